@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench docs clean
+
+demo: .venv/.has-core
+	$(BIN)/fcm fit sample_data/penguins.csv -k 3 -o run/
+
+test: .venv/.has-dev
+	$(BIN)/pytest -q -n auto
+
+lint: .venv/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# ONLY picks benchmarks by name; SUITE is a clone of gagolews/clustering-data-v1.
+bench: .venv/.has-bench
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(SUITE),--suite $(SUITE))
+
+docs: .venv/.has-dev
+	$(BIN)/python -m tests.help_pages > docs/options.md
+
+clean:
+	rm -rf .venv .venv-* run
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install -q -e '.$(if $(filter core,$*),,[$*])'
+	touch $@

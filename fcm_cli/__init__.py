@@ -1,0 +1,1 @@
+"""Fuzzy clustering for tables."""

@@ -1,0 +1,1 @@
+"""The mathematics. It prints nothing and opens nothing."""

@@ -1,0 +1,56 @@
+"""Array types, and small array helpers that several methods share."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+
+CACHE_CELLS = 1 << 18  # floats in a work array: it stays in cache, yet outlasts a GIL hand-over
+
+
+def spans(length: int, step: int) -> Iterator[slice]:
+    """Consecutive slices that cover `range(length)`."""
+    step = max(1, step)
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def even_spans(length: int, pieces: int) -> Iterator[slice]:
+    return spans(length, -(-length // max(1, pieces)))
+
+
+def squared_norms(vectors: Floats) -> Floats:
+    """Squared lengths along the last axis."""
+    norms: Floats = np.einsum("...j,...j->...", vectors, vectors)
+    return norms
+
+
+def neighbour_gaps(centers: Floats) -> Floats:
+    """Each center's distance to the nearest other one; infinite for a lone center."""
+    gaps = np.empty(len(centers))
+    for index, center in enumerate(centers):
+        squared = squared_norms(centers - center)
+        squared[index] = np.inf
+        gaps[index] = squared.min()
+    return np.sqrt(gaps)
+
+
+def members(labels: Ints, n_classes: int) -> list[Ints]:
+    """The row indices of each class. Negative labels belong to none."""
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.searchsorted(labels[order], np.arange(n_classes)))[1:]
+
+
+def quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
+    """Quantiles as if each value were repeated by its weight."""
+    found: Floats = np.quantile(values, levels, weights=weights, method="inverted_cdf")
+    return found
+
+
+def far_fence(distances: Floats, weights: Floats) -> float:
+    """Tukey's outer fence, Q3 + 3 IQR."""
+    lower, upper = quantiles(distances, weights, [0.25, 0.75])
+    return float(upper + 3 * (upper - lower))

@@ -1,0 +1,49 @@
+"""Choosing the scale: none where the columns are alike, else the one that clusters better."""
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.profile import Profile
+from fcm_cli.core.rows import Points
+
+ALIKE_DEVIATIONS = 3
+ALIKE_RANGES = 30
+
+
+def candidate_scales(profile: Profile, asked: str) -> list[str]:
+    if asked != "auto":
+        return [asked]
+    if not profile.varies.any():
+        return ["none"]
+    deviations = np.sort(profile.deviation[profile.varies])
+    ranges = (profile.high - profile.low)[profile.varies]
+    alike = (
+        deviations[-1] < ALIKE_DEVIATIONS * deviations[(len(deviations) - 1) // 2]
+        and ranges.max() < ALIKE_RANGES * ranges.min()
+    )
+    return ["none"] if alike else ["none", "standard"]
+
+
+def scale_reason(chosen: str, candidates: list[str]) -> str:
+    if len(candidates) == 1:
+        return "none, as the columns spread alike"
+    other = "unscaled" if chosen == "standard" else "standardised"
+    return f"{chosen}, which gives denser clusters than the {other} columns"
+
+
+def rounding_variance(values: Floats) -> Floats:
+    """h²/12 for each column, h being its smallest step: a 0/1 column is not infinitely dense."""
+    steps = np.diff(np.sort(values, axis=0), axis=0)
+    smallest = np.min(steps, axis=0, where=steps > 0, initial=np.inf)
+    variance: Floats = np.where(np.isfinite(smallest), smallest, 0) ** 2 / 12
+    return variance
+
+
+def partition_density(points: Points, classes: list[Ints]) -> float:
+    """Σ p ln p − ½ Σ ln(pooled variance). Compare it only between partitions of the same points."""
+    profiles = [Profile.of(points[rows]) for rows in classes if len(rows)]
+    shares = np.array([profile.weight for profile in profiles]) / points.weights.sum()
+    seen = np.sum([profile.seen for profile in profiles], axis=0)
+    scatter = np.sum([profile.scatter for profile in profiles], axis=0)
+    variances = scatter[seen > 0] / seen[seen > 0] + rounding_variance(points.values)[seen > 0]
+    return float(shares @ np.log(shares) - np.log(variances[variances > 0]).sum() / 2)

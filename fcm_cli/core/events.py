@@ -1,0 +1,66 @@
+"""What the core reports as it works. The display and the log are two listeners."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A decision made for the user, and the option that overrides it."""
+
+    topic: str
+    text: str
+    option: str
+
+
+@dataclass(frozen=True)
+class Progress:
+    task: str
+    done: int
+    total: int | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    """An iteration of a trial fit."""
+
+    stage: str
+    k: int
+    m: float
+    iteration: int
+    error: float
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """An iteration of the final fit."""
+
+    iteration: int
+    error: float
+
+
+@dataclass(frozen=True)
+class Move:
+    """A split, merge, delete or swap; `k` is the count that it leads to."""
+
+    action: str
+    accepted: bool
+    k: int
+    figures: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A center found by its potential. `row` counts from 1; a grid node has none."""
+
+    cluster: int
+    potential: float
+    row: int | None
+
+
+Event = Choice | Progress | Search | Iteration | Move | Peak
+Listener = Callable[[Event], None]
+
+
+def ignore(*_: object) -> None:
+    """The listener of those who do not listen."""

@@ -1,0 +1,182 @@
+"""Rows: a source of blocks that can be read again and again."""
+
+import functools
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from fcm_cli.core.arrays import Bools, Floats, Ints, even_spans, spans, squared_norms
+from fcm_cli.core.events import ignore
+from fcm_cli.core.parallel import ordered_map
+
+BLOCK_ROWS = 16_000
+MAX_TASK_BLOCKS = 8
+
+
+@dataclass(frozen=True)
+class Points:
+    """Rows as plain arrays."""
+
+    values: Floats  # (n, d), NaN for a missing cell
+    weights: Floats  # (n,)
+    positions: Ints  # (n,), each row's place in the input, from 0
+
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None = None, first: int = 0) -> Self:
+        weights = np.ones(len(values)) if weights is None else weights
+        return cls(values, weights, np.arange(first, first + len(values)))
+
+    @classmethod
+    def joined(cls, parts: Iterable["Points"]) -> Self:
+        values, weights, positions = zip(
+            *((part.values, part.weights, part.positions) for part in parts), strict=True
+        )
+        return cls(np.concatenate(values), np.concatenate(weights), np.concatenate(positions))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, which: slice | Ints | Bools) -> "Points":
+        return Points(self.values[which], self.weights[which], self.positions[which])
+
+    def with_values(self, values: Floats) -> "Points":
+        return Points(values, self.weights, self.positions)
+
+    def blocks(self, missing: str = "partial") -> list["Points"]:
+        """Cut by position into blocks, less the rows that add nothing to a fit."""
+        blocks = []
+        for span in spans(len(self), BLOCK_ROWS):
+            block = self[span]
+            usable = placeable(block.values, missing) & (block.weights > 0)
+            if not usable.all():
+                block = block[usable]
+            if len(block):
+                blocks.append(block.with_values(np.asfortranarray(block.values)))
+        return blocks
+
+
+def placeable(values: Floats, missing: str) -> Bools:
+    """The rows that have enough cells to be given a cluster."""
+    gaps = np.isnan(values)
+    enough: Bools = ~np.asarray(gaps.any(axis=1) if missing == "drop" else gaps.all(axis=1))
+    return enough
+
+
+@dataclass(frozen=True)
+class Block:
+    """Scaled rows, laid out so that one product gives distances and another gives sums."""
+
+    lifted: Floats  # (d + 2, n): the columns with 0 for a missing cell, ones, squared norms
+    observed: Bools | None  # (d, n); None where no cell is missing
+    weights: Floats
+    positions: Ints
+    largest_norm: float  # no row's squared norm is above this
+
+    @classmethod
+    def of(cls, points: Points) -> Self:
+        n_rows, n_columns = points.values.shape
+        lifted = np.empty((n_columns + 2, n_rows))
+        columns = lifted[:-2]
+        columns[:] = points.values.T
+        gaps = np.isnan(columns)
+        columns[gaps] = 0
+        lifted[-2] = 1
+        lifted[-1] = squared_norms(columns.T)
+        observed = ~gaps if gaps.any() else None
+        return cls(lifted, observed, points.weights, points.positions, lifted[-1].max())
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def __getitem__(self, span: slice) -> "Block":
+        observed = None if self.observed is None else self.observed[:, span]
+        weights, positions = self.weights[span], self.positions[span]
+        return Block(self.lifted[:, span], observed, weights, positions, self.largest_norm)
+
+    @property
+    def columns(self) -> Floats:
+        return self.lifted[:-2]
+
+    @functools.cached_property
+    def stretch(self) -> Floats:
+        """d / (cells observed): what makes a partial distance comparable to a whole one."""
+        assert self.observed is not None
+        stretch: Floats = len(self.observed) / np.maximum(self.observed.sum(axis=0), 1)
+        return stretch
+
+    def points(self) -> Points:
+        columns = self.columns
+        if self.observed is not None:
+            columns = np.where(self.observed, columns, np.nan)
+        return Points(columns.T, self.weights, self.positions)
+
+
+class Summable(Protocol):
+    def __add__(self, other: Any, /) -> Any: ...
+
+
+B = TypeVar("B")
+B_co = TypeVar("B_co", covariant=True)
+C = TypeVar("C")
+S = TypeVar("S", bound=Summable)
+Counter = Callable[[int, int], None]  # hears (done, of how many)
+
+
+def total(parts: Iterable[S]) -> S:
+    return functools.reduce(operator.add, parts)
+
+
+def counting(parts: Iterable[C], count: int, progress: Counter) -> Iterator[C]:
+    for done, part in enumerate(parts, 1):
+        progress(done, count)
+        yield part
+
+
+class Rows(Protocol[B_co]):
+    """The source owns the loop, so that work can go to where the data is."""
+
+    def reduce(self, function: Callable[[B_co], S], progress: Counter = ignore) -> S:
+        """The sum of `function` over the blocks, added in a fixed order."""
+
+    def convert(self, function: Callable[[B_co], C]) -> "Rows[C]":
+        """Replace each block by `function` of it. This object is spent afterwards."""
+
+
+class Store(Protocol):
+    """Where local blocks lie: a list, or a spool on disk."""
+
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: int, /) -> Any: ...
+    def __setitem__(self, index: int, block: Any, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class LocalRows(Generic[B]):
+    store: Store
+
+    def reduce(self, function: Callable[[B], S], progress: Counter = ignore) -> S:
+        indices = range(len(self.store))
+        if len(indices) == 1:
+            return function(self.store[0])
+
+        def add_up(span: slice) -> S:
+            return total(function(self.store[index]) for index in indices[span])
+
+        # Several blocks a task spare the threads' hand-overs. The count of threads has no say.
+        tasks = list(spans(len(indices), min(MAX_TASK_BLOCKS, len(indices) // 32)))
+        return total(counting(ordered_map(add_up, tasks), len(tasks), progress))
+
+    def convert(self, function: Callable[[B], C]) -> Rows[C]:
+        converted = ordered_map(lambda index: function(self.store[index]), range(len(self.store)))
+        for index, block in enumerate(converted):
+            self.store[index] = block
+        return LocalRows(self.store)
+
+
+def packed(points: Points) -> LocalRows[Block]:
+    """Scaled points as rows in memory, every one kept."""
+    pieces = -(-len(points) // BLOCK_ROWS)
+    return LocalRows([Block.of(points[span]) for span in even_spans(len(points), pieces)])

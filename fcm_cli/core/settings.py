@@ -1,0 +1,74 @@
+"""What the user asked for. None means: choose it from the data.
+
+This module imports nothing heavy, so the command line takes its defaults and choices from here.
+"""
+
+from dataclasses import dataclass
+
+SCALES = ("auto", "none", "standard", "range")
+MISSING = ("partial", "drop", "error")
+SHAPES = ("sphere", "ellipsoid")
+STARTS = ("auto", "kmeans++", "random", "uniform", "mountain", "subtractive")
+METHODS = ("auto", "anneal", "density", "sweep")
+
+# Each index, and whether more of it is better.
+INDICES = {
+    "partition_coefficient": True,
+    "modified_partition_coefficient": True,
+    "partition_entropy": False,
+    "xie_beni": False,
+    "fukuyama_sugeno": False,
+    "fuzzy_silhouette": True,
+}
+
+
+@dataclass(frozen=True)
+class ReadSettings:
+    """What cannot always be told from a text file."""
+
+    delimiter: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    encoding: str = "utf-8-sig"
+    header: bool | None = None
+    skip_rows: int | None = None
+    skip_footer: int | None = None
+
+
+@dataclass(frozen=True)
+class Stop:
+    tol: float = 1e-9
+    max_iter: int = 1000
+    below: float | None = None
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    k: int | None = None
+    m: float | None = None
+    scale: str = "auto"
+    missing: str = "partial"
+    init: str = "auto"
+    restarts: int | None = None
+    stop: Stop = Stop()
+    shape: str = "sphere"
+    noise: bool = False
+    delta: float | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class PeakSettings:
+    """For `mountain` and `subtractive`."""
+
+    k: int | None = None
+    scale: str = "range"
+    exponent: float = 1.0
+    grid: int | None = None
+    sigma: float | None = None
+    radius: float | None = None
+    squash: float = 1.25
+    accept: float = 0.5
+    reject: float = 0.15
+    sample: float | None = None  # infinite for all rows
+    seed: int = 0
