@@ -1,0 +1,51 @@
+"""Tables of points in the data's units: centers, and a run's sample."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.limits import MAX_CLUSTERS
+from fcm_cli.io.features import Features
+from fcm_cli.io.numbers import holds_numbers
+from fcm_cli.io.table import Table
+from fcm_cli.io.writers import unclashed
+
+
+def numbered_table(key: str, numbers: Ints, columns: Sequence[str], values: Floats) -> pa.Table:
+    cells = [pa.array(column, from_pandas=True) for column in values.T]
+    return pa.table([numbers, *cells], [key, *unclashed(columns, [key]).values()])
+
+
+def centers_table(columns: Sequence[str], centers: Floats) -> pa.Table:
+    return numbered_table("cluster", np.arange(len(centers)), columns, centers)
+
+
+def read_centers(table: Table) -> tuple[tuple[str, ...], Floats]:
+    """The features and the centers, in the order of the `cluster` column if there is one."""
+    key = [name for name in table.columns if name.lower() == "cluster"][:1]
+    others = [name for name in table.columns if name not in (*key, "")]
+    names = [name for name in others if holds_numbers(table.head.column(name))]
+    if not names:
+        raise FcmError(f"{table.name} holds no centers: it needs rows, and numeric columns.")
+    features = Features.named(table, [*names, *key], "partial")
+    parts = []
+    for batch in table.batches():
+        if batch.first + len(batch) > MAX_CLUSTERS:
+            raise FcmError(f"{table.name} has more than the limit of {MAX_CLUSTERS:,} centers.")
+        parts.append(features.values(batch))
+    values = np.vstack(parts)
+    for row, column in np.argwhere(np.isnan(values))[:1]:
+        raise FcmError(f"{table.name}: center {row + 1} lacks '{features.names[column]}'.")
+    if key:
+        values = values[np.argsort(values[:, -1])]
+        if not np.array_equal(values[:, -1], np.arange(len(values))):
+            raise FcmError(
+                f"{table.name}: column 'cluster' must hold each of 0 to {len(values) - 1} once. "
+                "Renumber it, or delete it to number the centers in their order."
+            )
+    # A feature that is itself called `cluster` was written under another name.
+    columns = ["cluster" if key and name == "cluster_input" else name for name in names]
+    return tuple(columns), values[:, : len(names)]

@@ -1,0 +1,187 @@
+"""Rows that live on a Dask cluster: workers read, keep and label their own parts."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Generic
+
+import numpy as np
+from distributed import Client, KilledWorker, LocalCluster, wait
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Listener, Progress, ignore
+from fcm_cli.core.rows import B, C, Counter, Points, Rows, S, counting, total
+from fcm_cli.io.engine import no_usable_rows
+from fcm_cli.io.features import Features
+from fcm_cli.io.memberships import Labeller
+from fcm_cli.io.parquet import ParquetParts, Piece
+from fcm_cli.io.staging import durable
+from fcm_cli.io.table import Batch, Table, batches_of
+
+CONNECT_SECONDS = 5
+WORKER_SECONDS = 30
+SHARES_PER_THREAD = 2
+
+
+@dataclass(frozen=True)
+class _Share:
+    """Consecutive row groups: one task's part of the table."""
+
+    source: ParquetParts
+    columns: list[str]
+
+    def batches(self) -> Iterator[Batch]:
+        return batches_of(self.source, self.columns, self.source.pieces[0].first_row)
+
+
+@dataclass(frozen=True)
+class _Held:
+    """A share's blocks on a worker. Dask goes by its size, and so moves work to it."""
+
+    blocks: list[Any]
+
+    def __sizeof__(self) -> int:
+        return sum(getattr(array, "nbytes", 0) for b in self.blocks for array in vars(b).values())
+
+
+def _load(share: _Share, features: Features) -> _Held:
+    return _Held([block for batch in share.batches() for block in features.blocks(batch)])
+
+
+def _count(held: _Held) -> int:
+    return len(held.blocks)
+
+
+def _reduce(held: _Held, function: Callable[[Any], S]) -> S:
+    return total(map(function, held.blocks))
+
+
+def _convert(held: _Held, function: Callable[[Any], Any]) -> _Held:
+    return _Held(list(map(function, held.blocks)))
+
+
+def _write(share: _Share, path: Path, labeller: Labeller) -> int:
+    with durable(path) as file:
+        return total(labeller.write(file, "parquet", share.batches())).n_rows
+
+
+def _results(client: Client, futures: list[Any]) -> Iterator[Any]:
+    """In order. Dask redoes a lost worker's tasks, but would wait for ever if none were left."""
+    for future in futures:
+        try:
+            while not future.done():
+                try:
+                    wait(future, timeout=WORKER_SECONDS)
+                except TimeoutError:
+                    if not client.nthreads():
+                        raise FcmError("The Dask cluster has lost all of its workers.") from None
+            yield future.result()
+        except (KilledWorker, CancelledError) as error:
+            raise FcmError(f"The Dask cluster gave up: {error}") from error
+
+
+@dataclass
+class DaskRows(Generic[B]):
+    client: Client
+    held: list[Any]  # futures of _Held
+
+    def reduce(self, function: Callable[[B], S], progress: Counter = ignore) -> S:
+        futures = self.client.map(_reduce, self.held, function=function, pure=False)
+        result: S = total(counting(_results(self.client, futures), len(futures), progress))
+        return result
+
+    def convert(self, function: Callable[[B], C]) -> Rows[C]:
+        held, self.held = self.held, []
+        return DaskRows(self.client, self.client.map(_convert, held, function=function, pure=False))
+
+
+@dataclass(frozen=True)
+class DaskEngine:
+    rows: DaskRows[Points]
+    shares: list[_Share]
+    listen: Listener
+
+    def write_memberships(self, path: Path, labeller: Labeller) -> None:
+        path.mkdir()
+        client, paths = (
+            self.rows.client,
+            [path.absolute() / f"part-{i:05}.parquet" for i in range(len(self.shares))],
+        )
+        futures = client.map(_write, self.shares, paths, labeller=labeller, pure=False)
+        for done, _ in enumerate(_results(client, futures), 1):
+            self.listen(Progress("Labelling parts", done, len(futures)))
+
+
+@contextmanager
+def dask_engine(
+    path: str, table: Table, features: Features, address: str, threads: int, listen: Listener
+) -> Iterator[DaskEngine]:
+    source = table.source
+    if not isinstance(source, ParquetParts) or path == "-" or not os.path.exists(path):
+        raise FcmError(
+            "--scheduler needs a Parquet file or folder that the workers can read. "
+            "Convert the table, or leave --scheduler out and use --memory."
+        )
+    with _connect(address, threads) as client:
+        n_shares = SHARES_PER_THREAD * sum(client.nthreads().values())
+        shares = [
+            _Share(source.narrowed(pieces), table.columns)
+            for pieces in _divide(source, Path(path).absolute(), n_shares)
+        ]
+        held = client.map(_load, shares, features=features, pure=False)
+        filled, n_rows = [], 0
+        counts = _results(client, client.map(_count, held, pure=False))
+        for share, future, n_blocks in zip(shares, held, counts, strict=True):
+            filled += [future] * (n_blocks > 0)
+            n_rows += sum(piece.n_rows for piece in share.source.pieces)
+            listen(Progress("Reading rows", n_rows, table.n_rows))
+        if not filled:
+            raise no_usable_rows(table)
+        engine = DaskEngine(DaskRows(client, filled), shares, listen)
+        del held, filled, future, counts  # or the workers would keep the unscaled blocks too
+        yield engine
+
+
+def _divide(source: ParquetParts, file: Path, n_shares: int) -> list[list[Piece]]:
+    """At most `n_shares` runs of row groups, so that traffic follows the workers, not the rows."""
+    pieces = [
+        p if isinstance(p.file, Path) else replace(p, file=file) for p in source.pieces if p.n_rows
+    ]
+    owners = np.array([piece.first_row * n_shares // source.n_rows for piece in pieces])
+    return [[pieces[i] for i in np.flatnonzero(owners == owner)] for owner in np.unique(owners)]
+
+
+@contextmanager
+def _connect(address: str, threads: int) -> Iterator[Client]:
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    with ExitStack() as stack:
+        target: str | LocalCluster = address
+        if address == "local":
+            target = stack.enter_context(
+                LocalCluster(
+                    n_workers=threads,
+                    threads_per_worker=1,
+                    host="127.0.0.1",
+                    dashboard_address="127.0.0.1:0",
+                    scheduler_kwargs={"dashboard": False},
+                    silence_logs=logging.CRITICAL,
+                )
+            )
+        try:
+            client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS))
+        except (OSError, ValueError) as error:
+            raise FcmError(
+                f"Cannot reach a Dask scheduler at {address}. "
+                "Start one with `dask scheduler`, or pass --scheduler local."
+            ) from error
+        try:
+            client.wait_for_workers(1, timeout=WORKER_SECONDS)
+        except TimeoutError as error:
+            raise FcmError(
+                f"The scheduler at {address} has no workers. Start `dask worker`."
+            ) from error
+        yield client

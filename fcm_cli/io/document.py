@@ -1,0 +1,125 @@
+"""Versioned JSON files, and reading their fields with suspicion."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.limits import MAX_COLUMNS, MAX_MAGNITUDE
+
+FORMAT_VERSION = 1
+KINDS = {
+    "fcm-model": "a cluster model, which `fcm assign` takes",
+    "fcm-rules": "a rules model, which `fcm rules predict` and `fcm rules show` take",
+}
+
+
+def to_json(content: object, indent: int | None = 2) -> bytes:
+    def plain(value: np.ndarray | np.generic) -> object:
+        return value.tolist()
+
+    return json.dumps(content, indent=indent, default=plain, allow_nan=False).encode() + b"\n"
+
+
+def versioned(kind: str, content: dict[str, object]) -> bytes:
+    return to_json({"format": kind, "format_version": FORMAT_VERSION, **content})
+
+
+class Fields:
+    """A JSON object whose every field is checked as it is taken."""
+
+    def __init__(self, name: str, content: object, path: str = "") -> None:
+        self.name, self.path = name, path
+        if not isinstance(content, dict):
+            raise self.damaged(f"{path.rstrip('.') or 'the file'} must be a JSON object")
+        self.content: dict[str, Any] = content
+
+    @classmethod
+    def parse(cls, name: str, data: bytes) -> "Fields":
+        try:
+            return cls(name, json.loads(data))
+        except (ValueError, RecursionError) as error:
+            raise FcmError(f"{name} is damaged: it is not valid JSON ({error}).") from error
+
+    @classmethod
+    def of_kind(cls, kind: str, name: str, data: bytes) -> "Fields":
+        fields = cls.parse(name, data)
+        found, version = fields.content.get("format"), fields.content.get("format_version")
+        if found != kind:
+            what = KINDS.get(str(found), "not a model of fcm")
+            raise FcmError(f"{name} is {what}. This command needs {KINDS[kind].split(',')[0]}.")
+        if type(version) is not int or version < 1:
+            raise fields.damaged("format_version must be a whole number from 1")
+        if version > FORMAT_VERSION:
+            raise FcmError(
+                f"{name} has format version {version}, from a newer fcm; this one reads up to "
+                f"version {FORMAT_VERSION}. Upgrade fcm."
+            )
+        return fields
+
+    def damaged(self, problem: str) -> FcmError:
+        return FcmError(f"{self.name} is damaged: {problem}. Restore it, or fit again.")
+
+    def _wrong(self, key: str, wanted: str) -> FcmError:
+        problem = f"must be {wanted}" if key in self.content else "is missing"
+        return self.damaged(f"'{self.path}{key}' {problem}")
+
+    def has(self, key: str) -> bool:
+        return self.content.get(key) is not None
+
+    def part(self, key: str) -> "Fields":
+        return Fields(self.name, self.content.get(key), f"{self.path}{key}.")
+
+    def parts(self, key: str) -> list["Fields"]:
+        items = self.content.get(key)
+        if not isinstance(items, list) or not items:
+            raise self._wrong(key, "a list that is not empty")
+        return [Fields(self.name, item, f"{self.path}{key}[{i}].") for i, item in enumerate(items)]
+
+    def choice(self, key: str, options: Iterable[str]) -> str:
+        value = self.content.get(key)
+        if not isinstance(value, str) or value not in options:
+            raise self._wrong(key, f"one of {', '.join(options)}")
+        return value
+
+    def names(self, key: str) -> tuple[str, ...]:
+        names = self.content.get(key)
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            raise self._wrong(key, "a list of names")
+        if not 0 < len(set(names)) == len(names) <= MAX_COLUMNS:
+            raise self._wrong(key, "a list of distinct names")
+        return tuple(names)
+
+    def array(
+        self,
+        key: str,
+        *shape: int | None,
+        low: float | None = None,
+        high: float = 10 * MAX_MAGNITUDE,
+    ) -> Floats:
+        """Numbers within [low, high]. None in `shape` is any length but 0."""
+        low = -high if low is None else low
+        sizes = " x ".join(str(size or "k") for size in shape)
+        bound = "" if low == -high else f" from {low:g}"
+        wrong = self._wrong(
+            key, f"{sizes} finite numbers{bound}" if shape else f"a finite number{bound}"
+        )
+        try:
+            cells = np.array(self.content.get(key), dtype=object)
+            values = cells.astype(float)
+        except (TypeError, ValueError, OverflowError):
+            raise wrong from None
+        fits = values.ndim == len(shape) and all(
+            found == (size or found) > 0 for found, size in zip(values.shape, shape, strict=True)
+        )
+        if not fits or not set(map(type, cells.flat)) <= {int, float}:
+            raise wrong
+        if not np.all((low <= values) & (values <= high)):
+            raise wrong
+        return values
+
+    def number(self, key: str, low: float, high: float = np.finfo(float).max) -> float:
+        return float(self.array(key, low=low, high=high))

@@ -1,0 +1,65 @@
+"""Where a table's rows are kept during a fit, and who writes their memberships."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Choice, Listener, Progress
+from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.rows import LocalRows, Points, Rows
+from fcm_cli.io.features import Features
+from fcm_cli.io.memberships import Labeller
+from fcm_cli.io.spool import Spool, default_budget
+from fcm_cli.io.staging import durable
+from fcm_cli.io.table import Batch, Table
+
+
+class Engine(Protocol):
+    @property
+    def rows(self) -> Rows[Points]: ...
+
+    def write_memberships(self, path: Path, labeller: Labeller) -> None: ...
+
+
+@dataclass(frozen=True)
+class LocalEngine:
+    rows: Rows[Points]
+    table: Table
+    listen: Listener
+
+    def write_memberships(self, path: Path, labeller: Labeller) -> None:
+        with durable(path) as file:
+            labeller.write_table(file, path.suffix[1:], self.table, self.listen)
+
+
+@contextmanager
+def local_engine(
+    table: Table, features: Features, memory: int | None, listen: Listener
+) -> Iterator[LocalEngine]:
+    """Parse the features once, into memory and past `memory` into a spool on disk."""
+
+    def parse(batch: Batch) -> tuple[int, list[Points]]:
+        return batch.first + len(batch), features.blocks(batch)
+
+    with closing(Spool(memory or default_budget())) as spool:
+        for n_rows, blocks in ordered_map(parse, table.batches()):
+            for block in blocks:
+                spool.append(block)
+            listen(Progress("Reading rows", n_rows, table.n_rows))
+        if not len(spool):
+            raise no_usable_rows(table)
+        if spool.size:
+            listen(
+                Choice("memory", f"{spool.size / 2**20:,.0f} MiB of rows wait on disk", "--memory")
+            )
+        yield LocalEngine(LocalRows(spool), table, listen)
+
+
+def no_usable_rows(table: Table) -> FcmError:
+    return FcmError(
+        f"{table.name} has no row to fit: each lacks its features or has a weight of 0. "
+        "Check --columns, --missing and --weights."
+    )

@@ -1,0 +1,94 @@
+"""The memberships table: the last pass of `fit`, and all of `assign`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from fcm_cli.core.arrays import Ints, spans
+from fcm_cli.core.events import Listener, Progress
+from fcm_cli.core.model import NOISE, Model
+from fcm_cli.core.profile import Profile
+from fcm_cli.core.rows import Points, total
+from fcm_cli.io.features import Features, match_names
+from fcm_cli.io.table import Batch, Table
+from fcm_cli.io.writers import SIX_DECIMALS, unclashed, write_tables
+
+MEMBERSHIPS_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What was written."""
+
+    n_rows: int
+    sizes: Ints  # (k + 1,), the noise's last
+    outliers: int
+    weak: int  # rows left without a cluster by --min-membership
+    profile: Profile
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*(vars(self)[name] + value for name, value in vars(other).items()))
+
+
+def kept_columns(table: Table, keep: Sequence[str]) -> list[str]:
+    if list(keep) == ["all"]:
+        return table.columns
+    return [] if list(keep) == ["none"] else match_names(keep, table.columns, table.name)
+
+
+def beside_input(batch: Batch, keep: Sequence[str], added: Mapping[pa.Field, pa.Array]) -> pa.Table:
+    """The kept input columns, exactly as they came, and then the added ones."""
+    names = unclashed(keep, (field.name for field in added))
+    kept = [batch.column(name) for name in keep]
+    fields = [pa.field(names[name], cells.type) for name, cells in zip(keep, kept, strict=True)]
+    return pa.table([*kept, *added.values()], schema=pa.schema([*fields, *added]))
+
+
+@dataclass(frozen=True)
+class Labeller:
+    model: Model
+    features: Features
+    keep: Sequence[str]
+    min_membership: float = 0.0
+
+    def write(self, out: IO[bytes], form: str, batches: Iterable[Batch]) -> Iterator[Tally]:
+        step = MEMBERSHIPS_AT_ONCE // self.model.k
+        pieces = (batch[span] for batch in batches for span in spans(len(batch) or 1, step))
+        return write_tables(out, form, self._labelled, pieces)
+
+    def write_table(self, out: IO[bytes], form: str, table: Table, listen: Listener) -> Tally:
+        def reported() -> Iterator[Batch]:
+            for batch in table.batches():
+                listen(Progress("Labelling rows", batch.first + len(batch), table.n_rows))
+                yield batch
+
+        return total(self.write(out, form, reported()))
+
+    def _labelled(self, batch: Batch) -> tuple[pa.Table, Tally]:
+        model, values = self.model, self.features.values(batch)
+        labels = model.label(values)
+        placed, largest = labels.placed, labels.memberships.max(axis=0)
+        weak = placed & (largest < self.min_membership)
+        blank = None if placed.all() else ~placed
+
+        def share(name: str) -> pa.Field:
+            return pa.field(name, pa.float64(), metadata=SIX_DECIMALS)
+
+        unjudged = blank if model.training else np.ones(len(placed), bool)
+        added = {
+            pa.field("cluster", pa.int64()): pa.array(labels.cluster, mask=~placed | weak),
+            share("membership"): pa.array(largest, mask=blank),
+            pa.field("distance", pa.float64()): pa.array(labels.distance, mask=blank),
+            pa.field("outlier", pa.bool_()): pa.array(labels.outlier, mask=unjudged),
+        }
+        for name, row in zip([*range(model.k), "noise"], labels.memberships, strict=False):
+            added[share(f"u_{name}")] = pa.array(row, mask=blank)
+
+        classes = np.where(labels.cluster == NOISE, model.k, labels.cluster)[placed]
+        sizes = np.bincount(classes, minlength=model.k + 1)
+        profile = Profile.of(Points.of(values))
+        tally = Tally(len(batch), sizes, int(labels.outlier.sum()), int(weak.sum()), profile)
+        return beside_input(batch, self.keep, added), tally

@@ -1,0 +1,127 @@
+"""The run folder: replaced as a whole, and read only when it is whole."""
+
+import fcntl
+import json
+import signal
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.model import Model
+from fcm_cli.io.model_file import parse_model
+from fcm_cli.io.staging import locked, move_into_place, protect, stage_in, writing
+
+MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
+SUMMARY, LOG = "summary.json", "log.jsonl"
+MEMBERSHIPS = ("memberships.csv", "memberships.parquet")
+NAMES = (MODEL, CENTERS, SAMPLE, SUMMARY, LOG, *MEMBERSHIPS)
+INCOMPLETE = ".fcm-incomplete"
+
+
+@contextmanager
+def new_run(folder: Path, memberships: str, inputs: Sequence[str]) -> Iterator[Path]:
+    """Check the folder and yield a stage. When the block ends well, the stage becomes the run."""
+    for name in NAMES:
+        protect(inputs, folder / name)
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    try:
+        with writing(folder):
+            if folder.exists() and not folder.is_dir():
+                raise FcmError(f"{folder} is a file, and -o needs a folder for the run.")
+            folder.mkdir(parents=True, exist_ok=True)
+            with locked(folder, fcntl.LOCK_SH):
+                _earlier_files(folder, memberships)
+            with stage_in(folder) as stage:
+                yield stage
+                with locked(folder), _signals_deferred():
+                    _commit(stage, folder, _earlier_files(folder, memberships))
+    finally:
+        for path in made:
+            with suppress(OSError):
+                path.rmdir()  # only if the run failed and left it empty
+
+
+def _earlier_files(folder: Path, memberships: str) -> list[str]:
+    """The earlier run's files. Refuses if one of the new names is taken by anything else."""
+    present = [name for name in NAMES if (folder / name).exists()]
+    own = present if _holds_run(folder) else []
+    if not (folder / INCOMPLETE).exists():
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            written = json.loads((folder / SUMMARY).read_bytes())["memberships"]
+            own = [
+                name for name in own if name not in MEMBERSHIPS or name in (written, memberships)
+            ]
+    for name in present:
+        if name not in own and (name == memberships or name not in MEMBERSHIPS):
+            raise FcmError(
+                f"{folder} holds a {name} that is not part of a run, and it will not be replaced. "
+                "Move it, or choose another -o."
+            )
+    return own
+
+
+def _holds_run(folder: Path) -> bool:
+    def starts_with(name: str, signature: bytes) -> bool:
+        with suppress(OSError), (folder / name).open("rb") as file:
+            return signature in file.read(64)
+        return False
+
+    return (
+        (folder / INCOMPLETE).exists()
+        or starts_with(SUMMARY, b'"fcm-summary"')
+        or (starts_with(MODEL, b'"fcm-model"') and (folder / LOG).exists())
+    )
+
+
+def _commit(stage: Path, folder: Path, earlier: list[str]) -> None:
+    staged = [name for name in NAMES if (stage / name).exists()]
+    (folder / INCOMPLETE).touch()
+    for name in earlier:
+        if name not in staged or (folder / name).is_dir() or (stage / name).is_dir():
+            (folder / name).rename(stage / f"earlier-{name}")
+    for name in staged:
+        move_into_place(stage / name, folder / name)
+    (folder / INCOMPLETE).unlink()
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """Let the renames finish, and only then act on a signal."""
+    received: list[int] = []
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+        for caught in received[:1]:
+            signal.raise_signal(caught)
+
+
+@contextmanager
+def whole_run(folder: Path) -> Iterator[None]:
+    """Hold off writers while the run's files are read."""
+    if not folder.is_dir():
+        raise FcmError(f"{folder} is not a run folder. Make one with `fcm fit DATA -k K -o RUN`.")
+    with locked(folder, fcntl.LOCK_SH):
+        if (folder / INCOMPLETE).exists():
+            raise FcmError(f"{folder} is incomplete: a job was killed while writing it. Fit again.")
+        if not (folder / MODEL).exists():
+            raise FcmError(f"{folder} is not a run folder, or is incomplete: it has no {MODEL}.")
+        yield
+
+
+def load_model(path: Path) -> Model:
+    """From a run folder, or from a model file inside or outside of one."""
+    file = path / MODEL if path.is_dir() else path
+    if file.name != MODEL or not (path.is_dir() or file.exists()):
+        return parse_model(str(file), file.read_bytes())
+    with whole_run(file.parent):
+        return parse_model(str(file), file.read_bytes())
+
+
+def files_of(source: str) -> list[str | Path]:
+    """What a MODEL or RUN argument stands for, so that no output replaces it."""
+    return [Path(source, name) for name in NAMES] if Path(source).is_dir() else [source]

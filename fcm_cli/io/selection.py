@@ -1,0 +1,122 @@
+"""Which of a table's columns are its features."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Choice, Listener
+from fcm_cli.io.features import Field, fields_of, match_names
+from fcm_cli.io.numbers import BadCell, holds_numbers, is_text
+from fcm_cli.io.table import Table
+
+# Names are matched as lower-case words: `CustomerID` is "customer id".
+_THINGS = (
+    "row|record|sample|serial|case|order|invoice|account|customer|client|user|member|patient|"
+    "subject|student|employee|passenger|product|item|store|session|transaction|ticket|phone"
+)
+IDENTIFIER = re.compile(
+    rf"(.* )?(id|uuid|guid)|id .*|({_THINGS}) ?(id|no|nr|num|number|key)|"
+    r"no|nr|zip|zip ?code|post(al)? ?code"
+)
+EXPORTED_INDEX = re.compile(
+    r"|index|idx|row|row ?names?|level 0|index level \d+|unnamed \d+( \d+)?"
+)
+YEAR = re.compile(r"(.* )?(year|yr)( .*)?")
+OWN_COLUMNS = re.compile(r"(cluster|membership|distance|outlier|u_\d+|u_noise)")
+NAMES_SHOWN = 12
+
+
+def choose_features(
+    table: Table,
+    columns: Sequence[str] | None,
+    exclude: Sequence[str],
+    listen: Listener,
+    reserved: Sequence[str] = (),
+) -> list[str]:
+    """The features' names. `reserved` columns have another job, as weights or targets."""
+    if not len(table.head):
+        raise FcmError(f"{table.name} has a header but no rows.")
+    fields = fields_of(table)
+    left_out = set(_expanded(table, fields, [*exclude, *reserved]))
+    if columns is not None:
+        if chosen := [name for name in _expanded(table, fields, columns) if name not in left_out]:
+            return chosen
+        raise FcmError("No feature is left: all of --columns are excluded or have another job.")
+
+    candidates = {name: field for name, field in fields.items() if name not in left_out}
+    plain = [name for name, field in candidates.items() if not field.length]
+    unusable = _not_numbers(table, plain)
+    numeric = [name for name in candidates if name not in unusable]
+    if not numeric:
+        raise FcmError(
+            f"{table.name} has no numeric column to use (it has: {_listed(table.columns)}). "
+            "If it was misread, set --delimiter, --decimal or --skip-rows."
+        )
+    labels = {
+        name: why for name in plain if name not in unusable and (why := _why_label(table, name))
+    }
+    if len(labels) == len(numeric):
+        del labels[numeric[-1]]
+    chosen = [name for name in numeric if name not in labels]
+
+    listen(Choice("columns", _listed(chosen), "--columns"))
+    if skipped := unusable | labels:
+        reasons = [f"{name or 'row names'} ({skipped[name]})" for name in plain if name in skipped]
+        listen(Choice("skipped", _listed(reasons), "--columns"))
+    return chosen
+
+
+def _expanded(table: Table, fields: dict[str, Field], names: Sequence[str]) -> list[str]:
+    """`names` as the table spells them, a list column standing for all of its places."""
+    expanded: list[str] = []
+    for name in match_names(names, list(dict.fromkeys([*table.columns, *fields])), table.name):
+        places = (key for key, field in fields.items() if field.column == name)
+        expanded += [name] if name in fields else places
+    return list(dict.fromkeys(expanded))
+
+
+def _not_numbers(table: Table, names: list[str]) -> dict[str, str]:
+    """The columns that hold no numbers, and why. The first batch with a value decides."""
+    verdicts = {name: holds_numbers(table.head.column(name)) for name in names}
+    for batch in table.batches() if None in verdicts.values() else ():
+        verdicts |= {n: holds_numbers(batch.column(n)) for n in names if verdicts[n] is None}
+        if None not in verdicts.values():
+            break
+
+    def why(name: str) -> str:
+        kind = "text" if is_text(table.head.column(name).type) else "not numbers"
+        return "empty" if verdicts[name] is None else kind
+
+    return {name: why(name) for name in names if not verdicts[name]}
+
+
+def _why_label(table: Table, name: str) -> str | None:
+    """Why a numeric column names or counts the rows, and does not measure them."""
+    if OWN_COLUMNS.fullmatch(name) and {"cluster", "membership", "u_0"} <= set(table.columns):
+        return "an earlier result"
+    words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    if name in table.source.index_columns or (
+        EXPORTED_INDEX.fullmatch(words) and (words or name in ("", "#"))
+    ):
+        return "index"
+    if IDENTIFIER.fullmatch(words):
+        return "identifier"
+    try:
+        values = table.numbers.parse(table.head.column(name))
+    except BadCell:
+        return None  # it stays a feature, and reading it will name the cell
+    years = values[~np.isnan(values)]
+    if words in ("year", "yr") or (
+        YEAR.fullmatch(words) and np.isin(years, range(1800, 2200)).all()
+    ):
+        return "year"
+    if len(values) > 2 and values[0].is_integer() and (np.diff(values) == 1).all():
+        return "row counter"
+    return None
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
+    return ", ".join(names[:NAMES_SHOWN]) + more

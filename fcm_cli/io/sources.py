@@ -1,0 +1,36 @@
+"""Clusters that the user names: a run folder, a model, or a bare table of centers."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.model import Model
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.centers import read_centers
+from fcm_cli.io.model_file import parse_model
+from fcm_cli.io.run_folder import MODEL, load_model
+from fcm_cli.io.streams import STDIN, display_name, open_data
+from fcm_cli.io.table import table_from
+
+JSON_PEEK = 64
+
+
+@dataclass(frozen=True)
+class BareCenters:
+    columns: tuple[str, ...]
+    centers: Floats
+
+
+def read_clusters(source: str) -> Model | BareCenters:
+    path, name = Path(source), display_name(source)
+    if source != STDIN and (path.is_dir() or path.name == MODEL):
+        return load_model(path)
+    with open_data(source, reread=True) as (stream, kind):
+        start = stream.read(JSON_PEEK).lstrip(b"\xef\xbb\xbf \t\r\n")
+        stream.seek(0)
+        if path.suffix.lower() == ".json" or start.startswith(b"{"):
+            return parse_model(name, stream.read())
+        if not start:
+            raise FcmError(f"{name} is empty, where a model or centers were expected.")
+        return BareCenters(*read_centers(table_from(name, stream, kind, ReadSettings())))

@@ -1,0 +1,105 @@
+"""Blocks in memory as far as a budget allows, and on disk past it."""
+
+import os
+import pickle
+import resource
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fcm_cli.core.rows import Points
+from fcm_cli.io.streams import temporary_space
+
+SAFE_SHARE = 0.5
+CGROUPS = Path("/sys/fs/cgroup")
+
+
+@dataclass(frozen=True)
+class _Record:
+    """A block on disk: its skeleton, and where the bytes of its arrays lie."""
+
+    skeleton: bytes
+    offset: int
+    sizes: list[int]
+
+
+class Spool:
+    """A list of blocks. Its file has no name, so it is private and dies with the process."""
+
+    def __init__(self, budget: int) -> None:
+        self.budget = budget
+        self.entries: list[Any] = []
+        self.file: Any = None
+        self.size = 0
+
+    def append(self, block: Points) -> None:
+        n_rows, n_columns = block.values.shape
+        self.budget -= n_rows * (9 * n_columns + 32)  # as it will be once lifted
+        self.entries.append(block if self.budget >= 0 else self._write(block))
+
+    def __len__(self) -> int:
+        return len(self.entries)
+
+    def __getitem__(self, index: int) -> Any:
+        entry = self.entries[index]
+        if not isinstance(entry, _Record):
+            return entry
+        buffers = [np.empty(size, np.uint8) for size in entry.sizes]
+        os.preadv(self.file.fileno(), [buffer.data for buffer in buffers], entry.offset)
+        return pickle.loads(entry.skeleton, buffers=buffers)
+
+    def __setitem__(self, index: int, block: object) -> None:
+        on_disk = isinstance(self.entries[index], _Record)
+        self.entries[index] = self._write(block) if on_disk else block
+
+    def _write(self, block: object) -> _Record:
+        buffers: list[pickle.PickleBuffer] = []
+        skeleton = pickle.dumps(block, protocol=5, buffer_callback=buffers.append)
+        with temporary_space():
+            self.file = self.file or tempfile.TemporaryFile()  # noqa: SIM115
+            sizes = [self.file.write(buffer.raw()) for buffer in buffers]
+            self.file.flush()
+        self.size += sum(sizes)
+        return _Record(skeleton, self.size - sum(sizes), sizes)
+
+    def close(self) -> None:
+        self.entries = []
+        if self.file:
+            with suppress(OSError):  # a full disk has been reported already
+                self.file.close()
+
+
+def default_budget() -> int:
+    """A safe share of the memory that is available to this process."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with suppress(OSError, IndexError):
+        limits.append(
+            1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+        )
+    if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
+        limits.append(address_space // 2)  # libraries reserve much that they never touch
+    return int(SAFE_SHARE * min(limits + container_limits()))
+
+
+def container_limits(
+    root: Path = CGROUPS, membership: Path = Path("/proc/self/cgroup")
+) -> list[int]:
+    """The memory limits of this process's control group and its parents, in versions 1 and 2."""
+    groups = [Path()]
+    with suppress(OSError):
+        groups += [
+            Path(line.split(":", 2)[2].lstrip("/")) for line in membership.read_text().splitlines()
+        ]
+    limits = []
+    for group in {folder for own in groups for folder in (own, *own.parents)}:
+        for file in (
+            root / group / "memory.max",
+            root / "memory" / group / "memory.limit_in_bytes",
+        ):
+            with suppress(OSError, ValueError):
+                limits.append(int(file.read_text()))
+    return limits

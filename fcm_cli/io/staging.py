@@ -1,0 +1,102 @@
+"""Writing results so that a failure at any moment leaves the earlier ones whole."""
+
+import fcntl
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from fcm_cli.core.errors import FcmError
+
+STAGE_PREFIX = ".fcm-stage-"
+DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
+
+
+@contextmanager
+def locked(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Lock the folder itself: no lock file is left behind, and a killed job lets go."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def writing(target: Path | str) -> Iterator[None]:
+    """Say which output an error of the system is about."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FcmError(f"Cannot write {target}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def stage_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder on the same disk, from which files can be renamed into place."""
+    for stale in folder.glob(f"{STAGE_PREFIX}*"):
+        # A live job locks its stage before it puts anything in it.
+        with suppress(OSError):
+            if any(stale.iterdir()):
+                with locked(stale, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    shutil.rmtree(stale)
+    stage = Path(tempfile.mkdtemp(prefix=STAGE_PREFIX, dir=folder))
+    with locked(stage):
+        try:
+            (stage / ".owned").touch()
+            yield stage
+        finally:
+            shutil.rmtree(stage, ignore_errors=True)
+
+
+@contextmanager
+def durable(path: Path) -> Iterator[IO[bytes]]:
+    """A new file that is on the disk when the block ends."""
+    with path.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def move_into_place(staged: Path, target: Path) -> None:
+    """Replace `target`, and keep its permissions: a private result stays private."""
+    if target.is_file() and staged.is_file():
+        shutil.copymode(target, staged)
+    staged.replace(target)
+
+
+def protect(inputs: Iterable[str | Path], target: Path) -> None:
+    """Refuse an output that is one of the inputs, or would become part of one."""
+    for source in inputs:
+        with suppress(OSError, ValueError):
+            found = os.fstat(0) if source == "-" else os.stat(source)
+            inside = source != "-" and Path(source).resolve() in target.resolve().parents
+            if inside or (not target.is_char_device() and os.path.samestat(found, target.stat())):
+                break
+    else:
+        return
+    raise FcmError(f"Writing {target} would change the input {source}. Choose another name.")
+
+
+@contextmanager
+def output(path: Path | None) -> Iterator[IO[bytes]]:
+    """A file that appears whole or not at all; stdout without a path."""
+    with writing(path or "to stdout"), ExitStack() as stack:
+        if path is None:
+            yield sys.stdout.buffer
+            sys.stdout.buffer.flush()
+        elif path.exists() and (not path.is_file() or path.parent in DESCRIPTOR_FOLDERS):
+            yield stack.enter_context(path.open("ab"))  # a pipe or a device cannot be replaced
+        else:
+            target = path.resolve()
+            staged = stack.enter_context(stage_in(target.parent)) / "output"
+            with durable(staged) as file:
+                yield file
+            move_into_place(staged, target)

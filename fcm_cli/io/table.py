@@ -1,0 +1,143 @@
+"""The one way in: any input as Arrow-backed frames of a fixed size."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+import pyarrow as pa
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.limits import MAX_COLUMNS
+from fcm_cli.core.rows import BLOCK_ROWS
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.delimited import DelimitedText
+from fcm_cli.io.numbers import detect_format, is_text
+from fcm_cli.io.parquet import ParquetParts
+from fcm_cli.io.streams import STDIN, display_name, open_data
+
+BATCH_CELLS = 1 << 21
+FEWEST_BATCH_ROWS = 250
+
+
+@dataclass(frozen=True)
+class Batch:
+    frame: pd.DataFrame  # indexed by line in a text file, and by row in Parquet, from 1
+    first: int  # the first row's position in the table, from 0
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __getitem__(self, span: slice) -> "Batch":
+        return Batch(self.frame.iloc[span], self.first + span.start)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        cells = pa.array(self.frame[name])
+        return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
+class Table:
+    def __init__(self, source: DelimitedText | ParquetParts, asked: ReadSettings) -> None:
+        self.source = source
+        self.name = source.name
+        self.columns = [name.strip() for name in source.names]
+        _check_names(self.name, self.columns)
+        self._unread: Iterator[Batch] | None = batches_of(source, self.columns)
+        self.head = next(self._unread, None) or self._empty()
+        self._n_rows: int | None = None
+        texts = [cells for cells in map(self.head.column, self.columns) if is_text(cells.type)]
+        self.numbers = detect_format(texts, source.delimiter, asked)
+
+    def _empty(self) -> Batch:
+        types = [pa.string()] * len(self.columns)
+        if isinstance(self.source, ParquetParts):
+            types = self.source.schema.types
+        empty = pa.table([pa.array([], kind) for kind in types], self.columns)
+        return Batch(empty.to_pandas(types_mapper=pd.ArrowDtype), 0)
+
+    @property
+    def n_rows(self) -> int | None:
+        """Known for Parquet, and for text once it has been read through."""
+        return self.source.n_rows if isinstance(self.source, ParquetParts) else self._n_rows
+
+    def batches(self) -> Iterator[Batch]:
+        """All rows in order; one empty batch if there are none. Again only if opened to reread."""
+        rest, self._unread = self._unread, None
+        if rest is None:
+            rest = batches_of(self.source, self.columns)
+            batches: Iterable[Batch] = rest if len(self.head) else [self.head]
+        else:
+            batches = chain([self.head], rest)
+        n_rows = 0
+        for batch in batches:
+            n_rows += len(batch)
+            yield batch
+        if self._n_rows not in (None, n_rows):
+            raise FcmError(f"{self.name} changed while it was being read. Run this again.")
+        self._n_rows = n_rows
+
+
+@contextmanager
+def open_table(path: str, asked: ReadSettings, reread: bool = False) -> Iterator[Table]:
+    name = display_name(path)
+    if path != STDIN and Path(path).is_dir():
+        yield Table(ParquetParts(name, Path(path).absolute()), asked)
+        return
+    with open_data(path, reread) as (stream, kind):
+        yield table_from(name, stream, kind, asked)
+
+
+def table_from(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> Table:
+    if kind == "parquet":
+        return Table(ParquetParts(name, stream), asked)
+    return Table(DelimitedText(name, stream, kind, asked), asked)
+
+
+def batches_of(
+    source: DelimitedText | ParquetParts, columns: list[str], first: int = 0
+) -> Iterator[Batch]:
+    """Cut by position alone, so that neither chunks nor row groups can change a result."""
+    tables = source.tables()
+    held = next(tables, None)
+    if held is None:
+        return
+    size = _batch_rows(held)
+    for table in chain(tables, [None]):
+        if table is not None:
+            held = pa.concat_tables([held, table])
+        while len(held) >= (1 if table is None else size):
+            cut, held = held[:size], held[size:]
+            frame = cut.select(range(len(columns))).to_pandas(types_mapper=pd.ArrowDtype)
+            frame.columns, frame.index = pd.Index(columns), pd.Index(cut.columns[-1].to_numpy())
+            yield Batch(frame, first)
+            first += len(frame)
+
+
+def _batch_rows(table: pa.Table) -> int:
+    """Two blocks, halved for wide tables. A list counts for its length."""
+    lists = [cells.drop_null()[:1] for cells in table.columns if is_list(cells.type)]
+    width = table.num_columns + sum(len(cell) for cells in lists for cell in cells)
+    size = 2 * BLOCK_ROWS
+    while size * width > BATCH_CELLS and size > FEWEST_BATCH_ROWS:
+        size //= 2
+    return size
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def _check_names(name: str, columns: list[str]) -> None:
+    if len(columns) > MAX_COLUMNS:
+        raise FcmError(f"{name} has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}.")
+    for column, count in Counter(columns).items():
+        if count > 1:
+            places = [str(index + 1) for index, other in enumerate(columns) if other == column]
+            raise FcmError(
+                f"{name}: the header has the duplicate name '{column}', in columns "
+                f"{' and '.join(places[:2])}. Rename one, or pass --skip-rows 1 --no-header."
+            )

@@ -1,0 +1,136 @@
+"""The one way out: Arrow tables as CSV or Parquet."""
+
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
+from itertools import chain
+from pathlib import Path
+from typing import IO, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.parallel import ordered_map
+
+T = TypeVar("T")
+N = TypeVar("N")
+
+SIX_DECIMALS = {b"fcm": b"six decimals"}  # marks a field whose values lie in [0, 1]
+
+# "0.123" and "456" as the two parts of eight bytes, so that formatting is two look-ups.
+_LEADS = np.array([b"%.3f\0\0\0" % (n / 1000) for n in range(1001)]).view(np.uint64)
+_TAILS = np.array([b"\0\0\0\0\0%03d" % n for n in range(1000)]).view(np.uint64)
+
+
+def format_of(path: Path | None) -> str:
+    """The format that a file's ending asks for."""
+    suffix = path.suffix.lower() if path else ""
+    if suffix in (".gz", ".zst", ".xlsx", ".xls", ".tsv"):
+        raise FcmError(
+            f"Cannot write {suffix} files. End the name in .csv or .parquet, or pipe stdout."
+        )
+    return "parquet" if suffix in (".parquet", ".pq") else "csv"
+
+
+def csv_bytes(table: pa.Table) -> bytes:
+    write_table(out := io.BytesIO(), table)
+    return out.getvalue()
+
+
+def write_table(out: IO[bytes], table: pa.Table, form: str = "csv") -> None:
+    for _ in write_tables(out, form, lambda _: (table, None), [None]):
+        pass
+
+
+def write_tables(
+    out: IO[bytes], form: str, build: Callable[[T], tuple[pa.Table, N]], items: Iterable[T]
+) -> Iterator[N]:
+    """Build a table from each item on the pool, write them in order, and yield their notes."""
+    if form == "parquet":
+        built = ordered_map(build, items)
+        first = next(built)
+        schema = pa.schema([field.remove_metadata() for field in first[0].schema])
+        repetitive = [field.name for field in schema if not pa.types.is_floating(field.type)]
+        with closing(pq.ParquetWriter(out, schema, use_dictionary=repetitive)) as writer:
+            for table, note in chain([first], built):
+                writer.write_table(table)
+                yield note
+        return
+
+    def encode(item: T) -> tuple[list[str], pa.Buffer, N]:
+        table, note = build(item)
+        return table.column_names, _lines(list(map(_cells, table.schema, table.columns))), note
+
+    for index, (names, lines, note) in enumerate(ordered_map(encode, items)):
+        if index == 0:
+            out.write((",".join(_quoted(pa.array(names)).to_pylist()) + "\n").encode())
+        out.write(lines)
+        yield note
+
+
+def unclashed(names: Iterable[str], taken: Iterable[str]) -> Mapping[str, str]:
+    """Each input name, and what it is called beside the `taken` ones: `distance_input`."""
+    names, taken = list(names), set(taken)
+    used, renamed = {*names, *taken}, {}
+    for name in names:
+        new = name
+        while name in taken and new in used:
+            new += "_input"
+        used.add(new)
+        renamed[name] = new
+    return renamed
+
+
+def _cells(field: pa.Field, column: pa.ChunkedArray) -> pa.Array:
+    cells = column.combine_chunks()
+    if field.metadata == SIX_DECIMALS:
+        return _six_decimals(cells)
+    if pa.types.is_floating(field.type) or pa.types.is_integer(field.type):
+        return cells.cast(pa.string())
+    if pa.types.is_nested(field.type):
+        values = (
+            None if v is None else json.dumps(v, default=str, ensure_ascii=False)
+            for v in cells.to_pylist()
+        )
+        return _quoted(pa.array(values, pa.string()))
+    try:
+        return _quoted(cells.cast(pa.string()))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, UUIDs and the like
+        values = (v.hex() if isinstance(v, bytes) else v and str(v) for v in cells.to_pylist())
+        return _quoted(pa.array(values, pa.string()))
+
+
+def _six_decimals(cells: pa.Array) -> pa.Array:
+    millionths = np.rint(cells.fill_null(0).to_numpy() * 1e6).astype(np.int32)
+    leads = millionths // 1000
+    text = _LEADS[leads] | _TAILS[millionths - 1000 * leads]
+    offsets = np.arange(0, 8 * len(cells) + 1, 8, dtype=np.int32)
+    strings = pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(text))
+    return pc.if_else(cells.is_valid(), strings, None) if cells.null_count else strings
+
+
+def _quoted(cells: pa.Array) -> pa.Array:
+    """Quote only the cells that need it. Arrow's own writer quotes every string."""
+    text = _text_of(cells).to_pybytes()
+    if not any(mark in text for mark in b'",\r\n'):
+        return cells
+    quoted = pc.binary_join_element_wise('"', pc.replace_substring(cells, '"', '""'), '"', "")
+    return pc.if_else(pc.match_substring_regex(cells, '[",\r\n]'), quoted, cells)
+
+
+def _lines(columns: list[pa.Array]) -> pa.Buffer:
+    columns[-1] = pc.binary_join_element_wise(columns[-1], "\n", "", null_handling="replace")
+    return _text_of(pc.binary_join_element_wise(*columns, ",", null_handling="replace"))
+
+
+def _text_of(cells: pa.Array) -> pa.Buffer:
+    """The cells' bytes, end to end."""
+    _, offsets, text = cells.buffers()
+    if not len(cells) or text is None:
+        return pa.py_buffer(b"")
+    start, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
+    return text[start:end]
