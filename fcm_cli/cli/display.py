@@ -1,0 +1,93 @@
+"""The live display: a listener that shows choices as lines, and progress on a terminal."""
+
+import math
+from collections import deque
+from collections.abc import Iterable
+
+from rich.console import RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.spinner import Spinner
+from rich.table import Table
+from rich.text import Text
+
+from fcm_cli.cli.console import Screen
+from fcm_cli.core.events import Choice, Event, Iteration, Move, Progress, Search
+
+SPARK_WIDTH = 16
+BAR_WIDTH = 12
+DIGITS_TO_SETTLE = 9
+
+
+class Display:
+    def __init__(self, screen: Screen) -> None:
+        self.screen = screen
+        self.ascii = screen.console.options.ascii_only
+        self.spinner = Spinner("line" if self.ascii else "dots", style="cyan")
+        self.errors: deque[float] = deque(maxlen=SPARK_WIDTH)
+        self.series: object = None
+        self.state: tuple[str, float | None, str, str] = ("Starting", None, "", "")
+        self.live = Live(
+            console=screen.console,
+            get_renderable=self._line,
+            transient=True,
+            refresh_per_second=12,
+            redirect_stdout=False,
+        )
+
+    def start(self) -> None:
+        if self.screen.console.is_terminal and not self.screen.quiet:
+            self.live.start()
+
+    def stop(self) -> None:
+        self.live.stop()
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Choice):
+            self.screen.say(
+                (f"{event.topic:<8} ", "cyan"), event.text, (f"  [{event.option}]", "dim")
+            )
+        elif self.live.is_started:
+            title = self.state[0]
+            self._follow(event)
+            if self.state[0].split()[0] != title.split()[0]:
+                self.live.refresh()
+
+    def _follow(self, event: Event) -> None:
+        match event:
+            case Progress(task, done, total):
+                count = f"{done:,} of {total:,}" if total else f"{done:,}"
+                self.state = (task, done / total if total else None, count, "")
+            case Search(stage, k, m, iteration, error):
+                self._iterated(f"Searching k={k} {stage}", (m, stage == "start"), iteration, error)
+            case Iteration(iteration, error):
+                self._iterated("Fitting", "final", iteration, error)
+            case Move(action, accepted, k):
+                self.state = (f"Searching k={k} {action}{'' if accepted else '?'}", *self.state[1:])
+
+    def _iterated(self, title: str, series: object, iteration: int, error: float) -> None:
+        if series != self.series:
+            self.series = series
+            self.errors.clear()
+        figures, done = f"#{iteration:<3} E {error:<10.6g}", 0.0
+        if iteration > 1 and self.errors and self.errors[-1] > 0:
+            fall = max(0.0, 1 - error / self.errors[-1])
+            figures += f" fall {fall:.0e}"
+            done = -math.log10(max(fall, 1e-99)) / DIGITS_TO_SETTLE
+        self.errors.append(error)
+        self.state = (title, done, figures, sparkline(self.errors, self.ascii))
+
+    def _line(self) -> RenderableType:
+        title, done, figures, spark = self.state
+        line = Table.grid(padding=(0, 1))
+        for _ in range(5):
+            line.add_column(no_wrap=True)
+        bar = ProgressBar(None if done is None else 1, done or 0, BAR_WIDTH)
+        line.add_row(self.spinner, Text(title, "bold"), bar, Text(figures), Text(spark, "cyan"))
+        return line
+
+
+def sparkline(values: Iterable[float], ascii_only: bool = False) -> str:
+    marks, values = "_.-=*#" if ascii_only else "▁▂▃▄▅▆▇█", list(values)
+    low, span = min(values), max(values) - min(values) or 1
+    return "".join(marks[round(math.sqrt((v - low) / span) * (len(marks) - 1))] for v in values)

@@ -1,0 +1,89 @@
+"""How the program ends: one message and an exit code, or by the signal that stopped it."""
+
+import os
+import signal
+import sys
+import traceback
+from typing import Any, NoReturn
+
+import click
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.report.words import printable
+
+FAILED, IN_DOUBT = 1, 3
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Signalled(BaseException):
+    """Unwinds the stack, so that staged files are cleaned up before the process dies."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _unwind(number: int, _: object) -> NoReturn:
+    for each in STOP_SIGNALS:
+        signal.signal(each, signal.SIG_DFL)  # a second signal does not wait for the clean-up
+    raise Signalled(number)
+
+
+def signal_behind(error: BaseException) -> int | None:
+    """Libraries wrap what is raised inside their callbacks, so look down the whole chain."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, Signalled):
+            return cause.number
+        if isinstance(cause, BrokenPipeError):
+            return signal.SIGPIPE
+        cause = cause.__context__
+    return None
+
+
+def reason(error: BaseException) -> str:
+    if number := signal_behind(error):
+        return f"Stopped by {signal.Signals(number).name}."
+    if isinstance(error, FcmError):
+        return str(error)
+    if isinstance(error, click.ClickException):
+        return error.format_message()
+    if isinstance(error, MemoryError):
+        return "Out of memory. Lower --memory or --threads, or use fewer columns or clusters."
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+    return f"Unexpected {type(error).__name__}: {error}. Set FCM_TRACEBACK=1 to see where."
+
+
+class GuardedGroup(click.Group):
+    """Handles failures before click does, which would turn each into a bare exit 1."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # A signal that the caller ignores, as nohup does, stays ignored.
+        handled = [each for each in STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN]
+        before = {number: signal.signal(number, _unwind) for number in handled}
+        try:
+            return super().invoke(ctx)
+        except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError):
+            raise
+        except click.UsageError as error:
+            raise click.UsageError(printable(error.format_message()), error.ctx) from None
+        except (Exception, Signalled) as error:
+            if number := signal_behind(error):
+                signal.signal(number, signal.SIG_DFL)
+                signal.raise_signal(number)
+            if os.environ.get("FCM_TRACEBACK"):
+                traceback.print_exc()
+            print(f"Error: {printable(reason(error))}", file=sys.stderr)
+            _drop_unwritable_output()
+            ctx.exit(FAILED)
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+def _drop_unwritable_output() -> None:
+    """Or Python would try again as it exits, complain, and change the exit code."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

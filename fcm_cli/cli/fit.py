@@ -1,0 +1,56 @@
+"""`fcm fit`."""
+
+import os
+from typing import Any
+
+import click
+
+from fcm_cli.cli import options as shared
+from fcm_cli.core.settings import STARTS
+
+
+@click.command()
+@shared.data
+@shared.clusters("The number of clusters. `fcm auto-k` finds it.")
+@shared.option(
+    "--init",
+    default="auto",
+    metavar="HOW",
+    help=f"The start: {', '.join(STARTS)}, a centers table, - for stdin, or an earlier run.",
+)
+@shared.fitting
+def fit(**options: Any) -> None:
+    """Cluster a table by fuzzy c-means.
+
+    DATA is a CSV or Parquet file, a folder of Parquet parts, or - for stdin. The columns, their
+    scale and m are chosen from the data unless you set them.
+
+    \b
+    Examples:
+      fcm fit penguins.csv -k 3 -o run/
+      fcm fit iris.csv -k 3 --print memberships > labelled.csv
+      fcm fit penguins.csv --init run/ -o run/
+    """
+    init = options["init"]
+    if init not in (*STARTS, "-") and not os.path.exists(init):
+        raise click.UsageError(f"--init {init} is no file, and none of {', '.join(STARTS)}.")
+    if options["k"] is None and init in STARTS and init != "subtractive":
+        raise click.UsageError("Give the number of clusters with -k, or let `fcm auto-k` find it.")
+    if (options["restarts"] or 1) > 1 and init not in ("auto", "kmeans++", "random", "uniform"):
+        raise click.UsageError(
+            f"--restarts needs a random start; --init {init} is always the same."
+        )
+
+    from fcm_cli.cli.refit import Earlier
+    from fcm_cli.cli.run import clustering_job
+    from fcm_cli.core import fitting
+
+    with clustering_job(options) as job:
+        settings = shared.fit_settings(options)
+        earlier = None if init in STARTS else Earlier.read(init)
+        if earlier is not None:
+            settings = earlier.settings(settings, options, job.session.listen)
+        survey = job.survey(settings, earlier.columns if earlier else None)
+        start = earlier.start(options) if earlier else None
+        result = fitting.fit(survey, settings, job.session.listen, start)
+        job.deliver(result, earlier.movement(result) if earlier else {})

@@ -1,0 +1,29 @@
+"""The `fcm` command group."""
+
+import click
+
+from fcm_cli.cli.assign import assign
+from fcm_cli.cli.exits import GuardedGroup
+from fcm_cli.cli.fit import fit
+from fcm_cli.cli.init import init
+
+
+@click.group(
+    cls=GuardedGroup,
+    commands=[init, fit, assign],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="fcm-cli", prog_name="fcm")
+def fcm() -> None:
+    """Fuzzy clustering for CSV and Parquet tables.
+
+    Results go to stdout or to -o; progress and summaries go to stderr. Each option can also be
+    set in the environment: --seed by FCM_SEED, or for one command by FCM_FIT_SEED.
+
+    \b
+    Examples:
+      fcm fit penguins.csv -k 3 -o run/
+      fcm auto-k penguins.csv -o run/
+      fcm explain run/
+      fcm assign run/ penguins.csv > labelled.csv
+    """

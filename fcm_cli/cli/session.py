@@ -1,0 +1,118 @@
+"""What every command runs inside: threads, the display, the log, and how it ends."""
+
+import platform
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+
+import click
+import pyarrow
+
+from fcm_cli.cli.console import Screen
+from fcm_cli.cli.display import Display
+from fcm_cli.cli.exits import IN_DOUBT, reason
+from fcm_cli.cli.options import Options, gather
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Event
+from fcm_cli.core.parallel import threads, usable_cores
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.features import Features
+from fcm_cli.io.log import Log
+from fcm_cli.io.run_folder import NAMES
+from fcm_cli.io.selection import choose_features
+from fcm_cli.io.staging import protect
+from fcm_cli.io.table import Table, open_table
+
+PACKAGES = ("fcm-cli", "numpy", "pandas", "pyarrow")
+
+
+@dataclass
+class Session:
+    options: Options
+    screen: Screen
+    display: Display
+    log: Log
+    stack: ExitStack
+    doubts: list[str] = field(default_factory=list)  # any makes the exit code 3
+    ending: dict[str, object] = field(default_factory=lambda: {"reason": "done"})
+
+    def listen(self, event: Event) -> None:
+        self.log(event)
+        self.display(event)
+
+    def open_table(self, path: str, reread: bool = False) -> Table:
+        """Open until the session ends."""
+        return self.stack.enter_context(
+            open_table(path, gather(ReadSettings, self.options), reread)
+        )
+
+    def features(self, table: Table, missing: str, reserved: Sequence[str] = ()) -> Features:
+        """The features that the options ask for, or the default ones."""
+        options, weights = self.options, self.options["weights"]
+        reserved = [*reserved, *filter(None, [weights])]
+        names = choose_features(
+            table, options["columns"], options["exclude"] or (), self.listen, reserved
+        )
+        return Features.named(table, names, missing, weights)
+
+    def make_way_for_stdout(self) -> None:
+        """Stop the live line where the payload would be written through it."""
+        if sys.stdout.isatty():
+            self.display.stop()
+
+    def end_fields(self) -> dict[str, object]:
+        return {"status": "doubt" if self.doubts else "ok", **self.ending, "warnings": self.doubts}
+
+
+@contextmanager
+def session(
+    options: Options, inputs: Sequence[str | Path], out_is_file: bool = True
+) -> Iterator[Session]:
+    """`inputs` are what no output may replace."""
+    if list(inputs).count("-") > 1:
+        raise click.UsageError("Only one input can come from stdin.")
+    log_path, out = options.get("log"), options.get("out")
+    if log_path:
+        protect(inputs, log_path)
+        if out and log_path.resolve() in [
+            path.resolve() for path in (out, *map(out.joinpath, NAMES))
+        ]:
+            raise click.UsageError("--log needs a file of its own: -o would replace this one.")
+
+    screen = Screen(options.get("quiet", False))
+    display = Display(screen)
+    with closing(Log(log_path)) as log:
+        log.write("start", _start_fields(options, inputs))
+        try:
+            with ExitStack() as stack:
+                if out and out_is_file:
+                    protect(inputs, out)
+                n_threads = options.get("threads") or usable_cores()
+                pyarrow.set_cpu_count(n_threads)
+                stack.enter_context(threads(n_threads))
+                stack.callback(display.stop)
+                display.start()
+                current = Session(options, screen, display, log, stack)
+                yield current
+        except BaseException as error:
+            with suppress(FcmError):
+                log.write("end", {"status": "failed", "reason": reason(error)})
+            raise
+        log.write("end", current.end_fields())
+    for doubt in current.doubts:
+        screen.warn(doubt)
+    if current.doubts:
+        raise click.exceptions.Exit(IN_DOUBT)
+
+
+def _start_fields(options: Options, inputs: Sequence[str | Path]) -> dict[str, object]:
+    given = {name: value for name, value in options.items() if value is not None}
+    return {
+        "command": click.get_current_context().command_path,
+        "arguments": {n: str(v) if isinstance(v, Path) else v for n, v in given.items()},
+        "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
+        "input": str(inputs[0]),
+    }

@@ -1,0 +1,1 @@
+"""Results in words and pictures. It reads runs, and never fits."""

@@ -1,0 +1,27 @@
+"""Numbers and users' text, made fit for people to read."""
+
+import math
+import re
+
+# Control characters, those that reorder text, and undecodable bytes.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """`text` with each character that could steer a terminal written as an escape."""
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+
+
+def figure(value: float, spread: float, digits: int = 2) -> str:
+    """`value` with as many decimals as show `digits` digits of its column's `spread`."""
+    if not spread > 0:
+        return f"{value:.10g}"
+    decimals = digits - 1 - math.floor(math.log10(spread))
+    if decimals > 7 or abs(value) >= 1e13:
+        shown = digits + math.floor(math.log10(max(abs(value) / spread, 1)))
+        return f"{value:.{min(shown, 15)}e}"
+    return f"{value:z,.{max(decimals, 0)}f}"
+
+
+def percent(share: float) -> str:
+    return f"{share:.0%}" if share == 0 or 0.1 <= share <= 0.99 or share == 1 else f"{share:.1%}"
