@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("model", type=shared.INPUT)
 @shared.data
-@shared.out("FILE", "Write here, as CSV or Parquet by the ending, and not to stdout.")
+@shared.table_out
 @shared.keep
 @option(
     "--min-membership",
@@ -62,22 +62,16 @@ def assign(**options: Any) -> None:
     from fcm_cli.io.features import Features
     from fcm_cli.io.memberships import Labeller, kept_columns
     from fcm_cli.io.run_folder import files_of
-    from fcm_cli.io.staging import output
-    from fcm_cli.io.writers import format_of
     from fcm_cli.report.words import percent
 
     with session(options, [options["data"], *files_of(options["model"])]) as job:
-        form = format_of(options["out"])
-        with output(options["out"]) as out:
+        with job.table_output() as (out, form):
             model = _model(options)
             table = job.open_table(options["data"])
             features = Features.named(table, model.columns, model.missing)
             keep = kept_columns(table, options["keep"])
             labeller = Labeller(model, features, keep, options["min_membership"] or 0)
-            if options["out"] is None:
-                job.make_way_for_stdout()
             tally = labeller.write_table(out, form, table, job.listen)
-        job.display.stop()
         show_assignment(job.screen, model, tally)
 
         job.ending |= {"rows": tally.n_rows, "outliers": tally.outliers}

@@ -40,21 +40,24 @@ class Screen:
         self.console.print(line, soft_wrap=not self.console.is_terminal)
 
     def table(
-        self, header: Sequence[str], rows: Sequence[Sequence[str]], marked: int | None = None
+        self,
+        header: Sequence[str],
+        rows: Sequence[Sequence[str]],
+        marked: int | None = None,
+        most_rows: int = MOST_ROWS,
     ) -> None:
         """As many whole columns as fit: a number that is cut short is a wrong number."""
-        first = 0 if marked is None else max(0, min(marked - MOST_ROWS // 2, len(rows) - MOST_ROWS))
-        lines = [list(map(printable, line)) for line in (header, *rows[first : first + MOST_ROWS])]
+        lines = [list(map(printable, line)) for line in (header, *rows[:most_rows])]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         n_columns = len(widths)
         while len(widths) > 2 and sum(widths) + len(GAP) * len(widths) > self.console.width:
             widths.pop()
-        for index, line in enumerate(lines, first - 1):
+        for index, line in enumerate(lines, -1):
             cells = (
                 " " * (w - cell_len(cell)) + cell for cell, w in zip(line, widths, strict=False)
             )
-            style = "bold" if index < first else "bold green" if index == marked else ""
-            self.say(" ", (GAP.join(cells), style))
+            style = "bold" if index < 0 else "bold green" if index == marked else ""
+            self.say(">" if index == marked else " ", (GAP.join(cells).rstrip(), style))
         hidden = {"rows": len(rows) + 1 - len(lines), "columns": n_columns - len(widths)}
         if any(hidden.values()):
             counts = ", ".join(f"{noun}: {count:,}" for noun, count in hidden.items() if count)

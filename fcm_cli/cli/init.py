@@ -18,7 +18,7 @@ _common = shared.together(
         metavar="B",
         help="The kernel is exp(-distance^(2B) / width).",
     ),
-    shared.out("FILE", "Write the centers here, as CSV or Parquet, and not to stdout."),
+    shared.table_out,
     shared.features,
     shared.scale("range"),
     shared.missing("partial"),
@@ -121,8 +121,7 @@ def _seed(method: str, options: shared.Options) -> None:
     from fcm_cli.core.survey import Survey
     from fcm_cli.io.centers import centers_table
     from fcm_cli.io.engine import local_engine
-    from fcm_cli.io.staging import output
-    from fcm_cli.io.writers import format_of, write_table
+    from fcm_cli.io.writers import write_table
 
     peaks: list[Peak] = []
     with session(options, [options["data"]]) as job:
@@ -132,8 +131,7 @@ def _seed(method: str, options: shared.Options) -> None:
             if isinstance(event, Peak):
                 peaks.append(event)
 
-        form = format_of(options["out"])
-        with output(options["out"]) as out:
+        with job.table_output(streams=False) as (out, form):
             table = job.open_table(options["data"], reread=True)
             features = job.features(table, options["missing"] or "partial")
             with local_engine(table, features, None, listen) as engine:

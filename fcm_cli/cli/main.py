@@ -3,14 +3,18 @@
 import click
 
 from fcm_cli.cli.assign import assign
+from fcm_cli.cli.auto_k import auto_k
 from fcm_cli.cli.exits import GuardedGroup
+from fcm_cli.cli.explain import explain
 from fcm_cli.cli.fit import fit
 from fcm_cli.cli.init import init
+from fcm_cli.cli.report import report
+from fcm_cli.cli.rules import rules
 
 
 @click.group(
     cls=GuardedGroup,
-    commands=[init, fit, assign],
+    commands=[init, fit, auto_k, assign, explain, report, rules],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="fcm-cli", prog_name="fcm")

@@ -57,6 +57,12 @@ def gather(settings: type[D], options: Options, **fixed: Any) -> D:
     return settings(**{n: v for n, v in options.items() if n in names and v is not None} | fixed)
 
 
+def was_typed(name: str) -> bool:
+    """Was the option on the command line? A variable may be meant for another command."""
+    source = click.get_current_context().get_parameter_source(name)
+    return source == click.core.ParameterSource.COMMANDLINE
+
+
 def fit_settings(options: Options) -> FitSettings:
     noise = options["noise"]
     delta = noise if isinstance(noise, float) else None
@@ -96,6 +102,7 @@ def missing(default: str) -> Decorator:
 
 
 data = click.argument("data", type=INPUT)
+table_out = out("FILE", "Write here, as CSV or Parquet by the ending, and not to stdout.")
 
 keep = option(
     "--keep",
@@ -126,6 +133,11 @@ reading = together(
     option("--skip-footer", type=types.NATURAL, metavar="N", help="Lines to skip at the end."),
 )
 
+reporting = together(
+    option("--log", type=OUTPUT, metavar="FILE", help="Append the log to FILE as it happens."),
+    option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
+)
+
 running = together(
     option("--seed", type=types.NATURAL, default=0, metavar="N", help="Seeds every random choice."),
     option(
@@ -134,8 +146,7 @@ running = together(
         metavar="N",
         help="Never changes a result.  [default: the usable cores]",
     ),
-    option("--log", type=OUTPUT, metavar="FILE", help="Append the log to FILE as it happens."),
-    option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
+    reporting,
 )
 
 fitting = together(

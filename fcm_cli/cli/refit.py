@@ -49,7 +49,7 @@ class Earlier:
             init="given",
             m=asked.m or given.m,
             missing=options["missing"] or given.missing,
-            shape=options["shape"] or ("sphere" if given.shapes is None else "ellipsoid"),
+            shape=options["shape"] or given.shape,
             noise=asked.noise or given.noise is not None,
             delta=given.noise if same_noise else asked.delta,
         )

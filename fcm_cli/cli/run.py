@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from fcm_cli.cli.count_summary import show_count
 from fcm_cli.cli.options import Options
 from fcm_cli.cli.session import Session, session
 from fcm_cli.cli.summaries import show_run
@@ -110,13 +111,11 @@ class Job:
             with durable(self.stage / name) as file:
                 file.write(content)
 
-    def print(self, payload: str) -> None:
+    def print_memberships(self) -> None:
+        self.session.make_way_for_stdout()
         with output(None) as out:
-            if payload == "memberships":
-                form = "csv" if sys.stdout.isatty() else self.form
-                self.labeller.write_table(out, form, self.table, self.session.listen)
-            else:
-                out.write(self.payloads[payload])
+            form = "csv" if sys.stdout.isatty() else self.form
+            self.labeller.write_table(out, form, self.table, self.session.listen)
 
 
 @contextmanager
@@ -140,9 +139,10 @@ def clustering_job(options: Options) -> Iterator[Job]:
                 yield job
         payload = options["print"] or (None if folder else "centers")
         if payload == "memberships":
-            current.make_way_for_stdout()
-            job.print(payload)
+            job.print_memberships()
         current.display.stop()
+        if "auto_k" in job.summary:
+            show_count(current.screen, job.summary["auto_k"], bool(options["noise"]))
         show_run(current.screen, job.result.model, job.summary, folder)
         if payload in job.payloads:
-            job.print(payload)
+            current.print(job.payloads[payload])

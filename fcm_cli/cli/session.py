@@ -2,11 +2,12 @@
 
 import platform
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
+from typing import IO
 
 import click
 import pyarrow
@@ -23,8 +24,10 @@ from fcm_cli.io.features import Features
 from fcm_cli.io.log import Log
 from fcm_cli.io.run_folder import NAMES
 from fcm_cli.io.selection import choose_features
-from fcm_cli.io.staging import protect
+from fcm_cli.io.staging import output, protect
 from fcm_cli.io.table import Table, open_table
+from fcm_cli.io.writers import format_of
+from fcm_cli.report.words import printable
 
 PACKAGES = ("fcm-cli", "numpy", "pandas", "pyarrow")
 
@@ -62,6 +65,26 @@ class Session:
         """Stop the live line where the payload would be written through it."""
         if sys.stdout.isatty():
             self.display.stop()
+
+    @contextmanager
+    def table_output(self, streams: bool = True) -> Iterator[tuple[IO[bytes], str]]:
+        """-o FILE or stdout, and its format. A table that `streams` is written during the work."""
+        path = self.options["out"]
+        form = format_of(path)
+        if path is None and streams:
+            self.make_way_for_stdout()
+        with output(path) as out:
+            yield out, form
+        self.display.stop()
+
+    def print(self, payload: bytes) -> None:
+        self.display.stop()
+        with output(None) as out:
+            out.write(payload)
+
+    def print_lines(self, lines: Iterable[str]) -> None:
+        """Text for people, as the payload."""
+        self.print("".join(f"{printable(line)}\n" for line in lines).encode())
 
     def end_fields(self) -> dict[str, object]:
         return {"status": "doubt" if self.doubts else "ok", **self.ending, "warnings": self.doubts}

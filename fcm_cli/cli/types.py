@@ -44,6 +44,13 @@ class Number(click.ParamType[Any]):
         return number
 
 
+class Spelled(click.Choice[str]):
+    """A choice in which - may stand for _."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return super().convert(value.replace("-", "_"), param, ctx)
+
+
 TINY = 1e-60
 POSITIVE = Number(TINY, 1 / TINY)
 FRACTION = Number(0, 1)

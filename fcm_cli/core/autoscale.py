@@ -31,19 +31,20 @@ def scale_reason(chosen: str, candidates: list[str]) -> str:
     return f"{chosen}, which gives denser clusters than the {other} columns"
 
 
-def rounding_variance(values: Floats) -> Floats:
-    """h²/12 for each column, h being its smallest step: a 0/1 column is not infinitely dense."""
+def smallest_steps(values: Floats) -> Floats:
+    """Each column's least gap h between distinct values, or 0."""
     steps = np.diff(np.sort(values, axis=0), axis=0)
     smallest = np.min(steps, axis=0, where=steps > 0, initial=np.inf)
-    variance: Floats = np.where(np.isfinite(smallest), smallest, 0) ** 2 / 12
-    return variance
+    return np.where(np.isfinite(smallest), smallest, 0)
 
 
 def partition_density(points: Points, classes: list[Ints]) -> float:
     """Σ p ln p − ½ Σ ln(pooled variance). Compare it only between partitions of the same points."""
     profiles = [Profile.of(points[rows]) for rows in classes if len(rows)]
-    shares = np.array([profile.weight for profile in profiles]) / points.weights.sum()
+    shares = np.array([profile.weight for profile in profiles])
+    shares /= shares.sum()
     seen = np.sum([profile.seen for profile in profiles], axis=0)
     scatter = np.sum([profile.scatter for profile in profiles], axis=0)
-    variances = scatter[seen > 0] / seen[seen > 0] + rounding_variance(points.values)[seen > 0]
+    rounding = smallest_steps(points.values) ** 2 / 12  # or a 0/1 column is infinitely dense
+    variances = scatter[seen > 0] / seen[seen > 0] + rounding[seen > 0]
     return float(shares @ np.log(shares) - np.log(variances[variances > 0]).sum() / 2)

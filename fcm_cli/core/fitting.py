@@ -62,9 +62,7 @@ def fit(
     assert k is not None
 
     points = survey.search_sample(k)
-    if len(points) < survey.profile.n_rows:
-        text = f"searching on {counted(len(points), 'seeded row')}, then fitting all"
-        listen(Choice("sample", text, "--seed"))
+    announce_sample(survey, points, listen)
     if start is not None and start.scaling is not None:
         pilot = Pilot(Sample(start.scaling.points(points), listen), start.scaling, k, settings)
     else:
@@ -74,6 +72,12 @@ def fit(
         return finish(survey, pilot, _first_clusters(survey, pilot))
     clusters = Clusters(pilot.scaling.apply(start.centers), pilot.m, start.shapes, pilot.delta)
     return finish(survey, pilot, clusters, keep_numbers=True)
+
+
+def announce_sample(survey: Survey, points: Points, listen: Listener) -> None:
+    if len(points) < survey.profile.n_rows:
+        text = f"searching on {counted(len(points), 'seeded row')}, then fitting all"
+        listen(Choice("sample", text, "--seed"))
 
 
 def check_shape(survey: Survey, shape: str, k: int) -> None:

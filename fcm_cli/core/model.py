@@ -54,18 +54,27 @@ class Model:
     def k(self) -> int:
         return len(self.centers)
 
+    @property
+    def shape(self) -> str:
+        return "sphere" if self.shapes is None else "ellipsoid"
+
     @cached_property
     def clusters(self) -> Clusters:
         return Clusters(self.scaling.apply(self.centers), self.m, self.shapes, self.noise)
 
-    def label(self, values: Floats) -> Labels:
-        """Label rows (n, d) given in the data's units. O(n k d) time, O(n k) memory."""
+    def distances(self, values: Floats) -> tuple[Floats, Bools]:
+        """The squared distances of rows (n, d) in the data's units, and which rows have any."""
         scaled = self.scaling.apply(values)
         placed = placeable(values, self.missing) & placeable(scaled, "partial")
         scaled[~placed] = 0
         squared = np.empty((self.k + (self.noise is not None), len(values)))
         for span in spans(len(values), BLOCK_ROWS):
             squared[:, span] = self.clusters.distances(Block.of(Points.of(scaled[span])))
+        return squared, placed
+
+    def label(self, values: Floats) -> Labels:
+        """O(n k d) time, O(n k) memory."""
+        squared, placed = self.distances(values)
         cluster, distance, outlier = self.classify(squared)
         return Labels(placed, memberships(squared, self.m), cluster, distance, outlier & placed)
 

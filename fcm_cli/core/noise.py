@@ -40,7 +40,7 @@ def settle_delta(sample: Sample, clusters: Clusters) -> Clusters:
     """Set δ to the reach of the widest substantial cluster, so that none is cut into."""
     for _ in range(MAX_ROUNDS):
         classes = sample.classes(clusters)
-        sizes = np.array([sample.weights[rows].sum() for rows in classes.members])
+        sizes = classes.sizes(sample.weights)
         fences = [
             far_fence(np.sqrt(classes.nearest[rows]), sample.weights[rows])
             for rows, size in zip(classes.members, sizes, strict=True)

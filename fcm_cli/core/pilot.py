@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
 from fcm_cli.core.autoscale import candidate_scales, partition_density, scale_reason
 from fcm_cli.core.clusters import Clusters
 from fcm_cli.core.cmeans import Fit
@@ -34,7 +33,7 @@ class Pilot:
     scaling: Scaling
     k: int
     settings: FitSettings
-    found: Floats | None = None  # scaled centers that an earlier search settled on
+    found: Clusters | None = None  # what an earlier search settled on
 
     @classmethod
     def in_best_scale(
@@ -56,7 +55,7 @@ class Pilot:
     @cached_property
     def _plain_hard(self) -> Clusters:
         if self.found is not None:
-            return self.sample.fit(Clusters(self.found, 1.0), "start").clusters
+            return self.sample.fit(self.found, "start").clusters
         restarts = self.settings.restarts if self.settings.init == "auto" else None
         return hard_search(self.sample, self.k, self.settings.seed, restarts).clusters
 
@@ -120,6 +119,8 @@ class Pilot:
     def _ellipsoid_starts(self, spheres: Clusters) -> Iterator[Clusters]:
         """The round solution, and others: it may cut long clusters across."""
         yield spheres.as_ellipsoids()
+        if self.found is not None:
+            yield replace(spheres, centers=self.found.centers).as_ellipsoids()
         rng = np.random.default_rng(self.settings.seed)
         n_columns = spheres.centers.shape[1]
         for _ in range(affordable_starts(self.sample, self.k * n_columns) // 2):

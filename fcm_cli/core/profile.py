@@ -68,8 +68,8 @@ class Profile:
                 raise FcmError(f"Column '{name}' has no values. Leave it out with --exclude.")
         for flat in np.flatnonzero(self.varies & (self.deviation < MIN_MAGNITUDE)):
             raise FcmError(
-                f"Column '{columns[flat]}' varies by less than the limit of {MIN_MAGNITUDE:g}. "
-                "Change its unit, or leave it out with --exclude."
+                f"Column '{columns[int(flat)]}' varies by less than the limit of "
+                f"{MIN_MAGNITUDE:g}. Change its unit, or leave it out with --exclude."
             )
 
 

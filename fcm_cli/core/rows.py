@@ -141,7 +141,7 @@ class Rows(Protocol[B_co]):
     def reduce(self, function: Callable[[B_co], S], progress: Counter = ignore) -> S:
         """The sum of `function` over the blocks, added in a fixed order."""
 
-    def convert(self, function: Callable[[B_co], C]) -> "Rows[C]":
+    def convert(self, function: Callable[[B_co], C]) -> "Rows[Any]":
         """Replace each block by `function` of it. This object is spent afterwards."""
 
 
@@ -169,7 +169,7 @@ class LocalRows(Generic[B]):
         tasks = list(spans(len(indices), min(MAX_TASK_BLOCKS, len(indices) // 32)))
         return total(counting(ordered_map(add_up, tasks), len(tasks), progress))
 
-    def convert(self, function: Callable[[B], C]) -> Rows[C]:
+    def convert(self, function: Callable[[B], C]) -> Rows[Any]:
         converted = ordered_map(lambda index: function(self.store[index]), range(len(self.store)))
         for index, block in enumerate(converted):
             self.store[index] = block

@@ -23,6 +23,7 @@ class Classes:
 
     k: int
     labels: Ints  # −1 for noise
+    rivals: Ints  # the second nearest
     nearest: Floats
     second: Floats
 
@@ -30,10 +31,12 @@ class Classes:
     def members(self) -> list[Ints]:
         return members(self.labels, self.k)
 
+    def sizes(self, weights: Floats) -> Floats:
+        return np.array([weights[rows].sum() for rows in self.members])
+
     def losses(self, weights: Floats) -> Floats:
         """How much the hard error would rise without each center."""
-        regrets = weights * (self.second - self.nearest)
-        return np.array([regrets[rows].sum() for rows in self.members])
+        return self.sizes(weights * (self.second - self.nearest))
 
 
 @dataclass(frozen=True)
@@ -71,16 +74,18 @@ class Sample:
 
     def classes(self, clusters: Clusters) -> Classes:
         tiles = self.rows.reduce(partial(_nearest_two, clusters))
-        labels, nearest, second = map(np.concatenate, zip(*tiles, strict=True))
-        return Classes(len(clusters), np.where(labels < len(clusters), labels, -1), nearest, second)
+        labels, rivals, nearest, second = map(np.concatenate, zip(*tiles, strict=True))
+        labels = np.where(labels < len(clusters), labels, -1)
+        return Classes(len(clusters), labels, rivals, nearest, second)
 
 
-def _nearest_two(clusters: Clusters, block: Block) -> list[tuple[Ints, Floats, Floats]]:
+def _nearest_two(clusters: Clusters, block: Block) -> list[tuple[Ints, Ints, Floats, Floats]]:
     found = []
     for tile in clusters.tiles(block):
         squared = clusters.distances(tile)
         nearest = squared.min(axis=0)
         labels = (squared == nearest).argmax(axis=0)
         squared[labels, np.arange(len(tile))] = np.inf
-        found.append((labels, nearest, squared.min(axis=0)))
+        second = squared.min(axis=0)
+        found.append((labels, (squared == second).argmax(axis=0), nearest, second))
     return found

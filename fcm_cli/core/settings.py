@@ -10,6 +10,8 @@ MISSING = ("partial", "drop", "error")
 SHAPES = ("sphere", "ellipsoid")
 STARTS = ("auto", "kmeans++", "random", "uniform", "mountain", "subtractive")
 METHODS = ("auto", "anneal", "density", "sweep")
+RULE_STARTS = ("subtractive", "mountain", "fcm")
+RULE_OUTPUTS = ("linear", "constant", "centers")
 
 # Each index, and whether more of it is better.
 INDICES = {
@@ -71,4 +73,30 @@ class PeakSettings:
     accept: float = 0.5
     reject: float = 0.15
     sample: float | None = None  # infinite for all rows
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class CountSettings:
+    """For `auto-k`."""
+
+    method: str = "auto"
+    min_k: int | None = None
+    max_k: int | None = None
+    start_k: int | None = None
+    index: str = "fuzzy_silhouette"
+    min_size: int | None = None
+    uniformity: float = 1 / 3
+    separability: str = "sphere"
+
+
+@dataclass(frozen=True)
+class RuleSettings:
+    k: int | None = None
+    radius: float | None = None
+    init: str = "subtractive"
+    output: str = "linear"
+    tune: int | None = None
+    ridge: float | None = None
+    scale: str = "range"
     seed: int = 0

@@ -91,7 +91,8 @@ def lottery(positions: Ints, seed: int) -> Floats:
     state += np.random.SeedSequence(seed).generate_state(1, np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
-    return np.ldexp((state >> np.uint64(11)).astype(float), -53)
+    tickets: Floats = (state >> np.uint64(11)) / 2.0**53
+    return tickets
 
 
 def _draw(

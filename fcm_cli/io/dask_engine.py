@@ -94,7 +94,7 @@ class DaskRows(Generic[B]):
         result: S = total(counting(_results(self.client, futures), len(futures), progress))
         return result
 
-    def convert(self, function: Callable[[B], C]) -> Rows[C]:
+    def convert(self, function: Callable[[B], C]) -> Rows[Any]:
         held, self.held = self.held, []
         return DaskRows(self.client, self.client.map(_convert, held, function=function, pure=False))
 

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Protocol
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Choice, Listener, Progress
+from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.rows import LocalRows, Points, Rows
 from fcm_cli.io.features import Features
 from fcm_cli.io.memberships import Labeller
 from fcm_cli.io.spool import Spool, default_budget
 from fcm_cli.io.staging import durable
-from fcm_cli.io.table import Batch, Table
+from fcm_cli.io.table import Table
 
 
 class Engine(Protocol):
@@ -40,15 +40,10 @@ def local_engine(
     table: Table, features: Features, memory: int | None, listen: Listener
 ) -> Iterator[LocalEngine]:
     """Parse the features once, into memory and past `memory` into a spool on disk."""
-
-    def parse(batch: Batch) -> tuple[int, list[Points]]:
-        return batch.first + len(batch), features.blocks(batch)
-
     with closing(Spool(memory or default_budget())) as spool:
-        for n_rows, blocks in ordered_map(parse, table.batches()):
+        for blocks in ordered_map(features.blocks, table.reported_batches("Reading rows", listen)):
             for block in blocks:
                 spool.append(block)
-            listen(Progress("Reading rows", n_rows, table.n_rows))
         if not len(spool):
             raise no_usable_rows(table)
         if spool.size:

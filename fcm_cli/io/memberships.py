@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints, spans
-from fcm_cli.core.events import Listener, Progress
+from fcm_cli.core.events import Listener
 from fcm_cli.core.model import NOISE, Model
 from fcm_cli.core.profile import Profile
 from fcm_cli.core.rows import Points, total
@@ -60,12 +60,7 @@ class Labeller:
         return write_tables(out, form, self._labelled, pieces)
 
     def write_table(self, out: IO[bytes], form: str, table: Table, listen: Listener) -> Tally:
-        def reported() -> Iterator[Batch]:
-            for batch in table.batches():
-                listen(Progress("Labelling rows", batch.first + len(batch), table.n_rows))
-                yield batch
-
-        return total(self.write(out, form, reported()))
+        return total(self.write(out, form, table.reported_batches("Labelling rows", listen)))
 
     def _labelled(self, batch: Batch) -> tuple[pa.Table, Tally]:
         model, values = self.model, self.features.values(batch)

@@ -23,7 +23,7 @@ def dump_model(model: Model) -> bytes:
             "missing": model.missing,
             "scaling": asdict(model.scaling),
             "centers": model.centers,
-            "shape": "sphere" if model.shapes is None else "ellipsoid",
+            "shape": model.shape,
             "shapes": model.shapes,
             "noise": model.noise,
             "training": model.training and asdict(model.training),

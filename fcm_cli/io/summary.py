@@ -12,7 +12,7 @@ def summarise(result: Result, n_rows: int, memberships: str) -> dict[str, Any]:
         "k": model.k,
         "m": model.m,
         "scale": model.scaling.name,
-        "shape": "sphere" if model.shapes is None else "ellipsoid",
+        "shape": model.shape,
         "noise": model.noise,
         "columns": model.columns,
         "rows": n_rows,

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.rows import BLOCK_ROWS
 from fcm_cli.core.settings import ReadSettings
@@ -79,6 +80,11 @@ class Table:
         if self._n_rows not in (None, n_rows):
             raise FcmError(f"{self.name} changed while it was being read. Run this again.")
         self._n_rows = n_rows
+
+    def reported_batches(self, task: str, listen: Listener) -> Iterator[Batch]:
+        for batch in self.batches():
+            listen(Progress(task, batch.first + len(batch), self.n_rows))
+            yield batch
 
 
 @contextmanager

@@ -1,0 +1,53 @@
+"""Why `auto-k` chose its k."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fcm_cli.cli.console import Screen
+from fcm_cli.core.errors import counted
+from fcm_cli.core.settings import INDICES
+from fcm_cli.report.explanation import verdict_lines
+
+NEIGHBOURS_SHOWN = 4
+BAR_WIDTH = 20
+SHORT_NAMES = dict(
+    zip(INDICES, ("PC", "MPC", "entropy", "Xie-Beni", "Fukuyama", "silhouette"), strict=True)
+)
+
+
+def show_count(screen: Screen, count: Mapping[str, Any], has_noise: bool) -> None:
+    by_k = count["by_k"]
+    chosen = min(range(len(by_k)), key=lambda index: abs(by_k[index]["k"] - count["k"]))
+    screen.say()
+    if count["method"] == "sweep":
+        rows = [
+            [str(row["k"]), *("-" if row[name] is None else f"{row[name]:.4g}" for name in INDICES)]
+            for row in by_k
+        ]
+        screen.table(["k", *SHORT_NAMES.values()], rows, chosen, most_rows=len(rows))
+    else:
+        first = max(0, chosen - NEIGHBOURS_SHOWN)
+        near = by_k[first : chosen + NEIGHBOURS_SHOWN + 1]
+        scores = [row["score"] - by_k[chosen]["score"] for row in near]
+        low, span = min(scores), max(scores) - min(scores) or 1
+        mark = "#" if screen.console.options.ascii_only else "▇"
+        bars = [
+            (mark * (1 + round((BAR_WIDTH - 1) * (s - low) / span))).ljust(BAR_WIDTH)
+            for s in scores
+        ]
+        rows = [
+            [str(row["k"]), f"{s:+,.1f}", bar]
+            for row, s, bar in zip(near, scores, bars, strict=True)
+        ]
+        screen.table(["k", "score", ""], rows, chosen - first)
+    first_line, *others = verdict_lines(count)
+    screen.say((first_line, "bold"))
+    for line in others:
+        screen.say(line)
+    if count["wild_rows"] and not has_noise:
+        wild = counted(count["wild_rows"], "far row")
+        screen.warn(f"{wild} did not count toward k, but can still pull centers. Add --noise.")
+    if count["at_max_k"]:
+        screen.warn(
+            f"The search stopped at --max-k, so {count['k']} is a lower bound. Raise --max-k."
+        )

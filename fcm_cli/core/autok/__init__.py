@@ -1,0 +1,1 @@
+"""Finding the number of clusters."""

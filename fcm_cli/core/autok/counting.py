@@ -1,0 +1,164 @@
+"""A whole `auto-k`: search in each candidate scale, then fit all rows at the k that was found."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints, squared_norms
+from fcm_cli.core.autok import anneal, auto, density, sweep
+from fcm_cli.core.autok.evidence import independent, smoothed, without_wild
+from fcm_cli.core.autok.k_search import KSearch, Limits
+from fcm_cli.core.autoscale import candidate_scales, partition_density, scale_reason
+from fcm_cli.core.clusters import Clusters
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Choice, Listener, ignore
+from fcm_cli.core.fitting import Result, announce_sample, check_shape, finish
+from fcm_cli.core.fuzzifier import largest_safe_fit
+from fcm_cli.core.limits import MAX_CLUSTERS
+from fcm_cli.core.noise import resist_noise
+from fcm_cli.core.pilot import Pilot
+from fcm_cli.core.profile import Profile
+from fcm_cli.core.rows import Points
+from fcm_cli.core.sample import Sample
+from fcm_cli.core.scaling import Scaling
+from fcm_cli.core.search import hard_search
+from fcm_cli.core.settings import INDICES, CountSettings, FitSettings
+from fcm_cli.core.survey import SEARCH_ROWS, Survey
+
+METHODS = {"auto": auto.find, "anneal": anneal.find, "density": density.find, "sweep": sweep.find}
+PILOT_K = 6  # the source methods choose their m at this k
+GROUP_GAP = 1.75
+
+
+@dataclass(frozen=True)
+class Count:
+    """The answer and the reasons for it."""
+
+    method: str
+    k: int
+    criterion: str  # the key in `by_k` that ranks them
+    by_k: list[dict[str, float | None]]
+    runner_up: int | None
+    at_max_k: bool
+    wild_rows: int  # too few and too far out to be counted
+    groups: list[list[int]] | None  # clusters that form a coarser level
+
+
+def count_and_fit(
+    survey: Survey, counting: CountSettings, settings: FitSettings, listen: Listener = ignore
+) -> tuple[Result, Count]:
+    check_shape(survey, settings.shape, 1)
+    scales = candidate_scales(survey.profile, settings.scale)
+    scalings = list(map(survey.scaling, scales))
+    points = survey.sample(SEARCH_ROWS)
+    announce_sample(survey, points, listen)
+    min_size = int(np.clip(len(points) // 10, 2, 5))
+    if counting.min_size:
+        min_size = max(1, round(counting.min_size * len(points) / survey.profile.n_rows))
+    n_wild = 0
+    if counting.method == "auto":
+        tame = without_wild(points, min_size)
+        points, n_wild = independent(tame), len(points) - len(tame)
+    limits = Limits.of(counting, len(points), survey.count_distinct(points, MAX_CLUSTERS), min_size)
+
+    outcomes = [
+        _search(points, scaling, counting, limits, settings, listen) for scaling in scalings
+    ]
+    outcome = max(outcomes, key=lambda each: each.density(points))
+    if settings.scale == "auto":
+        listen(Choice("scale", scale_reason(outcome.scaling.name, scales), "--scale"))
+
+    found, scaling = outcome.clusters(points), outcome.scaling
+    check_shape(survey, settings.shape, len(found))
+    sample = Sample(scaling.points(survey.search_sample(len(found))), listen)
+    pilot = Pilot(sample, scaling, len(found), settings, found)
+    result = finish(survey, pilot, pilot.best)
+    return result, _explained(outcome.search, result, n_wild)
+
+
+@dataclass(frozen=True)
+class _Outcome:
+    scaling: Scaling
+    search: KSearch
+    classes: list[Ints]  # of the search's sample
+
+    def _members_in(self, points: Points) -> list[Ints]:
+        kept = np.flatnonzero(np.isin(points.positions, self.search.sample.points.positions))
+        return [kept[rows] for rows in self.classes if len(rows)]
+
+    def density(self, points: Points) -> float:
+        return partition_density(points, self._members_in(points))
+
+    def clusters(self, points: Points) -> Clusters:
+        """The classes' means in the scaled space, which the search may have projected."""
+        scaled = self.scaling.points(points)
+        return Clusters(
+            np.array([Profile.of(scaled[rows]).mean for rows in self._members_in(points)]), 1.0
+        )
+
+
+def _search(
+    points: Points,
+    scaling: Scaling,
+    counting: CountSettings,
+    limits: Limits,
+    settings: FitSettings,
+    listen: Listener,
+) -> _Outcome:
+    """The default method clusters the smoothed rows; the source's take them as they are."""
+    is_auto, scaled = counting.method == "auto", scaling.points(points)
+    evidence = smoothed(scaled, settings.seed)
+    sample = Sample(evidence if is_auto else scaled, listen)
+    search = KSearch(sample, evidence, scaling.name, counting, limits, seed=settings.seed)
+    if settings.noise:
+        clusters = resist_noise(sample, auto.densest(search).clusters, settings.delta)
+        kept = np.flatnonzero(sample.classes(clusters).labels >= 0)
+        if len(kept) <= limits.min_k:
+            raise FcmError("Nearly every row is noise. Give --noise a larger DELTA, or none.")
+        search = search.only(kept)
+    if not is_auto:
+        search = replace(search, m=settings.m or _safe_m(search))
+    return _Outcome(scaling, search, METHODS[counting.method](search))
+
+
+def _safe_m(search: KSearch) -> float:
+    hard = hard_search(search.sample, search.limits.clip(PILOT_K), search.seed, restarts=1)
+    m = largest_safe_fit(search.sample, hard.clusters).clusters.m
+    text = f"comparing values of k at m = {m:g}, with scale {search.scale}"
+    search.sample.listen(Choice("search", text, "-m"))
+    return m
+
+
+def _explained(search: KSearch, result: Result, n_wild: int) -> Count:
+    method, k = search.settings.method, result.model.k
+    criterion = search.settings.index if method == "sweep" else "score"
+    sign = 1 if INDICES.get(criterion, True) else -1
+    merits = {
+        other: sign * value
+        for other, figures in search.seen.items()
+        if other != k and (value := figures.get(criterion)) is not None
+    }
+    by_k = [{"k": other, **figures} for other, figures in sorted(search.seen.items())]
+    runner_up = max(merits, key=merits.__getitem__, default=None)
+    groups = coarser_level(result.model.clusters.centers)
+    return Count(method, k, criterion, by_k, runner_up, k >= search.limits.max_k, n_wild, groups)
+
+
+def coarser_level(centers: Floats) -> list[list[int]] | None:
+    """Groups of centers, where their minimum spanning tree has a clear jump in edge length."""
+    if len(centers) < 3:
+        return None
+    # Prim's order visits one group after another, entering each by a long edge.
+    order, edges = [0], [0.0]
+    nearest = np.full(len(centers), np.inf)
+    while len(order) < len(centers):
+        nearest = np.minimum(nearest, np.sqrt(squared_norms(centers - centers[order[-1]])))
+        nearest[order] = np.inf
+        order.append(int(nearest.argmin()))
+        edges.append(nearest.min())
+    lengths = np.sort(edges[1:])
+    jumps = lengths[1:] / np.maximum(lengths[:-1], 1e-9 * lengths[-1] or 1)
+    if jumps.max() < GROUP_GAP:
+        return None
+    entries = np.flatnonzero(np.array(edges) > lengths[jumps.argmax()])
+    return sorted(sorted(group.tolist()) for group in np.split(order, entries))

@@ -1,0 +1,48 @@
+"""A rule base in the data's units: all that it takes to predict."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.arrays import Bools, Floats, spans, squared_norms
+from fcm_cli.core.rules.premises import Premises
+
+MARGIN = 0.25  # of an input's training range; a row further out is an outlier
+
+
+@dataclass(frozen=True)
+class Rules:
+    inputs: tuple[str, ...]
+    targets: tuple[str, ...]
+    output: str
+    premises: Premises
+    values: Floats  # (r, t): each rule's output at its center
+    slopes: Floats  # (r, t, d)
+    shares: Floats  # (r,): each rule's part in the training rows
+    low: Floats  # (d,), of the training rows
+    high: Floats
+    reach: float  # the largest `remoteness` that is no outlier
+
+    def predict(self, inputs: Floats) -> Floats:
+        """(n, t), with NaN where an input is missing. O(n r d) time."""
+        predictions = np.empty((len(inputs), len(self.targets)))
+        for span in spans(len(inputs), self.premises.tile_rows):
+            offsets = inputs[span].T - self.premises.centers[:, :, None]
+            outputs = self.values[:, :, None] + self.slopes @ offsets
+            predictions[span] = np.einsum(
+                "rn,rtn->nt", self.premises.strengths(inputs[span]), outputs
+            )
+        return predictions
+
+    def remoteness(self, inputs: Floats) -> Floats:
+        """The distance to the nearest rule's center, in training ranges."""
+        squared = np.full(len(inputs), np.inf)
+        for center in self.premises.centers:
+            squared = np.minimum(squared, squared_norms((inputs - center) / (self.high - self.low)))
+        return np.sqrt(squared, out=squared)
+
+    def outliers(self, inputs: Floats) -> Bools:
+        margin = MARGIN * (self.high - self.low)
+        outside = ((inputs < self.low - margin) | (inputs > self.high + margin)).any(axis=1)
+        flagged: Bools = outside | (self.remoteness(inputs) > self.reach)
+        return flagged

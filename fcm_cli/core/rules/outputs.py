@@ -1,0 +1,80 @@
+"""The THEN parts, by least squares. Rows hold the scaled inputs and then the scaled targets."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, spans
+from fcm_cli.core.rows import Points, total
+from fcm_cli.core.rules.premises import Premises
+
+LEAST_RIDGE = 1e-13
+
+
+@dataclass(frozen=True)
+class Normal:
+    """The normal equations, as sums that blocks add to."""
+
+    gram: Floats
+    moments: Floats
+    weight: float
+
+    @classmethod
+    def of(cls, design: Floats, targets: Floats, weights: Floats) -> "Normal":
+        """`design` is (terms, n) and `targets` is (n, t)."""
+        roots = np.sqrt(weights)
+        design = design * roots
+        return cls(
+            np.dot(design, design.T), np.dot(design, targets * roots[:, None]), weights.sum()
+        )
+
+    def __add__(self, other: "Normal") -> "Normal":
+        return Normal(
+            self.gram + other.gram, self.moments + other.moments, self.weight + other.weight
+        )
+
+    def solve(self, ridge: float = 0.0) -> Floats:
+        """Minimise the mean squared error plus `ridge` times the squared coefficients."""
+        penalty = max(ridge, LEAST_RIDGE) * self.weight * np.eye(len(self.gram))
+        return np.linalg.solve(self.gram + penalty, self.moments).astype(float)
+
+
+@dataclass(frozen=True)
+class Form:
+    """How a rule's output depends on the inputs. The rules fit what `trend` leaves over.
+
+    Ridge then shrinks them toward linear regression, or toward the mean, and not toward 0.
+    """
+
+    n_inputs: int
+    linear: bool
+    trend: Floats  # (terms, t)
+
+    @classmethod
+    def blank(cls, n_inputs: int, n_targets: int, linear: bool) -> "Form":
+        return cls(n_inputs, linear, np.zeros((1 + n_inputs * linear, n_targets)))
+
+    def inputs(self, points: Points) -> Floats:
+        return points.values[:, : self.n_inputs]
+
+    def basis(self, points: Points) -> Floats:
+        """(terms, n): ones, and for a linear output the inputs."""
+        return np.vstack([np.ones(len(points)), *([self.inputs(points).T] * self.linear)])
+
+    def leftover(self, points: Points) -> Floats:
+        return points.values[:, self.n_inputs :] - self.basis(points).T @ self.trend
+
+    def trend_equations(self, points: Points) -> Normal:
+        return Normal.of(self.basis(points), points.values[:, self.n_inputs :], points.weights)
+
+    def design(self, strengths: Floats, points: Points) -> Floats:
+        """(r × terms, n)."""
+        basis = self.basis(points)
+        return (strengths[:, None, :] * basis).reshape(len(strengths) * len(basis), len(points))
+
+    def equations(self, premises: Premises, points: Points) -> Normal:
+        def of_tile(tile: Points) -> Normal:
+            design = self.design(premises.strengths(self.inputs(tile)), tile)
+            return Normal.of(design, self.leftover(tile), tile.weights)
+
+        return total(of_tile(points[span]) for span in spans(len(points) or 1, premises.tile_rows))

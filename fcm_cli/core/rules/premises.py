@@ -1,0 +1,50 @@
+"""The IF parts: a generalised Gaussian for each rule."""
+
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+
+from fcm_cli.core.arrays import CACHE_CELLS, Floats
+
+LARGEST_LOG = 60.0  # keeps a term finite however far the row is
+
+
+@dataclass(frozen=True)
+class Premises:
+    """g(x) = Π exp(−|(x − center) / width|^(2 · exponent)), over the inputs."""
+
+    centers: Floats  # (r, d)
+    widths: Floats  # (r, d)
+    exponents: Floats  # (r,)
+
+    def __len__(self) -> int:
+        return len(self.centers)
+
+    @property
+    def tile_rows(self) -> int:
+        return max(1, CACHE_CELLS // self.centers.size)
+
+    def terms(
+        self, inputs: Floats, precision: type[np.floating] = np.float64
+    ) -> tuple[Floats, Floats, Floats]:
+        """z = (x − center) / width, ln z² and |z|^(2b), each (r, d, n)."""
+        z = inputs.T.astype(precision, order="C") - self.centers.astype(precision)[:, :, None]
+        z /= self.widths.astype(precision)[:, :, None]
+        logs = z * z
+        np.log(np.maximum(logs, np.finfo(precision).tiny, out=logs), out=logs)
+        powers = logs * self.exponents.astype(precision)[:, None, None]
+        np.exp(np.clip(powers, -LARGEST_LOG, LARGEST_LOG, out=powers), out=powers)
+        return cast(tuple[Floats, Floats, Floats], (z, logs, powers))
+
+    def strengths(self, inputs: Floats) -> Floats:
+        """g / Σg, (r, n)."""
+        return normalised(self.terms(inputs)[2])
+
+
+def normalised(powers: Floats) -> Floats:
+    """Done in logarithms, so that a row far from every rule does not give 0/0."""
+    costs = powers.sum(axis=1).astype(float)
+    strengths: Floats = np.exp(np.maximum(costs.min(axis=0) - costs, -LARGEST_LOG))
+    strengths /= strengths.sum(axis=0)
+    return strengths

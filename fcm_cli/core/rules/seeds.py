@@ -1,0 +1,77 @@
+"""Untuned rules: each center of the joined vectors [inputs, targets] is one."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.fuzzifier import largest_safe_fit
+from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES
+from fcm_cli.core.rows import LocalRows, Points
+from fcm_cli.core.rules.premises import Premises
+from fcm_cli.core.sample import Sample
+from fcm_cli.core.search import hard_search
+from fcm_cli.core.seeding import mountain, subtractive
+from fcm_cli.core.seeding.peaks import default_radius, narrowing
+from fcm_cli.core.settings import PeakSettings, RuleSettings
+from fcm_cli.core.survey import Survey
+
+LINEAR_OVERLAP = 2  # linear pieces join more smoothly, and tune sooner, when they overlap well
+
+
+@dataclass(frozen=True)
+class Seeder:
+    """Rows come in the fitting space; `stretch` takes each column to the scale of the radius."""
+
+    settings: RuleSettings
+    n_inputs: int
+    stretch: Floats
+    extents: Floats  # in the scale of the radius
+
+    @property
+    def most_rules(self) -> int:
+        terms = self.n_inputs + 1 if self.settings.output == "linear" else 1
+        return min(MAX_RULES, MAX_RULE_TERMS // terms)
+
+    def radius(self, k: int | None) -> float:
+        overlap = LINEAR_OVERLAP if self.settings.output == "linear" else 1
+        return self.settings.radius or overlap * default_radius(self.extents, k)
+
+    def __call__(self, points: Points, k: int | None) -> tuple[Premises, Floats]:
+        """The premises, and each center's output part (r, t)."""
+        if k and k > self.most_rules:
+            raise FcmError(f"-k {k} is past the limit of {self.most_rules} rules for this table.")
+        radius = self.radius(k)
+        centers = self._centers(points.with_values(points.values * self.stretch), k, radius)
+        inputs, outputs = np.hsplit(centers / self.stretch, [self.n_inputs])
+        widths = np.broadcast_to(radius / 2 / self.stretch[: self.n_inputs], inputs.shape)
+        return Premises(inputs, widths, np.ones(len(centers))), outputs
+
+    def _centers(self, points: Points, k: int | None, radius: float) -> Floats:
+        settings, fixed = self.settings, self.settings.radius is not None
+        if k is None:
+            landscape = subtractive.landscape_of(points, radius, PeakSettings())
+            if not subtractive.take_by_chiu(landscape, radius, PeakSettings(), self.most_rules):
+                raise FcmError(
+                    f"--radius {radius:g} gives more than the limit of {self.most_rules} rules. "
+                    "Raise it, or give -k."
+                )
+            return points.values[list(landscape.taken)]
+
+        survey = Survey.of(LocalRows(points.blocks()), [""] * len(self.stretch), settings.seed)
+        survey.search_sample(k)  # refuses a k above the distinct rows
+        if settings.init == "fcm":
+            sample = Sample(points)
+            return largest_safe_fit(
+                sample, hard_search(sample, k, settings.seed, 1).clusters
+            ).clusters.centers
+        if settings.init == "mountain":
+            sigma = radius / math.sqrt(8) if fixed else None
+            return mountain.centers(survey, PeakSettings(k, "none", sigma=sigma))
+
+        def attempt(width: float) -> Floats:
+            return points.values[list(subtractive.find_peaks(points, width, PeakSettings(k)))]
+
+        return attempt(radius) if fixed else narrowing(attempt, radius)

@@ -1,0 +1,123 @@
+"""Hybrid tuning: L-BFGS on centers, widths and exponents, with the outputs solved at each step."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, spans
+from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.rows import Points, total
+from fcm_cli.core.rules.outputs import Form, Normal
+from fcm_cli.core.rules.premises import Premises, normalised
+
+# Inputs span 1 here. Below an exponent of ½ the Gaussian has a cusp, and no gradient.
+CENTER_RANGE = (-1.5, 1.5)
+WIDTH_RANGE = (1e-3, 1e2)
+EXPONENT_RANGE = (0.6, 4.0)
+LEASH = 3  # a prior that holds each parameter near its start, until the rows outweigh it
+REMEMBERED_STEPS = 30
+
+
+def flatten(premises: Premises) -> Floats:
+    return np.concatenate(
+        [premises.centers.ravel(), np.log(premises.widths).ravel(), np.log(premises.exponents)]
+    )
+
+
+def unflatten(vector: Floats, n_inputs: int) -> Premises:
+    n_rules = len(vector) // (2 * n_inputs + 1)
+    centers, widths = vector[:-n_rules].reshape(2, n_rules, n_inputs)
+    return Premises(centers.copy(), np.exp(widths), np.exp(vector[-n_rules:]))
+
+
+@dataclass(frozen=True)
+class Objective:
+    points: Points
+    form: Form
+    ridge: float
+    fixed: Floats | None = None  # coefficients that are given, as the centers' own outputs are
+    precision: type[np.floating] = np.float32  # its log and exp are several times as fast
+
+    def __call__(self, vector: Floats) -> tuple[float, Floats]:
+        """The penalised error and its gradient.
+
+        The outputs are optimal, so their own change adds nothing to the gradient.
+        """
+        form, weight = self.form, self.points.weights.sum()
+        premises = unflatten(vector, form.n_inputs)
+        tiles = [self.points[span] for span in spans(len(self.points), premises.tile_rows)]
+        terms = list(
+            ordered_map(lambda tile: premises.terms(form.inputs(tile), self.precision), tiles)
+        )
+        strengths = [normalised(powers) for _, _, powers in terms]
+
+        def equations(index: int) -> Normal:
+            tile = tiles[index]
+            return Normal.of(form.design(strengths[index], tile), form.leftover(tile), tile.weights)
+
+        coefficients, penalty = self.fixed, 0.0
+        if coefficients is None:
+            coefficients = total(ordered_map(equations, range(len(tiles)))).solve(self.ridge)
+            penalty = self.ridge * float((coefficients**2).sum())
+        by_rule = coefficients.reshape(len(premises), -1, coefficients.shape[1]).transpose(0, 2, 1)
+
+        def error_and_gradient(index: int) -> Floats:
+            tile, (z, logs, powers) = tiles[index], terms[index]
+            outputs = by_rule @ form.basis(tile)  # (r, t, n)
+            blended = np.einsum("rn,rtn->tn", strengths[index], outputs)
+            misses = blended - form.leftover(tile).T
+            weighted = misses * tile.weights / weight
+            by_log_g = 2 * strengths[index] * np.einsum("tn,rtn->rn", weighted, outputs - blended)
+            factors = (by_log_g * premises.exponents[:, None]).astype(self.precision)[:, :, None]
+            z[z == 0] = np.inf
+            by_center = 2 * (np.divide(powers, z, out=z) @ factors)[:, :, 0] / premises.widths
+            by_width = 2 * (powers @ factors)
+            by_exponent = -(np.multiply(powers, logs, out=logs) @ factors).sum(axis=(1, 2))
+            error = (weighted * misses).sum()
+            return np.concatenate([[error], by_center.ravel(), by_width.ravel(), by_exponent])
+
+        summed = total(ordered_map(error_and_gradient, range(len(tiles))))
+        return float(summed[0]) + penalty, summed[1:]
+
+
+def tune(
+    objective: Objective, start: Premises, steps: int, go_on: Callable[[int, float, Premises], bool]
+) -> Premises:
+    """After each step `go_on` hears (step, error, premises), and may end the tuning."""
+    from scipy.optimize import OptimizeResult, minimize  # slow to import, and predict needs none
+
+    if steps == 0 or len(start) == 1:
+        return start
+    n_inputs, done, error = start.centers.shape[1], 0, np.inf
+    origin, leash = flatten(start), LEASH / len(objective.points)
+
+    def in_logs(vector: Floats) -> tuple[float, Floats]:
+        """The logarithm keeps its scale as the error falls by orders of magnitude."""
+        nonlocal error
+        error, gradient = objective(vector)
+        error += np.finfo(float).eps ** 2
+        moved = vector - origin
+        return float(np.log(error) + leash * moved @ moved), gradient / error + 2 * leash * moved
+
+    def after_step(intermediate_result: OptimizeResult) -> None:
+        nonlocal done
+        done += 1
+        premises = unflatten(intermediate_result.x, n_inputs)
+        if not go_on(done, error, premises):
+            raise StopIteration
+
+    ranges = [CENTER_RANGE, np.log(WIDTH_RANGE), np.log(EXPONENT_RANGE)]
+    bounds = np.repeat(
+        np.array(ranges), [start.centers.size, start.centers.size, len(start)], axis=0
+    )
+    found = minimize(
+        in_logs,
+        np.clip(origin, *bounds.T),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        callback=after_step,
+        options={"maxiter": steps, "maxfun": 20 * steps, "maxcor": REMEMBERED_STEPS, "ftol": 1e-12},
+    )
+    return unflatten(found.x, n_inputs)

@@ -1,0 +1,190 @@
+"""Choosing the rule count, the ridge and the tuning steps by cross-validation."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, spans
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Listener, Search
+from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.rows import Points
+from fcm_cli.core.rules.outputs import Form
+from fcm_cli.core.rules.premises import Premises
+from fcm_cli.core.rules.seeds import Seeder
+from fcm_cli.core.rules.tuning import Objective, tune
+
+FOLDS = 3
+COUNTS = (2, 4, 8, 16)
+RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
+CHECKPOINTS = (10, 25, 50, 100, 200, 400)
+WORTHWHILE = 0.98  # more steps or rules must bring the held-out error below this share
+PATIENCE = 2
+RIDGE_PER_NOISE = 0.003
+SURE_GAIN = 3  # standard errors
+
+
+@dataclass(frozen=True)
+class Trial:
+    k: int | None  # None: as many as the radius gives
+    steps: int
+    tuning_ridge: float
+    ridge: float
+    misses: Floats  # (n, t), each from the fold that did not see the row
+    error: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    best: Trial
+    untuned: Trial
+    linear_misses: Floats
+    beats_linear: bool
+
+
+@dataclass(frozen=True)
+class _Fold:
+    train: Points
+    held: Points
+    form: Form
+    premises: Premises
+    fixed: Floats | None
+
+    def misses(self, premises: Premises, ridges: tuple[float, ...]) -> Floats:
+        """On the held rows, for each ridge: (ridges, n, t)."""
+        form, solutions = self.form, [self.fixed]
+        if self.fixed is None:
+            solutions = list(map(form.equations(premises, self.train).solve, ridges))
+        tiles = (self.held[span] for span in spans(len(self.held), premises.tile_rows))
+        return np.concatenate(
+            [
+                form.design(premises.strengths(form.inputs(tile)), tile).T @ np.array(solutions)
+                - form.leftover(tile)
+                for tile in tiles
+            ],
+            axis=1,
+        )
+
+
+def with_trend(form: Form, points: Points) -> Form:
+    return replace(form, trend=form.trend_equations(points).solve())
+
+
+@dataclass(frozen=True)
+class Validator:
+    points: Points  # in the folds' order: each fold is a run of them
+    form: Form
+    seeder: Seeder
+    listen: Listener
+
+    def verdict(self) -> Verdict:
+        settings = self.seeder.settings
+        counts: list[int | None] = [k for k in COUNTS if k <= self.seeder.most_rules] or [1]
+        if settings.k or (settings.radius and settings.init == "subtractive"):
+            counts = [settings.k]
+        found: list[tuple[Trial, Trial]] = []
+        for k in counts:
+            try:
+                trials = self._trials(k)
+            except FcmError:
+                if not found:
+                    raise
+                break  # the rows bear no more rules than the last count
+            found.append((trials[0], trials[-1] if settings.tune else _simplest_good(trials)))
+            errors = [tuned.error for _, tuned in found]
+            if len(errors) > 2 and errors[-1] > WORTHWHILE * min(errors[:-1]):
+                break
+        best = _simplest_good([tuned for _, tuned in found])
+        untuned = next(first for first, tuned in found if tuned is best)
+
+        weights = self.points.weights / self.points.weights.sum()
+        gains = (self._linear_misses**2 - best.misses**2).sum(axis=1)
+        standard_error = np.linalg.norm(weights * (gains - weights @ gains))
+        sure = weights @ gains > max(SURE_GAIN * standard_error, np.finfo(float).eps)
+        return Verdict(best, untuned, self._linear_misses, bool(sure))
+
+    def _splits(self) -> Iterator[tuple[Points, Points]]:
+        every = np.arange(len(self.points))
+        for held in np.array_split(every, FOLDS):
+            yield self.points[np.delete(every, held)], self.points[held]
+
+    @cached_property
+    def _linear_misses(self) -> Floats:
+        linear = replace(self.form, linear=True)
+        return np.vstack(
+            [-with_trend(linear, train).leftover(held) for train, held in self._splits()]
+        )
+
+    @property
+    def _ridges(self) -> tuple[float, ...]:
+        settings = self.seeder.settings
+        if settings.ridge is None and settings.output != "centers":
+            return RIDGES
+        return (settings.ridge or 0.0,)
+
+    def _fold(self, k: int | None, split: tuple[Points, Points]) -> _Fold:
+        train, held = split
+        # A fold has fewer rows than the table, so it may not bear all of a k that the table does.
+        n_distinct = len(np.unique(train.values, axis=0))
+        premises, outputs = self.seeder(
+            train, k and min(k, n_distinct) if self.seeder.settings.k else k
+        )
+        if self.seeder.settings.output == "centers":
+            return _Fold(train, held, self.form, premises, outputs)
+        return _Fold(train, held, with_trend(self.form, train), premises, None)
+
+    def _trials(self, k: int | None) -> list[Trial]:
+        """The untuned rules, and the same at each checkpoint of their tuning."""
+        folds = [self._fold(k, split) for split in self._splits()]
+        trials = [
+            self._judged(k, 0, 0.0, [fold.misses(fold.premises, self._ridges) for fold in folds])
+        ]
+        steps = self.seeder.settings.tune
+        if steps == 0:
+            return trials
+        checkpoints = CHECKPOINTS if steps is None else (steps,)
+        # As a prior would set it: the more noise for each row, the more ridge.
+        ridge = RIDGE_PER_NOISE * trials[0].error / len(self.points)
+        ridge = ridge if len(self._ridges) > 1 else self._ridges[0]
+        paths = list(ordered_map(partial(self._path, ridge, checkpoints), folds))
+        for index, at in enumerate(checkpoints[: max(map(len, paths))]):
+            trials.append(
+                self._judged(k, at, ridge, [path[min(index, len(path) - 1)] for path in paths])
+            )
+        return trials
+
+    def _path(self, ridge: float, checkpoints: tuple[int, ...], fold: _Fold) -> list[Floats]:
+        """One fold's misses at the checkpoints, until tuning no longer helps it."""
+        path: list[Floats] = []
+        errors: list[float] = []
+
+        def go_on(step: int, error: float, premises: Premises) -> bool:
+            if fold.held.positions[0] == self.points.positions[0]:
+                self.listen(Search("validation", len(premises), 2.0, step, error))
+            if step in checkpoints:
+                path.append(fold.misses(premises, self._ridges))
+                errors.append(_errors(path[-1], fold.held.weights).min())
+            recent, earlier = errors[-PATIENCE:], errors[:-PATIENCE]
+            return not earlier or min(recent) < WORTHWHILE * min(earlier)
+
+        objective = Objective(fold.train, fold.form, ridge, fold.fixed)
+        tuned = tune(objective, fold.premises, checkpoints[-1], go_on)
+        return [*path, fold.misses(tuned, self._ridges)]
+
+    def _judged(self, k: int | None, steps: int, tuning_ridge: float, parts: list[Floats]) -> Trial:
+        misses = np.concatenate(parts, axis=1)
+        errors = _errors(misses, self.points.weights)
+        best = int(errors.argmin())
+        return Trial(k, steps, tuning_ridge, self._ridges[best], misses[best], float(errors[best]))
+
+
+def _errors(misses: Floats, weights: Floats) -> Floats:
+    errors: Floats = (misses**2).sum(axis=-1) @ weights / weights.sum()
+    return errors
+
+
+def _simplest_good(trials: list[Trial]) -> Trial:
+    least = min(trial.error for trial in trials)
+    return next(trial for trial in trials if WORTHWHILE * trial.error <= least)

@@ -1,0 +1,68 @@
+"""A finished run, read back for `explain` and `report`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.model import Model, Training
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.document import Fields
+from fcm_cli.io.features import Features
+from fcm_cli.io.model_file import parse_model
+from fcm_cli.io.run_folder import LOG, MODEL, SAMPLE, SUMMARY, whole_run
+from fcm_cli.io.table import open_table
+
+OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    model: Model
+    summary: dict[str, Any]
+    rows: Ints  # of the sample, counted from 1
+    values: Floats  # of the sample, in the data's units
+    events: list[dict[str, Any]]
+
+    @property
+    def moves(self) -> list[dict[str, Any]]:
+        """Those of the search for k, in the scale that was chosen."""
+        wanted = ("move", self.model.scaling.name)
+        return [event for event in self.events if (event["event"], event.get("scale")) == wanted]
+
+    @property
+    def training(self) -> Training:
+        assert self.model.training is not None
+        return self.model.training
+
+
+def read_run(folder: Path) -> Run:
+    with whole_run(folder):
+        for name in (SUMMARY, SAMPLE, LOG):
+            if not (folder / name).is_file():
+                raise FcmError(f"{folder} is incomplete: it has no {name}. Fit again.")
+        model = parse_model(str(folder / MODEL), (folder / MODEL).read_bytes())
+        summary = Fields.parse(str(folder / SUMMARY), (folder / SUMMARY).read_bytes())
+        summary.array("sizes", model.k, low=0)
+        summary.part("indices")
+        for key in ("rows", "rows_fitted", "outliers", "noise_rows", "iterations", "error"):
+            summary.number(key, 0)
+        lines = (folder / LOG).read_bytes().splitlines()
+        events = [Fields.parse(str(folder / LOG), line).content for line in lines]
+        with open_table(str(folder / SAMPLE), OWN_CSV) as table:
+            if len(table.columns) != len(model.columns) + 1 or not len(table.head):
+                raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
+            features = Features.named(table, table.columns, "partial")
+            sample = np.vstack(list(map(features.values, table.batches())))
+    return Run(
+        folder.resolve().name,
+        model,
+        summary.content,
+        sample[:, 0].astype(int),
+        sample[:, 1:],
+        events,
+    )

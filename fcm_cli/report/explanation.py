@@ -1,0 +1,152 @@
+"""Each cluster in words: its size, what sets it apart, its neighbours and its examples."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.census import EXAMPLES, by_doubt, doubt
+from fcm_cli.core.errors import counted
+from fcm_cli.io.run_reader import Run
+from fcm_cli.report.words import figure, percent
+
+NOTABLE = 0.4  # deviations from the mean of all rows
+TRAITS = 3
+BORDER_DOUBT = 0.5  # a row's second center is at most √2 times as far as its own
+NOTABLE_OVERLAP = 0.05
+GROUPS_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Trait:
+    column: str
+    level: str  # "high" or "low"
+    value: float
+    deviations: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Overlap:
+    cluster: int
+    share: float  # of this cluster's rows that are nearly as close to that one
+
+
+@dataclass(frozen=True)
+class Portrait:
+    cluster: int
+    size: int
+    share: float
+    center: dict[str, float]
+    traits: list[Trait]
+    overlaps: list[Overlap]
+    typical_rows: list[int]
+    borderline_rows: list[int]
+
+    @property
+    def headline(self) -> str:
+        traits = (
+            ", ".join(trait.text for trait in self.traits) or "near the average in every column"
+        )
+        return f"{counted(self.size, 'row')}; {traits}"
+
+    @property
+    def details(self) -> str:
+        overlaps = ", ".join(f"{each.cluster} ({percent(each.share)})" for each in self.overlaps)
+        parts = [f"overlaps {overlaps}" if overlaps else "stands apart"]
+        for name, rows in (("typical", self.typical_rows), ("borderline", self.borderline_rows)):
+            parts += [f"{name} rows {', '.join(map(str, rows))}"] * bool(rows)
+        return "; ".join(parts)
+
+
+def standing(run: Run) -> Floats:
+    """Each center's distance from the mean in each column, in deviations: (k, d)."""
+    deviation = run.training.deviation
+    scores: Floats = (run.model.centers - run.training.mean) / np.where(
+        deviation > 0, deviation, np.inf
+    )
+    return scores
+
+
+def portraits(run: Run) -> list[Portrait]:
+    model = run.model
+    squared = model.distances(run.values)[0]
+    cluster = model.classify(squared)[0]
+    doubts = doubt(squared, cluster)
+    squared[cluster, np.arange(len(cluster))] = np.inf
+    rivals = squared.argmin(axis=0)
+
+    found = []
+    for index, (rows, scores) in enumerate(
+        zip(by_doubt(cluster, doubts, model.k), standing(run), strict=True)
+    ):
+        border = rows[doubts[rows] >= BORDER_DOUBT] if model.k > 1 else rows[:0]
+        shares = np.bincount(rivals[border], minlength=model.k)[: model.k] / max(1, len(rows))
+        others = [int(i) for i in np.argsort(-shares)[:TRAITS] if shares[i] >= NOTABLE_OVERLAP]
+        size = run.summary["sizes"][index]
+        found.append(
+            Portrait(
+                index,
+                size,
+                size / max(1, run.summary["rows_fitted"]),
+                dict(zip(model.columns, model.centers[index].tolist(), strict=True)),
+                _traits(run, index, scores),
+                [Overlap(other, float(shares[other])) for other in others],
+                run.rows[rows[:EXAMPLES]].tolist(),
+                run.rows[rows[EXAMPLES:][::-1][:EXAMPLES]].tolist(),
+            )
+        )
+    return found
+
+
+def _traits(run: Run, cluster: int, scores: Floats) -> list[Trait]:
+    traits = []
+    for column in np.argsort(-np.abs(scores), kind="stable")[:TRAITS]:
+        if abs(scores[column]) >= NOTABLE:
+            name, value = run.model.columns[column], float(run.model.centers[cluster, column])
+            level = "high" if scores[column] > 0 else "low"
+            text = f"{level} {name} ({figure(value, run.training.deviation[column])})"
+            traits.append(Trait(name, level, value, float(scores[column]), text))
+    return traits
+
+
+def overview(run: Run) -> str:
+    model, summary = run.model, run.summary
+    parts = [
+        f"{counted(model.k, 'cluster')} in {counted(summary['rows_fitted'], 'row')}",
+        f"m = {model.m:g}, scale {model.scaling.name}"
+        + ", ellipsoids" * (model.shapes is not None),
+        counted(summary["outliers"], "outlier")
+        + f", {summary['noise_rows']:,} of them noise" * (model.noise is not None),
+    ]
+    return "; ".join(parts)
+
+
+def verdict_lines(count: Mapping[str, Any]) -> list[str]:
+    """`auto-k`'s answer, its runner-up and any coarser level."""
+    k, second, groups = count["k"], count["runner_up"], count["groups"]
+    how = (
+        f"by {count['criterion']}" if count["method"] == "sweep" else f"by method {count['method']}"
+    )
+    lines = [
+        "One cluster: no structure found."
+        if k == 1 and not count["at_max_k"]
+        else f"k = {k}, {how}."
+    ]
+    scores = {row["k"]: row["score"] for row in count["by_k"]}
+    if second is not None:
+        lines.append(f"Runner-up: k = {second}.")
+        if (
+            count["method"] == "auto"
+            and second > k
+            and scores[second] > scores[k]
+            and not count["at_max_k"]
+        ):
+            lines[-1] += " It scores higher, but no valley parts its extra clusters."
+    if groups:
+        shown = " ".join(f"({' '.join(map(str, group))})" for group in groups[:GROUPS_SHOWN])
+        more = " ..." * (len(groups) > GROUPS_SHOWN)
+        lines.append(f"At a coarser level the clusters form {len(groups)} groups: {shown}{more}")
+    return lines
