@@ -1,0 +1,40 @@
+"""Run the benchmarks, and print a Markdown table for each."""
+
+import argparse
+import importlib
+import platform
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from benchmarks.harness import Bench, hardware
+
+NAMES = ("iteration", "command", "accuracy", "seeding", "counting", "rules", "shapes", "large")
+PACKAGES = ("numpy", "pandas", "pyarrow", "scikit-fuzzy", "scikit-learn")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)}; all by default")
+    parser.add_argument("--suite", type=Path, help="a clone of gagolews/clustering-data-v1")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(NAMES):
+        parser.error(f"no such benchmark: {', '.join(unknown)}")
+
+    versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+    print(f"{hardware()}; Python {platform.python_version()}, {versions}")
+    missed = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.names or NAMES:
+            print(f"\n## {name}\n\n| Work | Measured | Target |\n|---|---|---|")
+            module = importlib.import_module(f"benchmarks.{name}")
+            for figure in module.measure(Bench(Path(scratch), arguments.suite)):
+                is_missed = figure.met is not None and not figure.met
+                missed += is_missed
+                target = figure.target + " **MISSED**" * is_missed
+                print(f"| {figure.work} | {figure.measured} | {target} |", flush=True)
+    return bool(missed)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

@@ -1,0 +1,93 @@
+"""One iteration, beside scikit-fuzzy, R's e1071 and scikit-learn's hard k-means."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import skfuzzy
+from sklearn.cluster import KMeans
+
+from benchmarks.harness import Figure, absent, timed
+from benchmarks.mixtures import blobs
+from fcm_cli.core.clusters import Clusters
+from fcm_cli.core.cmeans import cmeans
+from fcm_cli.core.parallel import threads
+from fcm_cli.core.rows import Points, packed
+from fcm_cli.core.settings import Stop
+
+ROUNDS = 5
+E1071 = """
+a <- commandArgs(TRUE); n <- as.integer(a[2]); d <- as.integer(a[3]); k <- as.integer(a[4])
+x <- matrix(readBin(a[1], "double", n * d), n, d, byrow = TRUE)
+run <- function(steps) {
+  seconds <- system.time(fit <- e1071::cmeans(x, x[1:k, ] + 0.1, iter.max = steps, m = 2,
+                                              control = list(reltol = 1e-300)))[["elapsed"]]
+  c(seconds, fit$iter)
+}
+gap <- run(14) - run(2); cat(gap[1] / gap[2])
+"""
+
+
+def per_iteration(run, few, many):
+    """The difference of two runs, so that setting up does not count. `run` returns its steps."""
+    (short, first), (long, second) = timed(run, few), timed(run, many)
+    return (long - short) / (second - first)
+
+
+def ours(rows, start, steps=30):
+    with threads():
+        return timed(cmeans, rows, start, Stop(0, steps - 1))[0] / steps
+
+
+def compare(rows, k, m, with_kmeans=False):
+    """Median seconds per iteration. The rounds alternate, so that all meet the same load."""
+    blocks, start = packed(Points.of(rows - rows.mean(axis=0))), rows[:k] + 0.1
+
+    def fuzzy(steps):
+        return skfuzzy.cmeans(rows.T, k, m, error=0, maxiter=steps + 1, seed=0)[5]
+
+    def hard(steps):
+        # Started inside one blob, so that it does not converge before the steps are done.
+        crowded = rows[np.argsort(((rows - rows[0]) ** 2).sum(axis=1))[:k]]
+        return lambda: KMeans(k, init=crowded, n_init=1, max_iter=steps, tol=0).fit(rows).n_iter_
+
+    times = {"fcm": [], "scikit-fuzzy": [], "k-means": []}
+    for _ in range(ROUNDS):
+        times["scikit-fuzzy"].append(per_iteration(fuzzy, 1, 4))
+        if with_kmeans:
+            times["k-means"].append(per_iteration(lambda run: run(), hard(2), hard(42)))
+        times["fcm"].append(ours(blocks, Clusters(start - rows.mean(axis=0), m)))
+    return {name: np.median(each) for name, each in times.items() if each}
+
+
+def e1071(bench, rows, k):
+    has_it = (
+        shutil.which("Rscript")
+        and not subprocess.run(["Rscript", "-e", "library(e1071)"], capture_output=True).returncode
+    )
+    if not has_it:
+        return None
+    rows.tofile(path := bench.scratch / "rows.bin")
+    (script := bench.scratch / "e1071.R").write_text(E1071)
+    return float(subprocess.check_output(["Rscript", script, path, *map(str, (*rows.shape, k))]))
+
+
+def faster(work, peer, theirs, seconds, least):
+    text = f"{theirs / seconds:.1f}× as fast as {peer} ({seconds * 1e3:.0f} ms against {theirs * 1e3:.0f})"
+    return Figure(work, text, f"≥ {least}×", theirs / seconds >= least)
+
+
+def measure(bench):
+    work, rows = "1,000,000 × 10, k = 10, m = 2", blobs(1_000_000, 10, 10)
+    times = compare(rows, 10, 2.0, with_kmeans=True)
+    yield faster(work, "scikit-fuzzy", times["scikit-fuzzy"], times["fcm"], 15)
+    in_r = e1071(bench, rows, 10)
+    yield faster(work, "e1071", in_r, times["fcm"], 4) if in_r else absent(work, "R's e1071")
+    ratio = times["fcm"] / times["k-means"]
+    text = f"{ratio:.2f}× the time of hard k-means ({times['k-means'] * 1e3:.0f} ms)"
+    yield Figure(work, text, "≤ 2×", ratio <= 2)
+
+    for n_columns, k, m, least in ((2, 100, 2.0, 15), (100, 20, 1.3, 6)):
+        times = compare(blobs(100_000, n_columns, k), k, m)
+        work = f"100,000 × {n_columns}, k = {k}, m = {m:g}"
+        yield faster(work, "scikit-fuzzy", times["scikit-fuzzy"], times["fcm"], least)
