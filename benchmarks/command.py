@@ -42,5 +42,6 @@ def measure(bench):
     command = [sys.executable, "-X", "importtime", "-m", "fcm_cli", "--help"]
     imports = subprocess.run(command, capture_output=True, text=True).stderr
     heavy = [name for name in ("numpy", "pandas") if name in imports]
-    text = f"{run(sys.executable, *command[3:], repeats=3).seconds:.2f} s; imports {heavy or 'neither'}"
+    seconds = run(sys.executable, *command[3:], repeats=3).seconds
+    text = f"{seconds:.2f} s; imports {heavy or 'neither'}"
     yield Figure("`fcm --help`", text, "no NumPy or pandas", not heavy)

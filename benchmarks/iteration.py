@@ -73,7 +73,8 @@ def e1071(bench, rows, k):
 
 
 def faster(work, peer, theirs, seconds, least):
-    text = f"{theirs / seconds:.1f}× as fast as {peer} ({seconds * 1e3:.0f} ms against {theirs * 1e3:.0f})"
+    times = f"{seconds * 1e3:.0f} ms against {theirs * 1e3:.0f}"
+    text = f"{theirs / seconds:.1f}× as fast as {peer} ({times})"
     return Figure(work, text, f"≥ {least}×", theirs / seconds >= least)
 
 

@@ -46,7 +46,7 @@ def measure(bench):
     ratio = spooled.seconds / whole.seconds
     yield Figure(
         "`fit -o --memory 256M`, 20,000,000 × 10 Parquet",
-        f"{spooled}: {ratio:.2f}× the time in memory ({whole}); {'the same' if same else 'another'} model",
+        f"{spooled}: {ratio:.2f}× the time in memory ({whole}); same model: {same}",
         "< 700 MB, ≤ 3×, the same bytes",
         spooled.megabytes < 700 and ratio <= 3 and same,
     )

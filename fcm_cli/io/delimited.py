@@ -8,9 +8,8 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
-from itertools import chain, islice
+from contextlib import suppress
+from itertools import chain
 from typing import IO
 
 import numpy as np
@@ -18,15 +17,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fcm_cli.core.arrays import Bools
+from fcm_cli.core.arrays import Bools, Ints
 from fcm_cli.core.errors import FcmError, counted
-from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS, MAX_LINE_CHARS
+from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.chunks import line_lengths, lines_of, read_chunks, without_footer, wrong_encoding
 from fcm_cli.io.layout import SPACES, find_layout, squeeze
-from fcm_cli.io.streams import as_text
 
-HEAD_LINES = 200
-CHUNK_CHARS = 1 << 22
+HEAD_LINES, FEWEST_HEAD_LINES = 200, 20
 TOTAL = (
     r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|totale?|итого|всего|разом|合计|合計)\s*:?\s*$"
 )
@@ -42,76 +40,52 @@ class DelimitedText:
 
     def __init__(self, name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> None:
         self.name, self.stream, self.kind, self.asked = name, stream, kind, asked
-        lines = self._lines()
-        head = self._take(lines, 1, HEAD_LINES + (asked.skip_rows or 0), 4 * CHUNK_CHARS)
-        self._encoded(head, 1)
+        self._unread: tuple[list[str], Iterator[str]] | None = self._start()
+        head = self._unread[0][: HEAD_LINES + (asked.skip_rows or 0)]
+        self._encoded("".join(head), 1)
         if head and head[0].count("\0") > len(head[0]) // 4:
-            raise self._encoding_error(1)
+            raise self._error(1, wrong_encoding(asked.encoding))
         if max(map(_most_cells, head[:5]), default=0) > 4 * MAX_COLUMNS:
             raise FcmError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
         self.layout = find_layout(name, head, asked)
         self.names, self.delimiter = self.layout.names, self.layout.delimiter
-        self._unread: Iterator[str] | None = chain(head, lines)
 
     def tables(self) -> Iterator[pa.Table]:
-        lines, self._unread = self._unread, None
-        if lines is None:
+        if self._unread is None:
             self.stream.seek(0)
-            lines = self._lines()
-        lines = islice(lines, self.layout.first_line - 1, None)
-        tables = _without_blank_tail(self._parsed(lines))
+        (head, rest), self._unread = self._unread or self._start(), None
+        chunks: Iterator[str] = chain(["".join(head[self.layout.first_line - 1 :])], rest)
+        if self.delimiter == SPACES:
+            chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
+        tables = _without_blank_tail(self._parsed(filter(None, chunks)))
         return tables if self.asked.skip_footer is not None else self._refusing_total(tables)
 
-    def _lines(self) -> Iterator[str]:
-        text = as_text(self.stream, self.kind, self.asked.encoding)
-        lines = iter(partial(text.readline, MAX_LINE_CHARS + 1), "")
-        return _without_footer(lines, self.asked.skip_footer) if self.asked.skip_footer else lines
+    def _start(self) -> tuple[list[str], Iterator[str]]:
+        """Enough lines to tell the layout by, and the chunks after them."""
+        chunks = read_chunks(self.name, self.stream, self.kind, self.asked.encoding)
+        if self.asked.skip_footer:
+            chunks = without_footer(chunks, self.asked.skip_footer)
+        head: list[str] = []
+        while len(head) < FEWEST_HEAD_LINES + (self.asked.skip_rows or 0) and (
+            chunk := next(chunks, "")
+        ):
+            head += lines_of(chunk)
+        return head, chunks
 
-    def _take(self, lines: Iterator[str], first: int, most: int, chars: int) -> list[str]:
-        """The next lines: up to `most` of them, and about `chars` characters."""
-        taken: list[str] = []
-        with self._reading(first):
-            while chars > 0 and (more := list(islice(lines, min(16, most - len(taken))))):
-                size = sum(map(len, more))
-                if size > MAX_LINE_CHARS and max(map(len, more)) > MAX_LINE_CHARS:
-                    line = first + len(taken) + int(np.argmax(list(map(len, more))))
-                    raise self._error(
-                        line, f"longer than the limit of {MAX_LINE_CHARS:,} characters."
-                    )
-                taken += more
-                chars -= size
-        return taken
-
-    @contextmanager
-    def _reading(self, line: int) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeError as error:
-            raise self._encoding_error(line) from error
-        except OSError as error:
-            if self.kind == "text":
-                raise
-            raise FcmError(
-                f"{self.name}: the {self.kind} archive is truncated or damaged ({error}). "
-                "Fetch or export it again."
-            ) from error
-
-    def _parsed(self, lines: Iterator[str]) -> Iterator[pa.Table]:
+    def _parsed(self, chunks: Iterator[str]) -> Iterator[pa.Table]:
         first = self.layout.first_line
-        if self.delimiter == SPACES:
-            lines = map(squeeze, lines)
-        while chunk := self._take(lines, first, CHUNK_CHARS, CHUNK_CHARS):
-            table, n_lines = self._parse_plain(chunk, first), len(chunk)
-            if table is None:
-                table, n_lines = self._parse_strictly(chunk, lines, first)
+        for chunk in chunks:
+            table = self._parse_plain(chunk, first)
+            table, n_lines = (
+                (table, len(table)) if table else self._parse_strictly(chunk, chunks, first)
+            )
             yield table
             first += n_lines
 
-    def _parse_plain(self, lines: list[str], first: int) -> pa.Table | None:
-        layout, data = self.layout, self._encoded(lines, first)
-        if max(map(len, lines)) > MAX_CELL_CHARS or not self._quotes_are_plain(data):
-            return None
-        if layout.n_fields == 1 and any(map(str.isspace, lines)):
+    def _parse_plain(self, chunk: str, first: int) -> pa.Table | None:
+        layout, data = self.layout, self._encoded(chunk, first)
+        lengths = line_lengths(data)
+        if lengths.max() > MAX_CELL_CHARS or not self._quotes_are_plain(data):
             return None
         keys = [str(index) for index in range(layout.n_fields)]
         with suppress(pa.ArrowInvalid):
@@ -127,8 +101,11 @@ class DelimitedText:
             if layout.padded and self.delimiter != SPACES:
                 columns = [pc.utf8_ltrim(column, " ") for column in columns]
             extras = columns[len(self.names) :]
-            if len(table) == len(lines) and all(_is_blank(extra).all() for extra in extras):
-                return _numbered(columns[: len(self.names)], range(first, first + len(lines)))
+            has_blank_line = len(table) < len(lengths) or (
+                len(columns) == 1 and _is_blank(columns[0]).any()
+            )
+            if not has_blank_line and all(_is_blank(extra).all() for extra in extras):
+                return _numbered(columns[: len(self.names)], first + np.arange(len(table)))
         return None
 
     def _quotes_are_plain(self, data: bytes) -> bool:
@@ -139,31 +116,33 @@ class DelimitedText:
         cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{ends}]*)'
         return bool(pc.match_substring_regex(data, rf"^(?:{cell}[{ends}])*{cell}$").as_py())
 
-    def _parse_strictly(
-        self, lines: list[str], rest: Iterator[str], first: int
-    ) -> tuple[pa.Table, int]:
-        """Parse `lines`, and as many of `rest` as it takes to close a quote. Counts the lines."""
-        reader = csv.reader(
-            chain(lines, rest),
-            delimiter=self.delimiter,
-            skipinitialspace=self.layout.padded,
-            strict=True,
-        )
+    def _parse_strictly(self, chunk: str, rest: Iterator[str], first: int) -> tuple[pa.Table, int]:
+        """Parse `chunk`, and more of `rest` if it ends inside a quote. Also counts the lines."""
+        pending = deque(lines_of(chunk))
+
+        def lines() -> Iterator[str]:
+            while True:
+                if not pending:
+                    self._encoded(more := next(rest, ""), first + reader.line_num)
+                    pending.extend(lines_of(more))
+                if not pending:
+                    return
+                yield pending.popleft()
+
+        padded = self.layout.padded
+        reader = csv.reader(lines(), delimiter=self.delimiter, skipinitialspace=padded, strict=True)
         rows, numbers = [], []
-        with self._reading(first):
-            while reader.line_num < len(lines):
-                line = first + reader.line_num
-                try:
-                    cells = next(reader)
-                except csv.Error as error:
-                    raise self._error(line, _quote_problem(error)) from error
-                if len(cells) == self.layout.n_fields > 1 or any(map(str.strip, cells)):
-                    rows.append(self._checked(cells, line))
-                    numbers.append(line)
-            columns = [
-                pa.array([row[i] for row in rows], pa.string()) for i in range(len(self.names))
-            ]
-        return _numbered(columns, numbers), reader.line_num
+        while pending:
+            line = first + reader.line_num
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                raise self._error(line, _quote_problem(error)) from error
+            if len(cells) == self.layout.n_fields > 1 or any(map(str.strip, cells)):
+                rows.append(self._checked(cells, line))
+                numbers.append(line)
+        columns = [pa.array([row[i] for row in rows], pa.string()) for i in range(len(self.names))]
+        return _numbered(columns, np.array(numbers, int)), reader.line_num
 
     def _checked(self, cells: list[str], line: int) -> list[str]:
         width, n_fields = len(self.names), self.layout.n_fields
@@ -199,19 +178,12 @@ class DelimitedText:
                 )
         yield held
 
-    def _encoded(self, lines: list[str], first: int) -> bytes:
+    def _encoded(self, chunk: str, first: int) -> bytes:
         try:
-            return "".join(lines).encode()
+            return chunk.encode()
         except UnicodeEncodeError as error:
-            ends = np.cumsum(list(map(len, lines)))
-            raise self._encoding_error(first + int((ends <= error.start).sum())) from error
-
-    def _encoding_error(self, line: int) -> FcmError:
-        return self._error(
-            line,
-            f"this is not {self.asked.encoding.removesuffix('-sig').upper()} text. Name the "
-            "file's encoding, such as --encoding cp1252 or --encoding utf-16.",
-        )
+            line = first + len(lines_of(chunk[: error.start + 1])) - 1
+            raise self._error(line, wrong_encoding(self.asked.encoding)) from error
 
     def _error(self, line: int, problem: str) -> FcmError:
         return FcmError(f"{self.name}, line {line}: {problem}")
@@ -230,26 +202,14 @@ def _quote_problem(error: csv.Error) -> str:
     )
 
 
-def _numbered(columns: list[pa.Array], lines: range | list[int]) -> pa.Table:
-    numbers = np.arange(lines.start, lines.stop) if isinstance(lines, range) else lines
-    columns = [*columns, pa.array(numbers, pa.int64())]
+def _numbered(columns: list[pa.Array], lines: Ints) -> pa.Table:
+    columns = [*columns, pa.array(lines)]
     return pa.table(columns, [str(index) for index in range(len(columns))])
 
 
 def _is_blank(column: pa.ChunkedArray) -> Bools:
     blank: Bools = pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
     return blank
-
-
-def _without_footer(lines: Iterable[str], count: int) -> Iterator[str]:
-    """Drop the last `count` lines that hold anything, and the blank ones among them."""
-    held: deque[list[str]] = deque([[]])
-    for line in lines:
-        if line.strip(",;|\t \r\n"):
-            held.append([])
-        held[-1].append(line)
-        if len(held) > count:
-            yield from held.popleft()
 
 
 def _without_blank_tail(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -10,7 +10,7 @@ from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.settings import RULE_OUTPUTS
 from fcm_cli.io.document import Fields, versioned
 from fcm_cli.io.run_folder import MODEL
-from fcm_cli.io.streams import STDIN, display_name, open_bytes
+from fcm_cli.io.streams import STDIN, display_name, read_bytes
 
 KIND = "fcm-rules"
 LARGEST = MAX_MAGNITUDE**3
@@ -44,8 +44,7 @@ def dump_rules(rules: Rules, validation: object) -> bytes:
 def read_rules(source: str) -> Rules:
     if source != STDIN and Path(source).is_dir():
         source = str(Path(source, MODEL))  # to say what a run folder holds
-    with open_bytes(source) as stream:
-        fields = Fields.of_kind(KIND, display_name(source), stream.read())
+    fields = Fields.of_kind(KIND, display_name(source), read_bytes(source))
     inputs, targets, rules = fields.names("inputs"), fields.names("targets"), fields.parts("rules")
     if len(rules) > MAX_RULES:
         raise fields.damaged(f"it has more than {MAX_RULES} rules")

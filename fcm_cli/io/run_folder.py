@@ -4,13 +4,14 @@ import fcntl
 import json
 import signal
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.model import Model
 from fcm_cli.io.model_file import parse_model
 from fcm_cli.io.staging import locked, move_into_place, protect, stage_in, writing
+from fcm_cli.io.streams import read_bytes
 
 MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
 SUMMARY, LOG = "summary.json", "log.jsonl"
@@ -116,10 +117,9 @@ def whole_run(folder: Path) -> Iterator[None]:
 def load_model(path: Path) -> Model:
     """From a run folder, or from a model file inside or outside of one."""
     file = path / MODEL if path.is_dir() else path
-    if file.name != MODEL or not (path.is_dir() or file.exists()):
-        return parse_model(str(file), file.read_bytes())
-    with whole_run(file.parent):
-        return parse_model(str(file), file.read_bytes())
+    in_run = file.name == MODEL and (path.is_dir() or file.exists())
+    with whole_run(file.parent) if in_run else nullcontext():
+        return parse_model(str(file), read_bytes(str(file)))
 
 
 def files_of(source: str) -> list[str | Path]:

@@ -31,8 +31,21 @@ def display_name(path: str) -> str:
 @contextmanager
 def open_bytes(path: str) -> Iterator[io.BufferedReader]:
     source = sys.stdin.fileno() if path == STDIN else path
-    with open(source, "rb", buffering=1 << 16, closefd=path != STDIN) as stream:
+    try:
+        stream = open(source, "rb", buffering=1 << 16, closefd=path != STDIN)  # noqa: SIM115
+    except OSError as error:
+        raise unreadable(display_name(path), error) from error
+    with stream:
         yield cast(io.BufferedReader, stream)
+
+
+def read_bytes(path: str) -> bytes:
+    with open_bytes(path) as stream:
+        return stream.read()
+
+
+def unreadable(name: str, error: OSError) -> FcmError:
+    return FcmError(f"Cannot read {name}: {error.strerror or error}.")
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fcm_cli.core.arrays import Ints
+from fcm_cli.core.autok.k_search import KSearch
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Progress
 from fcm_cli.core.settings import INDICES

@@ -39,7 +39,8 @@ class Rules:
         squared = np.full(len(inputs), np.inf)
         for center in self.premises.centers:
             squared = np.minimum(squared, squared_norms((inputs - center) / (self.high - self.low)))
-        return np.sqrt(squared, out=squared)
+        distances: Floats = np.sqrt(squared)
+        return distances
 
     def outliers(self, inputs: Floats) -> Bools:
         margin = MARGIN * (self.high - self.low)

@@ -1,0 +1,70 @@
+"""A text file as chunks of whole lines. Handling lines one by one would double the time."""
+
+import io
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import IO
+
+import numpy as np
+
+from fcm_cli.core.arrays import Ints
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.limits import MAX_LINE_CHARS
+from fcm_cli.io.streams import as_text, unreadable
+
+CHUNK_CHARS = 1 << 22
+
+
+def read_chunks(name: str, stream: IO[bytes], kind: str, encoding: str) -> Iterator[str]:
+    text = as_text(stream, kind, encoding)
+    try:
+        while chunk := text.read(CHUNK_CHARS):
+            if len(rest := text.readline(MAX_LINE_CHARS + 1)) > MAX_LINE_CHARS:
+                raise FcmError(
+                    f"{name} has a line past the limit of {MAX_LINE_CHARS:,} characters."
+                )
+            yield chunk + rest
+    except UnicodeError as error:
+        raise FcmError(f"{name}: {wrong_encoding(encoding)}") from error
+    except OSError as error:
+        if kind == "text":
+            raise unreadable(name, error) from error
+        raise FcmError(
+            f"{name}: the {kind} archive is truncated or damaged ({error}). Fetch it again."
+        ) from error
+
+
+def wrong_encoding(encoding: str) -> str:
+    return (
+        f"this is not {encoding.removesuffix('-sig').upper()} text. "
+        "Name the file's encoding, such as --encoding cp1252 or --encoding utf-16."
+    )
+
+
+def lines_of(chunk: str) -> list[str]:
+    """Unlike `str.splitlines`, this ends a line only at CR, LF or CRLF."""
+    return io.StringIO(chunk, newline="").readlines()
+
+
+def line_lengths(data: bytes) -> Ints:
+    codes = np.frombuffer(data, np.uint8)
+    is_end = codes == ord("\n")
+    if b"\r" in data:
+        is_end[:-1] |= (codes[:-1] == ord("\r")) & ~is_end[1:]
+    is_end[-1] = True
+    return np.diff(np.flatnonzero(is_end), prepend=-1)
+
+
+def without_footer(chunks: Iterable[str], count: int) -> Iterator[str]:
+    """Drop the last `count` lines that hold anything, and the blank ones among them."""
+    held: deque[list[str]] = deque([[]])
+    for chunk in chunks:
+        kept = []
+        for line in lines_of(chunk):
+            if line.strip(",;|\t \r\n"):
+                held.append([])
+            held[-1].append(line)
+            if len(held) > count:
+                kept += held.popleft()
+        if kept:
+            yield "".join(kept)

@@ -1,0 +1,107 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client
+from numpy.testing import assert_allclose
+
+from tests.cli.test_unattended import is_iterating, running, wait_for
+from tests.helpers import IRIS, TRIANGLE, blobs, fcm, program, refusal
+
+DASK = [sys.executable, "-m", "dask"]
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+STEPS = ["-k", 3, "--init", "random", "--tol", 0, "--max-iter", 80]
+
+
+@pytest.fixture
+def parts():
+    table = pd.DataFrame(
+        np.random.default_rng(0).permutation(blobs(TRIANGLE, 10_000, 3)[0]), columns=["a", "b"]
+    )
+    table.loc[::501, "a"] = np.nan
+    Path("parts").mkdir()
+    for number in range(6):
+        table[5000 * number : 5000 * (number + 1)].to_parquet(
+            f"parts/{number}.parquet", index=False
+        )
+    return "parts"
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    def start(*arguments):
+        command = [*DASK, *arguments, *LOOPBACK, "--scheduler-file", "scheduler.json"]
+        processes.append(subprocess.Popen(command, stderr=subprocess.DEVNULL))
+
+    processes = []
+    try:
+        start("scheduler", "--port", "0")
+        for _ in range(2):
+            start("worker", "--no-nanny", "--nthreads", "1", "--local-directory", tmp_path)
+        with Client(scheduler_file="scheduler.json", timeout=120) as client:
+            client.wait_for_workers(2, timeout=120)
+            address = client.scheduler.address
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def assert_same_run(one, other):
+    centers = [json.loads(Path(run, "model.json").read_text())["centers"] for run in (one, other)]
+    assert_allclose(*centers, rtol=1e-9)
+    tables = [pd.read_parquet(Path(run, "memberships.parquet")) for run in (one, other)]
+    pd.testing.assert_frame_equal(*tables, atol=1e-9)
+
+
+def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(parts, cluster):
+    address, workers = cluster
+    fcm("fit", parts, *STEPS, "-o", "local", "--format", "parquet")
+    with running(
+        "fit", parts, *STEPS, "-o", "far", "--scheduler", address, "--log", "job.jsonl", "-q"
+    ) as job:
+        wait_for(lambda: is_iterating() or job.poll() is not None)
+        assert job.poll() is None, job.stderr.read()
+        workers[0].kill()
+        assert (job.wait(), job.stderr.read()) == (0, b"")
+    assert len(list(Path("far/memberships.parquet").iterdir())) == 4
+    assert_same_run("far", "local")
+
+    pd.DataFrame({"a": [1.0, np.inf], "b": [1.0, 2]}).to_parquet("parts/9.parquet")
+    assert (
+        b"row 30002, column 'a'"
+        in program("fit", parts, "-k", 3, "--scheduler", address, code=1).stderr
+    )
+
+
+def test_a_local_cluster_finds_k_and_replaces_a_run(parts):
+    for run in ("local", "far"):
+        fcm("auto-k", parts, "-o", run, "--format", "parquet")
+    assert (
+        program("auto-k", parts, "-o", "far", "--scheduler", "local", "--threads", 2, "-q").stderr
+        == b""
+    )
+    assert_same_run("far", "local")
+
+
+def test_an_unreachable_scheduler(parts):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        done = program("fit", parts, "-k", 3, "-q", "--scheduler", address, code=1)
+    assert done.stderr.startswith(b"Error: Cannot reach a Dask scheduler")
+
+
+def test_csv_and_a_missing_extra_are_refused(parts, monkeypatch):
+    assert "needs a Parquet" in refusal("fit", IRIS, "-k", 3, "--scheduler", "local")
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    monkeypatch.delitem(sys.modules, "fcm_cli.io.dask_engine")
+    assert "'.[dask]'" in refusal("fit", parts, "-k", 3, "--scheduler", "local")

@@ -1,0 +1,75 @@
+import base64
+import json
+import re
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.helpers import IRIS_ROWS, PENGUINS, TRIANGLE, blobs, fcm, grid, refusal, saved
+
+
+def test_explain_says_what_sets_a_cluster_apart():
+    fcm("fit", PENGUINS, "-k", 3, "-o", "run")
+    expected = (
+        "123 rows; high flipper_length_mm (217), high body_mass_g (5,085), low bill_depth_mm (15.0)"
+    )
+    assert expected in fcm("explain", "run").stdout
+    clusters = json.loads(fcm("explain", "run", "--json").stdout)["clusters"]
+    assert [[overlap["cluster"] for overlap in each["overlaps"]] for each in clusters] == [
+        [2],
+        [],
+        [0],
+    ]
+
+
+def test_examples_come_from_all_rows_and_the_sample_is_bounded():
+    fcm("fit", saved(blobs(TRIANGLE, 12_000, 3)[0]), "-k", 3, "-o", "run", "--format", "parquet")
+    labelled = pd.read_parquet("run/memberships.parquet")
+    second, first = np.sort(labelled.filter(like="u_"), axis=1).T[-2:]
+    labelled["doubt"] = second / first
+    for each in json.loads(fcm("explain", "run", "--json").stdout)["clusters"]:
+        ranked = labelled[labelled.cluster == each["cluster"]].sort_values("doubt").index + 1
+        assert (each["typical_rows"], each["borderline_rows"]) == (
+            list(ranked[:3]),
+            list(ranked[:-4:-1]),
+        )
+    assert len(pd.read_csv("run/sample.csv")) <= 5000
+
+
+def test_users_text_stays_text_and_the_page_asks_for_nothing():
+    names = ["<script>alert(1)</script>", r"$\bad{x}$", "東京", "a&b"]
+    fcm("auto-k", saved(pd.DataFrame(IRIS_ROWS, columns=names)), "-o", "run", "--keep", "none")
+    Path("data.csv").unlink()
+    Path("run/memberships.csv").unlink()
+    fcm("report", "run", "-o", "run.html")
+    page = Path("run.html").read_text()
+    assert "<script" not in page
+    assert "&lt;script&gt;alert(1)" in page
+    links = re.findall(r'(?:src|href)="([^"]*)"', page)
+    assert all(link.startswith("data:") for link in links)
+    drawings = [ElementTree.fromstring(base64.b64decode(link.split(",")[1])) for link in links[1:]]
+    assert len(drawings) == 6
+    assert set(names) <= set(drawings[1].itertext())
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (IRIS_ROWS[:, :1], "-k 1"),
+        (blobs(grid(7), 9)[0], "-k 49"),
+        (IRIS_ROWS, "-k 2 --noise --shape ellipsoid"),
+    ],
+)
+def test_pictures(rows, options):
+    fcm("fit", saved(rows), *options.split(), "-o", "run")
+    for name, start in (("a.png", b"\x89PNG"), ("a.svg", b"<?xml"), ("a.html", b"<!doctype")):
+        fcm("report", "run", "-o", name)
+        assert Path(name).read_bytes().startswith(start)
+
+
+def test_what_is_no_run_is_refused():
+    assert "not a run folder" in refusal("explain", ".")
+    fcm("report", ".", "-o", "run.pdf", code=2)

@@ -1,0 +1,120 @@
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import skfuzzy
+from numpy.testing import assert_allclose
+from sklearn.cluster import KMeans
+from sklearn.metrics import silhouette_samples
+
+from fcm_cli.core.clusters import Clusters
+from fcm_cli.core.cmeans import cmeans
+from fcm_cli.core.rows import Points, packed
+from fcm_cli.core.settings import Stop
+from tests import reference
+from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, fit
+
+
+def random_case(seed, gaps=False, weighted=True):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(40, 3)) + 3 * rng.integers(3, size=(40, 1))
+    centers = rows[:3] + rng.normal(size=(3, 3)) / 10
+    if gaps:
+        rows[:, 1:][rng.random((40, 2)) < 0.3] = np.nan
+    return rows, rng.uniform(0.5, 3, 40) if weighted else np.ones(40), centers
+
+
+@pytest.mark.parametrize("m", [1, 1.05, 1.3, 1.5, 2, 3.7])
+@pytest.mark.parametrize("noise", [None, 3.0])
+@pytest.mark.parametrize("kind", ["plain", "gaps", "ellipsoid"])
+def test_two_steps_match_plain_loops(m, noise, kind):
+    rows, weights, centers = random_case(3, gaps=kind == "gaps")
+    start, norms = Clusters(centers, m, noise=noise), None
+    if kind == "ellipsoid":
+        start, norms = start.as_ellipsoids(), [np.eye(3)] * 3
+    for _ in range(2):
+        _, centers, norms = reference.step(rows, weights, centers, m, noise, norms)
+
+    found = cmeans(packed(Points.of(rows, weights)), start, Stop(0, 2))
+    assert_allclose(found.clusters.centers, centers, atol=1e-9)
+    assert_allclose(found.error, reference.step(rows, weights, centers, m, noise, norms)[0])
+    if norms is not None:
+        shapes = found.clusters.shapes
+        assert_allclose(shapes.transpose(0, 2, 1) @ shapes, norms, atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_error_never_rises(seed):
+    rows, weights, centers = random_case(seed, gaps=seed % 3 == 0)
+    start = Clusters(centers, [1, 1.2, 2, 4][seed % 4], noise=[None, 2.5][seed % 5 == 0])
+    start = start.as_ellipsoids() if seed % 3 == 1 else start
+    errors = []
+    cmeans(packed(Points.of(rows, weights)), start, Stop(0, 25), lambda _, e: errors.append(e))
+    assert len(errors) == 25
+    assert all(after <= before * (1 + 1e-10) for before, after in pairwise(errors))
+
+
+@pytest.mark.parametrize("m", [1.3, 2])
+def test_ten_iterations_match_scikit_fuzzy(m):
+    start = IRIS_ROWS[[0, 60, 120]] + 0.05
+    u = [reference.memberships(reference.all_distances(row, start), m) for row in IRIS_ROWS]
+    theirs = skfuzzy.cmeans(IRIS_ROWS.T, 3, m, error=0, maxiter=11, init=np.array(u).T)
+    assert theirs[5] == 10
+    ours = fit(IRIS_ROWS, 3, start=start, m=m, scale="none", stop=Stop(0, 10))
+    assert_allclose(ours.model.centers, theirs[0], atol=1e-9, rtol=0)
+
+
+def test_m_of_1_is_hard_k_means_and_a_little_more_is_nearly_so():
+    start = IRIS_ROWS[[0, 60, 120]] + 0.013
+    hard = KMeans(3, init=start, n_init=1, tol=0).fit(IRIS_ROWS)
+    for m in (1, 1.0001):
+        result = fit(IRIS_ROWS, 3, start=start, m=m, scale="none")
+        assert_allclose(result.model.centers, hard.cluster_centers_, atol=1e-6)
+        assert_allclose(result.error, hard.inertia_)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_iris_gives_the_published_values(seed):
+    result = fit(IRIS_ROWS, 3, seed=seed)
+    assert_allclose(result.model.centers, IRIS_CENTERS, atol=2e-6)
+    assert result.error == pytest.approx(60.505711, abs=1e-6)
+    assert result.census.sizes.tolist() == [50, 60, 40]
+    assert result.indices.pop("fukuyama_sugeno") == pytest.approx(-444.5639, abs=2e-4)
+    assert result.indices == pytest.approx(
+        {
+            "partition_coefficient": 0.783397,
+            "modified_partition_coefficient": 0.675096,
+            "partition_entropy": 0.395492,
+            "xie_beni": 0.136908,
+            "fuzzy_silhouette": 0.620774,
+        },
+        abs=2e-6,
+    )
+
+
+def test_fuzzy_silhouette_matches_scikit_learn():
+    rows, _ = blobs(TRIANGLE, 200, deviation=3)
+    result = fit(rows, 4, scale="none")
+    labels = result.model.label(rows)
+    second, first = np.sort(labels.memberships, axis=0)[-2:]
+    expected = np.average(silhouette_samples(rows, labels.cluster), weights=first - second)
+    assert result.indices["fuzzy_silhouette"] == pytest.approx(expected)
+
+
+def test_indices_that_need_two_clusters_are_null_for_one():
+    undefined = {name for name, value in fit(IRIS_ROWS, 1).indices.items() if value is None}
+    assert undefined == {"modified_partition_coefficient", "xie_beni", "fuzzy_silhouette"}
+
+
+@pytest.mark.parametrize(
+    ("stop", "reason", "iterations"),
+    [(Stop(0, 7), "max-iter", 7), (Stop(below=1e6), "stop-below", 1), (Stop(tol=1), "tol", 1)],
+)
+def test_stopping_rules(stop, reason, iterations):
+    final = fit(IRIS_ROWS, 3, start=IRIS_ROWS[:3], stop=stop).fit
+    assert (final.stopped_by, final.iterations) == (reason, iterations)
+
+
+def test_a_cluster_without_weight_is_reseeded():
+    result = fit([[0], [1], [10], [11]], 2, start=[[5], [1000]], m=1)
+    assert sorted(result.model.centers.ravel()) == [0.5, 10.5]

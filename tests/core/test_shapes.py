@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from sklearn.metrics import adjusted_rand_score
+
+from benchmarks.harness import centroid_index
+from benchmarks.mixtures import parallel_ellipses
+from fcm_cli.core.errors import FcmError
+from tests.helpers import TRIANGLE, blobs, fit, grid, memberships
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_ellipsoids_find_long_clusters(seed):
+    rows, labels = parallel_ellipses(seed)
+    found = memberships(rows, 3, shape="ellipsoid", seed=seed).argmax(axis=0)
+    assert adjusted_rand_score(labels, found) >= 0.98
+
+
+def test_ellipsoids_on_a_line_and_with_a_constant_column():
+    along, labels = blobs([[0], [20]], 50)
+    u = memberships(np.c_[along, 2 * along, np.ones(100)], 2, shape="ellipsoid")
+    assert np.isfinite(u).all()
+    assert (u.argmax(axis=0) == labels).all()
+
+
+def test_ellipsoids_refuse_missing_cells_with_the_way_out():
+    rows, _ = blobs(TRIANGLE, 20)
+    rows[3, 1] = np.nan
+    with pytest.raises(FcmError, match=r"'x1'.*--missing drop"):
+        fit(rows, 3, shape="ellipsoid")
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"shape": "ellipsoid"}, {"m": 1.4}, {"seed": 1}, {"delta": 6.0}]
+)
+def test_noise_does_not_lure_centers_away(options):
+    rows, labels = blobs(grid(3, step=8), 150)
+    added = np.random.default_rng(0).uniform(-80, 100, (140, 2))
+    model = fit(np.vstack([rows, added]), 9, noise=True, **options).model
+    assert centroid_index(model.centers, rows, labels) == 0
+    assert np.mean(model.label(added).cluster == -1) >= 0.9
+    assert np.mean(model.label(rows).cluster == -1) <= 0.05
+    assert model.noise == options.get("delta", model.noise)
+
+
+def test_noise_spares_a_wide_cluster_beside_tight_ones():
+    rows = np.vstack([blobs([[0, 0], [10, 0]], 300, 0.3)[0], blobs([[5, 30]], 200, 3)[0]])
+    assert np.mean(fit(rows, 3, noise=True).model.label(rows).cluster == -1) <= 0.02

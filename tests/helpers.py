@@ -1,0 +1,108 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+
+from fcm_cli.cli.main import fcm as command
+from fcm_cli.core import fitting
+from fcm_cli.core.events import ignore
+from fcm_cli.core.rows import LocalRows, Points
+from fcm_cli.core.settings import FitSettings
+from fcm_cli.core.survey import Survey
+
+ROOT = Path(__file__).parent.parent
+IRIS, PENGUINS = ROOT / "sample_data/iris.csv", ROOT / "sample_data/penguins.csv"
+TRAIN, TEST = (ROOT / f"sample_data/mackey_glass_{part}.csv" for part in ("train", "test"))
+FIXTURES = ROOT / "tests/fixtures"
+PROGRAM = [sys.executable, "-m", "fcm_cli"]
+
+IRIS_ROWS = pd.read_csv(IRIS).iloc[:, :4].to_numpy()
+IRIS_CENTERS = [
+    (5.003966, 3.414089, 1.482816, 0.253546),
+    (5.888932, 2.761069, 4.363952, 1.397315),
+    (6.775011, 3.052382, 5.646782, 2.053547),
+]
+
+
+def fcm(*arguments, code=0, env=None):
+    """Run a command in this process."""
+    result = CliRunner().invoke(command, list(map(str, arguments)), env=env, prog_name="fcm")
+    assert result.exit_code == code, result.stderr
+    assert "Unexpected" not in result.stderr
+    return result
+
+
+def refusal(*arguments):
+    """The one message with which a command fails."""
+    [message] = fcm(*arguments, "-q", code=1).stderr.splitlines()
+    return message
+
+
+def program(*arguments, code=0, **keywords):
+    """Run the real program."""
+    done = subprocess.run([*PROGRAM, *map(str, arguments)], capture_output=True, **keywords)
+    assert done.returncode == code, done.stderr
+    assert b"Traceback" not in done.stderr
+    return done
+
+
+def frame(result, **keywords):
+    return pd.read_csv(io.BytesIO(result.stdout_bytes), **keywords)
+
+
+def centers_of(result):
+    return frame(result).to_numpy()[:, 1:]
+
+
+def saved(rows, name="data.csv"):
+    table = pd.DataFrame(rows)
+    if isinstance(rows, np.ndarray):
+        table.columns = [f"v{index}" for index in table.columns]
+    table.to_csv(name, index=False)
+    return Path(name)
+
+
+def written(content, name="data.csv"):
+    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return Path(name)
+
+
+def contents(folder, log=True):
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {
+        str(p.relative_to(folder)): p.read_bytes() for p in files if log or p.name != "log.jsonl"
+    }
+
+
+def survey(rows, weights=None, seed=0):
+    rows = np.asarray(rows, float)
+    names = [f"x{index}" for index in range(rows.shape[1])]
+    return Survey.of(LocalRows(Points.of(rows, weights).blocks()), names, seed)
+
+
+def fit(rows, k, weights=None, start=None, listen=ignore, **settings):
+    settings = FitSettings(k=k, **settings)
+    start = None if start is None else fitting.Start(np.asarray(start, float))
+    return fitting.fit(survey(rows, weights, settings.seed), settings, listen, start)
+
+
+def memberships(rows, k, **settings):
+    return fit(rows, k, **settings).model.label(np.asarray(rows, float)).memberships
+
+
+def blobs(centers, sizes, deviation=1.0, seed=0):
+    centers = np.asarray(centers, float)
+    labels = np.repeat(np.arange(len(centers)), sizes)
+    noise = np.random.default_rng(seed).normal(size=(len(labels), centers.shape[1]))
+    return centers[labels] + deviation * noise, labels
+
+
+def grid(side, step=7.0):
+    return step * np.mgrid[:side, :side].reshape(2, -1).T
+
+
+TRIANGLE = [[0, 0], [12, 0], [6, 11]]

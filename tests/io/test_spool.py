@@ -1,0 +1,94 @@
+import os
+import resource
+import signal
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fcm_cli.io.spool import container_limits
+from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, program, saved
+
+
+@pytest.fixture
+def data():
+    rows, _ = blobs(TRIANGLE, 25_000)
+    rows[::997, 0] = np.nan
+    return saved(np.random.default_rng(0).permutation(rows))
+
+
+def test_memory_threads_format_and_row_groups_never_change_the_bytes(data):
+    fcm("fit", data, "-k", 3, "-o", "plain", "--keep", "none", "--threads", 1)
+    pd.read_csv(data, float_precision="round_trip").to_parquet("data.parquet", row_group_size=7001)
+    for source, *options in (
+        (data, "--memory", "1M"),
+        ("data.parquet", "--memory", "1K", "--threads", 5),
+    ):
+        assert (
+            "on disk"
+            in fcm("fit", source, "-k", 3, "-o", "other", "--keep", "none", *options).stderr
+        )
+        assert contents("other", log=False) == contents("plain", log=False)
+    program(
+        "fit",
+        "-",
+        "-k",
+        3,
+        "-o",
+        "other",
+        "--keep",
+        "none",
+        "--memory",
+        "1M",
+        input=data.read_bytes(),
+    )
+    assert contents("other", log=False) == contents("plain", log=False)
+
+
+def test_the_spool_is_in_tmpdir_and_has_no_name(data):
+    Path("spool").mkdir()
+    command = [
+        *PROGRAM,
+        "fit",
+        data,
+        "-k",
+        "3",
+        "--memory",
+        "1K",
+        "--tol",
+        "0",
+        "--max-iter",
+        "9999999",
+    ]
+    environment = os.environ | {"TMPDIR": os.path.abspath("spool")}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) as job:
+        try:
+            assert any(b"on disk" in line for line in job.stderr)
+            if Path("/proc").exists():
+                [spool] = [
+                    fd
+                    for fd in Path(f"/proc/{job.pid}/fd").iterdir()
+                    if "/spool/" in os.readlink(fd)
+                ]
+                assert spool.stat().st_mode & 0o077 == 0
+        finally:
+            job.send_signal(signal.SIGKILL)
+    assert os.listdir("spool") == []
+
+
+def test_a_full_disk_names_tmpdir(data):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
+
+    done = program("fit", data, "-k", 3, "--memory", "1K", "-q", code=1, preexec_fn=small_disk)
+    assert b"TMPDIR" in done.stderr
+
+
+def test_container_limits_include_the_parents(tmp_path):
+    (tmp_path / "jobs/mine").mkdir(parents=True)
+    (tmp_path / "jobs/mine/memory.max").write_text("max\n")
+    (tmp_path / "jobs/memory.max").write_text("1000\n")
+    (tmp_path / "self").write_text("0::/jobs/mine\n")
+    assert container_limits(tmp_path, tmp_path / "self") == [1000]

@@ -1,0 +1,55 @@
+"""Blocks marked `sh` or `python` are run. Those marked `shell` install or serve, and are not."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.help_pages import contexts, page
+from tests.helpers import ROOT
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(path, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", path.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def bash(script):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = ["bash", "-euo", "pipefail", "-c", script]
+    done = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.returncode == 0, f"{script}\n{done.stderr}"
+
+
+@pytest.mark.parametrize(
+    "path", [path for path in PAGES if blocks(path, "(?:sh|python)")], ids=lambda path: path.name
+)
+def test_the_examples_run(path):
+    shutil.copytree(ROOT / "sample_data", "sample_data")
+    for script in blocks(path, "sh"):
+        bash(script)
+    subprocess.run([sys.executable, "-c", "\n".join(blocks(path, "python"))], check=True)
+
+
+def test_every_help_has_examples_that_run():
+    shutil.copytree(ROOT / "sample_data", ".", dirs_exist_ok=True)
+    examples = []
+    for context in contexts():
+        lines = re.split("Examples?:", context.command.help)[1].strip().splitlines()
+        examples += map(str.strip, lines)
+    bash("\n".join(dict.fromkeys(examples)))
+
+
+def test_the_options_page_is_current():
+    assert (ROOT / "docs/options.md").read_text() == page(), "run `make docs`"
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text())
+    assert [link for link in links if not (path.parent / link).exists()] == []
