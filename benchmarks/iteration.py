@@ -44,7 +44,7 @@ def compare(rows, k, m, with_kmeans=False):
     blocks, start = packed(Points.of(rows - rows.mean(axis=0))), rows[:k] + 0.1
 
     def fuzzy(steps):
-        return skfuzzy.cmeans(rows.T, k, m, error=0, maxiter=steps + 1, seed=0)[5]
+        return skfuzzy.cmeans(rows.T, k, m, error=0, maxiter=steps, seed=0)[5]
 
     def hard(steps):
         # Started inside one blob, so that it does not converge before the steps are done.

@@ -108,7 +108,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             X = X[self._chosen_columns(X)]
         values = self._checked(validate_data(self, X, ensure_min_samples=2, **FLOATS))
         weights = _check_sample_weight(sample_weight, values, ensure_non_negative=True)
-        names = [f"x{index + 1}" for index in range(values.shape[1])]
+        names = _unnamed(values.shape[1])
         names = [name.strip() for name in getattr(self, "feature_names_in_", names)]
         blocks = Points.of(values, weights).blocks(self.missing)
         if not blocks:
@@ -168,7 +168,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             noise=model.noise or False,
             missing=model.missing,
         )
-        loaded.feature_names_in_ = np.array(model.columns, dtype=object)
+        if list(model.columns) != _unnamed(len(model.columns)):
+            loaded.feature_names_in_ = np.array(model.columns, dtype=object)
         loaded._adopt(model)
         return loaded
 
@@ -243,6 +244,10 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     def _threads(self) -> AbstractContextManager[None]:
         return threads(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
+
+
+def _unnamed(n_columns: int) -> list[str]:
+    return [f"x{index + 1}" for index in range(n_columns)]
 
 
 def _is_named(X: Any) -> bool:

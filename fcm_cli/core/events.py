@@ -60,6 +60,7 @@ class Peak:
 
 Event = Choice | Progress | Search | Iteration | Move | Peak
 Listener = Callable[[Event], None]
+Counter = Callable[[int, int], None]  # hears (done, of how many)
 
 
 def ignore(*_: object) -> None:

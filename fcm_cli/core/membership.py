@@ -3,8 +3,8 @@
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.powers import raised
 
-MAX_POWER_BY_SQUARING = 32
 SAFE_TO_SQUARE = 1e120
 
 
@@ -57,19 +57,8 @@ def _ratios(squared: Floats, nearest: Floats) -> Floats:
 
 
 def _shares(ratios: Floats, m: float) -> Floats:
-    """ratios^(1/(m−1)), without `pow`. For m = 2 this is `ratios` itself."""
+    """ratios^(1/(m−1)). For m = 2 this is `ratios` itself."""
     if m == 1:
         hard: Floats = (ratios == 1).astype(float)
         return hard
-    power = 1 / (m - 1)
-    if power <= MAX_POWER_BY_SQUARING and abs(power - round(power)) < 1e-13 * power:
-        shares = ratios
-        for bit in f"{round(power):b}"[1:]:
-            shares = shares * shares
-            if bit == "1":
-                shares *= ratios
-        return shares
-    with np.errstate(divide="ignore"):
-        shares = np.log(ratios)
-    shares *= power
-    return np.exp(shares, out=shares)
+    return raised(ratios, 1 / (m - 1))

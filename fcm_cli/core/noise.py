@@ -1,10 +1,12 @@
 """A start and a δ for the noise cluster that the noise itself cannot spoil."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, far_fence, quantiles, squared_norms
+from fcm_cli.core.census import ROWS_FOR_A_FENCE
 from fcm_cli.core.clusters import Clusters
 from fcm_cli.core.cmeans import Fit
 from fcm_cli.core.events import Move
@@ -16,41 +18,58 @@ MAX_ROUNDS = 12
 SETTLED_CHANGE = 0.02
 MEDIANS_IN_DELTA = 3
 RESCUE_CANDIDATES = 100
-SUBSTANTIAL_SHARE = 0.25  # of the mean class; a smaller class may itself be noise
 
 
 def resist_noise(sample: Sample, hard: Clusters, delta: float | None) -> Clusters:
-    """Repair a hard solution whose centers were lured away by noise.
+    """A hard solution with a noise cluster, whose centers the noise has not lured away.
 
     With distances capped at δ, a center among scattered rows earns little, so swaps recall it.
-    The median distance then falls, δ follows it, and more centers come back.
+    The median distance then falls, δ follows it, and more centers come back. That could go on
+    until a wide cluster is lost as well, so the likeliest of the rounds is taken.
     """
-    clusters = hard
+    if delta:
+        return _recalled(sample, replace(hard, noise=delta))
+    distances = _plain_distances(sample, hard)
+    rounds = [replace(hard, noise=2 * distances.max() or 1)]
     for _ in range(MAX_ROUNDS):
-        distances = _plain_distances(sample, clusters)
-        cap = delta or MEDIANS_IN_DELTA * _typical(distances, sample.weights)
-        if _settled(cap, clusters.noise):
+        cap = MEDIANS_IN_DELTA * _typical(distances, sample.weights)
+        if _settled(cap, rounds[-1].noise):
             break
-        fit = improve(sample, sample.fit(replace(clusters, noise=cap), "noise"))
-        clusters = _rescue(sample, fit).clusters
-    return clusters if delta else settle_delta(sample, clusters)
+        rounds.append(_recalled(sample, replace(rounds[-1], noise=cap)))
+        distances = _plain_distances(sample, rounds[-1])
+    return max((settle_delta(sample, each) for each in rounds), key=partial(_likelihood, sample))
 
 
 def settle_delta(sample: Sample, clusters: Clusters) -> Clusters:
-    """Set δ to the reach of the widest substantial cluster, so that none is cut into."""
+    """Set δ to the reach of the widest cluster, so that none is cut into."""
     for _ in range(MAX_ROUNDS):
         classes = sample.classes(clusters)
-        sizes = classes.sizes(sample.weights)
         fences = [
             far_fence(np.sqrt(classes.nearest[rows]), sample.weights[rows])
-            for rows, size in zip(classes.members, sizes, strict=True)
-            if size > SUBSTANTIAL_SHARE * sizes.mean()
+            for rows in classes.members
+            if len(rows) >= ROWS_FOR_A_FENCE
         ]
         delta = max(fences, default=0)
         if delta == 0 or _settled(delta, clusters.noise):
             break
         clusters = sample.fit(replace(clusters, noise=delta), "noise").clusters
     return clusters
+
+
+def _likelihood(sample: Sample, clusters: Clusters) -> float:
+    """Of Gaussian balls over an even background. A class too small to judge counts as noise."""
+    classes, d = sample.classes(clusters), clusters.centers.shape[1]
+    judged = np.array([len(rows) >= ROWS_FOR_A_FENCE for rows in classes.members])
+    shares = classes.sizes(sample.weights)[judged] / sample.weights.sum()
+    errors = classes.sizes(sample.weights * classes.nearest)[judged] / sample.weights.sum()
+    variances = np.maximum(errors / shares / d, np.finfo(float).tiny)
+    balls = shares @ (np.log(shares) - d / 2 * np.log(2 * np.pi * np.e * variances))
+    rest, ranges = max(1 - shares.sum(), np.finfo(float).tiny), np.ptp(sample.filled, axis=0)
+    return float(balls + rest * (np.log(rest) - np.log(ranges[ranges > 0]).sum()))
+
+
+def _recalled(sample: Sample, clusters: Clusters) -> Clusters:
+    return _rescue(sample, improve(sample, sample.fit(clusters, "noise"))).clusters
 
 
 def _rescue(sample: Sample, fit: Fit) -> Fit:

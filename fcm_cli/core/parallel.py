@@ -6,9 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import threadpool_limits
+
+from fcm_cli.core.arrays import CACHE_CELLS
+from fcm_cli.core.events import Counter, ignore
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,6 +32,9 @@ def usable_cores() -> int:
 def threads(count: int | None = None) -> Iterator[None]:
     """Let `ordered_map` use `count` threads, with BLAS held to one inside each."""
     count = count or usable_cores()
+    # Once it has seen so large a block freed, glibc keeps the smaller work arrays for reuse.
+    # Otherwise it returns them to the system after each tile, and faulting them in takes longest.
+    np.empty(8 * CACHE_CELLS)
     pool = ThreadPoolExecutor(count)
     token = _pool.set((pool, count) if count > 1 else None)
     try:
@@ -51,3 +59,39 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+def ordered_sum(term: Callable[[int], Any], count: int, progress: Counter = ignore) -> Any:
+    """term(0) + term(1) + …, added in that order whichever thread works each one out.
+
+    Threads take terms themselves. Handing each out would wake the caller, at a tenth of a pass.
+    """
+    pool, n_threads = _pool.get() or (None, 1)
+    unclaimed, lock = deque(range(count)), Lock()
+    waiting: dict[int, Any] = {}
+    result, added = None, 0
+
+    def work(report: Counter) -> None:
+        nonlocal result, added
+        try:
+            while True:
+                with lock:
+                    if not unclaimed:
+                        return
+                    index = unclaimed.popleft()
+                value = term(index)
+                with lock:
+                    waiting[index] = value
+                    while added in waiting:
+                        result = result + waiting.pop(added) if added else waiting.pop(added)
+                        added += 1
+                report(added, count)
+        finally:
+            with lock:
+                unclaimed.clear()  # a failure or a signal stops the other threads too
+
+    helpers = [pool.submit(work, ignore) for _ in range(min(n_threads, count) - 1)] if pool else []
+    work(progress)
+    for helper in helpers:
+        helper.result()
+    return result

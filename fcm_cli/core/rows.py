@@ -2,18 +2,17 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, even_spans, spans, squared_norms
-from fcm_cli.core.events import ignore
-from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.events import Counter, ignore
+from fcm_cli.core.parallel import ordered_map, ordered_sum
 
 BLOCK_ROWS = 16_000
-MAX_TASK_BLOCKS = 8
 
 
 @dataclass(frozen=True)
@@ -122,17 +121,10 @@ B = TypeVar("B")
 B_co = TypeVar("B_co", covariant=True)
 C = TypeVar("C")
 S = TypeVar("S", bound=Summable)
-Counter = Callable[[int, int], None]  # hears (done, of how many)
 
 
 def total(parts: Iterable[S]) -> S:
     return functools.reduce(operator.add, parts)
-
-
-def counting(parts: Iterable[C], count: int, progress: Counter) -> Iterator[C]:
-    for done, part in enumerate(parts, 1):
-        progress(done, count)
-        yield part
 
 
 class Rows(Protocol[B_co]):
@@ -158,16 +150,8 @@ class LocalRows(Generic[B]):
     store: Store
 
     def reduce(self, function: Callable[[B], S], progress: Counter = ignore) -> S:
-        indices = range(len(self.store))
-        if len(indices) == 1:
-            return function(self.store[0])
-
-        def add_up(span: slice) -> S:
-            return total(function(self.store[index]) for index in indices[span])
-
-        # Several blocks a task spare the threads' hand-overs. The count of threads has no say.
-        tasks = list(spans(len(indices), min(MAX_TASK_BLOCKS, len(indices) // 32)))
-        return total(counting(ordered_map(add_up, tasks), len(tasks), progress))
+        result: S = ordered_sum(lambda at: function(self.store[at]), len(self.store), progress)
+        return result
 
     def convert(self, function: Callable[[B], C]) -> Rows[Any]:
         converted = ordered_map(lambda index: function(self.store[index]), range(len(self.store)))

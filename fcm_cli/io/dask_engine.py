@@ -13,8 +13,8 @@ import numpy as np
 from distributed import Client, KilledWorker, LocalCluster, wait
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Listener, Progress, ignore
-from fcm_cli.core.rows import B, C, Counter, Points, Rows, S, counting, total
+from fcm_cli.core.events import Counter, Listener, Progress, ignore
+from fcm_cli.core.rows import B, C, Points, Rows, S, total
 from fcm_cli.io.engine import no_usable_rows
 from fcm_cli.io.features import Features
 from fcm_cli.io.memberships import Labeller
@@ -69,9 +69,10 @@ def _write(share: _Share, path: Path, labeller: Labeller) -> int:
         return total(labeller.write(file, "parquet", share.batches())).n_rows
 
 
-def _results(client: Client, futures: list[Any]) -> Iterator[Any]:
+def _results(client: Client, futures: list[Any], progress: Counter = ignore) -> Iterator[Any]:
     """In order. Dask redoes a lost worker's tasks, but would wait for ever if none were left."""
-    for future in futures:
+    for done, future in enumerate(futures):
+        progress(done, len(futures))
         try:
             while not future.done():
                 try:
@@ -91,7 +92,7 @@ class DaskRows(Generic[B]):
 
     def reduce(self, function: Callable[[B], S], progress: Counter = ignore) -> S:
         futures = self.client.map(_reduce, self.held, function=function, pure=False)
-        result: S = total(counting(_results(self.client, futures), len(futures), progress))
+        result: S = total(_results(self.client, futures, progress))
         return result
 
     def convert(self, function: Callable[[B], C]) -> Rows[Any]:

@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 from fcm_cli.core.errors import FcmError
 
 READ_CELLS = 1 << 19
+UNNAMED_INDEX = "__index_level_0__"  # as pandas calls it when it does store it
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,13 @@ class ParquetParts:
         self.name = name
         self.pieces: list[Piece] = []
         self.n_rows = 0
+        self._index_only_counts = True
         files = _parts(source) if isinstance(source, Path) else [source]
         if not files:
             raise FcmError(f"{name} is a folder with no .parquet files in it.")
         schemas = [self._add(file, source) for file in files]
+        if self._index_only_counts:
+            schemas = [pa.schema(f for f in each if f.name != UNNAMED_INDEX) for each in schemas]
         for file, schema in zip(files, schemas, strict=True):
             if odd := set(schema.names) ^ set(schemas[0].names):
                 raise FcmError(f"{file} and {files[0]} differ in column '{min(odd)}'.")
@@ -60,16 +64,18 @@ class ParquetParts:
             schema, metadata = reader.schema_arrow, reader.metadata
         indices = (schema.pandas_metadata or {}).get("index_columns", [])
         counters = {
-            str(index["name"] or "index"): range(index["start"], index["stop"], index["step"])
+            str(index["name"] or UNNAMED_INDEX): range(index["start"], index["stop"], index["step"])
             for index in indices
             if isinstance(index, dict)
-            and (index["name"] or (index["start"], index["step"]) != (0, 1))
         }
         counters = {
             name: counter
             for name, counter in counters.items()
             if name not in schema.names and len(counter) == metadata.num_rows
         }
+        plain = (range(metadata.num_rows), range(self.n_rows, self.n_rows + metadata.num_rows))
+        if UNNAMED_INDEX in schema.names or counters.get(UNNAMED_INDEX, plain[0]) not in plain:
+            self._index_only_counts = False
         constants = {}
         if isinstance(file, Path) and isinstance(root, Path):
             pairs = (unquote(part).partition("=") for part in file.relative_to(root).parts[:-1])

@@ -111,7 +111,7 @@ def test_init_piped_into_fit_is_fit_with_that_init(method):
 
 def test_a_centers_table_gives_features_and_numbers():
     start = written("cluster, Petal_Length\n1,1.5\n0,5\n", "start.csv")
-    assert centers_of(fcm("fit", IRIS, "--init", start)).round().tolist() == [[5], [1]]
+    assert centers_of(fcm("fit", IRIS, "--init", start)).round(1).tolist() == [[5.0], [1.5]]
     fcm("fit", IRIS, "--init", start, "-k", 3, code=2)
     assert "0 to 1" in refusal("fit", IRIS, "--init", written("cluster,petal_length\n1,1\n2,5\n"))
 

@@ -9,6 +9,7 @@ from sklearn.metrics import silhouette_samples
 
 from fcm_cli.core.clusters import Clusters
 from fcm_cli.core.cmeans import cmeans
+from fcm_cli.core.powers import raised
 from fcm_cli.core.rows import Points, packed
 from fcm_cli.core.settings import Stop
 from tests import reference
@@ -25,7 +26,7 @@ def random_case(seed, gaps=False, weighted=True):
 
 
 @pytest.mark.parametrize("m", [1, 1.05, 1.3, 1.5, 2, 3.7])
-@pytest.mark.parametrize("noise", [None, 3.0])
+@pytest.mark.parametrize("noise", [None, 5.0])
 @pytest.mark.parametrize("kind", ["plain", "gaps", "ellipsoid"])
 def test_two_steps_match_plain_loops(m, noise, kind):
     rows, weights, centers = random_case(3, gaps=kind == "gaps")
@@ -58,7 +59,7 @@ def test_error_never_rises(seed):
 def test_ten_iterations_match_scikit_fuzzy(m):
     start = IRIS_ROWS[[0, 60, 120]] + 0.05
     u = [reference.memberships(reference.all_distances(row, start), m) for row in IRIS_ROWS]
-    theirs = skfuzzy.cmeans(IRIS_ROWS.T, 3, m, error=0, maxiter=11, init=np.array(u).T)
+    theirs = skfuzzy.cmeans(IRIS_ROWS.T, 3, m, error=0, maxiter=10, init=np.array(u).T)
     assert theirs[5] == 10
     ours = fit(IRIS_ROWS, 3, start=start, m=m, scale="none", stop=Stop(0, 10))
     assert_allclose(ours.model.centers, theirs[0], atol=1e-9, rtol=0)
@@ -118,3 +119,10 @@ def test_stopping_rules(stop, reason, iterations):
 def test_a_cluster_without_weight_is_reseeded():
     result = fit([[0], [1], [10], [11]], 2, start=[[5], [1000]], m=1)
     assert sorted(result.model.centers.ravel()) == [0.5, 10.5]
+
+
+@pytest.mark.parametrize("power", [0.4, 1, 1.2, 1 / 0.7, 2, 1 / 0.3, 5, 11.9, 20, 77.7])
+@pytest.mark.parametrize("lowest", [-31.9, -40])
+def test_fast_powers_match_pow(power, lowest):
+    bases = 2.0 ** np.linspace(lowest, 0, 50_001)
+    assert_allclose(raised(bases, power), bases**power, rtol=1e-11, atol=1e-300)

@@ -31,7 +31,9 @@ def test_subtractive_matches_plain_loops(b):
     assert_allclose([peak.potential for peak in peaks], [height for _, height in expected])
 
 
-@pytest.mark.parametrize(("b", "n_columns", "gaps"), product([1, 1.5], [1, 2, 3], [False, True]))
+@pytest.mark.parametrize(
+    ("b", "n_columns", "gaps"), list(product([1, 1.5], [1, 2, 3], [False, True]))
+)
 def test_mountain_matches_plain_loops(b, n_columns, gaps):
     rows, _ = blobs(np.outer([0, 8, 16], np.ones(n_columns)), 15)
     if gaps and n_columns > 1:

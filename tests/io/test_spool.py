@@ -21,7 +21,7 @@ def data():
 
 def test_memory_threads_format_and_row_groups_never_change_the_bytes(data):
     fcm("fit", data, "-k", 3, "-o", "plain", "--keep", "none", "--threads", 1)
-    pd.read_csv(data, float_precision="round_trip").to_parquet("data.parquet", row_group_size=7001)
+    pd.read_csv(data).to_parquet("data.parquet", row_group_size=7001)
     for source, *options in (
         (data, "--memory", "1M"),
         ("data.parquet", "--memory", "1K", "--threads", 5),
