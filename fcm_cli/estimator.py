@@ -106,6 +106,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         self._validate_params()
         if _is_named(X):
             X = X[self._chosen_columns(X)]
+        elif self.columns is not None:
+            raise FcmError("columns needs a DataFrame with named columns.")
         values = self._checked(validate_data(self, X, ensure_min_samples=2, **FLOATS))
         weights = _check_sample_weight(sample_weight, values, ensure_non_negative=True)
         names = _unnamed(values.shape[1])
@@ -201,7 +203,10 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     def _result(self, survey: Survey, settings: FitSettings) -> fitting.Result:
         if settings.init == "given":
-            centers = check_array(self.init, dtype=np.float64)
+            init = self.init
+            if _is_named(init) and hasattr(self, "feature_names_in_"):
+                init = init[match_names(survey.columns, list(init), "init")]
+            centers = check_array(init, dtype=np.float64)
             if centers.shape != (settings.k or len(centers), len(survey.columns)):
                 raise FcmError("init needs a row for each cluster and a column for each feature.")
             return fitting.fit(survey, settings, start=fitting.Start(centers))
@@ -217,7 +222,10 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         self.n_features_in_, self._n_features_out = len(model.columns), model.k
 
     def _chosen_columns(self, frame: pd.DataFrame) -> list[str]:
-        frame.to_parquet(file := io.BytesIO(), index=False, compression=None)
+        texts = frame.select_dtypes(object, exclude="str").astype("str")  # they may mix types
+        frame.assign(**{str(name): texts[name] for name in texts}).to_parquet(
+            file := io.BytesIO(), index=False, compression=None
+        )
         table = table_from("X", file, "parquet", ReadSettings())
         return match_names(
             choose_features(table, self.columns, (), ignore), list(frame.columns), "X"

@@ -67,3 +67,9 @@ def test_a_model_from_arrays_loads_for_arrays():
 def test_scikit_learn_is_imported_only_on_use():
     code = "import sys, fcm_cli.cli.run; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_frame_of_centers_is_matched_by_name_beside_a_column_of_mixed_types():
+    table = pd.DataFrame({"a": [0, 1, 9, 11], "b": [9, 8, 0, 2], "note": ["x", 1, "y", "z"]})
+    model = FuzzyCMeans(2, init=pd.DataFrame({"b": [9, 0], "a": [0, 9]})).fit(table)
+    assert model.labels_.tolist() == [0, 0, 1, 1]

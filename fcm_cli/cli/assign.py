@@ -60,7 +60,8 @@ def assign(**options: Any) -> None:
     from fcm_cli.cli.session import session
     from fcm_cli.cli.summaries import show_assignment
     from fcm_cli.io.features import Features
-    from fcm_cli.io.memberships import Labeller, kept_columns
+    from fcm_cli.io.memberships import Labeller
+    from fcm_cli.io.passthrough import kept_columns
     from fcm_cli.io.run_folder import files_of
     from fcm_cli.report.words import percent
 
@@ -76,7 +77,9 @@ def assign(**options: Any) -> None:
 
         job.ending |= {"rows": tally.n_rows, "outliers": tally.outliers}
         share, most = tally.outliers / max(1, tally.sizes.sum()), options["max_outliers"]
-        if most is not None and share > most:
+        if most is not None and tally.n_rows and not tally.sizes.any():
+            job.doubts.append("No row could be assigned, so --max-outliers cannot pass.")
+        elif most is not None and share > most:
             job.doubts.append(
                 f"{percent(share)} of the rows are outliers, over --max-outliers {most:g}."
             )

@@ -83,10 +83,15 @@ def auto_k(**options: Any) -> None:
 
     from dataclasses import asdict
 
-    from fcm_cli.cli.run import clustering_job
+    from fcm_cli.cli.loading import load
+    from fcm_cli.cli.run import Outcome, run_clustering
+    from fcm_cli.cli.session import Session
     from fcm_cli.core.autok.counting import count_and_fit
 
-    with clustering_job(options) as job:
+    def cluster(job: Session) -> Outcome:
         settings, counting = shared.fit_settings(options), shared.gather(CountSettings, options)
-        result, count = count_and_fit(job.survey(settings), counting, settings, job.session.listen)
-        job.deliver(result, {"auto_k": asdict(count)})
+        loaded = load(job, settings)
+        result, count = count_and_fit(loaded.survey, counting, settings, job.listen)
+        return loaded, result, {"auto_k": asdict(count)}
+
+    run_clustering(options, cluster)

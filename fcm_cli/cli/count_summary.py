@@ -6,7 +6,7 @@ from typing import Any
 from fcm_cli.cli.console import Screen
 from fcm_cli.core.errors import counted
 from fcm_cli.core.settings import INDICES
-from fcm_cli.report.explanation import verdict_lines
+from fcm_cli.report.verdict import verdict_lines
 
 NEIGHBOURS_SHOWN = 4
 BAR_WIDTH = 20

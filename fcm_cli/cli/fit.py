@@ -41,16 +41,17 @@ def fit(**options: Any) -> None:
             f"--restarts needs a random start; --init {init} is always the same."
         )
 
-    from fcm_cli.cli.refit import Earlier
-    from fcm_cli.cli.run import clustering_job
+    from fcm_cli.cli.loading import load
+    from fcm_cli.cli.refit import fit_from
+    from fcm_cli.cli.run import Outcome, run_clustering
+    from fcm_cli.cli.session import Session
     from fcm_cli.core import fitting
 
-    with clustering_job(options) as job:
+    def cluster(job: Session) -> Outcome:
         settings = shared.fit_settings(options)
-        earlier = None if init in STARTS else Earlier.read(init)
-        if earlier is not None:
-            settings = earlier.settings(settings, options, job.session.listen)
-        survey = job.survey(settings, earlier.columns if earlier else None)
-        start = earlier.start(options) if earlier else None
-        result = fitting.fit(survey, settings, job.session.listen, start)
-        job.deliver(result, earlier.movement(result) if earlier else {})
+        if init not in STARTS:
+            return fit_from(init, job, settings)
+        loaded = load(job, settings)
+        return loaded, fitting.fit(loaded.survey, settings, job.listen), {}
+
+    run_clustering(options, cluster)

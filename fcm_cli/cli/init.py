@@ -95,7 +95,7 @@ def mountain(**options: Any) -> None:
 )
 @option(
     "--sample",
-    type=types.Number(1, whole=True, words={"all": math.inf}),
+    type=types.Number(1, whole=True, words=["all"]),
     metavar="N|all",
     help="Use about N seeded rows.  [default: 20000]",
 )
@@ -110,7 +110,9 @@ def subtractive(**options: Any) -> None:
     """
     if options["reject"] > options["accept"]:
         raise click.UsageError("--reject cannot be above --accept.")
-    _seed("subtractive", options)
+    if options["k"] and (shared.was_typed("accept") or shared.was_typed("reject")):
+        raise click.UsageError("--accept and --reject find the count, so they cannot go with -k.")
+    _seed("subtractive", options | {"sample": math.inf} if options["sample"] == "all" else options)
 
 
 def _seed(method: str, options: shared.Options) -> None:

@@ -27,14 +27,21 @@ CLUSTERS = types.Number(1, MAX_CLUSTERS, whole=True)
 class EnvironmentOption(click.Option):
     """`--max-iter` of `fit` falls back on FCM_FIT_MAX_ITER, then on FCM_MAX_ITER."""
 
-    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
-        words = [self.opts[-1].lstrip("-")]
-        general = words[0]
+    def _variable(self, ctx: click.Context) -> str | None:
+        words = [general := self.opts[-1].lstrip("-")]
         while ctx.parent is not None:
             words.insert(0, ctx.info_name or "")
             ctx = ctx.parent
         variables = (f"FCM_{name}".upper().replace("-", "_") for name in ("_".join(words), general))
-        return next(filter(None, map(os.environ.get, variables)), None)
+        return next(filter(os.environ.get, variables), None)
+
+    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        return os.environ.get(self._variable(ctx) or "")
+
+    def get_error_hint(self, ctx: click.Context | None) -> str:
+        hint = super().get_error_hint(ctx)
+        variable = ctx and self._variable(ctx)
+        return f"{hint} ({variable} is set)" if variable else hint
 
 
 def option(*declarations: str, **details: Any) -> Decorator:
@@ -64,19 +71,22 @@ def was_typed(name: str) -> bool:
 
 
 def fit_settings(options: Options) -> FitSettings:
-    noise = options["noise"]
-    delta = noise if isinstance(noise, float) else None
-    stop = gather(Stop, options)
-    return gather(FitSettings, options, stop=stop, noise=noise is not None, delta=delta)
+    m, noise = (
+        options[name] if isinstance(options[name], float) else None for name in ("m", "noise")
+    )
+    has_noise = options["noise"] not in (None, "none")
+    return gather(
+        FitSettings, options, stop=gather(Stop, options), m=m, noise=has_noise, delta=noise
+    )
 
 
 def clusters(help: str, required: bool = False) -> Decorator:
     return option("-k", "--clusters", "k", type=CLUSTERS, metavar="K", required=required, help=help)
 
 
-def out(metavar: str, help: str, required: bool = False) -> Decorator:
+def out(metavar: str, help: str, to_stdout: bool = True, required: bool = False) -> Decorator:
     def no_dash(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
-        if path == Path("-") and (required or metavar == "RUN"):
+        if path == Path("-") and not to_stdout:
             raise click.BadParameter("this result cannot go to stdout.")
         return None if path == Path("-") else path
 
@@ -120,7 +130,7 @@ features = together(
         help="The features.  [default: the numeric columns, less identifiers]",
     ),
     option("--exclude", type=types.names, metavar="COLS", help="Columns that are no features."),
-    option("--weights", metavar="COL", help="A column of row weights."),
+    option("--weights", metavar="COL", help="A column of row weights. '' drops those of a refit."),
 )
 
 reading = together(
@@ -154,18 +164,18 @@ fitting = together(
         "-m",
         "--fuzziness",
         "m",
-        type=types.Number(1, words={"auto": None}),
+        type=types.Number(1, words=["auto"]),
         metavar="M|auto",
         help="1 is hard k-means; more is fuzzier.  [default: auto]",
     ),
     option("--shape", type=click.Choice(SHAPES), help="The clusters' shape.  [default: sphere]"),
     option(
         "--noise",
-        type=types.Number(types.TINY, 1 / types.TINY, words={"auto": "auto"}),
+        type=types.Number(types.TINY, 1 / types.TINY, words=["auto", "none"]),
         is_flag=False,
         flag_value="auto",
         metavar="[DELTA]",
-        help="Add a noise cluster at distance DELTA from every row.  [DELTA: auto]",
+        help="Add a noise cluster at distance DELTA from every row.  DELTA is auto by default; none leaves the cluster out of a refit.",
     ),
     option("--restarts", type=types.COUNT, metavar="N", help="Keep the best of N starts."),
     option(
@@ -189,7 +199,7 @@ fitting = together(
         metavar="N",
         help="Stop after N iterations.",
     ),
-    out("RUN", "The folder for the model, centers, memberships, summary and log."),
+    out("RUN", "The folder for the model, centers, memberships, summary and log.", to_stdout=False),
     option(
         "--format",
         type=click.Choice(["csv", "parquet"]),

@@ -1,67 +1,61 @@
 """`fit --init` with centers or an earlier run: what the new fit takes over from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import click
 import numpy as np
 
-from fcm_cli.cli.options import Options
-from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.fitting import Result, Start
+from fcm_cli.cli.loading import load
+from fcm_cli.cli.run import Outcome
+from fcm_cli.cli.session import Session
+from fcm_cli.core import fitting
+from fcm_cli.core.errors import listed
+from fcm_cli.core.events import Choice
 from fcm_cli.core.model import Model
 from fcm_cli.core.settings import FitSettings
-from fcm_cli.io.sources import BareCenters, read_clusters
+from fcm_cli.io.sources import read_clusters
 
 
-@dataclass(frozen=True)
-class Earlier:
-    given: Model | BareCenters
+def fit_from(source: str, job: Session, settings: FitSettings) -> Outcome:
+    given = read_clusters(source)
+    if settings.k not in (None, k := len(given.centers)):
+        raise click.UsageError(f"-k is {settings.k}, but --init gives {k} centers. Leave -k out.")
+    settings = replace(settings, k=k, init="given")
+    if isinstance(given, Model):
+        return _refit(given, job, settings)
+    loaded = load(job, settings, given.columns, job.options["weights"] or None)
+    return (
+        loaded,
+        fitting.fit(loaded.survey, settings, job.listen, fitting.Start(given.centers)),
+        {},
+    )
 
-    @classmethod
-    def read(cls, source: str) -> "Earlier":
-        return cls(read_clusters(source))
 
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return self.given.columns
+def _refit(earlier: Model, job: Session, settings: FitSettings) -> Outcome:
+    """The earlier run supplies whatever the options leave open."""
+    left_open = {name for name, value in job.options.items() if value is None}
+    kept, start = ["the columns", "the cluster numbers"], fitting.Start(earlier.centers)
+    if job.options["scale"] in (None, earlier.scaling.name):
+        kept.append("the scaling")
+        start = fitting.Start(earlier.centers, earlier.scaling, earlier.shapes)
+    for name in sorted(left_open & {"m", "missing", "shape"}):
+        settings = replace(settings, **{name: getattr(earlier, name)})
+        kept.append(f"{name} {getattr(earlier, name)}")
+    if "noise" in left_open and earlier.noise is not None:
+        settings = replace(settings, noise=True, delta=start.scaling and earlier.noise)
+        kept.append("the noise cluster")
+    weights = earlier.weights if "weights" in left_open else job.options["weights"] or None
+    if "weights" in left_open and weights:
+        kept.append(f"the weights in {weights}")
+    job.listen(Choice("kept", ", ".join(kept), "each one's option"))
 
-    def _keeps_scaling(self, options: Options) -> bool:
-        return isinstance(self.given, Model) and options["scale"] in (None, self.given.scaling.name)
-
-    def settings(self, asked: FitSettings, options: Options, listen: Listener) -> FitSettings:
-        """A run supplies whatever the options leave open."""
-        given, k = self.given, len(self.given.centers)
-        if asked.k not in (None, k):
-            raise click.UsageError(f"-k is {asked.k}, but --init gives {k} centers. Leave -k out.")
-        if not isinstance(given, Model):
-            if len(np.unique(given.centers, axis=0)) < k:
-                raise FcmError("--init repeats a center, and equal centers can never part.")
-            return replace(asked, k=k, init="given")
-
-        kept = f"m = {given.m:g}" * (asked.m is None), "the scaling" * self._keeps_scaling(options)
-        text = ", ".join(["the columns", *filter(None, kept), "the cluster numbers"])
-        listen(Choice("kept", f"from the earlier run: {text}", "-m, --scale"))
-        same_noise = not asked.noise and self._keeps_scaling(options)
-        return replace(
-            asked,
-            k=k,
-            init="given",
-            m=asked.m or given.m,
-            missing=options["missing"] or given.missing,
-            shape=options["shape"] or given.shape,
-            noise=asked.noise or given.noise is not None,
-            delta=given.noise if same_noise else asked.delta,
+    loaded = load(job, settings, earlier.columns, weights)
+    ignored = np.flatnonzero(loaded.survey.profile.varies & ~earlier.scaling.used)
+    if start.scaling and len(ignored):
+        job.screen.warn(
+            f"Constant in the earlier run, and so still left out: "
+            f"{listed([earlier.columns[index] for index in ignored])}. Add --scale auto to use it."
         )
-
-    def start(self, options: Options) -> Start:
-        if isinstance(self.given, Model) and self._keeps_scaling(options):
-            return Start(self.given.centers, self.given.scaling, self.given.shapes)
-        return Start(self.given.centers)
-
-    def movement(self, result: Result) -> dict[str, object]:
-        """For the summary: how far each center of a run has moved, in scaled units."""
-        if not isinstance(self.given, Model):
-            return {}
-        before = result.model.scaling.apply(self.given.centers)
-        return {"moved": np.linalg.norm(result.model.clusters.centers - before, axis=1)}
+    result = fitting.fit(loaded.survey, settings, job.listen, start)
+    before = result.model.scaling.apply(earlier.centers)
+    return loaded, result, {"moved": np.linalg.norm(result.model.clusters.centers - before, axis=1)}

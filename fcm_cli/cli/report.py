@@ -13,7 +13,10 @@ FORMS = {".html": "html", ".htm": "html", ".png": "png", ".svg": "svg"}
 @click.command()
 @click.argument("run", type=shared.INPUT)
 @shared.out(
-    "FILE", "FILE.html is the whole report; FILE.png or FILE.svg its main figure.", required=True
+    "FILE",
+    "FILE.html is the whole report; FILE.png or FILE.svg its main figure.",
+    to_stdout=False,
+    required=True,
 )
 @shared.reporting
 def report(**options: Any) -> None:

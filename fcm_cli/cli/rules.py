@@ -136,7 +136,7 @@ def predict(**options: Any) -> None:
     from fcm_cli.cli.session import session
     from fcm_cli.core.errors import counted
     from fcm_cli.io.features import Features
-    from fcm_cli.io.memberships import kept_columns
+    from fcm_cli.io.passthrough import kept_columns
     from fcm_cli.io.predictions import write_predictions
     from fcm_cli.io.rules_file import read_rules
 

@@ -20,6 +20,7 @@ from fcm_cli.io.rules_file import dump_rules
 from fcm_cli.io.staging import output
 from fcm_cli.io.table import Table
 
+SOURCES = {"cross_validation": "held out by cross-validation", "test": "on the test file"}
 STAGE_NAMES = {"linear": "linear regression", "untuned": "rules, untuned", "tuned": "rules, tuned"}
 
 Figures = dict[str, dict[str, dict[str, float | None]]]  # by target, stage and measure
@@ -111,9 +112,7 @@ def _show(screen: Screen, learned: Learned, validation: dict[str, Figures], n_ro
                 for stage, figures in stages.items()
             ]
             screen.say()
-            screen.say(
-                f"{target}, held out by {source.replace('_', '-')}:".replace("by test", "in --test")
-            )
+            screen.say(f"{target}, {SOURCES[source]}:")
             screen.table(["", "RMSE", "NDEI", "R²"], rows, list(stages).index(used))
     if not learned.beats_linear:
         kept = (

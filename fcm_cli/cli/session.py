@@ -48,13 +48,17 @@ class Session:
 
     def open_table(self, path: str, reread: bool = False) -> Table:
         """Open until the session ends."""
-        return self.stack.enter_context(
-            open_table(path, gather(ReadSettings, self.options), reread)
-        )
+        asked = gather(ReadSettings, self.options)
+        if asked.decimal and asked.decimal == asked.thousands:
+            raise click.UsageError("--decimal and --thousands need different marks.")
+        table = self.stack.enter_context(open_table(path, asked, reread))
+        for choice in table.choices:
+            self.listen(choice)
+        return table
 
     def features(self, table: Table, missing: str, reserved: Sequence[str] = ()) -> Features:
         """The features that the options ask for, or the default ones."""
-        options, weights = self.options, self.options["weights"]
+        options, weights = self.options, self.options["weights"] or None
         reserved = [*reserved, *filter(None, [weights])]
         names = choose_features(
             table, options["columns"], options["exclude"] or (), self.listen, reserved

@@ -8,7 +8,7 @@ import numpy as np
 
 from fcm_cli.cli.console import Screen
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.errors import counted
+from fcm_cli.core.errors import counted, listed
 from fcm_cli.core.events import Peak
 from fcm_cli.core.model import Model
 from fcm_cli.core.survey import Survey
@@ -72,7 +72,7 @@ def show_run(screen: Screen, model: Model, summary: Mapping[str, Any], folder: P
     if constant := [
         n for n, used in zip(model.columns, model.scaling.used, strict=True) if not used
     ]:
-        screen.say(f"Constant, so left out of the distances: {', '.join(constant[:12])}.")
+        screen.say(f"Constant, so left out of the distances: {listed(constant)}.")
     if left_out:
         screen.say(
             f"Left out of the fit, for missing cells or a weight of 0: {counted(left_out, 'row')}."
@@ -99,6 +99,8 @@ def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
     placed = int(tally.sizes.sum())
     unplaced = f"; {tally.n_rows - placed:,} unassigned for missing cells" * (placed < tally.n_rows)
     screen.say((f"{counted(tally.n_rows, 'row')}", "bold"), unplaced)
+    if tally.n_rows and (empty := np.flatnonzero(tally.profile.seen == 0).tolist()):
+        screen.warn(f"Empty in every row: {listed([model.columns[index] for index in empty])}.")
     if not placed:
         return
     names = [*map(str, range(model.k)), *["noise"] * (model.noise is not None)]
@@ -134,5 +136,3 @@ def _show_drift(screen: Screen, model: Model, tally: Tally) -> None:
         )
     if len(drifted) > DRIFTS_SHOWN:
         screen.warn(f"So have the means of {counted(len(drifted) - DRIFTS_SHOWN, 'more column')}.")
-    for index in np.flatnonzero(now.seen == 0)[:DRIFTS_SHOWN]:
-        screen.warn(f"Column {model.columns[index]} is empty in every row.")

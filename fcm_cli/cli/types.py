@@ -5,7 +5,7 @@ import csv
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import click
@@ -24,13 +24,13 @@ class Number(click.ParamType[Any]):
         low: float,
         high: float = 1e100,
         whole: bool = False,
-        words: Mapping[str, object] | None = None,
+        words: Sequence[str] = (),
     ) -> None:
-        self.low, self.high, self.whole, self.words = low, high, whole, words or {}
+        self.low, self.high, self.whole, self.words = low, high, whole, words
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         if value in self.words:
-            return self.words[value]
+            return value
         try:
             number = int(value) if self.whole else float(value)
         except ValueError:

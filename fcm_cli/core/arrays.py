@@ -1,5 +1,6 @@
 """Array types, and small array helpers that several methods share."""
 
+import threading
 from collections.abc import Iterator
 
 import numpy as np
@@ -10,6 +11,17 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
 CACHE_CELLS = 1 << 18  # floats in a work array: it stays in cache, yet outlasts a GIL hand-over
+
+
+_per_thread = threading.local()
+
+
+def work_array(n_rows: int, n_columns: int) -> Floats:
+    """This thread's one reusable array. Fresh memory can cost more than the arithmetic on it."""
+    if len(getattr(_per_thread, "cells", ())) < n_rows * n_columns:
+        _per_thread.cells = np.empty(n_rows * n_columns)
+    cells: Floats = _per_thread.cells
+    return cells[: n_rows * n_columns].reshape(n_rows, n_columns)
 
 
 def spans(length: int, step: int) -> Iterator[slice]:

@@ -6,7 +6,15 @@ from functools import cached_property
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, even_spans, spans, squared_norms
+from fcm_cli.core.arrays import (
+    CACHE_CELLS,
+    Floats,
+    Ints,
+    even_spans,
+    spans,
+    squared_norms,
+    work_array,
+)
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.rows import Block
 
@@ -43,9 +51,13 @@ class Clusters:
         pieces = round(len(block) * len(self) / CACHE_CELLS)
         return (block[span] for span in even_spans(len(block), pieces))
 
-    def distances(self, block: Block) -> Floats:
-        """Squared distances (k, n), with the noise cluster's in one more row."""
-        squared = np.empty((len(self) + (self.noise is not None), len(block)))
+    def distances(self, block: Block, fleeting: bool = False) -> Floats:
+        """Squared distances (k, n), with the noise cluster's in one more row.
+
+        A `fleeting` result holds only until this thread asks for the next.
+        """
+        shape = len(self) + (self.noise is not None), len(block)
+        squared = work_array(*shape) if fleeting else np.empty(shape)
         if self.shapes is None:
             self._to_spheres(block, squared[: len(self)])
         else:

@@ -61,6 +61,9 @@ def fit(
     k = settings.k if start is None else len(start.centers)
     assert k is not None
 
+    if start is not None and start.scaling is None and len(np.unique(start.centers, axis=0)) < k:
+        raise FcmError("The start repeats a center, and equal centers can never part.")
+
     points = survey.search_sample(k)
     announce_sample(survey, points, listen)
     if start is not None and start.scaling is not None:

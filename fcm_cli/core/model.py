@@ -43,6 +43,7 @@ class Model:
     shapes: Floats | None = None
     noise: float | None = None
     training: Training | None = None  # bare centers have none
+    weights: str | None = None  # the column that a refit takes its weights from
 
     @classmethod
     def unscaled(cls, columns: tuple[str, ...], centers: Floats, m: float) -> "Model":

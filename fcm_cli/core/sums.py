@@ -34,7 +34,7 @@ def block_sums(clusters: Clusters, block: Block) -> Sums:
 
 
 def _tile_sums(clusters: Clusters, tile: Block) -> Sums:
-    pull, error = pulls(clusters.distances(tile), tile.weights, clusters.m)
+    pull, error = pulls(clusters.distances(tile, fleeting=True), tile.weights, clusters.m)
     pull = pull[: len(clusters)]
     if tile.observed is None:
         both = np.dot(pull, tile.lifted.T)  # unlike `@`, frees the GIL for a small result

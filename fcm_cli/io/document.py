@@ -85,6 +85,11 @@ class Fields:
             raise self._wrong(key, f"one of {', '.join(options)}")
         return value
 
+    def text(self, key: str) -> str:
+        if not isinstance(value := self.content.get(key), str):
+            raise self._wrong(key, "text")
+        return value
+
     def names(self, key: str) -> tuple[str, ...]:
         names = self.content.get(key)
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):

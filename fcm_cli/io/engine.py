@@ -12,7 +12,8 @@ from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.rows import LocalRows, Points, Rows
 from fcm_cli.io.features import Features
 from fcm_cli.io.memberships import Labeller
-from fcm_cli.io.spool import Spool, default_budget
+from fcm_cli.io.memory import default_budget
+from fcm_cli.io.spool import Spool
 from fcm_cli.io.staging import durable
 from fcm_cli.io.table import Table
 

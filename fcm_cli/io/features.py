@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
 from fcm_cli.core.rows import Points
 from fcm_cli.io.numbers import BadCell, NumberFormat, is_number, is_text
@@ -60,8 +60,7 @@ def match_names(wanted: Iterable[str], present: Sequence[str], where: str) -> li
         options = [name] if name in exact else folded.get(_fold(name), [])
         if not options:
             near = difflib.get_close_matches(name, present, 1)
-            listed = ", ".join(present[:12]) + (", ..." if len(present) > 12 else "")
-            hint = f"Did you mean '{near[0]}'?" if near else f"It has: {listed}."
+            hint = f"Did you mean '{near[0]}'?" if near else f"It has: {listed(present)}."
             raise FcmError(f"{where} has no column '{name}'. {hint}")
         if len(options) > 1:
             raise FcmError(
@@ -115,7 +114,7 @@ class Features:
             )
         if self.missing == "error":
             for row, index in np.argwhere(np.isnan(values))[:1]:
-                problem = "is missing. Fill it in, or pass --missing partial or --missing drop"
+                problem = "is missing. Fill it in, or pass --missing drop"
                 raise self._error(batch, self.fields[index].column, BadCell(row, problem))
         return values
 

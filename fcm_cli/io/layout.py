@@ -20,6 +20,8 @@ class Layout:
     names: list[str]
     n_fields: int  # in a row: one for each name, and any empty ones after a trailing separator
     first_line: int  # of the rows, from 1
+    lines_above: int  # titles and the like
+    has_header: bool
     padded: bool  # every delimiter is followed by a space
 
 
@@ -74,7 +76,8 @@ def find_layout(name: str, lines: list[str], asked: ReadSettings) -> Layout:
     padded = delimiter == SPACES or all(
         line.count(delimiter + " ") >= n_fields - 1 > 0 for line in typed[:20]
     )
-    return Layout(delimiter, names, n_fields, first_line, padded)
+    lines_above = (header.line if header else first_line) - 1
+    return Layout(delimiter, names, n_fields, first_line, lines_above, header is not None, padded)
 
 
 def _records(lines: list[str], skipped: int, delimiter: str) -> list[_Record]:
@@ -148,7 +151,10 @@ class _Body:
         return numbers > 0 and numbers + sum(map(is_missing, cells)) == len(cells)
 
     def _is_title(self, record: _Record) -> bool:
-        return record.is_comment or (record.filled == 1 and not record.has_number())
+        if record.is_comment:
+            return True
+        is_empty_row = bool(self.numeric) and self._is_blank_row(record)
+        return record.filled == 1 and not record.has_number() and not is_empty_row
 
     def first_untitled(self) -> _Record:
         return next((r for r in self.records if not self._is_title(r)), self.records[0])

@@ -1,6 +1,6 @@
 """The memberships table: the last pass of `fit`, and all of `assign`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -12,9 +12,10 @@ from fcm_cli.core.events import Listener
 from fcm_cli.core.model import NOISE, Model
 from fcm_cli.core.profile import Profile
 from fcm_cli.core.rows import Points, total
-from fcm_cli.io.features import Features, match_names
+from fcm_cli.io.features import Features
+from fcm_cli.io.passthrough import beside_input
 from fcm_cli.io.table import Batch, Table
-from fcm_cli.io.writers import SIX_DECIMALS, unclashed, write_tables
+from fcm_cli.io.writers import SIX_DECIMALS, write_tables
 
 MEMBERSHIPS_AT_ONCE = 1 << 20
 
@@ -31,20 +32,6 @@ class Tally:
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(vars(self)[name] + value for name, value in vars(other).items()))
-
-
-def kept_columns(table: Table, keep: Sequence[str]) -> list[str]:
-    if list(keep) == ["all"]:
-        return table.columns
-    return [] if list(keep) == ["none"] else match_names(keep, table.columns, table.name)
-
-
-def beside_input(batch: Batch, keep: Sequence[str], added: Mapping[pa.Field, pa.Array]) -> pa.Table:
-    """The kept input columns, exactly as they came, and then the added ones."""
-    names = unclashed(keep, (field.name for field in added))
-    kept = [batch.column(name) for name in keep]
-    fields = [pa.field(names[name], cells.type) for name, cells in zip(keep, kept, strict=True)]
-    return pa.table([*kept, *added.values()], schema=pa.schema([*fields, *added]))
 
 
 @dataclass(frozen=True)

@@ -21,6 +21,7 @@ def dump_model(model: Model) -> bytes:
             "columns": model.columns,
             "m": model.m,
             "missing": model.missing,
+            "weights": model.weights,
             "scaling": asdict(model.scaling),
             "centers": model.centers,
             "shape": model.shape,
@@ -56,7 +57,8 @@ def parse_model(name: str, data: bytes) -> Model:
         part.array("deviation", d, low=0),
     )
     m, missing = fields.number("m", 1), fields.choice("missing", MISSING)
-    return Model(columns, scaling, centers, m, missing, shapes, noise, training)
+    weights = fields.text("weights") if fields.has("weights") else None
+    return Model(columns, scaling, centers, m, missing, shapes, noise, training, weights)
 
 
 def parse_scaling(fields: Fields, n_columns: int) -> Scaling:

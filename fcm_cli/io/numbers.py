@@ -29,7 +29,7 @@ _meant = re.compile(_MEANT)
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
+    return cell.strip().lower() in MISSING and cell.strip() != "Na"  # in a header, sodium
 
 
 def looks_numeric(cell: str) -> bool:
@@ -42,18 +42,22 @@ def filled_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(MISSING)), None, trimmed)
 
 
-def holds_numbers(column: pa.ChunkedArray) -> bool | None:
-    """Is the column mostly numbers? None if it has no values to tell by."""
+def count_numbers(column: pa.ChunkedArray) -> tuple[int, int]:
+    """How many cells are numbers, of how many that are filled. Long text columns are sampled."""
     if is_number(column.type) or column.type == pa.null():
-        return None if column.is_null(nan_is_null=True).to_numpy().all() else True
+        filled = len(column) - int(column.is_null(nan_is_null=True).to_numpy().sum())
+        return filled, filled
     if not is_text(column.type):
-        return False
+        return 0, len(column)
     cells = filled_cells(column).drop_null()
     cells = cells.filter(pc.invert(pc.is_in(cells, pa.array(PLACEHOLDERS))))
-    if not len(cells):
-        return None
     cells = cells.take(np.arange(0, len(cells), max(1, len(cells) // 1000)))
-    return bool(_matches(cells, _MEANT).mean() >= 0.5)
+    return int(_matches(cells, _MEANT).sum()), len(cells)
+
+
+def holds_numbers(column: pa.ChunkedArray) -> bool:
+    numbers, filled = count_numbers(column)
+    return 2 * numbers >= filled > 0
 
 
 def _matches(cells: pa.ChunkedArray, pattern: str) -> Bools:
@@ -90,7 +94,7 @@ class NumberFormat:
         return values
 
     def _from_text(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
-        plain = self.decimal == "."
+        plain = self.decimal == "." or not (self.decimal or _matches(column, "[.]").any())
         if plain and (numbers := _plain_floats(column)) is not None:
             return numbers
         cells = filled_cells(column)
@@ -112,9 +116,7 @@ class NumberFormat:
             other = f", or --decimal '{mark}' if it marks decimals" if mark != " " else ""
             return f"is ambiguous. Pass --thousands '{mark}' if that marks thousands{other}"
         if marked := re.fullmatch(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?", cell):
-            return (
-                f"has another decimal mark than the rest. Mend it, or pass --decimal '{marked[1]}'"
-            )
+            return f"has a decimal mark unlike the rows above. Mend it, or pass --decimal '{marked[1]}'"
         return "is not a number. Mend or empty it"
 
 
@@ -171,5 +173,5 @@ def _mark_of_three_decimals(columns: list[pa.ChunkedArray]) -> str:
         mark: {_matches(cells, f"[{mark}]").mean() for cells in columns} - {0} for mark in ".,"
     }
     if not shares[","]:
-        return "." if shares["."] <= {1} else ""
+        return "." if shares["."] == {1} else ""
     return "," if shares[","] == {1} and not shares["."] else ""

@@ -11,7 +11,7 @@ from fcm_cli.core.events import Listener
 from fcm_cli.core.rows import total
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.io.features import Features
-from fcm_cli.io.memberships import beside_input
+from fcm_cli.io.passthrough import beside_input
 from fcm_cli.io.table import Batch, Table
 from fcm_cli.io.writers import write_tables
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import json
-import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.model import Model
 from fcm_cli.io.model_file import parse_model
-from fcm_cli.io.staging import locked, move_into_place, protect, stage_in, writing
+from fcm_cli.io.staging import locked, move_into_place, protect, signals_deferred, stage_in, writing
 from fcm_cli.io.streams import read_bytes
 
 MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
@@ -35,7 +34,7 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str]) -> Iterator[P
                 _earlier_files(folder, memberships)
             with stage_in(folder) as stage:
                 yield stage
-                with locked(folder), _signals_deferred():
+                with locked(folder), signals_deferred():
                     _commit(stage, folder, _earlier_files(folder, memberships))
     finally:
         for path in made:
@@ -84,21 +83,6 @@ def _commit(stage: Path, folder: Path, earlier: list[str]) -> None:
     for name in staged:
         move_into_place(stage / name, folder / name)
     (folder / INCOMPLETE).unlink()
-
-
-@contextmanager
-def _signals_deferred() -> Iterator[None]:
-    """Let the renames finish, and only then act on a signal."""
-    received: list[int] = []
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-    before = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-        for caught in received[:1]:
-            signal.raise_signal(caught)
 
 
 @contextmanager

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.io.features import Field, fields_of, match_names
-from fcm_cli.io.numbers import BadCell, holds_numbers, is_text
+from fcm_cli.io.numbers import BadCell, count_numbers, is_text
 from fcm_cli.io.table import Table
 
 # Names are matched as lower-case words: `CustomerID` is "customer id".
@@ -25,7 +26,7 @@ EXPORTED_INDEX = re.compile(
 )
 YEAR = re.compile(r"(.* )?(year|yr)( .*)?")
 OWN_COLUMNS = re.compile(r"(cluster|membership|distance|outlier|u_\d+|u_noise)")
-NAMES_SHOWN = 12
+CELLS_TO_TELL = 50
 
 
 def choose_features(
@@ -51,7 +52,7 @@ def choose_features(
     numeric = [name for name in candidates if name not in unusable]
     if not numeric:
         raise FcmError(
-            f"{table.name} has no numeric column to use (it has: {_listed(table.columns)}). "
+            f"{table.name} has no numeric column to use (it has: {listed(table.columns)}). "
             "If it was misread, set --delimiter, --decimal or --skip-rows."
         )
     labels = {
@@ -61,10 +62,10 @@ def choose_features(
         del labels[numeric[-1]]
     chosen = [name for name in numeric if name not in labels]
 
-    listen(Choice("columns", _listed(chosen), "--columns"))
+    listen(Choice("columns", listed(chosen), "--columns"))
     if skipped := unusable | labels:
         reasons = [f"{name or 'row names'} ({skipped[name]})" for name in plain if name in skipped]
-        listen(Choice("skipped", _listed(reasons), "--columns"))
+        listen(Choice("skipped", listed(reasons), "--columns"))
     return chosen
 
 
@@ -78,18 +79,29 @@ def _expanded(table: Table, fields: dict[str, Field], names: Sequence[str]) -> l
 
 
 def _not_numbers(table: Table, names: list[str]) -> dict[str, str]:
-    """The columns that hold no numbers, and why. The first batch with a value decides."""
-    verdicts = {name: holds_numbers(table.head.column(name)) for name in names}
-    for batch in table.batches() if None in verdicts.values() else ():
-        verdicts |= {n: holds_numbers(batch.column(n)) for n in names if verdicts[n] is None}
-        if None not in verdicts.values():
+    """The columns that are not mostly numbers, and why. Sparse ones are read until that is clear."""
+    counts = {name: np.array(count_numbers(table.head.column(name))) for name in names}
+
+    def unclear() -> list[str]:
+        return [
+            name
+            for name in names
+            if counts[name][1] < CELLS_TO_TELL and len(table.head) > CELLS_TO_TELL
+        ]
+
+    for batch in islice(table.batches(), 1, None) if unclear() else ():
+        for name in unclear():
+            counts[name] += count_numbers(batch.column(name))
+        if not unclear():
             break
 
-    def why(name: str) -> str:
+    def why(name: str, filled: int) -> str:
         kind = "text" if is_text(table.head.column(name).type) else "not numbers"
-        return "empty" if verdicts[name] is None else kind
+        return kind if filled else "empty"
 
-    return {name: why(name) for name in names if not verdicts[name]}
+    return {
+        name: why(name, filled) for name, (n, filled) in counts.items() if not 2 * n >= filled > 0
+    }
 
 
 def _why_label(table: Table, name: str) -> str | None:
@@ -115,8 +127,3 @@ def _why_label(table: Table, name: str) -> str | None:
     if len(values) > 2 and values[0].is_integer() and (np.diff(values) == 1).all():
         return "row counter"
     return None
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - NAMES_SHOWN:,} more" if len(names) > NAMES_SHOWN else ""
-    return ", ".join(names[:NAMES_SHOWN]) + more

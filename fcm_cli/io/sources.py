@@ -33,4 +33,11 @@ def read_clusters(source: str) -> Model | BareCenters:
             return parse_model(name, stream.read())
         if not start:
             raise FcmError(f"{name} is empty, where a model or centers were expected.")
-        return BareCenters(*read_centers(table_from(name, stream, kind, ReadSettings())))
+        try:
+            return BareCenters(*read_centers(table_from(name, stream, kind, ReadSettings())))
+        except FcmError as error:
+            if " --" not in str(error):
+                raise
+            raise FcmError(
+                f"{error} Options are for DATA only: save centers as plain UTF-8 CSV."
+            ) from error

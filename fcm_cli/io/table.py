@@ -11,8 +11,8 @@ from typing import IO
 import pandas as pd
 import pyarrow as pa
 
-from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Listener, Progress
+from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.events import Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.rows import BLOCK_ROWS
 from fcm_cli.core.settings import ReadSettings
@@ -43,6 +43,8 @@ class Batch:
 
 class Table:
     def __init__(self, source: DelimitedText | ParquetParts, asked: ReadSettings) -> None:
+        if isinstance(source, ParquetParts) and (asked.skip_rows or asked.skip_footer):
+            raise FcmError(f"{source.name} is Parquet; --skip-rows and --skip-footer are for text.")
         self.source = source
         self.name = source.name
         self.columns = [name.strip() for name in source.names]
@@ -52,6 +54,21 @@ class Table:
         self._n_rows: int | None = None
         texts = [cells for cells in map(self.head.column, self.columns) if is_text(cells.type)]
         self.numbers = detect_format(texts, source.delimiter, asked)
+        self.choices = list(self._guesses(asked))
+
+    def _guesses(self, asked: ReadSettings) -> Iterator[Choice]:
+        """What was told from the file, where another reading would give other rows or numbers."""
+        if isinstance(self.source, DelimitedText):
+            layout = self.source.layout
+            if asked.skip_rows is None and layout.lines_above:
+                text = f"{counted(layout.lines_above, 'line')} above the table"
+                yield Choice("skipped", text, "--skip-rows")
+            if asked.header is None and not layout.has_header:
+                yield Choice("header", "none found; the columns are x1, x2 and so on", "--header")
+        if asked.decimal is None and self.numbers.decimal == ",":
+            yield Choice("numbers", "a comma marks the decimals", "--decimal")
+        if asked.thousands is None and self.numbers.thousands:
+            yield Choice("numbers", f"'{self.numbers.thousands}' marks thousands", "--thousands")
 
     def _empty(self) -> Batch:
         types = [pa.string()] * len(self.columns)

@@ -1,8 +1,6 @@
 """Each cluster in words: its size, what sets it apart, its neighbours and its examples."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +14,6 @@ NOTABLE = 0.4  # deviations from the mean of all rows
 TRAITS = 3
 BORDER_DOUBT = 0.5  # a row's second center is at most √2 times as far as its own
 NOTABLE_OVERLAP = 0.05
-GROUPS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -122,31 +119,3 @@ def overview(run: Run) -> str:
         + f", {summary['noise_rows']:,} of them noise" * (model.noise is not None),
     ]
     return "; ".join(parts)
-
-
-def verdict_lines(count: Mapping[str, Any]) -> list[str]:
-    """`auto-k`'s answer, its runner-up and any coarser level."""
-    k, second, groups = count["k"], count["runner_up"], count["groups"]
-    how = (
-        f"by {count['criterion']}" if count["method"] == "sweep" else f"by method {count['method']}"
-    )
-    lines = [
-        "One cluster: no structure found."
-        if k == 1 and not count["at_max_k"]
-        else f"k = {k}, {how}."
-    ]
-    scores = {row["k"]: row["score"] for row in count["by_k"]}
-    if second is not None:
-        lines.append(f"Runner-up: k = {second}.")
-        if (
-            count["method"] == "auto"
-            and second > k
-            and scores[second] > scores[k]
-            and not count["at_max_k"]
-        ):
-            lines[-1] += " It scores higher, but no valley parts its extra clusters."
-    if groups:
-        shown = " ".join(f"({' '.join(map(str, group))})" for group in groups[:GROUPS_SHOWN])
-        more = " ..." * (len(groups) > GROUPS_SHOWN)
-        lines.append(f"At a coarser level the clusters form {len(groups)} groups: {shown}{more}")
-    return lines

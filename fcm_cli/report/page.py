@@ -6,7 +6,8 @@ import jinja2
 
 from fcm_cli.io.run_reader import Run
 from fcm_cli.report import figures
-from fcm_cli.report.explanation import overview, portraits, verdict_lines
+from fcm_cli.report.explanation import overview, portraits
+from fcm_cli.report.verdict import verdict_lines
 from fcm_cli.report.words import printable
 
 MAIN_SIZE, HALF_SIZE = (9.0, 6.0), (4.5, 3.0)

@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -115,3 +116,12 @@ def test_rules_from_fit_to_predictions():
     assert predicted.y_predicted.isna().tolist() == [True] + [False] * 499
     assert predicted.outlier[1:].tolist() == [True] + [False] * 498
     assert (predicted.y_predicted - predicted.y)[2:].abs().max() < 0.03
+
+
+def test_a_feed_without_values_fails_the_outlier_guard(run):
+    table = pd.read_csv(PENGUINS)
+    table[list(table.filter(regex="_(mm|g)$"))] = np.nan
+    assert (
+        "Empty in every row"
+        in fcm("assign", run, saved(table), "--max-outliers", 0.05, "-q", code=3).stderr
+    )

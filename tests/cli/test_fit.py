@@ -240,3 +240,35 @@ def test_auto_k_explains_itself_and_leaves_a_run():
         in fcm("auto-k", saved(np.random.default_rng(0).normal(size=(200, 2)))).stderr
     )
     fcm("auto-k", PENGUINS, "--index", "xie-beni", code=2)
+
+
+def test_a_refit_keeps_weights_noise_and_m_unless_told_otherwise():
+    data = saved(pd.read_csv(IRIS).assign(w=np.arange(150) % 7 + 1))
+    first = fcm(
+        "fit",
+        data,
+        "-k",
+        2,
+        "--weights",
+        "w",
+        "--noise",
+        "-m",
+        1.3,
+        "-o",
+        "old",
+        "--print",
+        "centers",
+    )
+    assert_allclose(centers_of(fcm("fit", data, "--init", "old")), centers_of(first), atol=1e-4)
+    fcm("fit", data, "--init", "old", "-m", "auto", "--noise", "none", "--weights", "", "-o", "run")
+    model = json.loads(Path("run/model.json").read_text())
+    assert [model[key] for key in ("m", "noise", "weights")] == [2, None, None]
+
+
+def test_a_refit_warns_of_a_column_that_is_no_longer_constant():
+    fcm("fit", written("a,b\n1,1\n2,1\n9,1\n"), "-k", 2, "-o", "run")
+    warning = fcm("fit", written("a,b\n1,1\n2,50\n9,7\n"), "--init", "run", "-q").stderr
+    assert "left out: b. Add --scale auto" in warning
+    assert "would change the input" in refusal(
+        "fit", "data.csv", "--init", "run/centers.csv", "-o", "run"
+    )

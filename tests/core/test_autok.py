@@ -175,3 +175,7 @@ def test_sweep_chooses_by_its_index(index):
     assert [move.k for move in moves] == [2, 3, 4, 5]
     assert found.k == (max if INDICES[index] else min)(found.by_k, key=lambda row: row[index])["k"]
     assert found.by_k[1]["xie_beni"] == pytest.approx(0.136908, abs=1e-4)
+
+
+def test_a_short_table_of_counts_is_the_rows_that_it_counts():
+    assert count([[0, 0], [10, 10], [20, 0]], weights=np.full(3, 100.0))[0].k == 3

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fcm_cli.io.spool import container_limits
+from fcm_cli.io.memory import container_limits
 from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, program, saved
 
 

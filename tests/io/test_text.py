@@ -105,6 +105,8 @@ def test_the_same_numbers_as_the_clean_file(name, sample, small_chunks, monkeypa
         ("body mass\n1,5\n9,25\n", "body mass", [[1.5], [9.25]]),
         ("Title\n\nv\n1\n9\n", "v", [[1], [9]]),
         ("a,b\n1,5\n,\n7,2\n", "a b", [[1, 5], [np.nan, np.nan], [7, 2]]),
+        ("name,Na\nx,1\ny,9\n", "Na", [[1], [9]]),
+        ("x,,\ny,1,5\nz,7,2\n", "x2 x3", [[np.nan, np.nan], [1, 5], [7, 2]]),
         ("a,b\n1,5\n", "a b", [[1, 5]]),
         ("0,1\n1.5,2.5\n7.5,0.5\n", "0 1", [[1.5, 2.5], [7.5, 0.5]]),
         ("# a,b\n1.5,2\n7,0\n", "a b", [[1.5, 2], [7, 0]]),
@@ -286,3 +288,16 @@ def test_the_last_numeric_column_is_never_skipped():
 def test_an_earlier_result_is_no_feature():
     names, _ = read(fcm("fit", IRIS, "-k", 3, "--print", "memberships").stdout)
     assert names == list(pd.read_csv(IRIS))[:4]
+
+
+def test_what_the_first_batch_leaves_open_is_not_guessed_later():
+    late_mark = written("a;b\n" + "950;4\n12;7\n" * 20_000 + "3.500;4\n")
+    assert "line 40002, column 'a': '3.500' is ambiguous" in refusal("fit", late_mark, "-k", 2)
+    late_numbers = written("a,c\n5,pending\n" + "7,\n" * 40_000 + "9,3\n" * 100)
+    assert "line 2, column 'c': 'pending'" in refusal("fit", late_numbers, "-k", 2)
+
+
+def test_guesses_about_the_layout_are_said():
+    said = fcm("fit", written("# Title\n\n1,5;2\n7,5;9\n3;3\n"), "-k", 2).stderr
+    assert all(option in said for option in ("--skip-rows", "--header", "--decimal"))
+    fcm("fit", "data.csv", "-k", 2, "--decimal", ",", "--thousands", ",", code=2)

@@ -88,7 +88,7 @@ def _apart(depth: float, finer: Grouping, coarser: Grouping, pair: Pair) -> bool
 def _delete_small(search: KSearch, current: Grouping) -> Grouping | None:
     counts = list(map(len, current.members))
     index = int(np.argmin(counts))
-    if counts[index] >= search.limits.min_size or len(current) == 1:
+    if counts[index] >= search.limits.min_size or len(current) <= search.limits.min_k:
         return None
     result = current.without(index)
     search.report("delete", True, result, cluster=index, rows=counts[index])

@@ -6,6 +6,7 @@ from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans
 from fcm_cli.core.autoscale import smallest_steps
 from fcm_cli.core.clusters import Clusters
 from fcm_cli.core.rows import Block, Points
+from fcm_cli.core.survey import SEARCH_ROWS
 
 MOST_COLUMNS = 64
 DONORS = 1_000
@@ -21,7 +22,13 @@ def independent(points: Points) -> Points:
     Neither large weights nor a table appended to itself makes a bump any more certain.
     """
     filled = np.nan_to_num(points.values, nan=np.inf)
-    _, firsts, groups, copies = np.unique(filled, True, True, True, axis=0)
+    _, firsts, groups, copies = np.unique(
+        filled, return_index=True, return_inverse=True, return_counts=True, axis=0
+    )
+    if len(firsts) < LEAST_DISTINCT and not (points.weights % 1).any():
+        # A short table of values and their counts is the table that it tallies.
+        counts = np.ceil(points.weights * min(1, SEARCH_ROWS / points.weights.sum())).astype(int)
+        return Points.of(np.repeat(points.values, counts, axis=0))
     if len(firsts) >= LEAST_DISTINCT and copies.min() > 1:
         weights = np.bincount(groups, points.weights).astype(float)
         points = Points(points.values[firsts], weights, points.positions[firsts])

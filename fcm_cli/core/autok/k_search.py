@@ -36,10 +36,9 @@ class Limits:
             )
         max_k = asked.max_k or max(SWEEP_MAX_K if is_sweep else MAX_K, 2 * wanted)
         min_k = asked.min_k or min(2 if is_sweep else 1, max_k)
-        # By default a class averages 8 rows or more, except in a tiny table.
-        bearable = max(
-            wanted, min_k, asked.max_k or 1 if is_sweep else 1, n_rows // 8, min(n_rows // 2, 6)
-        )
+        # A class must average 8 rows, except in a tiny table or where the user asks for more.
+        usual = max(n_rows // 8, min(n_rows // 2, 6))
+        bearable = max(usual, wanted, min_k, (asked.max_k or 1) if is_sweep else 1)
         return cls(min_k, max_k, min(bearable, n_distinct), min_size)
 
     @property

@@ -62,8 +62,6 @@ class Learned:
     stages: dict[str, Rules]  # "linear", "untuned" and, after any steps, "tuned"
     held_out: dict[str, Misses]  # for each stage, by cross-validation
     beats_linear: bool
-    steps: int
-    ridge: float
 
 
 def learn(
@@ -101,9 +99,7 @@ def learn(
         name: Misses.of(each * units, targets * units, few.weights) for name, each in misses.items()
     }
     rules = list(stages.values())[-1]
-    return Learned(
-        rules, stages, held_out, verdict.beats_linear, verdict.best.steps, verdict.best.ridge
-    )
+    return Learned(rules, stages, held_out, verdict.beats_linear)
 
 
 def _fitting_space(survey: Survey, n_targets: int, listen: Listener) -> Scaling:

@@ -1,0 +1,23 @@
+"""The input columns that an output table carries along."""
+
+from collections.abc import Mapping, Sequence
+
+import pyarrow as pa
+
+from fcm_cli.io.features import match_names
+from fcm_cli.io.table import Batch, Table
+from fcm_cli.io.writers import unclashed
+
+
+def kept_columns(table: Table, keep: Sequence[str]) -> list[str]:
+    if list(keep) == ["all"]:
+        return table.columns
+    return [] if list(keep) == ["none"] else match_names(keep, table.columns, table.name)
+
+
+def beside_input(batch: Batch, keep: Sequence[str], added: Mapping[pa.Field, pa.Array]) -> pa.Table:
+    """The kept input columns, exactly as they came, and then the added ones."""
+    names = unclashed(keep, (field.name for field in added))
+    kept = [batch.column(name) for name in keep]
+    fields = [pa.field(names[name], cells.type) for name, cells in zip(keep, kept, strict=True)]
+    return pa.table([*kept, *added.values()], schema=pa.schema([*fields, *added]))
