@@ -222,10 +222,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         self.n_features_in_, self._n_features_out = len(model.columns), model.k
 
     def _chosen_columns(self, frame: pd.DataFrame) -> list[str]:
-        texts = frame.select_dtypes(object, exclude="str").astype("str")  # they may mix types
-        frame.assign(**{str(name): texts[name] for name in texts}).to_parquet(
-            file := io.BytesIO(), index=False, compression=None
-        )
+        mixed = {name: "str" for name in frame.columns if frame[name].dtype == object}
+        frame.astype(mixed).to_parquet(file := io.BytesIO(), index=False, compression=None)
         table = table_from("X", file, "parquet", ReadSettings())
         return match_names(
             choose_features(table, self.columns, (), ignore), list(frame.columns), "X"

@@ -12,16 +12,7 @@ from fcm_cli import FuzzyCMeans
 from tests.helpers import IRIS_CENTERS, IRIS_ROWS, PENGUINS, fcm
 
 
-def expected_failures(_):
-    return {
-        "check_sample_weight_equivalence_on_dense_data": (
-            "The seeded start draws rows by position, so repeating and shuffling them can lead to "
-            "another minimum. From one start the fits are equal: test_weights_equal_repeated_rows."
-        )
-    }
-
-
-@parametrize_with_checks([FuzzyCMeans(2), FuzzyCMeans()], expected_failed_checks=expected_failures)
+@parametrize_with_checks([FuzzyCMeans(2), FuzzyCMeans()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from fcm_cli.cli.console import Screen
-from fcm_cli.core.errors import counted
 from fcm_cli.core.settings import INDICES
 from fcm_cli.report.verdict import verdict_lines
 
@@ -15,7 +14,7 @@ SHORT_NAMES = dict(
 )
 
 
-def show_count(screen: Screen, count: Mapping[str, Any], has_noise: bool) -> None:
+def show_count(screen: Screen, count: Mapping[str, Any]) -> None:
     by_k = count["by_k"]
     chosen = min(range(len(by_k)), key=lambda index: abs(by_k[index]["k"] - count["k"]))
     screen.say()
@@ -44,9 +43,6 @@ def show_count(screen: Screen, count: Mapping[str, Any], has_noise: bool) -> Non
     screen.say((first_line, "bold"))
     for line in others:
         screen.say(line)
-    if count["wild_rows"] and not has_noise:
-        wild = counted(count["wild_rows"], "far row")
-        screen.warn(f"{wild} did not count toward k, but can still pull centers. Add --noise.")
     if count["at_max_k"]:
         screen.warn(
             f"The search stopped at --max-k, so {count['k']} is a lower bound. Raise --max-k."

@@ -16,6 +16,7 @@ from fcm_cli.core.events import Choice, Event, Iteration, Move, Progress, Search
 
 SPARK_WIDTH = 16
 BAR_WIDTH = 12
+ROUNDING = 1e-10  # a smaller change in E draws no line
 DIGITS_TO_SETTLE = 9
 
 
@@ -89,5 +90,5 @@ class Display:
 
 def sparkline(values: Iterable[float], ascii_only: bool = False) -> str:
     marks, values = "_.-=*#" if ascii_only else "▁▂▃▄▅▆▇█", list(values)
-    low, span = min(values), max(values) - min(values) or 1
+    low, span = min(values), max(max(values) - min(values), ROUNDING * max(values)) or 1
     return "".join(marks[round(math.sqrt((v - low) / span) * (len(marks) - 1))] for v in values)

@@ -4,16 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import click
+import numpy as np
 
 from fcm_cli.cli.session import Session
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.parallel import usable_cores
+from fcm_cli.core.profile import Profile
 from fcm_cli.core.settings import FitSettings
 from fcm_cli.core.survey import Survey
 from fcm_cli.io.engine import Engine, local_engine
 from fcm_cli.io.features import Features, match_names
 from fcm_cli.io.passthrough import kept_columns
 from fcm_cli.io.table import Table
+
+CELLS_BEYOND_CHANCE = 10
 
 
 @dataclass(frozen=True)
@@ -40,9 +44,21 @@ def load(
         _check_against_options(job, table, features)
     keep = kept_columns(table, job.options["keep"])
     engine = _engine(job, table, features)
-    return Loaded(
-        table, features, keep, engine, Survey.of(engine.rows, features.names, settings.seed)
-    )
+    survey = Survey.of(engine.rows, features.names, settings.seed)
+    if job.options["skip_footer"] != 0 and _holds_its_own_sums(survey.profile):
+        raise FcmError(
+            f"{table.name}: in each feature one row is the sum of the others, so it looks like a "
+            "row of totals. Delete it or pass --skip-footer 1, or keep it with --skip-footer 0."
+        )
+    return Loaded(table, features, keep, engine, survey)
+
+
+def _holds_its_own_sums(profile: Profile) -> bool:
+    """Finds a row of totals that has no label, or none that the reader knows."""
+    sums, squares = profile.mean * profile.seen, profile.scatter + profile.seen * profile.mean**2
+    is_half = np.isclose(sums, 2 * profile.high, rtol=1e-9, atol=0)
+    is_alone = squares < 1.9 * profile.high**2  # two ones among zeros are no total
+    return profile.n_rows * len(sums) >= CELLS_BEYOND_CHANCE and bool(np.all(is_half & is_alone))
 
 
 def _check_against_options(job: Session, table: Table, features: Features) -> None:

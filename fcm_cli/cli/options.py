@@ -175,7 +175,8 @@ fitting = together(
         is_flag=False,
         flag_value="auto",
         metavar="[DELTA]",
-        help="Add a noise cluster at distance DELTA from every row.  DELTA is auto by default; none leaves the cluster out of a refit.",
+        help="Add a noise cluster at distance DELTA from every row. "
+        "DELTA is auto by default; none leaves the cluster out of a refit.",
     ),
     option("--restarts", type=types.COUNT, metavar="N", help="Keep the best of N starts."),
     option(

@@ -9,6 +9,7 @@ from fcm_cli.cli.loading import load
 from fcm_cli.cli.run import Outcome
 from fcm_cli.cli.session import Session
 from fcm_cli.core import fitting
+from fcm_cli.core.arrays import neighbour_gaps
 from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.model import Model
@@ -42,7 +43,7 @@ def _refit(earlier: Model, job: Session, settings: FitSettings) -> Outcome:
         settings = replace(settings, **{name: getattr(earlier, name)})
         kept.append(f"{name} {getattr(earlier, name)}")
     if "noise" in left_open and earlier.noise is not None:
-        settings = replace(settings, noise=True, delta=start.scaling and earlier.noise)
+        settings = replace(settings, noise=True, delta=earlier.noise if start.scaling else None)
         kept.append("the noise cluster")
     weights = earlier.weights if "weights" in left_open else job.options["weights"] or None
     if "weights" in left_open and weights:
@@ -58,4 +59,10 @@ def _refit(earlier: Model, job: Session, settings: FitSettings) -> Outcome:
         )
     result = fitting.fit(loaded.survey, settings, job.listen, start)
     before = result.model.scaling.apply(earlier.centers)
-    return loaded, result, {"moved": np.linalg.norm(result.model.clusters.centers - before, axis=1)}
+    moved = np.linalg.norm(result.model.clusters.centers - before, axis=1)
+    if strayed := [str(index) for index in np.flatnonzero(moved > neighbour_gaps(before) / 2)]:
+        job.screen.warn(
+            f"Moved over half the way to a neighbour, and may now mean something else: "
+            f"cluster {listed(strayed)}."
+        )
+    return loaded, result, {"moved": moved}

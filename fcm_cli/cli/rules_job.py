@@ -16,6 +16,7 @@ from fcm_cli.core.settings import RuleSettings
 from fcm_cli.core.survey import Survey
 from fcm_cli.io.engine import local_engine
 from fcm_cli.io.features import Features, match_names
+from fcm_cli.io.numbers import count_numbers
 from fcm_cli.io.rules_file import dump_rules
 from fcm_cli.io.staging import output
 from fcm_cli.io.table import Table
@@ -31,6 +32,12 @@ def fit_rules(options: Options) -> None:
         with output(options["out"]) as out:
             table = job.open_table(options["data"], reread=True)
             targets = match_names(options["target"], table.columns, table.name)
+            for target in targets:
+                numbers, filled = count_numbers(table.head.column(target))
+                if filled and not numbers:
+                    raise FcmError(
+                        f"The target '{target}' holds no numbers, and rules predict numbers."
+                    )
             inputs = job.features(table, "partial", reserved=targets).names
             test = job.open_table(options["test"]) if options["test"] else None
             if test:

@@ -67,7 +67,7 @@ def run_clustering(options: Options, cluster: Callable[[Session], Outcome]) -> N
                 )
         job.display.stop()
         if "auto_k" in summary:
-            show_count(job.screen, summary["auto_k"], result.model.noise is not None)
+            show_count(job.screen, summary["auto_k"])
         show_run(job.screen, result.model, summary, folder)
         if payload in PRINTED:
             job.print(files[PRINTED[payload]])

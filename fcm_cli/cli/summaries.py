@@ -16,10 +16,11 @@ from fcm_cli.io.memberships import Tally
 from fcm_cli.report.words import figure, percent
 
 STOPPED = {
-    "tol": "Converged after {}: E no longer falls",
+    "tol": "The final fit converged in {}",
     "stop-below": "Stopped after {}: E is under --stop-below",
     "max-iter": "Stopped after {}, at --max-iter",
 }
+LONE_ROWS, USUAL_ROWS = 2, 20  # in a cluster that far rows have taken, and in the mean cluster
 FAR_MEAN = 0.5  # training deviations
 SURE_MEAN = 4  # standard errors
 DRIFTS_SHOWN = 5
@@ -32,6 +33,8 @@ def _show_centers(
     centers: Floats,
     spreads: Floats,
 ) -> None:
+    apart = np.ptp(centers, axis=0)  # one wild value must not round the centers together
+    spreads = np.where(apart > 0, np.clip(apart, spreads / 1000, spreads), spreads)
     rows = [
         [
             str(index),
@@ -80,6 +83,12 @@ def show_run(screen: Screen, model: Model, summary: Mapping[str, Any], folder: P
     if summary["outliers"]:
         noise = f", {summary['noise_rows']:,} of them noise" * (model.noise is not None)
         screen.say(f"{counted(summary['outliers'], 'outlier')}{noise}.")
+    lone = [str(index) for index, size in enumerate(summary["sizes"]) if size <= LONE_ROWS]
+    if lone and model.noise is None and fitted >= USUAL_ROWS * model.k:
+        screen.warn(
+            f"Cluster {listed(lone)} holds {LONE_ROWS} rows or fewer. "
+            "If those are mistakes, mend them or add --noise."
+        )
     stopped = STOPPED[summary["stopped_by"]].format(counted(summary["iterations"], "iteration"))
     screen.say(f"{stopped}. E = {summary['error']:.6g}.")
     indices = {
@@ -101,6 +110,8 @@ def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
     screen.say((f"{counted(tally.n_rows, 'row')}", "bold"), unplaced)
     if tally.n_rows and (empty := np.flatnonzero(tally.profile.seen == 0).tolist()):
         screen.warn(f"Empty in every row: {listed([model.columns[index] for index in empty])}.")
+    elif 2 * placed <= tally.n_rows:
+        screen.warn(f"Only {placed:,} of {counted(tally.n_rows, 'row')} could be assigned.")
     if not placed:
         return
     names = [*map(str, range(model.k)), *["noise"] * (model.noise is not None)]

@@ -38,13 +38,15 @@ class Survey:
         a small, distant cluster then has its say in a search.
         """
         draw = partial(_draw, self.profile, size, favour_far, self.seed)
-        return Points.joined(self.rows.reduce(draw))
+        sample = Points.joined(self.rows.reduce(draw))
+        return sample[sample.weights > 0]
 
     def search_sample(self, k: int) -> Points:
         """A sample with at least k distinct rows, or a refusal if the table has fewer."""
         sample = self.sample(max(SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER * k), favour_far=True)
         if len(self._distinct(k, sample).points) < k:
             distinct = self.rows.reduce(partial(_Distinct.of, self.offset, k)).points
+            distinct = distinct[distinct.weights > 0]
             if len(distinct) < k:
                 raise FcmError(
                     f"Cannot make {k} clusters from {counted(len(distinct), 'distinct row')} "

@@ -25,9 +25,11 @@ from fcm_cli.io.chunks import line_lengths, lines_of, read_chunks, without_foote
 from fcm_cli.io.layout import SPACES, find_layout, squeeze
 
 HEAD_LINES, FEWEST_HEAD_LINES = 200, 20
-TOTAL = (
-    r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|totale?|итого|всего|разом|合计|合計)\s*:?\s*$"
+TOTAL = re.compile(
+    r"(?i)\s*((grand |sub)?total[es]?|sum(me)?|gesamt(ergebnis|summe)?|итого|всего|разом|合计|合計)"
+    r"\s*:?\s*"
 )
+FOOTER_ROWS = 5
 
 csv.field_size_limit(MAX_CELL_CHARS)
 
@@ -58,7 +60,7 @@ class DelimitedText:
         if self.delimiter == SPACES:
             chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
         tables = _without_blank_tail(self._parsed(filter(None, chunks)))
-        return tables if self.asked.skip_footer is not None else self._refusing_total(tables)
+        return tables if self.asked.skip_footer == 0 else self._refusing_total(tables)
 
     def _start(self) -> tuple[list[str], Iterator[str]]:
         """Enough lines to tell the layout by, and the chunks after them."""
@@ -160,7 +162,7 @@ class DelimitedText:
         raise self._error(line, f"{found} where the table has {width}: '{shown:.60}'. {way_out}")
 
     def _refusing_total(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        """Pass the tables on, but stop before the last if its last row is labelled as a total."""
+        """Pass the tables on, but refuse the last if a row at its end is labelled as a total."""
         held = None
         for table in tables:
             if held is not None:
@@ -169,13 +171,14 @@ class DelimitedText:
         if held is None:
             return
         for name, column in zip(self.names, held.columns, strict=False):
-            label = column[-1].as_py()
-            if re.match(TOTAL, label) and column.to_pylist().count(label) == 1:
-                raise self._error(
-                    held.columns[-1][-1].as_py(),
-                    f"the last row has '{label}' in column '{name}', so it looks like a total. "
-                    "Leave it out with --skip-footer 1, or keep it with --skip-footer 0.",
-                )
+            for back, label in enumerate(reversed(column[-FOOTER_ROWS:].to_pylist()), 1):
+                if TOTAL.fullmatch(label) and column.to_pylist().count(label) == 1:
+                    raise self._error(
+                        held.columns[-1][-back].as_py(),
+                        f"'{label}' in column '{name}' looks like a row of totals. Leave it out "
+                        f"with --skip-footer {back + (self.asked.skip_footer or 0)}, "
+                        "or keep it with --skip-footer 0.",
+                    )
         yield held
 
     def _encoded(self, chunk: str, first: int) -> bytes:

@@ -14,7 +14,7 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
 from fcm_cli.core.rows import Points
-from fcm_cli.io.numbers import BadCell, NumberFormat, is_number, is_text
+from fcm_cli.io.numbers import BadCell, NumberFormat, is_number, is_text, looks_numeric
 from fcm_cli.io.table import Batch, Table, is_list
 
 
@@ -46,6 +46,10 @@ def fields_of(table: Table) -> dict[str, Field]:
         if not length:
             fields[column] = Field(column)
     return fields
+
+
+def is_earlier_result(table: Table) -> bool:
+    return {"cluster", "membership", "u_0"} <= set(table.columns)
 
 
 def match_names(wanted: Iterable[str], present: Sequence[str], where: str) -> list[str]:
@@ -94,6 +98,8 @@ class Features:
         cls, table: Table, names: Sequence[str], missing: str, weights: str | None = None
     ) -> "Features":
         known = fields_of(table)
+        if is_earlier_result(table):  # in which a feature called `distance` has been renamed
+            known |= {n: known[f"{n}_input"] for n in known if f"{n}_input" in known}
         fields = tuple(known[name] for name in match_names(names, list(known), table.name))
         if weights is not None:
             [weights] = match_names([weights], table.columns, table.name)
@@ -162,7 +168,7 @@ class Features:
         text = f"{self.table}, {self.unit} {line}, column '{column}': '{shown}' {bad.problem}"
         text += f", or {way_out}." if way_out and "--" not in bad.problem else "."
         if self.unit == "line" and "not a number" in bad.problem:
-            if batch.first + bad.row == 0:
+            if batch.first + bad.row == 0 and not looks_numeric(shown):
                 text += (
                     f" If this is a row of units, delete it or pass --skip-rows {line} --no-header;"
                     f" if it is the header, pass --skip-rows {line - 1}."

@@ -12,6 +12,7 @@ from fcm_cli.io.numbers import is_missing, looks_numeric
 
 DELIMITERS = (",", "\t", ";", "|", " ")  # the earlier wins a tie
 SPACES = " "
+MOST_TITLES = 12
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def find_layout(name: str, lines: list[str], asked: ReadSettings) -> Layout:
         r'"?sep=(.)"?[,;\t]*', "".join(lines[skipped:][:1]).strip("\r\n"), re.I
     ):
         skipped, delimiter = skipped + 1, delimiter or hint[1]
-    delimiter = delimiter or _find_delimiter(lines, skipped)
+    delimiter = delimiter or _find_delimiter(lines, skipped, asked.decimal)
     records = _records(lines, skipped, delimiter)
     if not records:
         raise FcmError(f"{name} is empty" + (" after --skip-rows." if asked.skip_rows else "."))
@@ -103,7 +104,7 @@ def _usual_width(records: list[_Record]) -> int:
     return max(widths, key=lambda width: (widths[width], width == header_width))
 
 
-def _find_delimiter(lines: list[str], skipped: int) -> str:
+def _find_delimiter(lines: list[str], skipped: int, decimal: str | None) -> str:
     """The one that gives even rows of numbers under a header as wide as they are."""
 
     def merit(delimiter: str) -> tuple[bool, bool, int, int]:
@@ -123,6 +124,8 @@ def _find_delimiter(lines: list[str], skipped: int) -> str:
     if filled and all(looks_numeric(line) or is_missing(line) for line in filled[1:] or [""]):
         # One column, if its first line says so: then the commas in 1,5 are decimal.
         first = filled[0]
+        if decimal == "," and looks_numeric(first):
+            return ";"
         if filled[1:] and not re.search(r"[,;\t|]", first) and not re.search(r"\d \d", filled[1]):
             return ";"
     return max(DELIMITERS, key=merit)
@@ -141,7 +144,17 @@ class _Body:
             for index, cells in enumerate(zip(*rows, strict=True))
             if 2 * sum(map(looks_numeric, cells)) >= sum(not is_missing(c) for c in cells) > 0
         ]
-        self.start = next((i for i, record in enumerate(records) if self._is_row(record)), None)
+        first = self._first_full_line()
+        self.start = next(
+            (i for i, r in enumerate(records) if i >= first and self._is_row(r)), None
+        )
+
+    def _first_full_line(self) -> int:
+        """Where the first line with no empty cell is all names, numbers above it are in titles."""
+        for index, record in enumerate(self.records[:MOST_TITLES]):
+            if record.filled == self.width:
+                return 0 if record.has_number() or any(map(is_missing, record.cells)) else index
+        return 0
 
     def _is_row(self, record: _Record) -> bool:
         if len(record.cells) != self.width:
@@ -231,7 +244,7 @@ class _Body:
         if not self._is_row(record):
             if all(cell.isdigit() for cell in cells) and (apart or years or fractions):
                 return True
-        elif not (rising and len(below) > 5 and (years or counts or (apart and len(cells) > 2))):
+        elif not (rising and len(below) > 5 and (years or counts or apart)):
             return False
         raise FcmError(
             f"{name}, line {record.line}: cannot tell whether '{', '.join(record.cells[:6])}' "

@@ -116,7 +116,7 @@ class NumberFormat:
             other = f", or --decimal '{mark}' if it marks decimals" if mark != " " else ""
             return f"is ambiguous. Pass --thousands '{mark}' if that marks thousands{other}"
         if marked := re.fullmatch(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?", cell):
-            return f"has a decimal mark unlike the rows above. Mend it, or pass --decimal '{marked[1]}'"
+            return f"has an unexpected decimal mark. Mend it, or pass --decimal '{marked[1]}'"
         return "is not a number. Mend or empty it"
 
 

@@ -82,7 +82,8 @@ class ParquetParts:
             constants = {
                 key: value for key, mark, value in pairs if mark and key not in schema.names
             }
-        self.index_columns = (*counters, *(index for index in indices if isinstance(index, str)))
+        stored = (index for index in indices if isinstance(index, str))
+        self.index_columns = (*counters, *stored, *constants)
 
         start = 0
         for group in range(metadata.num_row_groups):

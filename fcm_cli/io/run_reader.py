@@ -1,6 +1,7 @@
 """A finished run, read back for `explain` and `report`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,9 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.model import Model, Training
+from fcm_cli.core.model import NOISE, Model, Training
+from fcm_cli.core.profile import Profile
+from fcm_cli.core.rows import Points
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.document import Fields
 from fcm_cli.io.features import Features
@@ -34,10 +37,16 @@ class Run:
         wanted = ("move", self.model.scaling.name)
         return [event for event in self.events if (event["event"], event.get("scale")) == wanted]
 
-    @property
+    @cached_property
     def training(self) -> Training:
-        assert self.model.training is not None
-        return self.model.training
+        """With the mean and deviation of the rows that are not noise, which would swamp them."""
+        training = self.model.training
+        assert training is not None
+        clustered = self.values[self.model.label(self.values).cluster != NOISE]
+        if not 0 < len(clustered) < len(self.values):
+            return training
+        profile = Profile.of(Points.of(clustered))
+        return replace(training, mean=profile.mean, deviation=profile.deviation)
 
 
 def read_run(folder: Path) -> Run:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.io.features import Field, fields_of, match_names
+from fcm_cli.io.features import Field, fields_of, is_earlier_result, match_names
 from fcm_cli.io.numbers import BadCell, count_numbers, is_text
 from fcm_cli.io.table import Table
 
@@ -19,7 +19,7 @@ _THINGS = (
 )
 IDENTIFIER = re.compile(
     rf"(.* )?(id|uuid|guid)|id .*|({_THINGS}) ?(id|no|nr|num|number|key)|"
-    r"no|nr|zip|zip ?code|post(al)? ?code"
+    r"no|nr|zip|zip ?code|sku|phone|post(al)? ?code"
 )
 EXPORTED_INDEX = re.compile(
     r"|index|idx|row|row ?names?|level 0|index level \d+|unnamed \d+( \d+)?"
@@ -79,7 +79,7 @@ def _expanded(table: Table, fields: dict[str, Field], names: Sequence[str]) -> l
 
 
 def _not_numbers(table: Table, names: list[str]) -> dict[str, str]:
-    """The columns that are not mostly numbers, and why. Sparse ones are read until that is clear."""
+    """The columns that are not mostly numbers, and why. Sparse ones are read on until it shows."""
     counts = {name: np.array(count_numbers(table.head.column(name))) for name in names}
 
     def unclear() -> list[str]:
@@ -106,7 +106,7 @@ def _not_numbers(table: Table, names: list[str]) -> dict[str, str]:
 
 def _why_label(table: Table, name: str) -> str | None:
     """Why a numeric column names or counts the rows, and does not measure them."""
-    if OWN_COLUMNS.fullmatch(name) and {"cluster", "membership", "u_0"} <= set(table.columns):
+    if OWN_COLUMNS.fullmatch(name) and is_earlier_result(table):
         return "an earlier result"
     words = " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
     if name in table.source.index_columns or (

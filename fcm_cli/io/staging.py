@@ -1,6 +1,7 @@
 """Writing results so that a failure at any moment leaves the earlier ones whole."""
 
 import fcntl
+import io
 import os
 import shutil
 import signal
@@ -106,8 +107,11 @@ def output(path: Path | None) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all; stdout without a path."""
     with writing(path or "to stdout"), ExitStack() as stack:
         if path is None:
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
+            out: IO[bytes] = sys.stdout.buffer
+            if isinstance(out, io.FileIO):  # under PYTHONUNBUFFERED a write could stop half way
+                out = stack.enter_context(open(out.fileno(), "wb", closefd=False))
+            yield out
+            out.flush()
         elif path.exists() and (not path.is_file() or path.parent in DESCRIPTOR_FOLDERS):
             yield stack.enter_context(path.open("ab"))  # a pipe or a device cannot be replaced
         else:

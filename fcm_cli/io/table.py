@@ -162,5 +162,6 @@ def _check_names(name: str, columns: list[str]) -> None:
             places = [str(index + 1) for index, other in enumerate(columns) if other == column]
             raise FcmError(
                 f"{name}: the header has the duplicate name '{column}', in columns "
-                f"{' and '.join(places[:2])}. Rename one, or pass --skip-rows 1 --no-header."
+                f"{' and '.join(places[:2])}. Rename one, or pass --skip-rows 1, "
+                "with --no-header if no header follows."
             )

@@ -125,3 +125,17 @@ def test_a_feed_without_values_fails_the_outlier_guard(run):
         "Empty in every row"
         in fcm("assign", run, saved(table), "--max-outliers", 0.05, "-q", code=3).stderr
     )
+
+
+def test_a_runs_own_memberships_can_be_assigned_again():
+    fcm(
+        "fit",
+        saved(pd.read_csv(IRIS).rename(columns={"petal_width": "distance"})),
+        "-k",
+        3,
+        "-o",
+        "run",
+    )
+    assert frame(fcm("assign", "run", "run/memberships.csv")).u_0.equals(
+        pd.read_csv("run/memberships.csv").u_0
+    )

@@ -41,7 +41,7 @@ def test_without_o_the_centers_go_to_stdout_and_nothing_to_disk():
 def test_the_run_folder():
     result = fcm("fit", PENGUINS, "-k", 3, "-o", "run")
     assert result.stdout == ""
-    for said in ("species (text)", "year (year)", "standard", "m = 2", "5,085", "Converged"):
+    for said in ("species (text)", "year (year)", "standard", "m = 2", "5,085", "converged"):
         assert said in result.stderr
     assert "\x1b" not in result.stderr
     assert set(os.listdir("run")) == {
@@ -271,4 +271,13 @@ def test_a_refit_warns_of_a_column_that_is_no_longer_constant():
     assert "left out: b. Add --scale auto" in warning
     assert "would change the input" in refusal(
         "fit", "data.csv", "--init", "run/centers.csv", "-o", "run"
+    )
+
+
+def test_a_cluster_taken_by_a_typo_and_a_center_that_strays_are_warned_of():
+    typo = written(PENGUINS.read_text().replace("3750", "37500", 1))
+    assert "--noise" in fcm("fit", typo, "-k", 3, "-q").stderr
+    fcm("fit", IRIS, "-k", 3, "-o", "run")
+    assert (
+        "something else" in fcm("fit", saved(pd.read_csv(IRIS)[:50]), "--init", "run", "-q").stderr
     )

@@ -73,3 +73,16 @@ def test_pictures(rows, options):
 def test_what_is_no_run_is_refused():
     assert "not a run folder" in refusal("explain", ".")
     fcm("report", ".", "-o", "run.pdf", code=2)
+
+
+def test_noise_does_not_hide_what_sets_clusters_apart():
+    fcm(
+        "fit",
+        saved(np.vstack([blobs(TRIANGLE, 100)[0], [9999, 0]])),
+        "-k",
+        3,
+        "--noise",
+        "-o",
+        "run",
+    )
+    assert "high v0 (1" in fcm("explain", "run").stdout

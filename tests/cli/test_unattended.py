@@ -161,9 +161,11 @@ def test_bad_data_leaves_the_run_and_ends_the_log_with_the_reason(earlier):
     assert not Path("new").exists()
 
 
-def test_head_ends_it_quietly(earlier):
-    with running("assign", "run", saved_iris(), stdout=subprocess.PIPE) as job:
-        job.stdout.readline()
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_head_ends_it_quietly(earlier, unbuffered):
+    environment = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    with running("assign", "run", saved_iris(), stdout=subprocess.PIPE, env=environment) as job:
+        job.stdout.read(1000)
         job.stdout.close()
         assert (job.wait(), job.stderr.read()) == (-signal.SIGPIPE, b"")
 

@@ -78,9 +78,18 @@ def test_large_weights_make_no_structure():
     assert count(rng.normal(size=(400, 2)), weights=rng.uniform(500, 2000, 400))[0].k == 1
 
 
-def test_a_wild_row_is_set_aside_and_reported():
-    found, _ = count(np.vstack([blobs(TRIANGLE, 100)[0], [1e6, 0]]))
-    assert (found.k, found.wild_rows) == (3, 1)
+def test_a_wild_row_takes_no_center():
+    rows = np.vstack([blobs(TRIANGLE, 100)[0], [1e6, 0]])
+    result, _ = count_and_fit(survey(rows), CountSettings(), FitSettings())
+    assert np.allclose(result.model.centers, sorted(TRIANGLE), atol=0.5)
+    assert result.model.label(rows).outlier[-1]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_is_not_counted(seed):
+    scatter = np.random.default_rng(seed).uniform(-60, 60, (30 + 40 * seed, 2))
+    rows = np.vstack([blobs(TRIANGLE, 200, seed=seed)[0], scatter])
+    assert count(rows, FitSettings(noise=True))[0].k == 3
 
 
 def test_limits_on_k():

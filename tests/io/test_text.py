@@ -107,6 +107,11 @@ def test_the_same_numbers_as_the_clean_file(name, sample, small_chunks, monkeypa
         ("a,b\n1,5\n,\n7,2\n", "a b", [[1, 5], [np.nan, np.nan], [7, 2]]),
         ("name,Na\nx,1\ny,9\n", "Na", [[1], [9]]),
         ("x,,\ny,1,5\nz,7,2\n", "x2 x3", [[np.nan, np.nan], [1, 5], [7, 2]]),
+        (
+            "Sales,,\nYear,2024,\n,,\nname,a,b\nx,1,5\ny,7,2\nz,3,3\n",
+            "a b",
+            [[1, 5], [7, 2], [3, 3]],
+        ),
         ("a,b\n1,5\n", "a b", [[1, 5]]),
         ("0,1\n1.5,2.5\n7.5,0.5\n", "0 1", [[1.5, 2.5], [7.5, 0.5]]),
         ("# a,b\n1.5,2\n7,0\n", "a b", [[1.5, 2], [7, 0]]),
@@ -195,6 +200,16 @@ REFUSED = {
         "--skip-rows 2 --no-header",
     ),
     "total": (CLEAN + "Total,66,70\n", r"line 14: .*'Total'.*--skip-footer 1", "--skip-footer 1"),
+    "total above a note": (
+        CLEAN + "Total,66,70\nSource: us,,\n",
+        r"line 14: .*'Total'.*--skip-footer 2",
+        "--skip-footer 2",
+    ),
+    "unlabelled total": (
+        "a,b\n1,2\n8,9\n1,3\n9,9\n19,23\n",
+        r"sum of the others",
+        "--skip-footer 1",
+    ),
     "footer": (CLEAN + "\nSource: us\n\n", r"line 15: 1 cell .*--skip-footer", "--skip-footer 1"),
     "years as names": ("name,2019,2020\n" + ROWS, r"line 1: .*--header or --no-header", "--header"),
     "text in a first row": (
@@ -301,3 +316,7 @@ def test_guesses_about_the_layout_are_said():
     said = fcm("fit", written("# Title\n\n1,5;2\n7,5;9\n3;3\n"), "-k", 2).stderr
     assert all(option in said for option in ("--skip-rows", "--header", "--decimal"))
     fcm("fit", "data.csv", "-k", 2, "--decimal", ",", "--thousands", ",", code=2)
+
+
+def test_a_decimal_comma_that_is_asked_for_is_no_delimiter():
+    assert read("1,1\n8,3\n", decimal=",")[1].tolist() == [[1.1], [8.3]]

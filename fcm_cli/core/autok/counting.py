@@ -1,21 +1,22 @@
 """A whole `auto-k`: search in each candidate scale, then fit all rows at the k that was found."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, squared_norms
+from fcm_cli.core.arrays import Bools, Floats, Ints, squared_norms
 from fcm_cli.core.autok import anneal, auto, density, sweep
-from fcm_cli.core.autok.evidence import independent, smoothed, without_wild
+from fcm_cli.core.autok.evidence import independent, muted_outside, smoothed, tame_box
+from fcm_cli.core.autok.grouping import Grouping
 from fcm_cli.core.autok.k_search import KSearch, Limits
 from fcm_cli.core.autoscale import candidate_scales, partition_density, scale_reason
 from fcm_cli.core.clusters import Clusters
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Choice, Listener, ignore
 from fcm_cli.core.fitting import Result, announce_sample, check_shape, finish
 from fcm_cli.core.fuzzifier import largest_safe_fit
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.core.noise import resist_noise
 from fcm_cli.core.pilot import Pilot
 from fcm_cli.core.profile import Profile
 from fcm_cli.core.rows import Points
@@ -27,6 +28,8 @@ from fcm_cli.core.survey import SEARCH_ROWS, Survey
 
 METHODS = {"auto": auto.find, "anneal": anneal.find, "density": density.find, "sweep": sweep.find}
 PILOT_K = 6  # the source methods choose their m at this k
+MOST_WILD = 0.2  # of the rows
+TAIL = 3  # a row this much thinner, in logarithms, is in no class's body
 GROUP_GAP = 1.75
 
 
@@ -40,7 +43,6 @@ class Count:
     by_k: list[dict[str, float | None]]
     runner_up: int | None
     at_max_k: bool
-    wild_rows: int  # too few and too far out to be counted
     groups: list[list[int]] | None  # clusters that form a coarser level
 
 
@@ -48,17 +50,16 @@ def count_and_fit(
     survey: Survey, counting: CountSettings, settings: FitSettings, listen: Listener = ignore
 ) -> tuple[Result, Count]:
     check_shape(survey, settings.shape, 1)
-    scales = candidate_scales(survey.profile, settings.scale)
-    scalings = list(map(survey.scaling, scales))
     points = survey.sample(SEARCH_ROWS)
     announce_sample(survey, points, listen)
     min_size = int(np.clip(len(points) // 10, 2, 5))
     if counting.min_size:
         min_size = max(1, round(counting.min_size * len(points) / survey.profile.n_rows))
-    n_wild = 0
     if counting.method == "auto":
-        tame = without_wild(points, min_size)
-        points, n_wild = independent(tame), len(points) - len(tame)
+        survey = _tamed(survey, points, min_size, listen)
+        points = independent(survey.sample(SEARCH_ROWS))
+    scales = candidate_scales(survey.profile, settings.scale)
+    scalings = list(map(survey.scaling, scales))
     limits = Limits.of(counting, len(points), survey.count_distinct(points, MAX_CLUSTERS), min_size)
 
     outcomes = [
@@ -73,7 +74,17 @@ def count_and_fit(
     sample = Sample(scaling.points(survey.search_sample(len(found))), listen)
     pilot = Pilot(sample, scaling, len(found), settings, found)
     result = finish(survey, pilot, pilot.best)
-    return result, _explained(outcome.search, result, n_wild)
+    return result, _explained(outcome.search, result)
+
+
+def _tamed(survey: Survey, sample: Points, min_size: int, listen: Listener) -> Survey:
+    mute = partial(muted_outside, tame_box(sample, min_size))
+    n_wild = int(np.sum(mute(sample).weights == 0))
+    if not 0 < n_wild <= MOST_WILD * len(sample):
+        return survey
+    text = f"{counted(n_wild, 'sampled row')} far from all others, too few for a cluster"
+    listen(Choice("ignored", text, "--min-size 1"))
+    return Survey.of(survey.rows.convert(mute), survey.columns, survey.seed)
 
 
 @dataclass(frozen=True)
@@ -111,14 +122,27 @@ def _search(
     sample = Sample(evidence if is_auto else scaled, listen)
     search = KSearch(sample, evidence, scaling.name, counting, limits, seed=settings.seed)
     if settings.noise:
-        clusters = resist_noise(sample, auto.densest(search).clusters, settings.delta)
-        kept = np.flatnonzero(sample.classes(clusters).labels >= 0)
-        if len(kept) <= limits.min_k:
-            raise FcmError("Nearly every row is noise. Give --noise a larger DELTA, or none.")
-        search = search.only(kept)
+        kept = np.flatnonzero(_above_background(search))
+        search = search.only(kept) if len(kept) > 2 * limits.min_k else search
     if not is_auto:
         search = replace(search, m=settings.m or _safe_m(search))
     return _Outcome(scaling, search, METHODS[counting.method](search))
+
+
+def _above_background(search: KSearch) -> Bools:
+    """The rows whose class is denser there than all rows would be, spread over their box."""
+    points = search.evidence
+    fine = Grouping.settled(Sample(points), auto.densest(search).classes.labels)
+    densities = np.empty(len(points))
+    for index, rows in enumerate(fine.members):
+        densities[rows] = fine.ellipsoids.log_density(index, points.values[rows])
+    ranges = np.ptp(points.values, axis=0)
+    even = np.log(points.weights.sum()) + np.log(np.sqrt(2 * np.pi) / ranges[ranges > 0]).sum()
+    typical = np.array([np.median(densities[rows]) for rows in fine.members])[fine.labels]
+    above: Bools = (typical > min(even, np.median(typical) - 1)) & (
+        densities > np.minimum(even, typical) - TAIL
+    )
+    return above
 
 
 def _safe_m(search: KSearch) -> float:
@@ -129,7 +153,7 @@ def _safe_m(search: KSearch) -> float:
     return m
 
 
-def _explained(search: KSearch, result: Result, n_wild: int) -> Count:
+def _explained(search: KSearch, result: Result) -> Count:
     method, k = search.settings.method, result.model.k
     criterion = search.settings.index if method == "sweep" else "score"
     sign = 1 if INDICES.get(criterion, True) else -1
@@ -141,7 +165,7 @@ def _explained(search: KSearch, result: Result, n_wild: int) -> Count:
     by_k = [{"k": other, **figures} for other, figures in sorted(search.seen.items())]
     runner_up = max(merits, key=merits.__getitem__, default=None)
     groups = coarser_level(result.model.clusters.centers)
-    return Count(method, k, criterion, by_k, runner_up, k >= search.limits.max_k, n_wild, groups)
+    return Count(method, k, criterion, by_k, runner_up, k >= search.limits.max_k, groups)
 
 
 def coarser_level(centers: Floats) -> list[list[int]] | None:

@@ -36,17 +36,21 @@ def independent(points: Points) -> Points:
     return Points(points.values, weights * weights.sum() / (weights @ weights), points.positions)
 
 
-def without_wild(points: Points, min_size: int) -> Points:
-    """Less the rows that are too few for a cluster, and far enough out to take one's center."""
-    tame = np.ones(len(points), bool)
-    for column in points.values.T:
+def tame_box(points: Points, min_size: int) -> Floats:
+    """Corners (2, d), outside which rows are too few for a cluster, yet would take one's center."""
+    box = np.tile([[-np.inf], [np.inf]], points.values.shape[1])
+    for corners, column in zip(box.T, points.values.T, strict=True):
         values = np.sort(column[~np.isnan(column)])
-        if len(values) >= 4 * min_size and (span := values[-min_size] - values[min_size - 1]):
-            margin = WILD_RANGES * span
-            tame &= ~(
-                (column < values[min_size - 1] - margin) | (column > values[-min_size] + margin)
-            )
-    return points[tame] if tame.sum() >= len(points) / 2 else points
+        if len(values) >= 4 * min_size and values[-min_size] > values[min_size - 1]:
+            low, high = values[min_size - 1], values[-min_size]
+            corners[:] = low - WILD_RANGES * (high - low), high + WILD_RANGES * (high - low)
+    return box
+
+
+def muted_outside(box: Floats, points: Points) -> Points:
+    """Rows outside the box get a weight of 0: they are labelled, but pull no center."""
+    wild = ((points.values < box[0]) | (points.values > box[1])).any(axis=1)
+    return Points(points.values, np.where(wild, 0, points.weights), points.positions)
 
 
 def smoothed(scaled: Points, seed: int) -> Points:
