@@ -110,6 +110,8 @@ def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
     screen.say((f"{counted(tally.n_rows, 'row')}", "bold"), unplaced)
     if tally.n_rows and (empty := np.flatnonzero(tally.profile.seen == 0).tolist()):
         screen.warn(f"Empty in every row: {listed([model.columns[index] for index in empty])}.")
+    elif not tally.n_rows:
+        screen.warn("The table has no rows.")
     elif 2 * placed <= tally.n_rows:
         screen.warn(f"Only {placed:,} of {counted(tally.n_rows, 'row')} could be assigned.")
     if not placed:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -139,7 +140,8 @@ def finish(survey: Survey, pilot: Pilot, start: Clusters, keep_numbers: bool = F
 
     clusters = final.clusters
     if not keep_numbers:
-        clusters = clusters[_canonical_order(clusters.centers, pilot.sample)]
+        names = list(compress(survey.columns, scaling.used))
+        clusters = clusters[_canonical_order(clusters.centers, pilot.sample, names)]
     centers = scaling.undo(clusters.centers)
     model = Model(
         survey.columns, scaling, centers, start.m, settings.missing, clusters.shapes, start.noise
@@ -155,14 +157,14 @@ def finish(survey: Survey, pilot: Pilot, start: Clusters, keep_numbers: bool = F
     return Result(model, final, error, indices, census, profile.n_rows, kept, doubts)
 
 
-def _canonical_order(centers: Floats, sample: Sample) -> Ints:
-    """By the first column, then the next. Differences that a seed could cause count as ties."""
+def _canonical_order(centers: Floats, sample: Sample, names: list[str]) -> Ints:
+    """By the columns in their names' order. Differences that a seed could cause count as ties."""
     tolerances = 1e-3 * sample.filled.std(axis=0)
     ranks = np.empty(centers.T.shape, int)
     for rank, column, tolerance in zip(ranks, centers.T, tolerances, strict=True):
         order = np.argsort(column, kind="stable")
         rank[order] = np.cumsum(np.diff(column[order], prepend=column.min()) > tolerance)
-    return np.lexsort(ranks[::-1])
+    return np.lexsort(ranks[np.argsort([name.casefold() for name in names], kind="stable")][::-1])
 
 
 def _kept_rows(shown: Points, examples: Points, survey: Survey, scaling: Scaling) -> Points:

@@ -281,3 +281,11 @@ def test_a_cluster_taken_by_a_typo_and_a_center_that_strays_are_warned_of():
     assert (
         "something else" in fcm("fit", saved(pd.read_csv(IRIS)[:50]), "--init", "run", "-q").stderr
     )
+
+
+def test_the_order_of_columns_does_not_change_the_cluster_numbers():
+    turned = saved(pd.read_csv(PENGUINS).iloc[:, ::-1])
+    one, other = (
+        frame(fcm("fit", data, "-k", 3, "--print", "memberships")) for data in (PENGUINS, turned)
+    )
+    assert one.cluster.equals(other.cluster)

@@ -19,9 +19,9 @@ def test_explain_says_what_sets_a_cluster_apart():
     assert expected in fcm("explain", "run").stdout
     clusters = json.loads(fcm("explain", "run", "--json").stdout)["clusters"]
     assert [[overlap["cluster"] for overlap in each["overlaps"]] for each in clusters] == [
-        [2],
         [],
-        [0],
+        [2],
+        [1],
     ]
 
 
