@@ -63,7 +63,7 @@ def _likelihood(sample: Sample, clusters: Clusters) -> float:
     shares = classes.sizes(sample.weights)[judged] / sample.weights.sum()
     errors = classes.sizes(sample.weights * classes.nearest)[judged] / sample.weights.sum()
     variances = np.maximum(errors / shares / d, np.finfo(float).tiny)
-    balls = shares @ (np.log(shares) - d / 2 * np.log(2 * np.pi * np.e * variances))
+    balls = shares @ (np.log(shares) - d / 2 * (1 + np.log(2 * np.pi * variances)))
     rest, ranges = max(1 - shares.sum(), np.finfo(float).tiny), np.ptp(sample.filled, axis=0)
     return float(balls + rest * (np.log(rest) - np.log(ranges[ranges > 0]).sum()))
 

@@ -158,8 +158,9 @@ def _divide(source: ParquetParts, file: Path, n_shares: int) -> list[list[Piece]
 
 @contextmanager
 def _connect(address: str, threads: int) -> Iterator[Client]:
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
     with ExitStack() as stack:
+        logging.disable()  # Dask's loggers, each with its own level, print faults that it mends
+        stack.callback(logging.disable, logging.NOTSET)
         target: str | LocalCluster = address
         if address == "local":
             target = stack.enter_context(
