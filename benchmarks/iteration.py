@@ -2,15 +2,18 @@
 
 import shutil
 import subprocess
+import time
+from unittest import mock
 
 import numpy as np
 import skfuzzy
-from sklearn.cluster import KMeans
+from skfuzzy.cluster import _cmeans
+from sklearn.cluster import KMeans, _kmeans
 
-from benchmarks.harness import Figure, absent, timed
+from benchmarks.harness import Figure, absent
 from benchmarks.mixtures import blobs
+from fcm_cli.core import cmeans
 from fcm_cli.core.clusters import Clusters
-from fcm_cli.core.cmeans import cmeans
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.rows import Points, packed
 from fcm_cli.core.settings import Stop
@@ -28,34 +31,41 @@ gap <- run(14) - run(2); cat(gap[1] / gap[2])
 """
 
 
-def per_iteration(run, few, many):
-    """The difference of two runs, so that setting up does not count. `run` returns its steps."""
-    (short, first), (long, second) = timed(run, few), timed(run, many)
-    return (long - short) / (second - first)
+def between_calls(module, step, run):
+    """Median seconds from one call of `step` to the next in `run`. Setting up does not count."""
+    original, times = getattr(module, step), []
+
+    def stamped(*arguments, **keywords):
+        times.append(time.perf_counter())
+        return original(*arguments, **keywords)
+
+    with mock.patch.object(module, step, stamped):
+        run()
+    return np.median(np.diff(times))
 
 
-def ours(rows, start, steps=30):
+def ours(rows, start):
     with threads():
-        return timed(cmeans, rows, start, Stop(0, steps - 1))[0] / steps
+        return between_calls(cmeans, "updated", lambda: cmeans.cmeans(rows, start, Stop(0, 30)))
 
 
 def compare(rows, k, m, with_kmeans=False):
     """Median seconds per iteration. The rounds alternate, so that all meet the same load."""
     blocks, start = packed(Points.of(rows - rows.mean(axis=0))), rows[:k] + 0.1
 
-    def fuzzy(steps):
-        return skfuzzy.cmeans(rows.T, k, m, error=0, maxiter=steps, seed=0)[5]
+    def fuzzy():
+        skfuzzy.cmeans(rows.T, k, m, error=0, maxiter=6, seed=0)
 
-    def hard(steps):
+    def hard():
         # Started inside one blob, so that it does not converge before the steps are done.
         crowded = rows[np.argsort(((rows - rows[0]) ** 2).sum(axis=1))[:k]]
-        return lambda: KMeans(k, init=crowded, n_init=1, max_iter=steps, tol=0).fit(rows).n_iter_
+        KMeans(k, init=crowded, n_init=1, max_iter=30, tol=0).fit(rows)
 
     times = {"fcm": [], "scikit-fuzzy": [], "k-means": []}
     for _ in range(ROUNDS):
-        times["scikit-fuzzy"].append(per_iteration(fuzzy, 1, 4))
+        times["scikit-fuzzy"].append(between_calls(_cmeans, "_cmeans0", fuzzy))
         if with_kmeans:
-            times["k-means"].append(per_iteration(lambda run: run(), hard(2), hard(42)))
+            times["k-means"].append(between_calls(_kmeans, "lloyd_iter_chunked_dense", hard))
         times["fcm"].append(ours(blocks, Clusters(start - rows.mean(axis=0), m)))
     return {name: np.median(each) for name, each in times.items() if each}
 
