@@ -20,6 +20,7 @@ from fcm_cli.core.rows import Block
 
 # The product errs by about 1e-16 ‖x‖², so above this share of ‖x‖² it keeps nine digits.
 TRUSTED_SHARE = 1e-7
+WIDE_TILE_ROWS = 4_000  # with fewer, the work between the two products is mostly overhead
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ class Clusters:
         return np.column_stack([-2 * self.centers, squared_norms(self.centers), np.ones(len(self))])
 
     def tiles(self, block: Block) -> Iterator[Block]:
-        """Even pieces of a block, each with few enough distances to stay in cache."""
-        pieces = round(len(block) * len(self) / CACHE_CELLS)
+        """Even pieces of a block, each with few enough distances and cells to stay in cache."""
+        by_width = max(CACHE_CELLS / len(block.lifted), WIDE_TILE_ROWS)
+        pieces = round(len(block) / min(CACHE_CELLS / len(self), by_width))
         return (block[span] for span in even_spans(len(block), pieces))
 
     def distances(self, block: Block, fleeting: bool = False) -> Floats:

@@ -12,6 +12,10 @@ MOST_BY_SQUARING = 32
 BIN_BITS, OCTAVES = 14, 32
 TABLED_POWERS = (1.2, 12)
 WORTH_A_TABLE = 20_000  # numbers
+# NumPy vectorises `log` and `exp` only with AVX-512, and then they beat the table.
+HAS_FAST_LOG = not {"AVX512F", "X86_V4"}.isdisjoint(
+    np.show_config(mode="dicts")["SIMD Extensions"].get("found", ())
+)
 _SHIFT = 52 - BIN_BITS
 _FIRST_BIN = (1023 - OCTAVES) << BIN_BITS
 
@@ -21,7 +25,7 @@ def raised(bases: Floats, power: float) -> Floats:
     if power <= MOST_BY_SQUARING and abs(power - round(power)) < 1e-13 * power:
         return _by_squaring(bases, round(power))
     is_tabled = TABLED_POWERS[0] <= power <= TABLED_POWERS[1] and bases.size >= WORTH_A_TABLE
-    if is_tabled and bases.min() >= 2.0**-OCTAVES:
+    if is_tabled and not HAS_FAST_LOG and bases.min() >= 2.0**-OCTAVES:
         return _by_table(bases, power)
     with np.errstate(divide="ignore"):
         logs = np.log(bases)
@@ -42,7 +46,7 @@ def _by_table(bases: Floats, power: float) -> Floats:
     """A float's leading bits are its bin's lower edge e, and x^p = e^p · (x/e)^p.
 
     x/e is so near 1 that a parabola gives its power. That needs only arithmetic, which NumPy
-    vectorises on every processor, as it does not `log` and `exp`.
+    vectorises on every processor.
     """
     table, vertex, height = _table(power)
     work = bases.view(np.int64) >> _SHIFT

@@ -10,6 +10,7 @@ from fcm_cli.core.membership import pulls
 from fcm_cli.core.rows import Block, total
 
 MAX_CONDITION = 1e6  # of a cluster's covariance: its axes differ at most 1,000 times
+STRIP_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,11 @@ def _tile_sums(clusters: Clusters, tile: Block) -> Sums:
     pull, error = pulls(clusters.distances(tile, fleeting=True), tile.weights, clusters.m)
     pull = pull[: len(clusters)]
     if tile.observed is None:
-        both = np.dot(pull, tile.lifted.T)  # unlike `@`, frees the GIL for a small result
+        both = _products(pull, tile.lifted)
         moments, mass = both[:, :-2], both[:, -2:-1]
     else:
         pull *= tile.stretch  # as the distances were, so that E still falls
-        moments, mass = np.dot(pull, tile.columns.T), np.dot(pull, tile.observed.T)
+        moments, mass = _products(pull, tile.columns), np.dot(pull, tile.observed.T)
     if clusters.shapes is None:
         return Sums(error, mass, moments, None)
 
@@ -51,6 +52,17 @@ def _tile_sums(clusters: Clusters, tile: Block) -> Sums:
         offsets *= root
         np.dot(offsets, offsets.T, out=out)
     return Sums(error, mass, moments, scatter)
+
+
+def _products(left: Floats, right: Floats) -> Floats:
+    """left @ right.T, added up strip by strip: BLAS has faster kernels for small matrices."""
+    n_strips = left.shape[1] // STRIP_ROWS
+    end = n_strips * STRIP_ROWS
+    products = left[:, end:] @ right[:, end:].T
+    if n_strips:
+        lefts, rights = (each[:, :end].reshape(-1, n_strips, STRIP_ROWS) for each in (left, right))
+        products += (lefts.transpose(1, 0, 2) @ rights.transpose(1, 2, 0)).sum(axis=0)
+    return products
 
 
 def updated(clusters: Clusters, sums: Sums) -> Clusters:

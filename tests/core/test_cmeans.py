@@ -65,6 +65,16 @@ def test_ten_iterations_match_scikit_fuzzy(m):
     assert_allclose(ours.model.centers, theirs[0], atol=1e-9, rtol=0)
 
 
+@pytest.mark.parametrize("shape", [(500, 3), (1_777, 3), (17_003, 70)])
+def test_strips_tiles_and_blocks_count_each_row_once(shape):
+    rows = np.random.default_rng(0).normal(size=shape)
+    start = rows[:4] + 0.1
+    shares = ((rows[:, None] - start) ** 2).sum(axis=2) ** (-1 / 0.3)
+    pulls = (shares / shares.sum(axis=1, keepdims=True)) ** 1.3
+    found = cmeans(packed(Points.of(rows)), Clusters(start, 1.3), Stop(0, 1))
+    assert_allclose(found.clusters.centers, pulls.T @ rows / pulls.sum(axis=0)[:, None], atol=1e-10)
+
+
 def test_m_of_1_is_hard_k_means_and_a_little_more_is_nearly_so():
     start = IRIS_ROWS[[0, 60, 120]] + 0.013
     hard = KMeans(3, init=start, n_init=1, tol=0).fit(IRIS_ROWS)
@@ -123,6 +133,8 @@ def test_a_cluster_without_weight_is_reseeded():
 
 @pytest.mark.parametrize("power", [0.4, 1, 1.2, 1 / 0.7, 2, 1 / 0.3, 5, 11.9, 20, 77.7])
 @pytest.mark.parametrize("lowest", [-31.9, -40])
-def test_fast_powers_match_pow(power, lowest):
+@pytest.mark.parametrize("has_fast_log", [False, True])
+def test_fast_powers_match_pow(power, lowest, has_fast_log, monkeypatch):
+    monkeypatch.setattr("fcm_cli.core.powers.HAS_FAST_LOG", has_fast_log)
     bases = 2.0 ** np.linspace(lowest, 0, 50_001)
     assert_allclose(raised(bases, power), bases**power, rtol=1e-11, atol=1e-300)
