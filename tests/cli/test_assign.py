@@ -1,3 +1,5 @@
+import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -139,3 +141,14 @@ def test_a_runs_own_memberships_can_be_assigned_again():
     assert frame(fcm("assign", "run", "run/memberships.csv")).u_0.equals(
         pd.read_csv("run/memberships.csv").u_0
     )
+
+
+def test_training_shares_are_the_clusters_shares_of_the_weight():
+    data = saved(pd.read_csv(IRIS).assign(w=np.arange(150) // 30 + 1))
+    fcm("fit", data, "-k", 3, "--weights", "w", "-o", "run")
+    weights = pd.read_csv("run/memberships.csv").groupby("cluster").w.sum()
+    shares = (weights / weights.sum()).tolist()
+    stored = json.loads(Path("run/model.json").read_text())["training"]["shares"]
+    assert stored == pytest.approx(shares)
+    shown = re.findall(r"% +(\d+)%", fcm("assign", "run", data).stderr)
+    assert list(map(int, shown)) == [round(100 * share) for share in shares]

@@ -8,7 +8,18 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import IRIS_ROWS, PENGUINS, TRIANGLE, blobs, fcm, grid, refusal, saved
+from tests.helpers import (
+    IRIS,
+    IRIS_CENTERS,
+    IRIS_ROWS,
+    PENGUINS,
+    TRIANGLE,
+    blobs,
+    fcm,
+    grid,
+    refusal,
+    saved,
+)
 
 
 def test_explain_says_what_sets_a_cluster_apart():
@@ -86,3 +97,14 @@ def test_noise_does_not_hide_what_sets_clusters_apart():
         "run",
     )
     assert "high v0 (1" in fcm("explain", "run").stdout
+
+
+def test_an_overlap_is_the_share_of_rows_that_are_nearly_as_close_to_the_other_center():
+    fcm("fit", IRIS, "-k", 3, "-o", "run")
+    distances = np.linalg.norm(IRIS_ROWS[:, None] - np.array(IRIS_CENTERS), axis=2)
+    clusters = json.loads(fcm("explain", "run", "--json").stdout)["clusters"]
+    for own, other in ((1, 2), (2, 1)):
+        rows = distances[distances.argmin(axis=1) == own]
+        share = np.mean(rows[:, other] <= np.sqrt(2) * rows[:, own])
+        assert clusters[own]["overlaps"] == [{"cluster": other, "share": pytest.approx(share)}]
+        assert f"overlaps {other} ({share:.0%})" in fcm("explain", "run").stdout

@@ -1,0 +1,24 @@
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA
+
+from fcm_cli.io.run_reader import read_run
+from fcm_cli.report.figures import plane
+from tests.helpers import IRIS, IRIS_ROWS, fcm
+
+
+def test_the_main_figure_is_on_the_two_leading_principal_components():
+    fcm("fit", IRIS, "-k", 3, "-o", "run")
+    rows, centers, titles = plane(read_run(Path("run")))
+    components = PCA(2).fit(IRIS_ROWS)
+    signs = np.sign(rows[0] / components.transform(IRIS_ROWS)[0])
+    assert_allclose(rows * signs, components.transform(IRIS_ROWS), atol=1e-9)
+    fitted = pd.read_csv("run/centers.csv").to_numpy()[:, 1:]
+    assert_allclose(centers * signs, components.transform(fitted), atol=1e-9)
+    assert titles == [
+        "principal component 1 (92%; led by petal_length)",
+        "principal component 2 (5.3%; led by sepal_width)",
+    ]
