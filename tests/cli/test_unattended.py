@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import resource
+import select
 import signal
 import subprocess
 import sys
@@ -109,6 +110,18 @@ def test_a_kill_between_renames_leaves_a_folder_that_is_refused(earlier):
         assert "incomplete" in refusal(*reader)
     fcm("fit", IRIS, "-k", 3, "-o", "run")
     assert "Cluster 2" in fcm("explain", "run").stdout
+
+
+def test_a_signal_between_renames_waits_until_the_run_is_whole(earlier):
+    code = (
+        "import os, sys; from fcm_cli.cli.main import fcm; replace = os.replace\n"
+        "os.replace = lambda *paths: (replace(*paths), os.kill(os.getpid(), 15)); fcm(sys.argv[1:])"
+    )
+    done = subprocess.run([sys.executable, "-c", code, "fit", IRIS, "-k", "3", "-o", "run", "-q"])
+    assert done.returncode == -signal.SIGTERM
+    fcm("fit", IRIS, "-k", 3, "-o", "undisturbed")
+    written("mine", "undisturbed/notes.txt")
+    assert contents("run", log=False) == contents("undisturbed", log=False)
 
 
 def test_two_jobs_wait_for_the_lock_and_never_mix(earlier):
@@ -248,12 +261,14 @@ def test_limits_are_refused_under_a_memory_cap():
 def test_a_terminal_shows_e_falling(no_color):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": no_color, "COLUMNS": "100"}
-    shown = b""
+    shown, deadline = b"", time.monotonic() + 120
     with running("fit", IRIS, *FOR_EVER, stderr=theirs, env=environment):
         os.close(theirs)
         with suppress(OSError):
             while b"fall" not in shown.partition(b"Fitting")[2]:
-                shown += os.read(ours, 4096)
+                assert time.monotonic() < deadline, shown[-500:]
+                if select.select([ours], [], [], 1)[0]:
+                    shown += os.read(ours, 4096)
     os.close(ours)
     assert b"fall" in shown
     assert (b"\x1b[36m" in shown) == (not no_color)
