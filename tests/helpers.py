@@ -50,6 +50,20 @@ def program(*arguments, code=0, **keywords):
     return done
 
 
+def succeeds_at_least(share):
+    """A property tells `count` whether each input was accepted. Refusing all must not pass."""
+
+    def decorate(check):
+        def test():
+            outcomes = []
+            check(outcomes.append)
+            assert np.mean(outcomes) >= share, f"only {sum(outcomes)} of {len(outcomes)} accepted"
+
+        return test
+
+    return decorate
+
+
 def frame(result, **keywords):
     return pd.read_csv(io.BytesIO(result.stdout_bytes), **keywords)
 

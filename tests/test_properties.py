@@ -13,11 +13,12 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.features import Features
 from fcm_cli.io.table import open_table
 from fcm_cli.io.writers import SIX_DECIMALS, csv_bytes
-from tests.helpers import CliRunner, command, frame, saved, written
+from tests.helpers import CliRunner, command, frame, saved, succeeds_at_least, written
 
 NUMBERS = st.floats(-1e50, 1e50)
 SHAPES = st.tuples(st.integers(1, 14), st.integers(1, 4))
 TABLES = st.one_of(
+    arrays(float, (12, 3), elements=st.integers(-999, 999), unique=True),
     arrays(float, SHAPES, elements=st.floats(allow_nan=False, allow_infinity=False)),
     arrays(float, SHAPES, elements=NUMBERS | st.just(np.nan)),
     st.builds(
@@ -39,6 +40,7 @@ def attempt(*arguments):
     return None
 
 
+@succeeds_at_least(0.3)
 @settings(max_examples=150)
 @given(
     TABLES,
@@ -59,36 +61,29 @@ def attempt(*arguments):
         ["", "-m 1", "-m 1.001", "-m 500", "--noise", "--shape ellipsoid", "--scale none"]
     ),
 )
-def test_any_table_gives_memberships_that_sum_to_1_or_a_refusal(rows, job, options):
-    if result := attempt(*job.split(), saved(rows), *options.split(), "--print", "memberships"):
+def test_any_table_gives_memberships_that_sum_to_1_or_a_refusal(count, rows, job, options):
+    result = attempt(*job.split(), saved(rows), *options.split(), "--print", "memberships")
+    count(result is not None)
+    if result:
         labelled = frame(result).dropna(subset="cluster")
         assert len(labelled)
         assert np.isfinite(labelled.distance).all()
         assert_allclose(labelled.filter(like="u_").sum(axis=1, skipna=False), 1, atol=1e-5)
 
 
+@succeeds_at_least(0.15)
 @settings(max_examples=40)
 @given(
     TABLES,
     st.sampled_from(["", "-k 2", "--radius 0.5 --output centers", "--init fcm --output constant"]),
 )
-def test_any_table_gives_finite_predictions_or_a_refusal(rows, options):
-    if attempt(
-        "rules",
-        "fit",
-        saved(rows),
-        "--target",
-        "v0",
-        "--tune",
-        3,
-        *options.split(),
-        "-o",
-        "rules.json",
-    ):
-        predicted = frame(attempt("rules", "predict", "rules.json", "data.csv")).dropna(
-            subset="outlier"
-        )
-        assert np.isfinite(predicted.v0_predicted).all()
+def test_any_table_gives_finite_predictions_or_a_refusal(count, rows, options):
+    options = f"--target v0 --tune 3 {options} -o rules.json"
+    result = attempt("rules", "fit", saved(rows), *options.split())
+    count(result is not None)
+    if result:
+        predicted = frame(attempt("rules", "predict", "rules.json", "data.csv"))
+        assert np.isfinite(predicted.dropna(subset="outlier").v0_predicted).all()
 
 
 @given(
@@ -110,14 +105,17 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, ending, quotin
     assert_array_equal(values, [row[1:] for row in rows])
 
 
+@succeeds_at_least(0.3)
 @settings(max_examples=200)
 @given(st.text('01.,;\t "\n\r-eaN#\0', max_size=50).map(str.encode) | st.binary(max_size=30))
-def test_any_bytes_are_read_or_refused(content):
+def test_any_bytes_are_read_or_refused(count, content):
     try:
         with open_table(str(written(content)), ReadSettings()) as table:
             assert list(table.head.frame) == table.columns
     except FcmError:
+        count(False)
         return
+    count(True)
     attempt("fit", "data.csv", "-k", 1)
 
 

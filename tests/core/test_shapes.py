@@ -39,7 +39,11 @@ def test_noise_does_not_lure_centers_away(options):
     assert centroid_index(model.centers, rows, labels) == 0
     assert np.mean(model.label(added).cluster == -1) >= 0.9
     assert np.mean(model.label(rows).cluster == -1) <= 0.05
-    assert model.noise == options.get("delta", model.noise)
+    if "delta" in options:
+        assert model.noise == options["delta"]
+    else:
+        # Tukey's outer fence of the distances in a round cluster of deviation 1 is 4.4.
+        assert 4 < model.noise < 5.5
 
 
 def test_noise_spares_a_wide_cluster_beside_tight_ones():

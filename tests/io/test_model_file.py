@@ -2,14 +2,25 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.model_file import dump_model, parse_model
 from fcm_cli.io.rules_file import read_rules
-from tests.helpers import FIXTURES, IRIS, IRIS_ROWS, TEST, fcm, fit, frame, refusal, written
+from tests.helpers import (
+    FIXTURES,
+    IRIS,
+    IRIS_ROWS,
+    TEST,
+    fcm,
+    fit,
+    frame,
+    refusal,
+    succeeds_at_least,
+    written,
+)
 
 MODEL, RULES = FIXTURES / "v1/run/model.json", FIXTURES / "v1/rules.json"
 
@@ -79,19 +90,26 @@ def edited(data, node):
     return node
 
 
+@succeeds_at_least(0.02)
+@settings(max_examples=400)
 @given(st.data(), st.sampled_from([MODEL, FIXTURES / "v1/ellipsoids.json"]))
-def test_any_edit_of_a_model_is_refused_or_gives_memberships(data, source):
+def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source):
     try:
         model = parse_model("m", json.dumps(edited(data, json.loads(source.read_text()))).encode())
     except FcmError:
+        count(False)
         return
+    count(True)
     assert_allclose(model.label(IRIS_ROWS).memberships.sum(axis=0), 1)
 
 
+@succeeds_at_least(0.1)
 @given(st.data())
-def test_any_edit_of_rules_is_refused_or_gives_finite_predictions(data):
+def test_any_edit_of_rules_is_refused_or_gives_finite_predictions(count, data):
     try:
         rules = read_rules(str(written(json.dumps(edited(data, json.loads(RULES.read_text()))))))
     except FcmError:
+        count(False)
         return
+    count(True)
     assert np.isfinite(rules.predict(IRIS_ROWS)).all()
