@@ -8,11 +8,11 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.harness import BIRCH_SETS, COUNTING_SETS, SAMPLE_DATA, Figure, absent, fcm, timed
 from benchmarks.mixtures import mixture, structureless
-from fcm_cli.core.autok.counting import count_and_fit
+from fcm_cli.core.clustering.count import count_and_fit
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.rows import LocalRows, Points
 from fcm_cli.core.settings import CountSettings, FitSettings
-from fcm_cli.core.survey import Survey
 
 FRESH_MIXTURES = range(1000, 1100)  # the method was developed on seeds below 200
 MIXED_UNITS = ("uci/wine", "uci/wdbc")  # the peers get these standardised

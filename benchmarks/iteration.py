@@ -12,10 +12,10 @@ from sklearn.cluster import KMeans, _kmeans
 
 from benchmarks.harness import Figure, absent
 from benchmarks.mixtures import blobs
-from fcm_cli.core import cmeans
-from fcm_cli.core.clusters import Clusters
+from fcm_cli.core.cmeans import loop as cmeans
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.rows import Points, packed
 from fcm_cli.core.settings import Stop
 
 ROUNDS = 5

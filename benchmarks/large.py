@@ -11,11 +11,11 @@ import pyarrow.parquet as pq
 
 from benchmarks.harness import Figure, as_table, fcm
 from benchmarks.mixtures import blobs
-from fcm_cli.core.clusters import Clusters
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.sums import block_sums
+from fcm_cli.core.data.rows import Block
 from fcm_cli.core.events import ignore
-from fcm_cli.core.rows import Block
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.core.sums import block_sums
 from fcm_cli.io.dask_engine import dask_engine
 from fcm_cli.io.features import Features
 from fcm_cli.io.table import open_table

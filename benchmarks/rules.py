@@ -12,11 +12,11 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 from benchmarks.harness import SAMPLE_DATA, Figure, fcm, timed
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.rows import LocalRows, Points
 from fcm_cli.core.rules.learning import learn
 from fcm_cli.core.settings import RuleSettings
-from fcm_cli.core.survey import Survey
 
 
 class Rules:

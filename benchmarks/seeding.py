@@ -4,11 +4,11 @@ import numpy as np
 
 from benchmarks.harness import SEARCH_SETS, Figure, absent, centroid_index, fcm, timed
 from benchmarks.mixtures import blobs
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.rows import LocalRows, Points
-from fcm_cli.core.seeding import PEAK_METHODS
+from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.settings import PeakSettings
-from fcm_cli.core.survey import Survey
 
 
 def seeded(method, rows, **settings):

@@ -11,8 +11,8 @@ from benchmarks.harness import Figure, absent, centroid_index
 from benchmarks.iteration import faster, ours
 from benchmarks.mixtures import blobs, parallel_ellipses
 from fcm_cli import FuzzyCMeans
-from fcm_cli.core.clusters import Clusters
-from fcm_cli.core.rows import Points, packed
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.data.rows import Points, packed
 
 PEER_HOME = Path(__file__).parent.parent / ".venv-gk"  # the package pins an old NumPy
 PEER = """

@@ -21,16 +21,17 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from fcm_cli.core import fitting
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.autok.counting import count_and_fit
+from fcm_cli.core.clustering import fit as fitting
+from fcm_cli.core.clustering.count import count_and_fit
+from fcm_cli.core.clustering.model import NOISE, Model
+from fcm_cli.core.cmeans.membership import pulls
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import ignore
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE
-from fcm_cli.core.membership import pulls
-from fcm_cli.core.model import NOISE, Model
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.rows import LocalRows, Points
 from fcm_cli.core.settings import (
     MISSING,
     SCALES,
@@ -41,7 +42,6 @@ from fcm_cli.core.settings import (
     ReadSettings,
     Stop,
 )
-from fcm_cli.core.survey import Survey
 from fcm_cli.io.features import match_names
 from fcm_cli.io.model_file import dump_model
 from fcm_cli.io.run_folder import load_model

@@ -8,11 +8,11 @@ import pandas as pd
 from click.testing import CliRunner
 
 from fcm_cli.cli.main import fcm as command
-from fcm_cli.core import fitting
+from fcm_cli.core.clustering import fit as fitting
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.events import ignore
-from fcm_cli.core.rows import LocalRows, Points
 from fcm_cli.core.settings import FitSettings
-from fcm_cli.core.survey import Survey
 
 ROOT = Path(__file__).parent.parent
 IRIS, PENGUINS = ROOT / "sample_data/iris.csv", ROOT / "sample_data/penguins.csv"

@@ -9,7 +9,7 @@ from fcm_cli.cli import types
 from fcm_cli.cli.options import option
 
 if TYPE_CHECKING:
-    from fcm_cli.core.model import Model
+    from fcm_cli.core.clustering.model import Model
 
 
 @click.command()
@@ -88,8 +88,8 @@ def assign(**options: Any) -> None:
 def _model(options: shared.Options) -> "Model":
     from dataclasses import replace
 
+    from fcm_cli.core.clustering.model import Model
     from fcm_cli.core.errors import FcmError
-    from fcm_cli.core.model import Model
     from fcm_cli.io.sources import read_clusters
 
     given = read_clusters(options["model"])

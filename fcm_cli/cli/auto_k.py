@@ -86,7 +86,7 @@ def auto_k(**options: Any) -> None:
     from fcm_cli.cli.loading import load
     from fcm_cli.cli.run import Outcome, run_clustering
     from fcm_cli.cli.session import Session
-    from fcm_cli.core.autok.counting import count_and_fit
+    from fcm_cli.core.clustering.count import count_and_fit
 
     def cluster(job: Session) -> Outcome:
         settings, counting = shared.fit_settings(options), shared.gather(CountSettings, options)

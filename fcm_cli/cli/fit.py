@@ -45,7 +45,7 @@ def fit(**options: Any) -> None:
     from fcm_cli.cli.refit import fit_from
     from fcm_cli.cli.run import Outcome, run_clustering
     from fcm_cli.cli.session import Session
-    from fcm_cli.core import fitting
+    from fcm_cli.core.clustering import fit as fitting
 
     def cluster(job: Session) -> Outcome:
         settings = shared.fit_settings(options)

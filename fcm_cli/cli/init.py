@@ -118,9 +118,9 @@ def subtractive(**options: Any) -> None:
 def _seed(method: str, options: shared.Options) -> None:
     from fcm_cli.cli.session import session
     from fcm_cli.cli.summaries import show_peaks
+    from fcm_cli.core.data.dataset import Survey
     from fcm_cli.core.events import Event, Peak
-    from fcm_cli.core.seeding import PEAK_METHODS
-    from fcm_cli.core.survey import Survey
+    from fcm_cli.core.search.seeding import PEAK_METHODS
     from fcm_cli.io.centers import centers_table
     from fcm_cli.io.engine import local_engine
     from fcm_cli.io.writers import write_table

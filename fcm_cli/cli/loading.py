@@ -7,11 +7,11 @@ import click
 import numpy as np
 
 from fcm_cli.cli.session import Session
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.statistics import Profile
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.parallel import usable_cores
-from fcm_cli.core.profile import Profile
 from fcm_cli.core.settings import FitSettings
-from fcm_cli.core.survey import Survey
 from fcm_cli.io.engine import Engine, local_engine
 from fcm_cli.io.features import Features, match_names
 from fcm_cli.io.passthrough import kept_columns

@@ -8,11 +8,11 @@ import numpy as np
 from fcm_cli.cli.loading import load
 from fcm_cli.cli.run import Outcome
 from fcm_cli.cli.session import Session
-from fcm_cli.core import fitting
 from fcm_cli.core.arrays import neighbour_gaps
+from fcm_cli.core.clustering import fit as fitting
+from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice
-from fcm_cli.core.model import Model
 from fcm_cli.core.settings import FitSettings
 from fcm_cli.io.sources import read_clusters
 

@@ -8,12 +8,12 @@ from fcm_cli.cli.console import Screen
 from fcm_cli.cli.options import Options, gather
 from fcm_cli.cli.session import Session, session
 from fcm_cli.core.arrays import Ints
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.rows import Points, placeable, total
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice
-from fcm_cli.core.rows import Points, placeable, total
 from fcm_cli.core.rules.learning import Learned, Misses, learn
 from fcm_cli.core.settings import RuleSettings
-from fcm_cli.core.survey import Survey
 from fcm_cli.io.engine import local_engine
 from fcm_cli.io.features import Features, match_names
 from fcm_cli.io.numbers import count_numbers

@@ -14,7 +14,7 @@ from fcm_cli.cli.loading import Loaded
 from fcm_cli.cli.options import Options
 from fcm_cli.cli.session import Session, session
 from fcm_cli.cli.summaries import show_run
-from fcm_cli.core.fitting import Result
+from fcm_cli.core.clustering.fit import Result
 from fcm_cli.core.settings import STARTS
 from fcm_cli.io import log, run_folder
 from fcm_cli.io.centers import centers_table, numbered_table

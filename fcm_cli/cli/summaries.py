@@ -8,10 +8,10 @@ import numpy as np
 
 from fcm_cli.cli.console import Screen
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.data.dataset import Survey
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.core.events import Peak
-from fcm_cli.core.model import Model
-from fcm_cli.core.survey import Survey
 from fcm_cli.io.memberships import Tally
 from fcm_cli.report.words import figure, percent
 

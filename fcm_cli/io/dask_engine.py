@@ -12,9 +12,9 @@ from typing import Any, Generic
 import numpy as np
 from distributed import Client, KilledWorker, LocalCluster, wait
 
+from fcm_cli.core.data.rows import B, C, Points, Rows, S, total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Counter, Listener, Progress, ignore
-from fcm_cli.core.rows import B, C, Points, Rows, S, total
 from fcm_cli.io.engine import no_usable_rows
 from fcm_cli.io.features import Features
 from fcm_cli.io.memberships import Labeller

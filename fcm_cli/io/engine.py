@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from fcm_cli.core.data.rows import LocalRows, Points, Rows
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.parallel import ordered_map
-from fcm_cli.core.rows import LocalRows, Points, Rows
 from fcm_cli.io.features import Features
 from fcm_cli.io.memberships import Labeller
 from fcm_cli.io.memory import default_budget

@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints, spans
+from fcm_cli.core.clustering.model import NOISE, Model
+from fcm_cli.core.data.rows import Points, total
+from fcm_cli.core.data.statistics import Profile
 from fcm_cli.core.events import Listener
-from fcm_cli.core.model import NOISE, Model
-from fcm_cli.core.profile import Profile
-from fcm_cli.core.rows import Points, total
 from fcm_cli.io.features import Features
 from fcm_cli.io.passthrough import beside_input
 from fcm_cli.io.table import Batch, Table

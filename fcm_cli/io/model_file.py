@@ -4,9 +4,9 @@ from dataclasses import asdict
 
 import numpy as np
 
+from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE, MIN_MAGNITUDE
-from fcm_cli.core.model import Model, Training
-from fcm_cli.core.scaling import Scaling
+from fcm_cli.core.prepare.scaling import Scaling
 from fcm_cli.core.settings import MISSING, SCALES, SHAPES
 from fcm_cli.io.document import Fields, versioned
 

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints
+from fcm_cli.core.data.rows import total
 from fcm_cli.core.events import Listener
-from fcm_cli.core.rows import total
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.io.features import Features
 from fcm_cli.io.passthrough import beside_input

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.model import Model
 from fcm_cli.io.model_file import parse_model
 from fcm_cli.io.staging import locked, move_into_place, protect, signals_deferred, stage_in, writing
 from fcm_cli.io.streams import read_bytes

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.clustering.model import NOISE, Model, Training
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.statistics import Profile
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.model import NOISE, Model, Training
-from fcm_cli.core.profile import Profile
-from fcm_cli.core.rows import Points
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.document import Fields
 from fcm_cli.io.features import Features

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.model import Model
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.centers import read_centers
 from fcm_cli.io.model_file import parse_model

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fcm_cli.core.rows import Points
+from fcm_cli.core.data.rows import Points
 from fcm_cli.io.streams import temporary_space
 
 

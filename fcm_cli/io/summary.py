@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from fcm_cli.core.fitting import Result
+from fcm_cli.core.clustering.fit import Result
 
 
 def summarise(result: Result, n_rows: int, memberships: str) -> dict[str, Any]:

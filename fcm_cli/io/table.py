@@ -11,10 +11,10 @@ from typing import IO
 import pandas as pd
 import pyarrow as pa
 
+from fcm_cli.core.data.rows import BLOCK_ROWS
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
-from fcm_cli.core.rows import BLOCK_ROWS
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.delimited import DelimitedText
 from fcm_cli.io.numbers import detect_format, is_text

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.census import EXAMPLES, by_doubt, doubt
+from fcm_cli.core.clustering.describe import EXAMPLES, by_doubt, doubt
 from fcm_cli.core.errors import counted
 from fcm_cli.io.run_reader import Run
 from fcm_cli.report.words import figure, percent

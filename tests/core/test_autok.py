@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from benchmarks.mixtures import mixture, parallel_ellipses, structureless
-from fcm_cli.core.autok.counting import count_and_fit
-from fcm_cli.core.autok.score import Ellipsoids
+from fcm_cli.core.clustering.count import count_and_fit
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Move
-from fcm_cli.core.rows import Points
+from fcm_cli.core.search.count.score import Ellipsoids
 from fcm_cli.core.settings import INDICES, CountSettings, FitSettings
 from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, grid, survey
 

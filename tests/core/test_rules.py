@@ -7,7 +7,7 @@ from scipy.optimize import approx_fprime
 from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.linear_model import LinearRegression
 
-from fcm_cli.core.rows import Points
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.rules.learning import learn
 from fcm_cli.core.rules.outputs import Form
 from fcm_cli.core.rules.premises import Premises

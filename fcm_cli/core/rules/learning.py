@@ -6,20 +6,20 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, spans
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.rows import Points, Rows, total
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Iteration, Listener, ignore
 from fcm_cli.core.limits import MAX_RULE_TERMS
-from fcm_cli.core.rows import Points, Rows, total
+from fcm_cli.core.prepare.scaling import Scaling
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.outputs import Form
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
 from fcm_cli.core.rules.validation import FOLDS, Trial, Validator, Verdict
-from fcm_cli.core.scaling import Scaling
-from fcm_cli.core.seeding.subtractive import EXACT_ROWS
+from fcm_cli.core.search.seeding.subtractive import EXACT_ROWS
 from fcm_cli.core.settings import RuleSettings
-from fcm_cli.core.survey import Survey
 
 VALIDATION_ROWS = 3_000
 TUNING_ROWS = 6_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, spans
-from fcm_cli.core.rows import Points, total
+from fcm_cli.core.data.rows import Points, total
 from fcm_cli.core.rules.premises import Premises
 
 LEAST_RIDGE = 1e-13

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.fuzzifier import largest_safe_fit
 from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES
-from fcm_cli.core.rows import LocalRows, Points
 from fcm_cli.core.rules.premises import Premises
-from fcm_cli.core.sample import Sample
-from fcm_cli.core.search import hard_search
-from fcm_cli.core.seeding import mountain, subtractive
-from fcm_cli.core.seeding.peaks import default_radius, narrowing
+from fcm_cli.core.search.fuzzifier import largest_safe_fit
+from fcm_cli.core.search.sample import Sample
+from fcm_cli.core.search.seeding import mountain, subtractive
+from fcm_cli.core.search.seeding.peaks import default_radius, narrowing
+from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import PeakSettings, RuleSettings
-from fcm_cli.core.survey import Survey
 
 LINEAR_OVERLAP = 2  # linear pieces join more smoothly, and tune sooner, when they overlap well
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, spans
+from fcm_cli.core.data.rows import Points, total
 from fcm_cli.core.parallel import ordered_map
-from fcm_cli.core.rows import Points, total
 from fcm_cli.core.rules.outputs import Form, Normal
 from fcm_cli.core.rules.premises import Premises, normalised
 

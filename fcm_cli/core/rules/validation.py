@@ -7,10 +7,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, spans
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener, Search
 from fcm_cli.core.parallel import ordered_map
-from fcm_cli.core.rows import Points
 from fcm_cli.core.rules.outputs import Form
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder

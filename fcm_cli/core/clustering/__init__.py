@@ -1,0 +1,1 @@
+"""A whole clustering: choose, fit, describe, and label new rows."""

@@ -1,0 +1,98 @@
+"""How good a partition is. docs/method.md gives each formula."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, neighbour_gaps, spans, squared_norms
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.membership import memberships, pulls
+from fcm_cli.core.data.rows import Block, Points, Rows, total
+from fcm_cli.core.parallel import ordered_map
+
+Indices = dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class _Totals:
+    weight: float
+    squares: float  # Σ w u²
+    entropy: float  # −Σ w u ln u
+    error: float
+    mass: Floats  # Σ w u^m, by cluster
+
+    def __add__(self, other: "_Totals") -> "_Totals":
+        return _Totals(*(vars(self)[name] + value for name, value in vars(other).items()))
+
+
+def judge(
+    rows: Rows[Block], clusters: Clusters, mean: Floats, sample: Points
+) -> tuple[float, Indices]:
+    """E and the indices, in one pass. `mean` and the silhouette's `sample` are scaled."""
+    totals = rows.reduce(partial(_block_totals, clusters))
+    k, n_memberships = len(clusters), len(totals.mass)
+    coefficient = totals.squares / totals.weight
+    least_gap = float(neighbour_gaps(clusters.centers).min()) ** 2
+    within = totals.error - totals.mass[k:].sum() * (clusters.noise or 0) ** 2
+    between = totals.mass[:k] @ squared_norms(clusters.centers - mean)
+    separation = totals.weight * least_gap
+    xie_beni = totals.error / separation if 0 < separation < np.inf else np.nan
+    modified = 1 - n_memberships * (1 - coefficient) / ((n_memberships - 1) or np.nan)
+    indices = {
+        "partition_coefficient": coefficient,
+        "modified_partition_coefficient": modified,
+        "partition_entropy": totals.entropy / totals.weight + 0.0,
+        "xie_beni": xie_beni,
+        "fukuyama_sugeno": within - between,
+        "fuzzy_silhouette": fuzzy_silhouette(sample, clusters),
+    }
+    return totals.error, {
+        name: float(value) if np.isfinite(value) else None for name, value in indices.items()
+    }
+
+
+def _block_totals(clusters: Clusters, block: Block) -> _Totals:
+    def tile_totals(tile: Block) -> _Totals:
+        squared, weights = clusters.distances(tile), tile.weights
+        u = memberships(squared, clusters.m)
+        logs = np.log(np.maximum(u, np.finfo(float).tiny))
+        pull, error = pulls(squared, weights, clusters.m)
+        squares, entropy = (float(np.einsum("kn,kn->n", u, by) @ weights) for by in (u, logs))
+        return _Totals(float(weights.sum()), squares, -entropy, error, pull.sum(axis=1))
+
+    return total(map(tile_totals, clusters.tiles(block)))
+
+
+def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float:
+    """NaN where it is undefined. O(n² d) time in the sample's rows, but no n × n array."""
+    u = memberships(clusters.distances(Block.of(sample)), clusters.m)
+    kept = u.argmax(axis=0) < len(clusters)
+    sample, u = sample[kept], u[:, kept]
+    present, labels = np.unique(u.argmax(axis=0), return_inverse=True)
+    if len(present) < 2:
+        return np.nan
+
+    # A row is compared from its own place, with its center's value for a missing cell.
+    places = np.where(np.isnan(sample.values), clusters.centers[present[labels]], sample.values)
+    order = np.argsort(labels, kind="stable")
+    others = Block.of(sample.with_values(places)[order])
+    starts = np.searchsorted(labels[order], np.arange(len(present)))
+
+    def distance_sums(span: slice) -> Floats:
+        distances = np.sqrt(Clusters(places[span], 1.0).distances(others))
+        return np.add.reduceat(distances * others.weights, starts, axis=1)
+
+    every = np.arange(len(sample))
+    sums = np.vstack(list(ordered_map(distance_sums, spans(len(every), CACHE_CELLS // len(every)))))
+    sizes = np.bincount(labels, sample.weights)
+    fellows = sizes[labels] - np.minimum(sample.weights, 1)
+    own = sums[every, labels] / np.where(fellows > 0, fellows, 1)
+    sums[every, labels] = np.inf
+    other = (sums / sizes).min(axis=1)
+    widest = np.maximum(own, other)
+    widths = np.where(fellows > 0, other - own, 0) / np.where(widest > 0, widest, 1)
+
+    second, first = np.sort(u, axis=0)[-2:]
+    weights = sample.weights * (first - second)
+    return float(weights @ widths / weights.sum()) if weights.any() else np.nan

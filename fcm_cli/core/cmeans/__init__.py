@@ -1,0 +1,1 @@
+"""The c-means loop, and what it is made of."""

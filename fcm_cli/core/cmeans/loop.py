@@ -1,0 +1,64 @@
+"""The one c-means loop: reduce the rows to sums, derive the next clusters, report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.sums import Sums, block_sums, updated
+from fcm_cli.core.data.rows import Block, Rows
+from fcm_cli.core.events import ignore
+from fcm_cli.core.settings import Stop
+
+
+@dataclass(frozen=True)
+class Fit:
+    clusters: Clusters
+    error: float  # E at these clusters
+    iterations: int
+    stopped_by: str  # "tol", "stop-below" or "max-iter"
+
+
+def cmeans(
+    rows: Rows[Block], clusters: Clusters, stop: Stop, report: Callable[[int, float], None] = ignore
+) -> Fit:
+    """Iterate from `clusters`. Each iteration is one pass; memory does not grow with n."""
+    sums = rows.reduce(partial(block_sums, clusters))
+    for iteration in range(1, stop.max_iter + 1):
+        before = sums.error
+        clusters = _reseeded(rows, updated(clusters, sums), sums)
+        sums = rows.reduce(partial(block_sums, clusters))
+        report(iteration, sums.error)
+        if stop.below is not None and sums.error < stop.below:
+            return Fit(clusters, sums.error, iteration, "stop-below")
+        if stop.tol > 0 and before - sums.error <= stop.tol * before:
+            return Fit(clusters, sums.error, iteration, "tol")
+    return Fit(clusters, sums.error, stop.max_iter, "max-iter")
+
+
+def _reseeded(rows: Rows[Block], clusters: Clusters, sums: Sums) -> Clusters:
+    """Move each center that has no weight to the row that is served worst."""
+    for empty in np.flatnonzero(~sums.mass.any(axis=1)):
+        centers = clusters.centers.copy()
+        centers[empty] = rows.reduce(partial(_farthest_row, clusters)).values
+        clusters = replace(clusters, centers=centers)
+    return clusters
+
+
+@dataclass(frozen=True)
+class _Farthest:
+    squared: float
+    values: Floats
+
+    def __add__(self, other: "_Farthest") -> "_Farthest":
+        return other if other.squared > self.squared else self
+
+
+def _farthest_row(clusters: Clusters, block: Block) -> _Farthest:
+    nearest = np.concatenate(
+        [clusters.distances(tile).min(axis=0) for tile in clusters.tiles(block)]
+    )
+    return _Farthest(nearest.max(), block.columns[:, nearest.argmax()])

@@ -1,0 +1,1 @@
+"""Rows, their column statistics, and seeded samples of them."""

@@ -1,0 +1,78 @@
+"""Each column's weight, mean, deviation and range, gathered in one pass."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.limits import MIN_MAGNITUDE
+
+
+@dataclass(frozen=True)
+class Profile:
+    n_rows: int
+    weight: float
+    seen: Floats  # (d,), the weight of the rows that have the cell
+    mean: Floats
+    scatter: Floats  # Σ w (x − mean)²
+    low: Floats
+    high: Floats
+    has_gaps: Bools
+
+    @classmethod
+    def of(cls, points: Points) -> "Profile":
+        values, weights = points.values, points.weights
+        low = np.fmin.reduce(values, axis=0, initial=np.inf)
+        high = np.fmax.reduce(values, axis=0, initial=-np.inf)
+        base = np.where(low <= high, low, 0)  # sums of differences keep their digits
+        gaps = np.isnan(values)
+        offsets = values - base
+        offsets[gaps] = 0
+        seen = weights @ ~gaps
+        shift = _share(weights @ offsets, seen)
+        offsets -= shift
+        offsets[gaps] = 0
+        scatter = weights @ np.square(offsets, out=offsets)
+        weight, has_gaps = float(weights.sum()), np.asarray(gaps.any(axis=0))
+        return cls(len(points), weight, seen, base + shift, scatter, low, high, has_gaps)
+
+    def __add__(self, other: "Profile") -> "Profile":
+        seen = self.seen + other.seen
+        share, gap = _share(other.seen, seen), other.mean - self.mean
+        return Profile(
+            self.n_rows + other.n_rows,
+            self.weight + other.weight,
+            seen,
+            self.mean + share * gap,
+            self.scatter + other.scatter + self.seen * share * gap**2,
+            np.minimum(self.low, other.low),
+            np.maximum(self.high, other.high),
+            self.has_gaps | other.has_gaps,
+        )
+
+    @property
+    def deviation(self) -> Floats:
+        return np.sqrt(_share(self.scatter, self.seen))
+
+    @property
+    def varies(self) -> Bools:
+        return self.high > self.low
+
+    def check(self, columns: Sequence[str]) -> None:
+        """Refuse the columns that no distance can be built from."""
+        for index, name in enumerate(columns):
+            if self.seen[index] == 0:
+                raise FcmError(f"Column '{name}' has no values. Leave it out with --exclude.")
+        for flat in np.flatnonzero(self.varies & (self.deviation < MIN_MAGNITUDE)):
+            raise FcmError(
+                f"Column '{columns[int(flat)]}' varies by less than the limit of "
+                f"{MIN_MAGNITUDE:g}. Change its unit, or leave it out with --exclude."
+            )
+
+
+def _share(part: Floats, whole: Floats) -> Floats:
+    share: Floats = np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)
+    return share

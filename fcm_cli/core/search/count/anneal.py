@@ -1,0 +1,91 @@
+"""The source's annealing: delete, split and merge whatever fails a rule, until nothing does."""
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.search.count.k_search import KSearch
+from fcm_cli.core.search.count.partition import Partition
+from fcm_cli.core.search.count.score import RIDGE
+from fcm_cli.core.search.moves import delete, merge, split
+from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
+
+MANY_CLASSES = 20
+NEAR = 0.1  # of the way from the center to one of its halves
+ROUNDS_PER_CLASS = 3
+
+
+def find(search: KSearch) -> list[Ints]:
+    """The rules can undo each other for ever, so a state that comes again ends the search."""
+    k = search.limits.clip(search.settings.start_k or MANY_CLASSES)
+    centers = kmeanspp(search.sample, k, np.random.default_rng(search.seed))
+    current = search.refit(Clusters(centers, search.m), "start")
+    visited = set()
+    for _ in range(ROUNDS_PER_CLASS * max(k, MANY_CLASSES, search.limits.top // 4)):
+        if current.signature() in visited:
+            break
+        visited.add(current.signature())
+        for rule in (_count, _uniformity, _separability):
+            current = rule(search, current) or current
+    return current.classes.members
+
+
+def _count(search: KSearch, current: Partition) -> Partition | None:
+    index = int(np.argmin(current.counts))
+    if current.counts[index] >= search.limits.min_size or len(current) <= search.limits.min_k:
+        return None
+    result = search.refit(delete(current.clusters, index), "delete")
+    search.report("delete", True, result, cluster=index, rows=current.counts[index])
+    return result
+
+
+def _uniformity(search: KSearch, current: Partition) -> Partition | None:
+    sums = current.classes.sizes(search.sample.weights * np.sqrt(current.classes.nearest))
+    spans = current.sizes * current.radii
+    ratios = np.divide(sums, spans, out=np.ones(len(current)), where=spans > 0)
+    index = int(ratios.argmin())
+    if ratios[index] >= search.settings.uniformity or len(current) >= search.limits.top:
+        return None
+    center, pair = current.clusters.centers[index], current.halves(index).centers
+    pair = np.array([center, center + NEAR * (pair[1] - center)])
+    result = search.refit(split(current.clusters, index, pair), "split")
+    search.report("split", True, result, cluster=index, uniformity=ratios[index])
+    return result
+
+
+def _separability(search: KSearch, current: Partition) -> Partition | None:
+    if len(current) <= search.limits.min_k:
+        return None
+    centers = current.clusters.centers
+    steps = centers[None, :] - centers[:, None]
+    distances = np.linalg.norm(steps, axis=2)
+    reach = current.radii[:, None] * np.ones(len(current))
+    if search.settings.separability == "ellipsoid":
+        directions = steps / np.where(distances > 0, distances, 1)[:, :, None]
+        reach = np.array([_ellipsoid_radii(current, *each) for each in enumerate(directions)])
+    overlap = np.divide(
+        reach + reach.T, distances, out=np.full_like(reach, np.inf), where=distances > 0
+    )
+    overlap[np.tril_indices(len(current))] = 0
+    first, second = map(int, np.unravel_index(overlap.argmax(), overlap.shape))
+    if overlap[first, second] < 1:
+        return None
+    result = search.refit(merge(current.clusters, first, second, current.sizes + 1e-9), "merge")
+    figures = {"radii": (reach + reach.T)[first, second], "distance": distances[first, second]}
+    search.report("merge", True, result, clusters=(first, second), **figures)
+    return result
+
+
+def _ellipsoid_radii(current: Partition, index: int, directions: Floats) -> Floats:
+    """How far the class's covariance ellipsoid, grown to hold its farthest row, goes each way."""
+    offsets = current.sample.offsets(
+        current.classes.members[index], current.clusters.centers[index]
+    )
+    if not offsets.any():
+        return np.zeros(len(directions))
+    scatter = offsets.T @ offsets
+    inverse = np.linalg.inv(scatter / np.trace(scatter) + RIDGE * np.eye(len(scatter)))
+    farthest = ((offsets @ inverse) * offsets).sum(axis=1).max()
+    unit_costs = ((directions @ inverse) * directions).sum(axis=1)
+    radii: Floats = np.sqrt(farthest / np.where(unit_costs > 0, unit_costs, np.inf))
+    return radii

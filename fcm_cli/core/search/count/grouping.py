@@ -1,0 +1,141 @@
+"""Classes that need not be round or alike: each row belongs to the ellipsoid that is densest there.
+
+Nearest-center classes cut into a long or wide cluster, and so fill the valleys around it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fcm_cli.core.arrays import Ints, members
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.search.count.score import Ellipsoids
+from fcm_cli.core.search.count.valley import valley
+from fcm_cli.core.search.moves import halves
+from fcm_cli.core.search.sample import BRIEFLY, Sample
+
+RIVALS = 3
+RIVAL_SHARE = 0.1
+MAX_SHIFTS = 12
+
+Pair = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Grouping:
+    sample: Sample
+    labels: Ints  # from 0, with none left out
+
+    @classmethod
+    def settled(cls, sample: Sample, labels: Ints) -> "Grouping":
+        """Let rows move to their rival class for as long as that raises the score."""
+        current = cls(sample, np.unique(labels, return_inverse=True)[1])
+        for _ in range(MAX_SHIFTS if len(current) > 1 else 0):
+            shifted = current._shifted()
+            if (
+                np.array_equal(shifted, current.labels)
+                or not np.bincount(shifted, minlength=len(current)).all()
+            ):
+                break
+            following = cls(sample, shifted)
+            gain = following.ellipsoids.score - current.ellipsoids.score
+            current = following if gain > 0 else current
+            if gain < 0.1:
+                break
+        return current
+
+    def _shifted(self) -> Ints:
+        values, densities = self.sample.points.values, np.empty((2, len(self.labels)))
+        for out, classes in zip(
+            densities, (self.members, members(self.rivals, len(self))), strict=True
+        ):
+            for index, rows in enumerate(classes):
+                out[rows] = self.ellipsoids.log_density(index, values[rows])
+        return np.where(densities[1] > densities[0], self.rivals, self.labels)
+
+    def __len__(self) -> int:
+        return len(self.members)
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        return members(self.labels, self.labels.max() + 1)
+
+    @cached_property
+    def ellipsoids(self) -> Ellipsoids:
+        return Ellipsoids.of(self.sample.points, self.members)
+
+    @property
+    def error(self) -> float:
+        """The hard E."""
+        return float(np.trace(self.ellipsoids.scatters.sum(axis=0)))
+
+    @cached_property
+    def rivals(self) -> Ints:
+        """For each row, the other class whose mean is nearest."""
+        classes = self.sample.classes(Clusters(self.ellipsoids.means, 1.0))
+        return np.where(classes.labels == self.labels, classes.rivals, classes.labels)
+
+    @cached_property
+    def valleys(self) -> dict[Pair, float]:
+        """Between each class and its main rivals, the shallowest first."""
+        pairs = set()
+        for index, rows in enumerate(self.members if len(self) > 1 else ()):
+            votes = np.bincount(self.rivals[rows])
+            for rival in map(int, np.argsort(-votes, kind="stable")[:RIVALS]):
+                if votes[rival] >= min(RIVAL_SHARE * len(rows), votes.max()):
+                    pairs.add((min(index, rival), max(index, rival)))
+        pairs |= self._continuations()
+        depths = {pair: self.valley(*pair) for pair in sorted(pairs)}
+        return dict(sorted(depths.items(), key=lambda item: item[1]))
+
+    def _continuations(self) -> set[Pair]:
+        """The parts of a long cluster touch, though each may have nearer means to its sides."""
+        means, every = self.ellipsoids.means, range(len(self))
+        densities = np.array([self.ellipsoids.log_density(index, means) for index in every])
+        np.fill_diagonal(densities, -np.inf)
+        ahead = densities.argmax(axis=1).tolist()
+        middles = (means + means[ahead]) / 2
+        owners = np.argmax([self.ellipsoids.log_density(index, middles) for index in every], axis=0)
+        pairs = zip(every, ahead, owners, strict=True)
+        return {(min(a, b), max(a, b)) for a, b, owner in pairs if a != b and owner in (a, b)}
+
+    def valley(self, first: int, second: int) -> float:
+        labels, rivals = self.labels, self.rivals
+        near = ((rivals == first) | (rivals == second)) & (labels != first) & (labels != second)
+        return valley(
+            self.sample.points, self.members[first], self.members[second], np.flatnonzero(near)
+        )
+
+    def cut(self, index: int) -> tuple[Ints, Ints]:
+        """A class's rows in two parts, by c-means from its halves."""
+        rows = self.members[index]
+        start = Clusters(halves(self.sample, rows, self.ellipsoids.means[index]).centers, 1.0)
+        own = Sample(self.sample.points[rows])
+        first, second = own.classes(own.fit(start, "split", BRIEFLY).clusters).members
+        return rows[first], rows[second]
+
+    def split(self, rows: Ints) -> "Grouping":
+        labels = self.labels.copy()
+        labels[rows] = len(self)
+        return self._after_move(labels, "split")
+
+    def merged(self, pairs: list[Pair]) -> "Grouping":
+        numbers = np.arange(len(self))
+        for first, second in pairs:
+            numbers[second] = first
+        return self._after_move(numbers[self.labels], "merge")
+
+    def without(self, index: int) -> "Grouping":
+        return self._after_move(np.where(self.labels == index, self.rivals, self.labels), "delete")
+
+    def _after_move(self, labels: Ints, stage: str) -> "Grouping":
+        """The moved classes or their refit by c-means, whichever scores higher.
+
+        A refit mends a class that has swallowed a bridge between two clusters.
+        """
+        moved = self.settled(self.sample, labels)
+        refit = self.sample.fit(Clusters(moved.ellipsoids.means, 1.0), stage, BRIEFLY).clusters
+        other = self.settled(self.sample, self.sample.classes(refit).labels)
+        is_better = len(other) == len(moved) and other.ellipsoids.score > moved.ellipsoids.score
+        return other if is_better else moved

@@ -1,0 +1,89 @@
+"""The search for k in one scale: its rows, its limits, and what it has seen."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fcm_cli.core.arrays import Ints
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.events import Move
+from fcm_cli.core.search.count.grouping import Grouping
+from fcm_cli.core.search.count.partition import Partition
+from fcm_cli.core.search.sample import CONVERGED, Sample
+from fcm_cli.core.search.swaps import hard_search
+from fcm_cli.core.settings import CountSettings, Stop
+
+MAX_K, SWEEP_MAX_K = 200, 20
+
+
+@dataclass(frozen=True)
+class Limits:
+    min_k: int
+    max_k: int
+    bearable: int  # the most classes that the rows can bear, whatever the user allows
+    min_size: int
+
+    @classmethod
+    def of(cls, asked: CountSettings, n_rows: int, n_distinct: int, min_size: int) -> "Limits":
+        is_sweep = asked.method == "sweep"
+        wanted = max(asked.min_k or 1, asked.start_k or 1)
+        if wanted > n_distinct:
+            raise FcmError(
+                f"Cannot make {wanted} clusters from {counted(n_distinct, 'distinct row')}. "
+                "Lower --min-k or --start-k."
+            )
+        max_k = asked.max_k or max(SWEEP_MAX_K if is_sweep else MAX_K, 2 * wanted)
+        min_k = asked.min_k or min(2 if is_sweep else 1, max_k)
+        # A class must average 8 rows, except in a tiny table or where the user asks for more.
+        usual = max(n_rows // 8, min(n_rows // 2, 6))
+        bearable = max(usual, wanted, min_k, (asked.max_k or 1) if is_sweep else 1)
+        return cls(min_k, max_k, min(bearable, n_distinct), min_size)
+
+    @property
+    def top(self) -> int:
+        return min(self.max_k, self.bearable)
+
+    def clip(self, k: int) -> int:
+        return int(np.clip(k, self.min_k, self.top))
+
+
+@dataclass(frozen=True)
+class KSearch:
+    sample: Sample
+    evidence: Points  # the sample's rows as the score sees them
+    scale: str
+    settings: CountSettings
+    limits: Limits
+    m: float = 1.0
+    seed: int = 0
+    seen: dict[int, dict[str, float | None]] = field(default_factory=dict)  # figures by k
+
+    def only(self, rows: Ints) -> "KSearch":
+        sample = replace(self.sample, points=self.sample.points[rows])
+        return replace(self, sample=sample, evidence=self.evidence[rows], seen={})
+
+    def refit(self, start: Clusters, stage: str, stop: Stop = CONVERGED) -> Partition:
+        found = Partition(self.sample, self.evidence, self.sample.fit(start, stage, stop))
+        self.note(found)
+        return found
+
+    def best_at(self, k: int) -> Partition:
+        """From the default search of `fit`."""
+        hard = hard_search(self.sample, k, self.seed, restarts=1).clusters
+        return self.refit(replace(hard, m=self.m), "start")
+
+    def note(self, found: Partition | Grouping) -> dict[str, float | None]:
+        """Keep the figures of the best partition at each k."""
+        score, best = found.ellipsoids.best_score, self.seen.get(len(found), {}).get("score")
+        figures: dict[str, float | None] = {"score": score, "error": found.error}
+        if best is None or score > best:
+            self.seen[len(found)] = figures
+        return figures
+
+    def report(
+        self, action: str, accepted: bool, result: Partition | Grouping, **figures: object
+    ) -> None:
+        figures |= {**self.note(result), "scale": self.scale}
+        self.sample.listen(Move(action, bool(accepted), len(result), figures))

@@ -1,0 +1,82 @@
+"""The score of a partition: how densely ellipsoids hold its classes, less a charge for each."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints, squared_norms
+from fcm_cli.core.data.rows import Points
+
+RIDGE = 1e-9  # of the mean variance, for columns that depend on each other
+
+
+@dataclass(frozen=True)
+class Ellipsoids:
+    """The classes' sizes (k,), means (k, d) and scatter matrices (k, d, d)."""
+
+    sizes: Floats
+    means: Floats
+    scatters: Floats
+
+    @classmethod
+    def of(cls, points: Points, classes: list[Ints]) -> "Ellipsoids":
+        """O(n d²). Empty classes are left out."""
+
+        def moments(rows: Ints) -> tuple[float, Floats, Floats]:
+            values, weights = points.values[rows], points.weights[rows]
+            mean = weights @ values / weights.sum()
+            offsets = (values - mean) * np.sqrt(weights)[:, None]
+            return weights.sum(), mean, offsets.T @ offsets
+
+        parts = [moments(rows) for rows in classes if len(rows)]
+        return cls(*map(np.array, zip(*parts, strict=True)))
+
+    @cached_property
+    def _pooled(self) -> Floats:
+        pooled: Floats = self.scatters.sum(axis=0) / self.sizes.sum()
+        floor = max(RIDGE * np.trace(pooled) / len(pooled), np.finfo(float).tiny ** 0.5)
+        return pooled + floor * np.eye(len(pooled))
+
+    @cached_property
+    def _covariances(self) -> Floats:
+        """Each is drawn toward the pooled one, as if by d + 2 more rows."""
+        prior = len(self._pooled) + 2
+        return (self.scatters + prior * self._pooled) / (self.sizes + prior)[:, None, None]
+
+    @cached_property
+    def _whiteners(self) -> Floats:
+        return np.linalg.inv(np.linalg.cholesky(self._covariances)).astype(float)
+
+    @cached_property
+    def _log_volumes(self) -> Floats:
+        volumes: Floats = -2 * np.log(np.diagonal(self._whiteners, 0, 1, 2)).sum(axis=1)
+        return volumes
+
+    def log_density(self, index: int, values: Floats) -> Floats:
+        """Up to a constant, and counting the class's size."""
+        squared = squared_norms((values - self.means[index]) @ self._whiteners[index].T)
+        density: Floats = np.log(self.sizes[index]) - (self._log_volumes[index] + squared) / 2
+        return density
+
+    @cached_property
+    def score(self) -> float:
+        """With a covariance for each class."""
+        k, d = self.means.shape
+        spread = ((self._whiteners @ self.scatters) * self._whiteners).sum()
+        return self._charged(self.sizes @ self._log_volumes + spread, k * d * (d + 1) / 2)
+
+    @cached_property
+    def best_score(self) -> float:
+        """The best of `score` and two forms that cost less: one shared covariance, and spheres."""
+        k, d = self.means.shape
+        shared = self.sizes.sum() * (np.linalg.slogdet(self._pooled)[1] + d)
+        variances = np.trace(self._covariances, axis1=1, axis2=2) / d
+        traces = np.trace(self.scatters, axis1=1, axis2=2)
+        spheres = d * self.sizes @ np.log(variances) + (traces / variances).sum()
+        return max(self.score, self._charged(shared, d * (d + 1) / 2), self._charged(spheres, k))
+
+    def _charged(self, deviance: float, shape_parameters: float) -> float:
+        """A log-likelihood with BIC's penalty."""
+        n, parameters = self.sizes.sum(), self.means.size + len(self.sizes) + shape_parameters
+        return float(self.sizes @ np.log(self.sizes / n) - (deviance + parameters * np.log(n)) / 2)

@@ -1,0 +1,71 @@
+"""The separability rule made statistical: does the density dip between two classes?"""
+
+import numpy as np
+
+from fcm_cli.core.arrays import Bools, Floats, Ints, squared_norms
+from fcm_cli.core.data.rows import Points
+
+FOLDS = 5
+TUBE = 0.95  # the share of the pair's own rows that the tube holds
+SHRINKAGE = 2  # rows per column at which the covariance is not trusted at all
+HALF_WIDTHS = (0.15, 0.25)  # of the counting windows, the means being at 0 and 1
+WIDEST = 0.7  # a class with a wider deviation is a halo around the other
+PLACES = np.linspace(0.25, 0.75, 11)
+
+
+def valley(points: Points, first: Ints, second: Ints, bystanders: Ints) -> float:
+    """How many standard errors the emptiest place between two classes is below the lower mean.
+
+    Rows are counted in a tube around the line that joins the means. It takes in `bystanders`
+    from other classes, or the waist between two cells of an even cloud would pass for a valley.
+    """
+    if min(len(first), len(second)) < 2:
+        return -np.inf
+    own = points[np.concatenate([first, second])]
+    is_second = np.arange(len(own)) >= len(first)
+    origin, step, axis = _discriminant(own, is_second)
+    if not step.any():
+        return -np.inf
+    rows = Points.joined([own, points[bystanders]])
+    offsets = rows.values - origin
+    along = offsets @ axis
+    if max(along[: len(first)].std(), along[len(first) : len(own)].std()) > WIDEST:
+        return -np.inf
+    across = squared_norms(offsets - along[:, None] * step)
+
+    # With many columns some line parts any two sets, so a row has no say in its own line.
+    if min(len(first), len(second)) >= FOLDS and len(own) < 200 * len(step):
+        for fold in range(FOLDS):
+            held = np.arange(len(own)) % FOLDS == fold
+            their_origin, _, their_axis = _discriminant(own[~held], is_second[~held])
+            along[: len(own)][held] = (own.values[held] - their_origin) @ their_axis
+
+    inside = across <= np.quantile(across[: len(own)], TUBE) + 1e-12 * (step @ step)
+    return _depth(along[inside], rows.weights[inside])
+
+
+def _discriminant(own: Points, is_second: Bools) -> tuple[Floats, Floats, Floats]:
+    """The first mean, the step to the second, and Fisher's axis, on which that step is 1."""
+    sides = np.array([~is_second, is_second]) * own.weights
+    means = sides @ own.values / sides.sum(axis=1, keepdims=True)
+    step = means[1] - means[0]
+    offsets = own.values - means[is_second.astype(int)]
+    scatter = (offsets.T * own.weights) @ offsets
+    shrink = min(1, SHRINKAGE * len(step) / len(own))
+    scatter = (1 - shrink) * scatter / (np.trace(scatter) or 1) + shrink * np.eye(len(step)) / len(
+        step
+    )
+    axis = np.linalg.solve(scatter, step)
+    return means[0], step, axis / (axis @ step or 1)
+
+
+def _depth(along: Floats, weights: Floats) -> float:
+    order = np.argsort(along)
+    along, before = along[order], np.concatenate([[0], np.cumsum(weights[order])])
+    middles, widths = np.array([0, 1, *PLACES]), np.array(HALF_WIDTHS)[:, None]
+    counts = (
+        before[np.searchsorted(along, middles + widths)]
+        - before[np.searchsorted(along, middles - widths)]
+    )
+    roots = np.sqrt(counts + 3 / 8)  # Anscombe's transform: a count's deviation becomes ½
+    return float(np.sqrt(2) * (roots[:, :2].min(axis=1) - roots[:, 2:].min(axis=1)).max())

@@ -1,0 +1,110 @@
+"""A start and a δ for the noise cluster that the noise itself cannot spoil."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, far_fence, quantiles, squared_norms
+from fcm_cli.core.clustering.describe import ROWS_FOR_A_FENCE
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.loop import Fit
+from fcm_cli.core.events import Move
+from fcm_cli.core.search.moves import delete
+from fcm_cli.core.search.sample import BRIEFLY, Sample
+from fcm_cli.core.search.swaps import LEAST_FALL, improve
+
+MAX_ROUNDS = 12
+SETTLED_CHANGE = 0.02
+MEDIANS_IN_DELTA = 3
+RESCUE_CANDIDATES = 100
+
+
+def resist_noise(sample: Sample, hard: Clusters, delta: float | None) -> Clusters:
+    """A hard solution with a noise cluster, whose centers the noise has not lured away.
+
+    With distances capped at δ, a center among scattered rows earns little, so swaps recall it.
+    The median distance then falls, δ follows it, and more centers come back. That could go on
+    until a wide cluster is lost as well, so the likeliest of the rounds is taken.
+    """
+    if delta:
+        return _recalled(sample, replace(hard, noise=delta))
+    distances = _plain_distances(sample, hard)
+    rounds = [replace(hard, noise=2 * distances.max() or 1)]
+    for _ in range(MAX_ROUNDS):
+        cap = MEDIANS_IN_DELTA * _typical(distances, sample.weights)
+        if _settled(cap, rounds[-1].noise):
+            break
+        rounds.append(_recalled(sample, replace(rounds[-1], noise=cap)))
+        distances = _plain_distances(sample, rounds[-1])
+    return max((settle_delta(sample, each) for each in rounds), key=partial(_likelihood, sample))
+
+
+def settle_delta(sample: Sample, clusters: Clusters) -> Clusters:
+    """Set δ to the reach of the widest cluster, so that none is cut into."""
+    for _ in range(MAX_ROUNDS):
+        classes = sample.classes(clusters)
+        fences = [
+            far_fence(np.sqrt(classes.nearest[rows]), sample.weights[rows])
+            for rows in classes.members
+            if len(rows) >= ROWS_FOR_A_FENCE
+        ]
+        delta = max(fences, default=0)
+        if delta == 0 or _settled(delta, clusters.noise):
+            break
+        clusters = sample.fit(replace(clusters, noise=delta), "noise").clusters
+    return clusters
+
+
+def _likelihood(sample: Sample, clusters: Clusters) -> float:
+    """Of Gaussian balls over an even background. A class too small to judge counts as noise."""
+    classes, d = sample.classes(clusters), clusters.centers.shape[1]
+    judged = np.array([len(rows) >= ROWS_FOR_A_FENCE for rows in classes.members])
+    shares = classes.sizes(sample.weights)[judged] / sample.weights.sum()
+    errors = classes.sizes(sample.weights * classes.nearest)[judged] / sample.weights.sum()
+    variances = np.maximum(errors / shares / d, np.finfo(float).tiny)
+    balls = shares @ (np.log(shares) - d / 2 * (1 + np.log(2 * np.pi * variances)))
+    rest, ranges = max(1 - shares.sum(), np.finfo(float).tiny), np.ptp(sample.filled, axis=0)
+    return float(balls + rest * (np.log(rest) - np.log(ranges[ranges > 0]).sum()))
+
+
+def _recalled(sample: Sample, clusters: Clusters) -> Clusters:
+    return _rescue(sample, improve(sample, sample.fit(clusters, "noise"))).clusters
+
+
+def _rescue(sample: Sample, fit: Fit) -> Fit:
+    """Swap the cheapest center into the densest spot of the noise, while that lowers E."""
+    while len(fit.clusters) > 1:
+        clusters, classes = fit.clusters, sample.classes(fit.clusters)
+        lost = np.flatnonzero(classes.labels < 0)
+        if not len(lost):
+            break
+        spots = sample.filled[lost[:: -(-len(lost) // RESCUE_CANDIDATES)]]
+        gains = [
+            sample.weights[lost]
+            @ np.maximum(classes.nearest[lost] - squared_norms(sample.offsets(lost, spot)), 0)
+            for spot in spots
+        ]
+        removed = int(classes.losses(sample.weights).argmin())
+        centers = np.vstack([delete(clusters, removed).centers, spots[np.argmax(gains)]])
+        trial = sample.fit(replace(clusters, centers=centers), "noise", BRIEFLY)
+        accepted = trial.error < fit.error * (1 - LEAST_FALL)
+        figures = {"removed": removed, "before": fit.error, "error": trial.error}
+        sample.listen(Move("swap", accepted, len(clusters), figures))
+        if not accepted:
+            break
+        fit = trial
+    return fit
+
+
+def _plain_distances(sample: Sample, clusters: Clusters) -> Floats:
+    return np.sqrt(sample.classes(replace(clusters, noise=None)).nearest)
+
+
+def _typical(distances: Floats, weights: Floats) -> float:
+    """The median distance; where most rows sit on a center, something that is not zero."""
+    return float(quantiles(distances, weights, [0.5])[0] or distances.mean() or 1)
+
+
+def _settled(new: float, old: float | None) -> bool:
+    return old is not None and abs(new - old) <= SETTLED_CHANGE * old

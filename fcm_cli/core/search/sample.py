@@ -1,0 +1,91 @@
+"""Scaled rows that are few enough to try things on."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints, members
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.loop import Fit, cmeans
+from fcm_cli.core.data.rows import Block, LocalRows, Points, packed
+from fcm_cli.core.events import Listener, Search, ignore
+from fcm_cli.core.settings import Stop
+
+BRIEFLY = Stop(tol=1e-3, max_iter=8)
+SETTLED = Stop(tol=1e-5, max_iter=100)
+CONVERGED = Stop(tol=1e-7, max_iter=300)
+
+
+@dataclass(frozen=True)
+class Classes:
+    """Each row's nearest cluster, and its squared distances to the nearest two."""
+
+    k: int
+    labels: Ints  # −1 for noise
+    rivals: Ints  # the second nearest
+    nearest: Floats
+    second: Floats
+
+    @cached_property
+    def members(self) -> list[Ints]:
+        return members(self.labels, self.k)
+
+    def sizes(self, weights: Floats) -> Floats:
+        return np.array([weights[rows].sum() for rows in self.members])
+
+    def losses(self, weights: Floats) -> Floats:
+        """How much the hard error would rise without each center."""
+        return self.sizes(weights * (self.second - self.nearest))
+
+
+@dataclass(frozen=True)
+class Sample:
+    points: Points
+    listen: Listener = ignore
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def weights(self) -> Floats:
+        return self.points.weights
+
+    @cached_property
+    def rows(self) -> LocalRows[Block]:
+        return packed(self.points)
+
+    @cached_property
+    def filled(self) -> Floats:
+        """The rows, with the column's median (0 after scaling) for a missing cell."""
+        return np.nan_to_num(self.points.values)
+
+    def offsets(self, rows: Ints, center: Floats) -> Floats:
+        """`rows` as seen from `center`; a missing cell is taken to agree with it."""
+        offsets: Floats = self.points.values[rows] - center
+        offsets[np.isnan(offsets)] = 0
+        return offsets
+
+    def fit(self, start: Clusters, stage: str, stop: Stop = SETTLED) -> Fit:
+        def report(iteration: int, error: float) -> None:
+            self.listen(Search(stage, len(start), start.m, iteration, error))
+
+        return cmeans(self.rows, start, stop, report)
+
+    def classes(self, clusters: Clusters) -> Classes:
+        tiles = self.rows.reduce(partial(_nearest_two, clusters))
+        labels, rivals, nearest, second = map(np.concatenate, zip(*tiles, strict=True))
+        labels = np.where(labels < len(clusters), labels, -1)
+        return Classes(len(clusters), labels, rivals, nearest, second)
+
+
+def _nearest_two(clusters: Clusters, block: Block) -> list[tuple[Ints, Ints, Floats, Floats]]:
+    found = []
+    for tile in clusters.tiles(block):
+        squared = clusters.distances(tile)
+        nearest = squared.min(axis=0)
+        labels = (squared == nearest).argmax(axis=0)
+        squared[labels, np.arange(len(tile))] = np.inf
+        second = squared.min(axis=0)
+        found.append((labels, (squared == second).argmax(axis=0), nearest, second))
+    return found

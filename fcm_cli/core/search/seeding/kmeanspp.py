@@ -1,0 +1,27 @@
+"""Greedy k-means++: each center is the best of a few rows drawn by squared distance."""
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.data.rows import Block, Points
+from fcm_cli.core.search.sample import Sample
+
+
+def kmeanspp(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
+    """k rows of the sample, (k, d). O(n d k log k)."""
+    values, weights = sample.filled, sample.weights
+    block = Block.of(Points.of(values))
+    nearest = np.full(len(values), np.inf)
+    odds = weights
+    chosen: list[int] = []
+    while len(chosen) < k:
+        tried = rng.choice(len(values), 2 + int(np.log(k)) if chosen else 1, p=odds / odds.sum())
+        squared = np.minimum(Clusters(values[tried], 1.0).distances(block), nearest)
+        best = np.argmin(squared @ weights)
+        chosen.append(tried[best])
+        nearest = squared[best]
+        odds = weights * nearest
+        if not odds.any():
+            odds = weights
+    return values[chosen]

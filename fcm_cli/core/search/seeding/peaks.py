@@ -1,0 +1,97 @@
+"""What mountain and subtractive grouping share: take the highest peak, then level it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.data.rows import Block
+from fcm_cli.core.errors import FcmError, counted
+
+USUAL_RADIUS = 0.5
+NO_PEAK = 1e-9  # of the first peak; what is lower is rounding, or empty space
+LEAST_EXPONENT = -700.0  # below it, exp is slow and as good as 0
+NARROWINGS = 12
+
+T = TypeVar("T")
+
+
+class TooFewPeaks(FcmError):
+    def __init__(self, found: int, wanted: int, option: str) -> None:
+        super().__init__(
+            f"The potential has only {counted(found, 'peak')}, and {wanted} were asked for. "
+            f"Choose a smaller -k, or a smaller {option}."
+        )
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """exp(−distance^(2b) / width)."""
+
+    width: float
+    exponent: float
+
+    def __call__(self, squared: Floats) -> Floats:
+        """The kernel of squared distances, written over them."""
+        with np.errstate(over="ignore"):
+            if self.exponent != 1:
+                squared **= self.exponent
+            squared *= -1 / self.width
+        return np.exp(np.maximum(squared, LEAST_EXPONENT, out=squared), out=squared)
+
+    def between(self, places: Floats, block: Block) -> Floats:
+        return self(Clusters(places, 1.0).distances(block))
+
+    def potentials(self, places: Floats, block: Block) -> Floats:
+        """What a block's rows add to the potential at each place."""
+        pieces = spans(len(places), CACHE_CELLS // len(block))
+        return np.concatenate(
+            [self.between(places[span], block) @ block.weights for span in pieces]
+        )
+
+
+class Landscape:
+    """The potential that is left at each candidate."""
+
+    def __init__(self, potentials: Floats, kernel: Kernel, squared_from: Callable[[int], Floats]):
+        self.potentials = potentials
+        self.first = float(potentials.max())
+        self.kernel = kernel
+        self.squared_from = squared_from
+        self.taken: dict[int, float] = {}  # candidate → its potential when it was taken
+        self.nearest = np.full(len(potentials), np.inf)  # squared, to the nearest center
+
+    def highest(self) -> int:
+        return int(self.potentials.argmax())
+
+    def take(self, candidate: int) -> None:
+        height = self.taken[candidate] = float(self.potentials[candidate])
+        squared = self.squared_from(candidate)
+        np.minimum(self.nearest, squared, out=self.nearest)
+        self.potentials -= height * self.kernel(squared)
+        self.potentials[(self.potentials < 0) | (self.nearest == 0)] = 0
+
+    def take_highest(self, k: int, width_option: str) -> None:
+        while len(self.taken) < k:
+            if self.potentials.max() <= NO_PEAK * self.first:
+                raise TooFewPeaks(len(self.taken), k, width_option)
+            self.take(self.highest())
+
+
+def default_radius(extents: Floats, k: int | None) -> float:
+    """Half the columns' extent, shrunk so that k neighbourhoods share the volume of one."""
+    radius = USUAL_RADIUS * float(np.sqrt(np.mean(extents**2)))
+    return radius * float(k ** (-1 / len(extents))) if k else radius
+
+
+def narrowing(attempt: Callable[[float], T], width: float) -> T:
+    """Try a default width, and narrower ones for as long as there are too few peaks."""
+    for _ in range(NARROWINGS):
+        try:
+            return attempt(width)
+        except TooFewPeaks:
+            width /= 2
+    return attempt(width)

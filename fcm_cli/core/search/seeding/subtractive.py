@@ -1,0 +1,126 @@
+"""Subtractive grouping: every row is a candidate center. O(n² d) time, O(n d) memory."""
+
+import numpy as np
+
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans, squared_norms
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.rows import Block, Points
+from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
+from fcm_cli.core.limits import MAX_CLUSTERS
+from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.search.seeding.peaks import Kernel, Landscape, default_radius, narrowing
+from fcm_cli.core.settings import PeakSettings
+
+EXACT_ROWS = 20_000
+STRIP_ROWS = 128
+NEIGHBOUR_PROBES = 200
+NEIGHBOURS_IN_RADIUS = 1.5
+
+
+def centers(survey: Survey, settings: PeakSettings, listen: Listener = ignore) -> Floats:
+    """The chosen rows in the order found, in the data's units."""
+    if settings.k:
+        survey.search_sample(settings.k)  # refuses a k above the distinct rows
+    points = survey.sample(settings.sample or EXACT_ROWS)
+    if not len(points):
+        raise FcmError("The sample came out empty. Raise --sample.")
+    if len(points) < survey.profile.n_rows:
+        text = f"{len(points):,} seeded rows of {survey.profile.n_rows:,}"
+        listen(Choice("sample", text, "--sample all"))
+    scaling = survey.scaling(settings.scale)
+    scaled = scaling.points(points)
+
+    def attempt(radius: float) -> tuple[float, dict[int, float]]:
+        return radius, find_peaks(scaled, radius, settings, listen)
+
+    if settings.radius is not None:
+        _, peaks = attempt(settings.radius)
+    else:
+        radius = default_radius(np.ptp(survey.box(scaling), axis=0), settings.k)
+        if settings.k:
+            radius = max(radius, NEIGHBOURS_IN_RADIUS * _neighbour_distance(scaled))
+        radius, peaks = narrowing(attempt, radius)
+        listen(Choice("radius", f"{radius:.4g}", "--radius"))
+    if settings.k is None:
+        listen(Choice("k", f"{len(peaks)}, by Chiu's rule", "-k"))
+    for cluster, (row, potential) in enumerate(peaks.items()):
+        listen(Peak(cluster, potential, int(points.positions[row]) + 1))
+    rows = points.values[list(peaks)]
+    return np.where(np.isnan(rows), scaling.offset, rows)
+
+
+def find_peaks(
+    points: Points, radius: float, settings: PeakSettings, listen: Listener = ignore
+) -> dict[int, float]:
+    """Index in the scaled `points` → potential, in the order found."""
+    landscape = landscape_of(points, radius, settings, listen)
+    if settings.k:
+        landscape.take_highest(settings.k, "--radius")
+    elif not take_by_chiu(landscape, radius, settings, MAX_CLUSTERS):
+        raise FcmError(
+            f"Chiu's rule finds over {counted(MAX_CLUSTERS, 'center')} at radius {radius:.4g}. "
+            "Give -k, or a larger --radius."
+        )
+    return landscape.taken
+
+
+def landscape_of(
+    points: Points, radius: float, settings: PeakSettings, listen: Listener = ignore
+) -> Landscape:
+    candidates = np.nan_to_num(points.values)  # the column's median fills a missing cell
+    return Landscape(
+        _potentials(candidates, Block.of(points), Kernel(radius**2 / 4, settings.exponent), listen),
+        Kernel((settings.squash * radius) ** 2 / 4, settings.exponent),
+        lambda index: squared_norms(candidates - candidates[index]),
+    )
+
+
+def _potentials(candidates: Floats, block: Block, kernel: Kernel, listen: Listener) -> Floats:
+    """Without missing cells the kernel is symmetric, and each pair is computed once."""
+    n_rows, symmetric = len(block), block.observed is None
+
+    def strip_potentials(strip: slice) -> Floats:
+        added = np.zeros(n_rows)
+        first = min(strip.stop, n_rows) if symmetric else 0
+        if symmetric:
+            added[strip] = kernel.potentials(candidates[strip], block[strip])
+        for start in range(first, n_rows, CACHE_CELLS // STRIP_ROWS):
+            others = slice(start, start + CACHE_CELLS // STRIP_ROWS)
+            near = kernel.between(candidates[strip], block[others])
+            added[strip] += np.dot(near, block.weights[others])
+            if symmetric:
+                added[others] += np.dot(block.weights[strip], near)
+        return added
+
+    potentials, strips = np.zeros(n_rows), list(spans(n_rows, STRIP_ROWS))
+    for done, added in enumerate(ordered_map(strip_potentials, strips), 1):
+        potentials += added
+        share = 1 - (1 - done / len(strips)) ** 2 if symmetric else done / len(strips)
+        listen(Progress("Potentials", round(share * n_rows), n_rows))
+    return potentials
+
+
+def take_by_chiu(landscape: Landscape, radius: float, settings: PeakSettings, most: int) -> bool:
+    """Take peaks until Chiu's rule stops. False if it would take more than `most`."""
+    landscape.take(landscape.highest())
+    while len(landscape.taken) <= most:
+        # A candidate that fails now can only fail later, so all such are zeroed at once.
+        heights = landscape.potentials / landscape.first
+        too_near = heights + np.sqrt(landscape.nearest) / radius < 1
+        landscape.potentials[(heights <= settings.accept) & too_near] = 0
+        best = landscape.highest()
+        if landscape.potentials[best] <= settings.reject * landscape.first:
+            return True
+        landscape.take(best)
+    return False
+
+
+def _neighbour_distance(points: Points) -> float:
+    """How far a row typically is from the next. A smaller radius sees every row alone."""
+    block = Block.of(points[:EXACT_ROWS])
+    probes = block.columns.T[:: -(-len(block) // NEIGHBOUR_PROBES)]
+    squared = Clusters(probes, 1.0).distances(block)
+    second = min(1, len(block) - 1)
+    return float(np.sqrt(np.median(np.partition(squared, second, axis=1)[:, second])))

@@ -1,0 +1,68 @@
+"""The default search: k-means++, then swaps that move a spare center to where it is needed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.loop import Fit
+from fcm_cli.core.events import Move
+from fcm_cli.core.search.moves import delete, halves, split
+from fcm_cli.core.search.sample import BRIEFLY, Sample
+from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
+
+SWAPS_TRIED = 6
+LEAST_FALL = 1e-4  # a smaller fall in E is the old minimum, a little more converged
+CHEAP_WORK = 3e6  # rows × clusters × columns that more starts may take together
+MAX_STARTS = 8
+
+
+def hard_search(sample: Sample, k: int, seed: int, restarts: int | None = None) -> Fit:
+    """The best hard (m = 1) partition found."""
+    rng = np.random.default_rng(seed)
+    n_starts = restarts or affordable_starts(sample, k)
+    starts = (Clusters(kmeanspp(sample, k, rng), 1.0) for _ in range(n_starts))
+    fits = (improve(sample, sample.fit(start, "start")) for start in starts)
+    return min(fits, key=lambda fit: fit.error)
+
+
+def affordable_starts(sample: Sample, work_per_cell: int) -> int:
+    """Small tables get several starts, as they are cheap."""
+    return int(np.clip(CHEAP_WORK / (sample.filled.size * work_per_cell), 1, MAX_STARTS))
+
+
+def improve(sample: Sample, fit: Fit) -> Fit:
+    """Keep each swap that lowers E, until the most promising few all fail."""
+    while len(fit.clusters) > 1 and fit.error > 0:
+        for removed, divided, pair in _swaps(sample, fit.clusters):
+            trial = sample.fit(delete(split(fit.clusters, divided, pair), removed), "swap", BRIEFLY)
+            accepted = trial.error < fit.error * (1 - LEAST_FALL)
+            figures = {"removed": removed, "split": divided, "before": fit.error}
+            sample.listen(
+                Move("swap", accepted, len(fit.clusters), figures | {"error": trial.error})
+            )
+            if accepted:
+                fit = sample.fit(trial.clusters, "swap")
+                break
+        else:
+            break
+    return fit
+
+
+def _swaps(sample: Sample, clusters: Clusters) -> Iterator[tuple[int, int, Floats]]:
+    """(center to remove, cluster to split, its halves), by the hard error's expected fall."""
+    classes = sample.classes(clusters)
+    losses = classes.losses(sample.weights)
+    cuts = [halves(sample, *pair) for pair in zip(classes.members, clusters.centers, strict=True)]
+    promise = np.array([cut.gain for cut in cuts]) - losses[:, None]
+    np.fill_diagonal(promise, -np.inf)
+    for _ in range(SWAPS_TRIED):
+        removed, divided = map(int, np.unravel_index(promise.argmax(), promise.shape))
+        if promise[removed, divided] == -np.inf:
+            return
+        yield removed, divided, cuts[divided].centers
+        # A failure speaks against both of its parts, so the next tries prefer others.
+        promise[removed] -= losses[removed] / 4
+        promise[:, divided] -= cuts[divided].gain / 4
+        promise[removed, divided] = -np.inf

@@ -1,5 +1,0 @@
-"""Ways to place the first centers."""
-
-from fcm_cli.core.seeding import mountain, subtractive
-
-PEAK_METHODS = {"mountain": mountain.centers, "subtractive": subtractive.centers}
