@@ -16,9 +16,9 @@ from fcm_cli.core.cmeans.sums import block_sums
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.dask_engine import dask_engine
-from fcm_cli.io.features import Features
-from fcm_cli.io.table import open_table
+from fcm_cli.io.backends.dask import dask_engine
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.table import open_table
 
 N_ROWS = 20_000_000
 N_PARTS = 20

@@ -42,12 +42,12 @@ from fcm_cli.core.settings import (
     ReadSettings,
     Stop,
 )
-from fcm_cli.io.features import match_names
-from fcm_cli.io.model_file import dump_model
-from fcm_cli.io.run_folder import load_model
-from fcm_cli.io.selection import choose_features
-from fcm_cli.io.staging import output
-from fcm_cli.io.table import table_from
+from fcm_cli.io.store.model_file import dump_model
+from fcm_cli.io.store.run_folder import load_model
+from fcm_cli.io.store.staging import output
+from fcm_cli.io.tables.features import match_names
+from fcm_cli.io.tables.select import choose_features
+from fcm_cli.io.tables.table import table_from
 
 AUTO = StrOptions({"auto"})
 FLOATS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}

@@ -59,10 +59,10 @@ def assign(**options: Any) -> None:
     """
     from fcm_cli.cli.session import session
     from fcm_cli.cli.summaries import show_assignment
-    from fcm_cli.io.features import Features
-    from fcm_cli.io.memberships import Labeller
-    from fcm_cli.io.passthrough import kept_columns
-    from fcm_cli.io.run_folder import files_of
+    from fcm_cli.io.results.memberships import Labeller
+    from fcm_cli.io.results.passthrough import kept_columns
+    from fcm_cli.io.store.run_folder import files_of
+    from fcm_cli.io.tables.features import Features
     from fcm_cli.report.words import percent
 
     with session(options, [options["data"], *files_of(options["model"])]) as job:
@@ -90,7 +90,7 @@ def _model(options: shared.Options) -> "Model":
 
     from fcm_cli.core.clustering.model import Model
     from fcm_cli.core.errors import FcmError
-    from fcm_cli.io.sources import read_clusters
+    from fcm_cli.io.store.sources import read_clusters
 
     given = read_clusters(options["model"])
     if isinstance(given, Model):

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import click
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.staging import STOP_SIGNALS
+from fcm_cli.io.store.staging import STOP_SIGNALS
 from fcm_cli.report.words import printable
 
 FAILED, IN_DOUBT = 1, 3

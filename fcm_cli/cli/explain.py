@@ -26,9 +26,9 @@ def explain(**options: Any) -> None:
     from dataclasses import asdict
 
     from fcm_cli.cli.session import session
-    from fcm_cli.io.document import to_json
-    from fcm_cli.io.run_folder import files_of
-    from fcm_cli.io.run_reader import read_run
+    from fcm_cli.io.store.json_file import to_json
+    from fcm_cli.io.store.run_folder import files_of
+    from fcm_cli.io.store.run_reader import read_run
     from fcm_cli.report.explanation import overview, portraits
 
     with session(options, files_of(options["run"])) as job:

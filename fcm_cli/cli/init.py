@@ -121,9 +121,9 @@ def _seed(method: str, options: shared.Options) -> None:
     from fcm_cli.core.data.dataset import Survey
     from fcm_cli.core.events import Event, Peak
     from fcm_cli.core.search.seeding import PEAK_METHODS
-    from fcm_cli.io.centers import centers_table
-    from fcm_cli.io.engine import local_engine
-    from fcm_cli.io.writers import write_table
+    from fcm_cli.io.backends.local import local_engine
+    from fcm_cli.io.results.centers import centers_table
+    from fcm_cli.io.tables.write import write_table
 
     peaks: list[Peak] = []
     with session(options, [options["data"]]) as job:

@@ -12,10 +12,10 @@ from fcm_cli.core.data.statistics import Profile
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.parallel import usable_cores
 from fcm_cli.core.settings import FitSettings
-from fcm_cli.io.engine import Engine, local_engine
-from fcm_cli.io.features import Features, match_names
-from fcm_cli.io.passthrough import kept_columns
-from fcm_cli.io.table import Table
+from fcm_cli.io.backends.local import Engine, local_engine
+from fcm_cli.io.results.passthrough import kept_columns
+from fcm_cli.io.tables.features import Features, match_names
+from fcm_cli.io.tables.table import Table
 
 CELLS_BEYOND_CHANCE = 10
 
@@ -79,7 +79,7 @@ def _engine(job: Session, table: Table, features: Features) -> Engine:
     if options["scheduler"] is None:
         return enter(local_engine(table, features, options["memory"], job.listen))
     try:
-        from fcm_cli.io.dask_engine import dask_engine
+        from fcm_cli.io.backends.dask import dask_engine
     except ImportError as error:
         raise FcmError(
             "--scheduler needs the extra 'dask'. In fcm's source folder: pip install '.[dask]'"

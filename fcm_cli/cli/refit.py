@@ -14,7 +14,7 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.settings import FitSettings
-from fcm_cli.io.sources import read_clusters
+from fcm_cli.io.store.sources import read_clusters
 
 
 def fit_from(source: str, job: Session, settings: FitSettings) -> Outcome:

@@ -33,9 +33,9 @@ def report(**options: Any) -> None:
 
     from fcm_cli.cli.session import session
     from fcm_cli.core.events import Progress
-    from fcm_cli.io.run_folder import files_of
-    from fcm_cli.io.run_reader import read_run
-    from fcm_cli.io.staging import output
+    from fcm_cli.io.store.run_folder import files_of
+    from fcm_cli.io.store.run_reader import read_run
+    from fcm_cli.io.store.staging import output
     from fcm_cli.report import page
 
     with session(options, files_of(options["run"])) as job:

@@ -111,7 +111,7 @@ def show(**options: Any) -> None:
       fcm rules show rules.json
     """
     from fcm_cli.cli.session import session
-    from fcm_cli.io.rules_file import read_rules
+    from fcm_cli.io.store.rules_file import read_rules
     from fcm_cli.report.rule_text import rule_lines
 
     with session(options, [options["model"]]) as job:
@@ -135,10 +135,10 @@ def predict(**options: Any) -> None:
     """
     from fcm_cli.cli.session import session
     from fcm_cli.core.errors import counted
-    from fcm_cli.io.features import Features
-    from fcm_cli.io.passthrough import kept_columns
-    from fcm_cli.io.predictions import write_predictions
-    from fcm_cli.io.rules_file import read_rules
+    from fcm_cli.io.results.passthrough import kept_columns
+    from fcm_cli.io.results.predictions import write_predictions
+    from fcm_cli.io.store.rules_file import read_rules
+    from fcm_cli.io.tables.features import Features
 
     with session(options, [options["data"], options["model"]]) as job:
         with job.table_output() as (out, form):

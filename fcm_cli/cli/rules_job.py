@@ -14,12 +14,12 @@ from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice
 from fcm_cli.core.rules.learning import Learned, Misses, learn
 from fcm_cli.core.settings import RuleSettings
-from fcm_cli.io.engine import local_engine
-from fcm_cli.io.features import Features, match_names
-from fcm_cli.io.numbers import count_numbers
-from fcm_cli.io.rules_file import dump_rules
-from fcm_cli.io.staging import output
-from fcm_cli.io.table import Table
+from fcm_cli.io.backends.local import local_engine
+from fcm_cli.io.store.rules_file import dump_rules
+from fcm_cli.io.store.staging import output
+from fcm_cli.io.tables.features import Features, match_names
+from fcm_cli.io.tables.numbers import count_numbers
+from fcm_cli.io.tables.table import Table
 
 SOURCES = {"cross_validation": "held out by cross-validation", "test": "on the test file"}
 STAGE_NAMES = {"linear": "linear regression", "untuned": "rules, untuned", "tuned": "rules, tuned"}

@@ -16,14 +16,14 @@ from fcm_cli.cli.session import Session, session
 from fcm_cli.cli.summaries import show_run
 from fcm_cli.core.clustering.fit import Result
 from fcm_cli.core.settings import STARTS
-from fcm_cli.io import log, run_folder
-from fcm_cli.io.centers import centers_table, numbered_table
-from fcm_cli.io.document import to_json
-from fcm_cli.io.memberships import Labeller
-from fcm_cli.io.model_file import dump_model
-from fcm_cli.io.staging import durable, output
-from fcm_cli.io.summary import summarise
-from fcm_cli.io.writers import csv_bytes
+from fcm_cli.io.results.centers import centers_table, numbered_table
+from fcm_cli.io.results.memberships import Labeller
+from fcm_cli.io.store import log, run_folder
+from fcm_cli.io.store.json_file import to_json
+from fcm_cli.io.store.model_file import dump_model
+from fcm_cli.io.store.staging import durable, output
+from fcm_cli.io.store.summary import summarise
+from fcm_cli.io.tables.write import csv_bytes
 
 Outcome = tuple[Loaded, Result, dict[str, Any]]  # the last joins the summary
 

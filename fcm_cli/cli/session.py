@@ -20,13 +20,13 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event
 from fcm_cli.core.parallel import threads, usable_cores
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.features import Features
-from fcm_cli.io.log import Log
-from fcm_cli.io.run_folder import NAMES
-from fcm_cli.io.selection import choose_features
-from fcm_cli.io.staging import output, protect
-from fcm_cli.io.table import Table, open_table
-from fcm_cli.io.writers import format_of
+from fcm_cli.io.store.log import Log
+from fcm_cli.io.store.run_folder import NAMES
+from fcm_cli.io.store.staging import output, protect
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.select import choose_features
+from fcm_cli.io.tables.table import Table, open_table
+from fcm_cli.io.tables.write import format_of
 from fcm_cli.report.words import printable
 
 PACKAGES = ("fcm-cli", "numpy", "pandas", "pyarrow")

@@ -12,7 +12,7 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.dataset import Survey
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.core.events import Peak
-from fcm_cli.io.memberships import Tally
+from fcm_cli.io.results.memberships import Tally
 from fcm_cli.report.words import figure, percent
 
 STOPPED = {

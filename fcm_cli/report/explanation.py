@@ -7,7 +7,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.describe import EXAMPLES, by_doubt, doubt
 from fcm_cli.core.errors import counted
-from fcm_cli.io.run_reader import Run
+from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report.words import figure, percent
 
 NOTABLE = 0.4  # deviations from the mean of all rows

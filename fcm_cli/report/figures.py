@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fcm_cli.core.arrays import Floats, squared_norms
 from fcm_cli.core.search.count.smoothing import principal_axes
-from fcm_cli.io.run_reader import Run
+from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report.explanation import standing
 from fcm_cli.report.words import figure, percent, printable
 

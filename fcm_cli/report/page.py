@@ -4,7 +4,7 @@ from base64 import b64encode
 
 import jinja2
 
-from fcm_cli.io.run_reader import Run
+from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report import figures
 from fcm_cli.report.explanation import overview, portraits
 from fcm_cli.report.verdict import verdict_lines

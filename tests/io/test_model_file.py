@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.model_file import dump_model, parse_model
-from fcm_cli.io.rules_file import read_rules
+from fcm_cli.io.store.model_file import dump_model, parse_model
+from fcm_cli.io.store.rules_file import read_rules
 from tests.helpers import (
     FIXTURES,
     IRIS,

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fcm_cli.io import memory
+from fcm_cli.io.backends import memory
 from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, program, saved
 
 

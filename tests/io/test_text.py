@@ -13,10 +13,10 @@ from numpy.testing import assert_array_equal
 
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io import chunks
-from fcm_cli.io.features import Features
-from fcm_cli.io.selection import choose_features
-from fcm_cli.io.table import open_table
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.select import choose_features
+from fcm_cli.io.tables.table import open_table
+from fcm_cli.io.tables.text import chunks
 from tests.helpers import IRIS, PENGUINS, fcm, frame, refusal, saved, written
 
 

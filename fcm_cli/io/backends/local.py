@@ -10,12 +10,12 @@ from fcm_cli.core.data.rows import LocalRows, Points, Rows
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.parallel import ordered_map
-from fcm_cli.io.features import Features
-from fcm_cli.io.memberships import Labeller
-from fcm_cli.io.memory import default_budget
-from fcm_cli.io.spool import Spool
-from fcm_cli.io.staging import durable
-from fcm_cli.io.table import Table
+from fcm_cli.io.backends.memory import default_budget
+from fcm_cli.io.backends.spool import Spool
+from fcm_cli.io.results.memberships import Labeller
+from fcm_cli.io.store.staging import durable
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.table import Table
 
 
 class Engine(Protocol):

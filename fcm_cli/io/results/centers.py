@@ -8,10 +8,10 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.io.features import Features
-from fcm_cli.io.numbers import holds_numbers
-from fcm_cli.io.table import Table
-from fcm_cli.io.writers import unclashed
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.numbers import holds_numbers
+from fcm_cli.io.tables.table import Table
+from fcm_cli.io.tables.write import unclashed
 
 
 def numbered_table(key: str, numbers: Ints, columns: Sequence[str], values: Floats) -> pa.Table:

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.numbers import is_missing, looks_numeric
+from fcm_cli.io.tables.numbers import is_missing, looks_numeric
 
 DELIMITERS = (",", "\t", ";", "|", " ")  # the earlier wins a tie
 SPACES = " "

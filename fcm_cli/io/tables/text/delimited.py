@@ -21,8 +21,14 @@ from fcm_cli.core.arrays import Bools, Ints
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.chunks import line_lengths, lines_of, read_chunks, without_footer, wrong_encoding
-from fcm_cli.io.layout import SPACES, find_layout, squeeze
+from fcm_cli.io.tables.text.chunks import (
+    line_lengths,
+    lines_of,
+    read_chunks,
+    without_footer,
+    wrong_encoding,
+)
+from fcm_cli.io.tables.text.layout import SPACES, find_layout, squeeze
 
 HEAD_LINES, FEWEST_HEAD_LINES = 200, 20
 TOTAL = re.compile(

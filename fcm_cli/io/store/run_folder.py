@@ -8,9 +8,16 @@ from pathlib import Path
 
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.model_file import parse_model
-from fcm_cli.io.staging import locked, move_into_place, protect, signals_deferred, stage_in, writing
-from fcm_cli.io.streams import read_bytes
+from fcm_cli.io.store.model_file import parse_model
+from fcm_cli.io.store.staging import (
+    locked,
+    move_into_place,
+    protect,
+    signals_deferred,
+    stage_in,
+    writing,
+)
+from fcm_cli.io.tables.streams import read_bytes
 
 MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
 SUMMARY, LOG = "summary.json", "log.jsonl"

@@ -16,10 +16,10 @@ from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.delimited import DelimitedText
-from fcm_cli.io.numbers import detect_format, is_text
-from fcm_cli.io.parquet import ParquetParts
-from fcm_cli.io.streams import STDIN, display_name, open_data
+from fcm_cli.io.tables.numbers import detect_format, is_text
+from fcm_cli.io.tables.parquet import ParquetParts
+from fcm_cli.io.tables.streams import STDIN, display_name, open_data
+from fcm_cli.io.tables.text.delimited import DelimitedText
 
 BATCH_CELLS = 1 << 21
 FEWEST_BATCH_ROWS = 250

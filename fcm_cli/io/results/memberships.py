@@ -12,10 +12,10 @@ from fcm_cli.core.clustering.model import NOISE, Model
 from fcm_cli.core.data.rows import Points, total
 from fcm_cli.core.data.statistics import Profile
 from fcm_cli.core.events import Listener
-from fcm_cli.io.features import Features
-from fcm_cli.io.passthrough import beside_input
-from fcm_cli.io.table import Batch, Table
-from fcm_cli.io.writers import SIX_DECIMALS, write_tables
+from fcm_cli.io.results.passthrough import beside_input
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.table import Batch, Table
+from fcm_cli.io.tables.write import SIX_DECIMALS, write_tables
 
 MEMBERSHIPS_AT_ONCE = 1 << 20
 

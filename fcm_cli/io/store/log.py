@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fcm_cli.core.events import Event, Move, Progress
-from fcm_cli.io.staging import writing
+from fcm_cli.io.store.staging import writing
 
 
 class Log:

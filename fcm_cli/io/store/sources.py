@@ -7,11 +7,11 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.centers import read_centers
-from fcm_cli.io.model_file import parse_model
-from fcm_cli.io.run_folder import MODEL, load_model
-from fcm_cli.io.streams import STDIN, display_name, open_data
-from fcm_cli.io.table import table_from
+from fcm_cli.io.results.centers import read_centers
+from fcm_cli.io.store.model_file import parse_model
+from fcm_cli.io.store.run_folder import MODEL, load_model
+from fcm_cli.io.tables.streams import STDIN, display_name, open_data
+from fcm_cli.io.tables.table import table_from
 
 JSON_PEEK = 64
 

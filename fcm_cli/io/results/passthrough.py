@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from fcm_cli.io.features import match_names
-from fcm_cli.io.table import Batch, Table
-from fcm_cli.io.writers import unclashed
+from fcm_cli.io.tables.features import match_names
+from fcm_cli.io.tables.table import Batch, Table
+from fcm_cli.io.tables.write import unclashed
 
 
 def kept_columns(table: Table, keep: Sequence[str]) -> list[str]:

@@ -8,9 +8,9 @@ from fcm_cli.core.limits import MAX_MAGNITUDE, MAX_RULES, MIN_MAGNITUDE
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.settings import RULE_OUTPUTS
-from fcm_cli.io.document import Fields, versioned
-from fcm_cli.io.run_folder import MODEL
-from fcm_cli.io.streams import STDIN, display_name, read_bytes
+from fcm_cli.io.store.json_file import Fields, versioned
+from fcm_cli.io.store.run_folder import MODEL
+from fcm_cli.io.tables.streams import STDIN, display_name, read_bytes
 
 KIND = "fcm-rules"
 LARGEST = MAX_MAGNITUDE**3

@@ -15,12 +15,12 @@ from distributed import Client, KilledWorker, LocalCluster, wait
 from fcm_cli.core.data.rows import B, C, Points, Rows, S, total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Counter, Listener, Progress, ignore
-from fcm_cli.io.engine import no_usable_rows
-from fcm_cli.io.features import Features
-from fcm_cli.io.memberships import Labeller
-from fcm_cli.io.parquet import ParquetParts, Piece
-from fcm_cli.io.staging import durable
-from fcm_cli.io.table import Batch, Table, batches_of
+from fcm_cli.io.backends.local import no_usable_rows
+from fcm_cli.io.results.memberships import Labeller
+from fcm_cli.io.store.staging import durable
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.parquet import ParquetParts, Piece
+from fcm_cli.io.tables.table import Batch, Table, batches_of
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 30

@@ -8,7 +8,7 @@ from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE, MIN_MAGNITUDE
 from fcm_cli.core.prepare.scaling import Scaling
 from fcm_cli.core.settings import MISSING, SCALES, SHAPES
-from fcm_cli.io.document import Fields, versioned
+from fcm_cli.io.store.json_file import Fields, versioned
 
 KIND = "fcm-model"
 MAX_SCALED = 1e3 * MAX_MAGNITUDE / MIN_MAGNITUDE

@@ -8,9 +8,9 @@ import numpy as np
 
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.io.features import Field, fields_of, is_earlier_result, match_names
-from fcm_cli.io.numbers import BadCell, count_numbers, is_text
-from fcm_cli.io.table import Table
+from fcm_cli.io.tables.features import Field, fields_of, is_earlier_result, match_names
+from fcm_cli.io.tables.numbers import BadCell, count_numbers, is_text
+from fcm_cli.io.tables.table import Table
 
 # Names are matched as lower-case words: `CustomerID` is "customer id".
 _THINGS = (

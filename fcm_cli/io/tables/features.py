@@ -14,8 +14,8 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
-from fcm_cli.io.numbers import BadCell, NumberFormat, is_number, is_text, looks_numeric
-from fcm_cli.io.table import Batch, Table, is_list
+from fcm_cli.io.tables.numbers import BadCell, NumberFormat, is_number, is_text, looks_numeric
+from fcm_cli.io.tables.table import Batch, Table, is_list
 
 
 @dataclass(frozen=True)

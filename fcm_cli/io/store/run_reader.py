@@ -13,11 +13,11 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.statistics import Profile
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.document import Fields
-from fcm_cli.io.features import Features
-from fcm_cli.io.model_file import parse_model
-from fcm_cli.io.run_folder import LOG, MODEL, SAMPLE, SUMMARY, whole_run
-from fcm_cli.io.table import open_table
+from fcm_cli.io.store.json_file import Fields
+from fcm_cli.io.store.model_file import parse_model
+from fcm_cli.io.store.run_folder import LOG, MODEL, SAMPLE, SUMMARY, whole_run
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.table import open_table
 
 OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
 

@@ -1,0 +1,1 @@
+"""What is kept on disk: models, the run folder and the log."""
