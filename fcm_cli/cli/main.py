@@ -2,14 +2,14 @@
 
 import click
 
-from fcm_cli.cli.assign import assign
-from fcm_cli.cli.auto_k import auto_k
+from fcm_cli.cli.commands.assign import assign
+from fcm_cli.cli.commands.auto_k import auto_k
+from fcm_cli.cli.commands.explain import explain
+from fcm_cli.cli.commands.fit import fit
+from fcm_cli.cli.commands.init import init
+from fcm_cli.cli.commands.report import report
+from fcm_cli.cli.commands.rules import rules
 from fcm_cli.cli.exits import GuardedGroup
-from fcm_cli.cli.explain import explain
-from fcm_cli.cli.fit import fit
-from fcm_cli.cli.init import init
-from fcm_cli.cli.report import report
-from fcm_cli.cli.rules import rules
 
 
 @click.group(

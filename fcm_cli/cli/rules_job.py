@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from fcm_cli.cli.console import Screen
 from fcm_cli.cli.options import Options, gather
 from fcm_cli.cli.session import Session, session
+from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.data.dataset import Survey
 from fcm_cli.core.data.rows import Points, placeable, total

@@ -9,11 +9,11 @@ from typing import Any
 
 import click
 
-from fcm_cli.cli.count_summary import show_count
 from fcm_cli.cli.loading import Loaded
 from fcm_cli.cli.options import Options
 from fcm_cli.cli.session import Session, session
-from fcm_cli.cli.summaries import show_run
+from fcm_cli.cli.terminal.count_summary import show_count
+from fcm_cli.cli.terminal.summaries import show_run
 from fcm_cli.core.clustering.fit import Result
 from fcm_cli.core.settings import STARTS
 from fcm_cli.io.results.centers import centers_table, numbered_table

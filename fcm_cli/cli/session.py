@@ -12,10 +12,10 @@ from typing import IO
 import click
 import pyarrow
 
-from fcm_cli.cli.console import Screen
-from fcm_cli.cli.display import Display
 from fcm_cli.cli.exits import IN_DOUBT, reason
 from fcm_cli.cli.options import Options, gather
+from fcm_cli.cli.terminal.console import Screen
+from fcm_cli.cli.terminal.progress import Display
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event
 from fcm_cli.core.parallel import threads, usable_cores

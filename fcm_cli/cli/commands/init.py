@@ -117,7 +117,7 @@ def subtractive(**options: Any) -> None:
 
 def _seed(method: str, options: shared.Options) -> None:
     from fcm_cli.cli.session import session
-    from fcm_cli.cli.summaries import show_peaks
+    from fcm_cli.cli.terminal.summaries import show_peaks
     from fcm_cli.core.data.dataset import Survey
     from fcm_cli.core.events import Event, Peak
     from fcm_cli.core.search.seeding import PEAK_METHODS

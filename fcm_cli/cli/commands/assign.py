@@ -58,7 +58,7 @@ def assign(**options: Any) -> None:
       cat penguins.csv | fcm assign run/ - --max-outliers 0.05 > labelled.csv
     """
     from fcm_cli.cli.session import session
-    from fcm_cli.cli.summaries import show_assignment
+    from fcm_cli.cli.terminal.summaries import show_assignment
     from fcm_cli.io.results.memberships import Labeller
     from fcm_cli.io.results.passthrough import kept_columns
     from fcm_cli.io.store.run_folder import files_of

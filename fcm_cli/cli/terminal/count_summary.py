@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from fcm_cli.cli.console import Screen
+from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.settings import INDICES
 from fcm_cli.report.verdict import verdict_lines
 

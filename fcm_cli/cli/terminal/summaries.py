@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fcm_cli.cli.console import Screen
+from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.dataset import Survey

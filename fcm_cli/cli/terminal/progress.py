@@ -11,7 +11,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from fcm_cli.cli.console import Screen
+from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.events import Choice, Event, Iteration, Move, Progress, Search
 
 SPARK_WIDTH = 16
