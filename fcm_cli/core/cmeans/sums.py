@@ -79,7 +79,7 @@ def _best_shapes(scatter: Floats, current: Floats) -> Floats:
     """Gustafson-Kessel's shapes of unit volume. Bounding can raise E; then the old one stays."""
     variances, axes = np.linalg.eigh(scatter)
     largest = np.maximum(variances[:, -1:], np.finfo(float).tiny)
-    logs = np.log(np.clip(variances / largest, 1 / MAX_CONDITION, 1))
+    logs = np.log(np.clip(np.maximum(variances, 0) / largest, 1 / MAX_CONDITION, 1))
     stretches = np.exp((logs.mean(axis=1, keepdims=True) - logs) / 2)
     shapes = stretches[:, :, None] * axes.transpose(0, 2, 1)
 

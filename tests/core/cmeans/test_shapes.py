@@ -49,3 +49,8 @@ def test_noise_does_not_lure_centers_away(options):
 def test_noise_spares_a_wide_cluster_beside_tight_ones():
     rows = np.vstack([blobs([[0, 0], [10, 0]], 300, 0.3)[0], blobs([[5, 30]], 200, 3)[0]])
     assert np.mean(fit(rows, 3, noise=True).model.label(rows).cluster == -1) <= 0.02
+
+
+def test_an_ellipsoid_around_identical_rows():
+    rows = np.c_[[3.03937601e9] + [0] * 9]
+    assert fit(rows, 2, shape="ellipsoid").census.sizes.tolist() == [9, 1]

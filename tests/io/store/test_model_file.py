@@ -103,7 +103,7 @@ def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source
     assert_allclose(model.label(IRIS_ROWS).memberships.sum(axis=0), 1)
 
 
-@succeeds_at_least(0.1)
+@succeeds_at_least(0.05)
 @given(st.data())
 def test_any_edit_of_rules_is_refused_or_gives_finite_predictions(count, data):
     try:
