@@ -16,7 +16,7 @@ from fcm_cli.core.cmeans.sums import block_sums
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.backends.dask import dask_engine
+from fcm_cli.io.backends.dask import dask_backend
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import open_table
 
@@ -118,7 +118,7 @@ def weighed_sums(clusters, block):
 def bytes_per_iteration(data):
     with open_table(str(data), ReadSettings()) as table:
         features = Features.named(table, table.columns, "partial")
-        with dask_engine(str(data), table, features, "local", WORKERS, ignore) as engine:
-            rows, clusters = engine.rows.convert(Block.of), Clusters(np.eye(10), 2.0)
+        with dask_backend(str(data), table, features, "local", WORKERS, ignore) as backend:
+            rows, clusters = backend.rows.convert(Block.of), Clusters(np.eye(10), 2.0)
             sent = len(rows.held) * len(pickle.dumps(partial(block_sums, clusters)))
             return sent + rows.reduce(partial(weighed_sums, clusters))

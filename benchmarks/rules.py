@@ -12,7 +12,7 @@ from sklearn.metrics import root_mean_squared_error
 from sklearn.model_selection import train_test_split
 
 from benchmarks.harness import SAMPLE_DATA, Figure, fcm, timed
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.rules.learning import learn
@@ -26,8 +26,8 @@ class Rules:
     def fit(self, inputs, targets):
         rows = np.column_stack([inputs, targets])
         with threads():
-            survey = Survey.of(LocalRows(Points.of(rows).blocks()), [""] * rows.shape[1], seed=0)
-            self.rules = learn(survey, 1, self.settings).rules
+            dataset = Dataset.of(LocalRows(Points.of(rows).blocks()), [""] * rows.shape[1], seed=0)
+            self.rules = learn(dataset, 1, self.settings).rules
 
     def predict(self, inputs):
         return self.rules.predict(inputs)[:, 0]

@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.harness import SEARCH_SETS, Figure, absent, centroid_index, fcm, timed
 from benchmarks.mixtures import blobs
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.search.seeding import PEAK_METHODS
@@ -13,8 +13,8 @@ from fcm_cli.core.settings import PeakSettings
 
 def seeded(method, rows, **settings):
     with threads():
-        survey = Survey.of(LocalRows(Points.of(rows).blocks()), [""] * rows.shape[1], seed=0)
-        return PEAK_METHODS[method](survey, PeakSettings(**settings))
+        dataset = Dataset.of(LocalRows(Points.of(rows).blocks()), [""] * rows.shape[1], seed=0)
+        return PEAK_METHODS[method](dataset, PeakSettings(**settings))
 
 
 def loop(rows, places, width):

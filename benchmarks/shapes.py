@@ -50,15 +50,15 @@ def measure(bench):
     tables = {"three parallel ellipses": parallel_ellipses(0)}
     tables |= {"fcps/lsun": bench.labelled("fcps/lsun")} if bench.suite else {}
     for name, (rows, labels) in tables.items():
-        ellipsoids, spheres = (
+        gaussians, spheres = (
             adjusted_rand_score(labels, FuzzyCMeans(3, shape=shape).fit_predict(rows))
             for shape in ("ellipsoid", "sphere")
         )
         yield Figure(
             f"ARI, {name}",
-            f"{ellipsoids:.3f} (spheres {spheres:.3f})",
+            f"{gaussians:.3f} (spheres {spheres:.3f})",
             "≥ 0.98",
-            ellipsoids >= 0.98,
+            gaussians >= 0.98,
         )
     yield with_noise(*bench.labelled("sipu/s1")) if bench.suite else absent("s1 with noise")
 

@@ -25,8 +25,8 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering import fit as fitting
 from fcm_cli.core.clustering.count import count_and_fit
 from fcm_cli.core.clustering.model import NOISE, Model
-from fcm_cli.core.cmeans.membership import pulls
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.cmeans.membership import center_weights
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import ignore
@@ -118,7 +118,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
         settings = self._settings()
         with self._threads():
-            result = self._result(Survey.of(LocalRows(blocks), names, settings.seed), settings)
+            result = self._result(Dataset.of(LocalRows(blocks), names, settings.seed), settings)
             self._adopt(result.model)
             self.labels_ = self._labels(values)
         self.error_, self.n_iter_, self.indices_ = (
@@ -126,8 +126,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             result.fit.iterations,
             result.indices,
         )
-        for doubt in result.doubts:
-            warnings.warn(doubt, ConvergenceWarning, stacklevel=2)
+        for warning in result.doubts:
+            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Ints:
@@ -150,7 +150,9 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         """−E on these rows, so that more is better."""
         values = self._values(X)
         squared, placed = self.model_.distances(values)
-        return -pulls(squared, _check_sample_weight(sample_weight, values) * placed, self.m_)[1]
+        return -center_weights(
+            squared, _check_sample_weight(sample_weight, values) * placed, self.m_
+        )[1]
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the `model.json` that `fcm assign` takes."""
@@ -201,20 +203,20 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             seed=int(seed),
         )
 
-    def _result(self, survey: Survey, settings: FitSettings) -> fitting.Result:
+    def _result(self, dataset: Dataset, settings: FitSettings) -> fitting.Clustering:
         if settings.init == "given":
             init = self.init
             if _is_named(init) and hasattr(self, "feature_names_in_"):
-                init = init[match_names(survey.columns, list(init), "init")]
+                init = init[match_names(dataset.columns, list(init), "init")]
             centers = check_array(init, dtype=np.float64)
-            if centers.shape != (settings.k or len(centers), len(survey.columns)):
+            if centers.shape != (settings.k or len(centers), len(dataset.columns)):
                 raise FcmError("init needs a row for each cluster and a column for each feature.")
-            return fitting.fit(survey, settings, start=fitting.Start(centers))
+            return fitting.fit(dataset, settings, start=fitting.Start(centers))
         if settings.k is not None or settings.init == "subtractive":
-            return fitting.fit(survey, settings)
+            return fitting.fit(dataset, settings)
         if settings.init != "auto":
             raise FcmError(f"init={self.init!r} needs a number for n_clusters.")
-        return count_and_fit(survey, CountSettings(), settings)[0]
+        return count_and_fit(dataset, CountSettings(), settings)[0]
 
     def _adopt(self, model: Model) -> None:
         self.model_, self.cluster_centers_ = model, model.centers

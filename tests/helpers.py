@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from fcm_cli.cli.main import fcm as command
 from fcm_cli.core.clustering import fit as fitting
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import FitSettings
@@ -92,16 +92,16 @@ def contents(folder, log=True):
     }
 
 
-def survey(rows, weights=None, seed=0):
+def dataset(rows, weights=None, seed=0):
     rows = np.asarray(rows, float)
     names = [f"x{index}" for index in range(rows.shape[1])]
-    return Survey.of(LocalRows(Points.of(rows, weights).blocks()), names, seed)
+    return Dataset.of(LocalRows(Points.of(rows, weights).blocks()), names, seed)
 
 
 def fit(rows, k, weights=None, start=None, listen=ignore, **settings):
     settings = FitSettings(k=k, **settings)
     start = None if start is None else fitting.Start(np.asarray(start, float))
-    return fitting.fit(survey(rows, weights, settings.seed), settings, listen, start)
+    return fitting.fit(dataset(rows, weights, settings.seed), settings, listen, start)
 
 
 def memberships(rows, k, **settings):

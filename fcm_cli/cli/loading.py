@@ -7,12 +7,12 @@ import click
 import numpy as np
 
 from fcm_cli.cli.session import Session
-from fcm_cli.core.data.dataset import Survey
-from fcm_cli.core.data.statistics import Profile
+from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.parallel import usable_cores
 from fcm_cli.core.settings import FitSettings
-from fcm_cli.io.backends.local import Engine, local_engine
+from fcm_cli.io.backends.local import Backend, local_backend
 from fcm_cli.io.results.passthrough import kept_columns
 from fcm_cli.io.tables.features import Features, match_names
 from fcm_cli.io.tables.table import Table
@@ -25,8 +25,8 @@ class Loaded:
     table: Table
     features: Features
     keep: list[str]
-    engine: Engine
-    survey: Survey
+    backend: Backend
+    dataset: Dataset
 
 
 def load(
@@ -43,22 +43,25 @@ def load(
         features = Features.named(table, columns, settings.missing, weights)
         _check_against_options(job, table, features)
     keep = kept_columns(table, job.options["keep"])
-    engine = _engine(job, table, features)
-    survey = Survey.of(engine.rows, features.names, settings.seed)
-    if job.options["skip_footer"] != 0 and _holds_its_own_sums(survey.profile):
+    backend = _engine(job, table, features)
+    dataset = Dataset.of(backend.rows, features.names, settings.seed)
+    if job.options["skip_footer"] != 0 and _holds_its_own_sums(dataset.statistics):
         raise FcmError(
             f"{table.name}: in each feature one row is the sum of the others, so it looks like a "
             "row of totals. Delete it or pass --skip-footer 1, or keep it with --skip-footer 0."
         )
-    return Loaded(table, features, keep, engine, survey)
+    return Loaded(table, features, keep, backend, dataset)
 
 
-def _holds_its_own_sums(profile: Profile) -> bool:
+def _holds_its_own_sums(statistics: ColumnStatistics) -> bool:
     """Finds a row of totals that has no label, or none that the reader knows."""
-    sums, squares = profile.mean * profile.seen, profile.scatter + profile.seen * profile.mean**2
-    is_half = np.isclose(sums, 2 * profile.high, rtol=1e-9, atol=0)
-    is_alone = squares < 1.9 * profile.high**2  # two ones among zeros are no total
-    return profile.n_rows * len(sums) >= CELLS_BEYOND_CHANCE and bool(np.all(is_half & is_alone))
+    sums, squares = (
+        statistics.mean * statistics.seen,
+        statistics.scatter + statistics.seen * statistics.mean**2,
+    )
+    is_half = np.isclose(sums, 2 * statistics.high, rtol=1e-9, atol=0)
+    is_alone = squares < 1.9 * statistics.high**2  # two ones among zeros are no total
+    return statistics.n_rows * len(sums) >= CELLS_BEYOND_CHANCE and bool(np.all(is_half & is_alone))
 
 
 def _check_against_options(job: Session, table: Table, features: Features) -> None:
@@ -74,17 +77,17 @@ def _check_against_options(job: Session, table: Table, features: Features) -> No
         )
 
 
-def _engine(job: Session, table: Table, features: Features) -> Engine:
+def _engine(job: Session, table: Table, features: Features) -> Backend:
     options, enter = job.options, job.stack.enter_context
     if options["scheduler"] is None:
-        return enter(local_engine(table, features, options["memory"], job.listen))
+        return enter(local_backend(table, features, options["memory"], job.listen))
     try:
-        from fcm_cli.io.backends.dask import dask_engine
+        from fcm_cli.io.backends.dask import dask_backend
     except ImportError as error:
         raise FcmError(
             "--scheduler needs the extra 'dask'. In fcm's source folder: pip install '.[dask]'"
         ) from error
     workers = options["threads"] or usable_cores()
     return enter(
-        dask_engine(options["data"], table, features, options["scheduler"], workers, job.listen)
+        dask_backend(options["data"], table, features, options["scheduler"], workers, job.listen)
     )

@@ -27,7 +27,7 @@ def fit_from(source: str, job: Session, settings: FitSettings) -> Outcome:
     loaded = load(job, settings, given.columns, job.options["weights"] or None)
     return (
         loaded,
-        fitting.fit(loaded.survey, settings, job.listen, fitting.Start(given.centers)),
+        fitting.fit(loaded.dataset, settings, job.listen, fitting.Start(given.centers)),
         {},
     )
 
@@ -51,13 +51,13 @@ def _refit(earlier: Model, job: Session, settings: FitSettings) -> Outcome:
     job.listen(Choice("kept", ", ".join(kept), "each one's option"))
 
     loaded = load(job, settings, earlier.columns, weights)
-    ignored = np.flatnonzero(loaded.survey.profile.varies & ~earlier.scaling.used)
+    ignored = np.flatnonzero(loaded.dataset.statistics.varies & ~earlier.scaling.used)
     if start.scaling and len(ignored):
         job.screen.warn(
             f"Constant in the earlier run, and so still left out: "
             f"{listed([earlier.columns[index] for index in ignored])}. Add --scale auto to use it."
         )
-    result = fitting.fit(loaded.survey, settings, job.listen, start)
+    result = fitting.fit(loaded.dataset, settings, job.listen, start)
     before = result.model.scaling.apply(earlier.centers)
     moved = np.linalg.norm(result.model.clusters.centers - before, axis=1)
     if strayed := [str(index) for index in np.flatnonzero(moved > neighbour_gaps(before) / 2)]:

@@ -8,13 +8,13 @@ from fcm_cli.cli.options import Options, gather
 from fcm_cli.cli.session import Session, session
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.arrays import Ints
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points, placeable, total
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice
-from fcm_cli.core.rules.learning import Learned, Misses, learn
+from fcm_cli.core.rules.learning import Learned, Residuals, learn
 from fcm_cli.core.settings import RuleSettings
-from fcm_cli.io.backends.local import local_engine
+from fcm_cli.io.backends.local import local_backend
 from fcm_cli.io.store.rules_file import dump_rules
 from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.features import Features, match_names
@@ -42,23 +42,23 @@ def fit_rules(options: Options) -> None:
             test = job.open_table(options["test"]) if options["test"] else None
             if test:
                 Features.named(test, [*inputs, *targets], "partial")  # fail before the work
-            survey = _complete_rows(job, table, [*inputs, *targets], len(targets))
-            learned = learn(survey, len(targets), gather(RuleSettings, options), job.listen)
+            dataset = _complete_rows(job, table, [*inputs, *targets], len(targets))
+            learned = learn(dataset, len(targets), gather(RuleSettings, options), job.listen)
 
             validation = {"cross_validation": _figures(learned.held_out, targets)}
             if test:
                 validation["test"] = _figures(_tested(learned, test, options["missing"]), targets)
             job.display.stop()
-            _show(job.screen, learned, validation, survey.profile.n_rows)
+            _show(job.screen, learned, validation, dataset.statistics.n_rows)
             out.write(dump_rules(learned.rules, validation))
         job.ending |= {"rules": len(learned.rules.premises), **validation}
 
 
-def _complete_rows(job: Session, table: Table, columns: list[str], n_targets: int) -> Survey:
+def _complete_rows(job: Session, table: Table, columns: list[str], n_targets: int) -> Dataset:
     options = job.options
     missing = "error" if options["missing"] == "error" else "partial"
     features = Features.named(table, columns, missing, options["weights"])
-    rows = job.stack.enter_context(local_engine(table, features, None, job.listen)).rows
+    rows = job.stack.enter_context(local_backend(table, features, None, job.listen)).rows
     with_targets, complete = rows.reduce(partial(_count_complete, n_targets))
     without = (table.n_rows or 0) - with_targets
     lacks = {
@@ -70,7 +70,7 @@ def _complete_rows(job: Session, table: Table, columns: list[str], n_targets: in
         job.listen(Choice("left out", text, "--missing"))
     if not complete:
         raise FcmError(f"{table.name} has no row with every input and target. Check --columns.")
-    return Survey.of(rows.convert(_without_gaps), columns, options["seed"])
+    return Dataset.of(rows.convert(_without_gaps), columns, options["seed"])
 
 
 def _count_complete(n_targets: int, points: Points) -> Ints:
@@ -82,25 +82,25 @@ def _without_gaps(points: Points) -> Points:
     return points[placeable(points.values, "drop")]
 
 
-def _tested(learned: Learned, table: Table, missing: str) -> dict[str, Misses]:
+def _tested(learned: Learned, table: Table, missing: str) -> dict[str, Residuals]:
     rules = learned.rules
     features = Features.named(table, [*rules.inputs, *rules.targets], missing)
-    parts: dict[str, list[Misses]] = {stage: [] for stage in learned.stages}
+    parts: dict[str, list[Residuals]] = {stage: [] for stage in learned.stages}
     for batch in table.batches():
         for points in features.points(batch).blocks("drop"):
             inputs, targets = np.hsplit(points.values, [len(rules.inputs)])
             for stage, model in learned.stages.items():
                 parts[stage].append(
-                    Misses.of(model.predict(inputs) - targets, targets, points.weights)
+                    Residuals.of(model.predict(inputs) - targets, targets, points.weights)
                 )
     if not parts["linear"]:
         raise FcmError(f"{table.name} has no row with every input and target to test on.")
-    return {stage: total(misses) for stage, misses in parts.items()}
+    return {stage: total(residuals) for stage, residuals in parts.items()}
 
 
-def _figures(stages: dict[str, Misses], targets: list[str]) -> Figures:
+def _figures(stages: dict[str, Residuals], targets: list[str]) -> Figures:
     return {
-        target: {stage: misses.figures(index) for stage, misses in stages.items()}
+        target: {stage: residuals.figures(index) for stage, residuals in stages.items()}
         for index, target in enumerate(targets)
     }
 

@@ -14,7 +14,7 @@ from fcm_cli.cli.options import Options
 from fcm_cli.cli.session import Session, session
 from fcm_cli.cli.terminal.count_summary import show_count
 from fcm_cli.cli.terminal.summaries import show_run
-from fcm_cli.core.clustering.fit import Result
+from fcm_cli.core.clustering.fit import Clustering
 from fcm_cli.core.settings import STARTS
 from fcm_cli.io.results.centers import centers_table, numbered_table
 from fcm_cli.io.results.memberships import Labeller
@@ -25,7 +25,7 @@ from fcm_cli.io.store.staging import durable, output
 from fcm_cli.io.store.summary import summarise
 from fcm_cli.io.tables.write import csv_bytes
 
-Outcome = tuple[Loaded, Result, dict[str, Any]]  # the last joins the summary
+Outcome = tuple[Loaded, Clustering, dict[str, Any]]  # the last joins the summary
 
 PRINTED = {"model": run_folder.MODEL, "centers": run_folder.CENTERS, "summary": run_folder.SUMMARY}
 
@@ -50,7 +50,7 @@ def run_clustering(options: Options, cluster: Callable[[Session], Outcome]) -> N
             job.ending = {key: summary[key] for key in ("converged", "iterations", "error")}
             job.ending["reason"] = summary["stopped_by"]
             if stage:
-                loaded.engine.write_memberships(stage / memberships, labeller)
+                loaded.backend.write_memberships(stage / memberships, labeller)
                 files[run_folder.LOG] = b"".join(
                     [*job.log.lines, log.line("end", job.end_fields())]
                 )
@@ -83,7 +83,7 @@ def _format(options: Options) -> str:
     return form
 
 
-def _files(result: Result, summary: dict[str, Any]) -> dict[str, bytes]:
+def _files(result: Clustering, summary: dict[str, Any]) -> dict[str, bytes]:
     model, sample = result.model, result.sample
     rows = numbered_table("row", sample.positions + 1, model.columns, sample.values)
     return {

@@ -129,8 +129,8 @@ def session(
                 log.write("end", {"status": "failed", "reason": reason(error)})
             raise
         log.write("end", current.end_fields())
-    for doubt in current.doubts:
-        screen.warn(doubt)
+    for warning in current.doubts:
+        screen.warn(warning)
     if current.doubts:
         raise click.exceptions.Exit(IN_DOUBT)
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.clustering.describe import EXAMPLES, by_doubt, doubt
+from fcm_cli.core.clustering.describe import EXAMPLES, by_distance_ratio, distance_ratios
 from fcm_cli.core.errors import counted
 from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report.words import figure, percent
 
 NOTABLE = 0.4  # deviations from the mean of all rows
 TRAITS = 3
-BORDER_DOUBT = 0.5  # a row's second center is at most √2 times as far as its own
+BORDER_RATIO = 0.5  # a row's second center is at most √2 times as far as its own
 NOTABLE_OVERLAP = 0.05
 
 
@@ -32,7 +32,7 @@ class Overlap:
 
 
 @dataclass(frozen=True)
-class Portrait:
+class Description:
     cluster: int
     size: int
     share: float
@@ -67,24 +67,24 @@ def standing(run: Run) -> Floats:
     return scores
 
 
-def portraits(run: Run) -> list[Portrait]:
+def descriptions(run: Run) -> list[Description]:
     model = run.model
     squared = model.distances(run.values)[0]
     cluster = model.classify(squared)[0]
-    doubts = doubt(squared, cluster)
+    ratios = distance_ratios(squared, cluster)
     squared[cluster, np.arange(len(cluster))] = np.inf
     rivals = squared.argmin(axis=0)
 
     found = []
     for index, (rows, scores) in enumerate(
-        zip(by_doubt(cluster, doubts, model.k), standing(run), strict=True)
+        zip(by_distance_ratio(cluster, ratios, model.k), standing(run), strict=True)
     ):
-        border = rows[doubts[rows] >= BORDER_DOUBT] if model.k > 1 else rows[:0]
+        border = rows[ratios[rows] >= BORDER_RATIO] if model.k > 1 else rows[:0]
         shares = np.bincount(rivals[border], minlength=model.k)[: model.k] / max(1, len(rows))
         others = [int(i) for i in np.argsort(-shares)[:TRAITS] if shares[i] >= NOTABLE_OVERLAP]
         size = run.summary["sizes"][index]
         found.append(
-            Portrait(
+            Description(
                 index,
                 size,
                 size / max(1, run.summary["rows_fitted"]),

@@ -6,8 +6,8 @@ import jinja2
 
 from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report import figures
-from fcm_cli.report.explanation import overview, portraits
-from fcm_cli.report.verdict import verdict_lines
+from fcm_cli.report.count_text import count_lines
+from fcm_cli.report.explanation import descriptions, overview
 from fcm_cli.report.words import printable
 
 MAIN_SIZE, HALF_SIZE = (9.0, 6.0), (4.5, 3.0)
@@ -33,14 +33,14 @@ def report(run: Run, form: str) -> bytes:
     page = environment.get_template("page.html").render(
         run=run,
         overview=overview(run),
-        clusters=zip(portraits(run), figures.styles(run), strict=True),
+        clusters=zip(descriptions(run), figures.styles(run), strict=True),
         scatter=image(figures.scatter, MAIN_SIZE),
         profiles=image(figures.profiles, (9.0, 1.0 + 0.35 * max(3, len(columns)))),
         profiles_are_cut=len(clusters) < run.model.k or len(columns) < len(run.model.columns),
         errors=image(figures.errors),
         spread=image(figures.spread),
         choices=[event for event in run.events if event["event"] == "choice"],
-        verdict=count and verdict_lines(count),
+        verdict=count and count_lines(count),
         score_by_k=count and image(figures.score_by_k),
         moves_figure=count and image(figures.moves),
         moves=run.moves[-MOVES_SHOWN:],

@@ -91,7 +91,7 @@ def auto_k(**options: Any) -> None:
     def cluster(job: Session) -> Outcome:
         settings, counting = shared.fit_settings(options), shared.gather(CountSettings, options)
         loaded = load(job, settings)
-        result, count = count_and_fit(loaded.survey, counting, settings, job.listen)
+        result, count = count_and_fit(loaded.dataset, counting, settings, job.listen)
         return loaded, result, {"auto_k": asdict(count)}
 
     run_clustering(options, cluster)

@@ -29,11 +29,11 @@ def explain(**options: Any) -> None:
     from fcm_cli.io.store.json_file import to_json
     from fcm_cli.io.store.run_folder import files_of
     from fcm_cli.io.store.run_reader import read_run
-    from fcm_cli.report.explanation import overview, portraits
+    from fcm_cli.report.explanation import descriptions, overview
 
     with session(options, files_of(options["run"])) as job:
         run = read_run(Path(options["run"]))
-        found = portraits(run)
+        found = descriptions(run)
         if options["json"]:
             totals = {key: run.summary[key] for key in ("rows", "outliers", "noise_rows")}
             job.print(to_json({"k": run.model.k, **totals, "clusters": list(map(asdict, found))}))

@@ -52,6 +52,6 @@ def fit(**options: Any) -> None:
         if init not in STARTS:
             return fit_from(init, job, settings)
         loaded = load(job, settings)
-        return loaded, fitting.fit(loaded.survey, settings, job.listen), {}
+        return loaded, fitting.fit(loaded.dataset, settings, job.listen), {}
 
     run_clustering(options, cluster)

@@ -118,10 +118,10 @@ def subtractive(**options: Any) -> None:
 def _seed(method: str, options: shared.Options) -> None:
     from fcm_cli.cli.session import session
     from fcm_cli.cli.terminal.summaries import show_peaks
-    from fcm_cli.core.data.dataset import Survey
+    from fcm_cli.core.data.dataset import Dataset
     from fcm_cli.core.events import Event, Peak
     from fcm_cli.core.search.seeding import PEAK_METHODS
-    from fcm_cli.io.backends.local import local_engine
+    from fcm_cli.io.backends.local import local_backend
     from fcm_cli.io.results.centers import centers_table
     from fcm_cli.io.tables.write import write_table
 
@@ -136,9 +136,11 @@ def _seed(method: str, options: shared.Options) -> None:
         with job.table_output(streams=False) as (out, form):
             table = job.open_table(options["data"], reread=True)
             features = job.features(table, options["missing"] or "partial")
-            with local_engine(table, features, None, listen) as engine:
-                survey = Survey.of(engine.rows, features.names, options["seed"])
-                centers = PEAK_METHODS[method](survey, shared.gather(PeakSettings, options), listen)
+            with local_backend(table, features, None, listen) as backend:
+                dataset = Dataset.of(backend.rows, features.names, options["seed"])
+                centers = PEAK_METHODS[method](
+                    dataset, shared.gather(PeakSettings, options), listen
+                )
             job.display.stop()
-            show_peaks(job.screen, peaks, centers, survey)
+            show_peaks(job.screen, peaks, centers, dataset)
             write_table(out, centers_table(features.names, centers), form)

@@ -5,7 +5,7 @@ from typing import Any
 
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.settings import INDICES
-from fcm_cli.report.verdict import verdict_lines
+from fcm_cli.report.count_text import count_lines
 
 NEIGHBOURS_SHOWN = 4
 BAR_WIDTH = 20
@@ -39,7 +39,7 @@ def show_count(screen: Screen, count: Mapping[str, Any]) -> None:
             for row, s, bar in zip(near, scores, bars, strict=True)
         ]
         screen.table(["k", "score", ""], rows, chosen - first)
-    first_line, *others = verdict_lines(count)
+    first_line, *others = count_lines(count)
     screen.say((first_line, "bold"))
     for line in others:
         screen.say(line)

@@ -9,7 +9,7 @@ import numpy as np
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.core.events import Peak
 from fcm_cli.io.results.memberships import Tally
@@ -46,15 +46,18 @@ def _show_centers(
     screen.table(["cluster", *leading, *names], rows)
 
 
-def show_peaks(screen: Screen, peaks: Sequence[Peak], centers: Floats, survey: Survey) -> None:
+def show_peaks(screen: Screen, peaks: Sequence[Peak], centers: Floats, dataset: Dataset) -> None:
     leading = {"potential": [f"{peak.potential:.8g}" for peak in peaks]}
     if peaks[0].row is not None:
         leading["row"] = [str(peak.row) for peak in peaks]
     screen.say()
     screen.say(
-        (f"{counted(len(peaks), 'center')} from {counted(survey.profile.n_rows, 'row')}", "bold")
+        (
+            f"{counted(len(peaks), 'center')} from {counted(dataset.statistics.n_rows, 'row')}",
+            "bold",
+        )
     )
-    _show_centers(screen, leading, survey.columns, centers, survey.profile.deviation)
+    _show_centers(screen, leading, dataset.columns, centers, dataset.statistics.deviation)
 
 
 def show_run(screen: Screen, model: Model, summary: Mapping[str, Any], folder: Path | None) -> None:
@@ -108,7 +111,7 @@ def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
     placed = int(tally.sizes.sum())
     unplaced = f"; {tally.n_rows - placed:,} unassigned for missing cells" * (placed < tally.n_rows)
     screen.say((f"{counted(tally.n_rows, 'row')}", "bold"), unplaced)
-    if tally.n_rows and (empty := np.flatnonzero(tally.profile.seen == 0).tolist()):
+    if tally.n_rows and (empty := np.flatnonzero(tally.statistics.seen == 0).tolist()):
         screen.warn(f"Empty in every row: {listed([model.columns[index] for index in empty])}.")
     elif not tally.n_rows:
         screen.warn("The table has no rows.")
@@ -136,7 +139,7 @@ def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
 def _show_drift(screen: Screen, model: Model, tally: Tally) -> None:
     """Name the columns whose mean has moved far, and by more than chance would move it."""
     assert model.training is not None
-    then, now = model.training, tally.profile
+    then, now = model.training, tally.statistics
     allowed = then.deviation * np.maximum(FAR_MEAN, SURE_MEAN / np.sqrt(np.maximum(now.seen, 1)))
     moved = np.abs(now.mean - then.mean)
     drifted = np.flatnonzero((now.seen > 0) & (moved > allowed + 1e-12 * np.abs(then.mean)))

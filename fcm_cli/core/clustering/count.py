@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, squared_norms
-from fcm_cli.core.clustering.fit import Result, announce_sample, check_shape, finish
+from fcm_cli.core.clustering.fit import Clustering, announce_sample, check_shape, finish
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.data.dataset import SEARCH_ROWS, Survey
+from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import Profile
+from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Choice, Listener, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
@@ -27,7 +27,7 @@ from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import INDICES, CountSettings, FitSettings
 
 METHODS = {"auto": auto.find, "anneal": anneal.find, "density": density.find, "sweep": sweep.find}
-PILOT_K = 6  # the source methods choose their m at this k
+TRIAL_K = 6  # the source methods choose their m at this k
 MOST_WILD = 0.2  # of the rows
 TAIL = 3  # a row this much thinner, in logarithms, is in no class's body
 GROUP_GAP = 1.75
@@ -47,20 +47,22 @@ class Count:
 
 
 def count_and_fit(
-    survey: Survey, counting: CountSettings, settings: FitSettings, listen: Listener = ignore
-) -> tuple[Result, Count]:
-    check_shape(survey, settings.shape, 1)
-    points = survey.sample(SEARCH_ROWS)
-    announce_sample(survey, points, listen)
+    dataset: Dataset, counting: CountSettings, settings: FitSettings, listen: Listener = ignore
+) -> tuple[Clustering, Count]:
+    check_shape(dataset, settings.shape, 1)
+    points = dataset.draw(SEARCH_ROWS)
+    announce_sample(dataset, points, listen)
     min_size = int(np.clip(len(points) // 10, 2, 5))
     if counting.min_size:
-        min_size = max(1, round(counting.min_size * len(points) / survey.profile.n_rows))
+        min_size = max(1, round(counting.min_size * len(points) / dataset.statistics.n_rows))
     if counting.method == "auto":
-        survey = _tamed(survey, points, min_size, listen)
-        points = independent(survey.sample(SEARCH_ROWS))
-    scales = candidate_scales(survey.profile, settings.scale)
-    scalings = list(map(survey.scaling, scales))
-    limits = Limits.of(counting, len(points), survey.count_distinct(points, MAX_CLUSTERS), min_size)
+        dataset = _tamed(dataset, points, min_size, listen)
+        points = independent(dataset.draw(SEARCH_ROWS))
+    scales = candidate_scales(dataset.statistics, settings.scale)
+    scalings = list(map(dataset.scaling, scales))
+    limits = Limits.of(
+        counting, len(points), dataset.count_distinct(points, MAX_CLUSTERS), min_size
+    )
 
     outcomes = [
         _search(points, scaling, counting, limits, settings, listen) for scaling in scalings
@@ -70,21 +72,21 @@ def count_and_fit(
         listen(Choice("scale", scale_reason(outcome.scaling.name, scales), "--scale"))
 
     found, scaling = outcome.clusters(points), outcome.scaling
-    check_shape(survey, settings.shape, len(found))
-    sample = Sample(scaling.points(survey.search_sample(len(found))), listen)
+    check_shape(dataset, settings.shape, len(found))
+    sample = Sample(scaling.points(dataset.search_sample(len(found))), listen)
     pilot = Pilot(sample, scaling, len(found), settings, found)
-    result = finish(survey, pilot, pilot.best)
+    result = finish(dataset, pilot, pilot.best)
     return result, _explained(outcome.search, result)
 
 
-def _tamed(survey: Survey, sample: Points, min_size: int, listen: Listener) -> Survey:
+def _tamed(dataset: Dataset, sample: Points, min_size: int, listen: Listener) -> Dataset:
     mute = partial(muted_outside, tame_box(sample, min_size))
     n_wild = int(np.sum(mute(sample).weights == 0))
     if not 0 < n_wild <= MOST_WILD * len(sample):
-        return survey
+        return dataset
     text = f"{counted(n_wild, 'sampled row')} far from all others, too few for a cluster"
     listen(Choice("ignored", text, "--min-size 1"))
-    return Survey.of(survey.rows.convert(mute), survey.columns, survey.seed)
+    return Dataset.of(dataset.rows.convert(mute), dataset.columns, dataset.seed)
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,8 @@ class _Outcome:
         """The classes' means in the scaled space, which the search may have projected."""
         scaled = self.scaling.points(points)
         return Clusters(
-            np.array([Profile.of(scaled[rows]).mean for rows in self._members_in(points)]), 1.0
+            np.array([ColumnStatistics.of(scaled[rows]).mean for rows in self._members_in(points)]),
+            1.0,
         )
 
 
@@ -118,9 +121,9 @@ def _search(
 ) -> _Outcome:
     """The default method clusters the smoothed rows; the source's take them as they are."""
     is_auto, scaled = counting.method == "auto", scaling.points(points)
-    evidence = smoothed(scaled, settings.seed)
-    sample = Sample(evidence if is_auto else scaled, listen)
-    search = KSearch(sample, evidence, scaling.name, counting, limits, seed=settings.seed)
+    smoothed_rows = smoothed(scaled, settings.seed)
+    sample = Sample(smoothed_rows if is_auto else scaled, listen)
+    search = KSearch(sample, smoothed_rows, scaling.name, counting, limits, seed=settings.seed)
     if settings.noise:
         kept = np.flatnonzero(_above_background(search))
         search = search.only(kept) if len(kept) > 2 * limits.min_k else search
@@ -131,11 +134,11 @@ def _search(
 
 def _above_background(search: KSearch) -> Bools:
     """The rows whose class is denser there than all rows would be, spread over their box."""
-    points = search.evidence
+    points = search.smoothed_rows
     fine = Grouping.settled(Sample(points), auto.densest(search).classes.labels)
     densities = np.empty(len(points))
     for index, rows in enumerate(fine.members):
-        densities[rows] = fine.ellipsoids.log_density(index, points.values[rows])
+        densities[rows] = fine.gaussians.log_density(index, points.values[rows])
     ranges = np.ptp(points.values, axis=0)
     even = np.log(points.weights.sum()) + np.log(np.sqrt(2 * np.pi) / ranges[ranges > 0]).sum()
     typical = np.array([np.median(densities[rows]) for rows in fine.members])[fine.labels]
@@ -146,14 +149,14 @@ def _above_background(search: KSearch) -> Bools:
 
 
 def _safe_m(search: KSearch) -> float:
-    hard = hard_search(search.sample, search.limits.clip(PILOT_K), search.seed, restarts=1)
+    hard = hard_search(search.sample, search.limits.clip(TRIAL_K), search.seed, restarts=1)
     m = largest_safe_fit(search.sample, hard.clusters).clusters.m
     text = f"comparing values of k at m = {m:g}, with scale {search.scale}"
     search.sample.listen(Choice("search", text, "-m"))
     return m
 
 
-def _explained(search: KSearch, result: Result) -> Count:
+def _explained(search: KSearch, result: Clustering) -> Count:
     method, k = search.settings.method, result.model.k
     criterion = search.settings.index if method == "sweep" else "score"
     sign = 1 if INDICES.get(criterion, True) else -1

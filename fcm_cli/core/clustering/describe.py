@@ -31,7 +31,7 @@ def reaches(classes: Classes, weights: Floats, centers: Floats) -> Floats:
     return padded
 
 
-def doubt(squared: Floats, cluster: Ints) -> Floats:
+def distance_ratios(squared: Floats, cluster: Ints) -> Floats:
     """Own over second-nearest squared distance: 0 at a center, 1 on a border, at any m."""
     own = cluster, np.arange(len(cluster))
     if len(squared) == 1:
@@ -43,9 +43,9 @@ def doubt(squared: Floats, cluster: Ints) -> Floats:
     return ratios
 
 
-def by_doubt(cluster: Ints, doubts: Floats, k: int) -> list[Ints]:
+def by_distance_ratio(cluster: Ints, ratios: Floats, k: int) -> list[Ints]:
     """Each cluster's rows, from the most typical to the most borderline."""
-    return [rows[np.argsort(doubts[rows], kind="stable")] for rows in members(cluster, k)]
+    return [rows[np.argsort(ratios[rows], kind="stable")] for rows in members(cluster, k)]
 
 
 @dataclass(frozen=True)
@@ -54,44 +54,44 @@ class Examples:
 
     points: Points
     cluster: Ints
-    doubts: Floats
+    ratios: Floats
 
     def best(self, k: int) -> "Examples":
-        ranked = by_doubt(self.cluster, self.doubts, k)
+        ranked = by_distance_ratio(self.cluster, self.ratios, k)
         kept = np.unique(np.concatenate([[*rows[:EXAMPLES], *rows[-EXAMPLES:]] for rows in ranked]))
         kept = kept.astype(int)
-        return Examples(self.points[kept], self.cluster[kept], self.doubts[kept])
+        return Examples(self.points[kept], self.cluster[kept], self.ratios[kept])
 
     def __add__(self, other: "Examples") -> "Examples":
         return Examples(
             Points.joined([self.points, other.points]),
             np.concatenate([self.cluster, other.cluster]),
-            np.concatenate([self.doubts, other.doubts]),
+            np.concatenate([self.ratios, other.ratios]),
         )
 
 
 @dataclass(frozen=True)
-class Census:
+class Members:
     sizes: Ints  # (k,), in rows
     weights: Floats  # (k,)
     outliers: int
     examples: Examples
 
     @classmethod
-    def of(cls, model: Model, block: Block) -> "Census":
-        def count(tile: Block) -> "Census":
+    def of(cls, model: Model, block: Block) -> "Members":
+        def count(tile: Block) -> "Members":
             squared = model.clusters.distances(tile)
             cluster, _, outlier = model.classify(squared)
             sizes = np.bincount(cluster + 1, minlength=model.k + 1)[1:]
             weights = np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float)
-            examples = Examples(tile.points(), cluster, doubt(squared, cluster))
+            examples = Examples(tile.points(), cluster, distance_ratios(squared, cluster))
             return cls(sizes, weights, int(outlier.sum()), examples)
 
         return total(map(count, model.clusters.tiles(block))).thinned()
 
-    def thinned(self) -> "Census":
-        return Census(self.sizes, self.weights, self.outliers, self.examples.best(len(self.sizes)))
+    def thinned(self) -> "Members":
+        return Members(self.sizes, self.weights, self.outliers, self.examples.best(len(self.sizes)))
 
-    def __add__(self, other: "Census") -> "Census":
-        both = Census(*(vars(self)[name] + value for name, value in vars(other).items()))
-        return both.thinned() if len(both.examples.doubts) > 50 * len(both.sizes) else both
+    def __add__(self, other: "Members") -> "Members":
+        both = Members(*(vars(self)[name] + value for name, value in vars(other).items()))
+        return both.thinned() if len(both.examples.ratios) > 50 * len(both.sizes) else both

@@ -7,7 +7,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, neighbour_gaps, spans, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.membership import memberships, pulls
+from fcm_cli.core.cmeans.membership import center_weights, memberships
 from fcm_cli.core.data.rows import Block, Points, Rows, total
 from fcm_cli.core.parallel import ordered_map
 
@@ -26,7 +26,7 @@ class _Totals:
         return _Totals(*(vars(self)[name] + value for name, value in vars(other).items()))
 
 
-def judge(
+def validity_indices(
     rows: Rows[Block], clusters: Clusters, mean: Floats, sample: Points
 ) -> tuple[float, Indices]:
     """E and the indices, in one pass. `mean` and the silhouette's `sample` are scaled."""
@@ -57,7 +57,7 @@ def _block_totals(clusters: Clusters, block: Block) -> _Totals:
         squared, weights = clusters.distances(tile), tile.weights
         u = memberships(squared, clusters.m)
         logs = np.log(np.maximum(u, np.finfo(float).tiny))
-        pull, error = pulls(squared, weights, clusters.m)
+        pull, error = center_weights(squared, weights, clusters.m)
         squares, entropy = (float(np.einsum("kn,kn->n", u, by) @ weights) for by in (u, logs))
         return _Totals(float(weights.sum()), squares, -entropy, error, pull.sum(axis=1))
 

@@ -53,13 +53,13 @@ class Clusters:
         pieces = round(len(block) / min(CACHE_CELLS / len(self), by_width))
         return (block[span] for span in even_spans(len(block), pieces))
 
-    def distances(self, block: Block, fleeting: bool = False) -> Floats:
+    def distances(self, block: Block, reuse_memory: bool = False) -> Floats:
         """Squared distances (k, n), with the noise cluster's in one more row.
 
-        A `fleeting` result holds only until this thread asks for the next.
+        A `reuse_memory` result holds only until this thread asks for the next.
         """
         shape = len(self) + (self.noise is not None), len(block)
-        squared = work_array(*shape) if fleeting else np.empty(shape)
+        squared = work_array(*shape) if reuse_memory else np.empty(shape)
         if self.shapes is None:
             self._to_spheres(block, squared[: len(self)])
         else:
@@ -75,14 +75,14 @@ class Clusters:
             squared[:] = self.centers**2 @ block.observed - 2 * self.centers @ block.columns
             squared += block.lifted[-1]
         if squared.min() <= TRUSTED_SHARE * block.largest_norm:
-            self._subtract_where_doubtful(block, squared)
+            self._subtract_where_inexact(block, squared)
         if block.observed is not None:
             squared *= block.stretch
 
-    def _subtract_where_doubtful(self, block: Block, squared: Floats) -> None:
-        doubtful = np.flatnonzero(squared <= TRUSTED_SHARE * block.lifted[-1])
-        for span in spans(len(doubtful), CACHE_CELLS // len(block.columns)):
-            center, row = np.divmod(doubtful[span], len(block))
+    def _subtract_where_inexact(self, block: Block, squared: Floats) -> None:
+        inexact = np.flatnonzero(squared <= TRUSTED_SHARE * block.lifted[-1])
+        for span in spans(len(inexact), CACHE_CELLS // len(block.columns)):
+            center, row = np.divmod(inexact[span], len(block))
             offsets = block.columns[:, row].T - self.centers[center]
             if block.observed is not None:
                 offsets *= block.observed[:, row].T

@@ -15,7 +15,7 @@ from fcm_cli.core.settings import Stop
 
 
 @dataclass(frozen=True)
-class Fit:
+class Solution:
     clusters: Clusters
     error: float  # E at these clusters
     iterations: int
@@ -24,7 +24,7 @@ class Fit:
 
 def cmeans(
     rows: Rows[Block], clusters: Clusters, stop: Stop, report: Callable[[int, float], None] = ignore
-) -> Fit:
+) -> Solution:
     """Iterate from `clusters`. Each iteration is one pass; memory does not grow with n."""
     sums = rows.reduce(partial(block_sums, clusters))
     for iteration in range(1, stop.max_iter + 1):
@@ -33,10 +33,10 @@ def cmeans(
         sums = rows.reduce(partial(block_sums, clusters))
         report(iteration, sums.error)
         if stop.below is not None and sums.error < stop.below:
-            return Fit(clusters, sums.error, iteration, "stop-below")
+            return Solution(clusters, sums.error, iteration, "stop-below")
         if stop.tol > 0 and before - sums.error <= stop.tol * before:
-            return Fit(clusters, sums.error, iteration, "tol")
-    return Fit(clusters, sums.error, stop.max_iter, "max-iter")
+            return Solution(clusters, sums.error, iteration, "tol")
+    return Solution(clusters, sums.error, stop.max_iter, "max-iter")
 
 
 def _reseeded(rows: Rows[Block], clusters: Clusters, sums: Sums) -> Clusters:

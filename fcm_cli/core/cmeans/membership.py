@@ -15,7 +15,7 @@ def memberships(squared: Floats, m: float) -> Floats:
     return shares
 
 
-def pulls(squared: Floats, weights: Floats, m: float) -> tuple[Floats, float]:
+def center_weights(squared: Floats, weights: Floats, m: float) -> tuple[Floats, float]:
     """w·u^m, written over `squared`, and these rows' part of E.
 
     With r = nearest / d², a = r^(1/(m−1)) and s = Σa: u^m = r·a / s^m, and a row adds

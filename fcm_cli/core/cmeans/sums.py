@@ -6,7 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.membership import pulls
+from fcm_cli.core.cmeans.membership import center_weights
 from fcm_cli.core.data.rows import Block, total
 
 MAX_CONDITION = 1e6  # of a cluster's covariance: its axes differ at most 1,000 times
@@ -35,7 +35,9 @@ def block_sums(clusters: Clusters, block: Block) -> Sums:
 
 
 def _tile_sums(clusters: Clusters, tile: Block) -> Sums:
-    pull, error = pulls(clusters.distances(tile, fleeting=True), tile.weights, clusters.m)
+    pull, error = center_weights(
+        clusters.distances(tile, reuse_memory=True), tile.weights, clusters.m
+    )
     pull = pull[: len(clusters)]
     if tile.observed is None:
         both = _products(pull, tile.lifted)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, quantiles, squared_norms
 from fcm_cli.core.data.rows import Points, Rows
-from fcm_cli.core.data.statistics import Profile
+from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.prepare.scaling import Scaling
 
@@ -17,40 +17,40 @@ SEARCH_ROWS_PER_CLUSTER = 50
 
 
 @dataclass(frozen=True)
-class Survey:
+class Dataset:
     """Everything here is in the data's units, and must be asked for before `rows` is converted."""
 
     rows: Rows[Points]
     columns: tuple[str, ...]
-    profile: Profile
+    statistics: ColumnStatistics
     seed: int
 
     @classmethod
-    def of(cls, rows: Rows[Points], columns: Sequence[str], seed: int) -> "Survey":
-        profile = rows.reduce(Profile.of)
-        profile.check(columns)
-        return cls(rows, tuple(columns), profile, seed)
+    def of(cls, rows: Rows[Points], columns: Sequence[str], seed: int) -> "Dataset":
+        statistics = rows.reduce(ColumnStatistics.of)
+        statistics.check(columns)
+        return cls(rows, tuple(columns), statistics, seed)
 
-    def sample(self, size: float, favour_far: bool = False) -> Points:
+    def draw(self, size: float, favour_far: bool = False) -> Points:
         """About `size` rows, chosen by position and seed, weighted to stand for all the rows.
 
         Heavy rows are drawn more often, and with `favour_far` so are rows far from the mean:
         a small, distant cluster then has its say in a search.
         """
-        draw = partial(_draw, self.profile, size, favour_far, self.seed)
+        draw = partial(_drawn_from, self.statistics, size, favour_far, self.seed)
         sample = Points.joined(self.rows.reduce(draw))
         return sample[sample.weights > 0]
 
     def search_sample(self, k: int) -> Points:
         """A sample with at least k distinct rows, or a refusal if the table has fewer."""
-        sample = self.sample(max(SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER * k), favour_far=True)
+        sample = self.draw(max(SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER * k), favour_far=True)
         if len(self._distinct(k, sample).points) < k:
             distinct = self.rows.reduce(partial(_Distinct.of, self.offset, k)).points
             distinct = distinct[distinct.weights > 0]
             if len(distinct) < k:
                 raise FcmError(
                     f"Cannot make {k} clusters from {counted(len(distinct), 'distinct row')} "
-                    f"({counted(self.profile.n_rows, 'row')} in all). Choose a smaller -k."
+                    f"({counted(self.statistics.n_rows, 'row')} in all). Choose a smaller -k."
                 )
             sample = Points.joined([sample, distinct])
         return sample
@@ -64,8 +64,8 @@ class Survey:
     @cached_property
     def offset(self) -> Floats:
         """The columns' medians: unlike the mean, one wild value cannot drag them away."""
-        sample = self.sample(SEARCH_ROWS)
-        offset = np.clip(self.profile.mean, self.profile.low, self.profile.high)
+        sample = self.draw(SEARCH_ROWS)
+        offset = np.clip(self.statistics.mean, self.statistics.low, self.statistics.high)
         for index, column in enumerate(sample.values.T):
             if (seen := ~np.isnan(column)).any():
                 offset[index] = quantiles(column[seen], sample.weights[seen], [0.5])[0]
@@ -73,21 +73,21 @@ class Survey:
 
     def box(self, scaling: Scaling) -> Floats:
         """The lowest and the highest corner of the rows, scaled: (2, d)."""
-        return scaling.apply(np.array([self.profile.low, self.profile.high]))
+        return scaling.apply(np.array([self.statistics.low, self.statistics.high]))
 
     def scaling(self, name: str) -> Scaling:
-        profile = self.profile
-        if not profile.varies.any():
+        statistics = self.statistics
+        if not statistics.varies.any():
             raise FcmError(
                 f"There is nothing to cluster: only 1 distinct row among "
-                f"{counted(profile.n_rows, 'row')}. Choose other features with --columns."
+                f"{counted(statistics.n_rows, 'row')}. Choose other features with --columns."
             )
-        ranges = profile.high - profile.low
-        spreads = {"none": np.ones_like(ranges), "standard": profile.deviation, "range": ranges}
-        return Scaling(name, self.offset, np.where(profile.varies, spreads[name], 0.0))
+        ranges = statistics.high - statistics.low
+        spreads = {"none": np.ones_like(ranges), "standard": statistics.deviation, "range": ranges}
+        return Scaling(name, self.offset, np.where(statistics.varies, spreads[name], 0.0))
 
 
-def lottery(positions: Ints, seed: int) -> Floats:
+def uniform_by_position(positions: Ints, seed: int) -> Floats:
     """A uniform number in [0, 1) that depends on position and seed alone (SplitMix64)."""
     state = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     state += np.random.SeedSequence(seed).generate_state(1, np.uint64)
@@ -97,18 +97,18 @@ def lottery(positions: Ints, seed: int) -> Floats:
     return tickets
 
 
-def _draw(
-    profile: Profile, size: float, favour_far: bool, seed: int, block: Points
+def _drawn_from(
+    statistics: ColumnStatistics, size: float, favour_far: bool, seed: int, block: Points
 ) -> list[Points]:
-    if profile.n_rows <= size:
+    if statistics.n_rows <= size:
         return [block]
-    chance = (block.weights / profile.weight + 1 / profile.n_rows) / 2
-    if favour_far and profile.varies.any():
-        roots = np.sqrt(np.where(profile.varies, profile.scatter, np.inf))
-        offsets = np.nan_to_num((block.values - profile.mean) / roots, copy=False)
-        chance = (chance + block.weights * squared_norms(offsets) / profile.varies.sum()) / 2
+    chance = (block.weights / statistics.weight + 1 / statistics.n_rows) / 2
+    if favour_far and statistics.varies.any():
+        roots = np.sqrt(np.where(statistics.varies, statistics.scatter, np.inf))
+        offsets = np.nan_to_num((block.values - statistics.mean) / roots, copy=False)
+        chance = (chance + block.weights * squared_norms(offsets) / statistics.varies.sum()) / 2
     chance = np.minimum(size * chance, 1)
-    drawn = lottery(block.positions, seed) < chance
+    drawn = uniform_by_position(block.positions, seed) < chance
     weights = block.weights[drawn] / chance[drawn]
     return [Points(block.values[drawn], weights, block.positions[drawn])]
 

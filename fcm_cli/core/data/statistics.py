@@ -12,7 +12,7 @@ from fcm_cli.core.limits import MIN_MAGNITUDE
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnStatistics:
     n_rows: int
     weight: float
     seen: Floats  # (d,), the weight of the rows that have the cell
@@ -23,7 +23,7 @@ class Profile:
     has_gaps: Bools
 
     @classmethod
-    def of(cls, points: Points) -> "Profile":
+    def of(cls, points: Points) -> "ColumnStatistics":
         values, weights = points.values, points.weights
         low = np.fmin.reduce(values, axis=0, initial=np.inf)
         high = np.fmax.reduce(values, axis=0, initial=-np.inf)
@@ -39,10 +39,10 @@ class Profile:
         weight, has_gaps = float(weights.sum()), np.asarray(gaps.any(axis=0))
         return cls(len(points), weight, seen, base + shift, scatter, low, high, has_gaps)
 
-    def __add__(self, other: "Profile") -> "Profile":
+    def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         seen = self.seen + other.seen
         share, gap = _share(other.seen, seen), other.mean - self.mean
-        return Profile(
+        return ColumnStatistics(
             self.n_rows + other.n_rows,
             self.weight + other.weight,
             seen,

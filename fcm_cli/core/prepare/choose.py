@@ -4,19 +4,19 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import Profile
+from fcm_cli.core.data.statistics import ColumnStatistics
 
 ALIKE_DEVIATIONS = 3
 ALIKE_RANGES = 30
 
 
-def candidate_scales(profile: Profile, asked: str) -> list[str]:
+def candidate_scales(statistics: ColumnStatistics, asked: str) -> list[str]:
     if asked != "auto":
         return [asked]
-    if not profile.varies.any():
+    if not statistics.varies.any():
         return ["none"]
-    deviations = np.sort(profile.deviation[profile.varies])
-    ranges = (profile.high - profile.low)[profile.varies]
+    deviations = np.sort(statistics.deviation[statistics.varies])
+    ranges = (statistics.high - statistics.low)[statistics.varies]
     alike = (
         deviations[-1] < ALIKE_DEVIATIONS * deviations[(len(deviations) - 1) // 2]
         and ranges.max() < ALIKE_RANGES * ranges.min()
@@ -40,11 +40,11 @@ def smallest_steps(values: Floats) -> Floats:
 
 def partition_density(points: Points, classes: list[Ints]) -> float:
     """Σ p ln p − ½ Σ ln(pooled variance). Compare it only between partitions of the same points."""
-    profiles = [Profile.of(points[rows]) for rows in classes if len(rows)]
-    shares = np.array([profile.weight for profile in profiles])
+    profiles = [ColumnStatistics.of(points[rows]) for rows in classes if len(rows)]
+    shares = np.array([statistics.weight for statistics in profiles])
     shares /= shares.sum()
-    seen = np.sum([profile.seen for profile in profiles], axis=0)
-    scatter = np.sum([profile.scatter for profile in profiles], axis=0)
+    seen = np.sum([statistics.seen for statistics in profiles], axis=0)
+    scatter = np.sum([statistics.scatter for statistics in profiles], axis=0)
     rounding = smallest_steps(points.values) ** 2 / 12  # or a 0/1 column is infinitely dense
     variances = scatter[seen > 0] / seen[seen > 0] + rounding[seen > 0]
     return float(shares @ np.log(shares) - np.log(variances[variances > 0]).sum() / 2)

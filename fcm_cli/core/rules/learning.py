@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, spans
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points, Rows, total
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Iteration, Listener, ignore
@@ -17,7 +17,7 @@ from fcm_cli.core.rules.outputs import Form
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
-from fcm_cli.core.rules.validation import FOLDS, Trial, Validator, Verdict
+from fcm_cli.core.rules.validation import FOLDS, Trial, Validation, Validator
 from fcm_cli.core.search.seeding.subtractive import EXACT_ROWS
 from fcm_cli.core.settings import RuleSettings
 
@@ -28,7 +28,7 @@ REACH_MARGIN = 1.25
 
 
 @dataclass(frozen=True)
-class Misses:
+class Residuals:
     """The sums behind RMSE, NDEI and R², for each target."""
 
     weight: float
@@ -37,15 +37,15 @@ class Misses:
     scatter: Floats
 
     @classmethod
-    def of(cls, misses: Floats, targets: Floats, weights: Floats) -> "Misses":
+    def of(cls, residuals: Floats, targets: Floats, weights: Floats) -> "Residuals":
         mean = weights @ targets / (weights.sum() or 1)
-        return cls(weights.sum(), weights @ misses**2, mean, weights @ (targets - mean) ** 2)
+        return cls(weights.sum(), weights @ residuals**2, mean, weights @ (targets - mean) ** 2)
 
-    def __add__(self, other: "Misses") -> "Misses":
+    def __add__(self, other: "Residuals") -> "Residuals":
         weight, gap = self.weight + other.weight, other.mean - self.mean
         share = other.weight / (weight or 1)
         scatter = self.scatter + other.scatter + self.weight * share * gap**2
-        return Misses(weight, self.squared + other.squared, self.mean + share * gap, scatter)
+        return Residuals(weight, self.squared + other.squared, self.mean + share * gap, scatter)
 
     def figures(self, target: int) -> dict[str, float | None]:
         squared, scatter = float(self.squared[target]), float(self.scatter[target])
@@ -60,53 +60,54 @@ class Misses:
 class Learned:
     rules: Rules  # the answer: one of `stages`
     stages: dict[str, Rules]  # "linear", "untuned" and, after any steps, "tuned"
-    held_out: dict[str, Misses]  # for each stage, by cross-validation
+    held_out: dict[str, Residuals]  # for each stage, by cross-validation
     beats_linear: bool
 
 
 def learn(
-    survey: Survey, n_targets: int, settings: RuleSettings, listen: Listener = ignore
+    dataset: Dataset, n_targets: int, settings: RuleSettings, listen: Listener = ignore
 ) -> Learned:
-    """`survey` holds complete rows: the inputs, then the targets. Its rows are spent."""
-    scaling = _fitting_space(survey, n_targets, listen)
+    """`dataset` holds complete rows: the inputs, then the targets. Its rows are spent."""
+    scaling = _fitting_space(dataset, n_targets, listen)
     n_inputs = int(scaling.used.sum()) - n_targets
-    of_radius = survey.scaling(settings.scale)
+    of_radius = dataset.scaling(settings.scale)
     stretch = scaling.spread[scaling.used] / of_radius.spread[scaling.used]
-    seeder = Seeder(settings, n_inputs, stretch, np.ptp(survey.box(of_radius), axis=0))
+    seeder = Seeder(settings, n_inputs, stretch, np.ptp(dataset.box(of_radius), axis=0))
     if settings.k:
-        survey.search_sample(settings.k)  # refuses a k above the distinct rows
+        dataset.search_sample(settings.k)  # refuses a k above the distinct rows
 
-    few = scaling.points(survey.sample(VALIDATION_ROWS))
+    few = scaling.points(dataset.draw(VALIDATION_ROWS))
     few = few[np.random.default_rng(settings.seed).permutation(len(few))]
     blank = Form.blank(n_inputs, n_targets, settings.output == "linear")
-    verdict = Validator(few, blank, seeder, listen).verdict()
+    validation = Validator(few, blank, seeder, listen).validation()
 
-    tuning, seeding = (scaling.points(survey.sample(size)) for size in (TUNING_ROWS, EXACT_ROWS))
-    if len(tuning) < survey.profile.n_rows:
+    tuning, seeding = (scaling.points(dataset.draw(size)) for size in (TUNING_ROWS, EXACT_ROWS))
+    if len(tuning) < dataset.statistics.n_rows:
         text = f"tuning on {counted(len(tuning), 'seeded row')}; the outputs are fitted on all"
         listen(Choice("sample", text, "--seed"))
-    builder = _Builder(survey, scaling, survey.rows.convert(scaling.points), tuning, seeding)
+    builder = _Builder(dataset, scaling, dataset.rows.convert(scaling.points), tuning, seeding)
     stages = {"linear": builder.linear_rule(n_inputs)}
     is_free = settings.output == "linear" and not (settings.k or settings.radius)
-    if verdict.beats_linear or not is_free:
-        stages |= builder.stages(seeder, blank, verdict, listen)
-        _announce(verdict.best, len(stages["untuned"].premises), seeder, listen)
+    if validation.beats_linear or not is_free:
+        stages |= builder.stages(seeder, blank, validation, listen)
+        _announce(validation.best, len(stages["untuned"].premises), seeder, listen)
 
-    misses = {"linear": verdict.linear_misses, "untuned": verdict.untuned.misses}
-    misses |= {"tuned": verdict.best.misses} if verdict.best.steps else {}
+    residuals = {"linear": validation.linear_residuals, "untuned": validation.untuned.residuals}
+    residuals |= {"tuned": validation.best.residuals} if validation.best.steps else {}
     units, targets = scaling.spread[-n_targets:], few.values[:, n_inputs:]
     held_out = {
-        name: Misses.of(each * units, targets * units, few.weights) for name, each in misses.items()
+        name: Residuals.of(each * units, targets * units, few.weights)
+        for name, each in residuals.items()
     }
     rules = list(stages.values())[-1]
-    return Learned(rules, stages, held_out, verdict.beats_linear)
+    return Learned(rules, stages, held_out, validation.beats_linear)
 
 
-def _fitting_space(survey: Survey, n_targets: int, listen: Listener) -> Scaling:
+def _fitting_space(dataset: Dataset, n_targets: int, listen: Listener) -> Scaling:
     """Inputs span 1 and targets deviate by 1, so that ridge and tuning have no units."""
-    profile, columns = survey.profile, survey.columns
-    if profile.n_rows < LEAST_ROWS:
-        found = counted(profile.n_rows, "complete row")
+    statistics, columns = dataset.statistics, dataset.columns
+    if statistics.n_rows < LEAST_ROWS:
+        found = counted(statistics.n_rows, "complete row")
         raise FcmError(
             f"Rules need at least {LEAST_ROWS} rows, to be validated; there are {found}."
         )
@@ -114,7 +115,7 @@ def _fitting_space(survey: Survey, n_targets: int, listen: Listener) -> Scaling:
         raise FcmError(
             f"Rules take under {MAX_RULE_TERMS // 10} inputs. Choose some with --columns."
         )
-    constant = [name for name, varies in zip(columns, profile.varies, strict=True) if not varies]
+    constant = [name for name, varies in zip(columns, statistics.varies, strict=True) if not varies]
     for name in set(constant) & set(columns[-n_targets:]):
         raise FcmError(f"The target '{name}' is constant, so there is nothing to predict.")
     if len(constant) == len(columns) - n_targets:
@@ -122,9 +123,9 @@ def _fitting_space(survey: Survey, n_targets: int, listen: Listener) -> Scaling:
     if constant:
         listen(Choice("skipped", f"{', '.join(constant)} (constant)", "--columns"))
     spread = np.concatenate(
-        [(profile.high - profile.low)[:-n_targets], profile.deviation[-n_targets:]]
+        [(statistics.high - statistics.low)[:-n_targets], statistics.deviation[-n_targets:]]
     )
-    return Scaling("range", profile.mean, spread)
+    return Scaling("range", statistics.mean, spread)
 
 
 def _announce(best: Trial, n_rules: int, seeder: Seeder, listen: Listener) -> None:
@@ -141,7 +142,7 @@ def _announce(best: Trial, n_rules: int, seeder: Seeder, listen: Listener) -> No
 
 @dataclass(frozen=True)
 class _Builder:
-    survey: Survey
+    dataset: Dataset
     scaling: Scaling
     rows: Rows[Points]
     tuning: Points
@@ -153,9 +154,9 @@ class _Builder:
         return self._in_data_units("linear", form, everywhere, np.zeros_like(form.trend))
 
     def stages(
-        self, seeder: Seeder, form: Form, verdict: Verdict, listen: Listener
+        self, seeder: Seeder, form: Form, validation: Validation, listen: Listener
     ) -> dict[str, Rules]:
-        best, output = verdict.best, seeder.settings.output
+        best, output = validation.best, seeder.settings.output
         premises, outputs = seeder(self.seeding, best.k)
         fixed = outputs if output == "centers" else None
         form = self._with_trend(form) if fixed is None else form
@@ -170,7 +171,7 @@ class _Builder:
             listen(Iteration(step, error))
             return True
 
-        stages = {"untuned": finished(premises, verdict.untuned.ridge)}
+        stages = {"untuned": finished(premises, validation.untuned.ridge)}
         if best.steps:
             objective = Objective(self.tuning, form, best.tuning_ridge, fixed)
             stages["tuned"] = finished(tune(objective, premises, best.steps, go_on), best.ridge)
@@ -182,7 +183,7 @@ class _Builder:
     def _in_data_units(
         self, output: str, form: Form, premises: Premises, coefficients: Floats
     ) -> Rules:
-        used, d, profile = self.scaling.used, form.n_inputs, self.survey.profile
+        used, d, statistics = self.scaling.used, form.n_inputs, self.dataset.statistics
         offset, spread = self.scaling.offset[used], self.scaling.spread[used]
         by_rule = coefficients.reshape(len(premises), *form.trend.shape) + form.trend
         slopes = np.zeros((len(premises), form.trend.shape[1], d))
@@ -192,7 +193,7 @@ class _Builder:
 
         tiles = (self.tuning[span] for span in spans(len(self.tuning), premises.tile_rows))
         shares = total(premises.strengths(form.inputs(tile)) @ tile.weights for tile in tiles)
-        names = [name for name, kept in zip(self.survey.columns, used, strict=True) if kept]
+        names = [name for name, kept in zip(self.dataset.columns, used, strict=True) if kept]
         rules = Rules(
             tuple(names[:d]),
             tuple(names[d:]),
@@ -205,8 +206,8 @@ class _Builder:
             offset[d:] + values * spread[d:],
             slopes * spread[d:, None] / spread[:d],
             shares / shares.sum(),
-            profile.low[used][:d],
-            profile.high[used][:d],
+            statistics.low[used][:d],
+            statistics.high[used][:d],
             reach=np.inf,
         )
         seen = offset[:d] + form.inputs(self.seeding) * spread[:d]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES
@@ -60,8 +60,8 @@ class Seeder:
                 )
             return points.values[list(landscape.taken)]
 
-        survey = Survey.of(LocalRows(points.blocks()), [""] * len(self.stretch), settings.seed)
-        survey.search_sample(k)  # refuses a k above the distinct rows
+        dataset = Dataset.of(LocalRows(points.blocks()), [""] * len(self.stretch), settings.seed)
+        dataset.search_sample(k)  # refuses a k above the distinct rows
         if settings.init == "fcm":
             sample = Sample(points)
             return largest_safe_fit(
@@ -69,7 +69,7 @@ class Seeder:
             ).clusters.centers
         if settings.init == "mountain":
             sigma = radius / math.sqrt(8) if fixed else None
-            return mountain.centers(survey, PeakSettings(k, "none", sigma=sigma))
+            return mountain.centers(dataset, PeakSettings(k, "none", sigma=sigma))
 
         def attempt(width: float) -> Floats:
             return points.values[list(subtractive.find_peaks(points, width, PeakSettings(k)))]

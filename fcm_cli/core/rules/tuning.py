@@ -15,7 +15,7 @@ from fcm_cli.core.rules.premises import Premises, normalised
 CENTER_RANGE = (-1.5, 1.5)
 WIDTH_RANGE = (1e-3, 1e2)
 EXPONENT_RANGE = (0.6, 4.0)
-LEASH = 3  # a prior that holds each parameter near its start, until the rows outweigh it
+PRIOR_STRENGTH = 3  # a prior that holds each parameter near its start, until the rows outweigh it
 REMEMBERED_STEPS = 30
 
 
@@ -66,15 +66,15 @@ class Objective:
             tile, (z, logs, powers) = tiles[index], terms[index]
             outputs = by_rule @ form.basis(tile)  # (r, t, n)
             blended = np.einsum("rn,rtn->tn", strengths[index], outputs)
-            misses = blended - form.leftover(tile).T
-            weighted = misses * tile.weights / weight
+            residuals = blended - form.leftover(tile).T
+            weighted = residuals * tile.weights / weight
             by_log_g = 2 * strengths[index] * np.einsum("tn,rtn->rn", weighted, outputs - blended)
             factors = (by_log_g * premises.exponents[:, None]).astype(self.precision)[:, :, None]
             z[z == 0] = np.inf
             by_center = 2 * (np.divide(powers, z, out=z) @ factors)[:, :, 0] / premises.widths
             by_width = 2 * (powers @ factors)
             by_exponent = -(np.multiply(powers, logs, out=logs) @ factors).sum(axis=(1, 2))
-            error = (weighted * misses).sum()
+            error = (weighted * residuals).sum()
             return np.concatenate([[error], by_center.ravel(), by_width.ravel(), by_exponent])
 
         summed = total(ordered_map(error_and_gradient, range(len(tiles))))
@@ -90,7 +90,7 @@ def tune(
     if steps == 0 or len(start) == 1:
         return start
     n_inputs, done, error = start.centers.shape[1], 0, np.inf
-    origin, leash = flatten(start), LEASH / len(objective.points)
+    origin, prior = flatten(start), PRIOR_STRENGTH / len(objective.points)
 
     def in_logs(vector: Floats) -> tuple[float, Floats]:
         """The logarithm keeps its scale as the error falls by orders of magnitude."""
@@ -98,7 +98,7 @@ def tune(
         error, gradient = objective(vector)
         error += np.finfo(float).eps ** 2
         moved = vector - origin
-        return float(np.log(error) + leash * moved @ moved), gradient / error + 2 * leash * moved
+        return float(np.log(error) + prior * moved @ moved), gradient / error + 2 * prior * moved
 
     def after_step(intermediate_result: OptimizeResult) -> None:
         nonlocal done

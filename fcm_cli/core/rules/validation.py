@@ -32,15 +32,15 @@ class Trial:
     steps: int
     tuning_ridge: float
     ridge: float
-    misses: Floats  # (n, t), each from the fold that did not see the row
+    residuals: Floats  # (n, t), each from the fold that did not see the row
     error: float
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Validation:
     best: Trial
     untuned: Trial
-    linear_misses: Floats
+    linear_residuals: Floats
     beats_linear: bool
 
 
@@ -52,7 +52,7 @@ class _Fold:
     premises: Premises
     fixed: Floats | None
 
-    def misses(self, premises: Premises, ridges: tuple[float, ...]) -> Floats:
+    def residuals(self, premises: Premises, ridges: tuple[float, ...]) -> Floats:
         """On the held rows, for each ridge: (ridges, n, t)."""
         form, solutions = self.form, [self.fixed]
         if self.fixed is None:
@@ -79,7 +79,7 @@ class Validator:
     seeder: Seeder
     listen: Listener
 
-    def verdict(self) -> Verdict:
+    def validation(self) -> Validation:
         settings = self.seeder.settings
         counts: list[int | None] = [k for k in COUNTS if k <= self.seeder.most_rules] or [1]
         if settings.k or (settings.radius and settings.init == "subtractive"):
@@ -100,10 +100,10 @@ class Validator:
         untuned = next(first for first, tuned in found if tuned is best)
 
         weights = self.points.weights / self.points.weights.sum()
-        gains = (self._linear_misses**2 - best.misses**2).sum(axis=1)
+        gains = (self._linear_residuals**2 - best.residuals**2).sum(axis=1)
         standard_error = np.linalg.norm(weights * (gains - weights @ gains))
         sure = weights @ gains > max(SURE_GAIN * standard_error, np.finfo(float).eps)
-        return Verdict(best, untuned, self._linear_misses, bool(sure))
+        return Validation(best, untuned, self._linear_residuals, bool(sure))
 
     def _splits(self) -> Iterator[tuple[Points, Points]]:
         every = np.arange(len(self.points))
@@ -111,7 +111,7 @@ class Validator:
             yield self.points[np.delete(every, held)], self.points[held]
 
     @cached_property
-    def _linear_misses(self) -> Floats:
+    def _linear_residuals(self) -> Floats:
         linear = replace(self.form, linear=True)
         return np.vstack(
             [-with_trend(linear, train).leftover(held) for train, held in self._splits()]
@@ -139,7 +139,7 @@ class Validator:
         """The untuned rules, and the same at each checkpoint of their tuning."""
         folds = [self._fold(k, split) for split in self._splits()]
         trials = [
-            self._judged(k, 0, 0.0, [fold.misses(fold.premises, self._ridges) for fold in folds])
+            self._judged(k, 0, 0.0, [fold.residuals(fold.premises, self._ridges) for fold in folds])
         ]
         steps = self.seeder.settings.tune
         if steps == 0:
@@ -164,24 +164,26 @@ class Validator:
             if fold.held.positions[0] == self.points.positions[0]:
                 self.listen(Search("validation", len(premises), 2.0, step, error))
             if step in checkpoints:
-                path.append(fold.misses(premises, self._ridges))
+                path.append(fold.residuals(premises, self._ridges))
                 errors.append(_errors(path[-1], fold.held.weights).min())
             recent, earlier = errors[-PATIENCE:], errors[:-PATIENCE]
             return not earlier or min(recent) < WORTHWHILE * min(earlier)
 
         objective = Objective(fold.train, fold.form, ridge, fold.fixed)
         tuned = tune(objective, fold.premises, checkpoints[-1], go_on)
-        return [*path, fold.misses(tuned, self._ridges)]
+        return [*path, fold.residuals(tuned, self._ridges)]
 
     def _judged(self, k: int | None, steps: int, tuning_ridge: float, parts: list[Floats]) -> Trial:
-        misses = np.concatenate(parts, axis=1)
-        errors = _errors(misses, self.points.weights)
+        residuals = np.concatenate(parts, axis=1)
+        errors = _errors(residuals, self.points.weights)
         best = int(errors.argmin())
-        return Trial(k, steps, tuning_ridge, self._ridges[best], misses[best], float(errors[best]))
+        return Trial(
+            k, steps, tuning_ridge, self._ridges[best], residuals[best], float(errors[best])
+        )
 
 
-def _errors(misses: Floats, weights: Floats) -> Floats:
-    errors: Floats = (misses**2).sum(axis=-1) @ weights / weights.sum()
+def _errors(residuals: Floats, weights: Floats) -> Floats:
+    errors: Floats = (residuals**2).sum(axis=-1) @ weights / weights.sum()
     return errors
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import neighbour_gaps
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.loop import Fit
+from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import Stop
 
@@ -19,7 +19,7 @@ LEG = Stop(tol=1e-7, max_iter=10)
 MAX_LEGS = 30
 
 
-def largest_safe_fit(sample: Sample, hard: Clusters) -> Fit:
+def largest_safe_fit(sample: Sample, hard: Clusters) -> Solution:
     """The fit from the hard solution at the first m that keeps its centers apart."""
     for m in LADDER:
         fit = sample.fit(replace(hard, m=m), "m", LEG)

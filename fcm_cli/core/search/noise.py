@@ -8,7 +8,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, far_fence, quantiles, squared_norms
 from fcm_cli.core.clustering.describe import ROWS_FOR_A_FENCE
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.loop import Fit
+from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.moves import delete
 from fcm_cli.core.search.sample import BRIEFLY, Sample
@@ -72,7 +72,7 @@ def _recalled(sample: Sample, clusters: Clusters) -> Clusters:
     return _rescue(sample, improve(sample, sample.fit(clusters, "noise"))).clusters
 
 
-def _rescue(sample: Sample, fit: Fit) -> Fit:
+def _rescue(sample: Sample, fit: Solution) -> Solution:
     """Swap the cheapest center into the densest spot of the noise, while that lowers E."""
     while len(fit.clusters) > 1:
         clusters, classes = fit.clusters, sample.classes(fit.clusters)

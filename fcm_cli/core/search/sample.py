@@ -7,7 +7,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, members
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.loop import Fit, cmeans
+from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.data.rows import Block, LocalRows, Points, packed
 from fcm_cli.core.events import Listener, Search, ignore
 from fcm_cli.core.settings import Stop
@@ -66,7 +66,7 @@ class Sample:
         offsets[np.isnan(offsets)] = 0
         return offsets
 
-    def fit(self, start: Clusters, stage: str, stop: Stop = SETTLED) -> Fit:
+    def fit(self, start: Clusters, stage: str, stop: Stop = SETTLED) -> Solution:
         def report(iteration: int, error: float) -> None:
             self.listen(Search(stage, len(start), start.m, iteration, error))
 

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.loop import Fit
-from fcm_cli.core.data.dataset import SEARCH_ROWS, Survey
+from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.prepare.choose import candidate_scales, partition_density, scale_reason
@@ -37,12 +37,12 @@ class Pilot:
 
     @classmethod
     def in_best_scale(
-        cls, survey: Survey, points: Points, k: int, settings: FitSettings, listen: Listener
+        cls, dataset: Dataset, points: Points, k: int, settings: FitSettings, listen: Listener
     ) -> "Pilot":
-        names = candidate_scales(survey.profile, settings.scale)
+        names = candidate_scales(dataset.statistics, settings.scale)
         pilots = [
             cls(Sample(scaling.points(points), listen), scaling, k, settings)
-            for scaling in map(survey.scaling, names)
+            for scaling in map(dataset.scaling, names)
         ]
         best = pilots[0] if len(pilots) == 1 else max(pilots, key=lambda p: p._density(points))
         if settings.scale == "auto":
@@ -66,7 +66,7 @@ class Pilot:
         return self._plain_hard
 
     @cached_property
-    def safe(self) -> Fit:
+    def safe(self) -> Solution:
         return largest_safe_fit(self.sample, self.hard)
 
     @cached_property

@@ -6,7 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.loop import Fit
+from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.moves import delete, halves, split
 from fcm_cli.core.search.sample import BRIEFLY, Sample
@@ -18,7 +18,7 @@ CHEAP_WORK = 3e6  # rows × clusters × columns that more starts may take togeth
 MAX_STARTS = 8
 
 
-def hard_search(sample: Sample, k: int, seed: int, restarts: int | None = None) -> Fit:
+def hard_search(sample: Sample, k: int, seed: int, restarts: int | None = None) -> Solution:
     """The best hard (m = 1) partition found."""
     rng = np.random.default_rng(seed)
     n_starts = restarts or affordable_starts(sample, k)
@@ -32,7 +32,7 @@ def affordable_starts(sample: Sample, work_per_cell: int) -> int:
     return int(np.clip(CHEAP_WORK / (sample.filled.size * work_per_cell), 1, MAX_STARTS))
 
 
-def improve(sample: Sample, fit: Fit) -> Fit:
+def improve(sample: Sample, fit: Solution) -> Solution:
     """Keep each swap that lowers E, until the most promising few all fail."""
     while len(fit.clusters) > 1 and fit.error > 0:
         for removed, divided, pair in _swaps(sample, fit.clusters):

@@ -101,7 +101,7 @@ class DaskRows(Generic[B]):
 
 
 @dataclass(frozen=True)
-class DaskEngine:
+class DaskBackend:
     rows: DaskRows[Points]
     shares: list[_Share]
     listen: Listener
@@ -118,9 +118,9 @@ class DaskEngine:
 
 
 @contextmanager
-def dask_engine(
+def dask_backend(
     path: str, table: Table, features: Features, address: str, threads: int, listen: Listener
-) -> Iterator[DaskEngine]:
+) -> Iterator[DaskBackend]:
     source = table.source
     if not isinstance(source, ParquetParts) or path == "-" or not os.path.exists(path):
         raise FcmError(
@@ -142,9 +142,9 @@ def dask_engine(
             listen(Progress("Reading rows", n_rows, table.n_rows))
         if not filled:
             raise no_usable_rows(table)
-        engine = DaskEngine(DaskRows(client, filled), shares, listen)
+        backend = DaskBackend(DaskRows(client, filled), shares, listen)
         del held, filled, future, counts  # or the workers would keep the unscaled blocks too
-        yield engine
+        yield backend
 
 
 def _divide(source: ParquetParts, file: Path, n_shares: int) -> list[list[Piece]]:

@@ -18,7 +18,7 @@ from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 
 
-class Engine(Protocol):
+class Backend(Protocol):
     @property
     def rows(self) -> Rows[Points]: ...
 
@@ -26,7 +26,7 @@ class Engine(Protocol):
 
 
 @dataclass(frozen=True)
-class LocalEngine:
+class LocalBackend:
     rows: Rows[Points]
     table: Table
     listen: Listener
@@ -37,9 +37,9 @@ class LocalEngine:
 
 
 @contextmanager
-def local_engine(
+def local_backend(
     table: Table, features: Features, memory: int | None, listen: Listener
-) -> Iterator[LocalEngine]:
+) -> Iterator[LocalBackend]:
     """Parse the features once, into memory and past `memory` into a spool on disk."""
     with closing(Spool(memory or default_budget())) as spool:
         for blocks in ordered_map(features.blocks, table.reported_batches("Reading rows", listen)):
@@ -51,7 +51,7 @@ def local_engine(
             listen(
                 Choice("memory", f"{spool.size / 2**20:,.0f} MiB of rows wait on disk", "--memory")
             )
-        yield LocalEngine(LocalRows(spool), table, listen)
+        yield LocalBackend(LocalRows(spool), table, listen)
 
 
 def no_usable_rows(table: Table) -> FcmError:

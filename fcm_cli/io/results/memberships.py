@@ -10,7 +10,7 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Ints, spans
 from fcm_cli.core.clustering.model import NOISE, Model
 from fcm_cli.core.data.rows import Points, total
-from fcm_cli.core.data.statistics import Profile
+from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.events import Listener
 from fcm_cli.io.results.passthrough import beside_input
 from fcm_cli.io.tables.features import Features
@@ -28,7 +28,7 @@ class Tally:
     sizes: Ints  # (k + 1,), the noise's last
     outliers: int
     weak: int  # rows left without a cluster by --min-membership
-    profile: Profile
+    statistics: ColumnStatistics
 
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(*(vars(self)[name] + value for name, value in vars(other).items()))
@@ -71,6 +71,6 @@ class Labeller:
 
         classes = np.where(labels.cluster == NOISE, model.k, labels.cluster)[placed]
         sizes = np.bincount(classes, minlength=model.k + 1)
-        profile = Profile.of(Points.of(values))
-        tally = Tally(len(batch), sizes, int(labels.outlier.sum()), int(weak.sum()), profile)
+        statistics = ColumnStatistics.of(Points.of(values))
+        tally = Tally(len(batch), sizes, int(labels.outlier.sum()), int(weak.sum()), statistics)
         return beside_input(batch, self.keep, added), tally

@@ -10,7 +10,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.model import NOISE, Model, Training
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import Profile
+from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.store.json_file import Fields
@@ -45,8 +45,8 @@ class Run:
         clustered = self.values[self.model.label(self.values).cluster != NOISE]
         if not 0 < len(clustered) < len(self.values):
             return training
-        profile = Profile.of(Points.of(clustered))
-        return replace(training, mean=profile.mean, deviation=profile.deviation)
+        statistics = ColumnStatistics.of(Points.of(clustered))
+        return replace(training, mean=statistics.mean, deviation=statistics.deviation)
 
 
 def read_run(folder: Path) -> Run:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from fcm_cli.core.clustering.fit import Result
+from fcm_cli.core.clustering.fit import Clustering
 
 
-def summarise(result: Result, n_rows: int, memberships: str) -> dict[str, Any]:
-    model, census = result.model, result.census
+def summarise(result: Clustering, n_rows: int, memberships: str) -> dict[str, Any]:
+    model, members = result.model, result.members
     return {
         "format": "fcm-summary",
         "k": model.k,
@@ -21,9 +21,9 @@ def summarise(result: Result, n_rows: int, memberships: str) -> dict[str, Any]:
         "iterations": result.fit.iterations,
         "converged": result.fit.stopped_by != "max-iter",
         "stopped_by": result.fit.stopped_by,
-        "sizes": census.sizes,
-        "noise_rows": result.n_rows - census.sizes.sum(),
-        "outliers": census.outliers,
+        "sizes": members.sizes,
+        "noise_rows": result.n_rows - members.sizes.sum(),
+        "outliers": members.outliers,
         "indices": result.indices,
         "warnings": result.doubts,
         "memberships": memberships,

@@ -14,13 +14,13 @@ from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.tuning import Objective, flatten
 from fcm_cli.core.settings import RuleSettings
 from tests import reference
-from tests.helpers import TEST, TRAIN, survey
+from tests.helpers import TEST, TRAIN, dataset
 
 MACKEY_GLASS = [np.loadtxt(path, delimiter=",", skiprows=1) for path in (TRAIN, TEST)]
 
 
 def learned(rows, n_targets=1, weights=None, **settings):
-    return learn(survey(rows, weights), n_targets, RuleSettings(**settings))
+    return learn(dataset(rows, weights), n_targets, RuleSettings(**settings))
 
 
 @pytest.mark.parametrize("output", ["linear", "constant", "centers"])

@@ -5,9 +5,9 @@ from benchmarks.mixtures import mixture, parallel_ellipses, structureless
 from fcm_cli.core.clustering.count import count_and_fit
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Move
-from fcm_cli.core.search.count.score import Ellipsoids
+from fcm_cli.core.search.count.score import Gaussians
 from fcm_cli.core.settings import INDICES, CountSettings, FitSettings
-from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, grid, survey
+from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, dataset, grid
 
 HARD = FitSettings(m=1, scale="none")
 
@@ -15,7 +15,7 @@ HARD = FitSettings(m=1, scale="none")
 def count(rows, fitting=FitSettings(), weights=None, **settings):  # noqa: B008
     events = []
     _, found = count_and_fit(
-        survey(rows, weights), CountSettings(**settings), fitting, events.append
+        dataset(rows, weights), CountSettings(**settings), fitting, events.append
     )
     return found, [e for e in events if isinstance(e, Move) and e.action != "swap"]
 
@@ -80,7 +80,7 @@ def test_large_weights_make_no_structure():
 
 def test_a_wild_row_takes_no_center():
     rows = np.vstack([blobs(TRIANGLE, 100)[0], [1e6, 0]])
-    result, _ = count_and_fit(survey(rows), CountSettings(), FitSettings())
+    result, _ = count_and_fit(dataset(rows), CountSettings(), FitSettings())
     assert np.allclose(result.model.centers, sorted(TRIANGLE), atol=0.5)
     assert result.model.label(rows).outlier[-1]
 
@@ -116,7 +116,7 @@ def test_the_score_is_its_formula():
         expected -= (
             len(own) * np.log(np.linalg.det(shape)) + np.trace(np.linalg.inv(shape) @ scatter)
         ) / 2
-    assert Ellipsoids.of(Points.of(rows), classes).score == pytest.approx(expected)
+    assert Gaussians.of(Points.of(rows), classes).score == pytest.approx(expected)
 
 
 def run_of(first, length=10):

@@ -10,12 +10,12 @@ from fcm_cli.core.events import Choice, Peak
 from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.settings import PeakSettings
 from tests import reference
-from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, fit, grid, survey
+from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, dataset, fit, grid
 
 
 def seeded(method, rows, weights=None, **settings):
     events = []
-    centers = PEAK_METHODS[method](survey(rows, weights), PeakSettings(**settings), events.append)
+    centers = PEAK_METHODS[method](dataset(rows, weights), PeakSettings(**settings), events.append)
     return centers, [event for event in events if isinstance(event, Peak)], events
 
 

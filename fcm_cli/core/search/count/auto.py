@@ -29,12 +29,12 @@ def find(search: KSearch) -> list[Ints]:
     current = Grouping.settled(search.sample, densest(search).classes.labels)
     search.note(current)
     visited = set()
-    while (state := (len(current), round(current.ellipsoids.score))) not in visited:
+    while (state := (len(current), round(current.gaussians.score))) not in visited:
         visited.add(state)
         current = (
             _delete_small(search, current)
             or _merge_level(search, current)
-            or _merge_doubtful(search, current)
+            or _merge_shallow(search, current)
             or _split(search, current)
             or current
         )
@@ -51,13 +51,15 @@ def densest(search: KSearch) -> Partition:
     )
     while len(current) < limit and (grown := _grow(search, current, limit)):
         search.report(
-            "split", grown.ellipsoids.best_score > best.ellipsoids.best_score, grown, stage="grow"
+            "split", grown.gaussians.best_score > best.gaussians.best_score, grown, stage="grow"
         )
         current = grown
-        if current.ellipsoids.best_score > best.ellipsoids.best_score:
+        if current.gaussians.best_score > best.gaussians.best_score:
             best = current
-    swapped = Partition(sample, search.evidence, improve(sample, sample.fit(best.clusters, "swap")))
-    return max(best, swapped, key=lambda each: each.ellipsoids.best_score)
+    swapped = Partition(
+        sample, search.smoothed_rows, improve(sample, sample.fit(best.clusters, "swap"))
+    )
+    return max(best, swapped, key=lambda each: each.gaussians.best_score)
 
 
 def _grow(search: KSearch, current: Partition, limit: int) -> Partition | None:
@@ -78,7 +80,7 @@ def _apart(depth: float, finer: Grouping, coarser: Grouping, pair: Pair) -> bool
     """The shallower the valley, the stricter the score that must rise."""
     if not NO_VALLEY < depth < DEEP_VALLEY:
         return depth >= DEEP_VALLEY
-    two, one = finer.ellipsoids, coarser.ellipsoids
+    two, one = finer.gaussians, coarser.gaussians
     gain = two.score - one.score
     if depth >= CLEAR_VALLEY:
         gain = max(gain, two.best_score - one.best_score)
@@ -110,7 +112,7 @@ def _merge_level(search: KSearch, current: Grouping) -> Grouping | None:
     return result
 
 
-def _merge_doubtful(search: KSearch, current: Grouping) -> Grouping | None:
+def _merge_shallow(search: KSearch, current: Grouping) -> Grouping | None:
     """Try the shallow valleys. The shallowest is tried in any case, to show the cost of k − 1."""
     for rank, (pair, depth) in enumerate(current.valleys.items()):
         if rank and depth >= DEEP_VALLEY:
@@ -147,7 +149,7 @@ def _split(search: KSearch, current: Grouping) -> Grouping | None:
 
 def _within_limits(search: KSearch, current: Grouping) -> Grouping:
     while len(current) > search.limits.max_k:
-        sizes, means = current.ellipsoids.sizes, current.ellipsoids.means
+        sizes, means = current.gaussians.sizes, current.gaussians.means
         costs = {
             (a, b): squared_norms(means[a] - means[b]) / (1 / sizes[a] + 1 / sizes[b])
             for a, b in current.valleys

@@ -10,7 +10,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Ints, members
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.search.count.score import Ellipsoids
+from fcm_cli.core.search.count.score import Gaussians
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.search.moves import halves
 from fcm_cli.core.search.sample import BRIEFLY, Sample
@@ -39,7 +39,7 @@ class Grouping:
             ):
                 break
             following = cls(sample, shifted)
-            gain = following.ellipsoids.score - current.ellipsoids.score
+            gain = following.gaussians.score - current.gaussians.score
             current = following if gain > 0 else current
             if gain < 0.1:
                 break
@@ -51,7 +51,7 @@ class Grouping:
             densities, (self.members, members(self.rivals, len(self))), strict=True
         ):
             for index, rows in enumerate(classes):
-                out[rows] = self.ellipsoids.log_density(index, values[rows])
+                out[rows] = self.gaussians.log_density(index, values[rows])
         return np.where(densities[1] > densities[0], self.rivals, self.labels)
 
     def __len__(self) -> int:
@@ -62,18 +62,18 @@ class Grouping:
         return members(self.labels, self.labels.max() + 1)
 
     @cached_property
-    def ellipsoids(self) -> Ellipsoids:
-        return Ellipsoids.of(self.sample.points, self.members)
+    def gaussians(self) -> Gaussians:
+        return Gaussians.of(self.sample.points, self.members)
 
     @property
     def error(self) -> float:
         """The hard E."""
-        return float(np.trace(self.ellipsoids.scatters.sum(axis=0)))
+        return float(np.trace(self.gaussians.scatters.sum(axis=0)))
 
     @cached_property
     def rivals(self) -> Ints:
         """For each row, the other class whose mean is nearest."""
-        classes = self.sample.classes(Clusters(self.ellipsoids.means, 1.0))
+        classes = self.sample.classes(Clusters(self.gaussians.means, 1.0))
         return np.where(classes.labels == self.labels, classes.rivals, classes.labels)
 
     @cached_property
@@ -91,12 +91,12 @@ class Grouping:
 
     def _continuations(self) -> set[Pair]:
         """The parts of a long cluster touch, though each may have nearer means to its sides."""
-        means, every = self.ellipsoids.means, range(len(self))
-        densities = np.array([self.ellipsoids.log_density(index, means) for index in every])
+        means, every = self.gaussians.means, range(len(self))
+        densities = np.array([self.gaussians.log_density(index, means) for index in every])
         np.fill_diagonal(densities, -np.inf)
         ahead = densities.argmax(axis=1).tolist()
         middles = (means + means[ahead]) / 2
-        owners = np.argmax([self.ellipsoids.log_density(index, middles) for index in every], axis=0)
+        owners = np.argmax([self.gaussians.log_density(index, middles) for index in every], axis=0)
         pairs = zip(every, ahead, owners, strict=True)
         return {(min(a, b), max(a, b)) for a, b, owner in pairs if a != b and owner in (a, b)}
 
@@ -110,7 +110,7 @@ class Grouping:
     def cut(self, index: int) -> tuple[Ints, Ints]:
         """A class's rows in two parts, by c-means from its halves."""
         rows = self.members[index]
-        start = Clusters(halves(self.sample, rows, self.ellipsoids.means[index]).centers, 1.0)
+        start = Clusters(halves(self.sample, rows, self.gaussians.means[index]).centers, 1.0)
         own = Sample(self.sample.points[rows])
         first, second = own.classes(own.fit(start, "split", BRIEFLY).clusters).members
         return rows[first], rows[second]
@@ -135,7 +135,7 @@ class Grouping:
         A refit mends a class that has swallowed a bridge between two clusters.
         """
         moved = self.settled(self.sample, labels)
-        refit = self.sample.fit(Clusters(moved.ellipsoids.means, 1.0), stage, BRIEFLY).clusters
+        refit = self.sample.fit(Clusters(moved.gaussians.means, 1.0), stage, BRIEFLY).clusters
         other = self.settled(self.sample, self.sample.classes(refit).labels)
-        is_better = len(other) == len(moved) and other.ellipsoids.score > moved.ellipsoids.score
+        is_better = len(other) == len(moved) and other.gaussians.score > moved.gaussians.score
         return other if is_better else moved

@@ -52,7 +52,7 @@ class Limits:
 @dataclass(frozen=True)
 class KSearch:
     sample: Sample
-    evidence: Points  # the sample's rows as the score sees them
+    smoothed_rows: Points  # the sample's rows as the score sees them
     scale: str
     settings: CountSettings
     limits: Limits
@@ -62,10 +62,10 @@ class KSearch:
 
     def only(self, rows: Ints) -> "KSearch":
         sample = replace(self.sample, points=self.sample.points[rows])
-        return replace(self, sample=sample, evidence=self.evidence[rows], seen={})
+        return replace(self, sample=sample, smoothed_rows=self.smoothed_rows[rows], seen={})
 
     def refit(self, start: Clusters, stage: str, stop: Stop = CONVERGED) -> Partition:
-        found = Partition(self.sample, self.evidence, self.sample.fit(start, stage, stop))
+        found = Partition(self.sample, self.smoothed_rows, self.sample.fit(start, stage, stop))
         self.note(found)
         return found
 
@@ -76,7 +76,7 @@ class KSearch:
 
     def note(self, found: Partition | Grouping) -> dict[str, float | None]:
         """Keep the figures of the best partition at each k."""
-        score, best = found.ellipsoids.best_score, self.seen.get(len(found), {}).get("score")
+        score, best = found.gaussians.best_score, self.seen.get(len(found), {}).get("score")
         figures: dict[str, float | None] = {"score": score, "error": found.error}
         if best is None or score > best:
             self.seen[len(found)] = figures

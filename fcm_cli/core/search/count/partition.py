@@ -7,9 +7,9 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.loop import Fit
+from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.search.count.score import Ellipsoids
+from fcm_cli.core.search.count.score import Gaussians
 from fcm_cli.core.search.moves import Halves, halves
 from fcm_cli.core.search.sample import Classes, Sample
 
@@ -17,8 +17,8 @@ from fcm_cli.core.search.sample import Classes, Sample
 @dataclass(frozen=True)
 class Partition:
     sample: Sample
-    evidence: Points
-    fit: Fit
+    smoothed_rows: Points
+    fit: Solution
 
     def __len__(self) -> int:
         return len(self.clusters)
@@ -45,8 +45,8 @@ class Partition:
         return np.sqrt([self.classes.nearest[rows].max(initial=0) for rows in self.classes.members])
 
     @cached_property
-    def ellipsoids(self) -> Ellipsoids:
-        return Ellipsoids.of(self.evidence, self.classes.members)
+    def gaussians(self) -> Gaussians:
+        return Gaussians.of(self.smoothed_rows, self.classes.members)
 
     @property
     def error(self) -> float:

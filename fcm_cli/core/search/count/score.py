@@ -12,7 +12,7 @@ RIDGE = 1e-9  # of the mean variance, for columns that depend on each other
 
 
 @dataclass(frozen=True)
-class Ellipsoids:
+class Gaussians:
     """The classes' sizes (k,), means (k, d) and scatter matrices (k, d, d)."""
 
     sizes: Floats
@@ -20,7 +20,7 @@ class Ellipsoids:
     scatters: Floats
 
     @classmethod
-    def of(cls, points: Points, classes: list[Ints]) -> "Ellipsoids":
+    def of(cls, points: Points, classes: list[Ints]) -> "Gaussians":
         """O(n d²). Empty classes are left out."""
 
         def moments(rows: Ints) -> tuple[float, Floats, Floats]:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fcm_cli.core.arrays import Ints
-from fcm_cli.core.clustering.validity import judge
+from fcm_cli.core.clustering.validity import validity_indices
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Progress
 from fcm_cli.core.search.count.k_search import KSearch
@@ -20,7 +20,7 @@ def find(search: KSearch) -> list[Ints]:
     for k in range(search.limits.min_k, search.limits.top + 1):
         sample.listen(Progress("Sweeping k", k, search.limits.top))
         current = search.best_at(k)
-        indices = judge(sample.rows, current.clusters, mean, sample.points[few])[1]
+        indices = validity_indices(sample.rows, current.clusters, mean, sample.points[few])[1]
         search.seen[k] |= indices
         value = indices[index]
         merit = -np.inf if value is None else value if INDICES[index] else -value

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, spans
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points, total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
@@ -27,20 +27,20 @@ CHEAP_NODES = 1 << 16
 CHEAP_WORK = 4e9  # rows × nodes
 
 
-def centers(survey: Survey, settings: PeakSettings, listen: Listener = ignore) -> Floats:
+def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore) -> Floats:
     """The chosen nodes in the order found, in the data's units."""
     k = settings.k
     assert k is not None
-    scaling = survey.scaling(settings.scale)
-    low, high = survey.box(scaling)
-    survey.search_sample(k)  # refuses a k above the distinct rows
+    scaling = dataset.scaling(settings.scale)
+    low, high = dataset.box(scaling)
+    dataset.search_sample(k)  # refuses a k above the distinct rows
 
     def attempt(sigma: float) -> tuple[float, Floats, Landscape]:
-        side = settings.grid or _default_side(high - low, sigma, survey.profile.n_rows)
+        side = settings.grid or _default_side(high - low, sigma, dataset.statistics.n_rows)
         _check_grid(side, len(low), k)
         axes = np.linspace(low, high, side).T
         kernel = Kernel(2 * sigma**2, settings.exponent)
-        potentials = survey.rows.reduce(
+        potentials = dataset.rows.reduce(
             functools.partial(_block_potentials, axes, kernel, scaling),
             lambda done, blocks: listen(Progress("Potentials", done, blocks)),
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.data.dataset import Survey
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
@@ -19,17 +19,17 @@ NEIGHBOUR_PROBES = 200
 NEIGHBOURS_IN_RADIUS = 1.5
 
 
-def centers(survey: Survey, settings: PeakSettings, listen: Listener = ignore) -> Floats:
+def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore) -> Floats:
     """The chosen rows in the order found, in the data's units."""
     if settings.k:
-        survey.search_sample(settings.k)  # refuses a k above the distinct rows
-    points = survey.sample(settings.sample or EXACT_ROWS)
+        dataset.search_sample(settings.k)  # refuses a k above the distinct rows
+    points = dataset.draw(settings.sample or EXACT_ROWS)
     if not len(points):
         raise FcmError("The sample came out empty. Raise --sample.")
-    if len(points) < survey.profile.n_rows:
-        text = f"{len(points):,} seeded rows of {survey.profile.n_rows:,}"
+    if len(points) < dataset.statistics.n_rows:
+        text = f"{len(points):,} seeded rows of {dataset.statistics.n_rows:,}"
         listen(Choice("sample", text, "--sample all"))
-    scaling = survey.scaling(settings.scale)
+    scaling = dataset.scaling(settings.scale)
     scaled = scaling.points(points)
 
     def attempt(radius: float) -> tuple[float, dict[int, float]]:
@@ -38,7 +38,7 @@ def centers(survey: Survey, settings: PeakSettings, listen: Listener = ignore) -
     if settings.radius is not None:
         _, peaks = attempt(settings.radius)
     else:
-        radius = default_radius(np.ptp(survey.box(scaling), axis=0), settings.k)
+        radius = default_radius(np.ptp(dataset.box(scaling), axis=0), settings.k)
         if settings.k:
             radius = max(radius, NEIGHBOURS_IN_RADIUS * _neighbour_distance(scaled))
         radius, peaks = narrowing(attempt, radius)

@@ -6,7 +6,7 @@ from typing import Any
 GROUPS_SHOWN = 12
 
 
-def verdict_lines(count: Mapping[str, Any]) -> list[str]:
+def count_lines(count: Mapping[str, Any]) -> list[str]:
     """`auto-k`'s answer, its runner-up and any coarser level."""
     k, second, groups = count["k"], count["runner_up"], count["groups"]
     how = (
