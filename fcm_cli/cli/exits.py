@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 import click
 
-from fcm_cli.core.errors import FcmError
+from fcm_cli.cli.flags import as_flag
+from fcm_cli.core.errors import FcmError, SettingsError
 from fcm_cli.io.store.staging import STOP_SIGNALS
 from fcm_cli.report.words import printable
 
@@ -44,7 +45,7 @@ def reason(error: BaseException) -> str:
     if number := signal_behind(error):
         return f"Stopped by {signal.Signals(number).name}."
     if isinstance(error, FcmError):
-        return str(error)
+        return error.message.worded(as_flag)
     if isinstance(error, click.ClickException):
         return error.format_message()
     if isinstance(error, MemoryError):
@@ -65,6 +66,8 @@ class GuardedGroup(click.Group):
             return super().invoke(ctx)
         except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError):
             raise
+        except SettingsError as error:
+            raise click.UsageError(printable(reason(error))) from None
         except click.UsageError as error:
             raise click.UsageError(printable(error.format_message()), error.ctx) from None
         except (Exception, Signalled) as error:

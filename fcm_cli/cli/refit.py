@@ -48,7 +48,7 @@ def _refit(earlier: Model, job: Session, settings: FitSettings) -> Outcome:
     weights = earlier.weights if "weights" in left_open else job.options["weights"] or None
     if "weights" in left_open and weights:
         kept.append(f"the weights in {weights}")
-    job.listen(Choice("kept", ", ".join(kept), "each one's option"))
+    job.listen(Choice("kept", ", ".join(kept), "init"))
 
     loaded = load(job, settings, earlier.columns, weights)
     ignored = np.flatnonzero(loaded.dataset.statistics.varies & ~earlier.scaling.used)

@@ -67,7 +67,7 @@ def _complete_rows(job: Session, table: Table, columns: list[str], n_targets: in
     }
     if any(lacks.values()):
         text = ", ".join(f"{counted(n, 'row')} without {what}" for what, n in lacks.items() if n)
-        job.listen(Choice("left out", text, "--missing"))
+        job.listen(Choice("left out", text, "missing"))
     if not complete:
         raise FcmError(f"{table.name} has no row with every input and target. Check --columns.")
     return Dataset.of(rows.convert(_without_gaps), columns, options["seed"])

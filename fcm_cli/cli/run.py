@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from fcm_cli.cli.flags import as_flag
 from fcm_cli.cli.loading import Loaded
 from fcm_cli.cli.options import Options
 from fcm_cli.cli.session import Session, session
@@ -45,8 +46,8 @@ def run_clustering(options: Options, cluster: Callable[[Session], Outcome]) -> N
             result = replace(result, model=replace(result.model, weights=loaded.features.weights))
             labeller = Labeller(result.model, loaded.features, loaded.keep)
             summary = summarise(result, loaded.table.n_rows or 0, memberships) | extras
-            files = _files(result, summary)
-            job.doubts += result.doubts
+            job.doubts += (doubts := [doubt.worded(as_flag) for doubt in result.doubts])
+            files = _files(result, summary | {"warnings": doubts})
             job.ending = {key: summary[key] for key in ("converged", "iterations", "error")}
             job.ending["reason"] = summary["stopped_by"]
             if stage:

@@ -13,6 +13,7 @@ import click
 import pyarrow
 
 from fcm_cli.cli.exits import IN_DOUBT, reason
+from fcm_cli.cli.flags import as_flag
 from fcm_cli.cli.options import Options, gather
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.cli.terminal.progress import Display
@@ -111,7 +112,7 @@ def session(
 
     screen = Screen(options.get("quiet", False))
     display = Display(screen)
-    with closing(Log(log_path)) as log:
+    with closing(Log(log_path, as_flag)) as log:
         log.write("start", _start_fields(options, inputs))
         try:
             with ExitStack() as stack:

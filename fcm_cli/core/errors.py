@@ -1,10 +1,57 @@
-"""The error that users see, and the phrases that messages share."""
+"""Errors and warnings for users, and the phrases that messages share.
 
-from collections.abc import Sequence
+A message has two parts. The problem may quote users' text. The advice never does, and names
+settings in backticks, as in "Leave such rows out with `missing=drop`". Each front end spells
+those in its own way: as a flag, or as a parameter.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+Spelling = Callable[[str], str]  # from "name" or "name=value" to a front end's words
+
+_SETTING = re.compile(r"`(\w+(?:=[^`]*)?)`")
+
+
+def as_parameter(setting: str) -> str:
+    """`missing='drop'`."""
+    name, _, value = setting.partition("=")
+    if value.isalpha() and value not in ("True", "False", "None"):
+        return f"{name}='{value}'"
+    return setting
+
+
+@dataclass(frozen=True)
+class Message:
+    problem: str
+    advice: str = ""
+
+    @property
+    def settings(self) -> list[str]:
+        return _SETTING.findall(self.advice)
+
+    def worded(self, spell: Spelling = as_parameter) -> str:
+        advice = _SETTING.sub(lambda found: spell(found[1]), self.advice)
+        return f"{self.problem} {advice}".strip()
 
 
 class FcmError(ValueError):
-    """A problem that the user can mend. The message names the cause and the way out."""
+    """A problem that the user can mend."""
+
+    def __init__(self, problem: str, advice: str = "") -> None:
+        super().__init__(problem, advice)
+        self.message = Message(problem, advice)
+
+    def __str__(self) -> str:
+        return self.message.worded()
+
+
+class SettingsError(FcmError):
+    """Settings that contradict each other. The advice says it all."""
+
+    def __init__(self, advice: str) -> None:
+        super().__init__("", advice)
 
 
 def counted(number: float, noun: str) -> str:
@@ -14,4 +61,5 @@ def counted(number: float, noun: str) -> str:
 
 def listed(names: Sequence[str], most: int = 12) -> str:
     """`a, b, c and 5 more`."""
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    shown = ", ".join(names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

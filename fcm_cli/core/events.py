@@ -3,14 +3,23 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from fcm_cli.core.errors import Message
+
 
 @dataclass(frozen=True)
 class Choice:
-    """A decision made for the user, and the option that overrides it."""
+    """A decision made for the user, and the setting that overrides it."""
 
     topic: str
     text: str
-    option: str
+    setting: str
+
+
+@dataclass(frozen=True)
+class Caution:
+    """A warning that does not put the result in doubt."""
+
+    message: Message
 
 
 @dataclass(frozen=True)
@@ -58,10 +67,10 @@ class Peak:
     row: int | None
 
 
-Event = Choice | Progress | Search | Iteration | Move | Peak
+Event = Choice | Caution | Progress | Search | Iteration | Move | Peak
 Listener = Callable[[Event], None]
 Counter = Callable[[int, int], None]  # hears (done, of how many)
 
 
 def ignore(*_: object) -> None:
-    """The listener of those who do not listen."""
+    """The default listener: drops every event."""

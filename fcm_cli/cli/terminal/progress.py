@@ -11,8 +11,9 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from fcm_cli.cli.flags import as_flag
 from fcm_cli.cli.terminal.console import Screen
-from fcm_cli.core.events import Choice, Event, Iteration, Move, Progress, Search
+from fcm_cli.core.events import Caution, Choice, Event, Iteration, Move, Progress, Search
 
 SPARK_WIDTH = 16
 BAR_WIDTH = 12
@@ -46,8 +47,10 @@ class Display:
     def __call__(self, event: Event) -> None:
         if isinstance(event, Choice):
             self.screen.say(
-                (f"{event.topic:<8} ", "cyan"), event.text, (f"  [{event.option}]", "dim")
+                (f"{event.topic:<8} ", "cyan"), event.text, (f"  [{as_flag(event.setting)}]", "dim")
             )
+        elif isinstance(event, Caution):
+            self.screen.warn(event.message.worded(as_flag))
         elif self.live.is_started:
             title = self.state[0]
             self._follow(event)

@@ -69,7 +69,7 @@ def count_and_fit(
     ]
     outcome = max(outcomes, key=lambda each: each.density(points))
     if settings.scale == "auto":
-        listen(Choice("scale", scale_reason(outcome.scaling.name, scales), "--scale"))
+        listen(Choice("scale", scale_reason(outcome.scaling.name, scales), "scale"))
 
     found, scaling = outcome.clusters(points), outcome.scaling
     check_shape(dataset, settings.shape, len(found))
@@ -85,7 +85,7 @@ def _tamed(dataset: Dataset, sample: Points, min_size: int, listen: Listener) ->
     if not 0 < n_wild <= MOST_WILD * len(sample):
         return dataset
     text = f"{counted(n_wild, 'sampled row')} far from all others, too few for a cluster"
-    listen(Choice("ignored", text, "--min-size 1"))
+    listen(Choice("ignored", text, "min_size=1"))
     return Dataset.of(dataset.rows.convert(mute), dataset.columns, dataset.seed)
 
 
@@ -152,7 +152,7 @@ def _safe_m(search: KSearch) -> float:
     hard = hard_search(search.sample, search.limits.clip(TRIAL_K), search.seed, restarts=1)
     m = largest_safe_fit(search.sample, hard.clusters).clusters.m
     text = f"comparing values of k at m = {m:g}, with scale {search.scale}"
-    search.sample.listen(Choice("search", text, "-m"))
+    search.sample.listen(Choice("search", text, "m"))
     return m
 
 

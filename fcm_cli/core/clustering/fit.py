@@ -15,7 +15,7 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.data.dataset import Dataset, uniform_by_position
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.errors import FcmError, Message, counted
 from fcm_cli.core.events import Choice, Iteration, Listener, ignore
 from fcm_cli.core.limits import MAX_MATRIX_CELLS
 from fcm_cli.core.prepare.scaling import Scaling
@@ -48,7 +48,7 @@ class Clustering:
     members: Members
     n_rows: int
     sample: Points  # seeded rows and each cluster's examples, in the data's units
-    doubts: list[str]
+    doubts: list[Message]
 
 
 def fit(
@@ -81,7 +81,7 @@ def fit(
 def announce_sample(dataset: Dataset, points: Points, listen: Listener) -> None:
     if len(points) < dataset.statistics.n_rows:
         text = f"searching on {counted(len(points), 'seeded row')}, then fitting all"
-        listen(Choice("sample", text, "--seed"))
+        listen(Choice("sample", text, "seed"))
 
 
 def check_shape(dataset: Dataset, shape: str, k: int) -> None:
@@ -91,13 +91,14 @@ def check_shape(dataset: Dataset, shape: str, k: int) -> None:
     if statistics.has_gaps.any():
         column = dataset.columns[statistics.has_gaps.argmax()]
         raise FcmError(
-            f"Ellipsoids cannot be fitted with missing cells, and column '{column}' has some. "
-            "Leave those rows out with --missing drop, or use --shape sphere."
+            f"Ellipsoids cannot be fitted with missing cells, and column '{column}' has some.",
+            "Leave those rows out with `missing=drop`, or use `shape=sphere`.",
         )
     if k * statistics.varies.sum() ** 2 > MAX_MATRIX_CELLS:
         raise FcmError(
             f"{k} ellipsoids in {statistics.varies.sum()} columns are past the limit of "
-            f"{MAX_MATRIX_CELLS:,} for k × columns². Use fewer --columns, or --shape sphere."
+            f"{MAX_MATRIX_CELLS:,} for k × columns².",
+            "Use fewer `columns`, or `shape=sphere`.",
         )
 
 
@@ -133,7 +134,7 @@ def finish(
     listen = pilot.sample.listen
     if start.noise is not None and settings.delta is None:
         listen(
-            Choice("noise", f"delta {start.noise:.6g}, the widest cluster's reach", "--noise DELTA")
+            Choice("noise", f"delta {start.noise:.6g}, the widest cluster's reach", "noise=DELTA")
         )
     shown = dataset.draw(KEPT_ROWS)
     rows = dataset.rows.convert(scaling.block)
@@ -185,30 +186,28 @@ def _kept_rows(shown: Points, examples: Points, dataset: Dataset, scaling: Scali
     return both[np.unique(both.positions, return_index=True)[1]]
 
 
-def _doubts(pilot: Pilot, final: Solution) -> list[str]:
+def _doubts(pilot: Pilot, final: Solution) -> list[Message]:
     """Why the result may not be trusted."""
     doubts, stop, clusters = [], pilot.settings.stop, final.clusters
     if final.stopped_by == "max-iter" and stop.tol > 0:
-        doubts.append(
-            f"Not converged after {counted(stop.max_iter, 'iteration')}. "
-            "Raise --max-iter, or loosen --tol."
-        )
+        problem = f"Not converged after {counted(stop.max_iter, 'iteration')}."
+        doubts.append(Message(problem, "Raise `max_iter`, or loosen `tol`."))
     # A few textbook steps from a blind start have not had the time to pull centers apart.
     if final.stopped_by == "tol" or pilot.settings.init == "auto" or stop.max_iter >= 100:
         doubts += _coincidence(pilot, clusters)
     return doubts
 
 
-def _coincidence(pilot: Pilot, clusters: Clusters) -> list[str]:
+def _coincidence(pilot: Pilot, clusters: Clusters) -> list[Message]:
     if clusters.m == 1 or clusters.shapes is not None:
         return []
     if not centers_coincide(pilot.sample, clusters):
         return []
     safe = pilot.safe.clusters
     if safe.m < clusters.m:
-        way_out = f"-m {safe.m:g} keeps them apart"
+        advice = f"`m={safe.m:g}` keeps them apart."
     elif pilot.settings.init != "auto":
-        way_out = "--init auto keeps them apart"
+        advice = "`init=auto` keeps them apart."
     else:
         return []
-    return [f"Some centers coincide at m = {clusters.m:g}, so labels mean little. {way_out}."]
+    return [Message(f"Some centers coincide at m = {clusters.m:g}, so labels mean little.", advice)]

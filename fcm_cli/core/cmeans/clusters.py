@@ -91,8 +91,8 @@ class Clusters:
     def _to_ellipsoids(self, block: Block, shapes: Floats, squared: Floats) -> None:
         if block.observed is not None and not block.observed.all():
             raise FcmError(
-                "Ellipsoids have no distance for a row with missing cells. "
-                "Leave such rows out with --missing drop, or fit with --shape sphere."
+                "Ellipsoids have no distance for a row with missing cells.",
+                "Leave such rows out with `missing=drop`, or fit with `shape=sphere`.",
             )
         for center, shape, out in zip(self.centers, shapes, squared, strict=True):
             whitened = shape @ (block.columns - center[:, None])

@@ -50,7 +50,8 @@ class Dataset:
             if len(distinct) < k:
                 raise FcmError(
                     f"Cannot make {k} clusters from {counted(len(distinct), 'distinct row')} "
-                    f"({counted(self.statistics.n_rows, 'row')} in all). Choose a smaller -k."
+                    f"({counted(self.statistics.n_rows, 'row')} in all).",
+                    "Choose a smaller `k`.",
                 )
             sample = Points.joined([sample, distinct])
         return sample
@@ -79,8 +80,9 @@ class Dataset:
         statistics = self.statistics
         if not statistics.varies.any():
             raise FcmError(
-                f"There is nothing to cluster: only 1 distinct row among "
-                f"{counted(statistics.n_rows, 'row')}. Choose other features with --columns."
+                "There is nothing to cluster: only 1 distinct row among "
+                f"{counted(statistics.n_rows, 'row')}.",
+                "Choose other features with `columns`.",
             )
         ranges = statistics.high - statistics.low
         spreads = {"none": np.ones_like(ranges), "standard": statistics.deviation, "range": ranges}

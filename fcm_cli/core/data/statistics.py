@@ -65,11 +65,12 @@ class ColumnStatistics:
         """Refuse the columns that no distance can be built from."""
         for index, name in enumerate(columns):
             if self.seen[index] == 0:
-                raise FcmError(f"Column '{name}' has no values. Leave it out with --exclude.")
+                raise FcmError(f"Column '{name}' has no values.", "Leave it out with `exclude`.")
         for flat in np.flatnonzero(self.varies & (self.deviation < MIN_MAGNITUDE)):
             raise FcmError(
                 f"Column '{columns[int(flat)]}' varies by less than the limit of "
-                f"{MIN_MAGNITUDE:g}. Change its unit, or leave it out with --exclude."
+                f"{MIN_MAGNITUDE:g}.",
+                "Change its unit, or leave it out with `exclude`.",
             )
 
 

@@ -84,7 +84,7 @@ def learn(
     tuning, seeding = (scaling.points(dataset.draw(size)) for size in (TUNING_ROWS, EXACT_ROWS))
     if len(tuning) < dataset.statistics.n_rows:
         text = f"tuning on {counted(len(tuning), 'seeded row')}; the outputs are fitted on all"
-        listen(Choice("sample", text, "--seed"))
+        listen(Choice("sample", text, "seed"))
     builder = _Builder(dataset, scaling, dataset.rows.convert(scaling.points), tuning, seeding)
     stages = {"linear": builder.linear_rule(n_inputs)}
     is_free = settings.output == "linear" and not (settings.k or settings.radius)
@@ -113,15 +113,15 @@ def _fitting_space(dataset: Dataset, n_targets: int, listen: Listener) -> Scalin
         )
     if len(columns) - n_targets >= MAX_RULE_TERMS // 10:
         raise FcmError(
-            f"Rules take under {MAX_RULE_TERMS // 10} inputs. Choose some with --columns."
+            f"Rules take under {MAX_RULE_TERMS // 10} inputs.", "Choose some with `columns`."
         )
     constant = [name for name, varies in zip(columns, statistics.varies, strict=True) if not varies]
     for name in set(constant) & set(columns[-n_targets:]):
         raise FcmError(f"The target '{name}' is constant, so there is nothing to predict.")
     if len(constant) == len(columns) - n_targets:
-        raise FcmError("Every input is constant. Choose others with --columns.")
+        raise FcmError("Every input is constant.", "Choose others with `columns`.")
     if constant:
-        listen(Choice("skipped", f"{', '.join(constant)} (constant)", "--columns"))
+        listen(Choice("skipped", f"{', '.join(constant)} (constant)", "columns"))
     spread = np.concatenate(
         [(statistics.high - statistics.low)[:-n_targets], statistics.deviation[-n_targets:]]
     )
@@ -131,13 +131,13 @@ def _fitting_space(dataset: Dataset, n_targets: int, listen: Listener) -> Scalin
 def _announce(best: Trial, n_rules: int, seeder: Seeder, listen: Listener) -> None:
     settings = seeder.settings
     if settings.k is None and best.k is not None:
-        listen(Choice("rules", f"{n_rules}, by validation", "-k"))
+        listen(Choice("rules", f"{n_rules}, by validation", "k"))
     if settings.radius is None:
-        listen(Choice("radius", f"{seeder.radius(best.k):.4g}", "--radius"))
+        listen(Choice("radius", f"{seeder.radius(best.k):.4g}", "radius"))
     if settings.tune is None:
-        listen(Choice("tuning", f"{best.steps} steps, by validation", "--tune"))
+        listen(Choice("tuning", f"{best.steps} steps, by validation", "tune"))
     if settings.ridge is None and settings.output != "centers":
-        listen(Choice("ridge", f"{best.ridge:g}, by validation", "--ridge"))
+        listen(Choice("ridge", f"{best.ridge:g}, by validation", "ridge"))
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,9 @@ class Seeder:
     def __call__(self, points: Points, k: int | None) -> tuple[Premises, Floats]:
         """The premises, and each center's output part (r, t)."""
         if k and k > self.most_rules:
-            raise FcmError(f"-k {k} is past the limit of {self.most_rules} rules for this table.")
+            raise FcmError(
+                f"{k} rules are past the limit of {self.most_rules} for this table.", "Lower `k`."
+            )
         radius = self.radius(k)
         centers = self._centers(points.with_values(points.values * self.stretch), k, radius)
         inputs, outputs = np.hsplit(centers / self.stretch, [self.n_inputs])
@@ -55,8 +57,8 @@ class Seeder:
             landscape = subtractive.landscape_of(points, radius, PeakSettings())
             if not subtractive.take_by_chiu(landscape, radius, PeakSettings(), self.most_rules):
                 raise FcmError(
-                    f"--radius {radius:g} gives more than the limit of {self.most_rules} rules. "
-                    "Raise it, or give -k."
+                    f"A radius of {radius:g} gives more than the limit of {self.most_rules} rules.",
+                    "Raise `radius`, or give `k`.",
                 )
             return points.values[list(landscape.taken)]
 

@@ -46,7 +46,7 @@ class Pilot:
         ]
         best = pilots[0] if len(pilots) == 1 else max(pilots, key=lambda p: p._density(points))
         if settings.scale == "auto":
-            listen(Choice("scale", scale_reason(best.scaling.name, names), "--scale"))
+            listen(Choice("scale", scale_reason(best.scaling.name, names), "scale"))
         return best
 
     def _density(self, points: Points) -> float:
@@ -75,7 +75,7 @@ class Pilot:
             return self.settings.m
         m = self.safe.clusters.m
         why = "the usual value" if m == LADDER[0] else "as centers run together at higher values"
-        self.sample.listen(Choice("m", f"{m:g}, {why}", "-m"))
+        self.sample.listen(Choice("m", f"{m:g}, {why}", "m"))
         return m
 
     @property
@@ -86,7 +86,7 @@ class Pilot:
     def best(self) -> Clusters:
         """The lowest minimum that the default search finds."""
         clusters = self._searched()
-        # The default --tol leaves centers 1e-5 apart between seeds. Where it is cheap, do better.
+        # The default tolerance leaves centers 1e-5 apart between seeds. Where it is cheap, do better.
         steps = min(POLISH_STEPS, int(POLISH_WORK / (self.sample.filled.size * self.k)))
         if self.settings.stop == Stop() and len(self.sample) < SEARCH_ROWS // 2:
             return self.sample.fit(clusters, "polish", Stop(tol=1e-15, max_iter=steps)).clusters

@@ -124,8 +124,8 @@ def dask_backend(
     source = table.source
     if not isinstance(source, ParquetParts) or path == "-" or not os.path.exists(path):
         raise FcmError(
-            "--scheduler needs a Parquet file or folder that the workers can read. "
-            "Convert the table, or leave --scheduler out and use --memory."
+            "Dask needs a Parquet file or folder that the workers can read.",
+            "Convert the table, or leave `scheduler` out and use `memory`.",
         )
     with _connect(address, threads) as client:
         n_shares = SHARES_PER_THREAD * sum(client.nthreads().values())
@@ -177,8 +177,8 @@ def _connect(address: str, threads: int) -> Iterator[Client]:
             client = stack.enter_context(Client(target, timeout=CONNECT_SECONDS))
         except (OSError, ValueError) as error:
             raise FcmError(
-                f"Cannot reach a Dask scheduler at {address}. "
-                "Start one with `dask scheduler`, or pass --scheduler local."
+                f"Cannot reach a Dask scheduler at {address}.",
+                "Start one with `dask scheduler`, or pass `scheduler=local`.",
             ) from error
         try:
             client.wait_for_workers(1, timeout=WORKER_SECONDS)

@@ -49,13 +49,13 @@ def local_backend(
             raise no_usable_rows(table)
         if spool.size:
             listen(
-                Choice("memory", f"{spool.size / 2**20:,.0f} MiB of rows wait on disk", "--memory")
+                Choice("memory", f"{spool.size / 2**20:,.0f} MiB of rows wait on disk", "memory")
             )
         yield LocalBackend(LocalRows(spool), table, listen)
 
 
 def no_usable_rows(table: Table) -> FcmError:
     return FcmError(
-        f"{table.name} has no row to fit: each lacks its features or has a weight of 0. "
-        "Check --columns, --missing and --weights."
+        f"{table.name} has no row to fit: each lacks its features or has a weight of 0.",
+        "Check `columns`, `missing` and `weights`.",
     )

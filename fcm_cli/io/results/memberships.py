@@ -27,7 +27,7 @@ class Tally:
     n_rows: int
     sizes: Ints  # (k + 1,), the noise's last
     outliers: int
-    weak: int  # rows left without a cluster by --min-membership
+    weak: int  # rows left without a cluster by `min_membership`
     statistics: ColumnStatistics
 
     def __add__(self, other: "Tally") -> "Tally":

@@ -6,27 +6,33 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 
-from fcm_cli.core.events import Event, Move, Progress
+from fcm_cli.core.errors import Spelling
+from fcm_cli.core.events import Caution, Choice, Event, Move, Progress
 from fcm_cli.io.store.staging import writing
 
 
 class Log:
     """Keeps the lines for the run folder, and appends them to a file as they happen."""
 
-    def __init__(self, path: Path | None) -> None:
-        self.path = path
+    def __init__(self, path: Path | None, spell: Spelling) -> None:
+        self.path, self.spell = path, spell
         self.lines: list[bytes] = []
         with writing(path or ""):
             # Unbuffered, so that each line is one write and jobs that share a log do not mix.
             self.file = path.open("ab", buffering=0) if path else None
 
     def __call__(self, event: Event) -> None:
-        if isinstance(event, Progress):
-            return
-        fields = asdict(event)
-        if isinstance(event, Move):
-            fields |= fields.pop("figures")
-        self.write(type(event).__name__.lower(), fields)
+        match event:
+            case Progress():
+                pass
+            case Choice(topic, text, setting):
+                self.write("choice", {"topic": topic, "text": text, "option": self.spell(setting)})
+            case Caution(message):
+                self.write("warning", {"text": message.worded(self.spell)})
+            case Move(action, accepted, k, figures):
+                self.write("move", {"action": action, "accepted": accepted, "k": k, **figures})
+            case _:
+                self.write(type(event).__name__.lower(), asdict(event))
 
     def write(self, event: str, fields: dict[str, object]) -> None:
         self.lines.append(line(event, fields))

@@ -35,7 +35,7 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str]) -> Iterator[P
     try:
         with writing(folder):
             if folder.exists() and not folder.is_dir():
-                raise FcmError(f"{folder} is a file, and -o needs a folder for the run.")
+                raise FcmError(f"{folder} is a file.", "`out` needs a folder for the run.")
             folder.mkdir(parents=True, exist_ok=True)
             with locked(folder, fcntl.LOCK_SH):
                 _earlier_files(folder, memberships)
@@ -62,8 +62,8 @@ def _earlier_files(folder: Path, memberships: str) -> list[str]:
     for name in present:
         if name not in own and (name == memberships or name not in MEMBERSHIPS):
             raise FcmError(
-                f"{folder} holds a {name} that is not part of a run, and it will not be replaced. "
-                "Move it, or choose another -o."
+                f"{folder} holds a {name} that is not part of a run, and it will not be replaced.",
+                "Move it, or choose another `out`.",
             )
     return own
 
@@ -96,7 +96,9 @@ def _commit(stage: Path, folder: Path, earlier: list[str]) -> None:
 def whole_run(folder: Path) -> Iterator[None]:
     """Hold off writers while the run's files are read."""
     if not folder.is_dir():
-        raise FcmError(f"{folder} is not a run folder. Make one with `fcm fit DATA -k K -o RUN`.")
+        raise FcmError(
+            f"{folder} is not a run folder.", "Make one with `fcm fit DATA `k` K `out` RUN`."
+        )
     with locked(folder, fcntl.LOCK_SH):
         if (folder / INCOMPLETE).exists():
             raise FcmError(f"{folder} is incomplete: a job was killed while writing it. Fit again.")

@@ -36,8 +36,8 @@ def read_clusters(source: str) -> Model | BareCenters:
         try:
             return BareCenters(*read_centers(table_from(name, stream, kind, ReadSettings())))
         except FcmError as error:
-            if " --" not in str(error):
+            if not error.message.settings:
                 raise
-            raise FcmError(
-                f"{error} Options are for DATA only: save centers as plain UTF-8 CSV."
-            ) from error
+            # Its advice names settings, and those apply to the data alone.
+            advice = "Save the centers as plain UTF-8 CSV, under a header."
+            raise FcmError(error.message.problem, advice) from error

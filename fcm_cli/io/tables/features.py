@@ -14,7 +14,15 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
-from fcm_cli.io.tables.numbers import BadCell, NumberFormat, is_number, is_text, looks_numeric
+from fcm_cli.io.tables.numbers import (
+    MEND,
+    BadCell,
+    NotANumber,
+    NumberFormat,
+    is_number,
+    is_text,
+    looks_numeric,
+)
 from fcm_cli.io.tables.table import Batch, Table, is_list
 
 
@@ -118,19 +126,21 @@ class Features:
                 if field.length
                 else self._numbers(batch, field.column)
             )
-        if self.missing == "error":
-            for row, index in np.argwhere(np.isnan(values))[:1]:
-                problem = "is missing. Fill it in, or pass --missing drop"
-                raise self._error(batch, self.fields[index].column, BadCell(row, problem))
+        if self.missing == "error" and np.isnan(values).any():
+            row, index = np.argwhere(np.isnan(values))[0]
+            bad = BadCell(row, "is missing (NaN)", "Fill it in, or pass `missing=drop`.")
+            raise self._error(batch, self.fields[index].column, bad)
         return values
 
     def points(self, batch: Batch) -> Points:
         weights = None
         if self.weights is not None:
             weights = self._numbers(batch, self.weights)
-            for row in np.flatnonzero(~((weights >= MIN_MAGNITUDE) | (weights == 0)))[:1]:
-                problem = f"is no weight. Each must be 0, or at least {MIN_MAGNITUDE:g}"
-                raise self._error(batch, self.weights, BadCell(row, problem))
+            valid = (weights >= MIN_MAGNITUDE) | (weights == 0)
+            if not valid.all():
+                advice = f"Each must be 0, or at least {MIN_MAGNITUDE:g}."
+                bad = BadCell(int(valid.argmin()), "is no weight", advice)
+                raise self._error(batch, self.weights, bad)
         return Points.of(self.values(batch), weights, batch.first)
 
     def blocks(self, batch: Batch) -> list[Points]:
@@ -144,35 +154,35 @@ class Features:
         try:
             return self.numbers.parse(cells)
         except BadCell as bad:
-            raise self._error(batch, column, bad, "leave the column out with --exclude") from None
+            raise self._error(batch, column, bad) from None
 
     def _lists(self, batch: Batch, field: Field) -> Floats:
         cells = batch.column(field.column)
         present = cells.is_valid().to_numpy()
         values = np.full((len(batch), field.length), np.nan)
         lengths = pc.list_value_length(cells).fill_null(field.length).to_numpy()
-        way_out = "leave the column out with --exclude"
-        for row in np.flatnonzero(lengths != field.length)[:1]:
-            problem = f"has {lengths[row]} values where most lists have {field.length}. Mend it"
-            raise self._error(batch, field.column, BadCell(row, problem), way_out)
+        if (lengths != field.length).any():
+            row = int(np.argmax(lengths != field.length))
+            problem = f"has {lengths[row]} values where most lists have {field.length}"
+            raise self._error(batch, field.column, BadCell(row, problem, MEND))
         try:
             values[present] = self.numbers.parse(pc.list_flatten(cells)).reshape(-1, field.length)
         except BadCell as bad:
             bad.row = np.flatnonzero(present)[bad.row // field.length]
-            raise self._error(batch, field.column, bad, way_out) from None
+            raise self._error(batch, field.column, bad) from None
         return values
 
-    def _error(self, batch: Batch, column: str, bad: BadCell, way_out: str = "") -> FcmError:
+    def _error(self, batch: Batch, column: str, bad: BadCell) -> FcmError:
         line, cell = batch.frame.index[bad.row], batch.column(column)[bad.row].as_py()
         shown = "" if cell is None else f"{cell!s:.60}"
-        text = f"{self.table}, {self.unit} {line}, column '{column}': '{shown}' {bad.problem}"
-        text += f", or {way_out}." if way_out and "--" not in bad.problem else "."
-        if self.unit == "line" and "not a number" in bad.problem:
+        problem = f"{self.table}, {self.unit} {line}, column '{column}': '{shown}' {bad.problem}."
+        advice = bad.advice
+        if self.unit == "line" and isinstance(bad, NotANumber):
             if batch.first + bad.row == 0 and not looks_numeric(shown):
-                text += (
-                    f" If this is a row of units, delete it or pass --skip-rows {line} --no-header;"
-                    f" if it is the header, pass --skip-rows {line - 1}."
+                advice += (
+                    f" If this is a row of units, delete it or pass `skip_rows={line}` "
+                    f"`header=False`; if it is the header, pass `skip_rows={line - 1}`."
                 )
             elif bad.row == len(batch) - 1:
-                text += " If this is a footer, pass --skip-footer 1."
-        return FcmError(text)
+                advice += " If this is a footer, pass `skip_footer=1`."
+        return FcmError(problem, advice)

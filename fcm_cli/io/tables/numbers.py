@@ -13,6 +13,7 @@ from fcm_cli.core.settings import ReadSettings
 
 MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none")
 PLACEHOLDERS = ("?", "-", "--", ".")  # neither numbers nor a sign that the column is text
+MEND = "Mend or empty it, or leave the column out with `exclude`."
 ALWAYS_THOUSANDS = "\u00a0\u202f'’"
 
 
@@ -66,8 +67,15 @@ def _matches(cells: pa.ChunkedArray, pattern: str) -> Bools:
 
 
 class BadCell(Exception):
-    def __init__(self, row: int, problem: str) -> None:
-        self.row, self.problem = row, problem
+    """A cell that cannot be used. `problem` reads on from the cell's text."""
+
+    def __init__(self, row: int, problem: str, advice: str) -> None:
+        self.row, self.problem, self.advice = row, problem, advice
+
+
+class NotANumber(BadCell):
+    def __init__(self, row: int) -> None:
+        super().__init__(row, "is not a number", MEND)
 
 
 @dataclass(frozen=True)
@@ -86,11 +94,13 @@ class NumberFormat:
         elif is_text(column.type):
             column = self._from_text(column)
         values: Floats = column.cast(pa.float64(), safe=False).to_numpy()
-        for row in np.flatnonzero(np.abs(values) > MAX_MAGNITUDE)[:1]:
-            problem = f"is past the limit of {MAX_MAGNITUDE:g}. Change the column's unit"
-            raise BadCell(
-                row, "is infinite. Mend or empty it" if np.isinf(values[row]) else problem
-            )
+        too_large = np.abs(values) > MAX_MAGNITUDE
+        if too_large.any():
+            row = int(too_large.argmax())
+            if np.isinf(values[row]):
+                raise BadCell(row, "is infinite", MEND)
+            advice = "Change the column's unit, or leave it out with `exclude`."
+            raise BadCell(row, f"is past the limit of {MAX_MAGNITUDE:g}", advice)
         return values
 
     def _from_text(self, column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -102,22 +112,26 @@ class NumberFormat:
             return numbers
 
         bad = ~_matches(cells, self.pattern) & cells.is_valid().to_numpy()
-        for row in np.flatnonzero(bad)[:1]:
-            raise BadCell(row, self._problem(cells[row].as_py()))
+        if bad.any():
+            row = int(bad.argmax())
+            raise _bad_cell(row, cells[row].as_py())
         cells = pc.replace_substring(cells, "−", "-")
         cells = pc.replace_substring_regex(cells, f"[{self.thousands}{ALWAYS_THOUSANDS}]", "")
         return pc.replace_substring(cells, self.decimal or ".", ".").cast(pa.float64())
 
-    def _problem(self, cell: str) -> str:
-        if "inf" in cell.lower() and looks_numeric(cell):
-            return "is infinite. Mend or empty it"
-        if grouped := re.fullmatch(r"[-+]?[1-9]\d{0,2}([., ])\d{3}(\1\d{3})*([.,]\d+)?", cell):
-            mark = grouped[1]
-            other = f", or --decimal '{mark}' if it marks decimals" if mark != " " else ""
-            return f"is ambiguous. Pass --thousands '{mark}' if that marks thousands{other}"
-        if marked := re.fullmatch(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?", cell):
-            return f"has an unexpected decimal mark. Mend it, or pass --decimal '{marked[1]}'"
-        return "is not a number. Mend or empty it"
+
+def _bad_cell(row: int, cell: str) -> BadCell:
+    if "inf" in cell.lower() and looks_numeric(cell):
+        return BadCell(row, "is infinite", MEND)
+    if grouped := re.fullmatch(r"[-+]?[1-9]\d{0,2}([., ])\d{3}(\1\d{3})*([.,]\d+)?", cell):
+        mark = grouped[1]
+        other = f", or `decimal='{mark}'` if it marks decimals" if mark != " " else ""
+        advice = f"Pass `thousands='{mark}'` if that marks thousands{other}."
+        return BadCell(row, "is ambiguous", advice)
+    if marked := re.fullmatch(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?", cell):
+        advice = f"Mend it, or pass `decimal='{marked[1]}'`."
+        return BadCell(row, "has an unexpected decimal mark", advice)
+    return NotANumber(row)
 
 
 def _plain_floats(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:

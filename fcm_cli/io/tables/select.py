@@ -44,7 +44,7 @@ def choose_features(
     if columns is not None:
         if chosen := [name for name in _expanded(table, fields, columns) if name not in left_out]:
             return chosen
-        raise FcmError("No feature is left: all of --columns are excluded or have another job.")
+        raise FcmError("No feature is left.", "All of `columns` are excluded or have another job.")
 
     candidates = {name: field for name, field in fields.items() if name not in left_out}
     plain = [name for name, field in candidates.items() if not field.length]
@@ -52,8 +52,8 @@ def choose_features(
     numeric = [name for name in candidates if name not in unusable]
     if not numeric:
         raise FcmError(
-            f"{table.name} has no numeric column to use (it has: {listed(table.columns)}). "
-            "If it was misread, set --delimiter, --decimal or --skip-rows."
+            f"{table.name} has no numeric column to use (it has: {listed(table.columns)}).",
+            "If it was misread, set `delimiter`, `decimal` or `skip_rows`.",
         )
     labels = {
         name: why for name in plain if name not in unusable and (why := _why_label(table, name))
@@ -62,10 +62,10 @@ def choose_features(
         del labels[numeric[-1]]
     chosen = [name for name in numeric if name not in labels]
 
-    listen(Choice("columns", listed(chosen), "--columns"))
+    listen(Choice("columns", listed(chosen), "columns"))
     if skipped := unusable | labels:
         reasons = [f"{name or 'row names'} ({skipped[name]})" for name in plain if name in skipped]
-        listen(Choice("skipped", listed(reasons), "--columns"))
+        listen(Choice("skipped", listed(reasons), "columns"))
     return chosen
 
 

@@ -44,7 +44,9 @@ class Batch:
 class Table:
     def __init__(self, source: DelimitedText | ParquetParts, asked: ReadSettings) -> None:
         if isinstance(source, ParquetParts) and (asked.skip_rows or asked.skip_footer):
-            raise FcmError(f"{source.name} is Parquet; --skip-rows and --skip-footer are for text.")
+            raise FcmError(
+                f"{source.name} is Parquet.", "`skip_rows` and `skip_footer` are for text."
+            )
         self.source = source
         self.name = source.name
         self.columns = [name.strip() for name in source.names]
@@ -62,13 +64,13 @@ class Table:
             layout = self.source.layout
             if asked.skip_rows is None and layout.lines_above:
                 text = f"{counted(layout.lines_above, 'line')} above the table"
-                yield Choice("skipped", text, "--skip-rows")
+                yield Choice("skipped", text, "skip_rows")
             if asked.header is None and not layout.has_header:
-                yield Choice("header", "none found; the columns are x1, x2 and so on", "--header")
+                yield Choice("header", "none found; the columns are x1, x2 and so on", "header")
         if asked.decimal is None and self.numbers.decimal == ",":
-            yield Choice("numbers", "a comma marks the decimals", "--decimal")
+            yield Choice("numbers", "a comma marks the decimals", "decimal")
         if asked.thousands is None and self.numbers.thousands:
-            yield Choice("numbers", f"'{self.numbers.thousands}' marks thousands", "--thousands")
+            yield Choice("numbers", f"'{self.numbers.thousands}' marks thousands", "thousands")
 
     def _empty(self) -> Batch:
         types = [pa.string()] * len(self.columns)
@@ -162,6 +164,6 @@ def _check_names(name: str, columns: list[str]) -> None:
             places = [str(index + 1) for index, other in enumerate(columns) if other == column]
             raise FcmError(
                 f"{name}: the header has the duplicate name '{column}', in columns "
-                f"{' and '.join(places[:2])}. Rename one, or pass --skip-rows 1, "
-                "with --no-header if no header follows."
+                f"{' and '.join(places[:2])}.",
+                "Rename one, or pass `skip_rows=1`, with `header=False` if no header follows.",
             )

@@ -155,9 +155,9 @@ def _within_limits(search: KSearch, current: Grouping) -> Grouping:
             for a, b in current.valleys
         }
         current = current.merged([min(costs, key=lambda pair: float(costs[pair]))])
-        search.report("merge", True, current, limit="--max-k")
+        search.report("merge", True, current, limit="max_k")
     if len(current) < search.limits.min_k:
         forced = search.best_at(search.limits.min_k)
-        search.report("split", True, forced, limit="--min-k")
+        search.report("split", True, forced, limit="min_k")
         return Grouping(search.sample, forced.classes.labels)
     return current

@@ -31,8 +31,8 @@ class Limits:
         wanted = max(asked.min_k or 1, asked.start_k or 1)
         if wanted > n_distinct:
             raise FcmError(
-                f"Cannot make {wanted} clusters from {counted(n_distinct, 'distinct row')}. "
-                "Lower --min-k or --start-k."
+                f"Cannot make {wanted} clusters from {counted(n_distinct, 'distinct row')}.",
+                "Lower `min_k` or `start_k`.",
             )
         max_k = asked.max_k or max(SWEEP_MAX_K if is_sweep else MAX_K, 2 * wanted)
         min_k = asked.min_k or min(2 if is_sweep else 1, max_k)

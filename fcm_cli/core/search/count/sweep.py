@@ -28,5 +28,5 @@ def find(search: KSearch) -> list[Ints]:
         if merit > best_merit:
             best, best_merit = current, merit
     if best is None:
-        raise FcmError(f"The index {index} is undefined for every k tried. Raise --max-k.")
+        raise FcmError(f"The index {index} is undefined for every k tried.", "Raise `max_k`.")
     return best.classes.members

@@ -45,16 +45,16 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
             lambda done, blocks: listen(Progress("Potentials", done, blocks)),
         )
         landscape = Landscape(potentials, kernel, functools.partial(_squared_from, axes))
-        landscape.take_highest(k, "--sigma, or a finer --grid")
+        landscape.take_highest(k, "`sigma`, or a finer `grid`")
         return sigma, axes, landscape
 
     if settings.sigma is not None:
         sigma, axes, landscape = attempt(settings.sigma)
     else:
         sigma, axes, landscape = narrowing(attempt, default_radius(high - low, k) / math.sqrt(8))
-        listen(Choice("sigma", f"{sigma:.4g}", "--sigma"))
+        listen(Choice("sigma", f"{sigma:.4g}", "sigma"))
     if settings.grid is None:
-        listen(Choice("grid", f"{axes.shape[1]} nodes a column", "--grid"))
+        listen(Choice("grid", f"{axes.shape[1]} nodes a column", "grid"))
     for cluster, potential in enumerate(landscape.taken.values()):
         listen(Peak(cluster, potential, None))
     return scaling.undo(_nodes(axes, np.array(list(landscape.taken))))
@@ -78,11 +78,12 @@ def _check_grid(side: int, n_columns: int, k: int) -> None:
     grid = f"A grid of {side:,} nodes a column in {n_columns} columns has {count} nodes"
     if digits >= 18 or side**n_columns > MAX_GRID_NODES:
         raise FcmError(
-            f"{grid}; the limit is {MAX_GRID_NODES:,}. Use `fcm init subtractive`, "
-            "which needs no grid, or fewer --columns, or a smaller --grid."
+            f"{grid}; the limit is {MAX_GRID_NODES:,}.",
+            "Use `fcm init subtractive`, which needs no grid, or fewer `columns`, or a "
+            "smaller `grid`.",
         )
     if side**n_columns < k:
-        raise FcmError(f"{grid}, too few for {k} centers. Raise --grid.")
+        raise FcmError(f"{grid}, too few for {k} centers.", "Raise `grid`.")
 
 
 def _nodes(axes: Floats, indices: Ints) -> Floats:

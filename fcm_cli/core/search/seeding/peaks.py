@@ -20,10 +20,10 @@ T = TypeVar("T")
 
 
 class TooFewPeaks(FcmError):
-    def __init__(self, found: int, wanted: int, option: str) -> None:
+    def __init__(self, found: int, wanted: int, width: str) -> None:
         super().__init__(
-            f"The potential has only {counted(found, 'peak')}, and {wanted} were asked for. "
-            f"Choose a smaller -k, or a smaller {option}."
+            f"The potential has only {counted(found, 'peak')}, and {wanted} were asked for.",
+            f"Choose a smaller `k`, or a smaller {width}.",
         )
 
 
@@ -74,10 +74,10 @@ class Landscape:
         self.potentials -= height * self.kernel(squared)
         self.potentials[(self.potentials < 0) | (self.nearest == 0)] = 0
 
-    def take_highest(self, k: int, width_option: str) -> None:
+    def take_highest(self, k: int, width_advice: str) -> None:
         while len(self.taken) < k:
             if self.potentials.max() <= NO_PEAK * self.first:
-                raise TooFewPeaks(len(self.taken), k, width_option)
+                raise TooFewPeaks(len(self.taken), k, width_advice)
             self.take(self.highest())
 
 

@@ -25,10 +25,10 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
         dataset.search_sample(settings.k)  # refuses a k above the distinct rows
     points = dataset.draw(settings.sample or EXACT_ROWS)
     if not len(points):
-        raise FcmError("The sample came out empty. Raise --sample.")
+        raise FcmError("The sample came out empty.", "Raise `sample`.")
     if len(points) < dataset.statistics.n_rows:
         text = f"{len(points):,} seeded rows of {dataset.statistics.n_rows:,}"
-        listen(Choice("sample", text, "--sample all"))
+        listen(Choice("sample", text, "sample=all"))
     scaling = dataset.scaling(settings.scale)
     scaled = scaling.points(points)
 
@@ -42,9 +42,9 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
         if settings.k:
             radius = max(radius, NEIGHBOURS_IN_RADIUS * _neighbour_distance(scaled))
         radius, peaks = narrowing(attempt, radius)
-        listen(Choice("radius", f"{radius:.4g}", "--radius"))
+        listen(Choice("radius", f"{radius:.4g}", "radius"))
     if settings.k is None:
-        listen(Choice("k", f"{len(peaks)}, by Chiu's rule", "-k"))
+        listen(Choice("k", f"{len(peaks)}, by Chiu's rule", "k"))
     for cluster, (row, potential) in enumerate(peaks.items()):
         listen(Peak(cluster, potential, int(points.positions[row]) + 1))
     rows = points.values[list(peaks)]
@@ -57,11 +57,11 @@ def find_peaks(
     """Index in the scaled `points` → potential, in the order found."""
     landscape = landscape_of(points, radius, settings, listen)
     if settings.k:
-        landscape.take_highest(settings.k, "--radius")
+        landscape.take_highest(settings.k, "`radius`")
     elif not take_by_chiu(landscape, radius, settings, MAX_CLUSTERS):
         raise FcmError(
-            f"Chiu's rule finds over {counted(MAX_CLUSTERS, 'center')} at radius {radius:.4g}. "
-            "Give -k, or a larger --radius."
+            f"Chiu's rule finds over {counted(MAX_CLUSTERS, 'center')} at radius {radius:.4g}.",
+            "Give `k`, or a larger `radius`.",
         )
     return landscape.taken
 

@@ -25,7 +25,7 @@ def read_chunks(name: str, stream: IO[bytes], kind: str, encoding: str) -> Itera
                 )
             yield chunk + rest
     except UnicodeError as error:
-        raise FcmError(f"{name}: {wrong_encoding(encoding)}") from error
+        raise wrong_encoding(name, encoding) from error
     except OSError as error:
         if kind == "text":
             raise unreadable(name, error) from error
@@ -34,10 +34,10 @@ def read_chunks(name: str, stream: IO[bytes], kind: str, encoding: str) -> Itera
         ) from error
 
 
-def wrong_encoding(encoding: str) -> str:
-    return (
-        f"this is not {encoding.removesuffix('-sig').upper()} text. "
-        "Name the file's encoding, such as --encoding cp1252 or --encoding utf-16."
+def wrong_encoding(where: str, encoding: str) -> FcmError:
+    return FcmError(
+        f"{where}: this is not {encoding.removesuffix('-sig').upper()} text.",
+        "Name the file's encoding, such as `encoding=cp1252` or `encoding=utf-16`.",
     )
 
 

@@ -8,7 +8,7 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import IO
 
@@ -36,8 +36,10 @@ TOTAL = re.compile(
     r"\s*:?\s*"
 )
 FOOTER_ROWS = 5
-
-csv.field_size_limit(MAX_CELL_CHARS)
+BAD_QUOTE = (
+    "an unclosed quote, text after a closing one, or a cell past the limit of "
+    f"{MAX_CELL_CHARS:,} characters. Close the quote, and write one inside a quoted cell twice."
+)
 
 
 class DelimitedText:
@@ -52,10 +54,11 @@ class DelimitedText:
         head = self._unread[0][: HEAD_LINES + (asked.skip_rows or 0)]
         self._encoded("".join(head), 1)
         if head and head[0].count("\0") > len(head[0]) // 4:
-            raise self._error(1, wrong_encoding(asked.encoding))
+            raise wrong_encoding(f"{name}, line 1", asked.encoding)
         if max(map(_most_cells, head[:5]), default=0) > 4 * MAX_COLUMNS:
             raise FcmError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
-        self.layout = find_layout(name, head, asked)
+        with _long_cells():
+            self.layout = find_layout(name, head, asked)
         self.names, self.delimiter = self.layout.names, self.layout.delimiter
 
     def tables(self) -> Iterator[pa.Table]:
@@ -84,9 +87,11 @@ class DelimitedText:
         first = self.layout.first_line
         for chunk in chunks:
             table = self._parse_plain(chunk, first)
-            table, n_lines = (
-                (table, len(table)) if table else self._parse_strictly(chunk, chunks, first)
-            )
+            if table:
+                n_lines = len(table)
+            else:
+                with _long_cells():
+                    table, n_lines = self._parse_strictly(chunk, chunks, first)
             yield table
             first += n_lines
 
@@ -145,7 +150,7 @@ class DelimitedText:
             try:
                 cells = next(reader)
             except csv.Error as error:
-                raise self._error(line, _quote_problem(error)) from error
+                raise self._error(line, BAD_QUOTE) from error
             if len(cells) == self.layout.n_fields > 1 or any(map(str.strip, cells)):
                 rows.append(self._checked(cells, line))
                 numbers.append(line)
@@ -158,14 +163,12 @@ class DelimitedText:
             return cells
         if len(cells) == width and cells[-1].strip():
             return cells
-        way_out = "Quote any cell that holds the delimiter, or set --delimiter."
-        if len(cells) < n_fields:
-            way_out = (
-                "Mend the row; --skip-rows and --skip-footer leave out lines around the table."
-            )
-        shown = self.delimiter.join(cells)
-        found = counted(len(cells) - (len(cells) < n_fields) * (n_fields - width), "cell")
-        raise self._error(line, f"{found} where the table has {width}: '{shown:.60}'. {way_out}")
+        advice, n_cells = "Quote any cell that holds the delimiter, or set `delimiter`.", len(cells)
+        if n_cells < n_fields:
+            advice = "Mend the row; `skip_rows` and `skip_footer` leave out lines around the table."
+            n_cells -= n_fields - width  # a trailing separator makes no cell
+        shown, found = self.delimiter.join(cells), counted(n_cells, "cell")
+        raise self._error(line, f"{found} where the table has {width}: '{shown:.60}'.", advice)
 
     def _refusing_total(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         """Pass the tables on, but refuse the last if a row at its end is labelled as a total."""
@@ -181,9 +184,9 @@ class DelimitedText:
                 if TOTAL.fullmatch(label) and column.to_pylist().count(label) == 1:
                     raise self._error(
                         held.columns[-1][-back].as_py(),
-                        f"'{label}' in column '{name}' looks like a row of totals. Leave it out "
-                        f"with --skip-footer {back + (self.asked.skip_footer or 0)}, "
-                        "or keep it with --skip-footer 0.",
+                        f"'{label}' in column '{name}' looks like a row of totals.",
+                        f"Leave it out with `skip_footer={back + (self.asked.skip_footer or 0)}`, "
+                        "or keep it with `skip_footer=0`.",
                     )
         yield held
 
@@ -192,23 +195,24 @@ class DelimitedText:
             return chunk.encode()
         except UnicodeEncodeError as error:
             line = first + len(lines_of(chunk[: error.start + 1])) - 1
-            raise self._error(line, wrong_encoding(self.asked.encoding)) from error
+            raise wrong_encoding(f"{self.name}, line {line}", self.asked.encoding) from error
 
-    def _error(self, line: int, problem: str) -> FcmError:
-        return FcmError(f"{self.name}, line {line}: {problem}")
+    def _error(self, line: int, problem: str, advice: str = "") -> FcmError:
+        return FcmError(f"{self.name}, line {line}: {problem}", advice)
+
+
+@contextmanager
+def _long_cells() -> Iterator[None]:
+    """The `csv` module's limit holds for the whole process, so put it back afterwards."""
+    before = csv.field_size_limit(MAX_CELL_CHARS)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(before)
 
 
 def _most_cells(line: str) -> int:
     return max(map(line.count, ",;\t|"))
-
-
-def _quote_problem(error: csv.Error) -> str:
-    if "limit" in str(error):
-        return f"an unclosed quote, or a cell past the limit of {MAX_CELL_CHARS:,} characters."
-    return (
-        "an unclosed quote, or text after a closing one. "
-        'Close it, and write a quote inside a quoted cell twice ("").'
-    )
 
 
 def _numbered(columns: list[pa.Array], lines: Ints) -> pa.Table:

@@ -61,7 +61,7 @@ def find_layout(name: str, lines: list[str], asked: ReadSettings) -> Layout:
     delimiter = delimiter or _find_delimiter(lines, skipped, asked.decimal)
     records = _records(lines, skipped, delimiter)
     if not records:
-        raise FcmError(f"{name} is empty" + (" after --skip-rows." if asked.skip_rows else "."))
+        raise FcmError(f"{name} is empty.", "Lower `skip_rows`." if asked.skip_rows else "")
 
     body = _Body(records)
     header = None if asked.header is False else body.header(name, asked)
@@ -247,8 +247,9 @@ class _Body:
         elif not (rising and len(below) > 5 and (years or counts or apart)):
             return False
         raise FcmError(
-            f"{name}, line {record.line}: cannot tell whether '{', '.join(record.cells[:6])}' "
-            "is the header or a row. Pass --header or --no-header."
+            f"{name}, line {record.line}: cannot tell whether "
+            f"'{', '.join(record.cells[:6])}' is the header or a row.",
+            "Pass `header` or `header=False`.",
         )
 
 
