@@ -13,6 +13,7 @@ lint: .venv/.has-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 # ONLY picks benchmarks by name; SUITE is a clone of gagolews/clustering-data-v1.
 bench: .venv/.has-bench

@@ -8,9 +8,9 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.harness import BIRCH_SETS, COUNTING_SETS, SAMPLE_DATA, Figure, absent, fcm, timed
 from benchmarks.mixtures import mixture, structureless
-from fcm_cli.core.clustering.count import count_and_fit
+from fcm_cli.api import count_and_cluster
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import LocalRows, Points
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import CountSettings, FitSettings
 
@@ -20,8 +20,8 @@ MIXED_UNITS = ("uci/wine", "uci/wdbc")  # the peers get these standardised
 
 def count(rows, seed=0, **settings):
     with threads():
-        dataset = Dataset.of(LocalRows(Points.of(rows).blocks()), [""] * rows.shape[1], seed)
-        return count_and_fit(dataset, CountSettings(**settings), FitSettings(seed=seed))[1].k
+        dataset = Dataset.of(Points.of(rows), seed)
+        return count_and_cluster(dataset, CountSettings(**settings), FitSettings(seed=seed)).model.k
 
 
 def by_bic(rows, most):

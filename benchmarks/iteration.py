@@ -13,7 +13,7 @@ from sklearn.cluster import KMeans, _kmeans
 from benchmarks.harness import Figure, absent
 from benchmarks.mixtures import blobs
 from fcm_cli.core.cmeans import loop as cmeans
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import Stop
@@ -46,7 +46,7 @@ def between_calls(module, step, run):
 
 def ours(rows, start):
     with threads():
-        return between_calls(cmeans, "updated", lambda: cmeans.cmeans(rows, start, Stop(0, 30)))
+        return between_calls(cmeans, "_reseeded", lambda: cmeans.cmeans(rows, start, Stop(0, 30)))
 
 
 def compare(rows, k, m, with_kmeans=False):
@@ -66,7 +66,7 @@ def compare(rows, k, m, with_kmeans=False):
         times["scikit-fuzzy"].append(between_calls(_cmeans, "_cmeans0", fuzzy))
         if with_kmeans:
             times["k-means"].append(between_calls(_kmeans, "lloyd_iter_chunked_dense", hard))
-        times["fcm"].append(ours(blocks, Clusters(start - rows.mean(axis=0), m)))
+        times["fcm"].append(ours(blocks, Spheres(start - rows.mean(axis=0), m)))
     return {name: np.median(each) for name, each in times.items() if each}
 
 

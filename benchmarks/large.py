@@ -11,8 +11,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.harness import Figure, as_table, fcm
 from benchmarks.mixtures import blobs
-from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.sums import block_sums
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ReadSettings
@@ -112,13 +111,13 @@ class Weighed:
 
 
 def weighed_sums(clusters, block):
-    return Weighed(block_sums(clusters, block))
+    return Weighed(clusters.sums(block))
 
 
 def bytes_per_iteration(data):
     with open_table(str(data), ReadSettings()) as table:
         features = Features.named(table, table.columns, "partial")
-        with dask_backend(str(data), table, features, "local", WORKERS, ignore) as backend:
-            rows, clusters = backend.rows.convert(Block.of), Clusters(np.eye(10), 2.0)
-            sent = len(rows.held) * len(pickle.dumps(partial(block_sums, clusters)))
+        with dask_backend(table, "local", WORKERS, ignore) as backend:
+            rows, clusters = backend.read(features).convert(Block.of), Spheres(np.eye(10), 2.0)
+            sent = len(rows.held) * len(pickle.dumps(clusters.sums))
             return sent + rows.reduce(partial(weighed_sums, clusters))

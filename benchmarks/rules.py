@@ -13,7 +13,7 @@ from sklearn.model_selection import train_test_split
 
 from benchmarks.harness import SAMPLE_DATA, Figure, fcm, timed
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import LocalRows, Points
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.rules.learning import learn
 from fcm_cli.core.settings import RuleSettings
@@ -26,7 +26,7 @@ class Rules:
     def fit(self, inputs, targets):
         rows = np.column_stack([inputs, targets])
         with threads():
-            dataset = Dataset.of(LocalRows(Points.of(rows).blocks()), [""] * rows.shape[1], seed=0)
+            dataset = Dataset.of(Points.of(rows), seed=0)
             self.rules = learn(dataset, 1, self.settings).rules
 
     def predict(self, inputs):

@@ -5,7 +5,7 @@ import numpy as np
 from benchmarks.harness import SEARCH_SETS, Figure, absent, centroid_index, fcm, timed
 from benchmarks.mixtures import blobs
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import LocalRows, Points
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.settings import PeakSettings
@@ -13,7 +13,7 @@ from fcm_cli.core.settings import PeakSettings
 
 def seeded(method, rows, **settings):
     with threads():
-        dataset = Dataset.of(LocalRows(Points.of(rows).blocks()), [""] * rows.shape[1], seed=0)
+        dataset = Dataset.of(Points.of(rows), seed=0)
         return PEAK_METHODS[method](dataset, PeakSettings(**settings))
 
 

@@ -11,7 +11,8 @@ from benchmarks.harness import Figure, absent, centroid_index
 from benchmarks.iteration import faster, ours
 from benchmarks.mixtures import blobs, parallel_ellipses
 from fcm_cli import FuzzyCMeans
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
 
 PEER_HOME = Path(__file__).parent.parent / ".venv-gk"  # the package pins an old NumPy
@@ -42,7 +43,9 @@ def measure(bench):
     if python := peer_python():
         np.save(path := bench.scratch / "rows.npy", rows)
         theirs = float(subprocess.check_output([python, "-c", PEER, path]))
-        seconds = ours(packed(Points.of(rows)), Clusters(rows[:10] + 0.1, 2.0).as_ellipsoids())
+        seconds = ours(
+            packed(Points.of(rows)), Ellipsoids.starting_from(Spheres(rows[:10] + 0.1, 2.0))
+        )
         yield faster(work, "fuzzy-c-means' `GK`", theirs, seconds, 3)
     else:
         yield absent(work, "fuzzy-c-means")

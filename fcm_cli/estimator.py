@@ -1,15 +1,16 @@
 """A scikit-learn estimator with the command line's defaults and results."""
 
-import io
 import warnings
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import replace
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -21,14 +22,12 @@ from sklearn.utils import check_array, check_random_state
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
+from fcm_cli import api
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering import fit as fitting
-from fcm_cli.core.clustering.count import count_and_fit
+from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import NOISE, Model
-from fcm_cli.core.cmeans.membership import center_weights
-from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import LocalRows, Points
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.data.dataset import unnamed
+from fcm_cli.core.errors import FcmError, as_parameter
 from fcm_cli.core.events import ignore
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE
 from fcm_cli.core.parallel import threads
@@ -37,20 +36,27 @@ from fcm_cli.core.settings import (
     SCALES,
     SHAPES,
     STARTS,
+    ColumnSettings,
     CountSettings,
     FitSettings,
     ReadSettings,
     Stop,
 )
+from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.store.model_file import dump_model
 from fcm_cli.io.store.run_folder import load_model
+from fcm_cli.io.store.sources import BareCenters
 from fcm_cli.io.store.staging import output
-from fcm_cli.io.tables.features import match_names
-from fcm_cli.io.tables.select import choose_features
-from fcm_cli.io.tables.table import table_from
+from fcm_cli.io.tables.features import Features, match_names
+from fcm_cli.io.tables.frame import Frame, column_names
+from fcm_cli.io.tables.select import select
+from fcm_cli.io.tables.table import Table
 
 AUTO = StrOptions({"auto"})
 FLOATS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+WEIGHTS = "<sample_weight>"  # the column that carries them
+PARAMETERS = {"k": "n_clusters", "exclude": "columns", "weights": "sample_weight"}
+NEW_ROWS = ReadSettings(skip_footer=0)  # a total among rows to label harms no other row
 
 
 class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -61,7 +67,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     A DataFrame's features are chosen as a file's are, and found again by name.
 
     A fitted estimator has `cluster_centers_`, `labels_`, `n_clusters_`, `m_`, `error_`,
-    `n_iter_`, `indices_` and `model_`. A noise row, or one too empty to place, has label −1.
+    `n_iter_`, `indices_`, `skipped_` and `model_`. A noise row, or one too empty to place, has
+    label −1.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -104,34 +111,36 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._validate_params()
-        if _is_named(X):
-            X = X[self._chosen_columns(X)]
-        elif self.columns is not None:
+        named = column_names(X) is not None
+        if named:
+            frame, columns = Frame.of("X", X), self.columns
+        elif self.columns is None:
+            frame = Frame.of_array("X", validate_data(self, X, ensure_min_samples=2, **FLOATS))
+            columns = frame.names
+        else:
             raise FcmError("columns needs a DataFrame with named columns.")
-        values = self._checked(validate_data(self, X, ensure_min_samples=2, **FLOATS))
-        weights = _check_sample_weight(sample_weight, values, ensure_non_negative=True)
-        names = _unnamed(values.shape[1])
-        names = [name.strip() for name in getattr(self, "feature_names_in_", names)]
-        blocks = Points.of(values, weights).blocks(self.missing)
-        if not blocks:
-            raise FcmError("No row to fit: each lacks its features or has a weight of zero.")
+        asked = ColumnSettings(None if columns is None else tuple(columns))
+        if sample_weight is not None:
+            rows = np.empty((frame.n_rows, 0))
+            weights = _check_sample_weight(sample_weight, rows, ensure_non_negative=True)
+            frame = Frame("X", [*frame.names, WEIGHTS], [*frame.columns, pa.array(weights)])
+            asked = replace(asked, weights=WEIGHTS)
 
-        settings = self._settings()
-        with self._threads():
-            result = self._result(Dataset.of(LocalRows(blocks), names, settings.seed), settings)
-            self._adopt(result.model)
-            self.labels_ = self._labels(values)
-        self.error_, self.n_iter_, self.indices_ = (
-            result.error,
-            result.fit.iterations,
-            result.indices,
-        )
-        for warning in result.doubts:
-            warnings.warn(warning, ConvergenceWarning, stacklevel=2)
+        with self._threads(), _in_own_words():
+            result = self._clustering(Table(frame, ReadSettings()), asked)
+        self._adopt(replace(result.model, weights=None, named=named))
+        self.labels_, self.skipped_ = self.predict(X), result.skipped
+        self.error_, self.indices_ = result.error, result.indices
+        self.n_iter_ = result.solution.iterations
+        for doubt in result.doubts:
+            warnings.warn(doubt.worded(_spelled), ConvergenceWarning, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Ints:
-        return self._labels(self._values(X))
+        values = self._values(X)
+        with self._threads():
+            squared, placed = self.model_.distances(values)
+        return np.where(placed, self.model_.classify(squared)[0], NOISE)
 
     def predict_proba(self, X: Any) -> Floats:
         """Memberships (n, k), with the noise cluster's in one more column."""
@@ -150,9 +159,15 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         """−E on these rows, so that more is better."""
         values = self._values(X)
         squared, placed = self.model_.distances(values)
-        return -center_weights(
-            squared, _check_sample_weight(sample_weight, values) * placed, self.m_
-        )[1]
+        weights = _check_sample_weight(sample_weight, values) * placed
+        return -self.model_.clusters.center_weights(squared, weights)[1]
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """`input_features` may hold columns that are no features, as X may."""
+        check_is_fitted(self)
+        if input_features is not None and set(self.model_.columns) < set(input_features):
+            input_features = None
+        return super().get_feature_names_out(input_features)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the `model.json` that `fcm assign` takes."""
@@ -172,17 +187,13 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             noise=model.noise or False,
             missing=model.missing,
         )
-        if list(model.columns) != _unnamed(len(model.columns)):
-            loaded.feature_names_in_ = np.array(model.columns, dtype=object)
         loaded._adopt(model)
         return loaded
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.missing == "drop" or (self.missing, self.shape) == (
-            "partial",
-            "sphere",
-        )
+        takes_partial_rows = self.missing == "partial" and self.shape != "ellipsoid"
+        tags.input_tags.allow_nan = self.missing == "drop" or takes_partial_rows
         return tags
 
     def _settings(self) -> FitSettings:
@@ -203,60 +214,60 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             seed=int(seed),
         )
 
-    def _result(self, dataset: Dataset, settings: FitSettings) -> fitting.Clustering:
+    def _clustering(self, table: Table, columns: ColumnSettings) -> Clustering:
+        backend, settings = LocalBackend(table), self._settings()
         if settings.init == "given":
-            init = self.init
-            if _is_named(init) and hasattr(self, "feature_names_in_"):
-                init = init[match_names(dataset.columns, list(init), "init")]
-            centers = check_array(init, dtype=np.float64)
-            if centers.shape != (settings.k or len(centers), len(dataset.columns)):
-                raise FcmError("init needs a row for each cluster and a column for each feature.")
-            return fitting.fit(dataset, settings, start=fitting.Start(centers))
+            selection = select(table, columns, self.missing, ignore)
+            start = self._start(selection.features.names)
+            return replace(api.fit(backend, columns, settings, start), skipped=selection.skipped)
         if settings.k is not None or settings.init == "subtractive":
-            return fitting.fit(dataset, settings)
+            return api.fit(backend, columns, settings)
         if settings.init != "auto":
             raise FcmError(f"init={self.init!r} needs a number for n_clusters.")
-        return count_and_fit(dataset, CountSettings(), settings)[0]
+        return api.auto_k(backend, columns, settings, CountSettings())
+
+    def _start(self, features: tuple[str, ...]) -> BareCenters:
+        init, names = self.init, column_names(self.init)
+        if names is not None and list(features) != unnamed(len(features)):
+            init = init[match_names(features, names, "init")]
+        centers = check_array(init, dtype=np.float64)
+        if centers.shape[1] != len(features):
+            raise FcmError("init needs a row for each cluster and a column for each feature.")
+        return BareCenters(features, centers)
 
     def _adopt(self, model: Model) -> None:
         self.model_, self.cluster_centers_ = model, model.centers
         self.n_clusters_, self.m_ = model.k, model.m
         self.n_features_in_, self._n_features_out = len(model.columns), model.k
-
-    def _chosen_columns(self, frame: pd.DataFrame) -> list[str]:
-        mixed = {name: "str" for name in frame.columns if frame[name].dtype == object}
-        frame.astype(mixed).to_parquet(file := io.BytesIO(), index=False, compression=None)
-        table = table_from("X", file, "parquet", ReadSettings())
-        return match_names(
-            choose_features(table, self.columns, (), ignore), list(frame.columns), "X"
-        )
+        if model.named:
+            self.feature_names_in_ = np.array(model.columns, dtype=object)
 
     def _values(self, X: Any) -> Floats:
+        """The model's features: by name from a frame, and by position from an array."""
         check_is_fitted(self)
-        if _is_named(X) and hasattr(self, "feature_names_in_"):
-            X = X[match_names(self.model_.columns, list(X), "X")].set_axis(
-                self.feature_names_in_, axis=1
-            )
-        return self._checked(validate_data(self, X, reset=False, **FLOATS))
-
-    def _checked(self, values: Floats) -> Floats:
-        if self.missing == "error" and np.isnan(values).any():
-            raise FcmError("X has NaN cells, and missing='error'.")
-        if (np.abs(values) > MAX_MAGNITUDE).any():
-            raise FcmError(f"X has a value past the limit of {MAX_MAGNITUDE:g}.")
-        return values
-
-    def _labels(self, values: Floats) -> Ints:
-        squared, placed = self.model_.distances(values)
-        return np.where(placed, self.model_.classify(squared)[0], NOISE)
+        model, names = self.model_, column_names(X)
+        if names is not None and (model.named or set(model.columns) <= set(names)):
+            frame = Frame.of("X", X)
+        else:
+            values = validate_data(self, X, reset=False, **FLOATS)
+            frame = Frame.of_array("X", values, list(model.columns))
+        with _in_own_words():
+            table = Table(frame, NEW_ROWS)
+            features = Features.named(table, model.columns, model.missing)
+            return np.vstack([features.values(batch) for batch in table.batches()])
 
     def _threads(self) -> AbstractContextManager[None]:
         return threads(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
 
 
-def _unnamed(n_columns: int) -> list[str]:
-    return [f"x{index + 1}" for index in range(n_columns)]
+def _spelled(setting: str) -> str:
+    name, mark, value = setting.partition("=")
+    return as_parameter(PARAMETERS.get(name, name) + mark + value)
 
 
-def _is_named(X: Any) -> bool:
-    return isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns)
+@contextmanager
+def _in_own_words() -> Iterator[None]:
+    try:
+        yield
+    except FcmError as error:
+        raise type(error)(error.message.worded(_spelled)) from None

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
+from fcm_cli import api
 from fcm_cli.cli.main import fcm as command
-from fcm_cli.core.clustering import fit as fitting
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import LocalRows, Points
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import FitSettings
 
@@ -93,15 +93,13 @@ def contents(folder, log=True):
 
 
 def dataset(rows, weights=None, seed=0):
-    rows = np.asarray(rows, float)
-    names = [f"x{index}" for index in range(rows.shape[1])]
-    return Dataset.of(LocalRows(Points.of(rows, weights).blocks()), names, seed)
+    return Dataset.of(Points.of(np.asarray(rows, float), weights), seed)
 
 
 def fit(rows, k, weights=None, start=None, listen=ignore, **settings):
     settings = FitSettings(k=k, **settings)
-    start = None if start is None else fitting.Start(np.asarray(start, float))
-    return fitting.fit(dataset(rows, weights, settings.seed), settings, listen, start)
+    start = None if start is None else np.asarray(start, float)
+    return api.cluster(dataset(rows, weights, settings.seed), settings, start, listen)
 
 
 def memberships(rows, k, **settings):

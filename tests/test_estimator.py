@@ -4,8 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from fcm_cli import FuzzyCMeans
@@ -64,3 +67,72 @@ def test_a_frame_of_centers_is_matched_by_name_beside_a_column_of_mixed_types():
     table = pd.DataFrame({"a": [0, 1, 9, 11], "b": [9, 8, 0, 2], "note": ["x", 1, "y", "z"]})
     model = FuzzyCMeans(2, init=pd.DataFrame({"b": [9, 0], "a": [0, 9]})).fit(table)
     assert model.labels_.tolist() == [0, 0, 1, 1]
+
+
+def test_columns_that_are_really_named_x1_and_x2_are_found_by_name_after_loading():
+    table = pd.DataFrame(IRIS_ROWS, columns=["x1", "x2", "x3", "x4"])
+    model = FuzzyCMeans(3).fit(table)
+    model.save("model.json")
+    assert (FuzzyCMeans.load("model.json").predict(table.iloc[:, ::-1]) == model.labels_).all()
+
+
+def test_a_pipeline_names_its_outputs_when_a_column_was_skipped():
+    steps = make_pipeline(FunctionTransformer(feature_names_out="one-to-one"), FuzzyCMeans(3))
+    steps.fit(pd.read_csv(PENGUINS))
+    assert list(steps.get_feature_names_out()) == [f"fuzzycmeans{index}" for index in range(3)]
+    assert steps[-1].skipped_ == {
+        "species": "text",
+        "island": "text",
+        "sex": "text",
+        "year": "year",
+    }
+
+
+def test_columns_of_any_pandas_type_leave_the_fit_alone():
+    plain = pd.DataFrame(IRIS_ROWS, columns=list("abcd"))
+    odd = plain.assign(
+        band=pd.cut(plain.a, 3),
+        things=[{"x": 1}, 2j, object()] * 50,
+        month=pd.Period("2020-01"),
+        unused_id=pd.arrays.SparseArray(np.arange(150) % 2),
+        d=pd.arrays.SparseArray(plain.d),
+    )
+    assert_allclose(FuzzyCMeans(3).fit(odd).cluster_centers_, IRIS_CENTERS, atol=1e-5)
+
+
+def test_a_polars_frame_gets_the_same_choice_of_columns():
+    table = polars.read_csv(PENGUINS, null_values="NA")
+    model, expected = FuzzyCMeans(3).fit(table), FuzzyCMeans(3).fit(pd.read_csv(PENGUINS))
+    assert np.array_equal(model.cluster_centers_, expected.cluster_centers_)
+    assert np.array_equal(model.predict(table[:, ::-1]), expected.labels_)
+
+
+def test_a_row_of_totals_is_refused_as_by_the_command():
+    table = pd.DataFrame(IRIS_ROWS, columns=list("abcd"))
+    table.loc["All"] = table.sum()
+    with pytest.raises(ValueError, match="row of totals"):
+        FuzzyCMeans(3).fit(table)
+    with pytest.raises(ValueError, match="row 150: 'Total'"):
+        FuzzyCMeans(3).fit(table[:150].assign(name=["a"] * 149 + ["Total"]))
+
+
+def test_advice_names_the_estimators_parameters():
+    with pytest.raises(ValueError, match="Choose a smaller n_clusters"):
+        FuzzyCMeans(3).fit([[1], [1], [2]])
+
+
+def test_the_process_is_left_as_it_was():
+    script = """
+import csv, numpy, threadpoolctl
+from concurrent.futures import ThreadPoolExecutor
+limit = csv.field_size_limit()
+from fcm_cli import FuzzyCMeans
+threadpoolctl.threadpool_limits(2)
+rows = numpy.random.default_rng(0).normal(size=(5000, 4))
+model = FuzzyCMeans(3).fit(rows)
+list(ThreadPoolExecutor(4).map(model.predict_proba, [rows] * 60))
+pools = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
+assert {pool["num_threads"] for pool in pools} == {2}
+assert csv.field_size_limit() == limit
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)

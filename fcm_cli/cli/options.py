@@ -1,82 +1,74 @@
-"""Options that several commands share, and their way into settings."""
+"""Options that several commands share. Each group reaches its command as one typed value."""
 
-import dataclasses
-import os
-from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from fcm_cli.cli import types
+from fcm_cli.cli.parsing import Decorator, group, option, together
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.core.settings import MISSING, SCALES, SHAPES, FitSettings, Stop
-
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
-Options = Mapping[str, Any]
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
-D = TypeVar("D", bound="DataclassInstance")
+from fcm_cli.core.settings import (
+    MISSING,
+    SCALES,
+    SHAPES,
+    ColumnSettings,
+    FitSettings,
+    ReadSettings,
+    Stop,
+)
 
 INPUT = click.Path(allow_dash=True, readable=False)
 OUTPUT = click.Path(path_type=Path, readable=False)
 CLUSTERS = types.Number(1, MAX_CLUSTERS, whole=True)
 
 
-class EnvironmentOption(click.Option):
-    """`--max-iter` of `fit` falls back on FCM_FIT_MAX_ITER, then on FCM_MAX_ITER."""
-
-    def _variable(self, ctx: click.Context) -> str | None:
-        words = [general := self.opts[-1].lstrip("-")]
-        while ctx.parent is not None:
-            words.insert(0, ctx.info_name or "")
-            ctx = ctx.parent
-        variables = (f"FCM_{name}".upper().replace("-", "_") for name in ("_".join(words), general))
-        return next(filter(os.environ.get, variables), None)
-
-    def resolve_envvar_value(self, ctx: click.Context) -> str | None:
-        return os.environ.get(self._variable(ctx) or "")
-
-    def get_error_hint(self, ctx: click.Context | None) -> str:
-        hint = super().get_error_hint(ctx)
-        variable = ctx and self._variable(ctx)
-        return f"{hint} ({variable} is set)" if variable else hint
+@dataclass(frozen=True)
+class Running:
+    seed: int = 0
+    threads: int | None = None
+    log: Path | None = None
+    quiet: bool = False
 
 
-def option(*declarations: str, **details: Any) -> Decorator:
-    details.setdefault("show_default", details.get("default") is not None)
-    return click.option(*declarations, cls=EnvironmentOption, **details)
+@dataclass(frozen=True)
+class RunOutput:
+    out: Path | None = None
+    format: str | None = None
+    keep: tuple[str, ...] = ("all",)
+    print: str | None = None
 
 
-def together(*decorators: Decorator) -> Decorator:
-    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        for decorator in reversed(decorators):
-            command = decorator(command)
-        return command
+@dataclass(frozen=True)
+class Placement:
+    """Where the rows are kept during a fit."""
 
-    return decorate
-
-
-def gather(settings: type[D], options: Options, **fixed: Any) -> D:
-    """The settings whose fields are named like options."""
-    names = {field.name for field in dataclasses.fields(settings)}
-    return settings(**{n: v for n, v in options.items() if n in names and v is not None} | fixed)
+    memory: int | None = None
+    scheduler: str | None = None
 
 
-def was_typed(name: str) -> bool:
-    """Was the option on the command line? A variable may be meant for another command."""
-    source = click.get_current_context().get_parameter_source(name)
-    return source == click.core.ParameterSource.COMMANDLINE
-
-
-def fit_settings(options: Options) -> FitSettings:
-    m, noise = (
-        options[name] if isinstance(options[name], float) else None for name in ("m", "noise")
-    )
-    has_noise = options["noise"] not in (None, "none")
-    return gather(
-        FitSettings, options, stop=gather(Stop, options), m=m, noise=has_noise, delta=noise
+def _fit_settings(
+    m: float | str | None = None,
+    shape: str | None = None,
+    noise: float | str | None = None,
+    restarts: int | None = None,
+    tol: float = Stop.tol,
+    below: float | None = None,
+    max_iter: int = Stop.max_iter,
+    scale: str | None = None,
+    missing: str | None = None,
+) -> FitSettings:
+    inheritable = {"m": m, "shape": shape, "noise": noise, "scale": scale, "missing": missing}
+    return FitSettings(
+        m=m if isinstance(m, float) else None,
+        scale=scale or FitSettings.scale,
+        missing=missing or FitSettings.missing,
+        restarts=restarts,
+        stop=Stop(tol, max_iter, below),
+        shape=shape or FitSettings.shape,
+        noise=noise not in (None, "none"),
+        delta=noise if isinstance(noise, float) else None,
+        given=frozenset(name for name, value in inheritable.items() if value is not None),
     )
 
 
@@ -122,7 +114,9 @@ keep = option(
     help="The input columns to pass through.",
 )
 
-features = together(
+features = group(
+    "columns",
+    ColumnSettings,
     option(
         "--columns",
         type=types.names,
@@ -133,7 +127,9 @@ features = together(
     option("--weights", metavar="COL", help="A column of row weights. '' drops those of a refit."),
 )
 
-reading = together(
+reading = group(
+    "reading",
+    ReadSettings,
     option("--delimiter", type=types.delimiter, metavar="CHAR", help="A character, tab or space."),
     option("--decimal", type=click.Choice([".", ","]), help="The decimal mark."),
     option("--thousands", type=click.Choice([",", ".", " ", "'"]), help="The thousands mark."),
@@ -143,12 +139,16 @@ reading = together(
     option("--skip-footer", type=types.NATURAL, metavar="N", help="Lines to skip at the end."),
 )
 
-reporting = together(
+_reporting = together(
     option("--log", type=OUTPUT, metavar="FILE", help="Append the log to FILE as it happens."),
     option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
 )
 
-running = together(
+reporting = group("running", Running, _reporting)
+
+running = group(
+    "running",
+    Running,
     option("--seed", type=types.NATURAL, default=0, metavar="N", help="Seeds every random choice."),
     option(
         "--threads",
@@ -156,10 +156,12 @@ running = together(
         metavar="N",
         help="Never changes a result.  [default: the usable cores]",
     ),
-    reporting,
+    _reporting,
 )
 
-fitting = together(
+_fit = group(
+    "settings",
+    _fit_settings,
     option(
         "-m",
         "--fuzziness",
@@ -200,6 +202,13 @@ fitting = together(
         metavar="N",
         help="Stop after N iterations.",
     ),
+    scale("auto"),
+    missing("partial"),
+)
+
+_run_output = group(
+    "output",
+    RunOutput,
     out("RUN", "The folder for the model, centers, memberships, summary and log.", to_stdout=False),
     option(
         "--format",
@@ -212,9 +221,11 @@ fitting = together(
         type=click.Choice(["centers", "memberships", "model", "summary"]),
         help="What stdout gets.  [default: centers; nothing with -o]",
     ),
-    features,
-    scale("auto"),
-    missing("partial"),
+)
+
+_placement = group(
+    "placement",
+    Placement,
     option(
         "--memory",
         type=types.size,
@@ -222,6 +233,6 @@ fitting = together(
         help="Rows past this wait on disk, in TMPDIR.  [default: half of what is available]",
     ),
     option("--scheduler", metavar="ADDRESS|local", help="Fit a Parquet table on a Dask cluster."),
-    reading,
-    running,
 )
+
+fitting = together(_fit, _run_output, features, _placement, reading, running)

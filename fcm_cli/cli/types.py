@@ -14,7 +14,7 @@ SIZE_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
-class Number(click.ParamType[Any]):
+class Number(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
     """A finite number in a range, or one of a few words. click's FloatRange lets `nan` through."""
 
     name = "number"

@@ -48,10 +48,7 @@ class FcmError(ValueError):
 
 
 class SettingsError(FcmError):
-    """Settings that contradict each other. The advice says it all."""
-
-    def __init__(self, advice: str) -> None:
-        super().__init__("", advice)
+    """Settings that contradict each other. The command line calls that bad usage."""
 
 
 def counted(number: float, noun: str) -> str:

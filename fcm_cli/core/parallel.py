@@ -22,6 +22,29 @@ R = TypeVar("R")
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 
 
+class _OneBlasThread:
+    """BLAS's limit holds for the whole process, so the last caller to leave puts it back."""
+
+    def __init__(self) -> None:
+        self.lock = Lock()
+        self.callers = 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.callers:
+                self.limits = threadpool_limits(1)
+            self.callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.callers -= 1
+            if not self.callers:
+                self.limits.restore_original_limits()
+
+
+_one_blas_thread = _OneBlasThread()
+
+
 def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
@@ -38,7 +61,7 @@ def threads(count: int | None = None) -> Iterator[None]:
     pool = ThreadPoolExecutor(count)
     token = _pool.set((pool, count) if count > 1 else None)
     try:
-        with threadpool_limits(1):
+        with _one_blas_thread:
             yield
     finally:
         _pool.reset(token)

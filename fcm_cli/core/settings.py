@@ -38,6 +38,15 @@ class ReadSettings:
 
 
 @dataclass(frozen=True)
+class ColumnSettings:
+    """Which columns are the features, and which holds the weights."""
+
+    columns: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    weights: str | None = None  # empty for none, even in a refit
+
+
+@dataclass(frozen=True)
 class Stop:
     tol: float = 1e-9
     max_iter: int = 1000
@@ -57,6 +66,7 @@ class FitSettings:
     noise: bool = False
     delta: float | None = None
     seed: int = 0
+    given: frozenset[str] = frozenset()  # the names of those that a refit must not take over
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.clustering.describe import EXAMPLES, by_distance_ratio, distance_ratios
+from fcm_cli.core.clustering.members import EXAMPLES, by_distance_ratio, distance_ratios
+from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import counted
 from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.words import figure, percent
 
 NOTABLE = 0.4  # deviations from the mean of all rows
@@ -54,7 +56,8 @@ class Description:
         overlaps = ", ".join(f"{each.cluster} ({percent(each.share)})" for each in self.overlaps)
         parts = [f"overlaps {overlaps}" if overlaps else "stands apart"]
         for name, rows in (("typical", self.typical_rows), ("borderline", self.borderline_rows)):
-            parts += [f"{name} rows {', '.join(map(str, rows))}"] * bool(rows)
+            if rows:
+                parts.append(f"{name} rows {', '.join(map(str, rows))}")
         return "; ".join(parts)
 
 
@@ -82,12 +85,12 @@ def descriptions(run: Run) -> list[Description]:
         border = rows[ratios[rows] >= BORDER_RATIO] if model.k > 1 else rows[:0]
         shares = np.bincount(rivals[border], minlength=model.k)[: model.k] / max(1, len(rows))
         others = [int(i) for i in np.argsort(-shares)[:TRAITS] if shares[i] >= NOTABLE_OVERLAP]
-        size = run.summary["sizes"][index]
+        size = run.summary.sizes[index]
         found.append(
             Description(
                 index,
                 size,
-                size / max(1, run.summary["rows_fitted"]),
+                size / max(1, run.summary.rows_fitted),
                 dict(zip(model.columns, model.centers[index].tolist(), strict=True)),
                 _traits(run, index, scores),
                 [Overlap(other, float(shares[other])) for other in others],
@@ -110,12 +113,15 @@ def _traits(run: Run, cluster: int, scores: Floats) -> list[Trait]:
 
 
 def overview(run: Run) -> str:
-    model, summary = run.model, run.summary
-    parts = [
-        f"{counted(model.k, 'cluster')} in {counted(summary['rows_fitted'], 'row')}",
-        f"m = {model.m:g}, scale {model.scaling.name}"
-        + ", ellipsoids" * (model.shapes is not None),
-        counted(summary["outliers"], "outlier")
-        + f", {summary['noise_rows']:,} of them noise" * (model.noise is not None),
-    ]
-    return "; ".join(parts)
+    size = f"{counted(run.model.k, 'cluster')} in {counted(run.summary.rows_fitted, 'row')}"
+    return f"{size}; {settings_line(run.model)}; {outliers_line(run.summary)}"
+
+
+def settings_line(model: Model) -> str:
+    text = f"m = {model.m:g}, scale {model.scaling.name}"
+    return text if model.shape == "sphere" else f"{text}, {model.shape}s"
+
+
+def outliers_line(summary: Summary) -> str:
+    text = counted(summary.outliers, "outlier")
+    return text if summary.noise is None else f"{text}, {summary.noise_rows:,} of them noise"

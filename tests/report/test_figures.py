@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 
 from fcm_cli.io.store.run_reader import read_run
-from fcm_cli.report.figures import plane
+from fcm_cli.report.figures.scatter import plane
 from tests.helpers import IRIS, IRIS_ROWS, fcm
 
 

@@ -1,25 +1,37 @@
 """`fcm fit`."""
 
 import os
-from typing import Any
+from dataclasses import replace
 
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.core.settings import STARTS
+from fcm_cli.cli.options import Placement, Running, RunOutput
+from fcm_cli.cli.parsing import NoiseCommand, option
+from fcm_cli.core.settings import STARTS, ColumnSettings, FitSettings, ReadSettings
 
 
-@click.command()
+@click.command(cls=NoiseCommand)
 @shared.data
 @shared.clusters("The number of clusters. `fcm auto-k` finds it.")
-@shared.option(
+@option(
     "--init",
     default="auto",
     metavar="HOW",
     help=f"The start: {', '.join(STARTS)}, a centers table, - for stdin, or an earlier run.",
 )
 @shared.fitting
-def fit(**options: Any) -> None:
+def fit(
+    data: str,
+    k: int | None,
+    init: str,
+    settings: FitSettings,
+    output: RunOutput,
+    columns: ColumnSettings,
+    placement: Placement,
+    reading: ReadSettings,
+    running: Running,
+) -> None:
     """Cluster a table by fuzzy c-means.
 
     DATA is a CSV or Parquet file, a folder of Parquet parts, or - for stdin. The columns, their
@@ -31,27 +43,26 @@ def fit(**options: Any) -> None:
       fcm fit iris.csv -k 3 --print memberships > labelled.csv
       fcm fit penguins.csv --init run/ -o run/
     """
-    init = options["init"]
     if init not in (*STARTS, "-") and not os.path.exists(init):
         raise click.UsageError(f"--init {init} is no file, and none of {', '.join(STARTS)}.")
-    if options["k"] is None and init in STARTS and init != "subtractive":
+    if k is None and init in STARTS and init != "subtractive":
         raise click.UsageError("Give the number of clusters with -k, or let `fcm auto-k` find it.")
-    if (options["restarts"] or 1) > 1 and init not in ("auto", "kmeans++", "random", "uniform"):
+    if (settings.restarts or 1) > 1 and init not in ("auto", "kmeans++", "random", "uniform"):
         raise click.UsageError(
             f"--restarts needs a random start; --init {init} is always the same."
         )
 
-    from fcm_cli.cli.loading import load
-    from fcm_cli.cli.refit import fit_from
-    from fcm_cli.cli.run import Outcome, run_clustering
-    from fcm_cli.cli.session import Session
-    from fcm_cli.core.clustering import fit as fitting
+    from fcm_cli import api
+    from fcm_cli.cli.run import run_clustering
+    from fcm_cli.core.clustering.describe import Clustering
+    from fcm_cli.core.events import Listener
+    from fcm_cli.io.backends.backend import Backend
+    from fcm_cli.io.store.sources import read_clusters
 
-    def cluster(job: Session) -> Outcome:
-        settings = shared.fit_settings(options)
-        if init not in STARTS:
-            return fit_from(init, job, settings)
-        loaded = load(job, settings)
-        return loaded, fitting.fit(loaded.dataset, settings, job.listen), {}
+    settings = replace(settings, k=k, init=init, seed=running.seed)
+    start = None if init in STARTS else init
 
-    run_clustering(options, cluster)
+    def cluster(backend: Backend, listen: Listener) -> Clustering:
+        return api.fit(backend, columns, settings, read_clusters(start) if start else None, listen)
+
+    run_clustering(cluster, data, reading, placement, output, running, start)

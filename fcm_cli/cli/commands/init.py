@@ -1,16 +1,22 @@
 """`fcm init mountain` and `fcm init subtractive`."""
 
 import math
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
 
 import click
 
 from fcm_cli.cli import options as shared
 from fcm_cli.cli import types
-from fcm_cli.cli.options import option
-from fcm_cli.core.settings import PeakSettings
+from fcm_cli.cli.options import Running
+from fcm_cli.cli.parsing import group, option, together, was_typed
+from fcm_cli.core.settings import (
+    ColumnSettings,
+    PeakSettings,
+    ReadSettings,
+)
 
-_common = shared.together(
+_common = together(
     option(
         "--exponent",
         type=types.Number(0.01, 100),
@@ -24,6 +30,7 @@ _common = shared.together(
     shared.missing("partial"),
     shared.reading,
     shared.running,
+    group("settings", PeakSettings),
 )
 
 
@@ -53,14 +60,22 @@ def init() -> None:
     help="The kernel's width, in scaled units.  [default: from K]",
 )
 @_common
-def mountain(**options: Any) -> None:
+def mountain(
+    data: str,
+    settings: PeakSettings,
+    out: Path | None,
+    columns: ColumnSettings,
+    missing: str | None,
+    reading: ReadSettings,
+    running: Running,
+) -> None:
     """Take the highest peaks of the density on a grid. For tables of a few columns.
 
     \b
     Example:
       fcm init mountain iris.csv -k 3
     """
-    _seed("mountain", options)
+    _seed("mountain", data, settings, out, columns, missing, reading, running)
 
 
 @init.command()
@@ -96,11 +111,20 @@ def mountain(**options: Any) -> None:
 @option(
     "--sample",
     type=types.Number(1, whole=True, words=["all"]),
+    callback=lambda _context, _option, size: math.inf if size == "all" else size,
     metavar="N|all",
     help="Use about N seeded rows.  [default: 20000]",
 )
 @_common
-def subtractive(**options: Any) -> None:
+def subtractive(
+    data: str,
+    settings: PeakSettings,
+    out: Path | None,
+    columns: ColumnSettings,
+    missing: str | None,
+    reading: ReadSettings,
+    running: Running,
+) -> None:
     """Take the rows with the most neighbours, one neighbourhood at a time.
 
     \b
@@ -108,39 +132,35 @@ def subtractive(**options: Any) -> None:
       fcm init subtractive iris.csv -k 3
       fcm init subtractive iris.csv --radius 0.6 -o centers.csv
     """
-    if options["reject"] > options["accept"]:
+    if settings.reject > settings.accept:
         raise click.UsageError("--reject cannot be above --accept.")
-    if options["k"] and (shared.was_typed("accept") or shared.was_typed("reject")):
+    if settings.k and (was_typed("accept") or was_typed("reject")):
         raise click.UsageError("--accept and --reject find the count, so they cannot go with -k.")
-    _seed("subtractive", options | {"sample": math.inf} if options["sample"] == "all" else options)
+    _seed("subtractive", data, settings, out, columns, missing, reading, running)
 
 
-def _seed(method: str, options: shared.Options) -> None:
+def _seed(
+    method: str,
+    data: str,
+    settings: PeakSettings,
+    out: Path | None,
+    columns: ColumnSettings,
+    missing: str | None,
+    reading: ReadSettings,
+    running: Running,
+) -> None:
+    from fcm_cli import api
     from fcm_cli.cli.session import session
     from fcm_cli.cli.terminal.summaries import show_peaks
-    from fcm_cli.core.data.dataset import Dataset
-    from fcm_cli.core.events import Event, Peak
-    from fcm_cli.core.search.seeding import PEAK_METHODS
-    from fcm_cli.io.backends.local import local_backend
     from fcm_cli.io.results.centers import centers_table
     from fcm_cli.io.tables.write import write_table
 
-    peaks: list[Peak] = []
-    with session(options, [options["data"]]) as job:
-
-        def listen(event: Event) -> None:
-            job.listen(event)
-            if isinstance(event, Peak):
-                peaks.append(event)
-
-        with job.table_output(streams=False) as (out, form):
-            table = job.open_table(options["data"], reread=True)
-            features = job.features(table, options["missing"] or "partial")
-            with local_backend(table, features, None, listen) as backend:
-                dataset = Dataset.of(backend.rows, features.names, options["seed"])
-                centers = PEAK_METHODS[method](
-                    dataset, shared.gather(PeakSettings, options), listen
-                )
-            job.display.stop()
-            show_peaks(job.screen, peaks, centers, dataset)
-            write_table(out, centers_table(features.names, centers), form)
+    settings = replace(settings, seed=running.seed)
+    with session(running, [data], out) as job, job.table_output(out, streams=False) as (file, form):
+        backend = job.open_backend(data, reading)
+        found = api.find_centers(
+            backend, columns, method, settings, missing or "partial", job.listen
+        )
+        job.display.stop()
+        show_peaks(job.screen, found)
+        write_table(file, centers_table(found.dataset.columns, found.centers), form)

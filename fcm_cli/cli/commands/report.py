@@ -1,11 +1,11 @@
 """`fcm report`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
 from fcm_cli.cli import options as shared
+from fcm_cli.cli.options import Running
 
 FORMS = {".html": "html", ".htm": "html", ".png": "png", ".svg": "svg"}
 
@@ -19,7 +19,7 @@ FORMS = {".html": "html", ".htm": "html", ".png": "png", ".svg": "svg"}
     required=True,
 )
 @shared.reporting
-def report(**options: Any) -> None:
+def report(run: str, out: Path, running: Running) -> None:
     """Draw a run, as a self-contained page or as a picture.
 
     \b
@@ -27,7 +27,7 @@ def report(**options: Any) -> None:
       fcm report run/ -o run.html
       fcm report run/ -o run.png
     """
-    form = FORMS.get(options["out"].suffix.lower())
+    form = FORMS.get(out.suffix.lower())
     if form is None:
         raise click.UsageError("-o must end in .html, .png or .svg.")
 
@@ -38,9 +38,9 @@ def report(**options: Any) -> None:
     from fcm_cli.io.store.staging import output
     from fcm_cli.report import page
 
-    with session(options, files_of(options["run"])) as job:
-        with output(options["out"]) as out:
-            run = read_run(Path(options["run"]))
-            job.listen(Progress("Drawing rows", len(run.rows)))
-            out.write(page.report(run, form))
-        job.screen.say("Wrote ", (str(options["out"]), "bold"))
+    with session(running, files_of(run), out) as job:
+        with output(out) as file:
+            stored = read_run(Path(run))
+            job.listen(Progress("Drawing rows", len(stored.rows)))
+            file.write(page.report(stored, form))
+        job.screen.say("Wrote ", (str(out), "bold"))

@@ -1,14 +1,22 @@
 """`fcm rules fit`, `fcm rules show` and `fcm rules predict`."""
 
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
 
 import click
 
 from fcm_cli.cli import options as shared
 from fcm_cli.cli import types
-from fcm_cli.cli.options import option
+from fcm_cli.cli.options import Running
+from fcm_cli.cli.parsing import group, option, was_typed
 from fcm_cli.core.limits import MAX_RULES
-from fcm_cli.core.settings import RULE_OUTPUTS, RULE_STARTS
+from fcm_cli.core.settings import (
+    RULE_OUTPUTS,
+    RULE_STARTS,
+    ColumnSettings,
+    ReadSettings,
+    RuleSettings,
+)
 
 _model = click.argument("model", type=shared.INPUT)
 _missing = option(
@@ -82,7 +90,18 @@ def rules() -> None:
 @_missing
 @shared.reading
 @shared.running
-def fit(**options: Any) -> None:
+@group("settings", RuleSettings)
+def fit(
+    data: str,
+    target: tuple[str, ...],
+    settings: RuleSettings,
+    test: str | None,
+    out: Path | None,
+    columns: ColumnSettings,
+    missing: str,
+    reading: ReadSettings,
+    running: Running,
+) -> None:
     """Learn rules that predict the targets from the other columns.
 
     What you set is obeyed, and the rest is chosen by cross-validation.
@@ -92,18 +111,33 @@ def fit(**options: Any) -> None:
       fcm rules fit mackey_glass_train.csv --target y -o rules.json
       fcm rules fit mackey_glass_train.csv --target y --radius 0.5 --tune 0 -o rules.json
     """
-    if options["output"] == "centers" and shared.was_typed("ridge"):
+    if settings.output == "centers" and was_typed("ridge"):
         raise click.UsageError("--ridge has nothing to act on with --output centers.")
 
-    from fcm_cli.cli.rules_job import fit_rules
+    from fcm_cli import api
+    from fcm_cli.cli.session import session
+    from fcm_cli.cli.terminal.rules_summary import show_rules
+    from fcm_cli.io.store.rules_file import dump_rules
+    from fcm_cli.io.store.staging import output
 
-    fit_rules(options)
+    settings = replace(settings, seed=running.seed)
+    with session(running, [data, test] if test else [data], out) as job:
+        with output(out) as file:
+            backend = job.open_backend(data, reading)
+            held_out = job.open_table(test, reading) if test else None
+            result = api.fit_rules(
+                backend, columns, target, settings, missing, held_out, job.listen
+            )
+            job.display.stop()
+            show_rules(job.screen, result)
+            file.write(dump_rules(result.learned.rules, result.validation))
+        job.ending |= {"rules": len(result.learned.rules.premises), **result.validation}
 
 
 @rules.command()
 @_model
 @shared.reporting
-def show(**options: Any) -> None:
+def show(model: str, running: Running) -> None:
     """Print the rules as IF/THEN sentences.
 
     \b
@@ -114,8 +148,8 @@ def show(**options: Any) -> None:
     from fcm_cli.io.store.rules_file import read_rules
     from fcm_cli.report.rule_text import rule_lines
 
-    with session(options, [options["model"]]) as job:
-        job.print_lines(rule_lines(read_rules(options["model"])))
+    with session(running, [model]) as job:
+        job.print_lines(rule_lines(read_rules(model)))
 
 
 @rules.command()
@@ -126,32 +160,29 @@ def show(**options: Any) -> None:
 @_missing
 @shared.reading
 @shared.running
-def predict(**options: Any) -> None:
+def predict(
+    model: str,
+    data: str,
+    out: Path | None,
+    keep: tuple[str, ...],
+    missing: str,
+    reading: ReadSettings,
+    running: Running,
+) -> None:
     """Add COL_predicted for each target, and `outlier` for rows far from the training data.
 
     \b
     Example:
       fcm rules predict rules.json mackey_glass_test.csv -o predicted.csv
     """
+    from fcm_cli import api
     from fcm_cli.cli.session import session
-    from fcm_cli.core.errors import counted
-    from fcm_cli.io.results.passthrough import kept_columns
-    from fcm_cli.io.results.predictions import write_predictions
+    from fcm_cli.cli.terminal.rules_summary import show_predictions
     from fcm_cli.io.store.rules_file import read_rules
-    from fcm_cli.io.tables.features import Features
 
-    with session(options, [options["data"], options["model"]]) as job:
-        with job.table_output() as (out, form):
-            model = read_rules(options["model"])
-            table = job.open_table(options["data"])
-            features = Features.named(table, model.inputs, options["missing"])
-            keep = kept_columns(table, options["keep"])
-            n_rows, lacking, outliers = write_predictions(
-                out, form, model, table, features, keep, job.listen
-            )
-        job.ending |= {"rows": n_rows, "outliers": outliers}
-        job.screen.say(
-            (counted(n_rows, "row"), "bold"),
-            f"; {counted(outliers, 'outlier')}, far from the training data",
-            f"; {lacking:,} without a prediction, for missing cells" * bool(lacking),
-        )
+    with session(running, [data, model], out) as job:
+        with job.table_output(out) as (file, form):
+            rule_base, table = read_rules(model), job.open_table(data, reading)
+            tally = api.predict(rule_base, table, file, form, keep, missing, job.listen)
+        job.ending |= {"rows": tally.n_rows, "outliers": tally.outliers}
+        show_predictions(job.screen, tally)

@@ -1,9 +1,7 @@
 """Why `auto-k` chose its k."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from fcm_cli.cli.terminal.console import Screen
+from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.settings import INDICES
 from fcm_cli.report.count_text import count_lines
 
@@ -14,11 +12,11 @@ SHORT_NAMES = dict(
 )
 
 
-def show_count(screen: Screen, count: Mapping[str, Any]) -> None:
-    by_k = count["by_k"]
-    chosen = min(range(len(by_k)), key=lambda index: abs(by_k[index]["k"] - count["k"]))
+def show_count(screen: Screen, count: Count) -> None:
+    by_k = count.by_k
+    chosen = min(range(len(by_k)), key=lambda index: abs(by_k[index]["k"] - count.k))
     screen.say()
-    if count["method"] == "sweep":
+    if count.method == "sweep":
         rows = [
             [str(row["k"]), *("-" if row[name] is None else f"{row[name]:.4g}" for name in INDICES)]
             for row in by_k
@@ -43,7 +41,5 @@ def show_count(screen: Screen, count: Mapping[str, Any]) -> None:
     screen.say((first_line, "bold"))
     for line in others:
         screen.say(line)
-    if count["at_max_k"]:
-        screen.warn(
-            f"The search stopped at --max-k, so {count['k']} is a lower bound. Raise --max-k."
-        )
+    if count.at_max_k:
+        screen.warn(f"The search stopped at --max-k, so {count.k} is a lower bound. Raise --max-k.")

@@ -1,97 +1,93 @@
-"""Who is in each cluster: counts, reach, and the rows that show it best."""
+"""The last step of a clustering: its figures, from all rows, and any reason to doubt it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, far_fence, members
-from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.data.rows import Block, Points, total
-from fcm_cli.core.search.sample import Classes
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.choose import Plan
+from fcm_cli.core.clustering.fit import SHOWN_ROWS, Fitted
+from fcm_cli.core.clustering.members import Members, reaches
+from fcm_cli.core.clustering.model import Model, Training
+from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.validity import Indices, validity_indices
+from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.sampling import uniform_by_position
+from fcm_cli.core.errors import Message, counted
+from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
+from fcm_cli.core.search.sample import Sample
+from fcm_cli.core.search.start import hard_solution, with_noise
+from fcm_cli.core.settings import FitSettings
 
-EXAMPLES = 3
-ROWS_FOR_A_FENCE = 5
-ROUNDING = 1e-9
+STEPS_TO_PART = 100  # from a blind start, centers may still coincide after fewer iterations
 
 
-def reaches(classes: Classes, weights: Floats, centers: Floats) -> Floats:
-    """Each class's far fence. A class too small for quartiles takes that of all the rows."""
-    distances = np.sqrt(classes.nearest)
-    pooled = far_fence(distances, weights)
-    fences = np.array(
-        [
-            far_fence(distances[rows], weights[rows])
-            if len(rows) >= ROWS_FOR_A_FENCE
-            else distances[rows].max(initial=pooled)
-            for rows in classes.members
-        ]
+@dataclass(frozen=True)
+class Clustering:
+    model: Model
+    solution: Solution
+    error: float  # E at the model's centers
+    indices: Indices
+    members: Members
+    n_rows: int
+    shown: Points  # seeded rows and each cluster's examples, in the data's units
+    doubts: list[Message]  # why the result may not be trusted
+    skipped: dict[str, str] = field(default_factory=dict)  # columns that are no features, and why
+    count: Count | None = None  # if k was searched for
+    moved: Floats | None = None  # after a refit: how far each center went
+
+
+def describe(dataset: Dataset, plan: Plan, fitted: Fitted, settings: FitSettings) -> Clustering:
+    model, scaling, statistics = fitted.model, plan.scaling, dataset.statistics
+    clusters = model.clusters
+    reach = reaches(plan.sample.classes(clusters), plan.sample.weights, clusters.centers)
+    training = Training(reach, np.zeros(model.k), statistics.mean, statistics.deviation)
+    members = fitted.rows.reduce(partial(Members.of, replace(model, training=training))).thinned()
+    model = replace(model, training=replace(training, shares=members.weights / statistics.weight))
+
+    mean, seeded = scaling.apply(statistics.mean), scaling.points(fitted.shown)
+    error, indices = validity_indices(fitted.rows, clusters, mean, seeded)
+    shown = _with_examples(fitted.shown, members.examples.points, dataset, scaling)
+    doubts = _doubts(plan.sample, fitted.solution, settings)
+    return Clustering(
+        model, fitted.solution, error, indices, members, statistics.n_rows, shown, doubts
     )
-    # Identical rows are exactly at their fence, and rounding must not push them over it.
-    padded: Floats = fences + ROUNDING * (fences + ROUNDING**0.5 * np.abs(centers).max(axis=1))
-    return padded
 
 
-def distance_ratios(squared: Floats, cluster: Ints) -> Floats:
-    """Own over second-nearest squared distance: 0 at a center, 1 on a border, at any m."""
-    own = cluster, np.arange(len(cluster))
-    if len(squared) == 1:
-        return squared[own]
-    others = squared.copy()
-    others[own] = np.inf
-    second = others.min(axis=0)
-    ratios: Floats = np.divide(squared[own], second, out=np.ones(len(second)), where=second > 0)
-    return ratios
+def _with_examples(shown: Points, examples: Points, dataset: Dataset, scaling: Scaling) -> Points:
+    # Fourteen digits of the column's largest value drop what scaling there and back has added.
+    sizes = np.maximum(np.abs(dataset.statistics.low), np.abs(dataset.statistics.high))
+    decimals = 13 - np.floor(np.log10(np.maximum(sizes, 1e-100))).astype(int)
+    values = np.array(
+        [list(map(round, row, decimals.tolist())) for row in scaling.undo(examples.values).tolist()]
+    ).reshape(-1, len(sizes))
+    if dataset.statistics.n_rows > SHOWN_ROWS:
+        order = np.argsort(uniform_by_position(shown.positions, dataset.seed))
+        shown = shown[order[: max(SHOWN_ROWS - len(examples), SHOWN_ROWS // 2)]]
+    both = Points.joined([shown, examples.with_values(values)])
+    return both[np.unique(both.positions, return_index=True)[1]]
 
 
-def by_distance_ratio(cluster: Ints, ratios: Floats, k: int) -> list[Ints]:
-    """Each cluster's rows, from the most typical to the most borderline."""
-    return [rows[np.argsort(ratios[rows], kind="stable")] for rows in members(cluster, k)]
+def _doubts(sample: Sample, solution: Solution, settings: FitSettings) -> list[Message]:
+    doubts, stop, clusters = [], settings.stop, solution.clusters
+    if solution.stopped_by == "max-iter" and stop.tol > 0:
+        problem = f"Not converged after {counted(stop.max_iter, 'iteration')}."
+        doubts.append(Message(problem, "Raise `max_iter`, or loosen `tol`."))
 
-
-@dataclass(frozen=True)
-class Examples:
-    """The most typical and most borderline rows so far, scaled."""
-
-    points: Points
-    cluster: Ints
-    ratios: Floats
-
-    def best(self, k: int) -> "Examples":
-        ranked = by_distance_ratio(self.cluster, self.ratios, k)
-        kept = np.unique(np.concatenate([[*rows[:EXAMPLES], *rows[-EXAMPLES:]] for rows in ranked]))
-        kept = kept.astype(int)
-        return Examples(self.points[kept], self.cluster[kept], self.ratios[kept])
-
-    def __add__(self, other: "Examples") -> "Examples":
-        return Examples(
-            Points.joined([self.points, other.points]),
-            np.concatenate([self.cluster, other.cluster]),
-            np.concatenate([self.ratios, other.ratios]),
-        )
-
-
-@dataclass(frozen=True)
-class Members:
-    sizes: Ints  # (k,), in rows
-    weights: Floats  # (k,)
-    outliers: int
-    examples: Examples
-
-    @classmethod
-    def of(cls, model: Model, block: Block) -> "Members":
-        def count(tile: Block) -> "Members":
-            squared = model.clusters.distances(tile)
-            cluster, _, outlier = model.classify(squared)
-            sizes = np.bincount(cluster + 1, minlength=model.k + 1)[1:]
-            weights = np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float)
-            examples = Examples(tile.points(), cluster, distance_ratios(squared, cluster))
-            return cls(sizes, weights, int(outlier.sum()), examples)
-
-        return total(map(count, model.clusters.tiles(block))).thinned()
-
-    def thinned(self) -> "Members":
-        return Members(self.sizes, self.weights, self.outliers, self.examples.best(len(self.sizes)))
-
-    def __add__(self, other: "Members") -> "Members":
-        both = Members(*(vars(self)[name] + value for name, value in vars(other).items()))
-        return both.thinned() if len(both.examples.ratios) > 50 * len(both.sizes) else both
+    had_time = (
+        solution.stopped_by == "tol" or settings.init == "auto" or stop.max_iter >= STEPS_TO_PART
+    )
+    is_round = clusters.shape == "sphere"
+    if had_time and is_round and clusters.m > 1 and centers_coincide(sample, clusters):
+        problem = f"Some centers coincide at m = {clusters.m:g}, so labels mean little."
+        hard = with_noise(sample, hard_solution(sample, len(clusters), settings), settings)
+        safe_m = largest_safe_fit(sample, hard).clusters.m
+        if safe_m < clusters.m:
+            doubts.append(Message(problem, f"`m={safe_m:g}` keeps them apart."))
+        elif settings.init != "auto":
+            doubts.append(Message(problem, "`init=auto` keeps them apart."))
+    return doubts

@@ -1,13 +1,12 @@
 """The model: all that it takes to label a row."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, spans
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.membership import memberships
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points, placeable
 from fcm_cli.core.prepare.scaling import Scaling
 
@@ -38,30 +37,32 @@ class Model:
     columns: tuple[str, ...]
     scaling: Scaling
     centers: Floats  # (k, d), in the data's units
-    m: float
+    clusters: Clusters
     missing: str = "partial"
-    shapes: Floats | None = None
-    noise: float | None = None
     training: Training | None = None  # bare centers have none
     weights: str | None = None  # the column that a refit takes its weights from
+    named: bool = True  # False if it was fitted on an array, whose columns have no names
 
     @classmethod
     def unscaled(cls, columns: tuple[str, ...], centers: Floats, m: float) -> "Model":
-        return cls(
-            columns, Scaling("none", np.median(centers, axis=0), np.ones(len(columns))), centers, m
-        )
+        scaling = Scaling("none", np.median(centers, axis=0), np.ones(len(columns)))
+        return cls(columns, scaling, centers, Spheres(scaling.apply(centers), m))
 
     @property
     def k(self) -> int:
-        return len(self.centers)
+        return len(self.clusters)
+
+    @property
+    def m(self) -> float:
+        return self.clusters.m
 
     @property
     def shape(self) -> str:
-        return "sphere" if self.shapes is None else "ellipsoid"
+        return self.clusters.shape
 
-    @cached_property
-    def clusters(self) -> Clusters:
-        return Clusters(self.scaling.apply(self.centers), self.m, self.shapes, self.noise)
+    @property
+    def noise(self) -> float | None:
+        return self.clusters.noise
 
     def distances(self, values: Floats) -> tuple[Floats, Bools]:
         """The squared distances of rows (n, d) in the data's units, and which rows have any."""
@@ -77,7 +78,9 @@ class Model:
         """O(n k d) time, O(n k) memory."""
         squared, placed = self.distances(values)
         cluster, distance, outlier = self.classify(squared)
-        return Labels(placed, memberships(squared, self.m), cluster, distance, outlier & placed)
+        return Labels(
+            placed, self.clusters.memberships(squared), cluster, distance, outlier & placed
+        )
 
     def classify(self, squared: Floats) -> tuple[Ints, Floats, Bools]:
         """Each row's cluster, its distance to the nearest center, and whether it is an outlier."""

@@ -1,4 +1,4 @@
-"""The one c-means loop: reduce the rows to sums, derive the next clusters, report."""
+"""The one c-means loop (Bezdek 1981): reduce the rows to sums, derive the next clusters, report."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.sums import Sums, block_sums, updated
+from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import Stop
@@ -26,11 +26,11 @@ def cmeans(
     rows: Rows[Block], clusters: Clusters, stop: Stop, report: Callable[[int, float], None] = ignore
 ) -> Solution:
     """Iterate from `clusters`. Each iteration is one pass; memory does not grow with n."""
-    sums = rows.reduce(partial(block_sums, clusters))
+    sums = rows.reduce(clusters.sums)
     for iteration in range(1, stop.max_iter + 1):
         before = sums.error
-        clusters = _reseeded(rows, updated(clusters, sums), sums)
-        sums = rows.reduce(partial(block_sums, clusters))
+        clusters = _reseeded(rows, clusters.updated(sums), sums)
+        sums = rows.reduce(clusters.sums)
         report(iteration, sums.error)
         if stop.below is not None and sums.error < stop.below:
             return Solution(clusters, sums.error, iteration, "stop-below")

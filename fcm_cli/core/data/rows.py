@@ -127,14 +127,19 @@ def total(parts: Iterable[S]) -> S:
     return functools.reduce(operator.add, parts)
 
 
+def added(first: B, second: B) -> B:
+    """The sum of two dataclasses, field by field."""
+    return type(first)(**{name: value + vars(second)[name] for name, value in vars(first).items()})
+
+
 class Rows(Protocol[B_co]):
     """The source owns the loop, so that work can go to where the data is."""
 
     def reduce(self, function: Callable[[B_co], S], progress: Counter = ignore) -> S:
         """The sum of `function` over the blocks, added in a fixed order."""
 
-    def convert(self, function: Callable[[B_co], C]) -> "Rows[Any]":
-        """Replace each block by `function` of it. This object is spent afterwards."""
+    def convert(self, function: Callable[[B_co], C]) -> "Rows[C]":
+        """Replace each block by `function` of it, in place. Use only the result afterwards."""
 
 
 class Store(Protocol):

@@ -1,4 +1,7 @@
-"""Each column's weight, mean, deviation and range, gathered in one pass."""
+"""Each column's weight, mean, deviation and range, gathered in one pass.
+
+Blocks are merged as by Chan, Golub and LeVeque (1979).
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,15 +66,16 @@ class ColumnStatistics:
 
     def check(self, columns: Sequence[str]) -> None:
         """Refuse the columns that no distance can be built from."""
-        for index, name in enumerate(columns):
-            if self.seen[index] == 0:
+        for name, seen, varies, deviation in zip(
+            columns, self.seen, self.varies, self.deviation, strict=True
+        ):
+            if seen == 0:
                 raise FcmError(f"Column '{name}' has no values.", "Leave it out with `exclude`.")
-        for flat in np.flatnonzero(self.varies & (self.deviation < MIN_MAGNITUDE)):
-            raise FcmError(
-                f"Column '{columns[int(flat)]}' varies by less than the limit of "
-                f"{MIN_MAGNITUDE:g}.",
-                "Change its unit, or leave it out with `exclude`.",
-            )
+            if varies and deviation < MIN_MAGNITUDE:
+                raise FcmError(
+                    f"Column '{name}' varies by less than the limit of {MIN_MAGNITUDE:g}.",
+                    "Change its unit, or leave it out with `exclude`.",
+                )
 
 
 def _share(part: Floats, whole: Floats) -> Floats:

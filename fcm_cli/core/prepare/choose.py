@@ -1,34 +1,52 @@
 """Choosing the scale: none where the columns are alike, else the one that clusters better."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.prepare.scaling import Scaling
 
+# Tuned on Iris, digits and the 12 search sets, which must count as alike.
 ALIKE_DEVIATIONS = 3
 ALIKE_RANGES = 30
 
 
-def candidate_scales(statistics: ColumnStatistics, asked: str) -> list[str]:
+def choose_scaling(
+    dataset: Dataset,
+    points: Points,
+    asked: str,
+    classes_in: Callable[[Scaling], list[Ints]],
+    listen: Listener,
+) -> Scaling:
+    """`classes_in` clusters the sample `points` in a scaling. It is called only if that matters."""
     if asked != "auto":
-        return [asked]
-    if not statistics.varies.any():
-        return ["none"]
+        return Scaling.of(dataset, asked)
+    unscaled = Scaling.of(dataset, "none")
+    if _are_alike(dataset.statistics):
+        listen(Choice("scale", "none, as the columns spread alike", "scale"))
+        return unscaled
+    best = max(
+        (unscaled, Scaling.of(dataset, "standard")),
+        key=lambda scaling: partition_density(points, classes_in(scaling)),
+    )
+    other = "standardised" if best is unscaled else "unscaled"
+    text = f"{best.name}, which gives denser clusters than the {other} columns"
+    listen(Choice("scale", text, "scale"))
+    return best
+
+
+def _are_alike(statistics: ColumnStatistics) -> bool:
     deviations = np.sort(statistics.deviation[statistics.varies])
     ranges = (statistics.high - statistics.low)[statistics.varies]
-    alike = (
+    return bool(
         deviations[-1] < ALIKE_DEVIATIONS * deviations[(len(deviations) - 1) // 2]
         and ranges.max() < ALIKE_RANGES * ranges.min()
     )
-    return ["none"] if alike else ["none", "standard"]
-
-
-def scale_reason(chosen: str, candidates: list[str]) -> str:
-    if len(candidates) == 1:
-        return "none, as the columns spread alike"
-    other = "unscaled" if chosen == "standard" else "standardised"
-    return f"{chosen}, which gives denser clusters than the {other} columns"
 
 
 def smallest_steps(values: Floats) -> Floats:

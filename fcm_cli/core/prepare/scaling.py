@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
+from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.errors import FcmError, counted
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,23 @@ class Scaling:
     name: str
     offset: Floats  # (d,)
     spread: Floats  # (d,), 0 for a constant column, which the scaled space leaves out
+
+    @classmethod
+    def of(cls, dataset: Dataset, name: str) -> "Scaling":
+        statistics = dataset.statistics
+        if not statistics.varies.any():
+            raise FcmError(
+                "There is nothing to cluster: only 1 distinct row among "
+                f"{counted(statistics.n_rows, 'row')}.",
+                "Choose other features with `columns`.",
+            )
+        ranges = statistics.high - statistics.low
+        spreads = {"none": np.ones_like(ranges), "standard": statistics.deviation, "range": ranges}
+        return cls(name, dataset.medians, np.where(statistics.varies, spreads[name], 0.0))
+
+    def box(self, statistics: ColumnStatistics) -> Floats:
+        """The lowest and the highest corner of the rows, scaled: (2, d)."""
+        return self.apply(np.array([statistics.low, statistics.high]))
 
     @property
     def used(self) -> Bools:

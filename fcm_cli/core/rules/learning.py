@@ -12,6 +12,7 @@ from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Iteration, Listener, ignore
 from fcm_cli.core.limits import MAX_RULE_TERMS
 from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.rules.errors import Residuals
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.outputs import Form
 from fcm_cli.core.rules.premises import Premises
@@ -28,35 +29,6 @@ REACH_MARGIN = 1.25
 
 
 @dataclass(frozen=True)
-class Residuals:
-    """The sums behind RMSE, NDEI and R², for each target."""
-
-    weight: float
-    squared: Floats
-    mean: Floats
-    scatter: Floats
-
-    @classmethod
-    def of(cls, residuals: Floats, targets: Floats, weights: Floats) -> "Residuals":
-        mean = weights @ targets / (weights.sum() or 1)
-        return cls(weights.sum(), weights @ residuals**2, mean, weights @ (targets - mean) ** 2)
-
-    def __add__(self, other: "Residuals") -> "Residuals":
-        weight, gap = self.weight + other.weight, other.mean - self.mean
-        share = other.weight / (weight or 1)
-        scatter = self.scatter + other.scatter + self.weight * share * gap**2
-        return Residuals(weight, self.squared + other.squared, self.mean + share * gap, scatter)
-
-    def figures(self, target: int) -> dict[str, float | None]:
-        squared, scatter = float(self.squared[target]), float(self.scatter[target])
-        return {
-            "rmse": float(np.sqrt(squared / self.weight)),
-            "ndei": float(np.sqrt(squared / scatter)) if scatter else None,
-            "r2": 1 - squared / scatter if scatter else None,
-        }
-
-
-@dataclass(frozen=True)
 class Learned:
     rules: Rules  # the answer: one of `stages`
     stages: dict[str, Rules]  # "linear", "untuned" and, after any steps, "tuned"
@@ -67,12 +39,12 @@ class Learned:
 def learn(
     dataset: Dataset, n_targets: int, settings: RuleSettings, listen: Listener = ignore
 ) -> Learned:
-    """`dataset` holds complete rows: the inputs, then the targets. Its rows are spent."""
+    """`dataset` holds complete rows: the inputs, then the targets."""
     scaling = _fitting_space(dataset, n_targets, listen)
     n_inputs = int(scaling.used.sum()) - n_targets
-    of_radius = dataset.scaling(settings.scale)
+    of_radius = Scaling.of(dataset, settings.scale)
     stretch = scaling.spread[scaling.used] / of_radius.spread[scaling.used]
-    seeder = Seeder(settings, n_inputs, stretch, np.ptp(dataset.box(of_radius), axis=0))
+    seeder = Seeder(settings, n_inputs, stretch, np.ptp(of_radius.box(dataset.statistics), axis=0))
     if settings.k:
         dataset.search_sample(settings.k)  # refuses a k above the distinct rows
 
@@ -85,7 +57,7 @@ def learn(
     if len(tuning) < dataset.statistics.n_rows:
         text = f"tuning on {counted(len(tuning), 'seeded row')}; the outputs are fitted on all"
         listen(Choice("sample", text, "seed"))
-    builder = _Builder(dataset, scaling, dataset.rows.convert(scaling.points), tuning, seeding)
+    builder = _Builder(dataset, scaling, dataset.converted(scaling.points), tuning, seeding)
     stages = {"linear": builder.linear_rule(n_inputs)}
     is_free = settings.output == "linear" and not (settings.k or settings.radius)
     if validation.beats_linear or not is_free:
@@ -116,8 +88,9 @@ def _fitting_space(dataset: Dataset, n_targets: int, listen: Listener) -> Scalin
             f"Rules take under {MAX_RULE_TERMS // 10} inputs.", "Choose some with `columns`."
         )
     constant = [name for name, varies in zip(columns, statistics.varies, strict=True) if not varies]
-    for name in set(constant) & set(columns[-n_targets:]):
-        raise FcmError(f"The target '{name}' is constant, so there is nothing to predict.")
+    for name in columns[-n_targets:]:
+        if name in constant:
+            raise FcmError(f"The target '{name}' is constant, so there is nothing to predict.")
     if len(constant) == len(columns) - n_targets:
         raise FcmError("Every input is constant.", "Choose others with `columns`.")
     if constant:

@@ -7,7 +7,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import LocalRows, Points
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES
 from fcm_cli.core.rules.premises import Premises
@@ -62,7 +62,7 @@ class Seeder:
                 )
             return points.values[list(landscape.taken)]
 
-        dataset = Dataset.of(LocalRows(points.blocks()), [""] * len(self.stretch), settings.seed)
+        dataset = Dataset.of(points, settings.seed)
         dataset.search_sample(k)  # refuses a k above the distinct rows
         if settings.init == "fcm":
             sample = Sample(points)

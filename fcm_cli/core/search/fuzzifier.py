@@ -7,6 +7,7 @@ import numpy as np
 from fcm_cli.core.arrays import neighbour_gaps
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import Stop
 
@@ -40,7 +41,7 @@ def stays_apart(fuzzy: Clusters, hard: Clusters) -> bool:
 
 def centers_coincide(sample: Sample, clusters: Clusters) -> bool:
     """Is some center much nearer to another than its own rows are to it?"""
-    classes = sample.classes(Clusters(clusters.centers, 1.0))
+    classes = sample.classes(Spheres(clusters.centers))
     radii = [
         np.sqrt(np.median(classes.nearest[rows])) if len(rows) else 0 for rows in classes.members
     ]

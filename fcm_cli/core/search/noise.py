@@ -6,12 +6,11 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, far_fence, quantiles, squared_norms
-from fcm_cli.core.clustering.describe import ROWS_FOR_A_FENCE
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.moves import delete
-from fcm_cli.core.search.sample import BRIEFLY, Sample
+from fcm_cli.core.search.sample import BRIEFLY, ROWS_FOR_A_FENCE, Sample
 from fcm_cli.core.search.swaps import LEAST_FALL, improve
 
 MAX_ROUNDS = 12

@@ -12,6 +12,8 @@ from fcm_cli.core.data.rows import Block, LocalRows, Points, packed
 from fcm_cli.core.events import Listener, Search, ignore
 from fcm_cli.core.settings import Stop
 
+ROWS_FOR_A_FENCE = 5  # the fewest that have quartiles
+
 BRIEFLY = Stop(tol=1e-3, max_iter=8)
 SETTLED = Stop(tol=1e-5, max_iter=100)
 CONVERGED = Stop(tol=1e-7, max_iter=300)

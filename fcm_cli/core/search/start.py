@@ -1,131 +1,116 @@
-"""The pilot study on a sample, which settles scale, m, δ and the default start."""
+"""The start of the final fit, with its m and δ, worked out on a sample."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.cmeans import shapes
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.loop import Solution
-from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
-from fcm_cli.core.data.rows import Points
-from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.prepare.choose import candidate_scales, partition_density, scale_reason
-from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.data.dataset import SEARCH_ROWS
+from fcm_cli.core.events import Choice
 from fcm_cli.core.search.fuzzifier import LADDER, largest_safe_fit, stays_apart
 from fcm_cli.core.search.noise import resist_noise, settle_delta
 from fcm_cli.core.search.sample import CONVERGED, Sample
-from fcm_cli.core.search.seeding.blind import random_memberships
+from fcm_cli.core.search.seeding.blind import random_memberships, uniform_centers
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
 from fcm_cli.core.search.swaps import affordable_starts, hard_search, improve
 from fcm_cli.core.settings import FitSettings, Stop
 
+# Tuned so that polishing takes a fraction of a second. Work is steps × rows × clusters × columns.
 POLISH_STEPS = 300
-POLISH_WORK = 1e8  # steps × rows × clusters × columns
+POLISH_WORK = 1e8
 
 
-@dataclass(frozen=True)
-class Pilot:
-    """Each part is worked out when it is first needed: what the user fixed costs nothing."""
+def hard_solution(sample: Sample, k: int, settings: FitSettings) -> Clusters:
+    restarts = settings.restarts if settings.init == "auto" else None
+    return hard_search(sample, k, settings.seed, restarts).clusters
 
-    sample: Sample
-    scaling: Scaling
-    k: int
-    settings: FitSettings
-    found: Clusters | None = None  # what an earlier search settled on
 
-    @classmethod
-    def in_best_scale(
-        cls, dataset: Dataset, points: Points, k: int, settings: FitSettings, listen: Listener
-    ) -> "Pilot":
-        names = candidate_scales(dataset.statistics, settings.scale)
-        pilots = [
-            cls(Sample(scaling.points(points), listen), scaling, k, settings)
-            for scaling in map(dataset.scaling, names)
-        ]
-        best = pilots[0] if len(pilots) == 1 else max(pilots, key=lambda p: p._density(points))
-        if settings.scale == "auto":
-            listen(Choice("scale", scale_reason(best.scaling.name, names), "scale"))
-        return best
+def with_noise(sample: Sample, hard: Clusters, settings: FitSettings) -> Clusters:
+    return resist_noise(sample, hard, settings.delta) if settings.noise else hard
 
-    def _density(self, points: Points) -> float:
-        return partition_density(points, self.sample.classes(self._plain_hard).members)
 
-    @cached_property
-    def _plain_hard(self) -> Clusters:
-        if self.found is not None:
-            return self.sample.fit(self.found, "start").clusters
-        restarts = self.settings.restarts if self.settings.init == "auto" else None
-        return hard_search(self.sample, self.k, self.settings.seed, restarts).clusters
+def with_fuzzifier(sample: Sample, hard: Clusters, settings: FitSettings) -> Clusters:
+    """The hard solution at the m that was asked for, or fitted at the largest safe one."""
+    if settings.m is not None:
+        return replace(hard, m=settings.m)
+    fuzzy = largest_safe_fit(sample, hard).clusters
+    why = "the usual value" if fuzzy.m == LADDER[0] else "as centers run together at higher values"
+    sample.listen(Choice("m", f"{fuzzy.m:g}, {why}", "m"))
+    return fuzzy
 
-    @cached_property
-    def hard(self) -> Clusters:
-        if self.settings.noise:
-            return resist_noise(self.sample, self._plain_hard, self.settings.delta)
-        return self._plain_hard
 
-    @cached_property
-    def safe(self) -> Solution:
-        return largest_safe_fit(self.sample, self.hard)
+def default_start(
+    sample: Sample, hard: Clusters, settings: FitSettings, counted: Clusters | None = None
+) -> Clusters:
+    """The lowest minimum that the default search finds. Clusters that were `counted` stay put."""
+    hard = with_noise(sample, hard, settings)
+    best = with_fuzzifier(sample, hard, settings)
+    if best.m == 1:
+        best = hard
+    elif counted is None:
+        best = _swapped(sample, best, hard)
+    if settings.shape == "ellipsoid":
+        best = _best_ellipsoids(sample, best, settings, counted)
 
-    @cached_property
-    def m(self) -> float:
-        if self.settings.m is not None:
-            return self.settings.m
-        m = self.safe.clusters.m
-        why = "the usual value" if m == LADDER[0] else "as centers run together at higher values"
-        self.sample.listen(Choice("m", f"{m:g}, {why}", "m"))
-        return m
+    # The default tolerance leaves centers 1e-5 apart between seeds. Where it is cheap, do better.
+    if settings.stop == Stop() and len(sample) < SEARCH_ROWS // 2:
+        steps = min(POLISH_STEPS, int(POLISH_WORK / (sample.filled.size * len(best))))
+        return sample.fit(best, "polish", Stop(tol=1e-15, max_iter=steps)).clusters
+    return best
 
-    @property
-    def delta(self) -> float | None:
-        return self.settings.delta or (self.hard.noise if self.settings.noise else None)
 
-    @cached_property
-    def best(self) -> Clusters:
-        """The lowest minimum that the default search finds."""
-        clusters = self._searched()
-        # The default tolerance leaves centers 1e-5 apart between seeds. Where it is cheap, do better.
-        steps = min(POLISH_STEPS, int(POLISH_WORK / (self.sample.filled.size * self.k)))
-        if self.settings.stop == Stop() and len(self.sample) < SEARCH_ROWS // 2:
-            return self.sample.fit(clusters, "polish", Stop(tol=1e-15, max_iter=steps)).clusters
-        return clusters
+def random_start(
+    sample: Sample, k: int, m: float, delta: float | None, box: Floats, settings: FitSettings
+) -> Clusters:
+    """One textbook start, or the best fit of several."""
+    rng, shape = np.random.default_rng(settings.seed), shapes.BY_NAME[settings.shape]
 
-    def _searched(self) -> Clusters:
-        if self.m == 1:
-            spheres = self.hard
-        else:
-            start = self.safe.clusters if self.settings.m is None else replace(self.hard, m=self.m)
-            spheres = start if self.found is not None else self._swapped(start)
-        if self.settings.shape == "sphere":
-            return spheres
+    def centers() -> Floats:
+        if settings.init == "kmeans++":
+            return kmeanspp(sample, k, rng)
+        if settings.init == "random":
+            return random_memberships(sample, k, m, rng)
+        return uniform_centers(box, k, rng)
 
-        fits = (self.sample.fit(start, "ellipsoid") for start in self._ellipsoid_starts(spheres))
-        best = improve(self.sample, min(fits, key=lambda fit: fit.error)).clusters
-        if self.settings.noise and self.settings.delta is None:
-            return settle_delta(self.sample, best)
-        return best
+    count = settings.restarts or 1
+    starts = [shape.starting_from(Spheres(centers(), m, delta)) for _ in range(count)]
+    if count == 1:
+        return starts[0]
+    fits = (sample.fit(start, "restart", CONVERGED) for start in starts)
+    return min(fits, key=lambda fit: fit.error).clusters
 
-    def _swapped(self, start: Clusters) -> Clusters:
-        fit = self.sample.fit(start, "fuzzy")
-        better = improve(self.sample, fit)
-        if better is fit:
-            return fit.clusters
-        # Crowding centers into one big cluster can lower E as well, and that is no gain.
-        settled = self.sample.fit(better.clusters, "fuzzy", CONVERGED).clusters
-        return settled if stays_apart(settled, self.hard) else fit.clusters
 
-    def _ellipsoid_starts(self, spheres: Clusters) -> Iterator[Clusters]:
+def _swapped(sample: Sample, start: Clusters, hard: Clusters) -> Clusters:
+    fit = sample.fit(start, "fuzzy")
+    better = improve(sample, fit)
+    if better is fit:
+        return fit.clusters
+    # Crowding centers into one big cluster can lower E as well, and that is no gain.
+    settled = sample.fit(better.clusters, "fuzzy", CONVERGED).clusters
+    return settled if stays_apart(settled, hard) else fit.clusters
+
+
+def _best_ellipsoids(
+    sample: Sample, spheres: Clusters, settings: FitSettings, counted: Clusters | None
+) -> Clusters:
+    def starts() -> Iterator[Floats]:
         """The round solution, and others: it may cut long clusters across."""
-        yield spheres.as_ellipsoids()
-        if self.found is not None:
-            yield replace(spheres, centers=self.found.centers).as_ellipsoids()
-        rng = np.random.default_rng(self.settings.seed)
-        n_columns = spheres.centers.shape[1]
-        for _ in range(affordable_starts(self.sample, self.k * n_columns) // 2):
-            for centers in (
-                kmeanspp(self.sample, self.k, rng),
-                random_memberships(self.sample, self.k, self.m, rng),
-            ):
-                yield replace(spheres, centers=centers).as_ellipsoids()
+        yield spheres.centers
+        if counted is not None:
+            yield counted.centers
+        rng = np.random.default_rng(settings.seed)
+        for _ in range(affordable_starts(sample, spheres.centers.size) // 2):
+            yield kmeanspp(sample, len(spheres), rng)
+            yield random_memberships(sample, len(spheres), spheres.m, rng)
+
+    fits = (
+        sample.fit(Ellipsoids.starting_from(replace(spheres, centers=centers)), "ellipsoid")
+        for centers in starts()
+    )
+    best = improve(sample, min(fits, key=lambda fit: fit.error)).clusters
+    return settle_delta(sample, best) if settings.noise and settings.delta is None else best

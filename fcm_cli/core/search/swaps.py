@@ -7,6 +7,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.moves import delete, halves, split
 from fcm_cli.core.search.sample import BRIEFLY, Sample
@@ -22,7 +23,7 @@ def hard_search(sample: Sample, k: int, seed: int, restarts: int | None = None) 
     """The best hard (m = 1) partition found."""
     rng = np.random.default_rng(seed)
     n_starts = restarts or affordable_starts(sample, k)
-    starts = (Clusters(kmeanspp(sample, k, rng), 1.0) for _ in range(n_starts))
+    starts = (Spheres(kmeanspp(sample, k, rng)) for _ in range(n_starts))
     fits = (improve(sample, sample.fit(start, "start")) for start in starts)
     return min(fits, key=lambda fit: fit.error)
 

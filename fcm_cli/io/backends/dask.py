@@ -1,7 +1,6 @@
 """Rows that live on a Dask cluster: workers read, keep and label their own parts."""
 
 import logging
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
@@ -15,7 +14,7 @@ from distributed import Client, KilledWorker, LocalCluster, wait
 from fcm_cli.core.data.rows import B, C, Points, Rows, S, total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Counter, Listener, Progress, ignore
-from fcm_cli.io.backends.local import no_usable_rows
+from fcm_cli.io.backends.backend import no_usable_rows
 from fcm_cli.io.results.memberships import Labeller
 from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.features import Features
@@ -35,7 +34,7 @@ class _Share:
     columns: list[str]
 
     def batches(self) -> Iterator[Batch]:
-        return batches_of(self.source, self.columns, self.source.pieces[0].first_row)
+        return batches_of(self.source.tables(), self.columns, self.source.pieces[0].first_row)
 
 
 @dataclass(frozen=True)
@@ -102,27 +101,38 @@ class DaskRows(Generic[B]):
 
 @dataclass(frozen=True)
 class DaskBackend:
-    rows: DaskRows[Points]
+    table: Table
+    client: Client
     shares: list[_Share]
     listen: Listener
 
+    def read(self, features: Features) -> Rows[Points]:
+        held = self.client.map(_load, self.shares, features=features, pure=False)
+        counts = _results(self.client, self.client.map(_count, held, pure=False))
+        filled, n_rows = [], 0
+        for share, future, n_blocks in zip(self.shares, held, counts, strict=True):
+            if n_blocks:
+                filled.append(future)
+            n_rows += sum(piece.n_rows for piece in share.source.pieces)
+            self.listen(Progress("Reading rows", n_rows, self.table.n_rows))
+        if not filled:
+            raise no_usable_rows(self.table)
+        return DaskRows(self.client, filled)
+
     def write_memberships(self, path: Path, labeller: Labeller) -> None:
         path.mkdir()
-        client, paths = (
-            self.rows.client,
-            [path.absolute() / f"part-{i:05}.parquet" for i in range(len(self.shares))],
-        )
-        futures = client.map(_write, self.shares, paths, labeller=labeller, pure=False)
-        for done, _ in enumerate(_results(client, futures), 1):
+        paths = [path.absolute() / f"part-{i:05}.parquet" for i in range(len(self.shares))]
+        futures = self.client.map(_write, self.shares, paths, labeller=labeller, pure=False)
+        for done, _ in enumerate(_results(self.client, futures), 1):
             self.listen(Progress("Labelling parts", done, len(futures)))
 
 
 @contextmanager
 def dask_backend(
-    path: str, table: Table, features: Features, address: str, threads: int, listen: Listener
+    table: Table, address: str, threads: int, listen: Listener
 ) -> Iterator[DaskBackend]:
-    source = table.source
-    if not isinstance(source, ParquetParts) or path == "-" or not os.path.exists(path):
+    source, path = table.source, Path(table.name)
+    if not isinstance(source, ParquetParts) or not path.exists():
         raise FcmError(
             "Dask needs a Parquet file or folder that the workers can read.",
             "Convert the table, or leave `scheduler` out and use `memory`.",
@@ -131,20 +141,9 @@ def dask_backend(
         n_shares = SHARES_PER_THREAD * sum(client.nthreads().values())
         shares = [
             _Share(source.narrowed(pieces), table.columns)
-            for pieces in _divide(source, Path(path).absolute(), n_shares)
+            for pieces in _divide(source, path.absolute(), n_shares)
         ]
-        held = client.map(_load, shares, features=features, pure=False)
-        filled, n_rows = [], 0
-        counts = _results(client, client.map(_count, held, pure=False))
-        for share, future, n_blocks in zip(shares, held, counts, strict=True):
-            filled += [future] * (n_blocks > 0)
-            n_rows += sum(piece.n_rows for piece in share.source.pieces)
-            listen(Progress("Reading rows", n_rows, table.n_rows))
-        if not filled:
-            raise no_usable_rows(table)
-        backend = DaskBackend(DaskRows(client, filled), shares, listen)
-        del held, filled, future, counts  # or the workers would keep the unscaled blocks too
-        yield backend
+        yield DaskBackend(table, client, shares, listen)
 
 
 def _divide(source: ParquetParts, file: Path, n_shares: int) -> list[list[Piece]]:

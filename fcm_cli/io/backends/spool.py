@@ -61,8 +61,7 @@ class Spool:
         self.size += sum(sizes)
         return _Record(skeleton, self.size - sum(sizes), sizes)
 
-    def close(self) -> None:
-        self.entries = []
+    def __del__(self) -> None:
         if self.file:
             with suppress(OSError):  # a full disk has been reported already
                 self.file.close()

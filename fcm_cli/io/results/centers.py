@@ -37,7 +37,8 @@ def read_centers(table: Table) -> tuple[tuple[str, ...], Floats]:
             raise FcmError(f"{table.name} has more than the limit of {MAX_CLUSTERS:,} centers.")
         parts.append(features.values(batch))
     values = np.vstack(parts)
-    for row, column in np.argwhere(np.isnan(values))[:1]:
+    if np.isnan(values).any():
+        row, column = np.argwhere(np.isnan(values))[0]
         raise FcmError(f"{table.name}: center {row + 1} lacks '{features.names[column]}'.")
     if key:
         values = values[np.argsort(values[:, -1])]

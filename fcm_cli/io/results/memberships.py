@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints, spans
 from fcm_cli.core.clustering.model import NOISE, Model
-from fcm_cli.core.data.rows import Points, total
+from fcm_cli.core.data.rows import Points, added, total
 from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.events import Listener
-from fcm_cli.io.results.passthrough import beside_input
+from fcm_cli.io.results.passthrough import beside_input, kept_columns
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Batch, Table
 from fcm_cli.io.tables.write import SIX_DECIMALS, write_tables
@@ -31,7 +31,7 @@ class Tally:
     statistics: ColumnStatistics
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(vars(self)[name] + value for name, value in vars(other).items()))
+        return added(self, other)
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,13 @@ class Labeller:
     features: Features
     keep: Sequence[str]
     min_membership: float = 0.0
+
+    @classmethod
+    def of(
+        cls, model: Model, table: Table, keep: Sequence[str], min_membership: float = 0.0
+    ) -> "Labeller":
+        features = Features.named(table, model.columns, model.missing)
+        return cls(model, features, kept_columns(table, keep), min_membership)
 
     def write(self, out: IO[bytes], form: str, batches: Iterable[Batch]) -> Iterator[Tally]:
         step = MEMBERSHIPS_AT_ONCE // self.model.k
@@ -60,17 +67,17 @@ class Labeller:
             return pa.field(name, pa.float64(), metadata=SIX_DECIMALS)
 
         unjudged = blank if model.training else np.ones(len(placed), bool)
-        added = {
+        columns = {
             pa.field("cluster", pa.int64()): pa.array(labels.cluster, mask=~placed | weak),
             share("membership"): pa.array(largest, mask=blank),
             pa.field("distance", pa.float64()): pa.array(labels.distance, mask=blank),
             pa.field("outlier", pa.bool_()): pa.array(labels.outlier, mask=unjudged),
         }
         for name, row in zip([*range(model.k), "noise"], labels.memberships, strict=False):
-            added[share(f"u_{name}")] = pa.array(row, mask=blank)
+            columns[share(f"u_{name}")] = pa.array(row, mask=blank)
 
         classes = np.where(labels.cluster == NOISE, model.k, labels.cluster)[placed]
         sizes = np.bincount(classes, minlength=model.k + 1)
         statistics = ColumnStatistics.of(Points.of(values))
         tally = Tally(len(batch), sizes, int(labels.outlier.sum()), int(weak.sum()), statistics)
-        return beside_input(batch, self.keep, added), tally
+        return beside_input(batch, self.keep, columns), tally

@@ -1,14 +1,20 @@
-"""Versioned JSON files, and reading their fields with suspicion."""
+"""Versioned JSON files, and reading their fields with checks."""
 
+import dataclasses
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_COLUMNS, MAX_MAGNITUDE
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+D = TypeVar("D", bound="DataclassInstance")
 
 FORMAT_VERSION = 1
 KINDS = {
@@ -17,10 +23,12 @@ KINDS = {
 }
 
 
-def to_json(content: object, indent: int | None = 2) -> bytes:
-    def plain(value: np.ndarray | np.generic) -> object:
-        return value.tolist()
+def plain(value: Any) -> object:
+    """An array, a NumPy number or a dataclass, as what JSON can hold."""
+    return vars(value) if dataclasses.is_dataclass(value) else value.tolist()
 
+
+def to_json(content: object, indent: int | None = 2) -> bytes:
     return json.dumps(content, indent=indent, default=plain, allow_nan=False).encode() + b"\n"
 
 
@@ -78,6 +86,15 @@ class Fields:
         if not isinstance(items, list) or not items:
             raise self._wrong(key, "a list that is not empty")
         return [Fields(self.name, item, f"{self.path}{key}[{i}].") for i, item in enumerate(items)]
+
+    def record(self, kind: type[D], **parsed: object) -> D:
+        """The dataclass whose fields have these keys, taken as they are unless `parsed`."""
+        values = self.content | parsed
+        for field in dataclasses.fields(kind):
+            if field.name not in values and field.default is dataclasses.MISSING:
+                raise self._wrong(field.name, "there")
+        names = {field.name for field in dataclasses.fields(kind)}
+        return kind(**{name: value for name, value in values.items() if name in names})
 
     def choice(self, key: str, options: Iterable[str]) -> str:
         value = self.content.get(key)

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from fcm_cli.core.errors import Spelling
-from fcm_cli.core.events import Caution, Choice, Event, Move, Progress
+from fcm_cli.core.events import Caution, Choice, Event, Iteration, Move, Progress, Search
+from fcm_cli.io.store.json_file import Fields, plain
 from fcm_cli.io.store.staging import writing
 
 
@@ -45,6 +46,22 @@ class Log:
             self.file.close()
 
 
+def parse_log(name: str, data: bytes) -> list[Event]:
+    """The events that a report shows. A choice's setting comes back as it was spelled."""
+    events: list[Event] = []
+    for entry in (Fields.parse(name, text) for text in data.splitlines()):
+        match entry.content.get("event"):
+            case "choice":
+                events.append(entry.record(Choice, setting=entry.text("option")))
+            case "move":
+                events.append(entry.record(Move, figures=entry.content))
+            case "search":
+                events.append(entry.record(Search))
+            case "iteration":
+                events.append(entry.record(Iteration))
+    return events
+
+
 def line(event: str, fields: dict[str, object]) -> bytes:
     finite = {
         name: None if isinstance(value, float) and not math.isfinite(value) else value
@@ -52,4 +69,4 @@ def line(event: str, fields: dict[str, object]) -> bytes:
     }
     time = datetime.now(UTC).isoformat(timespec="milliseconds")
     entry = {"event": event, **finite, "time": time}
-    return json.dumps(entry, default=lambda value: value.tolist()).encode() + b"\n"
+    return json.dumps(entry, default=plain).encode() + b"\n"

@@ -4,7 +4,11 @@ from dataclasses import asdict
 
 import numpy as np
 
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.model import Model, Training
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE, MIN_MAGNITUDE
 from fcm_cli.core.prepare.scaling import Scaling
 from fcm_cli.core.settings import MISSING, SCALES, SHAPES
@@ -22,10 +26,12 @@ def dump_model(model: Model) -> bytes:
             "m": model.m,
             "missing": model.missing,
             "weights": model.weights,
+            **({} if model.named else {"named": False}),
             "scaling": asdict(model.scaling),
             "centers": model.centers,
             "shape": model.shape,
-            "shapes": model.shapes,
+            "shapes": None,
+            **model.clusters.parameters(),
             "noise": model.noise,
             "training": model.training and asdict(model.training),
         },
@@ -41,14 +47,7 @@ def parse_model(name: str, data: bytes) -> Model:
         raise fields.damaged(f"it has more than {MAX_CLUSTERS:,} centers")
     scaling = parse_scaling(fields.part("scaling"), d)
 
-    shapes = None
-    if fields.has("shape") and fields.choice("shape", SHAPES) == "ellipsoid":
-        used = int(scaling.used.sum())
-        shapes = fields.array("shapes", k, used, used, high=1e6)
-        if not np.allclose(np.linalg.slogdet(shapes)[1], 0, atol=1e-3):
-            raise fields.damaged("each of 'shapes' must have a determinant of 1 or -1")
-    noise = fields.number("noise", 1 / MAX_SCALED, MAX_SCALED) if fields.has("noise") else None
-
+    clusters = _parse_clusters(fields, scaling.apply(centers))
     part = fields.part("training")
     training = Training(
         part.array("reach", k, low=0, high=MAX_SCALED),
@@ -56,9 +55,21 @@ def parse_model(name: str, data: bytes) -> Model:
         part.array("mean", d),
         part.array("deviation", d, low=0),
     )
-    m, missing = fields.number("m", 1), fields.choice("missing", MISSING)
+    missing = fields.choice("missing", MISSING)
     weights = fields.text("weights") if fields.has("weights") else None
-    return Model(columns, scaling, centers, m, missing, shapes, noise, training, weights)
+    named = fields.content.get("named") is not False
+    return Model(columns, scaling, centers, clusters, missing, training, weights, named)
+
+
+def _parse_clusters(fields: Fields, centers: Floats) -> Clusters:
+    (k, d), m = centers.shape, fields.number("m", 1)
+    noise = fields.number("noise", 1 / MAX_SCALED, MAX_SCALED) if fields.has("noise") else None
+    if not fields.has("shape") or fields.choice("shape", SHAPES) == "sphere":
+        return Spheres(centers, m, noise)
+    whiteners = fields.array("shapes", k, d, d, high=1e6)
+    if not np.allclose(np.linalg.slogdet(whiteners)[1], 0, atol=1e-3):
+        raise fields.damaged("each of 'shapes' must have a determinant of 1 or -1")
+    return Ellipsoids(centers, m, noise, whiteners=whiteners)
 
 
 def parse_scaling(fields: Fields, n_columns: int) -> Scaling:

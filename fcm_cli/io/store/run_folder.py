@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
+from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.store.model_file import parse_model
+from fcm_cli.io.results.centers import centers_table, numbered_table
+from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.staging import (
     locked,
     move_into_place,
@@ -17,7 +19,9 @@ from fcm_cli.io.store.staging import (
     stage_in,
     writing,
 )
+from fcm_cli.io.store.summary import Summary, dump_summary
 from fcm_cli.io.tables.streams import read_bytes
+from fcm_cli.io.tables.write import csv_bytes
 
 MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
 SUMMARY, LOG = "summary.json", "log.jsonl"
@@ -47,6 +51,17 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str]) -> Iterator[P
         for path in made:
             with suppress(OSError):
                 path.rmdir()  # only if the run failed and left it empty
+
+
+def run_files(clustering: Clustering, summary: Summary) -> dict[str, bytes]:
+    """The content of each file but the memberships and the log."""
+    model, shown = clustering.model, clustering.shown
+    return {
+        MODEL: dump_model(model),
+        CENTERS: csv_bytes(centers_table(model.columns, model.centers)),
+        SUMMARY: dump_summary(summary),
+        SAMPLE: csv_bytes(numbered_table("row", shown.positions + 1, model.columns, shown.values)),
+    }
 
 
 def _earlier_files(folder: Path, memberships: str) -> list[str]:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,10 +11,12 @@ from fcm_cli.core.clustering.model import NOISE, Model, Training
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Event, Move
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.store.json_file import Fields
+from fcm_cli.io.store.log import parse_log
 from fcm_cli.io.store.model_file import parse_model
 from fcm_cli.io.store.run_folder import LOG, MODEL, SAMPLE, SUMMARY, whole_run
+from fcm_cli.io.store.summary import Summary, parse_summary
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import open_table
 
@@ -26,16 +27,16 @@ OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, ski
 class Run:
     name: str
     model: Model
-    summary: dict[str, Any]
+    summary: Summary
     rows: Ints  # of the sample, counted from 1
     values: Floats  # of the sample, in the data's units
-    events: list[dict[str, Any]]
+    events: list[Event]
 
     @property
-    def moves(self) -> list[dict[str, Any]]:
+    def moves(self) -> list[Move]:
         """Those of the search for k, in the scale that was chosen."""
-        wanted = ("move", self.model.scaling.name)
-        return [event for event in self.events if (event["event"], event.get("scale")) == wanted]
+        moves = (event for event in self.events if isinstance(event, Move))
+        return [move for move in moves if move.figures.get("scale") == self.summary.scale]
 
     @cached_property
     def training(self) -> Training:
@@ -55,13 +56,8 @@ def read_run(folder: Path) -> Run:
             if not (folder / name).is_file():
                 raise FcmError(f"{folder} is incomplete: it has no {name}. Fit again.")
         model = parse_model(str(folder / MODEL), (folder / MODEL).read_bytes())
-        summary = Fields.parse(str(folder / SUMMARY), (folder / SUMMARY).read_bytes())
-        summary.array("sizes", model.k, low=0)
-        summary.part("indices")
-        for key in ("rows", "rows_fitted", "outliers", "noise_rows", "iterations", "error"):
-            summary.number(key, 0)
-        lines = (folder / LOG).read_bytes().splitlines()
-        events = [Fields.parse(str(folder / LOG), line).content for line in lines]
+        summary = parse_summary(str(folder / SUMMARY), (folder / SUMMARY).read_bytes(), model.k)
+        events = parse_log(str(folder / LOG), (folder / LOG).read_bytes())
         with open_table(str(folder / SAMPLE), OWN_CSV) as table:
             if len(table.columns) != len(model.columns) + 1 or not len(table.head):
                 raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
@@ -70,7 +66,7 @@ def read_run(folder: Path) -> Run:
     return Run(
         folder.resolve().name,
         model,
-        summary.content,
+        summary,
         sample[:, 0].astype(int),
         sample[:, 1:],
         events,

@@ -40,8 +40,8 @@ def signals_deferred() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-        for caught in received[:1]:
-            signal.raise_signal(caught)
+        if received:
+            signal.raise_signal(received[0])
 
 
 @contextmanager

@@ -1,30 +1,76 @@
-"""summary.json."""
+"""summary.json. docs/files.md describes its fields."""
 
-from typing import Any
+from dataclasses import asdict, dataclass, fields
 
-from fcm_cli.core.clustering.fit import Clustering
+from fcm_cli.core.clustering.describe import Clustering
+from fcm_cli.core.cmeans.validity import Indices
+from fcm_cli.core.errors import Spelling
+from fcm_cli.core.search.count.answer import Count
+from fcm_cli.io.store.json_file import Fields, to_json
 
 
-def summarise(result: Clustering, n_rows: int, memberships: str) -> dict[str, Any]:
-    model, members = result.model, result.members
-    return {
-        "format": "fcm-summary",
-        "k": model.k,
-        "m": model.m,
-        "scale": model.scaling.name,
-        "shape": model.shape,
-        "noise": model.noise,
-        "columns": model.columns,
-        "rows": n_rows,
-        "rows_fitted": result.n_rows,
-        "error": result.error,
-        "iterations": result.fit.iterations,
-        "converged": result.fit.stopped_by != "max-iter",
-        "stopped_by": result.fit.stopped_by,
-        "sizes": members.sizes,
-        "noise_rows": result.n_rows - members.sizes.sum(),
-        "outliers": members.outliers,
-        "indices": result.indices,
-        "warnings": result.doubts,
-        "memberships": memberships,
-    }
+@dataclass(frozen=True)
+class Summary:
+    k: int
+    m: float
+    scale: str
+    shape: str
+    noise: float | None
+    columns: list[str]
+    rows: int
+    rows_fitted: int
+    error: float
+    iterations: int
+    converged: bool
+    stopped_by: str
+    sizes: list[int]
+    noise_rows: int
+    outliers: int
+    indices: Indices
+    warnings: list[str]
+    memberships: str
+    moved: list[float] | None = None
+    auto_k: Count | None = None
+
+    @classmethod
+    def of(cls, result: Clustering, n_rows: int, memberships: str, spell: Spelling) -> "Summary":
+        model, members = result.model, result.members
+        return cls(
+            k=model.k,
+            m=model.m,
+            scale=model.scaling.name,
+            shape=model.shape,
+            noise=model.noise,
+            columns=list(model.columns),
+            rows=n_rows,
+            rows_fitted=result.n_rows,
+            error=result.error,
+            iterations=result.solution.iterations,
+            converged=result.solution.stopped_by != "max-iter",
+            stopped_by=result.solution.stopped_by,
+            sizes=members.sizes.tolist(),
+            noise_rows=result.n_rows - int(members.sizes.sum()),
+            outliers=members.outliers,
+            indices=result.indices,
+            warnings=[doubt.worded(spell) for doubt in result.doubts],
+            memberships=memberships,
+            moved=None if result.moved is None else result.moved.tolist(),
+            auto_k=result.count,
+        )
+
+
+def dump_summary(summary: Summary) -> bytes:
+    """The fields that have a default are left out while they hold it."""
+    values = asdict(summary)
+    kept = {f.name: values[f.name] for f in fields(summary) if values[f.name] is not f.default}
+    return to_json({"format": "fcm-summary", **kept})
+
+
+def parse_summary(name: str, data: bytes, k: int) -> Summary:
+    stored = Fields.parse(name, data)
+    stored.array("sizes", k, low=0)
+    stored.part("indices")
+    for key in ("rows", "rows_fitted", "outliers", "noise_rows", "iterations", "error"):
+        stored.number(key, 0)
+    count = stored.part("auto_k").record(Count) if stored.has("auto_k") else None
+    return stored.record(Summary, auto_k=count)

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.tables.source import numbered, plain_type
 
 READ_CELLS = 1 << 19
 UNNAMED_INDEX = "__index_level_0__"  # as pandas calls it when it does store it
@@ -33,8 +34,6 @@ class Piece:
 
 
 class ParquetParts:
-    """Yields Arrow tables: a column for each name, then the row numbers."""
-
     unit = "row"
     delimiter = ","
 
@@ -57,7 +56,7 @@ class ParquetParts:
             self.schema = (
                 schemas[0] if same else pa.unify_schemas(schemas, promote_options="permissive")
             )
-        self.names = self.schema.names
+        self.names, self.types = self.schema.names, self.schema.types
 
     def _add(self, file: Path | IO[bytes], root: Path | IO[bytes]) -> pa.Schema:
         with _open(self.name, file) as reader:
@@ -83,7 +82,7 @@ class ParquetParts:
                 key: value for key, mark, value in pairs if mark and key not in schema.names
             }
         stored = (index for index in indices if isinstance(index, str))
-        self.index_columns = (*counters, *stored, *constants)
+        self.index_columns: tuple[str, ...] = (*counters, *stored, *constants)
 
         start = 0
         for group in range(metadata.num_row_groups):
@@ -94,7 +93,7 @@ class ParquetParts:
             self.n_rows += n_rows
         return pa.schema(
             [pa.field(name, pa.int64()) for name in counters]
-            + [pa.field(field.name, _plain(field.type)) for field in schema]
+            + [pa.field(field.name, plain_type(field.type)) for field in schema]
             + [pa.field(name, pa.string()) for name in constants]
         )
 
@@ -125,8 +124,7 @@ class ParquetParts:
                 name: pa.array(c.start + c.step * rows) for name, c in piece.counters.items()
             }
             arrays = [columns[field.name].cast(field.type) for field in self.schema]
-            arrays.append(pa.array(piece.first_row + rows + 1))
-            yield pa.table(arrays, [str(index) for index in range(len(arrays))])
+            yield numbered(arrays, piece.first_row + rows + 1)
             start += len(batch)
 
 
@@ -145,12 +143,6 @@ def _parts(folder: Path) -> list[Path]:
         )
 
     return sorted(filter(is_part, folder.rglob("*")), key=by_number)
-
-
-def _plain(kind: pa.DataType) -> pa.DataType:
-    if pa.types.is_dictionary(kind):
-        return _plain(kind.value_type)
-    return pa.string() if pa.types.is_large_string(kind) or pa.types.is_string_view(kind) else kind
 
 
 @contextmanager

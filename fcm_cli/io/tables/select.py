@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
 
-from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.errors import FcmError, SettingsError, listed
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.io.tables.features import Field, fields_of, is_earlier_result, match_names
+from fcm_cli.core.settings import ColumnSettings
+from fcm_cli.io.tables.features import Features, Field, fields_of, is_earlier_result, match_names
 from fcm_cli.io.tables.numbers import BadCell, count_numbers, is_text
 from fcm_cli.io.tables.table import Table
 
@@ -29,21 +31,57 @@ OWN_COLUMNS = re.compile(r"(cluster|membership|distance|outlier|u_\d+|u_noise)")
 CELLS_TO_TELL = 50
 
 
-def choose_features(
+@dataclass(frozen=True)
+class Selection:
+    features: Features
+    skipped: dict[str, str]  # each column's reason
+
+
+def select(
     table: Table,
-    columns: Sequence[str] | None,
-    exclude: Sequence[str],
+    asked: ColumnSettings,
+    missing: str,
     listen: Listener,
     reserved: Sequence[str] = (),
-) -> list[str]:
-    """The features' names. `reserved` columns have another job, as weights or targets."""
+) -> Selection:
+    """The features that were asked for, or the default ones. `reserved` columns are targets."""
+    weights = asked.weights or None
+    left_out = [*asked.exclude, *reserved, *([] if weights is None else [weights])]
+    names, skipped = _choose(table, asked.columns, left_out)
+    if asked.columns is None:
+        listen(Choice("columns", listed(names), "columns"))
+    if skipped:
+        reasons = [f"{name or 'row names'} ({why})" for name, why in skipped.items()]
+        listen(Choice("skipped", listed(reasons), "columns"))
+    return Selection(Features.named(table, names, missing, weights), skipped)
+
+
+def select_given(
+    table: Table, names: Sequence[str], asked: ColumnSettings, missing: str
+) -> Selection:
+    """The features of a start, which the settings must not contradict."""
+    features = Features.named(table, names, missing, asked.weights or None)
+    used = {each.column for each in features.fields}
+    wanted = set(match_names(asked.columns or (), table.columns, table.name))
+    excluded = match_names(asked.exclude, table.columns, table.name)
+    if used & {*excluded, features.weights} or (wanted and wanted != used):
+        raise SettingsError(
+            f"The start has the features {listed(features.names)}.",
+            "`columns`, `exclude` or `weights` disagrees with `init`.",
+        )
+    return Selection(features, {})
+
+
+def _choose(
+    table: Table, columns: Sequence[str] | None, exclude: Sequence[str]
+) -> tuple[list[str], dict[str, str]]:
     if not len(table.head):
         raise FcmError(f"{table.name} has a header but no rows.")
     fields = fields_of(table)
-    left_out = set(_expanded(table, fields, [*exclude, *reserved]))
+    left_out = set(_expanded(table, fields, exclude))
     if columns is not None:
         if chosen := [name for name in _expanded(table, fields, columns) if name not in left_out]:
-            return chosen
+            return chosen, {}
         raise FcmError("No feature is left.", "All of `columns` are excluded or have another job.")
 
     candidates = {name: field for name, field in fields.items() if name not in left_out}
@@ -62,11 +100,8 @@ def choose_features(
         del labels[numeric[-1]]
     chosen = [name for name in numeric if name not in labels]
 
-    listen(Choice("columns", listed(chosen), "columns"))
-    if skipped := unusable | labels:
-        reasons = [f"{name or 'row names'} ({skipped[name]})" for name in plain if name in skipped]
-        listen(Choice("skipped", listed(reasons), "columns"))
-    return chosen
+    skipped = unusable | labels
+    return chosen, {name: skipped[name] for name in plain if name in skipped}
 
 
 def _expanded(table: Table, fields: dict[str, Field], names: Sequence[str]) -> list[str]:

@@ -18,8 +18,10 @@ from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.numbers import detect_format, is_text
 from fcm_cli.io.tables.parquet import ParquetParts
+from fcm_cli.io.tables.source import Source
 from fcm_cli.io.tables.streams import STDIN, display_name, open_data
 from fcm_cli.io.tables.text.delimited import DelimitedText
+from fcm_cli.io.tables.totals import refusing_labelled_total
 
 BATCH_CELLS = 1 << 21
 FEWEST_BATCH_ROWS = 250
@@ -42,21 +44,28 @@ class Batch:
 
 
 class Table:
-    def __init__(self, source: DelimitedText | ParquetParts, asked: ReadSettings) -> None:
+    def __init__(self, source: Source, asked: ReadSettings) -> None:
         if isinstance(source, ParquetParts) and (asked.skip_rows or asked.skip_footer):
             raise FcmError(
                 f"{source.name} is Parquet.", "`skip_rows` and `skip_footer` are for text."
             )
-        self.source = source
+        self.source, self.asked = source, asked
         self.name = source.name
         self.columns = [name.strip() for name in source.names]
         _check_names(self.name, self.columns)
-        self._unread: Iterator[Batch] | None = batches_of(source, self.columns)
+        self._unread: Iterator[Batch] | None = self._read()
         self.head = next(self._unread, None) or self._empty()
         self._n_rows: int | None = None
         texts = [cells for cells in map(self.head.column, self.columns) if is_text(cells.type)]
         self.numbers = detect_format(texts, source.delimiter, asked)
         self.choices = list(self._guesses(asked))
+
+    def _read(self) -> Iterator[Batch]:
+        # Workers read a Parquet table in parts, and none of them knows that it has the end.
+        if self.asked.skip_footer == 0 or isinstance(self.source, ParquetParts):
+            return batches_of(self.source.tables(), self.columns)
+        tables = refusing_labelled_total(self.source, self.asked.skip_footer or 0)
+        return batches_of(tables, self.columns)
 
     def _guesses(self, asked: ReadSettings) -> Iterator[Choice]:
         """What was told from the file, where another reading would give other rows or numbers."""
@@ -73,22 +82,19 @@ class Table:
             yield Choice("numbers", f"'{self.numbers.thousands}' marks thousands", "thousands")
 
     def _empty(self) -> Batch:
-        types = [pa.string()] * len(self.columns)
-        if isinstance(self.source, ParquetParts):
-            types = self.source.schema.types
-        empty = pa.table([pa.array([], kind) for kind in types], self.columns)
+        empty = pa.table([pa.array([], kind) for kind in self.source.types], self.columns)
         return Batch(empty.to_pandas(types_mapper=pd.ArrowDtype), 0)
 
     @property
     def n_rows(self) -> int | None:
         """Known for Parquet, and for text once it has been read through."""
-        return self.source.n_rows if isinstance(self.source, ParquetParts) else self._n_rows
+        return self._n_rows if self.source.n_rows is None else self.source.n_rows
 
     def batches(self) -> Iterator[Batch]:
         """All rows in order; one empty batch if there are none. Again only if opened to reread."""
         rest, self._unread = self._unread, None
         if rest is None:
-            rest = batches_of(self.source, self.columns)
+            rest = self._read()
             batches: Iterable[Batch] = rest if len(self.head) else [self.head]
         else:
             batches = chain([self.head], rest)
@@ -122,11 +128,8 @@ def table_from(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> 
     return Table(DelimitedText(name, stream, kind, asked), asked)
 
 
-def batches_of(
-    source: DelimitedText | ParquetParts, columns: list[str], first: int = 0
-) -> Iterator[Batch]:
+def batches_of(tables: Iterator[pa.Table], columns: list[str], first: int = 0) -> Iterator[Batch]:
     """Cut by position alone, so that neither chunks nor row groups can change a result."""
-    tables = source.tables()
     held = next(tables, None)
     if held is None:
         return

@@ -152,3 +152,9 @@ def test_training_shares_are_the_clusters_shares_of_the_weight():
     assert stored == pytest.approx(shares)
     shown = re.findall(r"% +(\d+)%", fcm("assign", "run", data).stderr)
     assert list(map(int, shown)) == [round(100 * share) for share in shares]
+
+
+def test_empty_weights_are_no_weights_beside_a_pandas_index():
+    pd.read_csv(TRAIN).to_csv("indexed.csv")
+    arguments = ("rules", "fit", "indexed.csv", "--target", "y", "-k", 2, "--tune", 0)
+    assert fcm(*arguments, "--weights", "").stdout == fcm(*arguments).stdout

@@ -289,3 +289,16 @@ def test_the_order_of_columns_does_not_change_the_cluster_numbers():
         frame(fcm("fit", data, "-k", 3, "--print", "memberships")) for data in (PENGUINS, turned)
     )
     assert one.cluster.equals(other.cluster)
+
+
+@pytest.mark.parametrize("command", [("fit", "-k", 3), ("auto-k",)])
+def test_noise_does_not_take_the_file_as_its_distance(command):
+    assert fcm(*command, "--noise", IRIS).stdout == fcm(*command, IRIS, "--noise", "auto").stdout
+
+
+def test_auto_k_makes_the_restarts_that_it_is_asked_for():
+    def starts(*options):
+        fcm("auto-k", IRIS, "-o", "run", *options)
+        return sum((e.get("stage"), e.get("iteration")) == ("start", 1) for e in events())
+
+    assert starts("--restarts", 5) == starts() + 4

@@ -7,9 +7,10 @@ from numpy.testing import assert_allclose
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_samples
 
-from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import cmeans
 from fcm_cli.core.cmeans.powers import raised
+from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.settings import Stop
 from tests import reference
@@ -30,9 +31,9 @@ def random_case(seed, gaps=False, weighted=True):
 @pytest.mark.parametrize("kind", ["plain", "gaps", "ellipsoid"])
 def test_two_steps_match_plain_loops(m, noise, kind):
     rows, weights, centers = random_case(3, gaps=kind == "gaps")
-    start, norms = Clusters(centers, m, noise=noise), None
+    start, norms = Spheres(centers, m, noise=noise), None
     if kind == "ellipsoid":
-        start, norms = start.as_ellipsoids(), [np.eye(3)] * 3
+        start, norms = Ellipsoids.starting_from(start), [np.eye(3)] * 3
     for _ in range(2):
         _, centers, norms = reference.step(rows, weights, centers, m, noise, norms)
 
@@ -40,15 +41,15 @@ def test_two_steps_match_plain_loops(m, noise, kind):
     assert_allclose(found.clusters.centers, centers, atol=1e-9)
     assert_allclose(found.error, reference.step(rows, weights, centers, m, noise, norms)[0])
     if norms is not None:
-        shapes = found.clusters.shapes
+        shapes = found.clusters.whiteners
         assert_allclose(shapes.transpose(0, 2, 1) @ shapes, norms, atol=1e-8)
 
 
 @pytest.mark.parametrize("seed", range(24))
 def test_error_never_rises(seed):
     rows, weights, centers = random_case(seed, gaps=seed % 3 == 0)
-    start = Clusters(centers, [1, 1.2, 2, 4][seed % 4], noise=[None, 2.5][seed % 5 == 0])
-    start = start.as_ellipsoids() if seed % 3 == 1 else start
+    start = Spheres(centers, [1, 1.2, 2, 4][seed % 4], noise=[None, 2.5][seed % 5 == 0])
+    start = Ellipsoids.starting_from(start) if seed % 3 == 1 else start
     errors = []
     cmeans(packed(Points.of(rows, weights)), start, Stop(0, 25), lambda _, e: errors.append(e))
     assert len(errors) == 25
@@ -71,7 +72,7 @@ def test_strips_tiles_and_blocks_count_each_row_once(shape):
     start = rows[:4] + 0.1
     shares = ((rows[:, None] - start) ** 2).sum(axis=2) ** (-1 / 0.3)
     pulls = (shares / shares.sum(axis=1, keepdims=True)) ** 1.3
-    found = cmeans(packed(Points.of(rows)), Clusters(start, 1.3), Stop(0, 1))
+    found = cmeans(packed(Points.of(rows)), Spheres(start, 1.3), Stop(0, 1))
     assert_allclose(found.clusters.centers, pulls.T @ rows / pulls.sum(axis=0)[:, None], atol=1e-10)
 
 
@@ -122,7 +123,7 @@ def test_indices_that_need_two_clusters_are_null_for_one():
     [(Stop(0, 7), "max-iter", 7), (Stop(below=1e6), "stop-below", 1), (Stop(tol=1), "tol", 1)],
 )
 def test_stopping_rules(stop, reason, iterations):
-    final = fit(IRIS_ROWS, 3, start=IRIS_ROWS[:3], stop=stop).fit
+    final = fit(IRIS_ROWS, 3, start=IRIS_ROWS[:3], stop=stop).solution
     assert (final.stopped_by, final.iterations) == (reason, iterations)
 
 

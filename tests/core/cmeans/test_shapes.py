@@ -25,7 +25,7 @@ def test_ellipsoids_on_a_line_and_with_a_constant_column():
 def test_ellipsoids_refuse_missing_cells_with_the_way_out():
     rows, _ = blobs(TRIANGLE, 20)
     rows[3, 1] = np.nan
-    with pytest.raises(FcmError, match=r"'x1'.*--missing drop"):
+    with pytest.raises(FcmError, match=r"'x2'.*missing='drop'"):
         fit(rows, 3, shape="ellipsoid")
 
 

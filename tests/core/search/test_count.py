@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.mixtures import mixture, parallel_ellipses, structureless
-from fcm_cli.core.clustering.count import count_and_fit
+from fcm_cli.api import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.count.score import Gaussians
@@ -14,10 +14,10 @@ HARD = FitSettings(m=1, scale="none")
 
 def count(rows, fitting=FitSettings(), weights=None, **settings):  # noqa: B008
     events = []
-    _, found = count_and_fit(
+    found = count_and_cluster(
         dataset(rows, weights), CountSettings(**settings), fitting, events.append
     )
-    return found, [e for e in events if isinstance(e, Move) and e.action != "swap"]
+    return found.count, [e for e in events if isinstance(e, Move) and e.action != "swap"]
 
 
 def story(moves):
@@ -80,7 +80,7 @@ def test_large_weights_make_no_structure():
 
 def test_a_wild_row_takes_no_center():
     rows = np.vstack([blobs(TRIANGLE, 100)[0], [1e6, 0]])
-    result, _ = count_and_fit(dataset(rows), CountSettings(), FitSettings())
+    result = count_and_cluster(dataset(rows), CountSettings(), FitSettings())
     assert np.allclose(result.model.centers, sorted(TRIANGLE), atol=0.5)
     assert result.model.label(rows).outlier[-1]
 

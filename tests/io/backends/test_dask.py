@@ -103,5 +103,5 @@ def test_an_unreachable_scheduler(parts):
 def test_csv_and_a_missing_extra_are_refused(parts, monkeypatch):
     assert "needs a Parquet" in refusal("fit", IRIS, "-k", 3, "--scheduler", "local")
     monkeypatch.setitem(sys.modules, "distributed", None)
-    monkeypatch.delitem(sys.modules, "fcm_cli.io.backends.dask")
+    monkeypatch.delitem(sys.modules, "fcm_cli.io.backends.dask", raising=False)
     assert "'.[dask]'" in refusal("fit", parts, "-k", 3, "--scheduler", "local")

@@ -12,9 +12,8 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fcm_cli.core.events import ignore
-from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.select import choose_features
+from fcm_cli.core.settings import ColumnSettings, ReadSettings
+from fcm_cli.io.tables.select import select
 from fcm_cli.io.tables.table import open_table
 from fcm_cli.io.tables.text import chunks
 from tests.helpers import IRIS, PENGUINS, fcm, frame, refusal, saved, written
@@ -22,7 +21,7 @@ from tests.helpers import IRIS, PENGUINS, fcm, frame, refusal, saved, written
 
 def read(content, **settings):
     with open_table(str(written(content)), ReadSettings(**settings), reread=True) as table:
-        features = Features.named(table, choose_features(table, None, (), ignore), "partial")
+        features = select(table, ColumnSettings(), "partial", ignore).features
         return list(features.names), np.vstack(list(map(features.values, table.batches())))
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.partition import Partition
 from fcm_cli.core.search.count.score import RIDGE
@@ -19,7 +19,7 @@ def find(search: KSearch) -> list[Ints]:
     """The rules can undo each other for ever, so a state that comes again ends the search."""
     k = search.limits.clip(search.settings.start_k or MANY_CLASSES)
     centers = kmeanspp(search.sample, k, np.random.default_rng(search.seed))
-    current = search.refit(Clusters(centers, search.m), "start")
+    current = search.refit(Spheres(centers, search.m), "start")
     visited = set()
     for _ in range(ROUNDS_PER_CLASS * max(k, MANY_CLASSES, search.limits.top // 4)):
         if current.signature() in visited:

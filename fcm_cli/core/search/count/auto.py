@@ -8,7 +8,7 @@ the ellipsoid score decides.
 import numpy as np
 
 from fcm_cli.core.arrays import Ints, squared_norms
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.search.count.grouping import Grouping, Pair
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.partition import Partition
@@ -45,7 +45,7 @@ def densest(search: KSearch) -> Partition:
     """Grow from one class to many, through falls in the score too, and take the best on the way."""
     sample = search.sample
     mean = np.average(sample.filled, axis=0, weights=sample.weights)
-    best = current = search.refit(Clusters(mean[None], 1.0), "grow", GROWING)
+    best = current = search.refit(Spheres(mean[None]), "grow", GROWING)
     limit = min(
         search.limits.bearable, max(ALWAYS_GROW_TO, search.limits.max_k + search.limits.max_k // 4)
     )

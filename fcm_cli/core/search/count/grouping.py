@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from fcm_cli.core.arrays import Ints, members
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.search.count.score import Gaussians
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.search.moves import halves
@@ -73,7 +73,7 @@ class Grouping:
     @cached_property
     def rivals(self) -> Ints:
         """For each row, the other class whose mean is nearest."""
-        classes = self.sample.classes(Clusters(self.gaussians.means, 1.0))
+        classes = self.sample.classes(Spheres(self.gaussians.means))
         return np.where(classes.labels == self.labels, classes.rivals, classes.labels)
 
     @cached_property
@@ -110,7 +110,7 @@ class Grouping:
     def cut(self, index: int) -> tuple[Ints, Ints]:
         """A class's rows in two parts, by c-means from its halves."""
         rows = self.members[index]
-        start = Clusters(halves(self.sample, rows, self.gaussians.means[index]).centers, 1.0)
+        start = Spheres(halves(self.sample, rows, self.gaussians.means[index]).centers)
         own = Sample(self.sample.points[rows])
         first, second = own.classes(own.fit(start, "split", BRIEFLY).clusters).members
         return rows[first], rows[second]
@@ -135,7 +135,7 @@ class Grouping:
         A refit mends a class that has swallowed a bridge between two clusters.
         """
         moved = self.settled(self.sample, labels)
-        refit = self.sample.fit(Clusters(moved.gaussians.means, 1.0), stage, BRIEFLY).clusters
+        refit = self.sample.fit(Spheres(moved.gaussians.means), stage, BRIEFLY).clusters
         other = self.settled(self.sample, self.sample.classes(refit).labels)
         is_better = len(other) == len(moved) and other.gaussians.score > moved.gaussians.score
         return other if is_better else moved

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.prepare.choose import smallest_steps
@@ -81,7 +81,7 @@ def _filled(values: Floats) -> Floats:
     for column in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
         having, lacking = np.flatnonzero(~gaps[:, column]), np.flatnonzero(gaps[:, column])
         fullest = having[n_gaps[having] <= np.quantile(n_gaps[having], FULLEST_SHARE)]
-        donors = Clusters(filled[fullest[:: -(-len(fullest) // DONORS)]], 1.0)
+        donors = Spheres(filled[fullest[:: -(-len(fullest) // DONORS)]])
         for span in spans(len(lacking), CACHE_CELLS // len(donors)):
             rows = lacking[span]
             nearest = donors.distances(Block.of(Points.of(values[rows]))).argmin(axis=0)

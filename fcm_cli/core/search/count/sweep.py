@@ -3,7 +3,7 @@
 import numpy as np
 
 from fcm_cli.core.arrays import Ints
-from fcm_cli.core.clustering.validity import validity_indices
+from fcm_cli.core.cmeans.validity import validity_indices
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Progress
 from fcm_cli.core.search.count.k_search import KSearch

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.sphere import squared_distances
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.search.sample import Sample
 
@@ -17,7 +17,7 @@ def kmeanspp(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
     chosen: list[int] = []
     while len(chosen) < k:
         tried = rng.choice(len(values), 2 + int(np.log(k)) if chosen else 1, p=odds / odds.sum())
-        squared = np.minimum(Clusters(values[tried], 1.0).distances(block), nearest)
+        squared = np.minimum(squared_distances(values[tried], block), nearest)
         best = np.argmin(squared @ weights)
         chosen.append(tried[best])
         nearest = squared[best]

@@ -31,8 +31,8 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
     """The chosen nodes in the order found, in the data's units."""
     k = settings.k
     assert k is not None
-    scaling = dataset.scaling(settings.scale)
-    low, high = dataset.box(scaling)
+    scaling = Scaling.of(dataset, settings.scale)
+    low, high = scaling.box(dataset.statistics)
     dataset.search_sample(k)  # refuses a k above the distinct rows
 
     def attempt(sigma: float) -> tuple[float, Floats, Landscape]:

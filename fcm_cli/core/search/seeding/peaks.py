@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.sphere import squared_distances
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.errors import FcmError, counted
 
@@ -43,7 +43,7 @@ class Kernel:
         return np.exp(np.maximum(squared, LEAST_EXPONENT, out=squared), out=squared)
 
     def between(self, places: Floats, block: Block) -> Floats:
-        return self(Clusters(places, 1.0).distances(block))
+        return self(squared_distances(places, block))
 
     def potentials(self, places: Floats, block: Block) -> Floats:
         """What a block's rows add to the potential at each place."""

@@ -3,13 +3,14 @@
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans, squared_norms
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.shapes.sphere import squared_distances
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.prepare.scaling import Scaling
 from fcm_cli.core.search.seeding.peaks import Kernel, Landscape, default_radius, narrowing
 from fcm_cli.core.settings import PeakSettings
 
@@ -29,7 +30,7 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
     if len(points) < dataset.statistics.n_rows:
         text = f"{len(points):,} seeded rows of {dataset.statistics.n_rows:,}"
         listen(Choice("sample", text, "sample=all"))
-    scaling = dataset.scaling(settings.scale)
+    scaling = Scaling.of(dataset, settings.scale)
     scaled = scaling.points(points)
 
     def attempt(radius: float) -> tuple[float, dict[int, float]]:
@@ -38,7 +39,7 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
     if settings.radius is not None:
         _, peaks = attempt(settings.radius)
     else:
-        radius = default_radius(np.ptp(dataset.box(scaling), axis=0), settings.k)
+        radius = default_radius(np.ptp(scaling.box(dataset.statistics), axis=0), settings.k)
         if settings.k:
             radius = max(radius, NEIGHBOURS_IN_RADIUS * _neighbour_distance(scaled))
         radius, peaks = narrowing(attempt, radius)
@@ -121,6 +122,6 @@ def _neighbour_distance(points: Points) -> float:
     """How far a row typically is from the next. A smaller radius sees every row alone."""
     block = Block.of(points[:EXACT_ROWS])
     probes = block.columns.T[:: -(-len(block) // NEIGHBOUR_PROBES)]
-    squared = Clusters(probes, 1.0).distances(block)
+    squared = squared_distances(probes, block)
     second = min(1, len(block) - 1)
     return float(np.sqrt(np.median(np.partition(squared, second, axis=1)[:, second])))

@@ -5,7 +5,6 @@ strict `csv` module, which is slower but reads it rightly or says what is wrong,
 """
 
 import csv
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,10 +16,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fcm_cli.core.arrays import Bools, Ints
+from fcm_cli.core.arrays import Bools
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.tables.source import numbered
 from fcm_cli.io.tables.text.chunks import (
     line_lengths,
     lines_of,
@@ -31,11 +31,6 @@ from fcm_cli.io.tables.text.chunks import (
 from fcm_cli.io.tables.text.layout import SPACES, find_layout, squeeze
 
 HEAD_LINES, FEWEST_HEAD_LINES = 200, 20
-TOTAL = re.compile(
-    r"(?i)\s*((grand |sub)?total[es]?|sum(me)?|gesamt(ergebnis|summe)?|итого|всего|разом|合计|合計)"
-    r"\s*:?\s*"
-)
-FOOTER_ROWS = 5
 BAD_QUOTE = (
     "an unclosed quote, text after a closing one, or a cell past the limit of "
     f"{MAX_CELL_CHARS:,} characters. Close the quote, and write one inside a quoted cell twice."
@@ -43,9 +38,8 @@ BAD_QUOTE = (
 
 
 class DelimitedText:
-    """Yields Arrow tables: a string column for each name, then the line numbers."""
-
     unit = "line"
+    n_rows = None
     index_columns: tuple[str, ...] = ()
 
     def __init__(self, name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> None:
@@ -60,6 +54,7 @@ class DelimitedText:
         with _long_cells():
             self.layout = find_layout(name, head, asked)
         self.names, self.delimiter = self.layout.names, self.layout.delimiter
+        self.types = [pa.string()] * len(self.names)
 
     def tables(self) -> Iterator[pa.Table]:
         if self._unread is None:
@@ -68,8 +63,7 @@ class DelimitedText:
         chunks: Iterator[str] = chain(["".join(head[self.layout.first_line - 1 :])], rest)
         if self.delimiter == SPACES:
             chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
-        tables = _without_blank_tail(self._parsed(filter(None, chunks)))
-        return tables if self.asked.skip_footer == 0 else self._refusing_total(tables)
+        return _without_blank_tail(self._parsed(filter(None, chunks)))
 
     def _start(self) -> tuple[list[str], Iterator[str]]:
         """Enough lines to tell the layout by, and the chunks after them."""
@@ -118,7 +112,7 @@ class DelimitedText:
                 len(columns) == 1 and _is_blank(columns[0]).any()
             )
             if not has_blank_line and all(_is_blank(extra).all() for extra in extras):
-                return _numbered(columns[: len(self.names)], first + np.arange(len(table)))
+                return numbered(columns[: len(self.names)], first + np.arange(len(table)))
         return None
 
     def _quotes_are_plain(self, data: bytes) -> bool:
@@ -155,7 +149,7 @@ class DelimitedText:
                 rows.append(self._checked(cells, line))
                 numbers.append(line)
         columns = [pa.array([row[i] for row in rows], pa.string()) for i in range(len(self.names))]
-        return _numbered(columns, np.array(numbers, int)), reader.line_num
+        return numbered(columns, np.array(numbers, int)), reader.line_num
 
     def _checked(self, cells: list[str], line: int) -> list[str]:
         width, n_fields = len(self.names), self.layout.n_fields
@@ -169,26 +163,6 @@ class DelimitedText:
             n_cells -= n_fields - width  # a trailing separator makes no cell
         shown, found = self.delimiter.join(cells), counted(n_cells, "cell")
         raise self._error(line, f"{found} where the table has {width}: '{shown:.60}'.", advice)
-
-    def _refusing_total(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-        """Pass the tables on, but refuse the last if a row at its end is labelled as a total."""
-        held = None
-        for table in tables:
-            if held is not None:
-                yield held
-            held = table
-        if held is None:
-            return
-        for name, column in zip(self.names, held.columns, strict=False):
-            for back, label in enumerate(reversed(column[-FOOTER_ROWS:].to_pylist()), 1):
-                if TOTAL.fullmatch(label) and column.to_pylist().count(label) == 1:
-                    raise self._error(
-                        held.columns[-1][-back].as_py(),
-                        f"'{label}' in column '{name}' looks like a row of totals.",
-                        f"Leave it out with `skip_footer={back + (self.asked.skip_footer or 0)}`, "
-                        "or keep it with `skip_footer=0`.",
-                    )
-        yield held
 
     def _encoded(self, chunk: str, first: int) -> bytes:
         try:
@@ -213,11 +187,6 @@ def _long_cells() -> Iterator[None]:
 
 def _most_cells(line: str) -> int:
     return max(map(line.count, ",;\t|"))
-
-
-def _numbered(columns: list[pa.Array], lines: Ints) -> pa.Table:
-    columns = [*columns, pa.array(lines)]
-    return pa.table(columns, [str(index) for index in range(len(columns))])
 
 
 def _is_blank(column: pa.ChunkedArray) -> Bools:

@@ -1,4 +1,8 @@
-"""How good a partition is. docs/method.md gives each formula."""
+"""How good a partition is. docs/method.md gives each formula.
+
+The indices are those of Bezdek (1974), Davé (1996), Xie and Beni (1991), Fukuyama and Sugeno
+(1989), and Campello and Hruschka (2006).
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -7,8 +11,8 @@ import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, neighbour_gaps, spans, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.membership import center_weights, memberships
-from fcm_cli.core.data.rows import Block, Points, Rows, total
+from fcm_cli.core.cmeans.shapes.sphere import squared_distances
+from fcm_cli.core.data.rows import Block, Points, Rows, added, total
 from fcm_cli.core.parallel import ordered_map
 
 Indices = dict[str, float | None]
@@ -23,7 +27,7 @@ class _Totals:
     mass: Floats  # Σ w u^m, by cluster
 
     def __add__(self, other: "_Totals") -> "_Totals":
-        return _Totals(*(vars(self)[name] + value for name, value in vars(other).items()))
+        return added(self, other)
 
 
 def validity_indices(
@@ -38,7 +42,9 @@ def validity_indices(
     between = totals.mass[:k] @ squared_norms(clusters.centers - mean)
     separation = totals.weight * least_gap
     xie_beni = totals.error / separation if 0 < separation < np.inf else np.nan
-    modified = 1 - n_memberships * (1 - coefficient) / ((n_memberships - 1) or np.nan)
+    modified = np.nan
+    if n_memberships > 1:
+        modified = 1 - n_memberships * (1 - coefficient) / (n_memberships - 1)
     indices = {
         "partition_coefficient": coefficient,
         "modified_partition_coefficient": modified,
@@ -55,18 +61,18 @@ def validity_indices(
 def _block_totals(clusters: Clusters, block: Block) -> _Totals:
     def tile_totals(tile: Block) -> _Totals:
         squared, weights = clusters.distances(tile), tile.weights
-        u = memberships(squared, clusters.m)
+        u = clusters.memberships(squared)
         logs = np.log(np.maximum(u, np.finfo(float).tiny))
-        pull, error = center_weights(squared, weights, clusters.m)
+        in_centers, error = clusters.center_weights(squared, weights)
         squares, entropy = (float(np.einsum("kn,kn->n", u, by) @ weights) for by in (u, logs))
-        return _Totals(float(weights.sum()), squares, -entropy, error, pull.sum(axis=1))
+        return _Totals(float(weights.sum()), squares, -entropy, error, in_centers.sum(axis=1))
 
     return total(map(tile_totals, clusters.tiles(block)))
 
 
 def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float:
     """NaN where it is undefined. O(n² d) time in the sample's rows, but no n × n array."""
-    u = memberships(clusters.distances(Block.of(sample)), clusters.m)
+    u = clusters.memberships(clusters.distances(Block.of(sample)))
     kept = u.argmax(axis=0) < len(clusters)
     sample, u = sample[kept], u[:, kept]
     present, labels = np.unique(u.argmax(axis=0), return_inverse=True)
@@ -80,7 +86,7 @@ def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float:
     starts = np.searchsorted(labels[order], np.arange(len(present)))
 
     def distance_sums(span: slice) -> Floats:
-        distances = np.sqrt(Clusters(places[span], 1.0).distances(others))
+        distances = np.sqrt(squared_distances(places[span], others))
         return np.add.reduceat(distances * others.weights, starts, axis=1)
 
     every = np.arange(len(sample))

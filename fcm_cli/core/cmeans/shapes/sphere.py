@@ -1,0 +1,53 @@
+"""Round clusters (Bezdek 1981), with partial distances for missing cells (Dixon 1979)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans, squared_norms
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.data.rows import Block
+
+# The product errs by about 1e-16 ‖x‖², so above this share of ‖x‖² it keeps nine digits.
+TRUSTED_SHARE = 1e-7
+
+
+@dataclass(frozen=True)
+class Spheres(Clusters):
+    shape = "sphere"
+
+    @classmethod
+    def starting_from(cls, other: Clusters) -> Self:
+        return cls(other.centers, other.m, other.noise)
+
+    @cached_property
+    def _lifted(self) -> Floats:
+        """(k, d + 2): times a lifted block, this gives squared distances."""
+        return np.column_stack([-2 * self.centers, squared_norms(self.centers), np.ones(len(self))])
+
+    def _write_distances(self, block: Block, squared: Floats) -> None:
+        if block.observed is None:
+            np.matmul(self._lifted, block.lifted, out=squared)
+        else:
+            squared[:] = self.centers**2 @ block.observed - 2 * self.centers @ block.columns
+            squared += block.lifted[-1]
+        if squared.min() <= TRUSTED_SHARE * block.largest_norm:
+            self._subtract_where_inexact(block, squared)
+        if block.observed is not None:
+            squared *= block.stretch
+
+    def _subtract_where_inexact(self, block: Block, squared: Floats) -> None:
+        inexact = np.flatnonzero(squared <= TRUSTED_SHARE * block.lifted[-1])
+        for span in spans(len(inexact), CACHE_CELLS // len(block.columns)):
+            center, row = np.divmod(inexact[span], len(block))
+            offsets = block.columns[:, row].T - self.centers[center]
+            if block.observed is not None:
+                offsets *= block.observed[:, row].T
+            squared[center, row] = squared_norms(offsets)
+
+
+def squared_distances(places: Floats, block: Block) -> Floats:
+    """From each of `places`, (k, d), to each row: (k, n)."""
+    return Spheres(places).distances(block)

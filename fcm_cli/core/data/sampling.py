@@ -1,0 +1,61 @@
+"""Seeded samples that depend on the rows' positions alone, and not on how they are stored."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints, squared_norms
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.statistics import ColumnStatistics
+
+
+def uniform_by_position(positions: Ints, seed: int) -> Floats:
+    """A uniform number in [0, 1) that depends on position and seed alone.
+
+    This is SplitMix64 (Steele, Lea and Flood 2014).
+    """
+    state = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    state += np.random.SeedSequence(seed).generate_state(1, np.uint64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+    tickets: Floats = (state >> np.uint64(11)) / 2.0**53
+    return tickets
+
+
+def drawn_from(
+    statistics: ColumnStatistics, size: float, favour_far: bool, seed: int, block: Points
+) -> list[Points]:
+    """A block's part of a lightweight coreset (Bachem, Lucic and Krause 2018)."""
+    if statistics.n_rows <= size:
+        return [block]
+    chance = (block.weights / statistics.weight + 1 / statistics.n_rows) / 2
+    if favour_far and statistics.varies.any():
+        roots = np.sqrt(np.where(statistics.varies, statistics.scatter, np.inf))
+        offsets = np.nan_to_num((block.values - statistics.mean) / roots, copy=False)
+        chance = (chance + block.weights * squared_norms(offsets) / statistics.varies.sum()) / 2
+    chance = np.minimum(size * chance, 1)
+    drawn = uniform_by_position(block.positions, seed) < chance
+    weights = block.weights[drawn] / chance[drawn]
+    return [Points(block.values[drawn], weights, block.positions[drawn])]
+
+
+@dataclass(frozen=True)
+class DistinctRows:
+    """The first `most` distinct rows. A missing cell counts as the value that would fill it."""
+
+    filler: Floats
+    most: int
+    points: Points
+
+    @classmethod
+    def of(cls, filler: Floats, most: int, points: Points) -> "DistinctRows":
+        filled = np.where(np.isnan(points.values), filler, points.values) + 0.0  # −0 becomes 0
+        firsts: dict[bytes, int] = {}
+        for index, row in enumerate(filled):
+            firsts.setdefault(row.tobytes(), index)
+            if len(firsts) == most:
+                break
+        return cls(filler, most, points[np.fromiter(firsts.values(), int)])
+
+    def __add__(self, other: "DistinctRows") -> "DistinctRows":
+        return self.of(self.filler, self.most, Points.joined([self.points, other.points]))

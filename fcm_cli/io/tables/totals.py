@@ -1,0 +1,60 @@
+"""Rows of totals, which would take a cluster: known by their label, or by their sums."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.errors import FcmError
+from fcm_cli.io.tables.numbers import is_text
+from fcm_cli.io.tables.source import Source
+
+TOTAL = re.compile(
+    r"(?i)\s*((grand |sub)?total[es]?|sum(me)?|gesamt(ergebnis|summe)?|итого|всего|разом|合计|合計)"
+    r"\s*:?\s*"
+)
+FOOTER_ROWS = 5
+CELLS_BEYOND_CHANCE = 10
+
+
+def refusing_labelled_total(source: Source, skipped: int) -> Iterator[pa.Table]:
+    """Pass the source's tables on, but refuse the last if a row at its end is called a total."""
+    held = None
+    for table in source.tables():
+        if held is not None:
+            yield held
+        held = table
+    if held is None:
+        return
+    for name, column in zip(source.names, held.columns, strict=False):
+        labels = column[-FOOTER_ROWS:].to_pylist() if is_text(column.type) else []
+        for back, label in enumerate(reversed(labels), 1):
+            if label and TOTAL.fullmatch(label) and column.to_pylist().count(label) == 1:
+                where = f"{source.name}, {source.unit} {held.columns[-1][-back].as_py()}"
+                raise FcmError(
+                    f"{where}: '{label}' in column '{name}' looks like a row of totals.",
+                    _advice(source, back + skipped),
+                )
+    yield held
+
+
+def refuse_summed_total(source: Source, statistics: ColumnStatistics) -> None:
+    """Finds a row of totals that has no label, or none that is known."""
+    sums = statistics.mean * statistics.seen
+    squares = statistics.scatter + statistics.seen * statistics.mean**2
+    is_half = np.isclose(sums, 2 * statistics.high, rtol=1e-9, atol=0)
+    is_alone = squares < 1.9 * statistics.high**2  # two ones among zeros are no total
+    if statistics.n_rows * len(sums) >= CELLS_BEYOND_CHANCE and np.all(is_half & is_alone):
+        raise FcmError(
+            f"{source.name}: in each feature one row is the sum of the others, "
+            "so it looks like a row of totals.",
+            _advice(source, 1),
+        )
+
+
+def _advice(source: Source, footer_rows: int) -> str:
+    if source.unit != "line":
+        return "Delete it."
+    return f"Leave it out with `skip_footer={footer_rows}`, or keep it with `skip_footer=0`."
