@@ -10,7 +10,9 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
-CACHE_CELLS = 1 << 18  # floats in a work array: it stays in cache, yet outlasts a GIL hand-over
+# Floats in a work array. Tuned for speed on 1,000,000 × 10 blobs: smaller arrays suit the cache
+# better, but threads then lose more than that in waiting for the GIL.
+CACHE_CELLS = 1 << 18
 
 
 _per_thread = threading.local()
@@ -63,6 +65,6 @@ def quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
 
 
 def far_fence(distances: Floats, weights: Floats) -> float:
-    """Tukey's outer fence, Q3 + 3 IQR."""
+    """Tukey's (1977) outer fence, Q3 + 3 IQR."""
     lower, upper = quantiles(distances, weights, [0.25, 0.75])
     return float(upper + 3 * (upper - lower))

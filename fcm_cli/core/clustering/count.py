@@ -27,6 +27,7 @@ from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, FitSettings
 
 METHODS = {"auto": auto.find, "anneal": anneal.find, "density": density.find, "sweep": sweep.find}
+# Tuned on synthetic mixtures with uniform rows added.
 TRIAL_K = 6  # the textbook methods choose their m at this k
 MOST_WILD = 0.2  # of the rows
 TAIL = 3  # a row this much thinner, in logarithms, is in no class's body

@@ -12,7 +12,7 @@ from fcm_cli.core.cmeans.membership import center_weights, memberships
 from fcm_cli.core.cmeans.sums import Sums, weighted_moments
 from fcm_cli.core.data.rows import Block, total
 
-# Tuned on 100,000 × 100 blobs: with fewer rows, a tile's work is mostly overhead.
+# Tuned for speed on 100,000 × 100 blobs: with fewer rows, a tile's work is mostly overhead.
 WIDE_TILE_ROWS = 4_000
 
 

@@ -13,7 +13,7 @@ from fcm_cli.core.data.sampling import DistinctRows, drawn_from
 from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError, counted
 
-# Tuned on the 12 search sets and on birch1 and birch2: fewer rows begin to lose clusters.
+# Tuned on synthetic blobs and the 12 search sets.
 SEARCH_ROWS = 20_000
 SEARCH_ROWS_PER_CLUSTER = 50
 

@@ -12,7 +12,7 @@ from fcm_cli.core.arrays import Bools, Floats, Ints, even_spans, spans, squared_
 from fcm_cli.core.events import Counter, ignore
 from fcm_cli.core.parallel import ordered_map, ordered_sum
 
-BLOCK_ROWS = 16_000
+BLOCK_ROWS = 16_000  # tuned for speed on 1,000,000 × 10 blobs; it also fixes the order of sums
 
 
 @dataclass(frozen=True)

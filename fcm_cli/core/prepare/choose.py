@@ -11,7 +11,7 @@ from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.prepare.scaling import Scaling
 
-# Tuned on Iris, digits and the 12 search sets, which must count as alike.
+# Tuned on Iris, wine, digits, the penguins and the 12 search sets.
 ALIKE_DEVIATIONS = 3
 ALIKE_RANGES = 30
 

@@ -1,4 +1,4 @@
-"""A rule base in the data's units: all that it takes to predict."""
+"""A rule base (Takagi and Sugeno 1985) in the data's units: all that it takes to predict."""
 
 from dataclasses import dataclass
 

@@ -52,14 +52,15 @@ class Form:
 
     @classmethod
     def blank(cls, n_inputs: int, n_targets: int, linear: bool) -> "Form":
-        return cls(n_inputs, linear, np.zeros((1 + n_inputs * linear, n_targets)))
+        return cls(n_inputs, linear, np.zeros((1 + n_inputs if linear else 1, n_targets)))
 
     def inputs(self, points: Points) -> Floats:
         return points.values[:, : self.n_inputs]
 
     def basis(self, points: Points) -> Floats:
         """(terms, n): ones, and for a linear output the inputs."""
-        return np.vstack([np.ones(len(points)), *([self.inputs(points).T] * self.linear)])
+        ones = np.ones((1, len(points)))
+        return np.vstack([ones, self.inputs(points).T]) if self.linear else ones
 
     def leftover(self, points: Points) -> Floats:
         return points.values[:, self.n_inputs :] - self.basis(points).T @ self.trend

@@ -1,4 +1,4 @@
-"""Untuned rules: each center of the joined vectors [inputs, targets] is one."""
+"""Untuned rules (Chiu 1994): each center of the joined vectors [inputs, targets] is one."""
 
 import math
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from fcm_cli.core.search.seeding.peaks import default_radius, narrowing
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import PeakSettings, RuleSettings
 
+# Tuned on Mackey-Glass and Friedman 1.
 LINEAR_OVERLAP = 2  # linear pieces join more smoothly, and tune sooner, when they overlap well
 
 

@@ -1,4 +1,4 @@
-"""Hybrid tuning: L-BFGS on centers, widths and exponents, with the outputs solved at each step."""
+"""Hybrid tuning (Jang 1993): L-BFGS on the IF parts, with the outputs solved at each step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,7 +15,8 @@ from fcm_cli.core.rules.premises import Premises, normalised
 CENTER_RANGE = (-1.5, 1.5)
 WIDTH_RANGE = (1e-3, 1e2)
 EXPONENT_RANGE = (0.6, 4.0)
-PRIOR_STRENGTH = 3  # a prior that holds each parameter near its start, until the rows outweigh it
+# A prior holds each parameter near its start. Tuned on Mackey-Glass and Friedman 1.
+PRIOR_STRENGTH = 3
 REMEMBERED_STEPS = 30
 
 

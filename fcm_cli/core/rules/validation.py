@@ -16,6 +16,7 @@ from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
 
+# Tuned on Mackey-Glass, Friedman 1 and diabetes.
 FOLDS = 3
 COUNTS = (2, 4, 8, 16)
 RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
@@ -139,7 +140,7 @@ class Validator:
         """The untuned rules, and the same at each checkpoint of their tuning."""
         folds = [self._fold(k, split) for split in self._splits()]
         trials = [
-            self._judged(k, 0, 0.0, [fold.residuals(fold.premises, self._ridges) for fold in folds])
+            self._trial(k, 0, 0.0, [fold.residuals(fold.premises, self._ridges) for fold in folds])
         ]
         steps = self.seeder.settings.tune
         if steps == 0:
@@ -151,7 +152,7 @@ class Validator:
         paths = list(ordered_map(partial(self._path, ridge, checkpoints), folds))
         for index, at in enumerate(checkpoints[: max(map(len, paths))]):
             trials.append(
-                self._judged(k, at, ridge, [path[min(index, len(path) - 1)] for path in paths])
+                self._trial(k, at, ridge, [path[min(index, len(path) - 1)] for path in paths])
             )
         return trials
 
@@ -173,7 +174,7 @@ class Validator:
         tuned = tune(objective, fold.premises, checkpoints[-1], go_on)
         return [*path, fold.residuals(tuned, self._ridges)]
 
-    def _judged(self, k: int | None, steps: int, tuning_ridge: float, parts: list[Floats]) -> Trial:
+    def _trial(self, k: int | None, steps: int, tuning_ridge: float, parts: list[Floats]) -> Trial:
         residuals = np.concatenate(parts, axis=1)
         errors = _errors(residuals, self.points.weights)
         best = int(errors.argmin())

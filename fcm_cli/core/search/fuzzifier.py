@@ -11,6 +11,7 @@ from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import Stop
 
+# Tuned on digits, wine and wide synthetic blobs.
 LADDER = (2.0, 1.7, 1.5, 1.35, 1.2, 1.1, 1.05, 1.02, 1.01, 1.0)
 KEPT_GAP = 0.5
 COINCIDENT_GAP = 0.1  # of the typical distance from a row to its center

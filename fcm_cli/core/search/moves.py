@@ -8,6 +8,7 @@ from fcm_cli.core.arrays import Floats, Ints, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.search.sample import Sample
 
+# Of the power method, which finds a main axis. A rough one is enough to cut across.
 POWER_STEPS = 6
 
 
@@ -18,7 +19,7 @@ class Halves:
 
 
 def halves(sample: Sample, rows: Ints, center: Floats) -> Halves:
-    """The best cut of a class across its main axis. O(n d + n log n)."""
+    """The best cut of a class across its main axis (Boley 1998). O(n d + n log n)."""
     offsets, weights = sample.offsets(rows, center), sample.weights[rows]
     whole = Halves(np.array([center, center]), 0.0)
     if len(rows) < 2:

@@ -1,4 +1,4 @@
-"""A start and a δ for the noise cluster that the noise itself cannot spoil."""
+"""A start and a δ for the noise cluster (Davé 1991) that the noise itself cannot spoil."""
 
 from dataclasses import replace
 from functools import partial
@@ -13,6 +13,7 @@ from fcm_cli.core.search.moves import delete
 from fcm_cli.core.search.sample import BRIEFLY, ROWS_FOR_A_FENCE, Sample
 from fcm_cli.core.search.swaps import LEAST_FALL, improve
 
+# Tuned on s1 and on synthetic blobs, with uniform rows added.
 MAX_ROUNDS = 12
 SETTLED_CHANGE = 0.02
 MEDIANS_IN_DELTA = 3
@@ -22,19 +23,19 @@ RESCUE_CANDIDATES = 100
 def resist_noise(sample: Sample, hard: Clusters, delta: float | None) -> Clusters:
     """A hard solution with a noise cluster, whose centers the noise has not lured away.
 
-    With distances capped at δ, a center among scattered rows earns little, so swaps recall it.
-    The median distance then falls, δ follows it, and more centers come back. That could go on
-    until a wide cluster is lost as well, so the likeliest of the rounds is taken.
+    With distances capped at δ, a center among scattered rows lowers E little, so a swap moves it
+    back to the clusters. The median distance then falls, δ is lowered with it, and more centers
+    move. That could go on until a wide cluster is lost as well, so the likeliest round is taken.
     """
     if delta:
-        return _recalled(sample, replace(hard, noise=delta))
+        return _swapped_back(sample, replace(hard, noise=delta))
     distances = _plain_distances(sample, hard)
     rounds = [replace(hard, noise=2 * distances.max() or 1)]
     for _ in range(MAX_ROUNDS):
         cap = MEDIANS_IN_DELTA * _typical(distances, sample.weights)
         if _settled(cap, rounds[-1].noise):
             break
-        rounds.append(_recalled(sample, replace(rounds[-1], noise=cap)))
+        rounds.append(_swapped_back(sample, replace(rounds[-1], noise=cap)))
         distances = _plain_distances(sample, rounds[-1])
     return max((settle_delta(sample, each) for each in rounds), key=partial(_likelihood, sample))
 
@@ -67,7 +68,7 @@ def _likelihood(sample: Sample, clusters: Clusters) -> float:
     return float(balls + rest * (np.log(rest) - np.log(ranges[ranges > 0]).sum()))
 
 
-def _recalled(sample: Sample, clusters: Clusters) -> Clusters:
+def _swapped_back(sample: Sample, clusters: Clusters) -> Clusters:
     return _rescue(sample, improve(sample, sample.fit(clusters, "noise"))).clusters
 
 

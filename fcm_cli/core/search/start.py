@@ -20,7 +20,7 @@ from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
 from fcm_cli.core.search.swaps import affordable_starts, hard_search, improve
 from fcm_cli.core.settings import FitSettings, Stop
 
-# Tuned so that polishing takes a fraction of a second. Work is steps × rows × clusters × columns.
+# A budget, not a tuned value. Work is steps × rows × clusters × columns.
 POLISH_STEPS = 300
 POLISH_WORK = 1e8
 

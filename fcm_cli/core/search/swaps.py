@@ -1,4 +1,7 @@
-"""The default search: k-means++, then swaps that move a spare center to where it is needed."""
+"""The default search: k-means++, then swaps that move a spare center to where it is needed.
+
+The swaps are those of Fränti and Kivijärvi (2000), but chosen by their promise and not at random.
+"""
 
 from collections.abc import Iterator
 
@@ -13,6 +16,7 @@ from fcm_cli.core.search.moves import delete, halves, split
 from fcm_cli.core.search.sample import BRIEFLY, Sample
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
 
+# Tuned on the 12 search sets.
 SWAPS_TRIED = 6
 LEAST_FALL = 1e-4  # a smaller fall in E is the old minimum, a little more converged
 CHEAP_WORK = 3e6  # rows × clusters × columns that more starts may take together

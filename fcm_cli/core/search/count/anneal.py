@@ -1,4 +1,4 @@
-"""The source's annealing: delete, split and merge whatever fails a rule, until nothing does."""
+"""Mirkes's annealing: delete, split and merge whatever fails a rule, until nothing does."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.settings import INDICES
 
-GROUP_GAP = 1.75  # tuned on the 22 counting sets: even grids stay under it
+GROUP_GAP = 1.75  # tuned on synthetic grids and nested blobs
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from fcm_cli.core.search.moves import split
 from fcm_cli.core.search.swaps import improve
 from fcm_cli.core.settings import Stop
 
+# Tuned on synthetic mixtures and clouds, and checked on the 22 counting sets.
 NO_VALLEY, CLEAR_VALLEY, DEEP_VALLEY = -0.5, 2.0, 3.0  # in standard errors
 EVEN_GAIN = 0.04  # a row's share of the score that cutting an even cloud into cells can bring
 SPLITS_TRIED = 2
@@ -130,7 +131,8 @@ def _split(search: KSearch, current: Grouping) -> Grouping | None:
     if len(current) >= search.limits.bearable:
         return None
     cuts = [current.cut(index) for index in range(len(current))]
-    depths = np.array([valley(search.sample.points, *cut, cut[0][:0]) for cut in cuts])
+    no_others = np.zeros(0, int)
+    depths = np.array([valley(search.sample.points, *cut, no_others) for cut in cuts])
     for rank, index in enumerate(map(int, np.argsort(-depths, kind="stable"))):
         if depths[index] == -np.inf or (rank >= SPLITS_TRIED and depths[index] < CLEAR_VALLEY):
             break

@@ -1,4 +1,4 @@
-"""The source's density method: keep a split if both children are as dense as their parent."""
+"""Mirkes's density method: keep a split if both children are as dense as their parent."""
 
 import numpy as np
 

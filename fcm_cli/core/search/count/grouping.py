@@ -15,6 +15,7 @@ from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.search.moves import halves
 from fcm_cli.core.search.sample import BRIEFLY, Sample
 
+# Tuned on synthetic mixtures.
 RIVALS = 3
 RIVAL_SHARE = 0.1
 MAX_SHIFTS = 12

@@ -1,4 +1,4 @@
-"""The score of a partition: how densely ellipsoids hold its classes, less a charge for each."""
+"""The score of a partition: its likelihood as Gaussians, less BIC's charge (Schwarz 1978)."""
 
 from dataclasses import dataclass
 from functools import cached_property

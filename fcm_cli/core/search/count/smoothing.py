@@ -1,4 +1,4 @@
-"""Turning a sample into fair evidence: rows that count once, with no gaps and no lattice."""
+"""A sample made fit for counting: rows that count once, with no missing cells or rounding."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.prepare.choose import smallest_steps
 
+# Tuned on synthetic mixtures.
 MOST_COLUMNS = 64
 DONORS = 1_000
 FULLEST_SHARE = 0.1
@@ -66,7 +67,10 @@ def smoothed(scaled: Points, seed: int) -> Points:
 
 
 def principal_axes(values: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """An orthonormal basis (d, ≤ count) of the leading components, without a d × d matrix."""
+    """An orthonormal basis (d, ≤ count) of the leading components, without a d × d matrix.
+
+    This is subspace iteration (Halko, Martinsson and Tropp 2011).
+    """
     centered = values - values.mean(axis=0)
     axes = rng.normal(size=(values.shape[1], count))
     for _ in range(4):

@@ -1,4 +1,4 @@
-"""The source's sweep: fit every k in a range, and compare them by an index."""
+"""The sweep (Pal and Bezdek 1995): fit every k in a range, and compare them by an index."""
 
 import numpy as np
 

@@ -1,12 +1,14 @@
-"""The separability rule made statistical: does the density dip between two classes?"""
+"""Does the density dip between two classes? Rows are counted along Fisher's (1936) axis."""
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, squared_norms
 from fcm_cli.core.data.rows import Points
 
+# Tuned on synthetic mixtures and clouds.
 FOLDS = 5
 TUBE = 0.95  # the share of the pair's own rows that the tube holds
+AMPLE_ROWS = 200  # for each column; with so many, no line is fitted to chance
 SHRINKAGE = 2  # rows per column at which the covariance is not trusted at all
 HALF_WIDTHS = (0.15, 0.25)  # of the counting windows, the means being at 0 and 1
 WIDEST = 0.7  # a class with a wider deviation is a halo around the other
@@ -34,7 +36,7 @@ def valley(points: Points, first: Ints, second: Ints, bystanders: Ints) -> float
     across = squared_norms(offsets - along[:, None] * step)
 
     # With many columns some line parts any two sets, so a row has no say in its own line.
-    if min(len(first), len(second)) >= FOLDS and len(own) < 200 * len(step):
+    if min(len(first), len(second)) >= FOLDS and len(own) < AMPLE_ROWS * len(step):
         for fold in range(FOLDS):
             held = np.arange(len(own)) % FOLDS == fold
             their_origin, _, their_axis = _discriminant(own[~held], is_second[~held])
@@ -52,9 +54,8 @@ def _discriminant(own: Points, is_second: Bools) -> tuple[Floats, Floats, Floats
     offsets = own.values - means[is_second.astype(int)]
     scatter = (offsets.T * own.weights) @ offsets
     shrink = min(1, SHRINKAGE * len(step) / len(own))
-    scatter = (1 - shrink) * scatter / (np.trace(scatter) or 1) + shrink * np.eye(len(step)) / len(
-        step
-    )
+    sphere = shrink * np.eye(len(step)) / len(step)
+    scatter = (1 - shrink) * scatter / (np.trace(scatter) or 1) + sphere
     axis = np.linalg.solve(scatter, step)
     return means[0], step, axis / (axis @ step or 1)
 

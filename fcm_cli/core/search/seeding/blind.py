@@ -10,8 +10,8 @@ def random_memberships(sample: Sample, k: int, m: float, rng: np.random.Generato
     """The centers that follow from random memberships which sum to 1."""
     shares = 1 - rng.random((k, len(sample)))
     shares /= shares.sum(axis=0)
-    pull = sample.weights * (shares / shares.max(axis=1, keepdims=True)) ** m
-    centers: Floats = pull @ sample.filled / pull.sum(axis=1, keepdims=True)
+    weights = sample.weights * (shares / shares.max(axis=1, keepdims=True)) ** m
+    centers: Floats = weights @ sample.filled / weights.sum(axis=1, keepdims=True)
     return centers
 
 

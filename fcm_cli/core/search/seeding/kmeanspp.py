@@ -1,4 +1,7 @@
-"""Greedy k-means++: each center is the best of a few rows drawn by squared distance."""
+"""Greedy k-means++ (Arthur and Vassilvitskii 2007).
+
+Each center is the best of a few rows that are drawn by squared distance.
+"""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Mountain grouping: the nodes of a grid are the candidates. O(n × nodes) time."""
+"""Mountain grouping (Yager and Filev 1994), on the nodes of a grid. O(n × nodes) time."""
 
 import functools
 import math
@@ -21,7 +21,8 @@ from fcm_cli.core.search.seeding.peaks import (
 )
 from fcm_cli.core.settings import PeakSettings
 
-# Nodes per σ: the finest worth having, what is paid for at any cost, and the coarsest of use.
+# Nodes per σ, tuned on the 12 search sets. A grid is FINE where that is cheap, has ENOUGH
+# wherever the limit allows, and is refused if even the COARSEST is past the limit.
 FINE, ENOUGH, COARSEST = 6, 1, 0.5
 CHEAP_NODES = 1 << 16
 CHEAP_WORK = 4e9  # rows × nodes

@@ -11,7 +11,7 @@ from fcm_cli.core.cmeans.shapes.sphere import squared_distances
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.errors import FcmError, counted
 
-USUAL_RADIUS = 0.5
+USUAL_RADIUS = 0.5  # Chiu's
 NO_PEAK = 1e-9  # of the first peak; what is lower is rounding, or empty space
 LEAST_EXPONENT = -700.0  # below it, exp is slow and as good as 0
 NARROWINGS = 12

@@ -1,4 +1,4 @@
-"""Subtractive grouping: every row is a candidate center. O(n² d) time, O(n d) memory."""
+"""Subtractive grouping (Chiu 1994): every row is a candidate. O(n² d) time, O(n d) memory."""
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from fcm_cli.core.settings import PeakSettings
 EXACT_ROWS = 20_000
 STRIP_ROWS = 128
 NEIGHBOUR_PROBES = 200
+# Tuned on wide synthetic blobs.
 NEIGHBOURS_IN_RADIUS = 1.5
 
 

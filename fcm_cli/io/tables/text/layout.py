@@ -118,7 +118,7 @@ def _find_delimiter(lines: list[str], skipped: int, decimal: str | None) -> str:
             return False, False, 0, int(delimiter != SPACES and not digits)
         titles = [a for a, b in pairwise(records) if not a.has_number() and b.has_number()][:1]
         headed = any(len(title.cells) == width for title in titles)
-        return digits > 0, digits > 0 and headed, digits, width * (delimiter != SPACES)
+        return digits > 0, digits > 0 and headed, digits, 0 if delimiter == SPACES else width
 
     filled = [line.strip() for line in lines[skipped:] if line.strip()]
     if filled and all(looks_numeric(line) or is_missing(line) for line in filled[1:] or [""]):
