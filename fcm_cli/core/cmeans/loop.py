@@ -13,6 +13,8 @@ from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import Stop
 
+PLAIN_STEPS = 10  # tables with gaps are done by then
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -23,18 +25,34 @@ class Solution:
 
 
 def cmeans(
-    rows: Rows[Block], clusters: Clusters, stop: Stop, report: Callable[[int, float], None] = ignore
+    rows: Rows[Block],
+    clusters: Clusters,
+    stop: Stop,
+    report: Callable[[int, float], None] = ignore,
+    accelerate: bool = False,
 ) -> Solution:
-    """Iterate from `clusters`. Each iteration is one pass; memory does not grow with n."""
-    sums = rows.reduce(clusters.sums)
+    """Iterate from `clusters`. Each iteration is one pass; memory does not grow with n.
+
+    On a table without gaps the centers creep for hundreds of iterations. `accelerate` gives them
+    momentum, which is dropped whenever it would raise E (O'Donoghue and Candès 2015).
+    """
+    sums, last_centers, streak = rows.reduce(clusters.sums), clusters.centers, 0
     for iteration in range(1, stop.max_iter + 1):
         before = sums.error
-        clusters = _reseeded(rows, clusters.updated(sums), sums)
-        sums = rows.reduce(clusters.sums)
+        plain = _reseeded(rows, clusters.updated(sums), sums)
+        streak = streak + 1 if accelerate and iteration > PLAIN_STEPS else 0
+        if streak > 1:
+            push = (streak - 1) / (streak + 2) * (plain.centers - last_centers)
+            clusters = replace(plain, centers=plain.centers + push)
+            sums = rows.reduce(clusters.sums)
+        if streak <= 1 or before - sums.error <= stop.tol * abs(before):
+            clusters, streak = plain, min(streak, 1)
+            sums = rows.reduce(clusters.sums)
+        last_centers = plain.centers
         report(iteration, sums.error)
         if stop.below is not None and sums.error < stop.below:
             return Solution(clusters, sums.error, iteration, "stop-below")
-        if stop.tol > 0 and before - sums.error <= stop.tol * before:
+        if stop.tol > 0 and before - sums.error <= stop.tol * abs(before):
             return Solution(clusters, sums.error, iteration, "tol")
     return Solution(clusters, sums.error, stop.max_iter, "max-iter")
 
