@@ -4,46 +4,48 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import IO
 
-from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering import refit
-from fcm_cli.core.clustering.choose import Plan, choose
+from fcm_cli.core.clustering.centers import Centers
+from fcm_cli.core.clustering.choose import Plan, choose, peak_centers
 from fcm_cli.core.clustering.count import count
 from fcm_cli.core.clustering.describe import Clustering, describe
-from fcm_cli.core.clustering.drift import MovedMean, moved_means
+from fcm_cli.core.clustering.drift import MovedMean, moved_means, unfamiliar_problems
 from fcm_cli.core.clustering.fit import fit as fit_all_rows
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.names import match_names
 from fcm_cli.core.data.rows import Points, Rows
 from fcm_cli.core.errors import FcmError, Message, SettingsError
-from fcm_cli.core.events import Event, Listener, Peak, ignore
+from fcm_cli.core.events import Caution, Choice, Event, Listener, Peak, ignore
+from fcm_cli.core.prepare.choose import Prepared, prepare
 from fcm_cli.core.rules.errors import ErrorTable, error_table, residuals_on
 from fcm_cli.core.rules.learning import Learned, learn
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.training_rows import complete_rows
 from fcm_cli.core.search.count.answer import explained
-from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.settings import (
     ColumnSettings,
     CountSettings,
     FitSettings,
     PeakSettings,
+    PrepareSettings,
     RuleSettings,
 )
 from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.results.passthrough import kept_columns
 from fcm_cli.io.results.predictions import PredictionTally, write_predictions
-from fcm_cli.io.store.sources import BareCenters
-from fcm_cli.io.tables.features import Features, match_names
+from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.numbers import count_numbers
-from fcm_cli.io.tables.select import Selection, select, select_given
+from fcm_cli.io.tables.select import Selection, features_of_centers, select, select_given
 from fcm_cli.io.tables.table import Table
 
 
 @dataclass(frozen=True)
 class Peaks:
-    dataset: Dataset
-    centers: Floats
+    prepared: Prepared
+    centers: Centers
     peaks: list[Peak]
 
 
@@ -65,24 +67,24 @@ def fit(
     backend: Backend,
     columns: ColumnSettings,
     settings: FitSettings,
-    start: Model | BareCenters | None = None,
+    start: Model | Centers | None = None,
     listen: Listener = ignore,
 ) -> Clustering:
     """Cluster a table. With a model as the `start`, this is a refit."""
+    table, settings = backend.table, replace(settings, na=backend.table.asked.na)
     if start is None:
-        selection = select(backend.table, columns, settings.missing, listen)
-        dataset = read_dataset(backend, selection.features, settings.seed)
-        return _of_table(cluster(dataset, settings, None, listen), selection)
-
-    k = len(start.centers)
-    if settings.k not in (None, k):
-        raise SettingsError(f"The start has {k} centers, not {settings.k}.", "Leave `k` out.")
-    settings = replace(settings, k=k, init="given")
-    if isinstance(start, Model):
-        return _refit(backend, columns, settings, start, listen)
-    selection = select_given(backend.table, start.columns, columns, settings.missing)
+        selection = select(table, columns, settings.missing, listen)
+    else:
+        k = start.k if isinstance(start, Model) else len(start.values)
+        if settings.k not in (None, k):
+            raise SettingsError(f"The start has {k} centers, not {settings.k}.", "Leave `k` out.")
+        settings = replace(settings, k=k, init="given")
+        if isinstance(start, Model):
+            return _refit(backend, columns, settings, start, listen)
+        names, categories = features_of_centers(table, start.columns)
+        selection = select_given(table, names, categories, columns, settings.missing)
     dataset = read_dataset(backend, selection.features, settings.seed)
-    return _of_table(cluster(dataset, settings, start.centers, listen), selection)
+    return _of_table(cluster(dataset, settings, start, listen), selection)
 
 
 def auto_k(
@@ -93,32 +95,34 @@ def auto_k(
     listen: Listener = ignore,
 ) -> Clustering:
     """Find the number of clusters in a table, and fit them."""
+    settings = replace(settings, na=backend.table.asked.na)
     selection = select(backend.table, columns, settings.missing, listen)
     dataset = read_dataset(backend, selection.features, settings.seed)
     return _of_table(count_and_cluster(dataset, counting, settings, listen), selection)
 
 
 def cluster(
-    dataset: Dataset,
-    settings: FitSettings,
-    given: Model | Floats | None = None,
-    listen: Listener = ignore,
+    dataset: Dataset, settings: FitSettings, start: Centers | None = None, listen: Listener = ignore
 ) -> Clustering:
     """`fit`, for rows that have been read."""
-    return _carry_out(dataset, choose(dataset, settings, given, listen), settings, listen)
+    prepared = prepare(dataset, settings, listen)
+    return _carry_out(prepared, choose(prepared, settings, start, listen), settings, listen)
 
 
 def count_and_cluster(
     dataset: Dataset, counting: CountSettings, settings: FitSettings, listen: Listener = ignore
 ) -> Clustering:
     """`auto_k`, for rows that have been read."""
-    counted = count(dataset, counting, settings, listen)
-    result = _carry_out(counted.dataset, counted.plan, settings, listen)
+    prepared = prepare(dataset, settings, listen)
+    counted = count(prepared, counting, settings, listen)
+    result = _carry_out(prepared, counted.plan, settings, listen)
     return replace(result, count=explained(counted.search, result.model.clusters.centers))
 
 
-def _carry_out(dataset: Dataset, plan: Plan, settings: FitSettings, listen: Listener) -> Clustering:
-    return describe(dataset, plan, fit_all_rows(dataset, plan, settings, listen), settings)
+def _carry_out(
+    prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener
+) -> Clustering:
+    return describe(prepared, plan, fit_all_rows(prepared, plan, settings, listen), settings)
 
 
 def _refit(
@@ -130,12 +134,21 @@ def _refit(
 ) -> Clustering:
     inherited = refit.inherit(earlier, settings, columns.weights, listen)
     columns, settings = replace(columns, weights=inherited.weights), inherited.settings
-    selection = select_given(backend.table, earlier.columns, columns, settings.missing)
+    categories = list(earlier.encoding.categories)
+    selection = select_given(
+        backend.table, earlier.columns, categories, columns, settings.missing, settings.na
+    )
     dataset = read_dataset(backend, selection.features, settings.seed)
-    if inherited.start is earlier:
-        refit.warn_of_ignored_columns(earlier, dataset, listen)
-    result = _of_table(cluster(dataset, settings, inherited.start, listen), selection)
-    return replace(result, moved=refit.distances_moved(earlier, result.model, listen))
+    start: Clusters | Centers = Centers(earlier.encoding.readable_names, earlier.centers)
+    if inherited.keeps_preparation:
+        refit.warn_of_unfamiliar_cells(earlier, dataset, listen)
+        prepared, start = prepare(dataset, settings, listen, earlier.preparation), earlier.clusters
+        refit.warn_of_ignored_columns(earlier, prepared.dataset, listen)
+    else:
+        prepared = prepare(dataset, settings, listen)
+    plan = choose(prepared, settings, start, listen)
+    result = _of_table(_carry_out(prepared, plan, settings, listen), selection)
+    return replace(result, moved=refit.distances_moved(plan.start.centers, result.model, listen))
 
 
 def _of_table(result: Clustering, selection: Selection) -> Clustering:
@@ -148,20 +161,22 @@ def find_centers(
     columns: ColumnSettings,
     method: str,
     settings: PeakSettings,
-    missing: str = "partial",
+    preparing: PrepareSettings,
     listen: Listener = ignore,
 ) -> Peaks:
     """Starting centers, by mountain or subtractive grouping."""
     peaks: list[Peak] = []
 
     def collect(event: Event) -> None:
-        listen(event)
+        if not (isinstance(event, Choice) and event.topic == "scale"):  # peaks have their own
+            listen(event)
         if isinstance(event, Peak):
             peaks.append(event)
 
-    features = select(backend.table, columns, missing, listen).features
+    features = select(backend.table, columns, preparing.missing, listen).features
     dataset = read_dataset(backend, features, settings.seed)
-    return Peaks(dataset, PEAK_METHODS[method](dataset, settings, collect), peaks)
+    prepared = prepare(dataset, replace(preparing, na=backend.table.asked.na), collect)
+    return Peaks(prepared, peak_centers(prepared, method, settings, collect), peaks)
 
 
 def assign(
@@ -176,9 +191,11 @@ def assign(
 ) -> Assignment:
     """Stream a table's memberships to `out`, and hold its rows against the training rows."""
     tally = Labeller.of(model, table, keep, min_membership).write_table(out, form, table, listen)
+    for problem in unfamiliar_problems(model.encoding, tally.unfamiliar):
+        listen(Caution(Message(problem, "They are marked as outliers.")))
     doubts = []
     if max_outliers is not None and tally.n_rows:
-        placed = tally.sizes.sum()
+        placed = tally.sizes.sum() + tally.wild
         if not placed:
             doubts.append(Message("No row could be assigned,", "so `max_outliers` cannot pass."))
         elif tally.outliers / placed > max_outliers:
@@ -203,7 +220,7 @@ def fit_rules(
         numbers, filled = count_numbers(table.head.column(target))
         if filled and not numbers:
             raise FcmError(f"The target '{target}' holds no numbers, and rules predict numbers.")
-    inputs = select(table, columns, "partial", listen, reserved=targets).features
+    inputs = select(table, columns, "partial", listen, targets).features
     names = [*inputs.names, *targets]
     if test:
         Features.named(test, names, missing)  # fail before the work

@@ -24,18 +24,23 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from fcm_cli import api
 from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.clustering.centers import Centers
 from fcm_cli.core.clustering.describe import Clustering
-from fcm_cli.core.clustering.model import NOISE, Model
-from fcm_cli.core.data.dataset import unnamed
+from fcm_cli.core.clustering.drift import unfamiliar_problems
+from fcm_cli.core.clustering.model import NOISE, Labels, Model
+from fcm_cli.core.data.names import match_names, unnamed
 from fcm_cli.core.errors import FcmError, as_parameter
 from fcm_cli.core.events import ignore
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import (
     MISSING,
+    ROW_SCALES,
     SCALES,
     SHAPES,
     STARTS,
+    TRANSFORMS,
+    WILD,
     ColumnSettings,
     CountSettings,
     FitSettings,
@@ -45,9 +50,8 @@ from fcm_cli.core.settings import (
 from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.store.model_file import dump_model
 from fcm_cli.io.store.run_folder import load_model
-from fcm_cli.io.store.sources import BareCenters
 from fcm_cli.io.store.staging import output
-from fcm_cli.io.tables.features import Features, match_names
+from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.frame import Frame, column_names
 from fcm_cli.io.tables.select import select
 from fcm_cli.io.tables.table import Table
@@ -55,7 +59,7 @@ from fcm_cli.io.tables.table import Table
 AUTO = StrOptions({"auto"})
 FLOATS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 WEIGHTS = "<sample_weight>"  # the column that carries them
-PARAMETERS = {"k": "n_clusters", "exclude": "columns", "weights": "sample_weight"}
+PARAMETERS = {"k": "n_clusters", "transform": "column_transform", "weights": "sample_weight"}
 NEW_ROWS = ReadSettings(skip_footer=0)  # a total among rows to label harms no other row
 
 
@@ -80,6 +84,12 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         "noise": ["boolean", Interval(Real, 0, MAX_MAGNITUDE, closed="neither")],
         "missing": [StrOptions(set(MISSING))],
         "columns": ["array-like", None],
+        "include": ["array-like", None],
+        "exclude": ["array-like", None],
+        "column_transform": [StrOptions(set(TRANSFORMS)), dict, None],
+        "row_scale": [StrOptions(set(ROW_SCALES))],
+        "wild": [StrOptions(set(WILD)), None],
+        "na": ["array-like", None],
         "restarts": [Interval(Integral, 1, None, closed="left"), None],
         "tol": [Interval(Real, 0, 1, closed="both")],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
@@ -98,6 +108,12 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         noise: bool | float = False,
         missing: str = "partial",
         columns: list[str] | None = None,
+        include: list[str] | None = None,
+        exclude: list[str] | None = None,
+        column_transform: str | dict[str, str] | None = None,
+        row_scale: str = "none",
+        wild: str | None = None,
+        na: list[str | float] | None = None,
         restarts: int | None = None,
         tol: float = Stop.tol,
         max_iter: int = Stop.max_iter,
@@ -106,6 +122,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     ) -> None:
         self.n_clusters, self.m, self.scale, self.init = n_clusters, m, scale, init
         self.shape, self.noise, self.missing, self.columns = shape, noise, missing, columns
+        self.include, self.exclude, self.column_transform = include, exclude, column_transform
+        self.row_scale, self.wild, self.na = row_scale, wild, na
         self.restarts, self.tol, self.max_iter = restarts, tol, max_iter
         self.random_state, self.n_jobs = random_state, n_jobs
 
@@ -114,12 +132,12 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         named = column_names(X) is not None
         if named:
             frame, columns = Frame.of("X", X), self.columns
-        elif self.columns is None:
+        elif self.columns is self.include is self.exclude is None:
             frame = Frame.of_array("X", validate_data(self, X, ensure_min_samples=2, **FLOATS))
             columns = frame.names
         else:
-            raise FcmError("columns needs a DataFrame with named columns.")
-        asked = ColumnSettings(None if columns is None else tuple(columns))
+            raise FcmError("columns, include and exclude need a DataFrame with named columns.")
+        asked = ColumnSettings(_names(columns) or None, _names(self.include), _names(self.exclude))
         if sample_weight is not None:
             rows = np.empty((frame.n_rows, 0))
             weights = _check_sample_weight(sample_weight, rows, ensure_non_negative=True)
@@ -127,7 +145,9 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             asked = replace(asked, weights=WEIGHTS)
 
         with self._threads(), _in_own_words():
-            result = self._clustering(Table(frame, ReadSettings()), asked)
+            result = self._clustering(
+                Table(frame, ReadSettings(na=None if self.na is None else _names(self.na))), asked
+            )
         self._adopt(replace(result.model, weights=None, named=named))
         self.labels_, self.skipped_ = self.predict(X), result.skipped
         self.error_, self.indices_ = result.error, result.indices
@@ -137,30 +157,24 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         return self
 
     def predict(self, X: Any) -> Ints:
-        values = self._values(X)
-        with self._threads():
-            squared, placed = self.model_.distances(values)
-        return np.where(placed, self.model_.classify(squared)[0], NOISE)
+        labels = self._labels(X)
+        return np.where(labels.assigned, labels.cluster, NOISE)
 
     def predict_proba(self, X: Any) -> Floats:
         """Memberships (n, k), with the noise cluster's in one more column."""
-        values = self._values(X)
-        with self._threads():
-            labels = self.model_.label(values)
-        return np.where(labels.placed, labels.memberships, np.nan).T
+        labels = self._labels(X)
+        return np.where(labels.rows.placed, labels.memberships, np.nan).T
 
     def transform(self, X: Any) -> Floats:
-        """Distances to the centers (n, k), in scaled units."""
-        values = self._values(X)
-        squared, placed = self.model_.distances(values)
-        return np.where(placed, np.sqrt(squared[: self.n_clusters_]), np.nan).T
+        """Distances to the centers (n, k), in the prepared space."""
+        labels = self._labels(X)
+        return np.where(labels.rows.placed, np.sqrt(labels.squared[: self.n_clusters_]), np.nan).T
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """−E on these rows, so that more is better."""
-        values = self._values(X)
-        squared, placed = self.model_.distances(values)
-        weights = _check_sample_weight(sample_weight, values) * placed
-        return -self.model_.clusters.center_weights(squared, weights)[1]
+        labels = self._labels(X)
+        weights = _check_sample_weight(sample_weight, labels.rows.values) * labels.assigned
+        return -self.model_.clusters.center_weights(labels.squared, weights)[1]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """`input_features` may hold columns that are no features, as X may."""
@@ -183,6 +197,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             model.k,
             m=model.m,
             scale=model.scaling.name,
+            row_scale=model.encoding.row_scale,
             shape=model.shape,
             noise=model.noise or False,
             missing=model.missing,
@@ -200,10 +215,17 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(1 << 31)
+        transform = self.column_transform or {}
+        transform = {"": transform} if isinstance(transform, str) else transform
+        if not set(transform.values()) <= set(TRANSFORMS):
+            raise FcmError(f"Each column_transform must be one of {', '.join(TRANSFORMS)}.")
         return FitSettings(
             k=None if self.n_clusters == "auto" else int(self.n_clusters),
             m=None if self.m == "auto" else float(self.m),
             scale=self.scale,
+            transform=tuple(transform.items()),
+            row_scale=self.row_scale,
+            wild=self.wild,
             missing=self.missing,
             init=self.init if isinstance(self.init, str) else "given",
             restarts=self.restarts,
@@ -218,7 +240,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         backend, settings = LocalBackend(table), self._settings()
         if settings.init == "given":
             selection = select(table, columns, self.missing, ignore)
-            start = self._start(selection.features.names)
+            start = self._start(selection.features)
             return replace(api.fit(backend, columns, settings, start), skipped=selection.skipped)
         if settings.k is not None or settings.init == "subtractive":
             return api.fit(backend, columns, settings)
@@ -226,24 +248,29 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             raise FcmError(f"init={self.init!r} needs a number for n_clusters.")
         return api.auto_k(backend, columns, settings, CountSettings())
 
-    def _start(self, features: tuple[str, ...]) -> BareCenters:
+    def _start(self, features: Features) -> Centers:
         init, names = self.init, column_names(self.init)
-        if names is not None and list(features) != unnamed(len(features)):
-            init = init[match_names(features, names, "init")]
+        if features.categories and names is not None:
+            return Centers(tuple(names), check_array(init, dtype=np.float64))
+        if names is not None and list(features.names) != unnamed(len(features.names)):
+            init = init[match_names(features.names, names, "init")]
         centers = check_array(init, dtype=np.float64)
-        if centers.shape[1] != len(features):
-            raise FcmError("init needs a row for each cluster and a column for each feature.")
-        return BareCenters(features, centers)
+        if centers.shape[1] != len(features.names) or features.categories:
+            raise FcmError(
+                "init needs a row for each cluster and a column for each number or level."
+            )
+        return Centers(features.names, centers)
 
     def _adopt(self, model: Model) -> None:
         self.model_, self.cluster_centers_ = model, model.centers
+        self.center_names_ = np.array(model.encoding.readable_names, dtype=object)
         self.n_clusters_, self.m_ = model.k, model.m
         self.n_features_in_, self._n_features_out = len(model.columns), model.k
         if model.named:
             self.feature_names_in_ = np.array(model.columns, dtype=object)
 
-    def _values(self, X: Any) -> Floats:
-        """The model's features: by name from a frame, and by position from an array."""
+    def _labels(self, X: Any) -> Labels:
+        """The model's features are found by name in a frame, and by position in an array."""
         check_is_fitted(self)
         model, names = self.model_, column_names(X)
         if names is not None and (model.named or set(model.columns) <= set(names)):
@@ -251,13 +278,20 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         else:
             values = validate_data(self, X, reset=False, **FLOATS)
             frame = Frame.of_array("X", values, list(model.columns))
-        with _in_own_words():
+        with self._threads(), _in_own_words():
             table = Table(frame, NEW_ROWS)
-            features = Features.named(table, model.columns, model.missing)
-            return np.vstack([features.values(batch) for batch in table.batches()])
+            features = Features.of_model(table, model)
+            labels = model.label(np.vstack([features.values(batch) for batch in table.batches()]))
+        for problem in unfamiliar_problems(model.encoding, labels.rows.unfamiliar.sum(axis=0)):
+            warnings.warn(problem, stacklevel=3)
+        return labels
 
     def _threads(self) -> AbstractContextManager[None]:
         return threads(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
+
+
+def _names(values: Any) -> tuple[str, ...]:
+    return () if values is None else tuple(map(str, values))
 
 
 def _spelled(setting: str) -> str:

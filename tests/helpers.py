@@ -1,4 +1,5 @@
 import io
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from click.testing import CliRunner
 
 from fcm_cli import api
 from fcm_cli.cli.main import fcm as command
+from fcm_cli.core.clustering.centers import Centers
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
@@ -18,6 +20,7 @@ ROOT = Path(__file__).parent.parent
 IRIS, PENGUINS = ROOT / "sample_data/iris.csv", ROOT / "sample_data/penguins.csv"
 TRAIN, TEST = (ROOT / f"sample_data/mackey_glass_{part}.csv" for part in ("train", "test"))
 FIXTURES = ROOT / "tests/fixtures"
+CASES = FIXTURES / "cases"
 PROGRAM = [sys.executable, "-m", "fcm_cli"]
 
 IRIS_ROWS = pd.read_csv(IRIS).iloc[:, :4].to_numpy()
@@ -85,6 +88,10 @@ def written(content, name="data.csv"):
     return Path(name)
 
 
+def summary(run="run"):
+    return json.loads(Path(run, "summary.json").read_text())
+
+
 def contents(folder, log=True):
     files = (path for path in Path(folder).rglob("*") if path.is_file())
     return {
@@ -98,8 +105,9 @@ def dataset(rows, weights=None, seed=0):
 
 def fit(rows, k, weights=None, start=None, listen=ignore, **settings):
     settings = FitSettings(k=k, **settings)
-    start = None if start is None else np.asarray(start, float)
-    return api.cluster(dataset(rows, weights, settings.seed), settings, start, listen)
+    rows = dataset(rows, weights, settings.seed)
+    start = None if start is None else Centers(rows.columns, np.asarray(start, float))
+    return api.cluster(rows, settings, start, listen)
 
 
 def memberships(rows, k, **settings):
@@ -111,6 +119,22 @@ def blobs(centers, sizes, deviation=1.0, seed=0):
     labels = np.repeat(np.arange(len(centers)), sizes)
     noise = np.random.default_rng(seed).normal(size=(len(labels), centers.shape[1]))
     return centers[labels] + deviation * noise, labels
+
+
+def customers(n_rows=300):
+    """Three plans, each with its own channel, habits and long-tailed spending."""
+    rng, group = np.random.default_rng(0), np.arange(n_rows) % 3
+    strays = np.where(rng.random(n_rows) < 0.1, rng.integers(3, size=n_rows), group)
+    return pd.DataFrame(
+        {
+            "name": [f"customer {index}" for index in range(n_rows)],
+            "plan": np.array(["basic", "family", "pro"])[group],
+            "channel": np.array(["phone", "shop", "web"])[strays],
+            "paperless": rng.random(n_rows) < 0.1 + 0.4 * group,
+            "spend": rng.lognormal(3 + group, 0.6).round(2),
+            "churn": np.where(rng.random(n_rows) < 0.5 - 0.2 * group, "yes", "no"),
+        }
+    )
 
 
 def grid(side, step=7.0):

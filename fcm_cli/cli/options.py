@@ -10,8 +10,10 @@ from fcm_cli.cli.parsing import Decorator, group, option, together
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.settings import (
     MISSING,
+    ROW_SCALES,
     SCALES,
     SHAPES,
+    WILD,
     ColumnSettings,
     FitSettings,
     ReadSettings,
@@ -57,12 +59,26 @@ def _fit_settings(
     max_iter: int = Stop.max_iter,
     scale: str | None = None,
     missing: str | None = None,
+    transform: tuple[tuple[str, str], ...] | None = None,
+    row_scale: str | None = None,
+    wild: str | None = None,
 ) -> FitSettings:
-    inheritable = {"m": m, "shape": shape, "noise": noise, "scale": scale, "missing": missing}
+    inheritable = {
+        "m": m,
+        "shape": shape,
+        "noise": noise,
+        "scale": scale,
+        "missing": missing,
+        "transform": transform,
+        "row_scale": row_scale,
+    }
     return FitSettings(
         m=m if isinstance(m, float) else None,
         scale=scale or FitSettings.scale,
         missing=missing or FitSettings.missing,
+        transform=transform or (),
+        row_scale=row_scale or FitSettings.row_scale,
+        wild=wild,
         restarts=restarts,
         stop=Stop(tol, max_iter, below),
         shape=shape or FitSettings.shape,
@@ -121,10 +137,35 @@ features = group(
         "--columns",
         type=types.names,
         metavar="COLS",
-        help="The features.  [default: the numeric columns, less identifiers]",
+        help="The features: names, ranges as a:c, or patterns as 't_*'.  [default: the numbers, "
+        "less identifiers and labels; and the categories, if they are more]",
+    ),
+    option(
+        "--include", type=types.names, metavar="COLS", help="Add these to the default features."
     ),
     option("--exclude", type=types.names, metavar="COLS", help="Columns that are no features."),
     option("--weights", metavar="COL", help="A column of row weights. '' drops those of a refit."),
+)
+
+preparing = together(
+    option(
+        "--transform",
+        type=types.transforms,
+        metavar="HOW",
+        help="auto, none or log, or by column, as income=log,age=none.  "
+        "[default: auto; none with --scale or --row-scale]",
+    ),
+    option(
+        "--row-scale",
+        type=click.Choice(ROW_SCALES),
+        help="Give each row mean 0 and deviation 1, or length 1, so that its shape counts.",
+    ),
+    option(
+        "--wild",
+        type=click.Choice(WILD),
+        help="For a few rows far from all others: leave them out of the fit as outliers, "
+        "or fit them.  [default: drop; keep with --scale none]",
+    ),
 )
 
 reading = group(
@@ -137,6 +178,13 @@ reading = group(
     option("--header/--no-header", default=None, help="Whether the first line names the columns."),
     option("--skip-rows", type=types.NATURAL, metavar="N", help="Lines to skip at the top."),
     option("--skip-footer", type=types.NATURAL, metavar="N", help="Lines to skip at the end."),
+    option(
+        "--na",
+        type=types.codes,
+        metavar="VALUES|none",
+        help="Codes for a missing cell, as -999,unknown.  [default: 99, -999 and the like, "
+        "where they lie far outside a column]",
+    ),
 )
 
 _reporting = together(
@@ -203,6 +251,7 @@ _fit = group(
         help="Stop after N iterations.",
     ),
     scale("auto"),
+    preparing,
     missing("partial"),
 )
 

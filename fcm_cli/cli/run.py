@@ -3,9 +3,11 @@
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 
 import click
+import pyarrow
 
 from fcm_cli.cli.flags import as_flag
 from fcm_cli.cli.options import Placement, Running, RunOutput
@@ -20,6 +22,7 @@ from fcm_cli.io.results.memberships import Labeller
 from fcm_cli.io.results.passthrough import kept_columns
 from fcm_cli.io.store import log, run_folder, staging
 from fcm_cli.io.store.summary import Summary
+from fcm_cli.io.tables.write import csv_bytes
 
 PRINTED = {"model": run_folder.MODEL, "centers": run_folder.CENTERS, "summary": run_folder.SUMMARY}
 
@@ -48,7 +51,7 @@ def run_clustering(
             result = cluster(backend, job.listen)
             labeller = Labeller.of(result.model, backend.table, output.keep)
             summary = Summary.of(result, backend.table.n_rows or 0, memberships, as_flag)
-            files = run_folder.run_files(result, summary)
+            files = run_folder.run_files(result.model, summary)
             job.doubts += result.doubts
             job.ending = {
                 "converged": summary.converged,
@@ -57,7 +60,9 @@ def run_clustering(
                 "reason": summary.stopped_by,
             }
             if stage:
-                backend.write_memberships(stage / memberships, labeller)
+                picking = replace(labeller, picks=result.shown)
+                picked = backend.write_memberships(stage / memberships, picking).picked
+                files[run_folder.SAMPLE] = csv_bytes(pyarrow.concat_tables(picked))
                 lines = [*job.log.lines, log.line("end", job.end_fields())]
                 for name, content in (files | {run_folder.LOG: b"".join(lines)}).items():
                     with staging.durable(stage / name) as file:

@@ -10,6 +10,8 @@ from typing import Any
 
 import click
 
+from fcm_cli.core.settings import TRANSFORMS
+
 SIZE_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 
@@ -66,6 +68,21 @@ def names(value: str) -> tuple[str, ...]:
     if not found:
         raise ValueError("Give at least one name.")
     return found
+
+
+def transforms(value: str) -> tuple[tuple[str, str], ...]:
+    """`log`, or by column: `income=log,age=none`."""
+    pairs = tuple(
+        (name.strip(), kind.strip())
+        for name, _, kind in (each.rpartition("=") for each in names(value))
+    )
+    if any(kind not in TRANSFORMS for _, kind in pairs):
+        raise ValueError(f"Give {', '.join(TRANSFORMS)}, or each column's, as income=log,age=none.")
+    return pairs
+
+
+def codes(value: str) -> tuple[str, ...]:
+    return () if value in ("", "none") else names(value)
 
 
 def size(value: str) -> int:

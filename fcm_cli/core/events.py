@@ -1,6 +1,6 @@
 """What the core reports as it works. The display and the log are two listeners."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from fcm_cli.core.errors import Message
@@ -13,6 +13,7 @@ class Choice:
     topic: str
     text: str
     setting: str
+    items: Sequence[str] = ()  # in full, where the text may be cut short
 
 
 @dataclass(frozen=True)

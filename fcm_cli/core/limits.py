@@ -1,7 +1,8 @@
-"""Sizes past which input is refused. docs/files.md lists them."""
+"""Sizes past which input is refused. docs/input.md lists them."""
 
 MAX_COLUMNS = 20_000
 MAX_CLUSTERS = 2_000
+MAX_LEVELS = 10_000  # of a category, before the rare ones are pooled
 MAX_CELL_CHARS = 1 << 20
 MAX_LINE_CHARS = 1 << 24
 MAX_GRID_NODES = 1 << 20
@@ -12,3 +13,5 @@ MAX_RULE_TERMS = 5_000  # rules × (inputs + 1)
 # Within these, a scaled, squared and weighted value still fits a float.
 MAX_MAGNITUDE = 1e50
 MIN_MAGNITUDE = 1e-50
+
+ROUNDING = 1e-13  # values that differ by a smaller share of their size are the same value

@@ -6,6 +6,9 @@ This module imports nothing heavy, so the command line takes its defaults and ch
 from dataclasses import dataclass
 
 SCALES = ("auto", "none", "standard", "range")
+TRANSFORMS = ("auto", "none", "log")
+ROW_SCALES = ("none", "standard", "unit")
+WILD = ("drop", "keep")
 MISSING = ("partial", "drop", "error")
 SHAPES = ("sphere", "ellipsoid")
 STARTS = ("auto", "kmeans++", "random", "uniform", "mountain", "subtractive")
@@ -35,6 +38,7 @@ class ReadSettings:
     header: bool | None = None
     skip_rows: int | None = None
     skip_footer: int | None = None
+    na: tuple[str, ...] | None = None  # cells that count as missing, beyond the usual ones
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,7 @@ class ColumnSettings:
     """Which columns are the features, and which holds the weights."""
 
     columns: tuple[str, ...] | None = None
+    include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
     weights: str | None = None  # empty for none, even in a refit
 
@@ -54,11 +59,19 @@ class Stop:
 
 
 @dataclass(frozen=True)
-class FitSettings:
+class PrepareSettings:
+    scale: str = "auto"
+    transform: tuple[tuple[str, str], ...] = ()  # (columns, kind), with "" for all the others
+    row_scale: str = "none"
+    wild: str | None = None
+    missing: str = "partial"
+    na: tuple[str, ...] | None = None  # as the table was read
+
+
+@dataclass(frozen=True)
+class FitSettings(PrepareSettings):
     k: int | None = None
     m: float | None = None
-    scale: str = "auto"
-    missing: str = "partial"
     init: str = "auto"
     restarts: int | None = None
     stop: Stop = Stop()

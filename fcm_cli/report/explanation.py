@@ -62,18 +62,28 @@ class Description:
 
 
 def standing(run: Run) -> Floats:
-    """Each center's distance from the mean in each column, in deviations: (k, d)."""
-    deviation = run.training.deviation
-    scores: Floats = (run.model.centers - run.training.mean) / np.where(
-        deviation > 0, deviation, np.inf
+    """Each center's distance from the mean, in deviations of each readable column."""
+    model, training = run.model, run.training
+    offsets = model.scaling.undo(model.clusters.centers) - training.mean
+    scores = offsets / np.where(
+        model.scaling.used & (training.deviation > 0), training.deviation, np.inf
     )
-    return scores
+    by_name = dict(zip(model.encoding.encoded_names, scores.T, strict=True))
+    # A latitude or longitude has no encoded column of its own.
+    apart = (model.centers - model.centers.mean(axis=0)) / np.maximum(
+        model.centers.std(axis=0), 1e-9
+    )
+    names = model.encoding.readable_names
+    return np.column_stack([by_name.get(name, apart[:, i]) for i, name in enumerate(names)])
+
+
+def spreads(run: Run) -> Floats:
+    return run.model.encoding.readable_spreads(run.training.mean, run.training.deviation)
 
 
 def descriptions(run: Run) -> list[Description]:
     model = run.model
-    squared = model.distances(run.values)[0]
-    cluster = model.classify(squared)[0]
+    squared, cluster = run.labels.squared.copy(), run.labels.cluster
     ratios = distance_ratios(squared, cluster)
     squared[cluster, np.arange(len(cluster))] = np.inf
     rivals = squared.argmin(axis=0)
@@ -91,7 +101,9 @@ def descriptions(run: Run) -> list[Description]:
                 index,
                 size,
                 size / max(1, run.summary.rows_fitted),
-                dict(zip(model.columns, model.centers[index].tolist(), strict=True)),
+                dict(
+                    zip(model.encoding.readable_names, model.centers[index].tolist(), strict=True)
+                ),
                 _traits(run, index, scores),
                 [Overlap(other, float(shares[other])) for other in others],
                 run.rows[rows[:EXAMPLES]].tolist(),
@@ -102,12 +114,17 @@ def descriptions(run: Run) -> list[Description]:
 
 
 def _traits(run: Run, cluster: int, scores: Floats) -> list[Trait]:
-    traits = []
-    for column in np.argsort(-np.abs(scores), kind="stable")[:TRAITS]:
-        if abs(scores[column]) >= NOTABLE:
-            name, value = run.model.columns[column], float(run.model.centers[cluster, column])
+    """Of a category, only the levels that are common in the cluster are named."""
+    encoding, traits = run.model.encoding, []
+    is_level = np.arange(len(scores)) >= len(encoding.numbers)
+    strengths = np.where(is_level, scores, np.abs(scores))
+    for column in np.argsort(-strengths, kind="stable")[:TRAITS]:
+        if strengths[column] >= NOTABLE:
+            name, value = encoding.readable_names[column], float(run.model.centers[cluster, column])
             level = "high" if scores[column] > 0 else "low"
-            text = f"{level} {name} ({figure(value, run.training.deviation[column])})"
+            text = f"{level} {name} ({figure(value, spreads(run)[column])})"
+            if is_level[column]:
+                text = f"{name} ({percent(value)})"
             traits.append(Trait(name, level, value, float(scores[column]), text))
     return traits
 

@@ -111,4 +111,4 @@ def _read_model(source: str, m: float | None, scale: str | None) -> "Model":
             "Give the run folder (`fit -o`) or the output of `fit --print model`; "
             "or, for centers fitted unscaled, pass both -m M and --scale none."
         )
-    return Model.unscaled(given.columns, given.centers, m)
+    return Model.unscaled(given.columns, given.values, m)

@@ -13,6 +13,7 @@ from fcm_cli.cli.parsing import group, option, together, was_typed
 from fcm_cli.core.settings import (
     ColumnSettings,
     PeakSettings,
+    PrepareSettings,
     ReadSettings,
 )
 
@@ -27,9 +28,11 @@ _common = together(
     shared.table_out,
     shared.features,
     shared.scale("range"),
+    shared.preparing,
     shared.missing("partial"),
     shared.reading,
     shared.running,
+    group("preparing", PrepareSettings),  # first, so that it gets --scale
     group("settings", PeakSettings),
 )
 
@@ -65,7 +68,7 @@ def mountain(
     settings: PeakSettings,
     out: Path | None,
     columns: ColumnSettings,
-    missing: str | None,
+    preparing: PrepareSettings,
     reading: ReadSettings,
     running: Running,
 ) -> None:
@@ -75,7 +78,7 @@ def mountain(
     Example:
       fcm init mountain iris.csv -k 3
     """
-    _seed("mountain", data, settings, out, columns, missing, reading, running)
+    _seed("mountain", data, settings, out, columns, preparing, reading, running)
 
 
 @init.command()
@@ -121,7 +124,7 @@ def subtractive(
     settings: PeakSettings,
     out: Path | None,
     columns: ColumnSettings,
-    missing: str | None,
+    preparing: PrepareSettings,
     reading: ReadSettings,
     running: Running,
 ) -> None:
@@ -136,7 +139,7 @@ def subtractive(
         raise click.UsageError("--reject cannot be above --accept.")
     if settings.k and (was_typed("accept") or was_typed("reject")):
         raise click.UsageError("--accept and --reject find the count, so they cannot go with -k.")
-    _seed("subtractive", data, settings, out, columns, missing, reading, running)
+    _seed("subtractive", data, settings, out, columns, preparing, reading, running)
 
 
 def _seed(
@@ -145,7 +148,7 @@ def _seed(
     settings: PeakSettings,
     out: Path | None,
     columns: ColumnSettings,
-    missing: str | None,
+    preparing: PrepareSettings,
     reading: ReadSettings,
     running: Running,
 ) -> None:
@@ -155,12 +158,11 @@ def _seed(
     from fcm_cli.io.results.centers import centers_table
     from fcm_cli.io.tables.write import write_table
 
-    settings = replace(settings, seed=running.seed)
+    scale = PeakSettings.scale if preparing.scale == "auto" else preparing.scale
+    settings = replace(settings, scale=scale, seed=running.seed)
     with session(running, [data], out) as job, job.table_output(out, streams=False) as (file, form):
         backend = job.open_backend(data, reading)
-        found = api.find_centers(
-            backend, columns, method, settings, missing or "partial", job.listen
-        )
+        found = api.find_centers(backend, columns, method, settings, preparing, job.listen)
         job.display.stop()
         show_peaks(job.screen, found)
-        write_table(file, centers_table(found.dataset.columns, found.centers), form)
+        write_table(file, centers_table(found.centers.columns, found.centers.values), form)

@@ -10,6 +10,7 @@ from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import counted, listed
+from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.explanation import outliers_line, settings_line
 from fcm_cli.report.words import figure, percent
@@ -26,41 +27,43 @@ DRIFTS_SHOWN = 5
 def _show_centers(
     screen: Screen,
     leading: Mapping[str, Sequence[str]],
-    names: Sequence[str],
+    encoding: Encoding,
     centers: Floats,
     spreads: Floats,
 ) -> None:
+    """A category is shown by its commonest level."""
+    header, cells = ["cluster", *leading], [list(map(str, range(len(centers)))), *leading.values()]
     apart = np.ptp(centers, axis=0)  # one wild value must not round the centers together
     spreads = np.where(apart > 0, np.clip(apart, spreads / 1000, spreads), spreads)
-    rows = [
-        [
-            str(index),
-            *cells,
-            *(figure(*pair, digits=3) for pair in zip(center, spreads, strict=True)),
-        ]
-        for index, (center, *cells) in enumerate(zip(centers, *leading.values(), strict=True))
-    ]
-    screen.table(["cluster", *leading, *names], rows)
+    for place, index in enumerate(encoding.numbers):
+        header.append(encoding.columns[index])
+        cells.append([figure(value, spreads[place], digits=3) for value in centers[:, place]])
+    end = len(encoding.numbers)
+    for index, category in encoding.categories.items():
+        shares = centers[:, end : end + len(category.names)]
+        end += len(category.names)
+        header.append(encoding.columns[index])
+        cells.append([f"{category.names[row.argmax()]} {row.max():.0%}" for row in shares])
+    screen.table(header, list(zip(*cells, strict=True)))
 
 
 def show_peaks(screen: Screen, found: Peaks) -> None:
-    peaks, centers, dataset = found.peaks, found.centers, found.dataset
+    peaks, statistics = found.peaks, found.prepared.dataset.statistics
     leading = {"potential": [f"{peak.potential:.8g}" for peak in peaks]}
     if peaks[0].row is not None:
         leading["row"] = [str(peak.row) for peak in peaks]
     screen.say()
     screen.say(
-        (
-            f"{counted(len(peaks), 'center')} from {counted(dataset.statistics.n_rows, 'row')}",
-            "bold",
-        )
+        (f"{counted(len(peaks), 'center')} from {counted(statistics.n_rows, 'row')}", "bold")
     )
-    _show_centers(screen, leading, dataset.columns, centers, dataset.statistics.deviation)
+    encoding = found.prepared.preparation.encoding
+    spreads = encoding.readable_spreads(statistics.mean, statistics.deviation)
+    _show_centers(screen, leading, encoding, found.centers.values, spreads)
 
 
 def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None) -> None:
     assert model.training is not None
-    fitted, left_out = summary.rows_fitted, summary.rows - summary.rows_fitted
+    fitted, left_out = summary.rows_fitted, summary.rows - summary.rows_fitted - summary.wild_rows
     screen.say()
     screen.say(
         (f"{counted(model.k, 'cluster')} in {counted(fitted, 'row')}", "bold"),
@@ -69,17 +72,19 @@ def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None
     leading = {"rows": [f"{size:,}" for size in summary.sizes]}
     if summary.moved:
         leading["moved"] = [f"{distance:.3g}" for distance in summary.moved]
-    _show_centers(screen, leading, model.columns, model.centers, model.training.deviation)
+    spreads = model.encoding.readable_spreads(model.training.mean, model.training.deviation)
+    _show_centers(screen, leading, model.encoding, model.centers, spreads)
     screen.say()
 
     if constant := [
-        n for n, used in zip(model.columns, model.scaling.used, strict=True) if not used
+        n
+        for n, used in zip(model.encoding.encoded_names, model.scaling.used, strict=True)
+        if not used
     ]:
         screen.say(f"Constant, so left out of the distances: {listed(constant)}.")
     if left_out:
-        screen.say(
-            f"Left out of the fit, for missing cells or a weight of 0: {counted(left_out, 'row')}."
-        )
+        why = "missing cells" if model.encoding.row_scale == "none" else "flat rows, missing cells"
+        screen.say(f"Left out of the fit, for {why} or a weight of 0: {counted(left_out, 'row')}.")
     if summary.outliers:
         screen.say(f"{outliers_line(summary)}.")
     lone = [str(index) for index, size in enumerate(summary.sizes) if size <= LONE_ROWS]
@@ -103,12 +108,13 @@ def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None
 
 def show_assignment(screen: Screen, model: Model, result: Assignment) -> None:
     tally = result.tally
-    placed = int(tally.sizes.sum())
+    placed = int(tally.sizes.sum()) + tally.wild
     unplaced = tally.n_rows - placed
     note = f"; {unplaced:,} unassigned for missing cells" if unplaced else ""
     screen.say((counted(tally.n_rows, "row"), "bold"), note)
     if tally.n_rows and (empty := np.flatnonzero(tally.statistics.seen == 0).tolist()):
-        screen.warn(f"Empty in every row: {listed([model.columns[index] for index in empty])}.")
+        names = [model.columns[index] for index in np.unique(model.encoding.groups[empty])]
+        screen.warn(f"Empty in every row: {listed(names)}.")
     elif not tally.n_rows:
         screen.warn("The table has no rows.")
     elif 2 * placed <= tally.n_rows:
@@ -131,8 +137,12 @@ def show_assignment(screen: Screen, model: Model, result: Assignment) -> None:
         screen.say(f"{counted(tally.weak, 'row')} under --min-membership, left without a cluster.")
     if model.training is not None:
         screen.say(f"{counted(tally.outliers, 'outlier')} ({percent(tally.outliers / placed)}).")
+    if tally.wild:
+        screen.say(f"{counted(tally.wild, 'row')} far from all training rows got no cluster.")
     for each in result.moved[:DRIFTS_SHOWN]:
-        before, after = (figure(mean, each.deviation, 3) for mean in (each.before, each.after))
+        before, after = (
+            figure(mean, abs(each.after - each.before), 3) for mean in (each.before, each.after)
+        )
         screen.warn(f"The mean of {each.column} has moved far: {after}, from {before} in training.")
     if (more := len(result.moved) - DRIFTS_SHOWN) > 0:
         screen.warn(f"So have the means of {counted(more, 'more column')}.")

@@ -1,11 +1,10 @@
-"""The first step of a clustering: choosing the scale, m, δ and the start, on a sample."""
+"""The first step of a clustering: choosing m, δ and the start, on a sample."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.clustering.centers import Centers
 from fcm_cli.core.cmeans import shapes
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
@@ -14,8 +13,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.limits import MAX_MATRIX_CELLS
-from fcm_cli.core.prepare.choose import choose_scaling
-from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.prepare.choose import Prepared
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.search.start import (
@@ -32,57 +30,50 @@ from fcm_cli.core.settings import FitSettings, PeakSettings
 class Plan:
     """All that the final fit needs."""
 
-    scaling: Scaling
     sample: Sample
     start: Clusters
     keeps_numbers: bool = False  # the start's order gives the cluster numbers
 
 
 def choose(
-    dataset: Dataset, settings: FitSettings, given: Model | Floats | None, listen: Listener
+    prepared: Prepared, settings: FitSettings, given: Centers | Clusters | None, listen: Listener
 ) -> Plan:
-    """`given` is centers in the data's units, or an earlier model whose scaling is kept."""
+    """`given` clusters are those of an earlier model, whose preparation is kept."""
+    dataset, scaling = prepared.dataset, prepared.preparation.scaling
     check_shape(dataset, settings.shape, settings.k or 1)
     if given is None and settings.init in PEAK_METHODS:
         peaks = PeakSettings(k=settings.k, seed=settings.seed)
-        given = PEAK_METHODS[settings.init](dataset, peaks, listen)
-    if isinstance(given, np.ndarray) and len(np.unique(given, axis=0)) < len(given):
-        raise FcmError("The start repeats a center, and equal centers can never part.")
-    k = len(given) if isinstance(given, np.ndarray) else settings.k
+        given = peak_centers(prepared, settings.init, peaks, listen)
+    if isinstance(given, Centers):
+        if len(np.unique(given.values, axis=0)) < len(given.values):
+            raise FcmError("The start repeats a center, and equal centers can never part.")
+        encoded = prepared.preparation.encoding.encode_readable(given.columns, given.values)
+        given = Spheres(scaling.apply(encoded))
+    k = settings.k if given is None else len(given)
     assert k is not None
     points = dataset.search_sample(k)
     announce_sample(dataset, points, listen)
-
-    solved: dict[str, Clusters] = {}  # by scale, so that no search runs twice
-
-    def hard(scaling: Scaling) -> Clusters:
-        if scaling.name not in solved:
-            solved[scaling.name] = hard_solution(
-                Sample(scaling.points(points), listen), k, settings
-            )
-        return solved[scaling.name]
-
-    def classes_in(scaling: Scaling) -> list[Ints]:
-        return Sample(scaling.points(points)).classes(hard(scaling)).members
-
-    if isinstance(given, Model):
-        scaling = given.scaling
-    else:
-        scaling = choose_scaling(dataset, points, settings.scale, classes_in, listen)
     sample = Sample(scaling.points(points), listen)
     if given is None and settings.init == "auto":
-        return Plan(scaling, sample, default_start(sample, hard(scaling), settings))
+        return Plan(sample, default_start(sample, hard_solution(sample, k, settings), settings))
 
     m, delta = settings.m, settings.delta
     if m is None or (settings.noise and delta is None):
-        searched = with_fuzzifier(sample, with_noise(sample, hard(scaling), settings), settings)
-        m, delta = searched.m, searched.noise
+        hard = with_noise(sample, hard_solution(sample, k, settings), settings)
+        m, delta = with_fuzzifier(sample, hard, settings).m, hard.noise
     if given is None:
         box = scaling.box(dataset.statistics)
-        return Plan(scaling, sample, random_start(sample, k, m, delta, box, settings))
-    start = given.clusters if isinstance(given, Model) else Spheres(scaling.apply(given))
-    start = shapes.BY_NAME[settings.shape].starting_from(replace(start, m=m, noise=delta))
-    return Plan(scaling, sample, start, keeps_numbers=True)
+        return Plan(sample, random_start(sample, k, m, delta, box, settings))
+    start = shapes.BY_NAME[settings.shape].starting_from(replace(given, m=m, noise=delta))
+    return Plan(sample, start, keeps_numbers=True)
+
+
+def peak_centers(
+    prepared: Prepared, method: str, settings: PeakSettings, listen: Listener
+) -> Centers:
+    encoding = prepared.preparation.encoding
+    encoded = PEAK_METHODS[method](prepared.dataset, settings, listen)
+    return Centers(encoding.readable_names, encoding.readable(encoded))
 
 
 def announce_sample(dataset: Dataset, points: Points, listen: Listener) -> None:

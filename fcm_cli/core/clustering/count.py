@@ -1,25 +1,23 @@
 """The first step of a clustering whose k is not given: counting the clusters, on a sample."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Ints
 from fcm_cli.core.clustering.choose import Plan, announce_sample, check_shape
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
-from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
+from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.statistics import ColumnStatistics
-from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.core.prepare.choose import choose_scaling
-from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.prepare.choose import Prepared
+from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.search.count import anneal, auto, density, sweep
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.k_search import KSearch, Limits
-from fcm_cli.core.search.count.smoothing import independent, muted_outside, smoothed, tame_box
+from fcm_cli.core.search.count.smoothing import independent, smoothed
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.start import default_start
@@ -29,20 +27,19 @@ from fcm_cli.core.settings import CountSettings, FitSettings
 METHODS = {"auto": auto.find, "anneal": anneal.find, "density": density.find, "sweep": sweep.find}
 # Tuned on synthetic mixtures with uniform rows added.
 TRIAL_K = 6  # the textbook methods choose their m at this k
-MOST_WILD = 0.2  # of the rows
 TAIL = 3  # a row this much thinner, in logarithms, is in no class's body
 
 
 @dataclass(frozen=True)
 class Counted:
-    dataset: Dataset  # with wild rows at a weight of 0
     plan: Plan
     search: KSearch
 
 
 def count(
-    dataset: Dataset, counting: CountSettings, settings: FitSettings, listen: Listener
+    prepared: Prepared, counting: CountSettings, settings: FitSettings, listen: Listener
 ) -> Counted:
+    dataset, scaling = prepared.dataset, prepared.preparation.scaling
     check_shape(dataset, settings.shape, 1)
     points = dataset.draw(SEARCH_ROWS)
     announce_sample(dataset, points, listen)
@@ -50,22 +47,14 @@ def count(
     if counting.min_size:
         min_size = max(1, round(counting.min_size * len(points) / dataset.statistics.n_rows))
     if counting.method == "auto":
-        dataset = _tamed(dataset, points, min_size, listen)
-        points = independent(dataset.draw(SEARCH_ROWS))
+        points = independent(points)
     n_distinct = dataset.count_distinct(points, MAX_CLUSTERS)
     limits = Limits.of(counting, len(points), n_distinct, min_size)
 
-    searched: dict[str, _Classes] = {}  # by scale, so that no search runs twice
-
-    def search(scaling: Scaling) -> _Classes:
-        if scaling.name not in searched:
-            searched[scaling.name] = _search(points, scaling, counting, limits, settings, listen)
-        return searched[scaling.name]
-
-    scaling = choose_scaling(
-        dataset, points, settings.scale, lambda each: search(each).members, listen
+    classes, scaled = (
+        _search(points, scaling, counting, limits, settings, listen),
+        scaling.points(points),
     )
-    classes, scaled = search(scaling), scaling.points(points)
     found = Spheres(np.array([ColumnStatistics.of(scaled[rows]).mean for rows in classes.members]))
     check_shape(dataset, settings.shape, len(found))
     sample = Sample(scaling.points(dataset.search_sample(len(found))), listen)
@@ -73,18 +62,8 @@ def count(
     if settings.restarts and settings.restarts > 1:
         fits.append(hard_search(sample, len(found), settings.seed, settings.restarts - 1))
     hard = min(fits, key=lambda fit: fit.error).clusters
-    plan = Plan(scaling, sample, default_start(sample, hard, settings, found))
-    return Counted(dataset, plan, classes.search)
-
-
-def _tamed(dataset: Dataset, sample: Points, min_size: int, listen: Listener) -> Dataset:
-    mute = partial(muted_outside, tame_box(sample, min_size))
-    n_wild = int(np.sum(mute(sample).weights == 0))
-    if not 0 < n_wild <= MOST_WILD * len(sample):
-        return dataset
-    text = f"{counted(n_wild, 'sampled row')} far from all others, too few for a cluster"
-    listen(Choice("ignored", text, "min_size=1"))
-    return dataset.changed(mute)
+    plan = Plan(sample, default_start(sample, hard, settings, found))
+    return Counted(plan, classes.search)
 
 
 @dataclass(frozen=True)

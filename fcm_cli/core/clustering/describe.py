@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.choose import Plan
 from fcm_cli.core.clustering.fit import SHOWN_ROWS, Fitted
 from fcm_cli.core.clustering.members import Members, reaches
@@ -13,10 +13,9 @@ from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.validity import Indices, validity_indices
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.sampling import uniform_by_position
 from fcm_cli.core.errors import Message, counted
-from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.prepare.choose import Prepared
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
 from fcm_cli.core.search.sample import Sample
@@ -34,15 +33,16 @@ class Clustering:
     indices: Indices
     members: Members
     n_rows: int
-    shown: Points  # seeded rows and each cluster's examples, in the data's units
+    n_wild: int
+    shown: Ints  # the positions of seeded rows, and of each cluster's examples
     doubts: list[Message]  # why the result may not be trusted
     skipped: dict[str, str] = field(default_factory=dict)  # columns that are no features, and why
     count: Count | None = None  # if k was searched for
     moved: Floats | None = None  # after a refit: how far each center went
 
 
-def describe(dataset: Dataset, plan: Plan, fitted: Fitted, settings: FitSettings) -> Clustering:
-    model, scaling, statistics = fitted.model, plan.scaling, dataset.statistics
+def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettings) -> Clustering:
+    model, scaling, statistics = fitted.model, fitted.model.scaling, prepared.dataset.statistics
     clusters = model.clusters
     reach = reaches(plan.sample.classes(clusters), plan.sample.weights, clusters.centers)
     training = Training(reach, np.zeros(model.k), statistics.mean, statistics.deviation)
@@ -51,25 +51,26 @@ def describe(dataset: Dataset, plan: Plan, fitted: Fitted, settings: FitSettings
 
     mean, seeded = scaling.apply(statistics.mean), scaling.points(fitted.shown)
     error, indices = validity_indices(fitted.rows, clusters, mean, seeded)
-    shown = _with_examples(fitted.shown, members.examples.points, dataset, scaling)
+    shown = _with_examples(fitted.shown.positions, members.examples.positions, prepared.dataset)
     doubts = _doubts(plan.sample, fitted.solution, settings)
     return Clustering(
-        model, fitted.solution, error, indices, members, statistics.n_rows, shown, doubts
+        model,
+        fitted.solution,
+        error,
+        indices,
+        members,
+        statistics.n_rows,
+        prepared.n_wild,
+        shown,
+        doubts,
     )
 
 
-def _with_examples(shown: Points, examples: Points, dataset: Dataset, scaling: Scaling) -> Points:
-    # Fourteen digits of the column's largest value drop what scaling there and back has added.
-    sizes = np.maximum(np.abs(dataset.statistics.low), np.abs(dataset.statistics.high))
-    decimals = 13 - np.floor(np.log10(np.maximum(sizes, 1e-100))).astype(int)
-    values = np.array(
-        [list(map(round, row, decimals.tolist())) for row in scaling.undo(examples.values).tolist()]
-    ).reshape(-1, len(sizes))
+def _with_examples(seeded: Ints, examples: Ints, dataset: Dataset) -> Ints:
     if dataset.statistics.n_rows > SHOWN_ROWS:
-        order = np.argsort(uniform_by_position(shown.positions, dataset.seed))
-        shown = shown[order[: max(SHOWN_ROWS - len(examples), SHOWN_ROWS // 2)]]
-    both = Points.joined([shown, examples.with_values(values)])
-    return both[np.unique(both.positions, return_index=True)[1]]
+        order = np.argsort(uniform_by_position(seeded, dataset.seed))
+        seeded = seeded[order[: max(SHOWN_ROWS - len(examples), SHOWN_ROWS // 2)]]
+    return np.union1d(seeded, examples)
 
 
 def _doubts(sample: Sample, solution: Solution, settings: FitSettings) -> list[Message]:

@@ -1,6 +1,6 @@
 """The second step of a clustering: c-means on all rows, from the start that was chosen."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
@@ -9,9 +9,9 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.choose import Plan
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.cmeans.loop import Solution, cmeans
-from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points, Rows
 from fcm_cli.core.events import Choice, Iteration, Listener
+from fcm_cli.core.prepare.choose import Prepared
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import FitSettings
 
@@ -23,26 +23,26 @@ class Fitted:
     model: Model
     solution: Solution
     rows: Rows[Block]
-    shown: Points  # seeded rows for the silhouette and the figures, in the data's units
+    shown: Points  # seeded rows for the silhouette and the figures, encoded
 
 
-def fit(dataset: Dataset, plan: Plan, settings: FitSettings, listen: Listener) -> Fitted:
-    scaling = plan.scaling
+def fit(prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener) -> Fitted:
+    dataset, scaling = prepared.dataset, prepared.preparation.scaling
     if plan.start.noise is not None and settings.delta is None:
         text = f"delta {plan.start.noise:.6g}, the widest cluster's reach"
         listen(Choice("noise", text, "noise=DELTA"))
     shown = dataset.draw(SHOWN_ROWS)
     rows = dataset.converted(scaling.block)
-    solution = cmeans(rows, plan.start, settings.stop, lambda *step: listen(Iteration(*step)))
+    accelerate = settings.init == "auto" and settings.stop.tol > 0 and plan.start.m > 1
+    solution = cmeans(
+        rows, plan.start, settings.stop, lambda *step: listen(Iteration(*step)), accelerate
+    )
 
     clusters = solution.clusters
     if not plan.keeps_numbers:
         names = list(compress(dataset.columns, scaling.used))
         clusters = clusters[_canonical_order(clusters.centers, plan.sample, names)]
-    centers = scaling.undo(clusters.centers)
-    clusters = replace(clusters, centers=scaling.apply(centers))  # as they will be read back
-    model = Model(dataset.columns, scaling, centers, clusters, settings.missing)
-    return Fitted(model, solution, rows, shown)
+    return Fitted(Model(prepared.preparation, clusters, settings.missing), solution, rows, shown)
 
 
 def _canonical_order(centers: Floats, sample: Sample, names: list[str]) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, far_fence, members
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.data.rows import Block, Points, total
+from fcm_cli.core.data.rows import Block, total
 from fcm_cli.core.search.sample import ROWS_FOR_A_FENCE, Classes
 
 EXAMPLES = 3
@@ -49,9 +49,9 @@ def by_distance_ratio(cluster: Ints, ratios: Floats, k: int) -> list[Ints]:
 
 @dataclass(frozen=True)
 class Examples:
-    """The most typical and most borderline rows so far, scaled."""
+    """The most typical and most borderline rows so far."""
 
-    points: Points
+    positions: Ints
     cluster: Ints
     ratios: Floats
 
@@ -59,11 +59,11 @@ class Examples:
         ranked = by_distance_ratio(self.cluster, self.ratios, k)
         ends = [end for rows in ranked for end in (rows[:EXAMPLES], rows[-EXAMPLES:])]
         kept = np.unique(np.concatenate(ends))
-        return Examples(self.points[kept], self.cluster[kept], self.ratios[kept])
+        return Examples(self.positions[kept], self.cluster[kept], self.ratios[kept])
 
     def __add__(self, other: "Examples") -> "Examples":
         return Examples(
-            Points.joined([self.points, other.points]),
+            np.concatenate([self.positions, other.positions]),
             np.concatenate([self.cluster, other.cluster]),
             np.concatenate([self.ratios, other.ratios]),
         )
@@ -83,7 +83,7 @@ class Members:
             cluster, _, outlier = model.classify(squared)
             sizes = np.bincount(cluster + 1, minlength=model.k + 1)[1:]
             weights = np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float)
-            examples = Examples(tile.points(), cluster, distance_ratios(squared, cluster))
+            examples = Examples(tile.positions, cluster, distance_ratios(squared, cluster))
             return cls(sizes, weights, int(outlier.sum()), examples)
 
         return total(map(count, model.clusters.tiles(block))).thinned()

@@ -1,14 +1,17 @@
 """The model: all that it takes to label a row."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, spans
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
-from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points, placeable
-from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points
+from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.preparation import EncodedRows, Preparation
+from fcm_cli.core.prepare.steps.scaling import Scaling
 
 NOISE = -1
 
@@ -19,25 +22,30 @@ class Training:
 
     reach: Floats  # (k,), the distance past which a row is an outlier
     shares: Floats  # (k,)
-    mean: Floats  # (d,)
-    deviation: Floats  # (d,)
+    mean: Floats  # of each encoded column
+    deviation: Floats
 
 
 @dataclass(frozen=True)
 class Labels:
-    placed: Bools  # (n,); where False, the other fields mean nothing
-    memberships: Floats  # (k, n), with the noise cluster's in one more row
+    rows: EncodedRows  # where a row is not `placed`, the other fields mean nothing
+    squared: Floats  # (k, n) distances, with the noise cluster's in one more row
+    memberships: Floats  # likewise
     cluster: Ints
     distance: Floats  # to the nearest center
     outlier: Bools
 
+    @property
+    def assigned(self) -> Bools:
+        """A wild row belongs to no cluster, unless it is the noise."""
+        assigned: Bools = self.rows.placed & (~self.rows.wild | (self.cluster == NOISE))
+        return assigned
+
 
 @dataclass(frozen=True)
 class Model:
-    columns: tuple[str, ...]
-    scaling: Scaling
-    centers: Floats  # (k, d), in the data's units
-    clusters: Clusters
+    preparation: Preparation
+    clusters: Clusters  # in the prepared space
     missing: str = "partial"
     training: Training | None = None  # bare centers have none
     weights: str | None = None  # the column that a refit takes its weights from
@@ -46,7 +54,24 @@ class Model:
     @classmethod
     def unscaled(cls, columns: tuple[str, ...], centers: Floats, m: float) -> "Model":
         scaling = Scaling("none", np.median(centers, axis=0), np.ones(len(columns)))
-        return cls(columns, scaling, centers, Spheres(scaling.apply(centers), m))
+        return cls(Preparation(Encoding(columns), scaling), Spheres(scaling.apply(centers), m))
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.preparation.encoding
+
+    @property
+    def scaling(self) -> Scaling:
+        return self.preparation.scaling
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.encoding.columns
+
+    @cached_property
+    def centers(self) -> Floats:
+        """In the data's units, under `encoding.readable_names`."""
+        return self.preparation.readable(self.clusters.centers)
 
     @property
     def k(self) -> int:
@@ -64,23 +89,17 @@ class Model:
     def noise(self) -> float | None:
         return self.clusters.noise
 
-    def distances(self, values: Floats) -> tuple[Floats, Bools]:
-        """The squared distances of rows (n, d) in the data's units, and which rows have any."""
-        scaled = self.scaling.apply(values)
-        placed = placeable(values, self.missing) & placeable(scaled, "partial")
-        scaled[~placed] = 0
-        squared = np.empty((self.k + (self.noise is not None), len(values)))
-        for span in spans(len(values), BLOCK_ROWS):
-            squared[:, span] = self.clusters.distances(Block.of(Points.of(scaled[span])))
-        return squared, placed
-
-    def label(self, values: Floats) -> Labels:
+    def label(self, raw: Floats) -> Labels:
         """O(n k d) time, O(n k) memory."""
-        squared, placed = self.distances(values)
+        rows = self.preparation.encode(raw, self.missing)
+        scaled = self.scaling.apply(rows.values)
+        scaled[~rows.placed] = 0
+        squared = np.empty((self.k + (self.noise is not None), len(raw)))
+        for span in spans(len(raw), BLOCK_ROWS):
+            squared[:, span] = self.clusters.distances(Block.of(Points.of(scaled[span])))
         cluster, distance, outlier = self.classify(squared)
-        return Labels(
-            placed, self.clusters.memberships(squared), cluster, distance, outlier & placed
-        )
+        outlier = (outlier | rows.wild | rows.unfamiliar.any(axis=1)) & rows.placed
+        return Labels(rows, squared, self.clusters.memberships(squared), cluster, distance, outlier)
 
     def classify(self, squared: Floats) -> tuple[Ints, Floats, Bools]:
         """Each row's cluster, its distance to the nearest center, and whether it is an outlier."""

@@ -1,14 +1,18 @@
 """A refit: what a new fit takes over from an earlier model, and how far its centers went."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, neighbour_gaps
+from fcm_cli.core.arrays import Floats, Ints, neighbour_gaps
+from fcm_cli.core.clustering.drift import unfamiliar_problems
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import Message, listed
 from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.prepare.preparation import Preparation
 from fcm_cli.core.settings import FitSettings
 
 
@@ -16,7 +20,7 @@ from fcm_cli.core.settings import FitSettings
 class Inherited:
     settings: FitSettings
     weights: str | None
-    start: Model | Floats  # the model if its scaling is kept, and otherwise its centers
+    keeps_preparation: bool
 
 
 def inherit(
@@ -24,33 +28,53 @@ def inherit(
 ) -> Inherited:
     """The earlier model supplies whatever the user left open."""
     kept = ["the columns", "the cluster numbers"]
-    keeps_scaling = "scale" not in settings.given or settings.scale == earlier.scaling.name
-    if keeps_scaling:
-        kept.append("the scaling")
+    if "row_scale" not in settings.given:
+        settings = replace(settings, row_scale=earlier.encoding.row_scale)
+    keeps_preparation = (
+        ("scale" not in settings.given or settings.scale == earlier.scaling.name)
+        and "transform" not in settings.given
+        and settings.row_scale == earlier.encoding.row_scale
+    )
+    if keeps_preparation:
+        kept.append("the preparation")
+    if settings.na is None:
+        settings = replace(settings, na=earlier.preparation.na)
     for name in ("m", "missing", "shape"):
         if name not in settings.given:
             settings = replace(settings, **{name: getattr(earlier, name)})
             kept.append(f"{name} {getattr(earlier, name)}")
     if "noise" not in settings.given and earlier.noise is not None:
-        settings = replace(settings, noise=True, delta=earlier.noise if keeps_scaling else None)
+        settings = replace(settings, noise=True, delta=earlier.noise if keeps_preparation else None)
         kept.append("the noise cluster")
     if weights is None and earlier.weights:
         weights = earlier.weights
         kept.append(f"the weights in {weights}")
     listen(Choice("kept", ", ".join(kept), "init"))
-    return Inherited(settings, weights, earlier if keeps_scaling else earlier.centers)
+    return Inherited(settings, weights, keeps_preparation)
 
 
-def warn_of_ignored_columns(earlier: Model, dataset: Dataset, listen: Listener) -> None:
-    ignored = np.flatnonzero(dataset.statistics.varies & ~earlier.scaling.used)
+def warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, listen: Listener) -> None:
+    if earlier.encoding.transforms or earlier.encoding.categories:
+        counts = raw.rows.reduce(partial(_count_unfamiliar, earlier.preparation))
+        for problem in unfamiliar_problems(earlier.encoding, counts):
+            listen(Caution(Message(problem, "Add `scale=auto` to prepare the table anew.")))
+
+
+def _count_unfamiliar(preparation: Preparation, points: Points) -> Ints:
+    counts: Ints = preparation.encode(points.values, "partial").unfamiliar.sum(axis=0)
+    return counts
+
+
+def warn_of_ignored_columns(earlier: Model, encoded: Dataset, listen: Listener) -> None:
+    ignored = np.flatnonzero(encoded.statistics.varies & ~earlier.scaling.used)
     if len(ignored):
-        names = listed([earlier.columns[index] for index in ignored])
+        names = listed([encoded.columns[index] for index in ignored])
         problem = f"Constant in the earlier run, and so still left out: {names}."
         listen(Caution(Message(problem, "Add `scale=auto` to use it.")))
 
 
-def distances_moved(earlier: Model, model: Model, listen: Listener) -> Floats:
-    before = model.scaling.apply(earlier.centers)
+def distances_moved(before: Floats, model: Model, listen: Listener) -> Floats:
+    """From the centers `before`, which are in the model's prepared space."""
     moved: Floats = np.linalg.norm(model.clusters.centers - before, axis=1)
     if strayed := [str(index) for index in np.flatnonzero(moved > neighbour_gaps(before) / 2)]:
         problem = "Moved over half the way to a neighbour, and may now mean something else"

@@ -1,6 +1,6 @@
 """A dataset: the rows of the features, their statistics, and seeded samples of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TypeVar
@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, quantiles
+from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.data.rows import LocalRows, Points, Rows
 from fcm_cli.core.data.sampling import DistinctRows, drawn_from
 from fcm_cli.core.data.statistics import ColumnStatistics
@@ -17,12 +18,7 @@ from fcm_cli.core.errors import FcmError, counted
 SEARCH_ROWS = 20_000
 SEARCH_ROWS_PER_CLUSTER = 50
 
-T = TypeVar("T")
-
-
-def unnamed(n_columns: int) -> list[str]:
-    """What columns without names are called."""
-    return [f"x{index + 1}" for index in range(n_columns)]
+T = TypeVar("T", bound=Sized)
 
 
 class RowSource:
@@ -44,19 +40,26 @@ class RowSource:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Everything here is in the data's units. It can be fitted any number of times."""
+    """Everything here is unscaled. It can be fitted any number of times."""
 
     source: RowSource
     columns: tuple[str, ...]
     statistics: ColumnStatistics
     seed: int
+    categories: tuple[int, ...] = ()  # the columns that hold the numbers of levels
 
     @classmethod
-    def read(cls, read: Callable[[], Rows[Points]], columns: Sequence[str], seed: int) -> "Dataset":
+    def read(
+        cls,
+        read: Callable[[], Rows[Points]],
+        columns: Sequence[str],
+        seed: int,
+        categories: Sequence[int] = (),
+    ) -> "Dataset":
         source = RowSource(read)
         statistics = source.rows().reduce(ColumnStatistics.of)
         statistics.check(columns)
-        return cls(source, tuple(columns), statistics, seed)
+        return cls(source, tuple(columns), statistics, seed, tuple(categories))
 
     @classmethod
     def of(cls, points: Points, seed: int = 0) -> "Dataset":
@@ -71,9 +74,14 @@ class Dataset:
         """`function` of each block. The results take the blocks' place in memory."""
         return self.source.take().convert(function)
 
-    def changed(self, function: Callable[[Points], Points]) -> "Dataset":
-        """The dataset of `function` of each block."""
-        return Dataset.read(partial(self.converted, function), self.columns, self.seed)
+    def changed(
+        self, function: Callable[[Points], Points], columns: Sequence[str] | None = None
+    ) -> "Dataset":
+        """The dataset of `function` of each block. New `columns` are all numbers."""
+        read = partial(self.converted, function)
+        if columns is None:
+            return Dataset.read(read, self.columns, self.seed, self.categories)
+        return Dataset.read(read, columns, self.seed)
 
     def draw(self, size: float, favour_far: bool = False) -> Points:
         """About `size` rows, chosen by position and seed, weighted to stand for all the rows.

@@ -2,13 +2,14 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sized
+from dataclasses import dataclass, field
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, even_spans, spans, squared_norms
+from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Counter, ignore
 from fcm_cli.core.parallel import ordered_map, ordered_sum
 
@@ -22,6 +23,7 @@ class Points:
     values: Floats  # (n, d), NaN for a missing cell
     weights: Floats  # (n,)
     positions: Ints  # (n,), each row's place in the input, from 0
+    level_names: Mapping[float, str] = field(default_factory=dict)  # of any categories
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None = None, first: int = 0) -> Self:
@@ -39,10 +41,12 @@ class Points:
         return len(self.weights)
 
     def __getitem__(self, which: slice | Ints | Bools) -> "Points":
-        return Points(self.values[which], self.weights[which], self.positions[which])
+        return Points(
+            self.values[which], self.weights[which], self.positions[which], self.level_names
+        )
 
     def with_values(self, values: Floats) -> "Points":
-        return Points(values, self.weights, self.positions)
+        return Points(values, self.weights, self.positions, self.level_names)
 
     def blocks(self, missing: str = "partial") -> list["Points"]:
         """Cut by position into blocks, less the rows that add nothing to a fit."""
@@ -106,12 +110,6 @@ class Block:
         stretch: Floats = len(self.observed) / np.maximum(self.observed.sum(axis=0), 1)
         return stretch
 
-    def points(self) -> Points:
-        columns = self.columns
-        if self.observed is not None:
-            columns = np.where(self.observed, columns, np.nan)
-        return Points(columns.T, self.weights, self.positions)
-
 
 class Summable(Protocol):
     def __add__(self, other: Any, /) -> Any: ...
@@ -119,7 +117,7 @@ class Summable(Protocol):
 
 B = TypeVar("B")
 B_co = TypeVar("B_co", covariant=True)
-C = TypeVar("C")
+C = TypeVar("C", bound=Sized)
 S = TypeVar("S", bound=Summable)
 
 
@@ -139,7 +137,10 @@ class Rows(Protocol[B_co]):
         """The sum of `function` over the blocks, added in a fixed order."""
 
     def convert(self, function: Callable[[B_co], C]) -> "Rows[C]":
-        """Replace each block by `function` of it, in place. Use only the result afterwards."""
+        """Replace each block by `function` of it, in place. Use only the result afterwards.
+
+        Blocks that come out empty are dropped.
+        """
 
 
 class Store(Protocol):
@@ -153,16 +154,33 @@ class Store(Protocol):
 @dataclass(frozen=True)
 class LocalRows(Generic[B]):
     store: Store
+    emptied: frozenset[int] = frozenset()
+
+    @functools.cached_property
+    def _filled(self) -> list[int]:
+        return [index for index in range(len(self.store)) if index not in self.emptied]
 
     def reduce(self, function: Callable[[B], S], progress: Counter = ignore) -> S:
-        result: S = ordered_sum(lambda at: function(self.store[at]), len(self.store), progress)
+        filled = self._filled
+        result: S = ordered_sum(lambda at: function(self.store[filled[at]]), len(filled), progress)
         return result
 
     def convert(self, function: Callable[[B], C]) -> Rows[Any]:
-        converted = ordered_map(lambda index: function(self.store[index]), range(len(self.store)))
-        for index, block in enumerate(converted):
+        emptied = set(self.emptied)
+        converted = ordered_map(lambda index: function(self.store[index]), self._filled)
+        for index, block in zip(self._filled, converted, strict=True):
             self.store[index] = block
-        return LocalRows(self.store)
+            if not len(block):
+                emptied.add(index)
+        if len(emptied) == len(self.store):
+            raise nothing_left()
+        return LocalRows(self.store, frozenset(emptied))
+
+
+def nothing_left() -> FcmError:
+    return FcmError(
+        "No row is left that can be measured.", "Check `missing`, `na` and `row_scale`."
+    )
 
 
 def packed(points: Points) -> LocalRows[Block]:

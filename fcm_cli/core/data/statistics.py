@@ -11,7 +11,7 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.limits import MIN_MAGNITUDE
+from fcm_cli.core.limits import MIN_MAGNITUDE, ROUNDING
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class ColumnStatistics:
 
     @property
     def varies(self) -> Bools:
-        return self.high > self.low
+        return self.high - self.low > ROUNDING * np.maximum(np.abs(self.low), np.abs(self.high))
 
     def check(self, columns: Sequence[str]) -> None:
         """Refuse the columns that no distance can be built from."""

@@ -1,68 +1,90 @@
-"""Choosing the scale: none where the columns are alike, else the one that clusters better."""
+"""Choosing a table's preparation from its rows. It does not depend on the number of clusters."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
-import numpy as np
-
-from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.prepare.scaling import Scaling
-
-# Tuned on Iris, wine, digits, the penguins and the 12 search sets.
-ALIKE_DEVIATIONS = 3
-ALIKE_RANGES = 30
-
-
-def choose_scaling(
-    dataset: Dataset,
-    points: Points,
-    asked: str,
-    classes_in: Callable[[Scaling], list[Ints]],
-    listen: Listener,
-) -> Scaling:
-    """`classes_in` clusters the sample `points` in a scaling. It is called only if that matters."""
-    if asked != "auto":
-        return Scaling.of(dataset, asked)
-    unscaled = Scaling.of(dataset, "none")
-    if _are_alike(dataset.statistics):
-        listen(Choice("scale", "none, as the columns spread alike", "scale"))
-        return unscaled
-    best = max(
-        (unscaled, Scaling.of(dataset, "standard")),
-        key=lambda scaling: partition_density(points, classes_in(scaling)),
-    )
-    other = "standardised" if best is unscaled else "unscaled"
-    text = f"{best.name}, which gives denser clusters than the {other} columns"
-    listen(Choice("scale", text, "scale"))
-    return best
+from fcm_cli.core.prepare.choose_cleaning import count_wild, find_codes, find_fences
+from fcm_cli.core.prepare.choose_encoding import announce, as_asked, natural_encoding
+from fcm_cli.core.prepare.choose_scaling import choose_scaling
+from fcm_cli.core.prepare.columns import even_sample
+from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.preparation import Codes, Preparation, usable, without_codes
+from fcm_cli.core.prepare.steps.row_scale import differ_mostly_in_level
+from fcm_cli.core.prepare.steps.wild import Fences
+from fcm_cli.core.settings import PrepareSettings
 
 
-def _are_alike(statistics: ColumnStatistics) -> bool:
-    deviations = np.sort(statistics.deviation[statistics.varies])
-    ranges = (statistics.high - statistics.low)[statistics.varies]
-    return bool(
-        deviations[-1] < ALIKE_DEVIATIONS * deviations[(len(deviations) - 1) // 2]
-        and ranges.max() < ALIKE_RANGES * ranges.min()
-    )
+@dataclass(frozen=True)
+class Prepared:
+    preparation: Preparation
+    dataset: Dataset  # encoded, and without the wild rows
+    n_wild: int
 
 
-def smallest_steps(values: Floats) -> Floats:
-    """Each column's least gap h between distinct values, or 0."""
-    steps = np.diff(np.sort(values, axis=0), axis=0)
-    smallest = np.min(steps, axis=0, where=steps > 0, initial=np.inf)
-    return np.where(np.isfinite(smallest), smallest, 0)
+def prepare(
+    raw: Dataset, settings: PrepareSettings, listen: Listener, earlier: Preparation | None = None
+) -> Prepared:
+    """An `earlier` preparation keeps its encoding and scaling. Cleaning is always chosen anew."""
+    as_typed = settings.scale == "none"
+    sample, codes = even_sample(raw), dict(earlier.codes if earlier else {})
+    if settings.na is not None:
+        codes = {}
+    elif not as_typed:
+        codes |= find_codes(raw, sample, settings.missing, listen)
+    if codes:
+        raw = raw.changed(partial(_decoded, codes, settings.missing))
+        sample = even_sample(raw)
+
+    natural, alike = natural_encoding(raw, sample)
+    if earlier:
+        encoding = earlier.encoding
+    else:
+        encoding = as_asked(natural, raw, sample, settings)
+        announce(encoding, listen)
+
+    fences, n_wild = None, 0
+    drops_wild = settings.wild == "drop" if settings.wild else not as_typed
+    if drops_wild and encoding.row_scale == "none":
+        fences = find_fences(raw, sample, natural, alike)
+        n_wild = count_wild(raw, fences, listen)
+    encoded = raw
+    if n_wild or not encoding.changes_nothing:
+        change = partial(_encoded, encoding, fences, settings.missing)
+        encoded = raw.changed(change, encoding.encoded_names)
+
+    if earlier:
+        scaling = earlier.scaling
+    else:
+        one_unit = _share_a_unit(encoding, alike, int(raw.statistics.varies.sum()))
+        scaling = choose_scaling(encoded, encoding, settings.scale, one_unit, listen)
+        if one_unit and encoding.row_scale == "none" and not encoding.places:
+            _hint_at_row_scale(encoding.encode(sample), listen)
+    return Prepared(Preparation(encoding, scaling, fences, codes, settings.na), encoded, n_wild)
 
 
-def partition_density(points: Points, classes: list[Ints]) -> float:
-    """Σ p ln p − ½ Σ ln(pooled variance). Compare it only between partitions of the same points."""
-    profiles = [ColumnStatistics.of(points[rows]) for rows in classes if len(rows)]
-    shares = np.array([statistics.weight for statistics in profiles])
-    shares /= shares.sum()
-    seen = np.sum([statistics.seen for statistics in profiles], axis=0)
-    scatter = np.sum([statistics.scatter for statistics in profiles], axis=0)
-    rounding = smallest_steps(points.values) ** 2 / 12  # or a 0/1 column is infinitely dense
-    variances = scatter[seen > 0] / seen[seen > 0] + rounding[seen > 0]
-    return float(shares @ np.log(shares) - np.log(variances[variances > 0]).sum() / 2)
+def _decoded(codes: Codes, missing: str, points: Points) -> Points:
+    return usable(points, without_codes(codes, points.values), missing)
+
+
+def _encoded(encoding: Encoding, fences: Fences | None, missing: str, points: Points) -> Points:
+    tame = fences is None or ~fences.outside(points.values)
+    return usable(points, encoding.encode(points.values), missing, tame)
+
+
+def _share_a_unit(encoding: Encoding, alike: bool, varying: int) -> bool:
+    if encoding.categories or encoding.places:
+        return not encoding.categories and not encoding.measures and len(encoding.places) == 1
+    if encoding.row_scale != "none":
+        return True
+    some_are_transformed = 0 < len(encoding.transforms) < varying
+    return alike and not some_are_transformed
+
+
+def _hint_at_row_scale(sample: Floats, listen: Listener) -> None:
+    if differ_mostly_in_level(sample):
+        text = "rows differ mostly in their overall level; scale each to cluster their shapes"
+        listen(Choice("hint", text, "row_scale=standard"))

@@ -11,7 +11,7 @@ from fcm_cli.core.data.rows import Points, Rows, total
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Iteration, Listener, ignore
 from fcm_cli.core.limits import MAX_RULE_TERMS
-from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.rules.errors import Residuals
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.outputs import Form

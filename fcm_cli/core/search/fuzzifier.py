@@ -1,19 +1,26 @@
-"""Choosing m: the largest on a ladder at which the clusters do not run together."""
+"""Choosing m: the largest on a ladder that keeps the clusters of the hard solution."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import neighbour_gaps
+from fcm_cli.core.arrays import CACHE_CELLS, Ints, neighbour_gaps
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.limits import ROUNDING
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import Stop
 
-# Tuned on digits, wine and wide synthetic blobs.
-LADDER = (2.0, 1.7, 1.5, 1.35, 1.2, 1.1, 1.05, 1.02, 1.01, 1.0)
-KEPT_GAP = 0.5
+# Tuned on the 23 labelled tables, yeast genes and synthetic blobs.
+LADDER = (2.0, 1.7, 1.5, 1.35, 1.2, 1.1, 1.05, 1.02)
+KEPT_GAP = 0.5  # of the centers' distances in the hard solution
+LOST_FIT, LOST_FIT_IN_FEW_COLUMNS = 0.015, 0.05
+CLEAR_MEMBERSHIP = 0.55  # the median row's largest, in a wide table
+MANY_COLUMNS = 5
+UNDER_THE_BOUND = (0.95, 0.85, 0.75, 0.6, 0.4)  # shares of the noise bound's m − 1
+DISTINCT_GAP = 0.15
 COINCIDENT_GAP = 0.1  # of the typical distance from a row to its center
 
 # Collapse is slow, so the test runs to near convergence, in legs so that it can give up early.
@@ -22,22 +29,76 @@ MAX_LEGS = 30
 
 
 def largest_safe_fit(sample: Sample, hard: Clusters) -> Solution:
-    """The fit from the hard solution at the first m that keeps its centers apart."""
-    for m in LADDER:
-        fit = sample.fit(replace(hard, m=m), "m", LEG)
-        for _ in range(MAX_LEGS):
-            if fit.stopped_by == "tol" or not stays_apart(fit.clusters, hard):
-                break
-            fit = sample.fit(fit.clusters, "m", LEG)
-        if stays_apart(fit.clusters, hard):
+    """The fit from the hard solution at the first m that keeps its clusters.
+
+    Under the noise bound any rows can be made to look crisp, so there m falls only until the
+    centers are distinct.
+    """
+    bound = noise_bound(sample)
+    for m in (m for m in LADDER if m > (bound or 1)):
+        fit = _settled(sample, hard, m, KEPT_GAP)
+        if keeps_clusters(sample, fit.clusters, hard) and (
+            bound is None or _median_membership(sample, fit.clusters) >= CLEAR_MEMBERSHIP
+        ):
+            return fit
+    for share in UNDER_THE_BOUND if bound else ():
+        fit = _settled(sample, hard, round(1 + share * ((bound or 1) - 1), 3), DISTINCT_GAP)
+        if stays_apart(fit.clusters, hard, DISTINCT_GAP):
             break
     return fit
 
 
-def stays_apart(fuzzy: Clusters, hard: Clusters) -> bool:
-    """Does the closest pair, the next closest and so on each keep half of its hard distance?"""
+def noise_bound(sample: Sample) -> float | None:
+    """The m under which centers part even in pure noise. In few columns they do at any usual m.
+
+    It is 1 / (1 − 2λ) (Yu, Cheng and Huang 2004). λ is the first principal component's share of
+    the variance, as chance gives it to n rows of d independent columns. Schwämmle and Jensen's
+    (2010) rule, which Mfuzz uses, is an empirical fit of the same bound.
+    """
+    variances = ColumnStatistics.of(sample.points).deviation ** 2
+    d = variances.sum() ** 2 / (variances @ variances or 1)  # columns that hardly vary count less
+    chance = float((1 + np.sqrt(d / len(sample))) ** 2 / max(d, 1))
+    return max(1 / (1 - 2 * chance), 1.01) if chance < 1 / MANY_COLUMNS else None
+
+
+def _settled(sample: Sample, hard: Clusters, m: float, gap: float) -> Solution:
+    fit = sample.fit(replace(hard, m=m), "m", LEG)
+    for _ in range(MAX_LEGS):
+        if fit.stopped_by == "tol" or not stays_apart(fit.clusters, hard, gap):
+            break
+        fit = sample.fit(fit.clusters, "m", LEG)
+    return fit
+
+
+def _median_membership(sample: Sample, clusters: Clusters) -> float:
+    first = sample.rows.store[0]
+    step = -(-len(first) * len(clusters) // (8 * CACHE_CELLS))
+    return float(np.median(clusters.memberships(clusters.distances(first[::step])).max(axis=0)))
+
+
+def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
+    """A high m draws centers together, or draws a small cluster's center into a large one.
+
+    The second shows in the hard error of the fuzzy classes. Rows that merely change sides in an
+    even cloud leave that error as it was.
+    """
+    if not stays_apart(fuzzy, hard):
+        return False
+    classes = sample.classes(hard).members
+    best, whole = _scatter(sample, classes), _scatter(sample, [np.concatenate(classes)])
+    lost = _scatter(sample, sample.classes(fuzzy).members) - best
+    allowed = LOST_FIT if noise_bound(sample) else LOST_FIT_IN_FEW_COLUMNS
+    return lost <= allowed * min(best, whole - best) + ROUNDING * whole
+
+
+def _scatter(sample: Sample, classes: list[Ints]) -> float:
+    return float(sum(ColumnStatistics.of(sample.points[rows]).scatter.sum() for rows in classes))
+
+
+def stays_apart(fuzzy: Clusters, hard: Clusters, share: float = KEPT_GAP) -> bool:
+    """Does the closest pair, the next closest and so on each keep a share of its hard gap?"""
     gaps, hard_gaps = (np.sort(neighbour_gaps(each.centers)) for each in (fuzzy, hard))
-    return bool(np.all(gaps >= KEPT_GAP * hard_gaps))
+    return bool(np.all(gaps >= share * hard_gaps))
 
 
 def centers_coincide(sample: Sample, clusters: Clusters) -> bool:

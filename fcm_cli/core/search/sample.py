@@ -73,7 +73,7 @@ class Sample:
         def report(iteration: int, error: float) -> None:
             self.listen(Search(stage, len(start), start.m, iteration, error))
 
-        return cmeans(self.rows, start, stop, report)
+        return cmeans(self.rows, start, stop, report, accelerate=start.m > 1)
 
     def classes(self, clusters: Clusters) -> Classes:
         tiles = self.rows.reduce(partial(_nearest_two, clusters))

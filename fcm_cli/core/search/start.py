@@ -11,8 +11,9 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
-from fcm_cli.core.events import Choice
-from fcm_cli.core.search.fuzzifier import LADDER, largest_safe_fit, stays_apart
+from fcm_cli.core.errors import Message
+from fcm_cli.core.events import Caution, Choice
+from fcm_cli.core.search.fuzzifier import LADDER, keeps_clusters, largest_safe_fit, stays_apart
 from fcm_cli.core.search.noise import resist_noise, settle_delta
 from fcm_cli.core.search.sample import CONVERGED, Sample
 from fcm_cli.core.search.seeding.blind import random_memberships, uniform_centers
@@ -39,8 +40,11 @@ def with_fuzzifier(sample: Sample, hard: Clusters, settings: FitSettings) -> Clu
     if settings.m is not None:
         return replace(hard, m=settings.m)
     fuzzy = largest_safe_fit(sample, hard).clusters
-    why = "the usual value" if fuzzy.m == LADDER[0] else "as centers run together at higher values"
+    why = "the usual value" if fuzzy.m == LADDER[0] else "as higher values blur the clusters"
     sample.listen(Choice("m", f"{fuzzy.m:g}, {why}", "m"))
+    if not stays_apart(fuzzy, hard):
+        problem = f"These {len(hard)} clusters are about as vague as cuts of noise would be."
+        sample.listen(Caution(Message(problem, "Try a smaller `k`.")))
     return fuzzy
 
 
@@ -92,7 +96,7 @@ def _swapped(sample: Sample, start: Clusters, hard: Clusters) -> Clusters:
         return fit.clusters
     # Crowding centers into one big cluster can lower E as well, and that is no gain.
     settled = sample.fit(better.clusters, "fuzzy", CONVERGED).clusters
-    return settled if stays_apart(settled, hard) else fit.clusters
+    return settled if keeps_clusters(sample, settled, hard) else fit.clusters
 
 
 def _best_ellipsoids(

@@ -7,7 +7,7 @@ from typing import Protocol
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points, Rows
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.results.memberships import Labeller
+from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.totals import refuse_summed_total
@@ -20,13 +20,15 @@ class Backend(Protocol):
     def read(self, features: Features) -> Rows[Points]:
         """Parse the features, and keep them for many passes."""
 
-    def write_memberships(self, path: Path, labeller: Labeller) -> None: ...
+    def write_memberships(self, path: Path, labeller: Labeller) -> Tally: ...
 
 
 def read_dataset(backend: Backend, features: Features, seed: int) -> Dataset:
-    dataset = Dataset.read(partial(backend.read, features), features.names, seed)
+    dataset = Dataset.read(
+        partial(backend.read, features), features.names, seed, features.categories
+    )
     if backend.table.asked.skip_footer != 0:
-        refuse_summed_total(backend.table.source, dataset.statistics)
+        refuse_summed_total(backend.table.source, dataset)
     return dataset
 
 

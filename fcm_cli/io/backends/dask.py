@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Generic
 
 import numpy as np
 from distributed import Client, KilledWorker, LocalCluster, wait
 
-from fcm_cli.core.data.rows import B, C, Points, Rows, S, total
+from fcm_cli.core.data.rows import B, C, Points, Rows, S, nothing_left, total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Counter, Listener, Progress, ignore
 from fcm_cli.io.backends.backend import no_usable_rows
-from fcm_cli.io.results.memberships import Labeller
+from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.parquet import ParquetParts, Piece
@@ -60,12 +61,12 @@ def _reduce(held: _Held, function: Callable[[Any], S]) -> S:
 
 
 def _convert(held: _Held, function: Callable[[Any], Any]) -> _Held:
-    return _Held(list(map(function, held.blocks)))
+    return _Held(list(filter(len, map(function, held.blocks))))
 
 
-def _write(share: _Share, path: Path, labeller: Labeller) -> int:
+def _write(share: _Share, path: Path, labeller: Labeller) -> Tally:
     with durable(path) as file:
-        return total(labeller.write(file, "parquet", share.batches())).n_rows
+        return total(labeller.write(file, "parquet", share.batches()))
 
 
 def _results(client: Client, futures: list[Any], progress: Counter = ignore) -> Iterator[Any]:
@@ -96,7 +97,11 @@ class DaskRows(Generic[B]):
 
     def convert(self, function: Callable[[B], C]) -> Rows[Any]:
         held, self.held = self.held, []
-        return DaskRows(self.client, self.client.map(_convert, held, function=function, pure=False))
+        held = self.client.map(_convert, held, function=function, pure=False)
+        counts = _results(self.client, self.client.map(_count, held, pure=False))
+        if not (filled := list(compress(held, counts))):
+            raise nothing_left()
+        return DaskRows(self.client, filled)
 
 
 @dataclass(frozen=True)
@@ -119,12 +124,16 @@ class DaskBackend:
             raise no_usable_rows(self.table)
         return DaskRows(self.client, filled)
 
-    def write_memberships(self, path: Path, labeller: Labeller) -> None:
+    def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
         path.mkdir()
         paths = [path.absolute() / f"part-{i:05}.parquet" for i in range(len(self.shares))]
         futures = self.client.map(_write, self.shares, paths, labeller=labeller, pure=False)
-        for done, _ in enumerate(_results(self.client, futures), 1):
-            self.listen(Progress("Labelling parts", done, len(futures)))
+
+        def progress(done: int, n_parts: int) -> None:
+            self.listen(Progress("Labelling parts", done, n_parts))
+
+        tally: Tally = total(_results(self.client, futures, progress))
+        return tally
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.backends.backend import no_usable_rows
 from fcm_cli.io.backends.memory import default_budget
 from fcm_cli.io.backends.spool import Spool
-from fcm_cli.io.results.memberships import Labeller
+from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
@@ -34,6 +34,6 @@ class LocalBackend:
             self.listen(Choice("memory", text, "memory"))
         return LocalRows(spool)
 
-    def write_memberships(self, path: Path, labeller: Labeller) -> None:
+    def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
         with durable(path) as file:
-            labeller.write_table(file, path.suffix[1:], self.table, self.listen)
+            return labeller.write_table(file, path.suffix[1:], self.table, self.listen)

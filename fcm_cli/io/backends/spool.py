@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.io.tables.streams import temporary_space
 
 
@@ -28,13 +28,14 @@ class Spool:
     def __init__(self, budget: int) -> None:
         self.budget = budget
         self.entries: list[Any] = []
+        self.reserved: list[int] = []  # of the budget, by each entry
         self.file: Any = None
         self.size = 0
 
     def append(self, block: Points) -> None:
-        n_rows, n_columns = block.values.shape
-        self.budget -= n_rows * (9 * n_columns + 32)  # as it will be once lifted
-        self.entries.append(block if self.budget >= 0 else self._write(block))
+        self.entries.append(None)
+        self.reserved.append(0)
+        self[len(self) - 1] = block
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -47,9 +48,14 @@ class Spool:
         os.preadv(self.file.fileno(), [buffer.data for buffer in buffers], entry.offset)
         return pickle.loads(entry.skeleton, buffers=buffers)
 
-    def __setitem__(self, index: int, block: object) -> None:
-        on_disk = isinstance(self.entries[index], _Record)
-        self.entries[index] = self._write(block) if on_disk else block
+    def __setitem__(self, index: int, block: Points | Block) -> None:
+        n_columns = block.values.shape[1] if isinstance(block, Points) else len(block.columns)
+        size = len(block) * (9 * n_columns + 32)  # as it will be once lifted
+        self.budget += self.reserved[index]
+        fits = size <= self.budget
+        self.reserved[index] = size if fits else 0
+        self.budget -= self.reserved[index]
+        self.entries[index] = block if fits else self._write(block)
 
     def _write(self, block: object) -> _Record:
         buffers: list[pickle.PickleBuffer] = []

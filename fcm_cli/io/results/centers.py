@@ -14,13 +14,16 @@ from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.write import unclashed
 
 
-def numbered_table(key: str, numbers: Ints, columns: Sequence[str], values: Floats) -> pa.Table:
-    cells = [pa.array(column, from_pandas=True) for column in values.T]
+def numbered_table(
+    key: str, numbers: Ints, columns: Sequence[str], cells: list[pa.Array]
+) -> pa.Table:
     return pa.table([numbers, *cells], [key, *unclashed(columns, [key]).values()])
 
 
 def centers_table(columns: Sequence[str], centers: Floats) -> pa.Table:
-    return numbered_table("cluster", np.arange(len(centers)), columns, centers)
+    return numbered_table(
+        "cluster", np.arange(len(centers)), columns, list(map(pa.array, centers.T))
+    )
 
 
 def read_centers(table: Table) -> tuple[tuple[str, ...], Floats]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 
-from fcm_cli.io.tables.features import match_names
+from fcm_cli.core.data.names import expand_names
 from fcm_cli.io.tables.table import Batch, Table
 from fcm_cli.io.tables.write import unclashed
 
@@ -12,7 +12,7 @@ from fcm_cli.io.tables.write import unclashed
 def kept_columns(table: Table, keep: Sequence[str]) -> list[str]:
     if list(keep) == ["all"]:
         return table.columns
-    return [] if list(keep) == ["none"] else match_names(keep, table.columns, table.name)
+    return [] if list(keep) == ["none"] else expand_names(keep, table.columns, table.name)
 
 
 def beside_input(batch: Batch, keep: Sequence[str], added: Mapping[pa.Field, pa.Array]) -> pa.Table:

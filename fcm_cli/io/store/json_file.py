@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 D = TypeVar("D", bound="DataclassInstance")
 
-FORMAT_VERSION = 1
+VERSIONS = {"fcm-model": 2, "fcm-rules": 1}  # the newest of each kind, which is the one written
 KINDS = {
     "fcm-model": "a cluster model, which `fcm assign` takes",
     "fcm-rules": "a rules model, which `fcm rules predict` and `fcm rules show` take",
@@ -33,7 +33,7 @@ def to_json(content: object, indent: int | None = 2) -> bytes:
 
 
 def versioned(kind: str, content: dict[str, object]) -> bytes:
-    return to_json({"format": kind, "format_version": FORMAT_VERSION, **content})
+    return to_json({"format": kind, "format_version": VERSIONS[kind], **content})
 
 
 class Fields:
@@ -61,12 +61,17 @@ class Fields:
             raise FcmError(f"{name} is {what}. This command needs {KINDS[kind].split(',')[0]}.")
         if type(version) is not int or version < 1:
             raise fields.damaged("format_version must be a whole number from 1")
-        if version > FORMAT_VERSION:
+        if version > VERSIONS[kind]:
             raise FcmError(
                 f"{name} has format version {version}, from a newer fcm; this one reads up to "
-                f"version {FORMAT_VERSION}. Upgrade fcm."
+                f"version {VERSIONS[kind]}. Upgrade fcm."
             )
         return fields
+
+    @property
+    def version(self) -> int:
+        version: int = self.content["format_version"]
+        return version
 
     def damaged(self, problem: str) -> FcmError:
         return FcmError(f"{self.name} is damaged: {problem}. Restore it, or fit again.")
@@ -81,9 +86,9 @@ class Fields:
     def part(self, key: str) -> "Fields":
         return Fields(self.name, self.content.get(key), f"{self.path}{key}.")
 
-    def parts(self, key: str) -> list["Fields"]:
+    def parts(self, key: str, may_be_empty: bool = False) -> list["Fields"]:
         items = self.content.get(key)
-        if not isinstance(items, list) or not items:
+        if not isinstance(items, list) or not (items or may_be_empty):
             raise self._wrong(key, "a list that is not empty")
         return [Fields(self.name, item, f"{self.path}{key}[{i}].") for i, item in enumerate(items)]
 
@@ -91,7 +96,7 @@ class Fields:
         """The dataclass whose fields have these keys, taken as they are unless `parsed`."""
         values = self.content | parsed
         for field in dataclasses.fields(kind):
-            if field.name not in values and field.default is dataclasses.MISSING:
+            if field.name not in values and field.default is field.default_factory:
                 raise self._wrong(field.name, "there")
         names = {field.name for field in dataclasses.fields(kind)}
         return kind(**{name: value for name, value in values.items() if name in names})
@@ -107,13 +112,17 @@ class Fields:
             raise self._wrong(key, "text")
         return value
 
+    def texts(self, key: str) -> tuple[str, ...]:
+        texts = self.content.get(key)
+        if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+            raise self._wrong(key, "a list of texts")
+        return tuple(texts)
+
     def names(self, key: str) -> tuple[str, ...]:
-        names = self.content.get(key)
-        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-            raise self._wrong(key, "a list of names")
+        names = self.texts(key)
         if not 0 < len(set(names)) == len(names) <= MAX_COLUMNS:
             raise self._wrong(key, "a list of distinct names")
-        return tuple(names)
+        return names
 
     def array(
         self,

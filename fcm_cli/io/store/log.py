@@ -26,8 +26,13 @@ class Log:
         match event:
             case Progress():
                 pass
-            case Choice(topic, text, setting):
-                self.write("choice", {"topic": topic, "text": text, "option": self.spell(setting)})
+            case Choice(topic, text, setting, items):
+                fields: dict[str, object] = {
+                    "topic": topic,
+                    "text": text,
+                    "option": self.spell(setting),
+                }
+                self.write("choice", fields | {"items": items} if items else fields)
             case Caution(message):
                 self.write("warning", {"text": message.worded(self.spell)})
             case Move(action, accepted, k, figures):

@@ -10,9 +10,9 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE, MIN_MAGNITUDE
-from fcm_cli.core.prepare.scaling import Scaling
-from fcm_cli.core.settings import MISSING, SCALES, SHAPES
+from fcm_cli.core.settings import MISSING, SHAPES
 from fcm_cli.io.store.json_file import Fields, versioned
+from fcm_cli.io.store.preparation_file import parse_preparation, preparation_fields
 
 KIND = "fcm-model"
 MAX_SCALED = 1e3 * MAX_MAGNITUDE / MIN_MAGNITUDE
@@ -27,10 +27,10 @@ def dump_model(model: Model) -> bytes:
             "missing": model.missing,
             "weights": model.weights,
             **({} if model.named else {"named": False}),
-            "scaling": asdict(model.scaling),
+            **preparation_fields(model.preparation),
             "centers": model.centers,
+            "prepared_centers": model.clusters.centers,
             "shape": model.shape,
-            "shapes": None,
             **model.clusters.parameters(),
             "noise": model.noise,
             "training": model.training and asdict(model.training),
@@ -41,13 +41,17 @@ def dump_model(model: Model) -> bytes:
 def parse_model(name: str, data: bytes) -> Model:
     fields = Fields.of_kind(KIND, name, data)
     columns = fields.names("columns")
-    centers = fields.array("centers", None, len(columns))
-    k, d = centers.shape
+    preparation = parse_preparation(fields, columns)
+    scaling = preparation.scaling
+    if fields.version == 1:
+        centers = scaling.apply(fields.array("centers", None, len(columns)))
+    else:
+        centers = fields.array("prepared_centers", None, int(scaling.used.sum()), high=MAX_SCALED)
+    k, d = len(centers), len(scaling.spread)
     if k > MAX_CLUSTERS:
         raise fields.damaged(f"it has more than {MAX_CLUSTERS:,} centers")
-    scaling = parse_scaling(fields.part("scaling"), d)
+    clusters = _parse_clusters(fields, centers)
 
-    clusters = _parse_clusters(fields, scaling.apply(centers))
     part = fields.part("training")
     training = Training(
         part.array("reach", k, low=0, high=MAX_SCALED),
@@ -58,7 +62,7 @@ def parse_model(name: str, data: bytes) -> Model:
     missing = fields.choice("missing", MISSING)
     weights = fields.text("weights") if fields.has("weights") else None
     named = fields.content.get("named") is not False
-    return Model(columns, scaling, centers, clusters, missing, training, weights, named)
+    return Model(preparation, clusters, missing, training, weights, named)
 
 
 def _parse_clusters(fields: Fields, centers: Floats) -> Clusters:
@@ -70,10 +74,3 @@ def _parse_clusters(fields: Fields, centers: Floats) -> Clusters:
     if not np.allclose(np.linalg.slogdet(whiteners)[1], 0, atol=1e-3):
         raise fields.damaged("each of 'shapes' must have a determinant of 1 or -1")
     return Ellipsoids(centers, m, noise, whiteners=whiteners)
-
-
-def parse_scaling(fields: Fields, n_columns: int) -> Scaling:
-    spread = fields.array("spread", n_columns, low=0)
-    if not spread.any() or np.any((spread > 0) & (spread < MIN_MAGNITUDE)):
-        raise fields.damaged(f"'scaling.spread' must be at least {MIN_MAGNITUDE:g} for some column")
-    return Scaling(fields.choice("name", SCALES[1:]), fields.array("offset", n_columns), spread)

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
-from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.results.centers import centers_table, numbered_table
+from fcm_cli.io.results.centers import centers_table
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.staging import (
     locked,
@@ -53,14 +52,12 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str]) -> Iterator[P
                 path.rmdir()  # only if the run failed and left it empty
 
 
-def run_files(clustering: Clustering, summary: Summary) -> dict[str, bytes]:
-    """The content of each file but the memberships and the log."""
-    model, shown = clustering.model, clustering.shown
+def run_files(model: Model, summary: Summary) -> dict[str, bytes]:
+    """The content of the files that need no pass over the table."""
     return {
         MODEL: dump_model(model),
-        CENTERS: csv_bytes(centers_table(model.columns, model.centers)),
+        CENTERS: csv_bytes(centers_table(model.encoding.readable_names, model.centers)),
         SUMMARY: dump_summary(summary),
-        SAMPLE: csv_bytes(numbered_table("row", shown.positions + 1, model.columns, shown.values)),
     }
 
 

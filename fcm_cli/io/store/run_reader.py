@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.model import NOISE, Model, Training
+from fcm_cli.core.clustering.model import NOISE, Labels, Model, Training
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError
@@ -29,7 +29,7 @@ class Run:
     model: Model
     summary: Summary
     rows: Ints  # of the sample, counted from 1
-    values: Floats  # of the sample, in the data's units
+    values: Floats  # of the sample, raw
     events: list[Event]
 
     @property
@@ -39,11 +39,15 @@ class Run:
         return [move for move in moves if move.figures.get("scale") == self.summary.scale]
 
     @cached_property
+    def labels(self) -> Labels:
+        return self.model.label(self.values)
+
+    @cached_property
     def training(self) -> Training:
         """With the mean and deviation of the rows that are not noise, which would swamp them."""
         training = self.model.training
         assert training is not None
-        clustered = self.values[self.model.label(self.values).cluster != NOISE]
+        clustered = self.labels.rows.values[self.labels.cluster != NOISE]
         if not 0 < len(clustered) < len(self.values):
             return training
         statistics = ColumnStatistics.of(Points.of(clustered))
@@ -61,7 +65,8 @@ def read_run(folder: Path) -> Run:
         with open_table(str(folder / SAMPLE), OWN_CSV) as table:
             if len(table.columns) != len(model.columns) + 1 or not len(table.head):
                 raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
-            features = Features.named(table, table.columns, "partial")
+            categories = [index + 1 for index in model.encoding.categories]
+            features = Features.named(table, table.columns, "partial", None, categories)
             sample = np.vstack(list(map(features.values, table.batches())))
     return Run(
         folder.resolve().name,

@@ -1,9 +1,8 @@
 """Clusters that the user names: a run folder, a model, or a bare table of centers."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.centers import Centers
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
@@ -16,13 +15,7 @@ from fcm_cli.io.tables.table import table_from
 JSON_PEEK = 64
 
 
-@dataclass(frozen=True)
-class BareCenters:
-    columns: tuple[str, ...]
-    centers: Floats
-
-
-def read_clusters(source: str) -> Model | BareCenters:
+def read_clusters(source: str) -> Model | Centers:
     path, name = Path(source), display_name(source)
     if source != STDIN and (path.is_dir() or path.name == MODEL):
         return load_model(path)
@@ -34,7 +27,7 @@ def read_clusters(source: str) -> Model | BareCenters:
         if not start:
             raise FcmError(f"{name} is empty, where a model or centers were expected.")
         try:
-            return BareCenters(*read_centers(table_from(name, stream, kind, ReadSettings())))
+            return Centers(*read_centers(table_from(name, stream, kind, ReadSettings())))
         except FcmError as error:
             if not error.message.settings:
                 raise

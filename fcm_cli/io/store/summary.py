@@ -1,6 +1,6 @@
 """summary.json. docs/files.md describes its fields."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.cmeans.validity import Indices
@@ -29,6 +29,8 @@ class Summary:
     indices: Indices
     warnings: list[str]
     memberships: str
+    skipped: dict[str, str] = field(default_factory=dict)
+    wild_rows: int = 0
     moved: list[float] | None = None
     auto_k: Count | None = None
 
@@ -50,7 +52,9 @@ class Summary:
             stopped_by=result.solution.stopped_by,
             sizes=members.sizes.tolist(),
             noise_rows=result.n_rows - int(members.sizes.sum()),
-            outliers=members.outliers,
+            outliers=members.outliers + result.n_wild,
+            skipped=result.skipped,
+            wild_rows=result.n_wild,
             indices=result.indices,
             warnings=[doubt.worded(spell) for doubt in result.doubts],
             memberships=memberships,
@@ -60,9 +64,10 @@ class Summary:
 
 
 def dump_summary(summary: Summary) -> bytes:
-    """The fields that have a default are left out while they hold it."""
+    """The fields that only some runs have are left out where they are None."""
     values = asdict(summary)
-    kept = {f.name: values[f.name] for f in fields(summary) if values[f.name] is not f.default}
+    absent = {f.name for f in fields(summary) if f.default is None and values[f.name] is None}
+    kept = {name: value for name, value in values.items() if name not in absent}
     return to_json({"format": "fcm-summary", **kept})
 
 

@@ -1,19 +1,19 @@
-"""Features: named numbers, found in a table and drawn from its batches."""
+"""Features: named numbers and categories, found in a table and drawn from its batches."""
 
-import difflib
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.data.names import match_names
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
+from fcm_cli.io.tables.levels import level_cells, level_numbers
 from fcm_cli.io.tables.numbers import (
     MEND,
     BadCell,
@@ -60,35 +60,6 @@ def is_earlier_result(table: Table) -> bool:
     return {"cluster", "membership", "u_0"} <= set(table.columns)
 
 
-def match_names(wanted: Iterable[str], present: Sequence[str], where: str) -> list[str]:
-    """Each wanted name as `present` spells it. Case and spacing may differ if that is clear."""
-    exact = set(present)
-    folded: dict[str, list[str]] = {}
-    for name in present:
-        folded.setdefault(_fold(name), []).append(name)
-
-    matches: dict[str, str] = {}
-    for name in dict.fromkeys(wanted):
-        options = [name] if name in exact else folded.get(_fold(name), [])
-        if not options:
-            near = difflib.get_close_matches(name, present, 1)
-            hint = f"Did you mean '{near[0]}'?" if near else f"It has: {listed(present)}."
-            raise FcmError(f"{where} has no column '{name}'. {hint}")
-        if len(options) > 1:
-            raise FcmError(
-                f"{where}: '{name}' could be '{options[0]}' or '{options[1]}'. Rename one."
-            )
-        if options[0] in matches:
-            other = matches[options[0]]
-            raise FcmError(f"{where}: '{options[0]}' cannot be both '{other}' and '{name}'.")
-        matches[options[0]] = name
-    return list(matches)
-
-
-def _fold(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
-
-
 @dataclass(frozen=True)
 class Features:
     """Holds no open file, so it can travel to a worker."""
@@ -100,10 +71,17 @@ class Features:
     numbers: NumberFormat
     table: str
     unit: str
+    categories: tuple[int, ...] = ()  # by their place in `names`
 
     @classmethod
     def named(
-        cls, table: Table, names: Sequence[str], missing: str, weights: str | None = None
+        cls,
+        table: Table,
+        names: Sequence[str],
+        missing: str,
+        weights: str | None = None,
+        categories: Iterable[int] = (),
+        na: Sequence[str] | None = None,
     ) -> "Features":
         known = fields_of(table)
         if is_earlier_result(table):  # in which a feature called `distance` has been renamed
@@ -111,26 +89,47 @@ class Features:
         fields = tuple(known[name] for name in match_names(names, list(known), table.name))
         if weights is not None:
             [weights] = match_names([weights], table.columns, table.name)
-        unit = table.source.unit
-        return cls(tuple(names), fields, weights, missing, table.numbers, table.name, unit)
+        numbers = replace(table.numbers, na=(*table.numbers.na, *(na or ())))
+        where = table.name, table.source.unit
+        return cls(tuple(names), fields, weights, missing, numbers, *where, tuple(categories))
+
+    @classmethod
+    def of_model(cls, table: Table, model: Model) -> "Features":
+        categories, na = model.encoding.categories, model.preparation.na
+        return cls.named(table, model.columns, model.missing, None, categories, na)
 
     def values(self, batch: Batch) -> Floats:
         """(n, d), with NaN for missing cells."""
+        return self._read(batch)[0]
+
+    def as_table(self, batch: Batch) -> list[pa.Array]:
+        """A column for each feature: clean numbers, or the text of levels."""
+        columns = [pa.array(column, from_pandas=True) for column in self.values(batch).T]
+        for index in self.categories:
+            columns[index] = level_cells(
+                batch.column(self.fields[index].column), self.numbers.missing
+            )
+        return columns
+
+    def _read(self, batch: Batch) -> tuple[Floats, dict[float, str]]:
         values = np.empty((len(batch), len(self.fields)), order="F")
         lists: dict[str, Floats] = {}
-        for field, out in zip(self.fields, values.T, strict=True):
-            if field.length and field.column not in lists:
-                lists[field.column] = self._lists(batch, field)
-            out[:] = (
-                lists[field.column][:, field.place]
-                if field.length
-                else self._numbers(batch, field.column)
-            )
+        level_names: dict[float, str] = {}
+        for index, (field, out) in enumerate(zip(self.fields, values.T, strict=True)):
+            if index in self.categories:
+                out[:], names = level_numbers(batch.column(field.column), self.numbers.missing)
+                level_names = names | level_names
+            elif field.length:
+                if field.column not in lists:
+                    lists[field.column] = self._lists(batch, field)
+                out[:] = lists[field.column][:, field.place]
+            else:
+                out[:] = self._numbers(batch, field.column)
         if self.missing == "error" and np.isnan(values).any():
             row, index = np.argwhere(np.isnan(values))[0]
             bad = BadCell(row, "is missing (NaN)", "Fill it in, or pass `missing=drop`.")
             raise self._error(batch, self.fields[index].column, bad)
-        return values
+        return values, level_names
 
     def points(self, batch: Batch) -> Points:
         weights = None
@@ -141,7 +140,8 @@ class Features:
                 advice = f"Each must be 0, or at least {MIN_MAGNITUDE:g}."
                 bad = BadCell(int(valid.argmin()), "is no weight", advice)
                 raise self._error(batch, self.weights, bad)
-        return Points.of(self.values(batch), weights, batch.first)
+        values, level_names = self._read(batch)
+        return replace(Points.of(values, weights, batch.first), level_names=level_names)
 
     def blocks(self, batch: Batch) -> list[Points]:
         return self.points(batch).blocks(self.missing)

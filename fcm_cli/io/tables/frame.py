@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.data.dataset import unnamed
+from fcm_cli.core.data.names import unnamed
 from fcm_cli.io.tables.source import numbered, plain_type
 
 

@@ -1,6 +1,7 @@
 """Cells as numbers: how a file writes them, and which cells are something else."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from fcm_cli.core.settings import ReadSettings
 
 MISSING = ("", "na", "nan", "-nan", "n/a", "#n/a", "<na>", "null", "none")
 PLACEHOLDERS = ("?", "-", "--", ".")  # neither numbers nor a sign that the column is text
+BOOLEANS = ("false", "true")
 MEND = "Mend or empty it, or leave the column out with `exclude`."
 ALWAYS_THOUSANDS = "\u00a0\u202f'’"
 
@@ -37,23 +39,30 @@ def looks_numeric(cell: str) -> bool:
     return _meant.match(cell.strip()) is not None
 
 
-def filled_cells(column: pa.ChunkedArray) -> pa.ChunkedArray:
+def filled_cells(column: pa.ChunkedArray, missing: Sequence[str] = MISSING) -> pa.ChunkedArray:
     """The text cells, trimmed, with null for each way of writing a missing one."""
     trimmed = pc.utf8_trim_whitespace(column)
-    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(MISSING)), None, trimmed)
+    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(missing)), None, trimmed)
 
 
-def count_numbers(column: pa.ChunkedArray) -> tuple[int, int]:
+def count_numbers(column: pa.ChunkedArray, missing: Sequence[str] = MISSING) -> tuple[int, int]:
     """How many cells are numbers, of how many that are filled. Long text columns are sampled."""
     if is_number(column.type) or column.type == pa.null():
         filled = len(column) - int(column.is_null(nan_is_null=True).to_numpy().sum())
         return filled, filled
     if not is_text(column.type):
         return 0, len(column)
-    cells = filled_cells(column).drop_null()
+    cells = filled_cells(column, missing).drop_null()
     cells = cells.filter(pc.invert(pc.is_in(cells, pa.array(PLACEHOLDERS))))
     cells = cells.take(np.arange(0, len(cells), max(1, len(cells) // 1000)))
     return int(_matches(cells, _MEANT).sum()), len(cells)
+
+
+def holds_booleans(column: pa.ChunkedArray) -> bool:
+    if not is_text(column.type):
+        return bool(pa.types.is_boolean(column.type))
+    words = pc.ascii_lower(filled_cells(column.unique())).drop_null()
+    return bool(pc.all(pc.is_in(words, pa.array(BOOLEANS))).as_py())
 
 
 def holds_numbers(column: pa.ChunkedArray) -> bool:
@@ -82,6 +91,11 @@ class NotANumber(BadCell):
 class NumberFormat:
     decimal: str = "."  # empty where the file leaves it open
     thousands: str = ""
+    na: tuple[str, ...] = ()  # further ways of writing a missing cell
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        return (*MISSING, *(code.lower() for code in self.na))
 
     @property
     def pattern(self) -> str:
@@ -94,6 +108,8 @@ class NumberFormat:
         elif is_text(column.type):
             column = self._from_text(column)
         values: Floats = column.cast(pa.float64(), safe=False).to_numpy()
+        if codes := [float(code) for code in self.na if re.fullmatch(_pattern(".", ""), code)]:
+            values = np.where(np.isin(values, codes), np.nan, values)
         too_large = np.abs(values) > MAX_MAGNITUDE
         if too_large.any():
             row = int(too_large.argmax())
@@ -107,9 +123,12 @@ class NumberFormat:
         plain = self.decimal == "." or not (self.decimal or _matches(column, "[.]").any())
         if plain and (numbers := _plain_floats(column)) is not None:
             return numbers
-        cells = filled_cells(column)
+        cells = filled_cells(column, self.missing)
         if plain and (numbers := _plain_floats(cells)) is not None:
             return numbers
+        truths = pc.index_in(pc.ascii_lower(cells), pa.array(BOOLEANS))
+        if truths.null_count == cells.null_count:
+            return truths
 
         bad = ~_matches(cells, self.pattern) & cells.is_valid().to_numpy()
         if bad.any():

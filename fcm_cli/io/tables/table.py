@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -11,6 +11,7 @@ from typing import IO
 import pandas as pd
 import pyarrow as pa
 
+from fcm_cli.core.arrays import Ints
 from fcm_cli.core.data.rows import BLOCK_ROWS
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener, Progress
@@ -38,6 +39,9 @@ class Batch:
     def __getitem__(self, span: slice) -> "Batch":
         return Batch(self.frame.iloc[span], self.first + span.start)
 
+    def take(self, rows: Ints) -> "Batch":
+        return Batch(self.frame.iloc[rows], self.first)
+
     def column(self, name: str) -> pa.ChunkedArray:
         cells = pa.array(self.frame[name])
         return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
@@ -57,7 +61,7 @@ class Table:
         self.head = next(self._unread, None) or self._empty()
         self._n_rows: int | None = None
         texts = [cells for cells in map(self.head.column, self.columns) if is_text(cells.type)]
-        self.numbers = detect_format(texts, source.delimiter, asked)
+        self.numbers = replace(detect_format(texts, source.delimiter, asked), na=asked.na or ())
         self.choices = list(self._guesses(asked))
 
     def _read(self) -> Iterator[Batch]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.tables.numbers import is_text
 from fcm_cli.io.tables.source import Source
@@ -40,13 +40,15 @@ def refusing_labelled_total(source: Source, skipped: int) -> Iterator[pa.Table]:
     yield held
 
 
-def refuse_summed_total(source: Source, statistics: ColumnStatistics) -> None:
+def refuse_summed_total(source: Source, dataset: Dataset) -> None:
     """Finds a row of totals that has no label, or none that is known."""
+    statistics = dataset.statistics
     sums = statistics.mean * statistics.seen
     squares = statistics.scatter + statistics.seen * statistics.mean**2
     is_half = np.isclose(sums, 2 * statistics.high, rtol=1e-9, atol=0)
     is_alone = squares < 1.9 * statistics.high**2  # two ones among zeros are no total
-    if statistics.n_rows * len(sums) >= CELLS_BEYOND_CHANCE and np.all(is_half & is_alone):
+    is_total = np.delete(is_half & is_alone, list(dataset.categories))
+    if statistics.n_rows * len(is_total) >= CELLS_BEYOND_CHANCE and is_total.all():
         raise FcmError(
             f"{source.name}: in each feature one row is the sum of the others, "
             "so it looks like a row of totals.",

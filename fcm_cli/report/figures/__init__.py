@@ -25,7 +25,7 @@ def figures_of(run: Run) -> list[Figure]:
     """In the page's order. The first is the main figure."""
     clusters, columns = centers.profile_grid(run)
     legend = "Orange is above the mean of all rows, and purple is below it."
-    if len(clusters) < run.model.k or len(columns) < len(run.model.columns):
+    if len(clusters) < run.model.k or len(columns) < run.model.centers.shape[1]:
         legend += " Only the largest clusters and the most telling columns are shown."
     found = [
         Figure("The rows", "Each number marks a center.", scatter.draw, WIDE),

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from fcm_cli.io.store.run_reader import Run
-from fcm_cli.report.explanation import standing
+from fcm_cli.report.explanation import spreads, standing
 from fcm_cli.report.figures.style import label
 from fcm_cli.report.words import figure
 
@@ -27,15 +27,16 @@ def draw(run: Run, axes: Axes) -> None:
     axes.set_xticks(
         range(len(clusters)), map(str, clusters), size=10 if len(clusters) < 25 else 6.5
     )
-    axes.set_yticks(range(len(columns)), [label(run.model.columns[column]) for column in columns])
+    axes.set_yticks(
+        range(len(columns)),
+        [label(run.model.encoding.readable_names[column]) for column in columns],
+    )
     axes.set_xlabel("cluster")
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     axes.figure.colorbar(image, label="deviations", aspect=12, pad=0.02)
     for (y, x), score in np.ndenumerate(scores) if len(clusters) <= 10 else ():
-        text = figure(
-            run.model.centers[clusters[x], columns[y]], run.training.deviation[columns[y]], 3
-        )
+        text = figure(run.model.centers[clusters[x], columns[y]], spreads(run)[columns[y]], 3)
         axes.text(
             x,
             y,

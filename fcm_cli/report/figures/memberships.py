@@ -7,6 +7,6 @@ from fcm_cli.report.figures.style import COLOURS
 
 
 def draw(run: Run, axes: Axes) -> None:
-    largest = run.model.label(run.values).memberships.max(axis=0)
+    largest = run.labels.memberships.max(axis=0)
     axes.hist(largest, bins=25, range=(0, 1), color=COLOURS[0], rwidth=0.9)
     axes.set(xlabel="largest membership", ylabel="rows in the sample")

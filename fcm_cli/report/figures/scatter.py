@@ -5,6 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 
 from fcm_cli.core.arrays import Floats, squared_norms
+from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.search.count.smoothing import principal_axes
 from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report.figures.style import GREY, cluster_styles, label
@@ -13,21 +14,21 @@ from fcm_cli.report.words import percent
 
 def plane(run: Run) -> tuple[Floats, Floats, list[str]]:
     """The sample and the centers in two dimensions, and the axes' names."""
-    model = run.model
-    labels = model.label(run.values)
-    nearest = model.centers[labels.memberships[: model.k].argmax(axis=0)]
-    values = np.where(np.isnan(run.values), nearest, run.values)
+    model, labels, encoding = run.model, run.labels, run.model.encoding
+    centers = model.scaling.undo(model.clusters.centers)
+    nearest = centers[labels.memberships[: model.k].argmax(axis=0)]
+    values = np.where(np.isnan(labels.rows.values), nearest, labels.rows.values)
+    if encoding.places and len(encoding.columns) == 2:
+        east_north = list(encoding.places[0][::-1])
+        names = [label(encoding.columns[index]) for index in east_north]
+        return encoding.readable(values)[:, east_north], model.centers[:, east_north], names
     used = np.flatnonzero(model.scaling.used)
-    names = [label(model.columns[index]) for index in used]
+    names = [_axis_name(encoding, index) for index in used.tolist()]
     if len(used) == 2:
-        return values[:, used], model.centers[:, used], names
+        return values[:, used], centers[:, used], names
     if len(used) == 1:
         rows = np.column_stack([values[:, used], labels.memberships.max(axis=0)])
-        return (
-            rows,
-            np.column_stack([model.centers[:, used], np.ones(model.k)]),
-            [*names, "membership"],
-        )
+        return rows, np.column_stack([centers[:, used], np.ones(model.k)]), [*names, "membership"]
 
     scaled = model.scaling.apply(values)
     inliers = scaled[labels.cluster >= 0] if (labels.cluster >= 0).sum() > 2 else scaled
@@ -45,9 +46,15 @@ def plane(run: Run) -> tuple[Floats, Floats, list[str]]:
     return (scaled - mean) @ axes, (model.clusters.centers - mean) @ axes, titles
 
 
+def _axis_name(encoding: Encoding, column: int) -> str:
+    transform = encoding.transforms.get(encoding.groups[column])
+    name = label(encoding.encoded_names[column])
+    return f"{transform.name} of {name}" if transform else name
+
+
 def draw(run: Run, axes: Axes) -> None:
     rows, centers, titles = plane(run)
-    labels, k = run.model.label(run.values), run.model.k
+    labels, k = run.labels, run.model.k
     strength = labels.memberships.max(axis=0)
     size = float(np.clip(12_000 / len(rows), 7, 30))
     for index, (colour, marker) in enumerate(cluster_styles(run)):

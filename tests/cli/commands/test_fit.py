@@ -20,12 +20,9 @@ from tests.helpers import (
     program,
     refusal,
     saved,
+    summary,
     written,
 )
-
-
-def summary(run="run"):
-    return json.loads(Path(run, "summary.json").read_text())
 
 
 def events(path="run/log.jsonl"):
@@ -276,7 +273,9 @@ def test_a_refit_warns_of_a_column_that_is_no_longer_constant():
 
 def test_a_cluster_taken_by_a_typo_and_a_center_that_strays_are_warned_of():
     typo = written(PENGUINS.read_text().replace("3750", "37500", 1))
-    assert "--noise" in fcm("fit", typo, "-k", 3, "-q").stderr
+    assert (
+        "--noise" in fcm("fit", typo, "-k", 3, "--wild", "keep", "--scale", "standard", "-q").stderr
+    )
     fcm("fit", IRIS, "-k", 3, "-o", "run")
     assert (
         "something else" in fcm("fit", saved(pd.read_csv(IRIS)[:50]), "--init", "run", "-q").stderr

@@ -13,7 +13,7 @@ from distributed import Client
 from numpy.testing import assert_allclose
 
 from tests.cli.test_unattended import is_iterating, running, wait_for
-from tests.helpers import IRIS, TRIANGLE, blobs, fcm, program, refusal
+from tests.helpers import IRIS, TRIANGLE, blobs, customers, fcm, program, refusal, summary
 
 DASK = [sys.executable, "-m", "dask"]
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -90,6 +90,16 @@ def test_a_local_cluster_finds_k_and_replaces_a_run(parts):
         == b""
     )
     assert_same_run("far", "local")
+
+
+def test_workers_prepare_categories_logs_and_wild_rows_as_one_process_does():
+    table = customers(12_000).sort_values("plan", ignore_index=True)
+    table.loc[8_999, "spend"] = 1e30
+    table.to_parquet("data.parquet", row_group_size=2_000)
+    fcm("fit", "data.parquet", "-k", 3, "-o", "local", "--format", "parquet")
+    program("fit", "data.parquet", "-k", 3, "-o", "far", "--scheduler", "local", "--threads", 2)
+    assert_same_run("far", "local")
+    assert summary("far")["wild_rows"] == 1
 
 
 def test_an_unreachable_scheduler(parts):

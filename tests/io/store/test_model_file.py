@@ -1,12 +1,14 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.store.json_file import VERSIONS
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.rules_file import read_rules
 from tests.helpers import (
@@ -40,6 +42,22 @@ def test_stored_files_of_version_1_still_work():
     assert_allclose(predicted.y_predicted, predicted.y, atol=0.15)
 
 
+@pytest.mark.parametrize(("version", "data"), [("v1", IRIS), ("v2", FIXTURES / "v2/table.csv")])
+def test_a_stored_run_labels_and_refits_as_it_did(version, data):
+    run = FIXTURES / version / "run"
+    labelled = frame(fcm("assign", run, data, "--keep", "none"))
+    pd.testing.assert_frame_equal(labelled, pd.read_csv(run / "memberships.csv"))
+    centers = frame(fcm("fit", data, "--init", run))
+    pd.testing.assert_frame_equal(centers, pd.read_csv(run / "centers.csv"), atol=1e-4)
+    assert "Cluster 2" in fcm("explain", run).stdout
+
+
+def test_each_kind_has_its_own_version():
+    rules = written(json.dumps(json.loads(RULES.read_text()) | {"format_version": 9}), "r.json")
+    assert f"reads up to version {VERSIONS['fcm-rules']}" in refusal("rules", "show", rules)
+    assert json.loads(fcm("fit", IRIS, "-k", 2, "--print", "model").stdout)["format_version"] == 2
+
+
 @pytest.mark.parametrize("options", [{}, {"shape": "ellipsoid", "noise": True, "scale": "range"}])
 def test_a_model_survives_its_file_exactly(options):
     model = fit(IRIS_ROWS, 3, **options).model
@@ -51,7 +69,7 @@ def test_a_model_survives_its_file_exactly(options):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"format_version": 2}, "newer fcm"),
+        ({"format_version": 3}, "newer fcm"),
         ({"format": "other"}, "not a model of fcm"),
         ({"m": 0.5}, "'m' must be a finite number from 1"),
         ({"m": "2"}, "'m' must be"),
@@ -92,7 +110,10 @@ def edited(data, node):
 
 @succeeds_at_least(0.02)
 @settings(max_examples=400)
-@given(st.data(), st.sampled_from([MODEL, FIXTURES / "v1/ellipsoids.json"]))
+@given(
+    st.data(),
+    st.sampled_from([MODEL, FIXTURES / "v1/ellipsoids.json", FIXTURES / "v2/run/model.json"]),
+)
 def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source):
     try:
         model = parse_model("m", json.dumps(edited(data, json.loads(source.read_text()))).encode())
@@ -100,10 +121,12 @@ def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source
         count(False)
         return
     count(True)
-    assert_allclose(model.label(IRIS_ROWS).memberships.sum(axis=0), 1)
+    rows = np.resize(IRIS_ROWS, (150, len(model.columns)))
+    assert_allclose(model.label(rows).memberships.sum(axis=0), 1)
 
 
-@succeeds_at_least(0.05)
+@succeeds_at_least(0.02)
+@settings(max_examples=400)
 @given(st.data())
 def test_any_edit_of_rules_is_refused_or_gives_finite_predictions(count, data):
     try:

@@ -6,7 +6,7 @@ from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.core.prepare.choose import smallest_steps
+from fcm_cli.core.limits import ROUNDING
 
 # Tuned on synthetic mixtures.
 MOST_COLUMNS = 64
@@ -14,7 +14,6 @@ DONORS = 1_000
 FULLEST_SHARE = 0.1
 FEW_POINTS = 3
 LEAST_DISTINCT = 30  # fewer distinct rows than this are the values of a scale, not repeats
-WILD_RANGES = 2
 
 
 def independent(points: Points) -> Points:
@@ -37,21 +36,12 @@ def independent(points: Points) -> Points:
     return Points(points.values, weights * weights.sum() / (weights @ weights), points.positions)
 
 
-def tame_box(points: Points, min_size: int) -> Floats:
-    """Corners (2, d), outside which rows are too few for a cluster, yet would take one's center."""
-    box = np.tile([[-np.inf], [np.inf]], points.values.shape[1])
-    for corners, column in zip(box.T, points.values.T, strict=True):
-        values = np.sort(column[~np.isnan(column)])
-        if len(values) >= 4 * min_size and values[-min_size] > values[min_size - 1]:
-            low, high = values[min_size - 1], values[-min_size]
-            corners[:] = low - WILD_RANGES * (high - low), high + WILD_RANGES * (high - low)
-    return box
-
-
-def muted_outside(box: Floats, points: Points) -> Points:
-    """Rows outside the box get a weight of 0: they are labelled, but pull no center."""
-    wild = ((points.values < box[0]) | (points.values > box[1])).any(axis=1)
-    return Points(points.values, np.where(wild, 0, points.weights), points.positions)
+def smallest_steps(values: Floats) -> Floats:
+    """Each column's least gap h between distinct values, or 0."""
+    steps = np.diff(np.sort(values, axis=0), axis=0)
+    noise = ROUNDING * np.fmax.reduce(np.abs(values), axis=0)
+    smallest = np.min(steps, axis=0, where=steps > noise, initial=np.inf)
+    return np.where(np.isfinite(smallest), smallest, 0)
 
 
 def smoothed(scaled: Points, seed: int) -> Points:

@@ -11,7 +11,7 @@ from fcm_cli.core.data.rows import Block, Points, total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
 from fcm_cli.core.limits import MAX_GRID_NODES
-from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.search.seeding.peaks import (
     LEAST_EXPONENT,
     Kernel,

@@ -10,7 +10,7 @@ from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.parallel import ordered_map
-from fcm_cli.core.prepare.scaling import Scaling
+from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.search.seeding.peaks import Kernel, Landscape, default_radius, narrowing
 from fcm_cli.core.settings import PeakSettings
 

@@ -1,4 +1,4 @@
-"""Between the data's units and the space in which distances are measured."""
+"""Between the encoded columns and the space in which distances are measured."""
 
 from dataclasses import dataclass
 
@@ -22,15 +22,20 @@ class Scaling:
     @classmethod
     def of(cls, dataset: Dataset, name: str) -> "Scaling":
         statistics = dataset.statistics
-        if not statistics.varies.any():
-            raise FcmError(
-                "There is nothing to cluster: only 1 distinct row among "
-                f"{counted(statistics.n_rows, 'row')}.",
-                "Choose other features with `columns`.",
-            )
         ranges = statistics.high - statistics.low
         spreads = {"none": np.ones_like(ranges), "standard": statistics.deviation, "range": ranges}
-        return cls(name, dataset.medians, np.where(statistics.varies, spreads[name], 0.0))
+        return cls.by(dataset, name, spreads[name])
+
+    @classmethod
+    def by(cls, dataset: Dataset, name: str, spreads: Floats) -> "Scaling":
+        varies = dataset.statistics.varies
+        if not varies.any():
+            raise FcmError(
+                "There is nothing to cluster: only 1 distinct row among "
+                f"{counted(dataset.statistics.n_rows, 'row')}.",
+                "Choose other features with `columns`.",
+            )
+        return cls(name, dataset.medians, np.where(varies, spreads, 0.0))
 
     def box(self, statistics: ColumnStatistics) -> Floats:
         """The lowest and the highest corner of the rows, scaled: (2, d)."""

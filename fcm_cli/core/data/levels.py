@@ -1,0 +1,58 @@
+"""The levels of categories. In rows, a level is a number that depends on its text alone.
+
+So workers that never meet give a level the same number, and the table is read only once.
+"""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.limits import MAX_LEVELS
+
+
+def level_number(text: str) -> float:
+    """48 bits of a hash. Letter case does not count."""
+    digest = hashlib.blake2b(text.casefold().encode(errors="replace"), digest_size=6).digest()
+    return float(int.from_bytes(digest))
+
+
+@dataclass(frozen=True)
+class LevelWeights:
+    """For each category, by its name: the weight of each level."""
+
+    weights: dict[str, dict[float, float]]
+    names: Mapping[float, str]
+
+    @classmethod
+    def of(cls, categories: Mapping[str, int], points: Points) -> "LevelWeights":
+        weights = {}
+        for name, column in categories.items():
+            seen = ~np.isnan(points.values[:, column])
+            levels, which = np.unique(points.values[seen, column], return_inverse=True)
+            sums = np.bincount(which, points.weights[seen], len(levels))
+            weights[name] = dict(zip(levels.tolist(), sums.tolist(), strict=True))
+        return cls(weights, points.level_names)
+
+    def __add__(self, other: "LevelWeights") -> "LevelWeights":
+        weights = {}
+        for name, own in self.weights.items():
+            theirs = other.weights[name]
+            weights[name] = own | {level: own.get(level, 0) + w for level, w in theirs.items()}
+            if len(weights[name]) > MAX_LEVELS:
+                raise too_many_levels(name)
+        return LevelWeights(weights, {**other.names, **self.names})
+
+    def by_text(self, category: str) -> dict[str, float]:
+        return {self.names[level]: weight for level, weight in self.weights[category].items()}
+
+
+def too_many_levels(column: str) -> FcmError:
+    return FcmError(
+        f"Column '{column}' has more than the limit of {MAX_LEVELS:,} levels, "
+        "so it names rows and is no category.",
+        "Leave it out with `exclude`.",
+    )

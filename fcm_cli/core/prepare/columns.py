@@ -1,0 +1,25 @@
+"""A sample's columns, each as the plain list of its values, for choosing the preparation."""
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
+
+# A budget: wide tables get fewer rows.
+MOST_CELLS = 2_000_000
+FEWEST_ROWS = 500
+
+
+def even_sample(dataset: Dataset) -> Floats:
+    """Rows of equal weight, by systematic resampling. Nothing that follows needs weights."""
+    points = dataset.draw(np.clip(MOST_CELLS / len(dataset.columns), FEWEST_ROWS, SEARCH_ROWS))
+    if np.ptp(points.weights) == 0:
+        return np.asfortranarray(points.values)
+    ends = np.cumsum(points.weights)
+    steps = (np.arange(len(points)) + 0.5) / len(points) * ends[-1]
+    return np.asfortranarray(points.values[np.searchsorted(ends, steps)])
+
+
+def present(column: Floats) -> Floats:
+    values: Floats = column[~np.isnan(column)]
+    return values

@@ -1,0 +1,47 @@
+"""Real gaps along one column, and its spread between them."""
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+
+# Tuned on the 23 labelled tables, the 12 search sets and synthetic blobs.
+BINS = (16, 64, 256, 1024)
+LEAST_BIN_ROWS = 10  # on average, in any histogram but the coarsest
+EMPTY_SHARE = 0.2  # of the lower of the peaks on its two sides: the most that a gap may hold
+SURE_DEPTH = 3.5  # standard errors
+
+
+def runs_between_gaps(values: Floats) -> tuple[Floats, Floats]:
+    """The shares and deviations of the runs of values that gaps part. Without any, of one run."""
+    runs = np.searchsorted(sorted(_cuts(np.unique(values))), values)
+    sizes = np.bincount(runs)
+    offsets = values - (np.bincount(runs, values) / sizes)[runs]
+    return sizes / len(values), np.sqrt(np.bincount(runs, offsets**2) / sizes)
+
+
+def _cuts(distinct: Floats) -> list[float]:
+    """Equal values count once, so that a pile of zeros or of round numbers makes no gap."""
+    cuts, runs = [], [distinct]
+    while runs:
+        run = runs.pop()
+        if (cut := _deepest_gap(run)) is not None:
+            cuts.append(cut)
+            runs += np.split(run, [np.searchsorted(run, cut)])
+    return cuts
+
+
+def _deepest_gap(run: Floats) -> float | None:
+    for n_bins in BINS:
+        if n_bins > BINS[0] and len(run) < LEAST_BIN_ROWS * n_bins:
+            break
+        edges = np.linspace(run[0], run[-1], n_bins + 1)
+        below = np.searchsorted(run, edges)
+        below[-1] = len(run)
+        counts = below[2:] - below[:-2]  # in windows of two bins, around each inner edge
+        peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+        # Anscombe's (1948) transform gives a count a deviation of ½.
+        depths = np.sqrt(2) * (np.sqrt(peaks + 3 / 8) - np.sqrt(counts + 3 / 8))
+        depths[counts > EMPTY_SHARE * peaks] = 0
+        if depths.max() >= SURE_DEPTH:
+            return float(edges[1 + depths.argmax()])
+    return None

@@ -1,0 +1,82 @@
+"""Wild rows: far from the rest, and without enough company there to be a cluster."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.cmeans.shapes.sphere import squared_distances
+from fcm_cli.core.data.rows import Block, Points
+from fcm_cli.core.data.sampling import uniform_by_position
+
+# Tuned on the 23 labelled tables and on synthetic blobs with typos.
+OUTER_SHARE = 0.02  # of the rows at each end of a column lie outside its bulk
+SMALLEST_CLUSTER = 4
+FAR_WIDTHS = 2  # of the bulk; for a Gaussian column, the fence is 10 deviations out
+MOST_FAR_ROWS = 2_000
+FEWEST_ROWS = 20  # with fewer, no row can be called wild
+
+
+@dataclass(frozen=True)
+class Fences:
+    low: Floats  # (d,); infinite where a column has none
+    high: Floats
+
+    @classmethod
+    def none(cls, n_columns: int) -> "Fences":
+        return cls(np.full(n_columns, -np.inf), np.full(n_columns, np.inf))
+
+    def crossed_by(self, values: Floats) -> Bools:
+        """Of each cell."""
+        return (values < self.low) | (values > self.high)
+
+    def outside(self, values: Floats) -> Bools:
+        """Of each row."""
+        return np.asarray(self.crossed_by(values).any(axis=1))
+
+
+def bulk(values: Floats) -> tuple[float, float]:
+    """The ends of a column without its outermost values."""
+    if len(values) < FEWEST_ROWS:
+        return -np.inf, np.inf
+    n_outer = max(min(SMALLEST_CLUSTER, len(values) // 10), int(OUTER_SHARE * len(values)))
+    low, high = np.partition(values, [n_outer, -n_outer - 1])[[n_outer, -n_outer - 1]]
+    return low, high
+
+
+def far_fences(ends: Floats, widths: Floats) -> Fences:
+    """Around each column's bulk, `ends` (2, d). A bulk of one value has none."""
+    margins = np.where(widths > 0, FAR_WIDTHS * widths, np.inf)
+    return Fences(ends[0] - margins, ends[1] + margins)
+
+
+@dataclass(frozen=True)
+class FarRows:
+    """A seeded choice of the rows outside some fences."""
+
+    points: Points
+
+    @classmethod
+    def of(cls, fences: Fences, points: Points) -> "FarRows":
+        return cls(points[fences.outside(points.values)])._thinned()
+
+    def __add__(self, other: "FarRows") -> "FarRows":
+        return FarRows(Points.joined([self.points, other.points]))._thinned()
+
+    def _thinned(self) -> "FarRows":
+        order = np.argsort(uniform_by_position(self.points.positions, 0))
+        return FarRows(self.points[order[:MOST_FAR_ROWS]])
+
+
+def widened(fences: Fences, far: Floats, widths: Floats) -> Fences:
+    """The fences, moved out around the `far` rows that lie as close together as the bulk does."""
+    fenced = np.flatnonzero(np.isfinite(fences.low))
+    middles = (fences.low[fenced] + fences.high[fenced]) / 2
+    places = np.nan_to_num((far[:, fenced] - middles) / widths[fenced])
+    if not len(places):
+        return fences
+    company = (squared_distances(places, Block.of(Points.of(places))) <= len(fenced)).sum(axis=1)
+    clustered = far[company >= SMALLEST_CLUSTER]
+    low = np.fmin.reduce(clustered - FAR_WIDTHS * widths, axis=0, initial=np.inf)
+    high = np.fmax.reduce(clustered + FAR_WIDTHS * widths, axis=0, initial=-np.inf)
+    return Fences(np.minimum(fences.low, low), np.maximum(fences.high, high))
