@@ -15,9 +15,11 @@ lint: .venv/.has-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 
-# ONLY picks benchmarks by name; SUITE is a clone of gagolews/clustering-data-v1.
+# ONLY picks benchmarks by name; SUITE is a clone of gagolews/clustering-data-v1;
+# TABLES holds the real tables that docs/benchmarks.md lists.
 bench: .venv/.has-bench
-	$(BIN)/python -m benchmarks $(ONLY) $(if $(SUITE),--suite $(SUITE))
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(SUITE),--suite $(SUITE)) \
+		$(if $(TABLES),--tables $(TABLES))
 
 docs: .venv/.has-dev
 	$(BIN)/python -m tests.help_pages > docs/options.md

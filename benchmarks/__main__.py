@@ -9,7 +9,17 @@ from pathlib import Path
 
 from benchmarks.harness import Bench, hardware
 
-NAMES = ("iteration", "command", "accuracy", "seeding", "counting", "rules", "shapes", "large")
+NAMES = (
+    "real",
+    "iteration",
+    "command",
+    "accuracy",
+    "seeding",
+    "counting",
+    "rules",
+    "shapes",
+    "large",
+)
 PACKAGES = ("numpy", "pandas", "pyarrow", "scikit-fuzzy", "scikit-learn")
 
 
@@ -17,6 +27,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)}; all by default")
     parser.add_argument("--suite", type=Path, help="a clone of gagolews/clustering-data-v1")
+    parser.add_argument("--tables", type=Path, help="a folder with labelled/ and work/ tables")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
@@ -28,7 +39,7 @@ def main():
         for name in arguments.names or NAMES:
             print(f"\n## {name}\n\n| Work | Measured | Target |\n|---|---|---|")
             module = importlib.import_module(f"benchmarks.{name}")
-            for figure in module.measure(Bench(Path(scratch), arguments.suite)):
+            for figure in module.measure(Bench(Path(scratch), arguments.suite, arguments.tables)):
                 is_missed = figure.met is not None and not figure.met
                 missed += is_missed
                 target = figure.target + " **MISSED**" * is_missed

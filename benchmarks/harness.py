@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
@@ -61,6 +62,15 @@ class Cost:
 class Bench:
     scratch: Path
     suite: Path | None
+    tables: Path | None = None
+
+    def real(self, name):
+        """The path of a real table, such as "work/telco"."""
+        return next(self.tables.glob(f"{name}.*"))
+
+    def labelled_tables(self):
+        paths = sorted(self.tables.glob("labelled/*.csv.gz"))
+        return {path.name.split(".")[0]: pd.read_csv(path) for path in paths}
 
     def labelled(self, name):
         rows = np.loadtxt(self.suite / f"{name}.data.gz", ndmin=2)
