@@ -23,7 +23,7 @@ from fcm_cli.core.rules.errors import ErrorTable, error_table, residuals_on
 from fcm_cli.core.rules.learning import Learned, learn
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.training_rows import complete_rows
-from fcm_cli.core.search.count.answer import explained
+from fcm_cli.core.search.count.answer import coarser_level
 from fcm_cli.core.settings import (
     ColumnSettings,
     CountSettings,
@@ -114,9 +114,13 @@ def count_and_cluster(
 ) -> Clustering:
     """`auto_k`, for rows that have been read."""
     prepared = prepare(dataset, settings, listen)
-    counted = count(prepared, counting, settings, listen)
-    result = _carry_out(prepared, counted.plan, settings, listen)
-    return replace(result, count=explained(counted.search, result.model.clusters.centers))
+    if settings.shape is None:  # the textbook methods count round clusters
+        settings = replace(settings, shape="auto" if counting.method == "auto" else "sphere")
+    plan, answer = count(prepared, counting, settings, listen)
+    result = _carry_out(prepared, plan, settings, listen)
+    if answer.structure == "clusters":
+        answer = replace(answer, groups=coarser_level(result.model.clusters.centers))
+    return replace(result, count=answer)
 
 
 def _carry_out(

@@ -80,7 +80,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         "m": [Interval(Real, 1, None, closed="left"), AUTO],
         "scale": [StrOptions(set(SCALES))],
         "init": [StrOptions(set(STARTS)), "array-like"],
-        "shape": [StrOptions(set(SHAPES))],
+        "shape": [StrOptions(set(SHAPES)), None],
         "noise": ["boolean", Interval(Real, 0, MAX_MAGNITUDE, closed="neither")],
         "missing": [StrOptions(set(MISSING))],
         "columns": ["array-like", None],
@@ -104,7 +104,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         m: float | str = "auto",
         scale: str = "auto",
         init: Any = "auto",
-        shape: str = "sphere",
+        shape: str | None = None,
         noise: bool | float = False,
         missing: str = "partial",
         columns: list[str] | None = None,
@@ -174,7 +174,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         """−E on these rows, so that more is better."""
         labels = self._labels(X)
         weights = _check_sample_weight(sample_weight, labels.rows.values) * labels.assigned
-        return -self.model_.clusters.center_weights(labels.squared, weights)[1]
+        return -self.model_.clusters.center_weights(labels.costs, weights)[1]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """`input_features` may hold columns that are no features, as X may."""

@@ -54,6 +54,32 @@ def step(rows, weights, centers, m, noise=None, norms=None):
     return error, moved, np.array(new_norms)
 
 
+def gaussian_step(rows, weights, centers, covariances, shares, m):
+    """E, and the next centers, covariances and shares. Missing cells go by EM."""
+    error, parts = 0.0, [[] for _ in centers]
+    for row, weight in zip(rows, weights, strict=True):
+        seen, costs, completed = ~np.isnan(row), [], []
+        for center, covariance, share in zip(centers, covariances, shares, strict=True):
+            own, offset = covariance[np.ix_(seen, seen)], (row - center)[seen]
+            inverse = np.linalg.inv(own)
+            costs.append(offset @ inverse @ offset + math.log(np.linalg.det(own) / share**2))
+            slopes = covariance[:, seen] @ inverse
+            completed.append((center + slopes @ offset, covariance - slopes @ covariance[seen]))
+        odds = [math.exp((min(costs) - cost) / (2 * (m - 1))) for cost in costs]
+        for part, cost, odd, (x, left) in zip(parts, costs, odds, completed, strict=True):
+            u = odd / sum(odds)
+            error += weight * u * (cost + 2 * (m - 1) * math.log(u)) if u else 0
+            part.append((weight * u, x, left))
+
+    sizes = [sum(w for w, _, _ in part) for part in parts]
+    means = [sum(w * x for w, x, _ in part) / n for part, n in zip(parts, sizes, strict=True)]
+    spreads = [
+        sum(w * (np.outer(x - mean, x - mean) + left) for w, x, left in part) / n
+        for part, mean, n in zip(parts, means, sizes, strict=True)
+    ]
+    return error, np.array(means), np.array(spreads), np.array(sizes) / sum(sizes)
+
+
 def peaks(rows, weights, candidates, k, width, wider, b):
     """(candidate, potential) in the order found, for the kernel exp(−d^(2b) / width)."""
 

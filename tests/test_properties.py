@@ -58,7 +58,16 @@ def attempt(*arguments):
         ]
     ),
     st.sampled_from(
-        ["", "-m 1", "-m 1.001", "-m 500", "--noise", "--shape ellipsoid", "--scale none"]
+        [
+            "",
+            "-m 1",
+            "-m 1.001",
+            "-m 500",
+            "--noise",
+            "--shape ellipsoid",
+            "--shape gaussian",
+            "--scale none",
+        ]
     ),
 )
 def test_any_table_gives_memberships_that_sum_to_1_or_a_refusal(count, rows, job, options):

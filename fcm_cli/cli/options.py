@@ -81,7 +81,7 @@ def _fit_settings(
         wild=wild,
         restarts=restarts,
         stop=Stop(tol, max_iter, below),
-        shape=shape or FitSettings.shape,
+        shape=shape,
         noise=noise not in (None, "none"),
         delta=noise if isinstance(noise, float) else None,
         given=frozenset(name for name, value in inheritable.items() if value is not None),
@@ -218,7 +218,12 @@ _fit = group(
         metavar="M|auto",
         help="1 is hard k-means; more is fuzzier.  [default: auto]",
     ),
-    option("--shape", type=click.Choice(SHAPES), help="The clusters' shape.  [default: sphere]"),
+    option(
+        "--shape",
+        type=click.Choice(SHAPES),
+        help="Round, ellipsoids of equal volume, Gaussians with their own size and spread, "
+        "or the choice between round and Gaussian.  [default: fit sphere, auto-k auto]",
+    ),
     option(
         "--noise",
         type=types.Number(types.TINY, 1 / types.TINY, words=["auto", "none"]),

@@ -76,7 +76,7 @@ def run_clustering(
                 labeller.write_table(out, form, backend.table, job.listen)
         job.display.stop()
         if summary.auto_k:
-            show_count(job.screen, summary.auto_k)
+            show_count(job.screen, summary.auto_k, data)
         show_run(job.screen, result.model, summary, folder)
         if payload in PRINTED:
             job.print(files[PRINTED[payload]])

@@ -83,10 +83,10 @@ def spreads(run: Run) -> Floats:
 
 def descriptions(run: Run) -> list[Description]:
     model = run.model
-    squared, cluster = run.labels.squared.copy(), run.labels.cluster
-    ratios = distance_ratios(squared, cluster)
-    squared[cluster, np.arange(len(cluster))] = np.inf
-    rivals = squared.argmin(axis=0)
+    costs, cluster = run.labels.costs.copy(), run.labels.cluster
+    ratios = distance_ratios(model.clusters, costs, cluster)
+    costs[cluster, np.arange(len(cluster))] = np.inf
+    rivals = costs.argmin(axis=0)
 
     found = []
     for index, (rows, scores) in enumerate(

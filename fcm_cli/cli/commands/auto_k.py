@@ -9,9 +9,9 @@ from fcm_cli.cli import types
 from fcm_cli.cli.options import Placement, Running, RunOutput
 from fcm_cli.cli.parsing import NoiseCommand, group, option, was_typed
 from fcm_cli.core.settings import (
+    HULLS,
     INDICES,
     METHODS,
-    SHAPES,
     ColumnSettings,
     CountSettings,
     FitSettings,
@@ -69,7 +69,7 @@ counting_options = group(
     ),
     option(
         "--separability",
-        type=click.Choice(SHAPES),
+        type=click.Choice(HULLS),
         help="anneal merges classes whose hulls of this shape overlap.  [default: sphere]",
     ),
 )

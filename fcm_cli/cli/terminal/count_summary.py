@@ -1,45 +1,59 @@
 """Why `auto-k` chose its k."""
 
+import shlex
+
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.settings import INDICES
-from fcm_cli.report.count_text import count_lines
+from fcm_cli.report.count_text import chart_rows, count_lines
 
-NEIGHBOURS_SHOWN = 4
 BAR_WIDTH = 20
 SHORT_NAMES = dict(
     zip(INDICES, ("PC", "MPC", "entropy", "Xie-Beni", "Fukuyama", "silhouette"), strict=True)
 )
 
 
-def show_count(screen: Screen, count: Count) -> None:
-    by_k = count.by_k
-    chosen = min(range(len(by_k)), key=lambda index: abs(by_k[index]["k"] - count.k))
+def show_count(screen: Screen, count: Count, data: str) -> None:
     screen.say()
-    if count.method == "sweep":
-        rows = [
-            [str(row["k"]), *("-" if row[name] is None else f"{row[name]:.4g}" for name in INDICES)]
-            for row in by_k
-        ]
-        screen.table(["k", *SHORT_NAMES.values()], rows, chosen, most_rows=len(rows))
-    else:
-        first = max(0, chosen - NEIGHBOURS_SHOWN)
-        near = by_k[first : chosen + NEIGHBOURS_SHOWN + 1]
-        scores = [row["score"] - by_k[chosen]["score"] for row in near]
-        low, span = min(scores), max(scores) - min(scores) or 1
-        mark = "#" if screen.console.options.ascii_only else "▇"
-        bars = [
-            (mark * (1 + round((BAR_WIDTH - 1) * (s - low) / span))).ljust(BAR_WIDTH)
-            for s in scores
-        ]
-        rows = [
-            [str(row["k"]), f"{s:+,.1f}", bar]
-            for row, s, bar in zip(near, scores, bars, strict=True)
-        ]
-        screen.table(["k", "score", ""], rows, chosen - first)
+    header, rows = _sweep_table(count) if count.method == "sweep" else _chart(screen, count)
+    if rows:
+        chosen = next((index for index, row in enumerate(rows) if row[0] == str(count.k)), None)
+        screen.table(header, rows, chosen, most_rows=len(rows))
     first_line, *others = count_lines(count)
     screen.say((first_line, "bold"))
     for line in others:
         screen.say(line)
     if count.at_max_k:
         screen.warn(f"The search stopped at --max-k, so {count.k} is a lower bound. Raise --max-k.")
+    elif count.k == 1:
+        screen.say(f"To cut it anyway: fcm auto-k {shlex.quote(data)} --min-k 2")
+
+
+def _sweep_table(count: Count) -> tuple[list[str], list[list[str]]]:
+    rows = [
+        [str(row["k"]), *("-" if row[name] is None else f"{row[name]:.4g}" for name in INDICES)]
+        for row in count.by_k
+    ]
+    return ["k", *SHORT_NAMES.values()], rows
+
+
+def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
+    figures, by_k = dict(chart_rows(count)), {row["k"]: row for row in count.by_k}
+    low = min(figures.values(), default=0) if count.criterion == "score" else 0
+    span = 1 if count.criterion == "steadiness" else max(figures.values(), default=0) - low or 1
+    mark = "#" if screen.console.options.ascii_only else "▇"
+    score = by_k.get(count.k, {}).get("score", 0)
+    rows = []
+    for k, value in figures.items():
+        bar = (mark * round(BAR_WIDTH * max(value - low, 0) / abs(span))).ljust(BAR_WIDTH)
+        if count.criterion == "steadiness":
+            rows.append([str(k), f"{value:.2f}", bar, f"{by_k[k]['gain']:z.2f}"])
+        else:
+            cells = [f"{value:z.1f}", bar] if count.criterion == "valley" else [bar]
+            rows.append([str(k), *cells, f"{by_k[k]['score'] - score:+,.0f}"])
+    headers = {
+        "steadiness": ["steadiness", "", "gain"],
+        "valley": ["shallowest gap", "", "fit"],
+        "score": ["", "score"],
+    }
+    return ["k", *headers[count.criterion]], rows

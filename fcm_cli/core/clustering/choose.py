@@ -1,11 +1,10 @@
 """The first step of a clustering: choosing m, δ and the start, on a sample."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from fcm_cli.core.clustering.centers import Centers
-from fcm_cli.core.cmeans import shapes
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.dataset import Dataset
@@ -18,10 +17,9 @@ from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.search.start import (
     default_start,
+    given_start,
     hard_solution,
     random_start,
-    with_fuzzifier,
-    with_noise,
 )
 from fcm_cli.core.settings import FitSettings, PeakSettings
 
@@ -54,18 +52,14 @@ def choose(
     points = dataset.search_sample(k)
     announce_sample(dataset, points, listen)
     sample = Sample(scaling.points(points), listen)
-    if given is None and settings.init == "auto":
-        return Plan(sample, default_start(sample, hard_solution(sample, k, settings), settings))
-
-    m, delta = settings.m, settings.delta
-    if m is None or (settings.noise and delta is None):
-        hard = with_noise(sample, hard_solution(sample, k, settings), settings)
-        m, delta = with_fuzzifier(sample, hard, settings).m, hard.noise
-    if given is None:
-        box = scaling.box(dataset.statistics)
-        return Plan(sample, random_start(sample, k, m, delta, box, settings))
-    start = shapes.BY_NAME[settings.shape].starting_from(replace(given, m=m, noise=delta))
-    return Plan(sample, start, keeps_numbers=True)
+    groups = prepared.preparation.groups
+    if given is not None:
+        return Plan(sample, given_start(sample, groups, given, settings), keeps_numbers=True)
+    if settings.init == "auto":
+        return Plan(
+            sample, default_start(sample, groups, hard_solution(sample, k, settings), settings)
+        )
+    return Plan(sample, random_start(sample, groups, k, scaling.box(dataset.statistics), settings))
 
 
 def peak_centers(
@@ -82,8 +76,8 @@ def announce_sample(dataset: Dataset, points: Points, listen: Listener) -> None:
         listen(Choice("sample", text, "seed"))
 
 
-def check_shape(dataset: Dataset, shape: str, k: int) -> None:
-    if shapes.BY_NAME[shape].takes_missing_cells:
+def check_shape(dataset: Dataset, shape: str | None, k: int) -> None:
+    if shape != "ellipsoid":
         return
     statistics = dataset.statistics
     if statistics.has_gaps.any():

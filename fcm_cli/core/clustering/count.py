@@ -1,6 +1,6 @@
 """The first step of a clustering whose k is not given: counting the clusters, on a sample."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,86 +13,106 @@ from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.prepare.choose import Prepared
-from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.search.count import anneal, auto, density, sweep
+from fcm_cli.core.search.count.answer import Count, by_cuts, by_score, by_valleys
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.k_search import KSearch, Limits
+from fcm_cli.core.search.count.segments import MOST_SEGMENTS, Cuts
 from fcm_cli.core.search.count.smoothing import independent, smoothed
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.sample import Sample
-from fcm_cli.core.search.start import default_start
+from fcm_cli.core.search.start import default_start, hard_solution
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, FitSettings
 
-METHODS = {"auto": auto.find, "anneal": anneal.find, "density": density.find, "sweep": sweep.find}
+TEXTBOOK = {"anneal": anneal.find, "density": density.find, "sweep": sweep.find}
+# With many rows even a slight dip is significant. Tuned on real tables and the 22 counting sets.
+REAL_DIP = 0.3
 # Tuned on synthetic mixtures with uniform rows added.
 TRIAL_K = 6  # the textbook methods choose their m at this k
+FEWEST_ROWS_TO_CUT = 20
 TAIL = 3  # a row this much thinner, in logarithms, is in no class's body
-
-
-@dataclass(frozen=True)
-class Counted:
-    plan: Plan
-    search: KSearch
 
 
 def count(
     prepared: Prepared, counting: CountSettings, settings: FitSettings, listen: Listener
-) -> Counted:
+) -> tuple[Plan, Count]:
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     check_shape(dataset, settings.shape, 1)
-    points = dataset.draw(SEARCH_ROWS)
-    announce_sample(dataset, points, listen)
-    min_size = int(np.clip(len(points) // 10, 2, 5))
-    if counting.min_size:
-        min_size = max(1, round(counting.min_size * len(points) / dataset.statistics.n_rows))
+    search, scaled = _search(prepared, counting, settings, listen)
     if counting.method == "auto":
-        points = independent(points)
-    n_distinct = dataset.count_distinct(points, MAX_CLUSTERS)
-    limits = Limits.of(counting, len(points), n_distinct, min_size)
+        answer, classes = _count_by_gaps(search, scaled, prepared.preparation.groups)
+    else:
+        search = replace(search, m=settings.m or _safe_m(search))
+        classes = [rows for rows in TEXTBOOK[counting.method](search) if len(rows)]
+        answer = by_score(search, len(classes))
 
-    classes, scaled = (
-        _search(points, scaling, counting, limits, settings, listen),
-        scaling.points(points),
-    )
-    found = Spheres(np.array([ColumnStatistics.of(scaled[rows]).mean for rows in classes.members]))
-    check_shape(dataset, settings.shape, len(found))
-    sample = Sample(scaling.points(dataset.search_sample(len(found))), listen)
+    check_shape(dataset, settings.shape, answer.k)
+    sample = Sample(scaling.points(dataset.search_sample(answer.k)), listen)
+    if settings.shape == "auto" and answer.structure != "clusters":
+        settings = replace(settings, shape="sphere")
+        listen(Choice("shape", "sphere, as no gaps part the rows", "shape"))
+    if classes is None:
+        hard = hard_solution(sample, answer.k, settings)
+        return Plan(
+            sample, default_start(sample, prepared.preparation.groups, hard, settings)
+        ), answer
+
+    found = Spheres(np.array([ColumnStatistics.of(scaled[rows]).mean for rows in classes]))
     fits = [sample.fit(found, "start")]
     if settings.restarts and settings.restarts > 1:
         fits.append(hard_search(sample, len(found), settings.seed, settings.restarts - 1))
     hard = min(fits, key=lambda fit: fit.error).clusters
-    plan = Plan(sample, default_start(sample, hard, settings, found))
-    return Counted(plan, classes.search)
-
-
-@dataclass(frozen=True)
-class _Classes:
-    search: KSearch
-    members: list[Ints]  # each class's rows in the sample
+    start = default_start(sample, prepared.preparation.groups, hard, settings, found)
+    return Plan(sample, start), answer
 
 
 def _search(
-    points: Points,
-    scaling: Scaling,
-    counting: CountSettings,
-    limits: Limits,
-    settings: FitSettings,
-    listen: Listener,
-) -> _Classes:
-    """The default method clusters the smoothed rows; the others take them as they are."""
-    is_auto, scaled = counting.method == "auto", scaling.points(points)
-    smoothed_rows = smoothed(scaled, settings.seed)
-    sample = Sample(smoothed_rows if is_auto else scaled, listen)
-    search = KSearch(sample, smoothed_rows, scaling.name, counting, limits, seed=settings.seed)
-    kept = np.arange(len(points))
+    prepared: Prepared, counting: CountSettings, settings: FitSettings, listen: Listener
+) -> tuple[KSearch, Points]:
+    """The search and its rows, scaled. The default method clusters them after smoothing."""
+    dataset, scaling, is_auto = (
+        prepared.dataset,
+        prepared.preparation.scaling,
+        counting.method == "auto",
+    )
+    # Only in a plane do clusters lie so many and so close that they need the larger sample.
+    points = dataset.draw(SEARCH_ROWS if scaling.used.sum() <= 2 else SEARCH_ROWS // 2)
+    announce_sample(dataset, points, listen)
+    min_size = int(np.clip(len(points) // 10, 2, 5))
+    if counting.min_size:
+        min_size = max(1, round(counting.min_size * len(points) / dataset.statistics.n_rows))
+    if is_auto:
+        points = independent(points)
+    limits = Limits.of(
+        counting, len(points), dataset.count_distinct(points, MAX_CLUSTERS), min_size
+    )
+
+    scaled = scaling.points(points)
+    smooth = smoothed(scaled, prepared.preparation.groups, settings.seed)
+    sample = Sample(smooth if is_auto else scaled, listen)
+    search = KSearch(sample, smooth, scaling.name, counting, limits, seed=settings.seed)
     if settings.noise:
         dense = np.flatnonzero(_above_background(search))
         if len(dense) > 2 * limits.min_k:
-            search, kept = search.only(dense), dense
-    if not is_auto:
-        search = replace(search, m=settings.m or _safe_m(search))
-    return _Classes(search, [kept[rows] for rows in METHODS[counting.method](search) if len(rows)])
+            return search.only(dense), scaled[dense]
+    return search, scaled
+
+
+def _count_by_gaps(
+    search: KSearch, scaled: Points, groups: Ints
+) -> tuple[Count, list[Ints] | None]:
+    """The answer, and its classes if valleys found them."""
+    found, limits = auto.find(search), search.limits
+    ks = range(max(2, limits.min_k), min(max(MOST_SEGMENTS, limits.min_k), limits.top) + 1)
+    has_gaps = len(found) > 1 and found.usual_dip >= REAL_DIP
+    if not has_gaps and ks and len(scaled) >= FEWEST_ROWS_TO_CUT:
+        cuts = Cuts.of(Sample(scaled), groups, ks, search.seed)
+        return by_cuts(search, cuts, len(found) > 1 or cuts.beat_a_cloud), None
+    structure = "none" if len(found) == 1 else "clusters"
+    if len(found) < limits.min_k:
+        return by_valleys(search, limits.min_k, structure), None
+    return by_valleys(search, len(found), structure), found.members
 
 
 def _above_background(search: KSearch) -> Bools:

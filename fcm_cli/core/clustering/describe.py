@@ -19,7 +19,7 @@ from fcm_cli.core.prepare.choose import Prepared
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
 from fcm_cli.core.search.sample import Sample
-from fcm_cli.core.search.start import hard_solution, with_noise
+from fcm_cli.core.search.start import hard_of_shape
 from fcm_cli.core.settings import FitSettings
 
 STEPS_TO_PART = 100  # from a blind start, centers may still coincide after fewer iterations
@@ -82,10 +82,11 @@ def _doubts(sample: Sample, solution: Solution, settings: FitSettings) -> list[M
     had_time = (
         solution.stopped_by == "tol" or settings.init == "auto" or stop.max_iter >= STEPS_TO_PART
     )
-    is_round = clusters.shape == "sphere"
-    if had_time and is_round and clusters.m > 1 and centers_coincide(sample, clusters):
+    if had_time and clusters.m > 1 and centers_coincide(sample, clusters):
         problem = f"Some centers coincide at m = {clusters.m:g}, so labels mean little."
-        hard = with_noise(sample, hard_solution(sample, len(clusters), settings), settings)
+        if clusters.shape == "gaussian":
+            return [*doubts, Message(problem, "Lower `k` or `m`.")]
+        hard = hard_of_shape(sample, len(clusters), settings)
         safe_m = largest_safe_fit(sample, hard).clusters.m
         if safe_m < clusters.m:
             doubts.append(Message(problem, f"`m={safe_m:g}` keeps them apart."))

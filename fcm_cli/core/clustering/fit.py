@@ -33,7 +33,7 @@ def fit(prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener)
         listen(Choice("noise", text, "noise=DELTA"))
     shown = dataset.draw(SHOWN_ROWS)
     rows = dataset.converted(scaling.block)
-    accelerate = settings.init == "auto" and settings.stop.tol > 0 and plan.start.m > 1
+    accelerate = settings.init == "auto" and settings.stop.tol > 0 and plan.start.creeps
     solution = cmeans(
         rows, plan.start, settings.stop, lambda *step: listen(Iteration(*step)), accelerate
     )

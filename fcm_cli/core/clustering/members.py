@@ -6,6 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, far_fence, members
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.rows import Block, total
 from fcm_cli.core.search.sample import ROWS_FOR_A_FENCE, Classes
 
@@ -30,16 +31,14 @@ def reaches(classes: Classes, weights: Floats, centers: Floats) -> Floats:
     return padded
 
 
-def distance_ratios(squared: Floats, cluster: Ints) -> Floats:
-    """Own over second-nearest squared distance: 0 at a center, 1 on a border, at any m."""
+def distance_ratios(clusters: Clusters, costs: Floats, cluster: Ints) -> Floats:
+    """How nearly each row belongs to another cluster: 0 at a center, 1 on a border, at any m."""
     own = cluster, np.arange(len(cluster))
-    if len(squared) == 1:
-        return squared[own]
-    others = squared.copy()
+    if len(costs) == 1:
+        return costs[own]
+    others = costs.copy()
     others[own] = np.inf
-    second = others.min(axis=0)
-    ratios: Floats = np.divide(squared[own], second, out=np.ones(len(second)), where=second > 0)
-    return ratios
+    return clusters.closeness(costs[own], others.min(axis=0))
 
 
 def by_distance_ratio(cluster: Ints, ratios: Floats, k: int) -> list[Ints]:
@@ -79,11 +78,13 @@ class Members:
     @classmethod
     def of(cls, model: Model, block: Block) -> "Members":
         def count(tile: Block) -> "Members":
-            squared = model.clusters.distances(tile)
-            cluster, _, outlier = model.classify(squared)
+            costs, squared = model.clusters.costs_and_distances(tile)
+            cluster, _, outlier = model.classify(costs, squared)
             sizes = np.bincount(cluster + 1, minlength=model.k + 1)[1:]
             weights = np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float)
-            examples = Examples(tile.positions, cluster, distance_ratios(squared, cluster))
+            examples = Examples(
+                tile.positions, cluster, distance_ratios(model.clusters, costs, cluster)
+            )
             return cls(sizes, weights, int(outlier.sum()), examples)
 
         return total(map(count, model.clusters.tiles(block))).thinned()

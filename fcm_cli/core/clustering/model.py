@@ -29,10 +29,11 @@ class Training:
 @dataclass(frozen=True)
 class Labels:
     rows: EncodedRows  # where a row is not `placed`, the other fields mean nothing
-    squared: Floats  # (k, n) distances, with the noise cluster's in one more row
+    costs: Floats  # (k, n), with the noise cluster's in one more row
+    squared: Floats  # distances, likewise
     memberships: Floats  # likewise
     cluster: Ints
-    distance: Floats  # to the nearest center
+    distance: Floats  # to its own center; for noise, to the nearest
     outlier: Bools
 
     @property
@@ -94,19 +95,27 @@ class Model:
         rows = self.preparation.encode(raw, self.missing)
         scaled = self.scaling.apply(rows.values)
         scaled[~rows.placed] = 0
-        squared = np.empty((self.k + (self.noise is not None), len(raw)))
-        for span in spans(len(raw), BLOCK_ROWS):
-            squared[:, span] = self.clusters.distances(Block.of(Points.of(scaled[span])))
-        cluster, distance, outlier = self.classify(squared)
+        # No rows are measured as one, to give the arrays their shape.
+        blocks = [scaled[span] for span in spans(len(raw), BLOCK_ROWS)] or [
+            np.zeros((1, scaled.shape[1]))
+        ]
+        parts = [self.clusters.costs_and_distances(Block.of(Points.of(each))) for each in blocks]
+        costs = squared = np.hstack([part[0] for part in parts])[:, : len(raw)]
+        if parts[0][0] is not parts[0][1]:
+            squared = np.hstack([part[1] for part in parts])[:, : len(raw)]
+        cluster, distance, outlier = self.classify(costs, squared)
         outlier = (outlier | rows.wild | rows.unfamiliar.any(axis=1)) & rows.placed
-        return Labels(rows, squared, self.clusters.memberships(squared), cluster, distance, outlier)
+        memberships = self.clusters.memberships(costs)
+        return Labels(rows, costs, squared, memberships, cluster, distance, outlier)
 
-    def classify(self, squared: Floats) -> tuple[Ints, Floats, Bools]:
-        """Each row's cluster, its distance to the nearest center, and whether it is an outlier."""
-        cluster = (squared == squared.min(axis=0)).argmax(axis=0)
-        cluster[cluster == self.k] = NOISE
-        distance = np.sqrt(squared[: self.k].min(axis=0))
-        outlier = cluster == NOISE
+    def classify(self, costs: Floats, squared: Floats) -> tuple[Ints, Floats, Bools]:
+        """Each row's cluster, its distance, and whether it is an outlier."""
+        cluster = (costs == costs.min(axis=0)).argmax(axis=0)
+        own = squared[cluster, np.arange(len(cluster))]
+        outlier = cluster == self.k
+        own[outlier] = squared[: self.k, outlier].min(axis=0)
+        cluster[outlier] = NOISE
+        distance = np.sqrt(own)
         if self.training is not None:
             outlier |= distance > self.training.reach[cluster]
         return cluster, distance, outlier

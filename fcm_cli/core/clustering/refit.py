@@ -40,7 +40,8 @@ def inherit(
     if settings.na is None:
         settings = replace(settings, na=earlier.preparation.na)
     for name in ("m", "missing", "shape"):
-        if name not in settings.given:
+        # m means another thing to another shape.
+        if name not in settings.given and (name != "m" or settings.shape in (None, earlier.shape)):
             settings = replace(settings, **{name: getattr(earlier, name)})
             kept.append(f"{name} {getattr(earlier, name)}")
     if "noise" not in settings.given and earlier.noise is not None:

@@ -19,16 +19,10 @@ WIDE_TILE_ROWS = 4_000
 @dataclass(frozen=True)
 class Clusters(ABC):
     shape: ClassVar[str]
-    takes_missing_cells: ClassVar[bool] = True
 
     centers: Floats  # (k, d)
     m: float = 1.0
     noise: float | None = None  # δ, every row's distance to the noise cluster (Davé 1991)
-
-    @classmethod
-    @abstractmethod
-    def starting_from(cls, other: "Clusters") -> Self:
-        """Clusters of this shape, with the centers, m and δ of `other`."""
 
     @abstractmethod
     def _write_distances(self, block: Block, squared: Floats) -> None:
@@ -38,7 +32,7 @@ class Clusters(ABC):
         """The sums that this shape needs beyond the centers' own."""
         return np.zeros(0)
 
-    def parameters(self) -> dict[str, Floats]:
+    def parameters(self) -> dict[str, object]:
         """What a model file stores beyond the centers."""
         return {}
 
@@ -66,12 +60,36 @@ class Clusters(ABC):
             squared[-1] = self.noise**2
         return squared
 
-    def memberships(self, squared: Floats) -> Floats:
-        return memberships(squared, self.m)
+    def costs_and_distances(self, block: Block) -> tuple[Floats, Floats]:
+        """A row belongs most where it costs least. Mostly, a cost is a squared distance."""
+        squared = self.distances(block)
+        return squared, squared
 
-    def center_weights(self, squared: Floats, weights: Floats) -> tuple[Floats, float]:
-        """Each row's weight in each center, written over `squared`, and these rows' part of E."""
-        return center_weights(squared, weights, self.m)
+    @property
+    def penalty(self) -> float:
+        """The part of E that no row adds."""
+        return 0.0
+
+    @property
+    def creeps(self) -> bool:
+        """Do the centers alone converge so slowly that momentum helps?"""
+        return self.m > 1
+
+    def error_scale(self, sums: Sums) -> float:
+        """What a fall in E is a share of, in deciding whether to stop."""
+        return sums.error
+
+    def memberships(self, costs: Floats) -> Floats:
+        return memberships(costs, self.m)
+
+    def center_weights(self, costs: Floats, weights: Floats) -> tuple[Floats, float]:
+        """Each row's weight in each center, written over `costs`, and these rows' part of E."""
+        return center_weights(costs, weights, self.m)
+
+    def closeness(self, own: Floats, other: Floats) -> Floats:
+        """From rows' costs in two clusters, the ratio of their memberships at m = 2."""
+        ratios: Floats = np.divide(own, other, out=np.ones(len(other)), where=other > 0)
+        return ratios
 
     def sums(self, block: Block) -> Sums:
         """What a block adds to one iteration: O(n k d) time, and memory for one tile."""

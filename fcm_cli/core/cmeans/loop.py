@@ -36,25 +36,30 @@ def cmeans(
     On a table without gaps the centers creep for hundreds of iterations. `accelerate` gives them
     momentum, which is dropped whenever it would raise E (O'Donoghue and Candès 2015).
     """
-    sums, last_centers, streak = rows.reduce(clusters.sums), clusters.centers, 0
+    sums, last_centers, streak = _sums(rows, clusters), clusters.centers, 0
     for iteration in range(1, stop.max_iter + 1):
-        before = sums.error
+        before, least_fall = sums.error, stop.tol * clusters.error_scale(sums)
         plain = _reseeded(rows, clusters.updated(sums), sums)
         streak = streak + 1 if accelerate and iteration > PLAIN_STEPS else 0
         if streak > 1:
             push = (streak - 1) / (streak + 2) * (plain.centers - last_centers)
             clusters = replace(plain, centers=plain.centers + push)
-            sums = rows.reduce(clusters.sums)
-        if streak <= 1 or before - sums.error <= stop.tol * abs(before):
+            sums = _sums(rows, clusters)
+        if streak <= 1 or before - sums.error <= least_fall:
             clusters, streak = plain, min(streak, 1)
-            sums = rows.reduce(clusters.sums)
+            sums = _sums(rows, clusters)
         last_centers = plain.centers
         report(iteration, sums.error)
         if stop.below is not None and sums.error < stop.below:
             return Solution(clusters, sums.error, iteration, "stop-below")
-        if stop.tol > 0 and before - sums.error <= stop.tol * abs(before):
+        if stop.tol > 0 and before - sums.error <= least_fall:
             return Solution(clusters, sums.error, iteration, "tol")
     return Solution(clusters, sums.error, stop.max_iter, "max-iter")
+
+
+def _sums(rows: Rows[Block], clusters: Clusters) -> Sums:
+    sums = rows.reduce(clusters.sums)
+    return replace(sums, error=sums.error + clusters.penalty)
 
 
 def _reseeded(rows: Rows[Block], clusters: Clusters, sums: Sums) -> Clusters:

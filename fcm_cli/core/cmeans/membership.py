@@ -35,7 +35,7 @@ def center_weights(squared: Floats, weights: Floats, m: float) -> tuple[Floats, 
     nearest = squared.min(axis=0)
     if m == 1:
         np.equal(squared, nearest, out=squared)
-        squared *= weights / squared.sum(axis=0)
+        squared *= weights / squared.sum(axis=0)  # a tie is shared
         return squared, float(weights @ nearest)
     ratios = _ratios(squared, nearest)
     shares = _shares(ratios, m)

@@ -24,6 +24,7 @@ class _Totals:
     squares: float  # Σ w u²
     entropy: float  # −Σ w u ln u
     error: float
+    plain_error: float  # Σ w u^m d²
     mass: Floats  # Σ w u^m, by cluster
 
     def __add__(self, other: "_Totals") -> "_Totals":
@@ -38,10 +39,10 @@ def validity_indices(
     k, n_memberships = len(clusters), len(totals.mass)
     coefficient = totals.squares / totals.weight
     least_gap = float(neighbour_gaps(clusters.centers).min()) ** 2
-    within = totals.error - totals.mass[k:].sum() * (clusters.noise or 0) ** 2
+    within = totals.plain_error - totals.mass[k:].sum() * (clusters.noise or 0) ** 2
     between = totals.mass[:k] @ squared_norms(clusters.centers - mean)
     separation = totals.weight * least_gap
-    xie_beni = totals.error / separation if 0 < separation < np.inf else np.nan
+    xie_beni = totals.plain_error / separation if 0 < separation < np.inf else np.nan
     modified = np.nan
     if n_memberships > 1:
         modified = 1 - n_memberships * (1 - coefficient) / (n_memberships - 1)
@@ -53,26 +54,33 @@ def validity_indices(
         "fukuyama_sugeno": within - between,
         "fuzzy_silhouette": fuzzy_silhouette(sample, clusters),
     }
-    return totals.error, {
+    return totals.error + clusters.penalty, {
         name: float(value) if np.isfinite(value) else None for name, value in indices.items()
     }
 
 
 def _block_totals(clusters: Clusters, block: Block) -> _Totals:
     def tile_totals(tile: Block) -> _Totals:
-        squared, weights = clusters.distances(tile), tile.weights
-        u = clusters.memberships(squared)
+        (costs, squared), weights = clusters.costs_and_distances(tile), tile.weights
+        u = clusters.memberships(costs)
         logs = np.log(np.maximum(u, np.finfo(float).tiny))
-        in_centers, error = clusters.center_weights(squared, weights)
+        in_centers, error = clusters.center_weights(costs, weights)
+        plain_error, k = error, len(clusters)
+        if costs is not squared:  # the indices that compare distances take plain ones
+            in_centers = weights * u**clusters.m
+            plain_error = float(np.sum(in_centers[:k] * squared_distances(clusters.centers, tile)))
+            plain_error += float(in_centers[k:].sum()) * (clusters.noise or 0) ** 2
         squares, entropy = (float(np.einsum("kn,kn->n", u, by) @ weights) for by in (u, logs))
-        return _Totals(float(weights.sum()), squares, -entropy, error, in_centers.sum(axis=1))
+        return _Totals(
+            float(weights.sum()), squares, -entropy, error, plain_error, in_centers.sum(axis=1)
+        )
 
     return total(map(tile_totals, clusters.tiles(block)))
 
 
 def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float:
     """NaN where it is undefined. O(n² d) time in the sample's rows, but no n × n array."""
-    u = clusters.memberships(clusters.distances(Block.of(sample)))
+    u = clusters.memberships(clusters.costs_and_distances(Block.of(sample))[0])
     kept = u.argmax(axis=0) < len(clusters)
     sample, u = sample[kept], u[:, kept]
     present, labels = np.unique(u.argmax(axis=0), return_inverse=True)

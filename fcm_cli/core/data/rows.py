@@ -110,6 +110,18 @@ class Block:
         stretch: Floats = len(self.observed) / np.maximum(self.observed.sum(axis=0), 1)
         return stretch
 
+    @functools.cached_property
+    def gaps(self) -> list[tuple[Ints, Ints]]:
+        """For each number c of missing cells: the rows that lack so many, and which, (rows, c)."""
+        if self.observed is None:
+            return []
+        counts = (~self.observed).sum(axis=0)
+        groups = (np.flatnonzero(counts == count) for count in np.unique(counts[counts > 0]))
+        return [
+            (rows, np.nonzero(~self.observed[:, rows].T)[1].reshape(len(rows), -1))
+            for rows in groups
+        ]
+
 
 class Summable(Protocol):
     def __add__(self, other: Any, /) -> Any: ...

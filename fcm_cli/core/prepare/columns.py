@@ -16,7 +16,9 @@ def even_sample(dataset: Dataset) -> Floats:
     if np.ptp(points.weights) == 0:
         return np.asfortranarray(points.values)
     ends = np.cumsum(points.weights)
-    steps = (np.arange(len(points)) + 0.5) / len(points) * ends[-1]
+    are_counts = ends[-1] <= SEARCH_ROWS and not (points.weights % 1).any()
+    n_rows = int(ends[-1]) if are_counts else len(points)
+    steps = (np.arange(n_rows) + 0.5) / n_rows * ends[-1]
     return np.asfortranarray(points.values[np.searchsorted(ends, steps)])
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.scaling import Scaling
@@ -29,6 +29,11 @@ class Preparation:
     fences: Fences | None = None  # in raw units
     codes: Codes = field(default_factory=dict)
     na: tuple[str, ...] | None = None  # the codes that the user declared, which the reader applies
+
+    @property
+    def groups(self) -> Ints:
+        """For each prepared column, the feature that it comes from."""
+        return self.encoding.groups[self.scaling.used]
 
     def encode(self, raw: Floats, missing: str) -> EncodedRows:
         raw = without_codes(self.codes, raw)

@@ -4,19 +4,23 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Ints, neighbour_gaps
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, neighbour_gaps
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.data.rows import Block
 from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.limits import ROUNDING
+from fcm_cli.core.search.agreement import adjusted_rand, best_jaccards
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import Stop
 
 # Tuned on the 23 labelled tables, yeast genes and synthetic blobs.
 LADDER = (2.0, 1.7, 1.5, 1.35, 1.2, 1.1, 1.05, 1.02)
 KEPT_GAP = 0.5  # of the centers' distances in the hard solution
-LOST_FIT, LOST_FIT_IN_FEW_COLUMNS = 0.015, 0.05
+LOST_FIT = 0.015
+LOST_IN_FEW_COLUMNS, KEPT_ROWS = 0.05, 0.5
+KEPT_CLASSES = 0.9  # an ARI
 CLEAR_MEMBERSHIP = 0.55  # the median row's largest, in a wide table
 MANY_COLUMNS = 5
 UNDER_THE_BOUND = (0.95, 0.85, 0.75, 0.6, 0.4)  # shares of the noise bound's m − 1
@@ -25,7 +29,8 @@ COINCIDENT_GAP = 0.1  # of the typical distance from a row to its center
 
 # Collapse is slow, so the test runs to near convergence, in legs so that it can give up early.
 LEG = Stop(tol=1e-7, max_iter=10)
-MAX_LEGS = 30
+MIN_LEGS, MAX_LEGS = 3, 30
+LEG_WORK = 3e7  # rows × clusters × iterations
 
 
 def largest_safe_fit(sample: Sample, hard: Clusters) -> Solution:
@@ -63,17 +68,21 @@ def noise_bound(sample: Sample) -> float | None:
 
 def _settled(sample: Sample, hard: Clusters, m: float, gap: float) -> Solution:
     fit = sample.fit(replace(hard, m=m), "m", LEG)
-    for _ in range(MAX_LEGS):
+    work = len(sample) * len(hard) * LEG.max_iter
+    for _ in range(int(np.clip(LEG_WORK / work, MIN_LEGS, MAX_LEGS))):
         if fit.stopped_by == "tol" or not stays_apart(fit.clusters, hard, gap):
             break
         fit = sample.fit(fit.clusters, "m", LEG)
     return fit
 
 
+def _some_memberships(sample: Sample, clusters: Clusters) -> Floats:
+    step = -(-len(sample) * len(clusters) // (8 * CACHE_CELLS))
+    return clusters.memberships(clusters.costs_and_distances(Block.of(sample.points[::step]))[0])
+
+
 def _median_membership(sample: Sample, clusters: Clusters) -> float:
-    first = sample.rows.store[0]
-    step = -(-len(first) * len(clusters) // (8 * CACHE_CELLS))
-    return float(np.median(clusters.memberships(clusters.distances(first[::step])).max(axis=0)))
+    return float(np.median(_some_memberships(sample, clusters).max(axis=0)))
 
 
 def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
@@ -84,11 +93,23 @@ def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
     """
     if not stays_apart(fuzzy, hard):
         return False
-    classes = sample.classes(hard).members
-    best, whole = _scatter(sample, classes), _scatter(sample, [np.concatenate(classes)])
-    lost = _scatter(sample, sample.classes(fuzzy).members) - best
-    allowed = LOST_FIT if noise_bound(sample) else LOST_FIT_IN_FEW_COLUMNS
-    return lost <= allowed * min(best, whole - best) + ROUNDING * whole
+    before, after = sample.classes(hard), sample.classes(fuzzy)
+    if not isinstance(hard, Spheres):  # the hard error of ellipsoids changes with their shapes
+        return adjusted_rand(before.labels, after.labels) >= KEPT_CLASSES
+    best, whole = (
+        _scatter(sample, before.members),
+        _scatter(sample, [np.concatenate(before.members)]),
+    )
+    lost = _scatter(sample, after.members) - best
+    if lost <= LOST_FIT * min(best, whole - best) + ROUNDING * whole:
+        return True
+    # In few columns any high m shifts the borders, which does no harm while each class stays.
+    jaccards = best_jaccards(before.labels, after.labels)
+    return (
+        noise_bound(sample) is None
+        and lost <= LOST_IN_FEW_COLUMNS * best
+        and jaccards.min() >= KEPT_ROWS
+    )
 
 
 def _scatter(sample: Sample, classes: list[Ints]) -> float:
@@ -107,4 +128,10 @@ def centers_coincide(sample: Sample, clusters: Clusters) -> bool:
     radii = [
         np.sqrt(np.median(classes.nearest[rows])) if len(rows) else 0 for rows in classes.members
     ]
-    return bool(np.any(neighbour_gaps(clusters.centers) <= COINCIDENT_GAP * np.array(radii)))
+    close = np.flatnonzero(neighbour_gaps(clusters.centers) <= COINCIDENT_GAP * np.array(radii))
+    if isinstance(clusters, Spheres) or not len(close):
+        return bool(len(close))
+    # Other shapes can share a center and still hold other rows, as the arms of a cross do.
+    u = _some_memberships(sample, clusters)[: len(clusters)]
+    unlike = (np.abs(u - u[index]).sum(axis=1) / (u + u[index]).sum(axis=1) for index in close)
+    return any(np.count_nonzero(shares < COINCIDENT_GAP) > 1 for shares in unlike)

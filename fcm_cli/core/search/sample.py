@@ -1,6 +1,6 @@
 """Scaled rows that are few enough to try things on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -9,6 +9,7 @@ from fcm_cli.core.arrays import Floats, Ints, members
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.data.rows import Block, LocalRows, Points, packed
+from fcm_cli.core.data.sampling import uniform_by_position
 from fcm_cli.core.events import Listener, Search, ignore
 from fcm_cli.core.settings import Stop
 
@@ -69,11 +70,25 @@ class Sample:
         offsets[np.isnan(offsets)] = 0
         return offsets
 
+    def thinned(self, size: int, clusters: Clusters | None = None) -> "Sample":
+        """About `size` of the rows, reweighted. A small cluster keeps more than its share."""
+        if len(self) <= size:
+            return self
+        chance = np.full(len(self), size / len(self))
+        if clusters is not None:
+            labels = self.classes(clusters).labels + 1
+            chance = np.minimum(
+                (chance + size / len(clusters) / np.bincount(labels)[labels]) / 2, 1
+            )
+        kept = uniform_by_position(np.arange(len(self)), len(self)) < chance
+        points = self.points[kept]
+        return replace(self, points=replace(points, weights=points.weights / chance[kept]))
+
     def fit(self, start: Clusters, stage: str, stop: Stop = SETTLED) -> Solution:
         def report(iteration: int, error: float) -> None:
             self.listen(Search(stage, len(start), start.m, iteration, error))
 
-        return cmeans(self.rows, start, stop, report, accelerate=start.m > 1)
+        return cmeans(self.rows, start, stop, report, accelerate=start.creeps)
 
     def classes(self, clusters: Clusters) -> Classes:
         tiles = self.rows.reduce(partial(_nearest_two, clusters))
@@ -85,10 +100,11 @@ class Sample:
 def _nearest_two(clusters: Clusters, block: Block) -> list[tuple[Ints, Ints, Floats, Floats]]:
     found = []
     for tile in clusters.tiles(block):
-        squared = clusters.distances(tile)
-        nearest = squared.min(axis=0)
-        labels = (squared == nearest).argmax(axis=0)
-        squared[labels, np.arange(len(tile))] = np.inf
-        second = squared.min(axis=0)
-        found.append((labels, (squared == second).argmax(axis=0), nearest, second))
+        costs, squared = clusters.costs_and_distances(tile)
+        every = np.arange(len(tile))
+        labels = (costs == costs.min(axis=0)).argmax(axis=0)
+        nearest = squared[labels, every]
+        costs[labels, every] = np.inf
+        rivals = (costs == costs.min(axis=0)).argmax(axis=0)
+        found.append((labels, rivals, nearest, squared[rivals, every]))
     return found

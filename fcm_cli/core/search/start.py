@@ -1,24 +1,25 @@
 """The start of the final fit, with its m and δ, worked out on a sample."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
-from fcm_cli.core.cmeans import shapes
+from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
+from fcm_cli.core.cmeans.shapes.gaussian import Gaussians
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.errors import Message
 from fcm_cli.core.events import Caution, Choice
 from fcm_cli.core.search.fuzzifier import LADDER, keeps_clusters, largest_safe_fit, stays_apart
+from fcm_cli.core.search.mixture import MixtureSearch
 from fcm_cli.core.search.noise import resist_noise, settle_delta
 from fcm_cli.core.search.sample import CONVERGED, Sample
 from fcm_cli.core.search.seeding.blind import random_memberships, uniform_centers
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
-from fcm_cli.core.search.swaps import affordable_starts, hard_search, improve
+from fcm_cli.core.search.shape import GAUSSIAN_M, gaussians_if_wanted, hard_ellipsoids, steadied
+from fcm_cli.core.search.swaps import hard_search, improve
 from fcm_cli.core.settings import FitSettings, Stop
 
 # A budget, not a tuned value. Work is steps × rows × clusters × columns.
@@ -49,17 +50,26 @@ def with_fuzzifier(sample: Sample, hard: Clusters, settings: FitSettings) -> Clu
 
 
 def default_start(
-    sample: Sample, hard: Clusters, settings: FitSettings, counted: Clusters | None = None
+    sample: Sample,
+    groups: Ints,
+    hard: Clusters,
+    settings: FitSettings,
+    counted: Clusters | None = None,
 ) -> Clusters:
     """The lowest minimum that the default search finds. Clusters that were `counted` stay put."""
     hard = with_noise(sample, hard, settings)
+    known = [hard] if counted is None or settings.noise else [hard, counted]
+    if gaussians := gaussians_if_wanted(sample, groups, known, settings, explore=True):
+        return gaussians
+    if settings.shape == "ellipsoid":
+        hard = hard_ellipsoids(sample, known, settings.seed)
+        if settings.noise and settings.delta is None:
+            hard = settle_delta(sample, hard)
     best = with_fuzzifier(sample, hard, settings)
     if best.m == 1:
         best = hard
-    elif counted is None:
+    elif counted is None and isinstance(best, Spheres):
         best = _swapped(sample, best, hard)
-    if settings.shape == "ellipsoid":
-        best = _best_ellipsoids(sample, best, settings, counted)
 
     # The default tolerance leaves centers 1e-5 apart between seeds. Where it is cheap, do better.
     if settings.stop == Stop() and len(sample) < SEARCH_ROWS // 2:
@@ -68,21 +78,50 @@ def default_start(
     return best
 
 
+def given_start(sample: Sample, groups: Ints, given: Clusters, settings: FitSettings) -> Clusters:
+    """Centers, or an earlier model's clusters, with the shape, m and δ that they still lack."""
+    delta = settings.delta
+    if settings.noise and delta is None:
+        delta = with_noise(sample, hard_solution(sample, len(given), settings), settings).noise
+    if isinstance(given, Gaussians) and settings.shape == "gaussian" and given.noise == delta:
+        return MixtureSearch(sample).with_prior(replace(given, m=settings.m or given.m))
+    spheres = Spheres(given.centers, noise=delta)
+    if gaussians := gaussians_if_wanted(sample, groups, [spheres], settings, explore=False):
+        return gaussians
+    m = chosen_m(sample, len(given), settings)
+    if settings.shape != "ellipsoid":
+        return replace(spheres, m=m)
+    if isinstance(given, Ellipsoids):
+        return steadied(sample, replace(given, m=m, noise=delta))
+    return Ellipsoids.starting_from(replace(spheres, m=m))
+
+
+def chosen_m(sample: Sample, k: int, settings: FitSettings) -> float:
+    return settings.m or with_fuzzifier(sample, hard_of_shape(sample, k, settings), settings).m
+
+
+def hard_of_shape(sample: Sample, k: int, settings: FitSettings) -> Clusters:
+    hard = with_noise(sample, hard_solution(sample, k, settings), settings)
+    return hard_ellipsoids(sample, [hard], settings.seed) if settings.shape == "ellipsoid" else hard
+
+
 def random_start(
-    sample: Sample, k: int, m: float, delta: float | None, box: Floats, settings: FitSettings
+    sample: Sample, groups: Ints, k: int, box: Floats, settings: FitSettings
 ) -> Clusters:
     """One textbook start, or the best fit of several."""
-    rng, shape = np.random.default_rng(settings.seed), shapes.BY_NAME[settings.shape]
+    rng = np.random.default_rng(settings.seed)
+    if settings.shape not in ("gaussian", "auto"):
+        settings = replace(settings, m=chosen_m(sample, k, settings))
 
     def centers() -> Floats:
         if settings.init == "kmeans++":
             return kmeanspp(sample, k, rng)
         if settings.init == "random":
-            return random_memberships(sample, k, m, rng)
+            return random_memberships(sample, k, settings.m or GAUSSIAN_M, rng)
         return uniform_centers(box, k, rng)
 
     count = settings.restarts or 1
-    starts = [shape.starting_from(Spheres(centers(), m, delta)) for _ in range(count)]
+    starts = [given_start(sample, groups, Spheres(centers()), settings) for _ in range(count)]
     if count == 1:
         return starts[0]
     fits = (sample.fit(start, "restart", CONVERGED) for start in starts)
@@ -97,24 +136,3 @@ def _swapped(sample: Sample, start: Clusters, hard: Clusters) -> Clusters:
     # Crowding centers into one big cluster can lower E as well, and that is no gain.
     settled = sample.fit(better.clusters, "fuzzy", CONVERGED).clusters
     return settled if keeps_clusters(sample, settled, hard) else fit.clusters
-
-
-def _best_ellipsoids(
-    sample: Sample, spheres: Clusters, settings: FitSettings, counted: Clusters | None
-) -> Clusters:
-    def starts() -> Iterator[Floats]:
-        """The round solution, and others: it may cut long clusters across."""
-        yield spheres.centers
-        if counted is not None:
-            yield counted.centers
-        rng = np.random.default_rng(settings.seed)
-        for _ in range(affordable_starts(sample, spheres.centers.size) // 2):
-            yield kmeanspp(sample, len(spheres), rng)
-            yield random_memberships(sample, len(spheres), spheres.m, rng)
-
-    fits = (
-        sample.fit(Ellipsoids.starting_from(replace(spheres, centers=centers)), "ellipsoid")
-        for centers in starts()
-    )
-    best = improve(sample, min(fits, key=lambda fit: fit.error)).clusters
-    return settle_delta(sample, best) if settings.noise and settings.delta is None else best

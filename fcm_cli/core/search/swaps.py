@@ -37,9 +37,9 @@ def affordable_starts(sample: Sample, work_per_cell: int) -> int:
     return int(np.clip(CHEAP_WORK / (sample.filled.size * work_per_cell), 1, MAX_STARTS))
 
 
-def improve(sample: Sample, fit: Solution) -> Solution:
-    """Keep each swap that lowers E, until the most promising few all fail."""
-    while len(fit.clusters) > 1 and fit.error > 0:
+def improve(sample: Sample, fit: Solution, most: float = np.inf) -> Solution:
+    """Keep each swap that lowers E, until the most promising few all fail, or `most` are kept."""
+    while len(fit.clusters) > 1 and fit.error > 0 and (most := most - 1) >= 0:
         for removed, divided, pair in _swaps(sample, fit.clusters):
             trial = sample.fit(delete(split(fit.clusters, divided, pair), removed), "swap", BRIEFLY)
             accepted = trial.error < fit.error * (1 - LEAST_FALL)

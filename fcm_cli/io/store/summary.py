@@ -1,5 +1,6 @@
 """summary.json. docs/files.md describes its fields."""
 
+import sys
 from dataclasses import asdict, dataclass, field, fields
 
 from fcm_cli.core.clustering.describe import Clustering
@@ -32,6 +33,7 @@ class Summary:
     skipped: dict[str, str] = field(default_factory=dict)
     wild_rows: int = 0
     moved: list[float] | None = None
+    structure: str | None = None
     auto_k: Count | None = None
 
     @classmethod
@@ -59,6 +61,7 @@ class Summary:
             warnings=[doubt.worded(spell) for doubt in result.doubts],
             memberships=memberships,
             moved=None if result.moved is None else result.moved.tolist(),
+            structure=result.count.structure if result.count else None,
             auto_k=result.count,
         )
 
@@ -75,7 +78,8 @@ def parse_summary(name: str, data: bytes, k: int) -> Summary:
     stored = Fields.parse(name, data)
     stored.array("sizes", k, low=0)
     stored.part("indices")
-    for key in ("rows", "rows_fitted", "outliers", "noise_rows", "iterations", "error"):
+    for key in ("rows", "rows_fitted", "outliers", "noise_rows", "iterations"):
         stored.number(key, 0)
+    stored.number("error", -sys.float_info.max)
     count = stored.part("auto_k").record(Count) if stored.has("auto_k") else None
     return stored.record(Summary, auto_k=count)

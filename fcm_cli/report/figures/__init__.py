@@ -32,7 +32,7 @@ def figures_of(run: Run) -> list[Figure]:
         Figure("Center profiles", legend, centers.draw, (9.0, 1.0 + 0.35 * max(3, len(columns)))),
     ]
     if run.summary.auto_k:
-        found.append(Figure("The number of clusters", "The score at each k.", count.draw))
+        found.append(Figure("The number of clusters", "What decided it, at each k.", count.draw))
         found.append(Figure("The search for k", "Its splits, merges and deletions.", moves.draw))
     found.append(Figure("E by iteration", "The error that the fit lowers.", error.draw))
     found.append(Figure("Spread of memberships", "Each row's largest.", memberships.draw))

@@ -6,7 +6,7 @@ from matplotlib.colors import to_rgb
 
 from fcm_cli.core.arrays import Floats, squared_norms
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.search.count.smoothing import principal_axes
+from fcm_cli.core.search.components import principal_axes
 from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report.figures.style import GREY, cluster_styles, label
 from fcm_cli.report.words import percent

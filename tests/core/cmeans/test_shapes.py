@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.harness import centroid_index
@@ -54,3 +55,16 @@ def test_noise_spares_a_wide_cluster_beside_tight_ones():
 def test_an_ellipsoid_around_identical_rows():
     rows = np.c_[[3.03937601e9] + [0] * 9]
     assert fit(rows, 2, shape="ellipsoid").members.sizes.tolist() == [9, 1]
+
+
+def test_ellipsoids_hold_up_in_many_columns():
+    wide = blobs(np.random.default_rng(0).uniform(-10, 10, (3, 30)), 200)
+    for (rows, labels), least in ((wide, 1), (load_wine(return_X_y=True), 0.85)):
+        found = memberships(rows, 3, shape="ellipsoid").argmax(axis=0)
+        assert adjusted_rand_score(labels, found) >= least
+
+
+def test_ellipsoids_that_coincide_are_doubted():
+    rows, _ = blobs(np.random.default_rng(0).uniform(-10, 10, (3, 30)), 200)
+    [doubt] = fit(rows, 3, shape="ellipsoid", m=4).doubts
+    assert "coincide" in doubt.problem

@@ -84,9 +84,21 @@ def test_a_cluster_gives_the_local_result_even_if_a_worker_dies(parts, cluster):
 
 def test_a_local_cluster_finds_k_and_replaces_a_run(parts):
     for run in ("local", "far"):
-        fcm("auto-k", parts, "-o", run, "--format", "parquet")
+        fcm("auto-k", parts, "--shape", "gaussian", "-o", run, "--format", "parquet")
     assert (
-        program("auto-k", parts, "-o", "far", "--scheduler", "local", "--threads", 2, "-q").stderr
+        program(
+            "auto-k",
+            parts,
+            "--shape",
+            "gaussian",
+            "-o",
+            "far",
+            "--scheduler",
+            "local",
+            "--threads",
+            2,
+            "-q",
+        ).stderr
         == b""
     )
     assert_same_run("far", "local")

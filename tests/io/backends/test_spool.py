@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from fcm_cli.io.backends import memory
-from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, program, saved
+from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, frame, program, saved
 
 
 @pytest.fixture
@@ -45,6 +45,17 @@ def test_memory_threads_format_and_row_groups_never_change_the_bytes(data):
         input=data.read_bytes(),
     )
     assert contents("other", log=False) == contents("plain", log=False)
+
+
+def test_gaussians_give_the_same_bytes_from_the_spool_and_from_their_file(data):
+    options = ("-k", 3, "--shape", "gaussian", "--keep", "none")
+    fcm("fit", data, *options, "-o", "plain", "--threads", 1)
+    fcm("fit", data, *options, "-o", "other", "--memory", "1K", "--threads", 3)
+    assert contents("other", log=False) == contents("plain", log=False)
+    labelled = fcm("assign", "plain", data, "--keep", "none").stdout_bytes
+    assert labelled == Path("plain/memberships.csv").read_bytes()
+    refitted = frame(fcm("fit", data, "--init", "plain"))
+    pd.testing.assert_frame_equal(refitted, pd.read_csv("plain/centers.csv"), atol=1e-3)
 
 
 def test_the_spool_is_in_tmpdir_and_has_no_name(data):

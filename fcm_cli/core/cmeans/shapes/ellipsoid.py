@@ -17,21 +17,34 @@ MAX_CONDITION = 1e6  # of a cluster's covariance: its axes differ at most 1,000 
 @dataclass(frozen=True)
 class Ellipsoids(Clusters):
     shape = "ellipsoid"
-    takes_missing_cells = False
 
     whiteners: Floats = field(kw_only=True)  # (k, d, d): d² = ‖whitener @ (x − c)‖²
+    prior: Floats | None = None  # (d, d): a scatter that is added to each cluster's own
 
     @classmethod
     def starting_from(cls, other: Clusters) -> Self:
-        if isinstance(other, cls):
-            return other
+        """Still round, with the centers, m and δ of `other`."""
         k, d = other.centers.shape
         return cls(other.centers, other.m, other.noise, whiteners=np.tile(np.eye(d), (k, 1, 1)))
+
+    @classmethod
+    def around(cls, other: Clusters, covariances: Floats) -> Self:
+        """With the shapes of these covariances, (k, d, d)."""
+        balls = cls.starting_from(other)
+        return replace(balls, whiteners=_best_whiteners(covariances, balls.whiteners))
 
     def __getitem__(self, which: Ints) -> Self:
         return replace(self, centers=self.centers[which], whiteners=self.whiteners[which])
 
-    def parameters(self) -> dict[str, Floats]:
+    @property
+    def penalty(self) -> float:
+        return (
+            0.0
+            if self.prior is None
+            else float(np.sum(self.whiteners @ self.prior * self.whiteners))
+        )
+
+    def parameters(self) -> dict[str, object]:
         return {"shapes": self.whiteners}
 
     def _write_distances(self, block: Block, squared: Floats) -> None:
@@ -57,6 +70,8 @@ class Ellipsoids(Clusters):
         moved = super().updated(sums)
         shifts = moved.centers - self.centers
         scatter = sums.scatter - sums.mass[:, :1, None] * shifts[:, :, None] * shifts[:, None, :]
+        if self.prior is not None:
+            scatter += self.prior
         return replace(moved, whiteners=_best_whiteners(scatter, self.whiteners))
 
 

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -17,10 +16,6 @@ TRUSTED_SHARE = 1e-7
 @dataclass(frozen=True)
 class Spheres(Clusters):
     shape = "sphere"
-
-    @classmethod
-    def starting_from(cls, other: Clusters) -> Self:
-        return cls(other.centers, other.m, other.noise)
 
     @cached_property
     def _lifted(self) -> Floats:

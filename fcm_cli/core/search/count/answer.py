@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.search.count.auto import DEEP_VALLEY
 from fcm_cli.core.search.count.k_search import KSearch
+from fcm_cli.core.search.count.segments import Cuts
 from fcm_cli.core.settings import INDICES
 
 GROUP_GAP = 1.75  # tuned on synthetic grids and nested blobs
@@ -20,11 +22,41 @@ class Count:
     by_k: list[dict[str, Any]]  # `k` and its figures, which depend on the method
     runner_up: int | None
     at_max_k: bool
-    groups: list[list[int]] | None  # clusters that form a coarser level
+    groups: list[list[int]] | None = None  # clusters that form a coarser level
+    structure: str | None = None  # "clusters", "segments" or "none"; version 1 runs lack it
+    needed: float | None = None  # what `valley` or `gain` is held against
 
 
-def explained(search: KSearch, centers: Floats) -> Count:
-    method, k = search.settings.method, len(centers)
+def by_valleys(search: KSearch, k: int, structure: str) -> Count:
+    """The runner-up is the neighbour for which the valleys came nearest to deciding otherwise."""
+    by_k = [{"k": at, "valley": None, **figures} for at, figures in sorted(search.seen.items())]
+    own, finer = (search.seen.get(at, {}).get("valley") for at in (k, k + 1))
+    margins = {}
+    if k > 2 and own is not None:
+        margins[k - 1] = own - DEEP_VALLEY
+    if finer is not None:
+        margins[k + 1] = DEEP_VALLEY - finer
+    runner_up = min(margins, key=margins.__getitem__, default=None)
+    at_max_k = k >= search.limits.max_k
+    return Count("auto", k, "valley", by_k, runner_up, at_max_k, None, structure, DEEP_VALLEY)
+
+
+def by_cuts(search: KSearch, cuts: Cuts, has_segments: bool) -> Count:
+    """One cloud is one cluster, unless more are asked for."""
+    order = cuts.ranked(has_segments)
+    if not has_segments and search.limits.min_k == 1:
+        order.insert(0, 1)
+    k, runner_up = order[0], next(iter(order[1:]), None)
+    by_k = [{"k": at, "steadiness": c.steadiness, "gain": c.gain} for at, c in cuts.by_k.items()]
+    structure, at_max_k = "segments" if has_segments else "none", k >= search.limits.max_k
+    return Count(
+        "auto", k, "steadiness", by_k, runner_up, at_max_k, None, structure, cuts.needed_gain
+    )
+
+
+def by_score(search: KSearch, k: int) -> Count:
+    """For the textbook methods."""
+    method = search.settings.method
     criterion = search.settings.index if method == "sweep" else "score"
     sign = 1 if INDICES.get(criterion, True) else -1
     merits = {
@@ -34,8 +66,8 @@ def explained(search: KSearch, centers: Floats) -> Count:
     }
     by_k = [{"k": other, **figures} for other, figures in sorted(search.seen.items())]
     runner_up = max(merits, key=merits.__getitem__, default=None)
-    groups = coarser_level(centers)
-    return Count(method, k, criterion, by_k, runner_up, k >= search.limits.max_k, groups)
+    structure = "clusters" if k > 1 else "none"
+    return Count(method, k, criterion, by_k, runner_up, k >= search.limits.max_k, None, structure)
 
 
 def coarser_level(centers: Floats) -> list[list[int]] | None:

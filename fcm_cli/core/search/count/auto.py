@@ -1,45 +1,79 @@
 """The default method: split too far, then merge the classes that no valley parts.
 
 Density alone cuts a skewed or even cloud in pieces, and a test for valleys alone misses clusters
-that overlap. So a deep valley keeps two classes apart, no valley joins them, and between the two
-the ellipsoid score decides.
+that overlap. So a deep valley keeps two classes apart, and otherwise the score decides.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.arrays import Ints, squared_norms
+from fcm_cli.core.arrays import squared_norms
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.search.count.grouping import Grouping, Pair
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.partition import Partition
+from fcm_cli.core.search.count.score import Gaussians
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.search.moves import split
+from fcm_cli.core.search.sample import BRIEFLY
 from fcm_cli.core.search.swaps import improve
 from fcm_cli.core.settings import Stop
 
-# Tuned on synthetic mixtures and clouds, and checked on the 22 counting sets.
+# Tuned on synthetic mixtures and clouds, the 22 counting sets and the 23 labelled tables.
 NO_VALLEY, CLEAR_VALLEY, DEEP_VALLEY = -0.5, 2.0, 3.0  # in standard errors
 EVEN_GAIN = 0.04  # a row's share of the score that cutting an even cloud into cells can bring
+SKEWED_GAIN = 0.3  # and that cutting a skewed one can
+PAIR_MARGIN = 0.1
+FEW_ROWS, TAIL_SHARE = 20, 0.08
 SPLITS_TRIED = 2
+FEW_CLASSES = 4
+MOST_WORK = 1.5e6
+SWAP_WORK = 5e7
 GROWTH = 0.2
 ALWAYS_GROW_TO = 200
 GROWING = Stop(tol=2e-3, max_iter=8)
 
 
-def find(search: KSearch) -> list[Ints]:
+def find(search: KSearch) -> Grouping:
     current = Grouping.settled(search.sample, densest(search).classes.labels)
     search.note(current)
-    visited = set()
+    visited, budget = set(), Budget()
     while (state := (len(current), round(current.gaussians.score))) not in visited:
         visited.add(state)
+        budget.spend(current)
+        search.note_valley(current, min(current.valleys.values(), default=np.nan))
         current = (
             _delete_small(search, current)
-            or _merge_level(search, current)
-            or _merge_shallow(search, current)
-            or _split(search, current)
+            or _merge_at_once(search, current, budget.allows_care(current))
+            or _merge_shallow(search, current, budget)
+            or _split(search, current, budget)
             or current
         )
-    return _within_limits(search, current).members
+    return _within_max_k(search, current)
+
+
+@dataclass
+class Budget:
+    """Work is counted, and not timed, so that the same input gives the same answer."""
+
+    left: float = MOST_WORK
+
+    def spend(self, current: Grouping) -> bool:
+        """Pay for one regrouping of all rows. False once nothing is left."""
+        self.left -= _cost(current)
+        return self.left > 0
+
+    def allows_care(self, current: Grouping) -> bool:
+        """Is there enough to try each shallow valley by itself?"""
+        n_shallow = sum(depth < CLEAR_VALLEY for depth in current.valleys.values())
+        return self.left > n_shallow * _cost(current)
+
+
+def _cost(current: Grouping) -> float:
+    """About the microseconds of a regrouping, as measured on the labelled tables."""
+    n_rows, d = current.sample.points.values.shape
+    return float(n_rows * (3 + d / 2) + len(current) * (1_500 + d * d))
 
 
 def densest(search: KSearch) -> Partition:
@@ -57,8 +91,11 @@ def densest(search: KSearch) -> Partition:
         current = grown
         if current.gaussians.best_score > best.gaussians.best_score:
             best = current
+    n_swaps = int(SWAP_WORK / (len(sample) * len(best) * (sample.filled.shape[1] + 8)))
     swapped = Partition(
-        sample, search.smoothed_rows, improve(sample, sample.fit(best.clusters, "swap"))
+        sample,
+        search.smoothed_rows,
+        improve(sample, sample.fit(best.clusters, "swap", BRIEFLY), n_swaps),
     )
     return max(best, swapped, key=lambda each: each.gaussians.best_score)
 
@@ -77,79 +114,110 @@ def _grow(search: KSearch, current: Partition, limit: int) -> Partition | None:
     return search.refit(clusters, "grow", GROWING) if len(clusters) > len(current) else None
 
 
-def _apart(depth: float, finer: Grouping, coarser: Grouping, pair: Pair) -> bool:
-    """The shallower the valley, the stricter the score that must rise."""
-    if not NO_VALLEY < depth < DEEP_VALLEY:
-        return depth >= DEEP_VALLEY
-    two, one = finer.gaussians, coarser.gaussians
+def _apart(depth: float, two: Gaussians, one: Gaussians, pair: Pair) -> bool:
+    """The shallower the valley, the more the score must gain by keeping a pair apart."""
+    if not -np.inf < depth < DEEP_VALLEY:  # a halo around another class has no valley at all
+        return depth > 0
     gain = two.score - one.score
     if depth >= CLEAR_VALLEY:
         gain = max(gain, two.best_score - one.best_score)
-    return bool(gain > EVEN_GAIN * two.sizes[list(pair)].sum())
+    smaller, larger = np.sort(two.sizes[list(pair)])
+    gain /= smaller + larger
+    if smaller < TAIL_SHARE * larger:  # a few rows of a heavy tail gain much from their own class
+        return bool(depth >= CLEAR_VALLEY and gain > EVEN_GAIN)
+    if smaller < FEW_ROWS:
+        return bool(depth > NO_VALLEY and gain > EVEN_GAIN)
+    gain = max(gain, two.pair_gain(*pair) - PAIR_MARGIN)
+    return bool(gain > (EVEN_GAIN if depth > NO_VALLEY else SKEWED_GAIN))
+
+
+def _fall_together(grouping: Grouping, pair: Pair, depth: float) -> bool:
+    """Would the pair be merged at once?"""
+    classes = grouping.gaussians
+    return depth <= NO_VALLEY and not _apart(depth, classes, classes.merged(*pair), pair)
 
 
 def _delete_small(search: KSearch, current: Grouping) -> Grouping | None:
-    counts = list(map(len, current.members))
-    index = int(np.argmin(counts))
-    if counts[index] >= search.limits.min_size or len(current) <= search.limits.min_k:
+    counts = np.array(list(map(len, current.members)))
+    small = np.flatnonzero(counts < search.limits.min_size)
+    small = small[np.argsort(counts[small], kind="stable")][: len(current) - 1]
+    if not len(small):
         return None
-    result = current.without(index)
-    search.report("delete", True, result, cluster=index, rows=counts[index])
+    result = current.without(small)
+    for index in small.tolist():
+        search.report("delete", True, result, cluster=index, rows=counts[index])
     return result
 
 
-def _merge_level(search: KSearch, current: Grouping) -> Grouping | None:
-    """Merge at once all pairs that have no valley and are each other's likeliest partner."""
-    pairs, spoken_for = [], set[int]()
+def _merge_at_once(search: KSearch, current: Grouping, with_care: bool) -> Grouping | None:
+    """Merge all pairs that have no valley and are each other's likeliest partner.
+
+    Where care cannot be paid for, also merge any whose score falls short before a refit.
+    """
+    pairs, spoken_for, classes = [], set[int](), current.gaussians
     for pair, depth in current.valleys.items():
-        if depth <= NO_VALLEY and spoken_for.isdisjoint(pair):
+        if depth >= DEEP_VALLEY or (with_care and depth > NO_VALLEY):
+            break
+        if spoken_for.isdisjoint(pair) and not _apart(depth, classes, classes.merged(*pair), pair):
             pairs.append(pair)
-        spoken_for.update(pair)
+            spoken_for.update(pair)
+        if with_care:
+            spoken_for.update(pair)
     if not pairs:
         return None
-    result = current.merged(pairs)
+    result = current.merged(pairs, refit=with_care)
     for pair in pairs:
         search.report("merge", True, result, clusters=pair, valley=current.valleys[pair])
     return result
 
 
-def _merge_shallow(search: KSearch, current: Grouping) -> Grouping | None:
+def _merge_shallow(search: KSearch, current: Grouping, budget: Budget) -> Grouping | None:
     """Try the shallow valleys. The shallowest is tried in any case, to show the cost of k − 1."""
     for rank, (pair, depth) in enumerate(current.valleys.items()):
-        if rank and depth >= DEEP_VALLEY:
+        if (rank and depth >= DEEP_VALLEY) or not budget.spend(current):
             break
         trial = current.merged([pair])
-        accepted = not _apart(depth, current, trial, pair)
+        accepted = not _apart(depth, current.gaussians, trial.gaussians, pair)
         search.report("merge", accepted, trial, clusters=pair, valley=depth)
         if accepted:
             return trial
+        if not rank:
+            search.note_valley(trial, min(trial.valleys.values(), default=np.nan))
     return None
 
 
-def _split(search: KSearch, current: Grouping) -> Grouping | None:
+def _split(search: KSearch, current: Grouping, budget: Budget) -> Grouping | None:
     """Try the classes whose parts a valley seems to part. The likeliest is tried in any case."""
-    if len(current) >= search.limits.bearable:
+    if len(current) >= search.limits.bearable or not budget.spend(current):
         return None
-    cuts = [current.cut(index) for index in range(len(current))]
     no_others = np.zeros(0, int)
-    depths = np.array([valley(search.sample.points, *cut, no_others) for cut in cuts])
-    for rank, index in enumerate(map(int, np.argsort(-depths, kind="stable"))):
-        if depths[index] == -np.inf or (rank >= SPLITS_TRIED and depths[index] < CLEAR_VALLEY):
+    cuts = [(index, current.cut(index)) for index in range(len(current))]
+    if len(current) <= FEW_CLASSES:
+        whitened = ((i, current.whitened_cut(i, search.seed)) for i in range(len(current)))
+        cuts += [(index, cut) for index, cut in whitened if cut is not None]
+    depths = np.array([valley(search.sample.points, *cut, no_others).depth for _, cut in cuts])
+    for rank, place in enumerate(np.argsort(-depths, kind="stable")):
+        is_unlikely = rank >= SPLITS_TRIED and depths[place] < CLEAR_VALLEY
+        if depths[place] == -np.inf or is_unlikely or (rank and not budget.spend(current)):
             break
-        trial, pair = current.split(cuts[index][1]), (index, len(current))
-        depth = trial.valley(*pair)
+        index, (_, rows) = cuts[place]
+        trial, pair = current.split(rows), (index, len(current))
+        depth = trial.valley(*pair).depth
+        # A whitened cut is searched for in every direction, so its valley alone proves little.
+        trusted = depth if place < len(current) else min(depth, CLEAR_VALLEY)
         accepted = (
             min(map(len, trial.members)) >= search.limits.min_size
-            and _apart(depth, trial, current, pair)
-            and min(trial.valleys.values()) > NO_VALLEY
+            and _apart(trusted, trial.gaussians, current.gaussians, pair)
+            and not any(_fall_together(trial, *each) for each in trial.valleys.items())
         )
         search.report("split", accepted, trial, cluster=index, valley=depth)
+        search.note_valley(trial, depth)
         if accepted:
             return trial
     return None
 
 
-def _within_limits(search: KSearch, current: Grouping) -> Grouping:
+def _within_max_k(search: KSearch, current: Grouping) -> Grouping:
     while len(current) > search.limits.max_k:
         sizes, means = current.gaussians.sizes, current.gaussians.means
         costs = {
@@ -158,8 +226,4 @@ def _within_limits(search: KSearch, current: Grouping) -> Grouping:
         }
         current = current.merged([min(costs, key=lambda pair: float(costs[pair]))])
         search.report("merge", True, current, limit="max_k")
-    if len(current) < search.limits.min_k:
-        forced = search.best_at(search.limits.min_k)
-        search.report("split", True, forced, limit="min_k")
-        return Grouping(search.sample, forced.classes.labels)
     return current

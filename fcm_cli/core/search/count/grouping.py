@@ -10,15 +10,19 @@ import numpy as np
 
 from fcm_cli.core.arrays import Ints, members
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.search.components import principal_components
 from fcm_cli.core.search.count.score import Gaussians
-from fcm_cli.core.search.count.valley import valley
+from fcm_cli.core.search.count.valley import Valley, valley
 from fcm_cli.core.search.moves import halves
 from fcm_cli.core.search.sample import BRIEFLY, Sample
+from fcm_cli.core.search.swaps import hard_search
 
 # Tuned on synthetic mixtures.
 RIVALS = 3
 RIVAL_SHARE = 0.1
 MAX_SHIFTS = 12
+ROWS_TO_WHITEN = 10  # for each column
+WHITENED_ROWS, WHITENED_STARTS = 1_000, 6
 
 Pair = tuple[int, int]
 
@@ -79,7 +83,17 @@ class Grouping:
 
     @cached_property
     def valleys(self) -> dict[Pair, float]:
-        """Between each class and its main rivals, the shallowest first."""
+        """The depths between each class and its main rivals, the shallowest first."""
+        depths = {pair: each.depth for pair, each in self._valleys.items()}
+        return dict(sorted(depths.items(), key=lambda item: item[1]))
+
+    @property
+    def usual_dip(self) -> float:
+        """How far the density falls between neighbours, as a share: the median of the pairs."""
+        return float(np.median([each.dip for each in self._valleys.values()] or [0]))
+
+    @cached_property
+    def _valleys(self) -> dict[Pair, Valley]:
         pairs = set()
         for index, rows in enumerate(self.members if len(self) > 1 else ()):
             votes = np.bincount(self.rivals[rows])
@@ -87,8 +101,7 @@ class Grouping:
                 if votes[rival] >= min(RIVAL_SHARE * len(rows), votes.max()):
                     pairs.add((min(index, rival), max(index, rival)))
         pairs |= self._continuations()
-        depths = {pair: self.valley(*pair) for pair in sorted(pairs)}
-        return dict(sorted(depths.items(), key=lambda item: item[1]))
+        return {pair: self.valley(*pair) for pair in sorted(pairs)}
 
     def _continuations(self) -> set[Pair]:
         """The parts of a long cluster touch, though each may have nearer means to its sides."""
@@ -101,7 +114,7 @@ class Grouping:
         pairs = zip(every, ahead, owners, strict=True)
         return {(min(a, b), max(a, b)) for a, b, owner in pairs if a != b and owner in (a, b)}
 
-    def valley(self, first: int, second: int) -> float:
+    def valley(self, first: int, second: int) -> Valley:
         labels, rivals = self.labels, self.rivals
         near = ((rivals == first) | (rivals == second)) & (labels != first) & (labels != second)
         return valley(
@@ -116,19 +129,36 @@ class Grouping:
         first, second = own.classes(own.fit(start, "split", BRIEFLY).clusters).members
         return rows[first], rows[second]
 
+    def whitened_cut(self, index: int, seed: int) -> tuple[Ints, Ints] | None:
+        """The same with the class made round first, for parts that lie side by side."""
+        rows = self.members[index]
+        points = self.sample.points[rows]
+        scores, deviations = principal_components(points.values, points.values.shape[1], seed)
+        if not 1 < len(deviations) <= len(rows) / ROWS_TO_WHITEN:
+            return None
+        own = Sample(points.with_values(scores / deviations))
+        found = hard_search(own.thinned(WHITENED_ROWS), 2, seed, restarts=WHITENED_STARTS)
+        first, second = own.classes(found.clusters).members
+        return rows[first], rows[second]
+
     def split(self, rows: Ints) -> "Grouping":
         labels = self.labels.copy()
         labels[rows] = len(self)
         return self._after_move(labels, "split")
 
-    def merged(self, pairs: list[Pair]) -> "Grouping":
+    def merged(self, pairs: list[Pair], refit: bool = True) -> "Grouping":
         numbers = np.arange(len(self))
         for first, second in pairs:
             numbers[second] = first
-        return self._after_move(numbers[self.labels], "merge")
+        labels = numbers[self.labels]
+        return self._after_move(labels, "merge") if refit else self.settled(self.sample, labels)
 
-    def without(self, index: int) -> "Grouping":
-        return self._after_move(np.where(self.labels == index, self.rivals, self.labels), "delete")
+    def without(self, indices: Ints) -> "Grouping":
+        kept = np.delete(np.arange(len(self)), indices)
+        nearest = kept[self.sample.classes(Spheres(self.gaussians.means[kept])).labels]
+        return self._after_move(
+            np.where(np.isin(self.labels, indices), nearest, self.labels), "delete"
+        )
 
     def _after_move(self, labels: Ints, stage: str) -> "Grouping":
         """The moved classes or their refit by c-means, whichever scores higher.

@@ -79,8 +79,13 @@ class KSearch:
         score, best = found.gaussians.best_score, self.seen.get(len(found), {}).get("score")
         figures: dict[str, float | None] = {"score": score, "error": found.error}
         if best is None or score > best:
-            self.seen[len(found)] = figures
+            self.seen[len(found)] = self.seen.get(len(found), {}) | figures
         return figures
+
+    def note_valley(self, found: Grouping, depth: float) -> None:
+        """Keep the depth of the shallowest valley, as last seen at each k."""
+        self.note(found)
+        self.seen[len(found)]["valley"] = depth if np.isfinite(depth) else None
 
     def report(
         self, action: str, accepted: bool, result: Partition | Grouping, **figures: object

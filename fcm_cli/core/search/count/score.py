@@ -32,6 +32,15 @@ class Gaussians:
         parts = [moments(rows) for rows in classes if len(rows)]
         return cls(*map(np.array, zip(*parts, strict=True)))
 
+    def merged(self, first: int, second: int) -> "Gaussians":
+        """With two classes as one. No row is read."""
+        sizes, means, scatters = self.sizes.copy(), self.means.copy(), self.scatters.copy()
+        step, share = means[second] - means[first], sizes[second] / (sizes[first] + sizes[second])
+        scatters[first] += scatters[second] + sizes[first] * share * np.outer(step, step)
+        means[first] += share * step
+        sizes[first] += sizes[second]
+        return Gaussians(*(np.delete(each, second, axis=0) for each in (sizes, means, scatters)))
+
     @cached_property
     def _pooled(self) -> Floats:
         pooled: Floats = self.scatters.sum(axis=0) / self.sizes.sum()
@@ -52,6 +61,19 @@ class Gaussians:
     def _log_volumes(self) -> Floats:
         volumes: Floats = -2 * np.log(np.diagonal(self._whiteners, 0, 1, 2)).sum(axis=1)
         return volumes
+
+    def pair_gain(self, first: int, second: int) -> float:
+        """What each of two classes' rows gains by two means, under one covariance.
+
+        With many columns, a second covariance is charged more than any pair can gain. This is
+        charged only for the mean, as by AIC. Halves of a Gaussian give −0.19, and of a bar 0.
+        """
+        pair = [first, second]
+        size = self.sizes[pair].sum()
+        shares, step = self.sizes[pair] / size, self.means[second] - self.means[first]
+        squared = step @ np.linalg.solve(np.tensordot(shares, self._covariances[pair], 1), step)
+        fit = shares @ np.log(shares) + np.log1p(shares.prod() * squared) / 2
+        return float(fit - (len(step) + 1) / size)
 
     def log_density(self, index: int, values: Floats) -> Floats:
         """Up to a constant, and counting the class's size."""

@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, spans
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.core.limits import ROUNDING
+from fcm_cli.core.search.components import principal_axes
 
-# Tuned on synthetic mixtures.
+# Tuned on synthetic mixtures and the 23 labelled tables.
 MOST_COLUMNS = 64
 DONORS = 1_000
 FULLEST_SHARE = 0.1
 FEW_POINTS = 3
+ROWS_PER_COLUMN = 5
+LEVEL_BLUR = 0.65  # of an indicator's step: two levels are then one hump
 LEAST_DISTINCT = 30  # fewer distinct rows than this are the values of a scale, not repeats
 
 
@@ -36,40 +38,44 @@ def independent(points: Points) -> Points:
     return Points(points.values, weights * weights.sum() / (weights @ weights), points.positions)
 
 
-def smallest_steps(values: Floats) -> Floats:
-    """Each column's least gap h between distinct values, or 0."""
-    steps = np.diff(np.sort(values, axis=0), axis=0)
-    noise = ROUNDING * np.fmax.reduce(np.abs(values), axis=0)
-    smallest = np.min(steps, axis=0, where=steps > noise, initial=np.inf)
-    return np.where(np.isfinite(smallest), smallest, 0)
+def smoothed(scaled: Points, groups: Ints, seed: int) -> Points:
+    """Fill the gaps, blur what is discrete, and bound the columns.
 
-
-def smoothed(scaled: Points, seed: int) -> Points:
-    """Fill the gaps, spread each value over its rounding interval, and bound the columns."""
+    `groups` tells which columns are one category's, by giving them the same number.
+    """
     rng = np.random.default_rng(seed)
-    steps = smallest_steps(scaled.values)
-    if len(np.unique(np.nan_to_num(scaled.values), axis=0)) <= FEW_POINTS:
-        steps /= 100  # so few points are clusters, and no rounded cloud
-    values = _filled(scaled.values) + steps * rng.uniform(-0.5, 0.5, scaled.values.shape)
-    if values.shape[1] > MOST_COLUMNS:
-        values = values @ principal_axes(values, MOST_COLUMNS, rng)
+    values = _filled(scaled.values, rng)
+    # So few points are clusters, and no rounded cloud.
+    reach = 0.01 if len(np.unique(values, axis=0)) <= FEW_POINTS else 1
+    for column, n_in_group in zip(values.T, np.bincount(groups)[groups], strict=True):
+        if n_in_group > 1 and len(np.unique(column)) <= 2:
+            column += reach * LEVEL_BLUR * np.ptp(column) * rng.normal(size=len(column))
+        else:
+            column += reach * _rounding_errors(column, rng)
+    most = min(MOST_COLUMNS, max(2, len(values) // ROWS_PER_COLUMN))
+    if values.shape[1] > most:
+        values = values @ principal_axes(values, most, rng)
     return scaled.with_values(values)
 
 
-def principal_axes(values: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """An orthonormal basis (d, ≤ count) of the leading components, without a d × d matrix.
+def _rounding_errors(column: Floats, rng: np.random.Generator) -> Floats:
+    """Each value may have been anywhere up to half way to the next.
 
-    This is subspace iteration (Halko, Martinsson and Tropp 2011).
+    A column in which many rows share one value is blurred as Gaussian clusters blur it.
     """
-    centered = values - values.mean(axis=0)
-    axes = rng.normal(size=(values.shape[1], count))
-    for _ in range(4):
-        axes = np.linalg.qr(centered.T @ (centered @ axes))[0]
-    return axes
+    distinct, which, counts = np.unique(column, return_inverse=True, return_counts=True)
+    if len(distinct) < 2:
+        return np.zeros(len(column))
+    steps = np.diff(distinct)
+    widths = np.minimum(np.append(steps, np.inf), np.insert(steps, 0, np.inf))
+    widths[counts == 1] = steps.min()
+    pile = (counts.max() - 1) / len(column) * column.std() if len(distinct) > FEW_POINTS else 0
+    errors: Floats = widths[which] * rng.uniform(-0.5, 0.5, len(column))
+    return errors + pile * rng.normal(size=len(column))
 
 
-def _filled(values: Floats) -> Floats:
-    """A missing cell takes the value of a near row. A mean would pile rows up in one place."""
+def _filled(values: Floats, rng: np.random.Generator) -> Floats:
+    """A missing cell takes about the value of a near row. Exact copies would pile up."""
     gaps = np.isnan(values)
     n_gaps, filled = gaps.sum(axis=1), np.nan_to_num(values)
     for column in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
@@ -78,6 +84,11 @@ def _filled(values: Floats) -> Floats:
         donors = Spheres(filled[fullest[:: -(-len(fullest) // DONORS)]])
         for span in spans(len(lacking), CACHE_CELLS // len(donors)):
             rows = lacking[span]
-            nearest = donors.distances(Block.of(Points.of(values[rows]))).argmin(axis=0)
+            squared = donors.distances(Block.of(Points.of(values[rows])))
+            nearest = squared.argmin(axis=0)
             filled[rows, column] = donors.centers[nearest, column]
+            squared[nearest, np.arange(len(rows))] = np.inf
+            second = donors.centers[squared.argmin(axis=0), column]
+            scatter = np.median(np.abs(second - filled[rows, column]))
+            filled[rows, column] += scatter * rng.normal(size=len(rows))
     return filled

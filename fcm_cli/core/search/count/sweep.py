@@ -7,6 +7,7 @@ from fcm_cli.core.cmeans.validity import validity_indices
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Progress
 from fcm_cli.core.search.count.k_search import KSearch
+from fcm_cli.core.search.fuzzifier import centers_coincide
 from fcm_cli.core.settings import INDICES
 
 SILHOUETTE_ROWS = 2_000
@@ -24,9 +25,14 @@ def find(search: KSearch) -> list[Ints]:
         search.seen[k] |= indices
         value = indices[index]
         merit = -np.inf if value is None else value if INDICES[index] else -value
+        if centers_coincide(sample, current.clusters):
+            merit, search.seen[k][index] = -np.inf, None  # it is a smaller k in disguise
         search.report("split", merit > best_merit, current, **indices)
         if merit > best_merit:
             best, best_merit = current, merit
     if best is None:
-        raise FcmError(f"The index {index} is undefined for every k tried.", "Raise `max_k`.")
+        raise FcmError(
+            f"The index {index} is undefined, or centers coincide, for every k tried.",
+            "Raise `max_k`, or lower `m`.",
+        )
     return best.classes.members

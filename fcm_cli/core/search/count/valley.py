@@ -1,5 +1,7 @@
 """Does the density dip between two classes? Rows are counted along Fisher's (1936) axis."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, squared_norms
@@ -15,24 +17,32 @@ WIDEST = 0.7  # a class with a wider deviation is a halo around the other
 PLACES = np.linspace(0.25, 0.75, 11)
 
 
-def valley(points: Points, first: Ints, second: Ints, bystanders: Ints) -> float:
-    """How many standard errors the emptiest place between two classes is below the lower mean.
+class Valley(NamedTuple):
+    depth: float  # in standard errors
+    dip: float  # as a share of the count at the lower mean
+
+
+NONE = Valley(-np.inf, 0.0)
+
+
+def valley(points: Points, first: Ints, second: Ints, bystanders: Ints) -> Valley:
+    """How far the emptiest place between two classes is below the lower of their means.
 
     Rows are counted in a tube around the line that joins the means. It takes in `bystanders`
     from other classes, or the waist between two cells of an even cloud would pass for a valley.
     """
     if min(len(first), len(second)) < 2:
-        return -np.inf
+        return NONE
     own = points[np.concatenate([first, second])]
     is_second = np.arange(len(own)) >= len(first)
     origin, step, axis = _discriminant(own, is_second)
     if not step.any():
-        return -np.inf
+        return NONE
     rows = Points.joined([own, points[bystanders]])
     offsets = rows.values - origin
     along = offsets @ axis
     if max(along[: len(first)].std(), along[len(first) : len(own)].std()) > WIDEST:
-        return -np.inf
+        return NONE
     across = squared_norms(offsets - along[:, None] * step)
 
     # With many columns some line parts any two sets, so a row has no say in its own line.
@@ -60,7 +70,7 @@ def _discriminant(own: Points, is_second: Bools) -> tuple[Floats, Floats, Floats
     return means[0], step, axis / (axis @ step or 1)
 
 
-def _depth(along: Floats, weights: Floats) -> float:
+def _depth(along: Floats, weights: Floats) -> Valley:
     order = np.argsort(along)
     along, before = along[order], np.concatenate([[0], np.cumsum(weights[order])])
     middles, widths = np.array([0, 1, *PLACES]), np.array(HALF_WIDTHS)[:, None]
@@ -69,4 +79,5 @@ def _depth(along: Floats, weights: Floats) -> float:
         - before[np.searchsorted(along, middles - widths)]
     )
     roots = np.sqrt(counts + 3 / 8)  # Anscombe's transform: a count's deviation becomes ½
-    return float(np.sqrt(2) * (roots[:, :2].min(axis=1) - roots[:, 2:].min(axis=1)).max())
+    peaks, lows = roots[:, :2].min(axis=1), roots[:, 2:].min(axis=1)
+    return Valley(float(np.sqrt(2) * (peaks - lows).max()), float(1 - (lows / peaks).min() ** 2))

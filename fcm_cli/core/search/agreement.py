@@ -1,0 +1,38 @@
+"""How well two labellings of the same rows agree."""
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints
+
+
+def crosstab(first: Ints, second: Ints) -> Floats:
+    """Counts, with a row for each distinct label of `first` and a column for each of `second`."""
+    (_, rows), (_, columns) = (np.unique(each, return_inverse=True) for each in (first, second))
+    counts = np.zeros((rows.max() + 1, columns.max() + 1))
+    np.add.at(counts, (rows, columns), 1)
+    return counts
+
+
+def best_jaccards(first: Ints, second: Ints) -> Floats:
+    """For each class of `first`, its best share of common rows with a class of `second`."""
+    counts = crosstab(first, second)
+    best: Floats = (counts / (counts.sum(axis=1)[:, None] + counts.sum(axis=0) - counts)).max(
+        axis=1
+    )
+    return best
+
+
+def adjusted_rand(first: Ints, second: Ints) -> float:
+    return adjusted_rand_of(crosstab(first, second))
+
+
+def adjusted_rand_of(counts: Floats) -> float:
+    """Hubert and Arabie's (1985) index, from a crosstab: 1 for agreement, about 0 for chance."""
+
+    def pairs(sizes: Floats) -> float:
+        return float(np.sum(sizes * (sizes - 1)) / 2)
+
+    in_rows, in_columns = pairs(counts.sum(axis=1)), pairs(counts.sum(axis=0))
+    chance = in_rows * in_columns / max(pairs(counts.sum()), 1)
+    best = (in_rows + in_columns) / 2
+    return (pairs(counts) - chance) / (best - chance) if best > chance else 1.0
