@@ -11,6 +11,7 @@ from benchmarks.harness import Bench, hardware
 
 NAMES = (
     "real",
+    "structure",
     "iteration",
     "command",
     "accuracy",

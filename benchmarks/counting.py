@@ -79,6 +79,8 @@ def on_the_suite(bench):
     }
     for title, method in others.items():
         yield Figure(f"The same: {title}", exact(method)[1])
+    k = count(bench.labelled("fcps/lsun")[0])
+    yield Figure("k, fcps/lsun", str(k), "3", k == 3)
     for name in BIRCH_SETS:
         seconds, k = timed(count, bench.labelled(name)[0])
         yield Figure(f"k, {name}", f"{k}, in {seconds:.0f} s", "100", k == 100)

@@ -1,6 +1,7 @@
 """Timing, running commands, and the scores that the benchmarks share."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -93,6 +94,11 @@ def as_table(rows):
 
 def absent(work, what="the suite"):
     return Figure(work, f"not measured: {what} is absent")
+
+
+def has_r_package(name):
+    command = ["Rscript", "-e", f"library({name})"]
+    return shutil.which("Rscript") and not subprocess.run(command, capture_output=True).returncode
 
 
 def timed(function, *arguments, **keywords):

@@ -1,6 +1,5 @@
 """One iteration, beside scikit-fuzzy, R's e1071 and scikit-learn's hard k-means."""
 
-import shutil
 import subprocess
 import time
 from unittest import mock
@@ -10,7 +9,7 @@ import skfuzzy
 from skfuzzy.cluster import _cmeans
 from sklearn.cluster import KMeans, _kmeans
 
-from benchmarks.harness import Figure, absent
+from benchmarks.harness import Figure, absent, has_r_package
 from benchmarks.mixtures import blobs
 from fcm_cli.core.cmeans import loop as cmeans
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
@@ -71,11 +70,7 @@ def compare(rows, k, m, with_kmeans=False):
 
 
 def e1071(bench, rows, k):
-    has_it = (
-        shutil.which("Rscript")
-        and not subprocess.run(["Rscript", "-e", "library(e1071)"], capture_output=True).returncode
-    )
-    if not has_it:
+    if not has_r_package("e1071"):
         return None
     rows.tofile(path := bench.scratch / "rows.bin")
     (script := bench.scratch / "e1071.R").write_text(E1071)
