@@ -52,7 +52,7 @@ from fcm_cli.io.store.model_file import dump_model
 from fcm_cli.io.store.run_folder import load_model
 from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.frame import Frame, column_names
+from fcm_cli.io.tables.formats.frame import Frame, column_names
 from fcm_cli.io.tables.select import select
 from fcm_cli.io.tables.table import Table
 

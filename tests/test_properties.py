@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.results.write import SIX_DECIMALS, csv_bytes
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import open_table
-from fcm_cli.io.tables.write import SIX_DECIMALS, csv_bytes
 from tests.helpers import CliRunner, command, frame, saved, succeeds_at_least, written
 
 NUMBERS = st.floats(-1e50, 1e50)

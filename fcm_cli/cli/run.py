@@ -20,9 +20,9 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.results.memberships import Labeller
 from fcm_cli.io.results.passthrough import kept_columns
+from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store import log, run_folder, staging
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.io.tables.write import csv_bytes
 
 PRINTED = {"model": run_folder.MODEL, "centers": run_folder.CENTERS, "summary": run_folder.SUMMARY}
 

@@ -23,11 +23,11 @@ from fcm_cli.core.parallel import threads, usable_cores
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
+from fcm_cli.io.results.write import format_of
 from fcm_cli.io.store.log import Log
 from fcm_cli.io.store.run_folder import NAMES
 from fcm_cli.io.store.staging import output, protect
 from fcm_cli.io.tables.table import Table, open_table
-from fcm_cli.io.tables.write import format_of
 from fcm_cli.report.words import printable
 
 PACKAGES = ("fcm-cli", "numpy", "pandas", "pyarrow")

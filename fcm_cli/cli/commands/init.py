@@ -156,7 +156,7 @@ def _seed(
     from fcm_cli.cli.session import session
     from fcm_cli.cli.terminal.summaries import show_peaks
     from fcm_cli.io.results.centers import centers_table
-    from fcm_cli.io.tables.write import write_table
+    from fcm_cli.io.results.write import write_table
 
     scale = PeakSettings.scale if preparing.scale == "auto" else preparing.scale
     settings = replace(settings, scale=scale, seed=running.seed)

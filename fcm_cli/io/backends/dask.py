@@ -19,7 +19,7 @@ from fcm_cli.io.backends.backend import no_usable_rows
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.parquet import ParquetParts, Piece
+from fcm_cli.io.tables.formats.parquet import ParquetParts, Piece
 from fcm_cli.io.tables.table import Batch, Table, batches_of
 
 CONNECT_SECONDS = 5

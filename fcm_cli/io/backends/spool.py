@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.io.tables.streams import temporary_space
+from fcm_cli.io.tables.formats.streams import temporary_space
 
 
 @dataclass(frozen=True)

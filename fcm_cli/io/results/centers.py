@@ -8,10 +8,10 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
+from fcm_cli.io.results.write import unclashed
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.numbers import holds_numbers
 from fcm_cli.io.tables.table import Table
-from fcm_cli.io.tables.write import unclashed
 
 
 def numbered_table(

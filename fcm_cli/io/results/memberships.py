@@ -14,9 +14,9 @@ from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.events import Listener
 from fcm_cli.io.results.centers import numbered_table
 from fcm_cli.io.results.passthrough import beside_input, kept_columns
+from fcm_cli.io.results.write import SIX_DECIMALS, write_tables
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Batch, Table
-from fcm_cli.io.tables.write import SIX_DECIMALS, write_tables
 
 MEMBERSHIPS_AT_ONCE = 1 << 20
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import pyarrow as pa
 
 from fcm_cli.core.data.names import expand_names
+from fcm_cli.io.results.write import unclashed
 from fcm_cli.io.tables.table import Batch, Table
-from fcm_cli.io.tables.write import unclashed
 
 
 def kept_columns(table: Table, keep: Sequence[str]) -> list[str]:

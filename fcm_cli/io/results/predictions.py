@@ -11,9 +11,9 @@ from fcm_cli.core.data.rows import added, total
 from fcm_cli.core.events import Listener
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.io.results.passthrough import beside_input
+from fcm_cli.io.results.write import write_tables
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Batch, Table
-from fcm_cli.io.tables.write import write_tables
 
 
 @dataclass(frozen=True)

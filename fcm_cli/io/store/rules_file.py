@@ -10,7 +10,7 @@ from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.settings import RULE_OUTPUTS
 from fcm_cli.io.store.json_file import Fields, versioned
 from fcm_cli.io.store.run_folder import MODEL
-from fcm_cli.io.tables.streams import STDIN, display_name, read_bytes
+from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
 
 KIND = "fcm-rules"
 LARGEST = MAX_MAGNITUDE**3

@@ -9,6 +9,7 @@ from pathlib import Path
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.results.centers import centers_table
+from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.staging import (
     locked,
@@ -19,8 +20,7 @@ from fcm_cli.io.store.staging import (
     writing,
 )
 from fcm_cli.io.store.summary import Summary, dump_summary
-from fcm_cli.io.tables.streams import read_bytes
-from fcm_cli.io.tables.write import csv_bytes
+from fcm_cli.io.tables.formats.streams import read_bytes
 
 MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
 SUMMARY, LOG = "summary.json", "log.jsonl"

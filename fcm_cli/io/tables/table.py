@@ -17,10 +17,10 @@ from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.tables.formats.parquet import ParquetParts
+from fcm_cli.io.tables.formats.streams import STDIN, display_name, open_data
 from fcm_cli.io.tables.numbers import detect_format, is_text
-from fcm_cli.io.tables.parquet import ParquetParts
 from fcm_cli.io.tables.source import Source
-from fcm_cli.io.tables.streams import STDIN, display_name, open_data
 from fcm_cli.io.tables.text.delimited import DelimitedText
 from fcm_cli.io.tables.totals import refusing_labelled_total
 

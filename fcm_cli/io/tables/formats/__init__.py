@@ -1,0 +1,1 @@
+"""The kinds of file, other than plain text, and telling them apart."""
