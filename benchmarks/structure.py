@@ -28,7 +28,7 @@ def mclust(bench, rows, k):
         done = subprocess.run(command, capture_output=True, timeout=MCLUST_SECONDS)
     except subprocess.TimeoutExpired:
         return None
-    return done.stdout.split() or None
+    return done.stdout.decode().split() or None
 
 
 def silhouette_sweep(rows):
