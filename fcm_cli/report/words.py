@@ -3,8 +3,8 @@
 import math
 import re
 
-# Control characters, those that reorder text, and undecodable bytes.
-_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, those that reorder text, undecodable bytes, and those that XML forbids.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:

@@ -1,5 +1,7 @@
 """`fcm report`."""
 
+import logging
+import os
 from pathlib import Path
 
 import click
@@ -30,6 +32,10 @@ def report(run: str, out: Path, running: Running) -> None:
     form = FORMS.get(out.suffix.lower())
     if form is None:
         raise click.UsageError("-o must end in .html, .png or .svg.")
+
+    # Matplotlib reads the user's settings as it is imported, and the report uses none of them.
+    os.environ.pop("MPLBACKEND", None)
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
     from fcm_cli.cli.session import session
     from fcm_cli.core.events import Progress

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -33,7 +33,7 @@ Drawing = Callable[[Run, Axes], None]
 
 
 def render(draw: Drawing, run: Run, size: tuple[float, float], form: str = "svg") -> bytes:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         canvas = Figure(figsize=size, layout="constrained")
         draw(run, canvas.subplots())

@@ -1,5 +1,6 @@
 import base64
 import json
+import os
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -17,8 +18,10 @@ from tests.helpers import (
     blobs,
     fcm,
     grid,
+    program,
     refusal,
     saved,
+    written,
 )
 
 
@@ -108,3 +111,15 @@ def test_an_overlap_is_the_share_of_rows_that_are_nearly_as_close_to_the_other_c
         share = np.mean(rows[:, other] <= np.sqrt(2) * rows[:, own])
         assert clusters[own]["overlaps"] == [{"cluster": other, "share": pytest.approx(share)}]
         assert f"overlaps {other} ({share:.0%})" in fcm("explain", "run").stdout
+
+
+def test_the_users_own_matplotlib_settings_change_nothing():
+    fcm(
+        "fit", saved(pd.DataFrame(IRIS_ROWS[:, :2], columns=["a\ufffe", "b"])), "-k", 2, "-o", "run"
+    )
+    program("report", "run", "-o", "plain.svg")
+    written("text.usetex: True\nfigure.facecolor: black\nfont.size: 40\nbogus: 1\n", "matplotlibrc")
+    jupyter = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    assert program("report", "run", "-o", "other.svg", "-q", env=jupyter).stderr == b""
+    assert Path("other.svg").read_bytes() == Path("plain.svg").read_bytes()
+    ElementTree.parse("plain.svg")
