@@ -37,7 +37,6 @@ from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.results.passthrough import kept_columns
 from fcm_cli.io.results.predictions import PredictionTally, write_predictions
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.numbers import count_numbers
 from fcm_cli.io.tables.select import Selection, features_of_centers, select, select_given
 from fcm_cli.io.tables.table import Table
 
@@ -83,7 +82,7 @@ def fit(
             return _refit(backend, columns, settings, start, listen)
         names, categories = features_of_centers(table, start.columns)
         selection = select_given(table, names, categories, columns, settings.missing)
-    dataset = read_dataset(backend, selection.features, settings.seed)
+    dataset = read_dataset(backend, selection.features, settings.seed, listen)
     return _of_table(cluster(dataset, settings, start, listen), selection)
 
 
@@ -97,7 +96,7 @@ def auto_k(
     """Find the number of clusters in a table, and fit them."""
     settings = replace(settings, na=backend.table.asked.na)
     selection = select(backend.table, columns, settings.missing, listen)
-    dataset = read_dataset(backend, selection.features, settings.seed)
+    dataset = read_dataset(backend, selection.features, settings.seed, listen)
     return _of_table(count_and_cluster(dataset, counting, settings, listen), selection)
 
 
@@ -142,7 +141,7 @@ def _refit(
     selection = select_given(
         backend.table, earlier.columns, categories, columns, settings.missing, settings.na
     )
-    dataset = read_dataset(backend, selection.features, settings.seed)
+    dataset = read_dataset(backend, selection.features, settings.seed, listen)
     start: Clusters | Centers = Centers(earlier.encoding.readable_names, earlier.centers)
     if inherited.keeps_preparation:
         refit.warn_of_unfamiliar_cells(earlier, dataset, listen)
@@ -178,7 +177,7 @@ def find_centers(
             peaks.append(event)
 
     features = select(backend.table, columns, preparing.missing, listen).features
-    dataset = read_dataset(backend, features, settings.seed)
+    dataset = read_dataset(backend, features, settings.seed, listen)
     prepared = prepare(dataset, replace(preparing, na=backend.table.asked.na), collect)
     return Peaks(prepared, peak_centers(prepared, method, settings, collect), peaks)
 
@@ -221,7 +220,7 @@ def fit_rules(
     table = backend.table
     targets = match_names(targets, table.columns, table.name)
     for target in targets:
-        numbers, filled = count_numbers(table.head.column(target))
+        numbers, filled = table.counts[target]
         if filled and not numbers:
             raise FcmError(f"The target '{target}' holds no numbers, and rules predict numbers.")
     inputs = select(table, columns, "partial", listen, targets).features

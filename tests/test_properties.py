@@ -12,7 +12,7 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.results.write import SIX_DECIMALS, csv_bytes
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.table import open_table
+from fcm_cli.io.tables.open import open_table
 from tests.helpers import CliRunner, command, frame, saved, succeeds_at_least, written
 
 NUMBERS = st.floats(-1e50, 1e50)
@@ -109,7 +109,7 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, ending, quotin
         csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting).writerow(row)
         text += line.getvalue().removesuffix("\r\n") + ending
     with open_table(str(written(text)), ReadSettings(decimal=".")) as table:
-        assert table.head.frame.note.tolist() == [row[0] for row in rows]
+        assert table.head.column("note").to_pylist() == [row[0] for row in rows]
         values = Features.named(table, ["a", "b"], "partial").values(table.head)
     assert_array_equal(values, [row[1:] for row in rows])
 
@@ -120,7 +120,7 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, ending, quotin
 def test_any_bytes_are_read_or_refused(count, content):
     try:
         with open_table(str(written(content)), ReadSettings()) as table:
-            assert list(table.head.frame) == table.columns
+            assert list(table.head.places) == table.columns
     except FcmError:
         count(False)
         return

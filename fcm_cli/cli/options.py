@@ -120,7 +120,7 @@ def missing(default: str) -> Decorator:
 
 
 data = click.argument("data", type=INPUT)
-table_out = out("FILE", "Write here, as CSV or Parquet by the ending, and not to stdout.")
+table_out = out("FILE", "Write here, as CSV, Parquet or .xlsx by the ending, and not to stdout.")
 
 keep = option(
     "--keep",
@@ -178,6 +178,8 @@ reading = group(
     option("--header/--no-header", default=None, help="Whether the first line names the columns."),
     option("--skip-rows", type=types.NATURAL, metavar="N", help="Lines to skip at the top."),
     option("--skip-footer", type=types.NATURAL, metavar="N", help="Lines to skip at the end."),
+    option("--sheet", metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
+    option("--transpose", is_flag=True, help="The table has a sample in each column."),
     option(
         "--na",
         type=types.codes,

@@ -48,6 +48,8 @@ def run_clustering(
         with run_folder.new_run(folder, memberships, guarded) if folder else nullcontext() as stage:
             backend = job.open_backend(data, reading, placement)
             kept_columns(backend.table, output.keep)  # fail before the work
+            if stage:
+                backend.check_output(stage)
             result = cluster(backend, job.listen)
             labeller = Labeller.of(result.model, backend.table, output.keep)
             summary = Summary.of(result, backend.table.n_rows or 0, memberships, as_flag)

@@ -24,10 +24,12 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.results.write import format_of
+from fcm_cli.io.results.xlsx import check_fits_a_sheet
 from fcm_cli.io.store.log import Log
 from fcm_cli.io.store.run_folder import NAMES
 from fcm_cli.io.store.staging import output, protect
-from fcm_cli.io.tables.table import Table, open_table
+from fcm_cli.io.tables.open import open_table
+from fcm_cli.io.tables.table import Table
 from fcm_cli.report.words import printable
 
 PACKAGES = ("fcm-cli", "numpy", "pandas", "pyarrow")
@@ -55,6 +57,12 @@ class Session:
         table = self.stack.enter_context(open_table(path, reading, reread))
         for choice in table.choices:
             self.listen(choice)
+        return table
+
+    def open_rows_to_label(self, path: str, reading: ReadSettings, form: str) -> Table:
+        table = self.open_table(path, reading, reread=form == "xlsx")
+        if form == "xlsx":
+            check_fits_a_sheet(table)
         return table
 
     def open_backend(

@@ -39,6 +39,8 @@ class ReadSettings:
     header: bool | None = None
     skip_rows: int | None = None
     skip_footer: int | None = None
+    sheet: str | None = None
+    transpose: bool = False
     na: tuple[str, ...] | None = None  # cells that count as missing, beyond the usual ones
 
 

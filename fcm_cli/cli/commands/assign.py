@@ -86,7 +86,7 @@ def assign(
                     "--max-outliers needs a run or a model: bare centers have no reach."
                 )
             fitted = replace(fitted, missing=missing or fitted.missing)
-            table = job.open_table(data, reading)
+            table = job.open_rows_to_label(data, reading, form)
             result = api.assign(
                 fitted, table, file, form, keep, min_membership or 0, max_outliers, job.listen
             )

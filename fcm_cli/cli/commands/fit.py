@@ -34,8 +34,8 @@ def fit(
 ) -> None:
     """Cluster a table by fuzzy c-means.
 
-    DATA is a CSV or Parquet file, a folder of Parquet parts, or - for stdin. The columns, their
-    scale and m are chosen from the data unless you set them.
+    DATA is a CSV, Parquet or Excel file, a folder of Parquet parts, or - for stdin. The columns,
+    their scale and m are chosen from the data unless you set them.
 
     \b
     Examples:

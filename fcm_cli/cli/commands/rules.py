@@ -182,7 +182,7 @@ def predict(
 
     with session(running, [data, model], out) as job:
         with job.table_output(out) as (file, form):
-            rule_base, table = read_rules(model), job.open_table(data, reading)
+            rule_base, table = read_rules(model), job.open_rows_to_label(data, reading, form)
             tally = api.predict(rule_base, table, file, form, keep, missing, job.listen)
         job.ending |= {"rows": tally.n_rows, "outliers": tally.outliers}
         show_predictions(job.screen, tally)

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from itertools import accumulate
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -50,8 +51,8 @@ class Screen:
         lines = [list(map(printable, line)) for line in (header, *rows[:most_rows])]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         n_columns = len(widths)
-        while len(widths) > 2 and sum(widths) + len(GAP) * len(widths) > self.console.width:
-            widths.pop()
+        ends = accumulate(width + len(GAP) for width in widths)
+        del widths[max(2, sum(end <= self.console.width for end in ends)) :]
         for index, line in enumerate(lines, -1):
             cells = (
                 " " * (w - cell_len(cell)) + cell for cell, w in zip(line, widths, strict=False)

@@ -77,7 +77,7 @@ def _search(
         counting.method == "auto",
     )
     # Only in a plane do clusters lie so many and so close that they need the larger sample.
-    points = dataset.draw(SEARCH_ROWS if scaling.used.sum() <= 2 else SEARCH_ROWS // 2)
+    points = dataset.draw(dataset.affordable(SEARCH_ROWS // (1 if scaling.used.sum() <= 2 else 2)))
     announce_sample(dataset, points, listen)
     min_size = int(np.clip(len(points) // 10, 2, 5))
     if counting.min_size:

@@ -31,7 +31,7 @@ def fit(prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener)
     if plan.start.noise is not None and settings.delta is None:
         text = f"delta {plan.start.noise:.6g}, the widest cluster's reach"
         listen(Choice("noise", text, "noise=DELTA"))
-    shown = dataset.draw(SHOWN_ROWS)
+    shown = dataset.draw(dataset.affordable(2 * SHOWN_ROWS) / 2)  # the silhouette copies them often
     rows = dataset.converted(scaling.block)
     accelerate = settings.init == "auto" and settings.stop.tol > 0 and plan.start.creeps
     solution = cmeans(
@@ -48,8 +48,9 @@ def fit(prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener)
 def _canonical_order(centers: Floats, sample: Sample, names: list[str]) -> Ints:
     """By the columns in their names' order. Differences that a seed could cause count as ties."""
     tolerances = 1e-3 * sample.filled.std(axis=0)
-    ranks = np.empty(centers.T.shape, int)
-    for rank, column, tolerance in zip(ranks, centers.T, tolerances, strict=True):
-        order = np.argsort(column, kind="stable")
-        rank[order] = np.cumsum(np.diff(column[order], prepend=column.min()) > tolerance)
+    order = np.argsort(centers.T, axis=1, kind="stable")
+    ordered = np.take_along_axis(centers.T, order, axis=1)
+    steps = np.diff(ordered, axis=1, prepend=ordered[:, :1]) > tolerances[:, None]
+    ranks = np.empty(order.shape, int)
+    np.put_along_axis(ranks, order, np.cumsum(steps, axis=1), axis=1)
     return np.lexsort(ranks[np.argsort([name.casefold() for name in names], kind="stable")][::-1])

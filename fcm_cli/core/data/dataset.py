@@ -18,6 +18,10 @@ from fcm_cli.core.errors import FcmError, counted
 SEARCH_ROWS = 20_000
 SEARCH_ROWS_PER_CLUSTER = 50
 
+SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 1_500_000, 100  # a budget of memory
+
+TURNED = " If each column is a sample, pass `transpose`."
+
 T = TypeVar("T", bound=Sized)
 
 
@@ -83,6 +87,10 @@ class Dataset:
             return Dataset.read(read, self.columns, self.seed, self.categories)
         return Dataset.read(read, columns, self.seed)
 
+    def affordable(self, n_rows: float, least: int = FEWEST_SAMPLE_ROWS) -> float:
+        """So many rows, or fewer if the table is wide: a search holds several copies of them."""
+        return min(n_rows, max(SAMPLE_CELLS // len(self.columns), least))
+
     def draw(self, size: float, favour_far: bool = False) -> Points:
         """About `size` rows, chosen by position and seed, weighted to stand for all the rows.
 
@@ -95,7 +103,9 @@ class Dataset:
 
     def search_sample(self, k: int) -> Points:
         """A sample with at least k distinct rows, or a refusal if the table has fewer."""
-        sample = self.draw(max(SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER * k), favour_far=True)
+        sample = self.draw(
+            max(self.affordable(SEARCH_ROWS), SEARCH_ROWS_PER_CLUSTER * k), favour_far=True
+        )
         if len(self._distinct(k, sample).points) < k:
             distinct = self.rows.reduce(partial(DistinctRows.of, self.medians, k)).points
             distinct = distinct[distinct.weights > 0]
@@ -103,7 +113,8 @@ class Dataset:
                 raise FcmError(
                     f"Cannot make {k} clusters from {counted(len(distinct), 'distinct row')} "
                     f"({counted(self.statistics.n_rows, 'row')} in all).",
-                    "Choose a smaller `k`.",
+                    "Choose a smaller `k`."
+                    + (TURNED if len(self.columns) > self.statistics.n_rows else ""),
                 )
             sample = Points.joined([sample, distinct])
         return sample
@@ -117,7 +128,10 @@ class Dataset:
     @cached_property
     def medians(self) -> Floats:
         """Of a sample. Unlike the means, one wild value cannot drag them away."""
-        sample = self.draw(SEARCH_ROWS)
+        sample = self.draw(self.affordable(SEARCH_ROWS))
+        if np.ptp(sample.weights) == 0 and not np.isnan(sample.values).any():
+            middle = (len(sample) - 1) // 2
+            return np.array(np.partition(sample.values, middle, axis=0)[middle])
         medians = np.clip(self.statistics.mean, self.statistics.low, self.statistics.high)
         for index, column in enumerate(sample.values.T):
             if (seen := ~np.isnan(column)).any():

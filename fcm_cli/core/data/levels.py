@@ -35,7 +35,7 @@ class LevelWeights:
             levels, which = np.unique(points.values[seen, column], return_inverse=True)
             sums = np.bincount(which, points.weights[seen], len(levels))
             weights[name] = dict(zip(levels.tolist(), sums.tolist(), strict=True))
-        return cls(weights, points.level_names)
+        return cls(weights, points.notes.level_names)
 
     def __add__(self, other: "LevelWeights") -> "LevelWeights":
         weights = {}

@@ -38,8 +38,10 @@ def _fold(name: str) -> str:
     return re.sub(r"[\s_]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
 
 
-def expand_names(wanted: Iterable[str], present: Sequence[str], where: str) -> list[str]:
+def expand_names(wanted: Sequence[str], present: Sequence[str], where: str) -> list[str]:
     """As `match_names`, with ranges such as `Ag:Zn` and patterns such as `t_*`. A name wins."""
+    if not wanted:
+        return []
     known, expanded = set(map(_fold, present)), []
     for name in wanted:
         if _fold(name) in known:

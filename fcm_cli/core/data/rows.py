@@ -2,8 +2,9 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sized
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -14,6 +15,18 @@ from fcm_cli.core.events import Counter, ignore
 from fcm_cli.core.parallel import ordered_map, ordered_sum
 
 BLOCK_ROWS = 16_000  # tuned for speed on 1,000,000 × 10 blobs; it also fixes the order of sums
+BLOCK_CELLS, FEWEST_BLOCK_ROWS = 1 << 20, 50  # wide tables get shorter blocks
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What reading found in the cells, beyond their numbers."""
+
+    level_names: Mapping[float, str] = field(default_factory=dict)
+    signs: frozenset[tuple[str, str]] = frozenset()  # (column, sign), such as a currency
+
+    def __add__(self, other: "Notes") -> "Notes":
+        return Notes({**other.level_names, **self.level_names}, self.signs | other.signs)
 
 
 @dataclass(frozen=True)
@@ -23,7 +36,7 @@ class Points:
     values: Floats  # (n, d), NaN for a missing cell
     weights: Floats  # (n,)
     positions: Ints  # (n,), each row's place in the input, from 0
-    level_names: Mapping[float, str] = field(default_factory=dict)  # of any categories
+    notes: Notes = field(default_factory=Notes)
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None = None, first: int = 0) -> Self:
@@ -41,24 +54,44 @@ class Points:
         return len(self.weights)
 
     def __getitem__(self, which: slice | Ints | Bools) -> "Points":
-        return Points(
-            self.values[which], self.weights[which], self.positions[which], self.level_names
-        )
+        return Points(self.values[which], self.weights[which], self.positions[which], self.notes)
 
     def with_values(self, values: Floats) -> "Points":
-        return Points(values, self.weights, self.positions, self.level_names)
+        return Points(values, self.weights, self.positions, self.notes)
 
     def blocks(self, missing: str = "partial") -> list["Points"]:
-        """Cut by position into blocks, less the rows that add nothing to a fit."""
-        blocks = []
-        for span in spans(len(self), BLOCK_ROWS):
-            block = self[span]
+        return list(blocks_of([self], missing))
+
+
+def blocks_of(parts: Iterable[Points], missing: str) -> Iterator[Points]:
+    """Cut by position alone, so that how the rows arrive cannot change a result.
+
+    Rows that add nothing to a fit are left out.
+    """
+    held: list[Points] = []
+    for part in chain(parts, [None]):
+        if part is not None:
+            held.append(part)
+        if not held:
+            return
+        size = BLOCK_ROWS
+        while size * held[0].values.shape[1] > BLOCK_CELLS and size >= 2 * FEWEST_BLOCK_ROWS:
+            size //= 2
+        n_rows = sum(map(len, held))
+        end = n_rows if part is None else n_rows - n_rows % size
+        if not end:
+            continue
+        rows = held[0]
+        if len(held) > 1:
+            rows = replace(Points.joined(held), notes=total(each.notes for each in held))
+        held = [rows[end:]] if end < n_rows else []
+        for span in spans(end, size):
+            block = rows[span]
             usable = placeable(block.values, missing) & (block.weights > 0)
             if not usable.all():
                 block = block[usable]
             if len(block):
-                blocks.append(block.with_values(np.asfortranarray(block.values)))
-        return blocks
+                yield block.with_values(np.asfortranarray(block.values))
 
 
 def placeable(values: Floats, missing: str) -> Bools:

@@ -19,7 +19,7 @@ from fcm_cli.core.prepare.steps.wild import FarRows, Fences, bulk, far_fences, w
 def find_codes(raw: Dataset, sample: Floats, missing: str, listen: Listener) -> Codes:
     ends = np.array([raw.statistics.low, raw.statistics.high])  # a rare code may not be sampled
     codes = {}
-    for index in np.flatnonzero(np.isin(np.vstack([sample, ends]), CODES).any(axis=0)).tolist():
+    for index in np.flatnonzero(np.isin(ends, CODES).any(axis=0)).tolist():
         if found := missing_codes(np.append(present(sample[:, index]), ends[:, index])):
             codes[index] = found
     if codes:
@@ -40,7 +40,7 @@ def find_fences(raw: Dataset, sample: Floats, natural: Encoding, alike: bool) ->
     if not measures:
         return fences
     tailless = Encoding(raw.columns, natural.transforms)
-    ends = np.array([bulk(present(column)) for column in tailless.encode(sample).T[measures]]).T
+    ends = bulk(tailless.encode(sample))[:, measures]
     widths = ends[1] - ends[0]
     if alike:
         widths[:] = widths.max()

@@ -10,9 +10,11 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.levels import LevelWeights
 from fcm_cli.core.data.names import expand_names
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError, SettingsError, listed
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.limits import MAX_COLUMNS, ROUNDING
+from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.prepare.choose_scaling import are_alike
 from fcm_cli.core.prepare.columns import present
 from fcm_cli.core.prepare.encoding import Encoding
@@ -24,7 +26,7 @@ from fcm_cli.core.prepare.steps.transforms import (
     likelihood_gain,
     transform_for,
 )
-from fcm_cli.core.prepare.steps.wild import FAR_WIDTHS, bulk
+from fcm_cli.core.prepare.steps.wild import bulk, far_fences
 from fcm_cli.core.settings import PrepareSettings
 
 MOST_JUDGED = 100  # of many alike columns, so many decide whether all are transformed
@@ -52,15 +54,13 @@ def _find_categories(raw: Dataset) -> dict[int, Category]:
 
 def _are_alike(sample: Floats, encoding: Encoding) -> bool:
     """Judged without the wild cells, which would make any column stand out."""
-    deviations, ranges = np.zeros((2, len(encoding.measures)))
-    for place, index in enumerate(encoding.measures):
-        values = present(sample[:, index])
-        low, high = bulk(values)
-        if (margin := FAR_WIDTHS * (high - low)) > 0:
-            values = values[(values >= low - margin) & (values <= high + margin)]
-        if len(values) and np.ptp(values) > ROUNDING * np.abs(values).max():
-            deviations[place], ranges[place] = values.std(), np.ptp(values)
-    return are_alike(deviations, ranges)
+    ends = bulk(sample)
+    wild = far_fences(ends, ends[1] - ends[0]).crossed_by(sample)
+    statistics = ColumnStatistics.of(
+        Points.of(np.where(wild, np.nan, sample) if wild.any() else sample)
+    )
+    ranges = np.where(statistics.varies, statistics.high - statistics.low, 0)
+    return are_alike(statistics.deviation[encoding.measures], ranges[encoding.measures])
 
 
 def _find_transforms(
@@ -68,7 +68,8 @@ def _find_transforms(
 ) -> dict[int, Transform]:
     """Alike columns all get the same transform, or none."""
     lowest = raw.statistics.low
-    varying = [index for index in encoding.measures if raw.statistics.varies[index]]
+    varies = raw.statistics.varies
+    varying = [index for index in encoding.measures if varies[index]]
     if alike and varying:
         judged = varying[:: -(-len(varying) // MOST_JUDGED)]
         shared = transform_for(present(sample[:, judged].ravel()), lowest[varying].min())

@@ -66,9 +66,10 @@ def _grouped_deviations(encoded: Dataset, encoding: Encoding) -> Floats:
 def _fit_to_columns(spreads: Floats, encoded: Dataset, encoding: Encoding) -> list[str]:
     """Mend `spreads` where a deviation misleads, and name the columns that gaps part."""
     statistics, sample, parted = encoded.statistics, even_sample(encoded), []
+    ends = bulk(sample)
     for index in np.flatnonzero(statistics.varies[: len(encoding.measures)]):
         values = present(sample[:, index])
-        low, high = bulk(values)
+        low, high = ends[:, index]
         if low == high or len(np.unique(values)) <= 2:
             # A flag is scaled as a category is.
             spreads[index] = (statistics.high[index] - statistics.low[index]) / 2

@@ -62,7 +62,8 @@ class Sample:
     @cached_property
     def filled(self) -> Floats:
         """The rows, with the column's median (0 after scaling) for a missing cell."""
-        return np.nan_to_num(self.points.values)
+        values = self.points.values
+        return np.nan_to_num(values) if np.isnan(values).any() else values
 
     def offsets(self, rows: Ints, center: Floats) -> Floats:
         """`rows` as seen from `center`; a missing cell is taken to agree with it."""

@@ -6,9 +6,11 @@ from typing import Protocol
 
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points, Rows
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.events import Choice, Listener
 from fcm_cli.io.results.memberships import Labeller, Tally
-from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.features import ONE_UNIT, Features
+from fcm_cli.io.tables.numbers import UNDER_LIMIT
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.totals import refuse_summed_total
 
@@ -20,16 +22,37 @@ class Backend(Protocol):
     def read(self, features: Features) -> Rows[Points]:
         """Parse the features, and keep them for many passes."""
 
+    def check_output(self, folder: Path) -> None:
+        """Make sure before the work that the memberships can be written here."""
+
     def write_memberships(self, path: Path, labeller: Labeller) -> Tally: ...
 
 
-def read_dataset(backend: Backend, features: Features, seed: int) -> Dataset:
+def read_dataset(backend: Backend, features: Features, seed: int, listen: Listener) -> Dataset:
     dataset = Dataset.read(
         partial(backend.read, features), features.names, seed, features.categories
     )
     if backend.table.asked.skip_footer != 0:
         refuse_summed_total(backend.table.source, dataset)
+    _heed_signs(backend.table, sorted(dataset.rows.reduce(_signs_of)), listen)
     return dataset
+
+
+def _signs_of(points: Points) -> list[tuple[str, str]]:
+    return list(points.notes.signs)
+
+
+def _heed_signs(table: Table, signs: list[tuple[str, str]], listen: Listener) -> None:
+    """Each batch has been checked by itself, but a column may change its currency between two."""
+    units: dict[str, str] = {}
+    for column, sign in signs:
+        if sign != UNDER_LIMIT and units.setdefault(column, sign) != sign:
+            raise FcmError(
+                f"{table.name}: column '{column}' has both {units[column]} and {sign}.", ONE_UNIT
+            )
+    if halved := sorted({column for column, sign in signs if sign == UNDER_LIMIT}):
+        text = f"a value under a detection limit counts as half of it, in {listed(halved)}"
+        listen(Choice("limits", text, "exclude"))
 
 
 def no_usable_rows(table: Table) -> FcmError:

@@ -1,6 +1,9 @@
 """Rows that live on a Dask cluster: workers read, keep and label their own parts."""
 
 import logging
+import os
+import shutil
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
@@ -12,18 +15,20 @@ from typing import Any, Generic
 import numpy as np
 from distributed import Client, KilledWorker, LocalCluster, wait
 
-from fcm_cli.core.data.rows import B, C, Points, Rows, S, nothing_left, total
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.data.rows import B, C, Points, Rows, S, blocks_of, nothing_left, total
+from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Counter, Listener, Progress, ignore
 from fcm_cli.io.backends.backend import no_usable_rows
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.store.staging import durable
+from fcm_cli.io.tables.batch import Batch, batches_of
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.parquet import ParquetParts, Piece
-from fcm_cli.io.tables.table import Batch, Table, batches_of
+from fcm_cli.io.tables.table import Table
 
 CONNECT_SECONDS = 5
 WORKER_SECONDS = 30
+CHECK_SECONDS = 10
 SHARES_PER_THREAD = 2
 
 
@@ -49,7 +54,7 @@ class _Held:
 
 
 def _load(share: _Share, features: Features) -> _Held:
-    return _Held([block for batch in share.batches() for block in features.blocks(batch)])
+    return _Held(list(blocks_of(map(features.points, share.batches()), features.missing)))
 
 
 def _count(held: _Held) -> int:
@@ -69,17 +74,54 @@ def _write(share: _Share, path: Path, labeller: Labeller) -> Tally:
         return total(labeller.write(file, "parquet", share.batches()))
 
 
+def _gets_a_worker(client: Client) -> bool:
+    deadline = time.monotonic() + WORKER_SECONDS
+    while not client.nthreads():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.1)
+    return True
+
+
+def _all_are_paused(client: Client) -> bool:
+    states = client.run(lambda dask_worker: dask_worker.status.name, on_error="ignore")
+    return set(states.values()) == {"paused"}
+
+
+def _check_installed(client: Client) -> None:
+    """A function that is defined here travels by value, so it runs where fcm is absent."""
+
+    def has_fcm() -> bool:
+        import importlib.util
+
+        return importlib.util.find_spec("fcm_cli") is not None
+
+    found = {"the scheduler": client.run_on_scheduler(has_fcm), **client.run(has_fcm)}
+    if lacking := [where for where, has in found.items() if not has]:
+        raise FcmError(
+            f"fcm is not installed on {listed(lacking, 3)} of the Dask cluster. "
+            "Install the same version on the scheduler and on every worker."
+        )
+
+
 def _results(client: Client, futures: list[Any], progress: Counter = ignore) -> Iterator[Any]:
     """In order. Dask redoes a lost worker's tasks, but would wait for ever if none were left."""
     for done, future in enumerate(futures):
         progress(done, len(futures))
+        paused = False
         try:
             while not future.done():
                 try:
-                    wait(future, timeout=WORKER_SECONDS)
+                    wait(future, timeout=CHECK_SECONDS)
                 except TimeoutError:
-                    if not client.nthreads():
+                    if not _gets_a_worker(client):
                         raise FcmError("The Dask cluster has lost all of its workers.") from None
+                    paused_before, paused = paused, _all_are_paused(client)
+                    if paused and paused_before:
+                        raise FcmError(
+                            "Every Dask worker has paused for lack of memory.",
+                            "Give them more, or leave `scheduler` out and use `memory`.",
+                        ) from None
             yield future.result()
         except (KilledWorker, CancelledError) as error:
             raise FcmError(f"The Dask cluster gave up: {error}") from error
@@ -124,8 +166,19 @@ class DaskBackend:
             raise no_usable_rows(self.table)
         return DaskRows(self.client, filled)
 
+    def check_output(self, folder: Path) -> None:
+        """Workers may run under another account, so the stage is opened as far as the run is."""
+        shutil.copymode(folder.parent, folder)
+        able = self.client.run(os.access, str(folder.absolute()), os.W_OK | os.X_OK)
+        if unable := [worker for worker, can in able.items() if not can]:
+            raise FcmError(
+                f"The Dask workers cannot write into {folder.parent} ({listed(unable, 3)}).",
+                "Choose an `out` that they see at the same path, and that their account may write.",
+            )
+
     def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
         path.mkdir()
+        shutil.copymode(path.parent, path)
         paths = [path.absolute() / f"part-{i:05}.parquet" for i in range(len(self.shares))]
         futures = self.client.map(_write, self.shares, paths, labeller=labeller, pure=False)
 
@@ -188,10 +241,7 @@ def _connect(address: str, threads: int) -> Iterator[Client]:
                 f"Cannot reach a Dask scheduler at {address}.",
                 "Start one with `dask scheduler`, or pass `scheduler=local`.",
             ) from error
-        try:
-            client.wait_for_workers(1, timeout=WORKER_SECONDS)
-        except TimeoutError as error:
-            raise FcmError(
-                f"The scheduler at {address} has no workers. Start `dask worker`."
-            ) from error
+        if not _gets_a_worker(client):
+            raise FcmError(f"The scheduler at {address} has no workers. Start `dask worker`.")
+        _check_installed(client)
         yield client

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fcm_cli.core.data.rows import LocalRows, Points, Rows
+import pyarrow
+
+from fcm_cli.core.data.rows import LocalRows, Points, Rows, blocks_of
 from fcm_cli.core.events import Choice, Listener, ignore
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.backends.backend import no_usable_rows
@@ -24,15 +26,18 @@ class LocalBackend:
     def read(self, features: Features) -> Rows[Points]:
         spool = Spool(self.memory or default_budget())
         batches = self.table.reported_batches("Reading rows", self.listen)
-        for blocks in ordered_map(features.blocks, batches):
-            for block in blocks:
-                spool.append(block)
+        for block in blocks_of(ordered_map(features.points, batches), features.missing):
+            spool.append(block)
+        pyarrow.default_memory_pool().release_unused()
         if not len(spool):
             raise no_usable_rows(self.table)
         if spool.size:
             text = f"{spool.size / 2**20:,.0f} MiB of rows wait on disk"
             self.listen(Choice("memory", text, "memory"))
         return LocalRows(spool)
+
+    def check_output(self, folder: Path) -> None:
+        """This process has made the folder, so it can write there."""
 
     def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
         with durable(path) as file:

@@ -8,9 +8,8 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.io.results.write import unclashed
+from fcm_cli.io.results.write import grid_csv, unclashed
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.numbers import holds_numbers
 from fcm_cli.io.tables.table import Table
 
 
@@ -26,11 +25,16 @@ def centers_table(columns: Sequence[str], centers: Floats) -> pa.Table:
     )
 
 
+def centers_csv(columns: Sequence[str], centers: Floats) -> bytes:
+    names = ["cluster", *unclashed(columns, ["cluster"]).values()]
+    return grid_csv(names, np.column_stack([np.arange(len(centers)), centers]))
+
+
 def read_centers(table: Table) -> tuple[tuple[str, ...], Floats]:
     """The features and the centers, in the order of the `cluster` column if there is one."""
     key = [name for name in table.columns if name.lower() == "cluster"][:1]
     others = [name for name in table.columns if name not in (*key, "")]
-    names = [name for name in others if holds_numbers(table.head.column(name))]
+    names = [name for name in others if table.holds_numbers(name)]
     if not names:
         raise FcmError(f"{table.name} holds no centers: it needs rows, and numeric columns.")
     features = Features.named(table, [*names, *key], "partial")

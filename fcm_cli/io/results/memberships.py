@@ -15,8 +15,9 @@ from fcm_cli.core.events import Listener
 from fcm_cli.io.results.centers import numbered_table
 from fcm_cli.io.results.passthrough import beside_input, kept_columns
 from fcm_cli.io.results.write import SIX_DECIMALS, write_tables
+from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.table import Batch, Table
+from fcm_cli.io.tables.table import Table
 
 MEMBERSHIPS_AT_ONCE = 1 << 20
 
@@ -93,7 +94,7 @@ class Labeller:
             ColumnStatistics.of(Points.of(labels.rows.values)),
             self._picked(batch),
         )
-        return beside_input(batch, self.keep, columns), tally
+        return beside_input(batch, self.keep, columns, self.features.untyped), tally
 
     def _picked(self, batch: Batch) -> list[pa.Table]:
         first, end = np.searchsorted(self.picks, [batch.first, batch.first + len(batch)])

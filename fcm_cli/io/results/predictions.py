@@ -12,8 +12,9 @@ from fcm_cli.core.events import Listener
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.io.results.passthrough import beside_input
 from fcm_cli.io.results.write import write_tables
+from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.table import Batch, Table
+from fcm_cli.io.tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def write_predictions(
         }
         columns[pa.field("outlier", pa.bool_())] = pa.array(outliers, mask=lacking)
         tally = PredictionTally(len(batch), int(lacking.sum()), int(outliers.sum()))
-        return beside_input(batch, keep, columns), tally
+        return beside_input(batch, keep, columns, features.untyped), tally
 
     return total(
         write_tables(out, form, predicted, table.reported_batches("Predicting rows", listen))

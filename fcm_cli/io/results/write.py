@@ -1,8 +1,8 @@
-"""The one way out: Arrow tables as CSV or Parquet."""
+"""The one way out: Arrow tables as CSV, Parquet or a workbook."""
 
 import io
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain
 from pathlib import Path
@@ -13,8 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.parallel import ordered_map
+from fcm_cli.io.results.xlsx import write_workbook
 
 T = TypeVar("T")
 N = TypeVar("N")
@@ -29,11 +31,21 @@ _TAILS = np.array([b"\0\0\0\0\0%03d" % n for n in range(1000)]).view(np.uint64)
 def format_of(path: Path | None) -> str:
     """The format that a file's ending asks for."""
     suffix = path.suffix.lower() if path else ""
-    if suffix in (".gz", ".zst", ".xlsx", ".xls", ".tsv"):
+    if suffix in (".gz", ".zst", ".bz2", ".xz", ".zip", ".xls", ".feather", ".tsv"):
         raise FcmError(
-            f"Cannot write {suffix} files. End the name in .csv or .parquet, or pipe stdout."
+            f"Cannot write {suffix} files. End the name in .csv, .parquet or .xlsx, or pipe stdout."
         )
-    return "parquet" if suffix in (".parquet", ".pq") else "csv"
+    return {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"}.get(suffix, "csv")
+
+
+def grid_csv(names: Sequence[str], values: Floats) -> bytes:
+    """Numbers (n, d) as CSV, in one step however many columns there are."""
+    cells = pa.array(values.ravel()).cast(pa.string())
+    lines = pc.binary_join(
+        pa.ListArray.from_arrays(np.arange(0, values.size + 1, len(names)), cells), ","
+    )
+    header = ",".join(_quoted(pa.array(names)).to_pylist())
+    return "".join(f"{line}\n" for line in [header, *lines.to_pylist()]).encode()
 
 
 def csv_bytes(table: pa.Table) -> bytes:
@@ -50,6 +62,12 @@ def write_tables(
     out: IO[bytes], form: str, build: Callable[[T], tuple[pa.Table, N]], items: Iterable[T]
 ) -> Iterator[N]:
     """Build a table from each item on the pool, write them in order, and yield their notes."""
+    if form == "xlsx":
+        parts = ordered_map(build, items)
+        yield from write_workbook(
+            out, ((t, list(map(_text, t.columns)), note) for t, note in parts)
+        )
+        return
     if form == "parquet":
         built = ordered_map(build, items)
         first = next(built)
@@ -86,22 +104,25 @@ def unclashed(names: Iterable[str], taken: Iterable[str]) -> Mapping[str, str]:
 
 
 def _cells(field: pa.Field, column: pa.ChunkedArray) -> pa.Array:
-    cells = column.combine_chunks()
     if field.metadata == SIX_DECIMALS:
-        return _six_decimals(cells)
-    if pa.types.is_floating(field.type) or pa.types.is_integer(field.type):
-        return cells.cast(pa.string())
-    if pa.types.is_nested(field.type):
+        return _six_decimals(column.combine_chunks())
+    is_number = pa.types.is_floating(field.type) or pa.types.is_integer(field.type)
+    return _text(column) if is_number else _quoted(_text(column))
+
+
+def _text(column: pa.ChunkedArray) -> pa.Array:
+    cells = column.combine_chunks()
+    if pa.types.is_nested(cells.type):
         values = (
             None if v is None else json.dumps(v, default=str, ensure_ascii=False)
             for v in cells.to_pylist()
         )
-        return _quoted(pa.array(values, pa.string()))
+        return pa.array(values, pa.string())
     try:
-        return _quoted(cells.cast(pa.string()))
+        return cells if cells.type == pa.string() else cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, UUIDs and the like
         values = (v.hex() if isinstance(v, bytes) else v and str(v) for v in cells.to_pylist())
-        return _quoted(pa.array(values, pa.string()))
+        return pa.array(values, pa.string())
 
 
 def _six_decimals(cells: pa.Array) -> pa.Array:

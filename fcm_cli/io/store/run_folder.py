@@ -8,8 +8,7 @@ from pathlib import Path
 
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.results.centers import centers_table
-from fcm_cli.io.results.write import csv_bytes
+from fcm_cli.io.results.centers import centers_csv
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.staging import (
     locked,
@@ -56,7 +55,7 @@ def run_files(model: Model, summary: Summary) -> dict[str, bytes]:
     """The content of the files that need no pass over the table."""
     return {
         MODEL: dump_model(model),
-        CENTERS: csv_bytes(centers_table(model.encoding.readable_names, model.centers)),
+        CENTERS: centers_csv(model.encoding.readable_names, model.centers),
         SUMMARY: dump_summary(summary),
     }
 

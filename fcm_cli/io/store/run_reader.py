@@ -18,7 +18,7 @@ from fcm_cli.io.store.model_file import parse_model
 from fcm_cli.io.store.run_folder import LOG, MODEL, SAMPLE, SUMMARY, whole_run
 from fcm_cli.io.store.summary import Summary, parse_summary
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.table import open_table
+from fcm_cli.io.tables.open import open_table
 
 OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
 

@@ -10,7 +10,7 @@ from fcm_cli.io.results.centers import read_centers
 from fcm_cli.io.store.model_file import parse_model
 from fcm_cli.io.store.run_folder import MODEL, load_model
 from fcm_cli.io.tables.formats.streams import STDIN, display_name, open_data
-from fcm_cli.io.tables.table import table_from
+from fcm_cli.io.tables.open import table_from
 
 JSON_PEEK = 64
 

@@ -1,21 +1,24 @@
 """Features: named numbers and categories, found in a table and drawn from its batches."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.names import match_names
-from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.rows import Notes, Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
+from fcm_cli.io.tables.batch import Batch, is_list
 from fcm_cli.io.tables.levels import level_cells, level_numbers
 from fcm_cli.io.tables.numbers import (
     MEND,
+    UNDER_LIMIT,
     BadCell,
     NotANumber,
     NumberFormat,
@@ -23,7 +26,10 @@ from fcm_cli.io.tables.numbers import (
     is_text,
     looks_numeric,
 )
-from fcm_cli.io.tables.table import Batch, Table, is_list
+from fcm_cli.io.tables.table import Table
+from fcm_cli.io.tables.text.delimited import DelimitedText
+
+ONE_UNIT = "Convert the column to one currency or unit, or leave it out with `exclude`."
 
 
 @dataclass(frozen=True)
@@ -39,16 +45,15 @@ def fields_of(table: Table) -> dict[str, Field]:
     """What could be a feature, by name. A list column `v` gives `v_0`, `v_1` and so on."""
     fields: dict[str, Field] = {}
     for column in table.columns:
-        cells = table.head.column(column)
-        length = 0
-        if is_list(cells.type) and is_number(cells.type.value_type):
-            lengths = pc.list_value_length(cells).drop_null()
+        kind, length = table.head.type_of(column), 0
+        if is_list(kind) and is_number(kind.value_type):
+            lengths = pc.list_value_length(table.head.column(column)).drop_null()
             length = pc.mode(lengths)[0]["mode"].as_py() if len(lengths) else 0
         if len(fields) + length > MAX_COLUMNS:
             raise FcmError(f"{table.name}: '{column}' passes the limit of {MAX_COLUMNS:,} columns.")
         for place in range(length):
             name = f"{column}_{place}"
-            fields[f"{column}[{place}]" if name in table.columns else name] = Field(
+            fields[f"{column}[{place}]" if name in table.head.places else name] = Field(
                 column, place, length
             )
         if not length:
@@ -71,6 +76,7 @@ class Features:
     numbers: NumberFormat
     table: str
     unit: str
+    untyped: bool  # from a text file, in which numbers are text too
     categories: tuple[int, ...] = ()  # by their place in `names`
 
     @classmethod
@@ -90,7 +96,7 @@ class Features:
         if weights is not None:
             [weights] = match_names([weights], table.columns, table.name)
         numbers = replace(table.numbers, na=(*table.numbers.na, *(na or ())))
-        where = table.name, table.source.unit
+        where = table.name, table.source.unit, isinstance(table.source, DelimitedText)
         return cls(tuple(names), fields, weights, missing, numbers, *where, tuple(categories))
 
     @classmethod
@@ -111,48 +117,65 @@ class Features:
             )
         return columns
 
-    def _read(self, batch: Batch) -> tuple[Floats, dict[float, str]]:
+    def _read(self, batch: Batch) -> tuple[Floats, Notes]:
         values = np.empty((len(batch), len(self.fields)), order="F")
         lists: dict[str, Floats] = {}
         level_names: dict[float, str] = {}
-        for index, (field, out) in enumerate(zip(self.fields, values.T, strict=True)):
+        signs: set[tuple[str, str]] = set()
+        for index in self._read_at_once(batch, values):
+            field = self.fields[index]
             if index in self.categories:
-                out[:], names = level_numbers(batch.column(field.column), self.numbers.missing)
+                values[:, index], names = level_numbers(
+                    batch.column(field.column), self.numbers.missing
+                )
                 level_names = names | level_names
             elif field.length:
                 if field.column not in lists:
                     lists[field.column] = self._lists(batch, field)
-                out[:] = lists[field.column][:, field.place]
+                values[:, index] = lists[field.column][:, field.place]
             else:
-                out[:] = self._numbers(batch, field.column)
+                values[:, index], found = self._numbers(batch, field.column)
+                signs |= {(field.column, sign) for sign in found}
         if self.missing == "error" and np.isnan(values).any():
             row, index = np.argwhere(np.isnan(values))[0]
             bad = BadCell(row, "is missing (NaN)", "Fill it in, or pass `missing=drop`.")
             raise self._error(batch, self.fields[index].column, bad)
-        return values, level_names
+        return values, Notes(level_names, frozenset(signs))
+
+    def _read_at_once(self, batch: Batch, values: Floats) -> Iterable[int]:
+        """Fill in a wide table's plain numbers in one step. Gives the features that are left."""
+        numeric = [index for index in range(len(self.fields)) if index not in self.categories]
+        if batch.is_packed and numeric:
+            with suppress(BadCell):  # reading column by column will name it
+                cells = batch.stacked([self.fields[index].column for index in numeric])
+                numbers, signs = self.numbers.parse_with_signs(cells)
+                if not signs:
+                    values[:, numeric] = numbers.reshape(len(numeric), -1).T
+                    return self.categories
+        return range(len(self.fields))
 
     def points(self, batch: Batch) -> Points:
         weights = None
         if self.weights is not None:
-            weights = self._numbers(batch, self.weights)
+            weights = self._numbers(batch, self.weights)[0]
             valid = (weights >= MIN_MAGNITUDE) | (weights == 0)
             if not valid.all():
                 advice = f"Each must be 0, or at least {MIN_MAGNITUDE:g}."
                 bad = BadCell(int(valid.argmin()), "is no weight", advice)
                 raise self._error(batch, self.weights, bad)
-        values, level_names = self._read(batch)
-        return replace(Points.of(values, weights, batch.first), level_names=level_names)
+        values, notes = self._read(batch)
+        return replace(Points.of(values, weights, batch.first), notes=notes)
 
-    def blocks(self, batch: Batch) -> list[Points]:
-        return self.points(batch).blocks(self.missing)
-
-    def _numbers(self, batch: Batch, column: str) -> Floats:
+    def _numbers(self, batch: Batch, column: str) -> tuple[Floats, list[str]]:
+        """The values, and the signs that they were written with."""
         cells = batch.column(column)
         kind = cells.type
         if not (is_text(kind) or is_number(kind) or kind in (pa.bool_(), pa.null())):
             raise FcmError(f"{self.table}: column '{column}' holds {kind}, not numbers.")
         try:
-            return self.numbers.parse(cells)
+            values, signs = self.numbers.parse_with_signs(cells)
+            _check_one_unit(values, signs)
+            return values, list(signs)
         except BadCell as bad:
             raise self._error(batch, column, bad) from None
 
@@ -173,11 +196,11 @@ class Features:
         return values
 
     def _error(self, batch: Batch, column: str, bad: BadCell) -> FcmError:
-        line, cell = batch.frame.index[bad.row], batch.column(column)[bad.row].as_py()
+        line, cell = batch.number(bad.row), batch.column(column)[bad.row].as_py()
         shown = "" if cell is None else f"{cell!s:.60}"
         problem = f"{self.table}, {self.unit} {line}, column '{column}': '{shown}' {bad.problem}."
         advice = bad.advice
-        if self.unit == "line" and isinstance(bad, NotANumber):
+        if self.untyped and isinstance(bad, NotANumber):
             if batch.first + bad.row == 0 and not looks_numeric(shown):
                 advice += (
                     f" If this is a row of units, delete it or pass `skip_rows={line}` "
@@ -186,3 +209,15 @@ class Features:
             elif bad.row == len(batch) - 1:
                 advice += " If this is a footer, pass `skip_footer=1`."
         return FcmError(problem, advice)
+
+
+def _check_one_unit(values: Floats, signs: dict[str, Bools]) -> None:
+    firsts = sorted(
+        (int(rows.argmax()), sign) for sign, rows in signs.items() if sign != UNDER_LIMIT
+    )
+    if len(firsts) > 1:
+        raise BadCell(
+            firsts[1][0], f"is in {firsts[1][1]}, and the cells above in {firsts[0][1]}", ONE_UNIT
+        )
+    if "%" in signs and (bare := ~signs["%"] & (np.abs(values) > 0)).any():
+        raise BadCell(int(bare.argmax()), "has no % sign, unlike others in its column", ONE_UNIT)

@@ -44,7 +44,7 @@ MANY_LEVELS = 200  # past this, text joins the features only if it is asked for
 def kinds_of(table: Table, names: list[str]) -> dict[str, str]:
     """A column with at least half numbers is a NUMBER. Sparse ones are read on until it shows."""
     missing = table.numbers.missing
-    counts = {name: np.array(count_numbers(table.head.column(name), missing)) for name in names}
+    counts = {name: np.array(table.counts[name]) for name in names}
 
     def unclear() -> list[str]:
         if len(table.head) <= CELLS_TO_TELL or table.n_rows == len(table.head):
@@ -53,14 +53,14 @@ def kinds_of(table: Table, names: list[str]) -> dict[str, str]:
 
     for batch in islice(table.batches(), 1, None) if unclear() else ():
         for name in unclear():
-            counts[name] += count_numbers(batch.column(name), missing)
+            counts[name] += count_numbers(batch.column(name), 1, missing)[0]
         if not unclear():
             break
 
     def kind(name: str, numbers: int, filled: int) -> str:
-        cells = table.head.column(name)
         if not filled or 2 * numbers >= filled:
             return NUMBER if filled else EMPTY
+        cells = table.head.column(name)
         if holds_booleans(cells):
             return BOOLEAN
         return TEXT if is_text(cells.type) else OTHER
@@ -88,6 +88,11 @@ def why_not_a_measure(table: Table, name: str, kind: str) -> str | None:
     )
 
 
+def is_ragged(table: Table, column: str) -> bool:
+    """Of a list column: do its lists differ in length?"""
+    return len(pc.list_value_length(table.head.column(column)).drop_null().unique()) > 1
+
+
 def is_mostly_unique(table: Table, name: str) -> bool:
     cells = level_cells(table.head.column(name), table.numbers.missing).drop_null()
     return 2 * len(cells.unique()) > len(cells)
@@ -105,6 +110,12 @@ def _why_not_levels(table: Table, name: str, words: str) -> str | None:
 
 
 def _why_not_numbers(table: Table, name: str, words: str) -> str | None:
+    may_count = (
+        len(table.head) > 2
+        and str(table.first_row[name]).strip().removesuffix(".0").lstrip("-").isdigit()
+    )
+    if not (may_count or LABEL.fullmatch(words) or YEAR.fullmatch(words)):
+        return None  # reading each column of a wide table by itself would take long
     try:
         values = table.numbers.parse(table.head.column(name))
     except BadCell:

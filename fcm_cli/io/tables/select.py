@@ -13,6 +13,7 @@ from fcm_cli.io.tables.kinds import (
     NUMBER,
     TEXT,
     is_mostly_unique,
+    is_ragged,
     kinds_of,
     why_not_a_measure,
 )
@@ -43,11 +44,16 @@ def select(
     named = _expanded(table, fields, [*(asked.columns or ()), *asked.include])
     named = [name for name in named if name not in left_out]
     candidates = named if asked.columns else [name for name in fields if name not in left_out]
+    lists = {fields[name].column for name in set(candidates) - set(named) if fields[name].length}
+    ragged = sorted(column for column in lists if is_ragged(table, column))
+    candidates = [name for name in candidates if fields[name].column not in ragged] or candidates
     kinds = dict.fromkeys(candidates, NUMBER)
     kinds |= kinds_of(table, [name for name in candidates if not fields[name].length])
 
     skipped = {} if asked.columns else _skipped(table, fields, kinds, named, bool(targets))
     names = [name for name in candidates if name not in skipped]
+    if names and not any(fields[name].column in ragged for name in names):
+        skipped |= dict.fromkeys(ragged, "lists of different lengths")
     if not names and asked.columns:
         raise FcmError("No feature is left.", "All of `columns` are excluded or have another job.")
     if not names:
@@ -91,9 +97,8 @@ def select_given(
             "`columns`, `include`, `exclude` or `weights` disagrees with `init`.",
         )
     fields = fields_of(table)
-    unused = [
-        n for n in table.columns if n in fields and n not in {*used, *excluded, features.weights}
-    ]
+    taken = {*used, *excluded, features.weights}
+    unused = [n for n in table.columns if n in fields and n not in taken]
     kinds = kinds_of(table, [name for name in table.columns if name in fields])
     reasons = _skipped(table, fields, kinds, [], for_rules=False) if unused else {}
     return Selection(features, {name: reasons.get(name, "not in the start") for name in unused})
@@ -104,7 +109,7 @@ def features_of_centers(table: Table, columns: Sequence[str]) -> tuple[list[str]
     owners = {}
     for name in columns:
         prefixes = [name[:at] for at, mark in enumerate(name) if mark == "="]
-        known = [prefix for prefix in prefixes if prefix in table.columns]
+        known = [prefix for prefix in prefixes if prefix in table.head.places]
         owners[name] = known[-1] if known and name not in table.columns else name
     features = list(dict.fromkeys(owners.values()))
     if features != list(columns) and set(features) <= set(table.columns):

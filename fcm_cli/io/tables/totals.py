@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow as pa
 
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.tables.batch import Batch
+from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.numbers import is_text
 from fcm_cli.io.tables.source import Source
 
@@ -19,20 +20,23 @@ FOOTER_ROWS = 5
 CELLS_BEYOND_CHANCE = 10
 
 
-def refusing_labelled_total(source: Source, skipped: int) -> Iterator[pa.Table]:
-    """Pass the source's tables on, but refuse the last if a row at its end is called a total."""
+def refusing_labelled_total(
+    batches: Iterator[Batch], source: Source, skipped: int
+) -> Iterator[Batch]:
+    """Pass the batches on, but refuse the last if a row at its end is called a total."""
     held = None
-    for table in source.tables():
+    for batch in batches:
         if held is not None:
             yield held
-        held = table
+        held = batch
     if held is None:
         return
-    for name, column in zip(source.names, held.columns, strict=False):
-        labels = column[-FOOTER_ROWS:].to_pylist() if is_text(column.type) else []
-        for back, label in enumerate(reversed(labels), 1):
-            if label and TOTAL.fullmatch(label) and column.to_pylist().count(label) == 1:
-                where = f"{source.name}, {source.unit} {held.columns[-1][-back].as_py()}"
+    texts = [name for name in held.places if is_text(held.type_of(name))]
+    for back in range(1, min(FOOTER_ROWS, len(held)) + 1) if texts else ():
+        last = held[slice(len(held) - back, len(held) - back + 1)]
+        for name, label in zip(texts, last.stacked(texts).to_pylist(), strict=True):
+            if label and TOTAL.fullmatch(label) and held.column(name).to_pylist().count(label) == 1:
+                where = f"{source.name}, {source.unit} {last.number(0)}"
                 raise FcmError(
                     f"{where}: '{label}' in column '{name}' looks like a row of totals.",
                     _advice(source, back + skipped),
@@ -57,6 +61,6 @@ def refuse_summed_total(source: Source, dataset: Dataset) -> None:
 
 
 def _advice(source: Source, footer_rows: int) -> str:
-    if source.unit != "line":
+    if isinstance(source, Frame):
         return "Delete it."
     return f"Leave it out with `skip_footer={footer_rows}`, or keep it with `skip_footer=0`."

@@ -4,6 +4,7 @@ import json
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -127,3 +128,31 @@ def test_csv_and_a_missing_extra_are_refused(parts, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     monkeypatch.delitem(sys.modules, "fcm_cli.io.backends.dask", raising=False)
     assert "'.[dask]'" in refusal("fit", parts, "-k", 3, "--scheduler", "local")
+
+
+def test_a_cluster_that_cannot_do_the_work_says_why(parts, cluster, monkeypatch):
+    address, _ = cluster
+    monkeypatch.setattr("fcm_cli.io.backends.dask.CHECK_SECONDS", 0.3)
+    arguments = ("fit", parts, "-k", 3, "-o", "run", "--scheduler", address, "--log", "job.jsonl")
+
+    def refuse_writing():
+        import posix
+
+        posix.access = lambda *_: False
+
+    def pause(dask_worker):
+        dask_worker.memory_manager.memory_pause_fraction = 1e-9
+
+    def hide_fcm():
+        sys.modules["fcm_cli"] = None
+
+    with Client(address) as client:
+        for harm, said in (
+            (pause, "paused"),
+            (refuse_writing, "cannot write"),
+            (hide_fcm, "not installed"),
+        ):
+            client.run(harm)
+            time.sleep(0.5)  # for the workers' memory monitors
+            assert said in refusal(*arguments)
+    assert not is_iterating()

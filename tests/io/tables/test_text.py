@@ -1,9 +1,14 @@
 """Text tables as people save them: the clean file's numbers, or a message that names the cause."""
 
+import bz2
 import csv
 import gzip
 import io
+import lzma
+import os
 import re
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,11 +16,12 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
+from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ColumnSettings, ReadSettings
+from fcm_cli.io.tables.open import open_table
 from fcm_cli.io.tables.select import select
-from fcm_cli.io.tables.table import open_table
-from fcm_cli.io.tables.text import chunks
+from fcm_cli.io.tables.text import chunks, delimited
 from tests.helpers import IRIS, PENGUINS, fcm, frame, refusal, saved, written
 
 
@@ -44,6 +50,13 @@ def quoted(line):
 def r_table(text):
     header, *rows = (quoted(line).replace(",", " ") for line in text.splitlines())
     return "\n".join([header, *(f'"{number}" {row}' for number, row in enumerate(rows, 1))])
+
+
+def zipped(text):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr("export/table.csv", text)
+        archive.writestr("__MACOSX/._table.csv", "")
+    return out.getvalue()
 
 
 SAME = {
@@ -75,16 +88,24 @@ SAME = {
     "NaN for NA": lambda t: t.replace("NA", "NaN"),
     "pandas index": lambda t: pd.read_csv(io.StringIO(t)).to_csv(),
     "R row names": r_table,
+    "question marks for NA": lambda t: t.replace("NA", "?"),
+    "database nulls": lambda t: t.replace("NA", "\\N"),
+    "comma and space": lambda t: t.replace(",", ", "),
+    "bz2": lambda t: bz2.compress(t.encode()),
+    "xz": lambda t: lzma.compress(t.encode()),
+    "zip": zipped,
     "gzip": lambda t: gzip.compress(t.encode()),
     "zstd": lambda t: pa.compress(t.encode(), "zstd", asbytes=True),
 }
 
 
-@pytest.mark.parametrize("small_chunks", [False, True])
+@pytest.mark.parametrize("way", ["plain", "small chunks", "as if wide"])
 @pytest.mark.parametrize("sample", [IRIS, PENGUINS], ids=lambda path: path.stem)
 @pytest.mark.parametrize("name", SAME)
-def test_the_same_numbers_as_the_clean_file(name, sample, small_chunks, monkeypatch):
-    if small_chunks:
+def test_the_same_numbers_as_the_clean_file(name, sample, way, monkeypatch):
+    if way == "as if wide":
+        monkeypatch.setattr(delimited, "WIDE", 1)
+    if way == "small chunks":
         monkeypatch.setattr(chunks, "CHUNK_CHARS", 333)
     expected = pd.read_csv(sample).select_dtypes("number").drop(columns="year", errors="ignore")
     names, values = read(SAME[name](sample.read_text()))
@@ -111,6 +132,12 @@ def test_the_same_numbers_as_the_clean_file(name, sample, small_chunks, monkeypa
             "a b",
             [[1, 5], [7, 2], [3, 3]],
         ),
+        ('a,b\n"$1,200",5%\n($0),0\n', "a b", [[1200, 5], [0, 0]]),
+        ("a;b\n1.200 €;(3,5)\n950 €;2\n", "a b", [[1200, -3.5], [950, 2]]),
+        ("a,b\n<0.5,.\n<0.5,#NULL!\n3,4\n", "a b", [[0.25, np.nan], [0.25, np.nan], [3, 4]]),
+        ('v\n1\n""\n9\n""\n', "v", [[1], [np.nan], [9], [np.nan]]),
+        ("#size,b\n1,5\n7,2\n", "#size b", [[1, 5], [7, 2]]),
+        ("PAR1,b\n1,5\n7,2\n", "PAR1 b", [[1, 5], [7, 2]]),
         ("a,b\n1,5\n", "a b", [[1, 5]]),
         ("0,1\n1.5,2.5\n7.5,0.5\n", "0 1", [[1.5, 2.5], [7.5, 0.5]]),
         ("# a,b\n1.5,2\n7,0\n", "a b", [[1.5, 2], [7, 0]]),
@@ -155,12 +182,29 @@ REFUSED = {
         r"line 4, column 'a': 'oops' is not a number.*--exclude",
         "--exclude a",
     ),
-    "placeholder": ("a,b\n?,1\n?,7\n?,3\n2,9\n", r"line 2, column 'a': '\?'", "--exclude a"),
-    "currency": (
-        "a,b\n$1.50,1\n$7.25,7\n$3.00,3\n",
-        r"line 2, column 'a': '\$1.50'",
+    "placeholder": ("a,b\n-,1\n-,7\n-,3\n2,9\n", r"line 2, column 'a': '-'", "--exclude a"),
+    "two currencies": (
+        "a,b\n$1.50,1\n€7.25,7\n$3.00,3\n",
+        r"line 3, column 'a': '€7.25' is in €, and the cells above in \$",
         "--exclude a",
     ),
+    "percent and share": ("a,b\n5%,1\n0.5,7\n9%,3\n", r"line 3, column 'a': '0.5' has no %", None),
+    "stray in a first row": ("1.5x\n2.5\n9.5\n7.5\n", r"line 1: .*--header or --no-header", None),
+    "stray beside a whole number": (
+        "5,3.5o\n" + "4.9,3.1\n6.2,2.5\n" * 4,
+        r"line 1: .*--header",
+        None,
+    ),
+    "hours over counts": (
+        "0,2,6,12,24\n" + "".join(f"{n},30,{n * 7 % 5},20,{n * 5}\n" for n in range(9)),
+        r"line 1: .*--header or --no-header",
+        "--header",
+    ),
+    "image": (b"\x89PNG\r\n\x1a\n\0\0", r"is an image", None),
+    "NumPy": (b"\x93NUMPY\x01\0v\0", r"NumPy array", None),
+    "SPSS": (b"$FL2@(#) SPSS DATA FILE" + b" " * 41 + b"\2\0\0\0", r"SPSS", None),
+    "encrypted Parquet": (b"PARE\x15\0\0", r"encrypted Parquet", None),
+    "truncated xz": (lzma.compress(CLEAN.encode())[:-12], r"xz archive is truncated", None),
     "infinity": (CLEAN + "x,1,-Inf\n", r"line 14, column 'b': '-Inf' is infinite", "--exclude b"),
     "too large": (CLEAN + "x,1,1e200\n", r"line 14, column 'b': '1e200' is past the limit", None),
     "short row": (after_line(3, "x,1\n")(CLEAN), r"line 4: 2 cells where the table has 3", None),
@@ -319,3 +363,42 @@ def test_guesses_about_the_layout_are_said():
 
 def test_a_decimal_comma_that_is_asked_for_is_no_delimiter():
     assert read("1,1\n8,3\n", decimal=",")[1].tolist() == [[1.1], [8.3]]
+
+
+@pytest.mark.parametrize(
+    "names", ["400.5,402.5,404.5,406.5", "1950,1960,1970,1980", "0,2,6,12", "7157,672,1956,348"]
+)
+def test_a_header_of_numbers_is_a_header(names):
+    rows = np.random.default_rng(0).random((9, 4)).round(3)
+    found, values = read(names + "\n" + pd.DataFrame(rows).to_csv(index=False, header=False))
+    assert ",".join(found) == names
+    assert_array_equal(values, rows)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_a_file_without_a_header_keeps_its_first_row(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(5, 2, (30, 2 + seed % 5)).round(seed % 3 + 1)
+    assert_array_equal(read(pd.DataFrame(rows).to_csv(index=False, header=False))[1], rows)
+
+
+def test_a_file_without_a_header_or_early_numbers_keeps_its_first_row():
+    assert len(read("a,,\nb,,\n" * 150 + "c,1,5\nd,7,2\n")[1]) == 302
+
+
+def test_limits_and_a_change_of_currency_are_found_late_in_a_long_file():
+    rows = "a,b\n" + "1.5,$2\n7,$9\n" * 16_000
+    assert "half of it, in a" in fcm("fit", written(rows + "<0.5,$2\n"), "-k", 2).stderr
+    assert "both $ and €" in refusal("fit", written(rows + "1,€2\n"), "-k", 2)
+
+
+def test_a_file_that_is_rewritten_between_two_reads_is_refused():
+    for data in (saved({"a": [1, 2, 9]}), Path("data.parquet")):
+        write = pd.DataFrame.to_parquet if data.suffix == ".parquet" else pd.DataFrame.to_csv
+        write(pd.DataFrame({"a": [1, 2, 9]}), data, index=False)
+        os.utime(data, (0, 0))
+        with open_table(str(data), ReadSettings(), reread=True) as table:
+            list(table.batches())
+            write(pd.DataFrame({"a": [1, 8, 9]}), data, index=False)
+            with pytest.raises(FcmError, match="changed while"):
+                list(table.batches())

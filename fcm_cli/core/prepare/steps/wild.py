@@ -35,13 +35,14 @@ class Fences:
         return np.asarray(self.crossed_by(values).any(axis=1))
 
 
-def bulk(values: Floats) -> tuple[float, float]:
-    """The ends of a column without its outermost values."""
-    if len(values) < FEWEST_ROWS:
-        return -np.inf, np.inf
-    n_outer = max(min(SMALLEST_CLUSTER, len(values) // 10), int(OUTER_SHARE * len(values)))
-    low, high = np.partition(values, [n_outer, -n_outer - 1])[[n_outer, -n_outer - 1]]
-    return low, high
+def bulk(sample: Floats) -> Floats:
+    """The ends of each column without its outermost values, (2, d)."""
+    ordered, counts = np.sort(sample, axis=0), (~np.isnan(sample)).sum(axis=0)
+    n_outer = np.maximum(
+        np.minimum(SMALLEST_CLUSTER, counts // 10), (OUTER_SHARE * counts).astype(int)
+    )
+    ends = np.take_along_axis(ordered, np.array([n_outer, counts - n_outer - 1]), axis=0)
+    return np.where(counts >= FEWEST_ROWS, ends, [[-np.inf], [np.inf]])
 
 
 def far_fences(ends: Floats, widths: Floats) -> Fences:

@@ -25,7 +25,7 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
     """The chosen rows in the order found, in the data's units."""
     if settings.k:
         dataset.search_sample(settings.k)  # refuses a k above the distinct rows
-    points = dataset.draw(settings.sample or EXACT_ROWS)
+    points = dataset.draw(settings.sample or dataset.affordable(EXACT_ROWS))
     if not len(points):
         raise FcmError("The sample came out empty.", "Raise `sample`.")
     if len(points) < dataset.statistics.n_rows:

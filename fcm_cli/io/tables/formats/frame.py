@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.names import unnamed
+from fcm_cli.core.events import Choice
 from fcm_cli.io.tables.source import numbered, plain_type
 
 
@@ -20,6 +21,7 @@ class Frame:
 
     def __init__(self, name: str, names: list[str], columns: list[pa.Array]) -> None:
         self.name, self.names, self.columns = name, names, columns
+        self.choices: list[Choice] = []
         self.types = [column.type for column in columns]
         self.n_rows = len(columns[0]) if columns else 0
 

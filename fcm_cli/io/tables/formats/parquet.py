@@ -1,10 +1,11 @@
 """Parquet: one file, or a folder of parts."""
 
 import copy
-import re
+import io
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 from typing import IO
@@ -14,10 +15,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fcm_cli.core.arrays import spans
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.tables.source import numbered, plain_type
+from fcm_cli.core.events import Choice
+from fcm_cli.io.tables.formats.folder import parts_of
+from fcm_cli.io.tables.source import changed_while_read, numbered, plain_type
 
-READ_CELLS = 1 << 19
+READ_BYTES, READ_ROWS = 1 << 22, 32_000
+WIDE, WHOLE_GROUP_BYTES = 100, 1 << 28
+COLUMNS_AT_ONCE = 32
+HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 UNNAMED_INDEX = "__index_level_0__"  # as pandas calls it when it does store it
 
 
@@ -29,36 +36,43 @@ class Piece:
     group: int
     first_row: int  # in the whole table, from 0
     n_rows: int
-    constants: dict[str, str]  # from folders named key=value
+    constants: dict[str, str | None]  # from folders named key=value
     counters: dict[str, range]  # pandas' range index
+    stamp: tuple[int, int] | None
 
 
 class ParquetParts:
     unit = "row"
     delimiter = ","
 
-    def __init__(self, name: str, source: Path | IO[bytes]) -> None:
+    def __init__(self, name: str, source: Path | IO[bytes], skip_footer: int = 0) -> None:
         self.name = name
         self.pieces: list[Piece] = []
         self.n_rows = 0
         self._index_only_counts = True
-        files = _parts(source) if isinstance(source, Path) else [source]
-        if not files:
-            raise FcmError(f"{name} is a folder with no .parquet files in it.")
+        self.choices: list[Choice] = []
+        files = parts_of(name, source) if isinstance(source, Path) else [source]
         schemas = [self._add(file, source) for file in files]
         if self._index_only_counts:
             schemas = [pa.schema(f for f in each if f.name != UNNAMED_INDEX) for each in schemas]
         for file, schema in zip(files, schemas, strict=True):
             if odd := set(schema.names) ^ set(schemas[0].names):
                 raise FcmError(f"{file} and {files[0]} differ in column '{min(odd)}'.")
-        with _reading(name):
+        with reading(name):
             same = all(schema == schemas[0] for schema in schemas)
             self.schema = (
                 schemas[0] if same else pa.unify_schemas(schemas, promote_options="permissive")
             )
         self.names, self.types = self.schema.names, self.schema.types
+        self.n_rows = max(0, self.n_rows - skip_footer)
+        self.pieces = [
+            replace(piece, n_rows=min(piece.n_rows, self.n_rows - piece.first_row))
+            for piece in self.pieces
+            if piece.first_row < self.n_rows
+        ]
 
     def _add(self, file: Path | IO[bytes], root: Path | IO[bytes]) -> pa.Schema:
+        stamp = _stamp(file)
         with _open(self.name, file) as reader:
             schema, metadata = reader.schema_arrow, reader.metadata
         indices = (schema.pandas_metadata or {}).get("index_columns", [])
@@ -79,7 +93,9 @@ class ParquetParts:
         if isinstance(file, Path) and isinstance(root, Path):
             pairs = (unquote(part).partition("=") for part in file.relative_to(root).parts[:-1])
             constants = {
-                key: value for key, mark, value in pairs if mark and key not in schema.names
+                key: None if value == HIVE_NULL else value
+                for key, mark, value in pairs
+                if mark and key not in schema.names
             }
         stored = (index for index in indices if isinstance(index, str))
         self.index_columns: tuple[str, ...] = (*counters, *stored, *constants)
@@ -88,7 +104,7 @@ class ParquetParts:
         for group in range(metadata.num_row_groups):
             n_rows = metadata.row_group(group).num_rows
             own = {name: counter[start : start + n_rows] for name, counter in counters.items()}
-            self.pieces.append(Piece(file, group, self.n_rows, n_rows, constants, own))
+            self.pieces.append(Piece(file, group, self.n_rows, n_rows, constants, own, stamp))
             start += n_rows
             self.n_rows += n_rows
         return pa.schema(
@@ -107,55 +123,84 @@ class ParquetParts:
         for file, pieces in groupby(self.pieces, lambda piece: piece.file):
             with _open(self.name, file) as reader:
                 for piece in pieces:
-                    yield from self._read(reader, piece)
+                    if _stamp(file) == piece.stamp:
+                        yield from self._read(reader, piece)
+                    if _stamp(file) != piece.stamp:
+                        raise changed_while_read(self.name)
 
     def _read(self, reader: pq.ParquetFile, piece: Piece) -> Iterator[pa.Table]:
+        # The columns' own metadata would tell more, but in an encrypted file it aborts the process.
         group = reader.metadata.row_group(piece.group)
-        cells = sum(group.column(index).num_values for index in range(group.num_columns))
-        batch_rows = max(1, READ_CELLS * piece.n_rows // max(1, cells))
+        row_bytes = max(group.total_byte_size // max(1, group.num_rows), 8 * group.num_columns)
+        batch_rows = int(np.clip(READ_BYTES // row_bytes, 1, READ_ROWS))
         start = 0
-        for batch in reader.iter_batches(batch_rows, [piece.group], use_threads=False):
+        if group.num_columns > WIDE and row_bytes * group.num_rows < WHOLE_GROUP_BYTES:
+            # Streaming holds a page and a dictionary for each column, which is more than the rows.
+            batches = _whole_group(reader, piece.group).to_batches(batch_rows)
+        else:
+            batches = reader.iter_batches(batch_rows, [piece.group], use_threads=False)
+        for batch in batches:
+            batch = batch[: max(piece.n_rows - start, 0)]
             rows = np.arange(start, start + len(batch))
             columns = dict(zip(batch.schema.names, batch.columns, strict=True))
             columns |= {
-                name: pa.repeat(value, len(rows)) for name, value in piece.constants.items()
+                name: pa.repeat(pa.scalar(value, pa.string()), len(rows))
+                for name, value in piece.constants.items()
             }
             columns |= {
                 name: pa.array(c.start + c.step * rows) for name, c in piece.counters.items()
             }
-            arrays = [columns[field.name].cast(field.type) for field in self.schema]
+            arrays = [
+                _as_type(columns[name], kind)
+                for name, kind in zip(self.names, self.types, strict=True)
+            ]
             yield numbered(arrays, piece.first_row + rows + 1)
             start += len(batch)
 
 
-def _parts(folder: Path) -> list[Path]:
-    """The data files, with part-2 before part-10. Writers mark their other files by . or _."""
+def _whole_group(reader: pq.ParquetFile, group: int) -> pa.Table:
+    """A few columns at a time."""
+    names, columns = reader.schema_arrow.names, []
+    for span in spans(len(names), COLUMNS_AT_ONCE):
+        part = reader.read_row_group(group, names[span], use_threads=False)
+        columns += part.select(names[span]).columns
+    return pa.table(columns, names)
 
-    def by_number(path: Path) -> list[str | int]:
-        return [int(s) if i % 2 else s for i, s in enumerate(re.split(r"(\d+)", str(path)))]
 
-    def is_part(path: Path) -> bool:
-        hidden = any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-        return (
-            not hidden
-            and path.is_file()
-            and path.suffix.lower() in (".parquet", ".parq", ".pq", "")
-        )
+def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    return cells if cells.type == kind else cells.cast(kind)
 
-    return sorted(filter(is_part, folder.rglob("*")), key=by_number)
+
+def _stamp(file: Path | IO[bytes]) -> tuple[int, int] | None:
+    """Changes when the file is written to. A copy of a pipe needs none."""
+    if isinstance(file, Path):
+        status = file.stat()
+    elif isinstance(file, io.BufferedReader):
+        status = os.fstat(file.fileno())
+    else:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 @contextmanager
 def _open(name: str, file: Path | IO[bytes]) -> Iterator[pq.ParquetFile]:
     name = str(file) if isinstance(file, Path) else name
-    with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream, _reading(name):
+    with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream, reading(name):
         # Without pre-buffering, and with a buffer, memory does not grow with the row group.
-        yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=1 << 16)
+        yield pq.ParquetFile(
+            stream,
+            pre_buffer=False,
+            buffer_size=1 << 14,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",  # in nanoseconds, dates past 2262 wrap
+        )
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str, kind: str = "Parquet") -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
-        raise FcmError(f"{name} is truncated or cannot be read as Parquet: {error}") from error
+        raise FcmError(
+            f"{name} is truncated, damaged or encrypted, and cannot be read as {kind}: {error}"
+        ) from error

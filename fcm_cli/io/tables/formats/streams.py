@@ -1,27 +1,23 @@
 """Opening input: files, pipes and stdin, compressed or not."""
 
 import io
+import lzma
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, cast
+from typing import IO, Any, cast
 
 import pyarrow as pa
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, kind_of
 
 STDIN = "-"
 PIPE_BYTES_IN_MEMORY = 1 << 25
 
-SIGNATURES = {
-    b"PAR1": "parquet",
-    b"\x1f\x8b": "gzip",
-    b"\x28\xb5\x2f\xfd": "zstd",
-    b"PK\x03\x04": "an Excel workbook or a zip archive",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-}
+STREAMED = ("text", "gzip", "zstd", "bz2", "xz")  # these are read from start to end
 
 
 def display_name(path: str) -> str:
@@ -50,21 +46,25 @@ def unreadable(name: str, error: OSError) -> FcmError:
 
 @contextmanager
 def open_data(path: str, reread: bool) -> Iterator[tuple[IO[bytes], str]]:
-    """The stream and its kind: text, parquet, gzip or zstd. A pipe is copied if it must seek."""
+    """The stream and its kind. A pipe is copied if it must seek."""
     with ExitStack() as stack:
         stream = stack.enter_context(open_bytes(path))
-        start = stream.peek(4)
-        kind = next((kind for magic, kind in SIGNATURES.items() if start.startswith(magic)), "text")
-        if "Excel" in kind:
-            raise FcmError(f"{display_name(path)} is {kind}. Save the table as CSV or Parquet.")
-        if (stream.seekable() and stream.tell() == 0) or not (reread or kind == "parquet"):
+        kind = kind_of(display_name(path), stream.peek(PEEK_BYTES)[:PEEK_BYTES])
+        if (stream.seekable() and stream.tell() == 0) or (kind in STREAMED and not reread):
             yield stream, kind
             return
-        copy = stack.enter_context(tempfile.SpooledTemporaryFile(PIPE_BYTES_IN_MEMORY))
-        with temporary_space():
+        with scratch_file() as copy:
             shutil.copyfileobj(stream, copy)
-            copy.seek(0)
-        yield copy, kind
+        yield stack.enter_context(copy), kind
+
+
+@contextmanager
+def scratch_file() -> Iterator[IO[bytes]]:
+    """A private file to fill. It is then ready to be read, and goes when it is closed."""
+    file = tempfile.SpooledTemporaryFile(PIPE_BYTES_IN_MEMORY)  # noqa: SIM115
+    with temporary_space():
+        yield file
+        file.seek(0)
 
 
 @contextmanager
@@ -94,5 +94,11 @@ class _Borrowed(io.RawIOBase):
 def as_text(stream: IO[bytes], kind: str, encoding: str) -> io.TextIOWrapper:
     """Bytes that do not decode become surrogates, so that the reader can name their line."""
     raw = _Borrowed(stream)
-    plain = raw if kind == "text" else pa.CompressedInputStream(raw, kind)
+    plain: Any = raw
+    if kind != "text":
+        plain = (
+            lzma.LZMAFile(cast(IO[bytes], raw))  # noqa: SIM115
+            if kind == "xz"
+            else pa.CompressedInputStream(raw, kind)
+        )
     return io.TextIOWrapper(io.BufferedReader(plain, 1 << 20), encoding, "surrogateescape", "")

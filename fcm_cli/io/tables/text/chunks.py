@@ -1,6 +1,7 @@
 """A text file as chunks of whole lines. Handling lines one by one would double the time."""
 
 import io
+import lzma
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import IO
@@ -26,8 +27,8 @@ def read_chunks(name: str, stream: IO[bytes], kind: str, encoding: str) -> Itera
             yield chunk + rest
     except UnicodeError as error:
         raise wrong_encoding(name, encoding) from error
-    except OSError as error:
-        if kind == "text":
+    except (OSError, EOFError, lzma.LZMAError) as error:
+        if kind == "text" and isinstance(error, OSError):
             raise unreadable(name, error) from error
         raise FcmError(
             f"{name}: the {kind} archive is truncated or damaged ({error}). Fetch it again."

@@ -5,6 +5,7 @@ strict `csv` module, which is slower but reads it rightly or says what is wrong,
 """
 
 import csv
+import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,11 +17,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from fcm_cli.core.arrays import Bools
+from fcm_cli.core.arrays import Bools, Ints
 from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.source import numbered
+from fcm_cli.io.tables.numbers import looks_numeric, matches
+from fcm_cli.io.tables.source import changed_while_read, is_packed, numbered, packed
 from fcm_cli.io.tables.text.chunks import (
     line_lengths,
     lines_of,
@@ -28,9 +31,12 @@ from fcm_cli.io.tables.text.chunks import (
     without_footer,
     wrong_encoding,
 )
-from fcm_cli.io.tables.text.layout import SPACES, find_layout, squeeze
+from fcm_cli.io.tables.text.layout import find_layout
+from fcm_cli.io.tables.text.records import SPACES, squeeze
 
-HEAD_LINES, FEWEST_HEAD_LINES = 200, 20
+HEAD_LINES, FEWEST_HEAD_LINES = 200, 12
+HEAD_CHARS = 1 << 20
+WIDE = 100  # columns; past this, splitting lines is faster than Arrow's reader of columns
 BAD_QUOTE = (
     "an unclosed quote, text after a closing one, or a cell past the limit of "
     f"{MAX_CELL_CHARS:,} characters. Close the quote, and write one inside a quoted cell twice."
@@ -38,14 +44,28 @@ BAD_QUOTE = (
 
 
 class DelimitedText:
-    unit = "line"
     n_rows = None
     index_columns: tuple[str, ...] = ()
 
-    def __init__(self, name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> None:
+    def __init__(
+        self,
+        name: str,
+        stream: IO[bytes],
+        kind: str,
+        asked: ReadSettings,
+        unit: str = "line",
+        chunks: Iterator[str] | None = None,
+    ) -> None:
+        """`chunks` are those of `stream`, if reading it has begun."""
+        self.unit = unit
+        self._checksum: int | None = None
         self.name, self.stream, self.kind, self.asked = name, stream, kind, asked
-        self._unread: tuple[list[str], Iterator[str]] | None = self._start()
+        self._unread: tuple[list[str], Iterator[str]] | None = self._start(chunks)
         head = self._unread[0][: HEAD_LINES + (asked.skip_rows or 0)]
+        head = head[
+            : (asked.skip_rows or 0)
+            + max(FEWEST_HEAD_LINES, HEAD_CHARS // max(map(len, head), default=1))
+        ]
         self._encoded("".join(head), 1)
         if head and head[0].count("\0") > len(head[0]) // 4:
             raise wrong_encoding(f"{name}, line 1", asked.encoding)
@@ -55,6 +75,25 @@ class DelimitedText:
             self.layout = find_layout(name, head, asked)
         self.names, self.delimiter = self.layout.names, self.layout.delimiter
         self.types = [pa.string()] * len(self.names)
+        self.choices = list(self._guesses())
+
+    def _guesses(self) -> Iterator[Choice]:
+        layout = self.layout
+        if self.asked.skip_rows is None and layout.lines_above:
+            text = f"{counted(layout.lines_above, self.unit)} above the table"
+            yield Choice("skipped", text, "skip_rows")
+        if layout.time_line:
+            yield Choice(
+                "skipped", f"{self.unit} {layout.time_line}, which holds the times", "header"
+            )
+        if self.asked.header is None and not layout.has_header:
+            yield Choice("header", "none found; the columns are x1, x2 and so on", "header")
+        elif self.asked.header is None and any(map(looks_numeric, layout.names[-1:])):
+            yield Choice(
+                "header",
+                f"the numbers in {self.unit} {layout.lines_above + 1} name the columns",
+                "header=False",
+            )
 
     def tables(self) -> Iterator[pa.Table]:
         if self._unread is None:
@@ -63,11 +102,23 @@ class DelimitedText:
         chunks: Iterator[str] = chain(["".join(head[self.layout.first_line - 1 :])], rest)
         if self.delimiter == SPACES:
             chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
-        return _without_blank_tail(self._parsed(filter(None, chunks)))
+        tables = self._parsed(self._unchanged(filter(None, chunks)))
+        # In one column, only a quoted empty cell gets this far, and that is a row.
+        return tables if len(self.names) == 1 else _without_blank_tail(tables)
 
-    def _start(self) -> tuple[list[str], Iterator[str]]:
+    def _unchanged(self, chunks: Iterator[str]) -> Iterator[str]:
+        """A fit reads the file twice, and must get the same text."""
+        checksum = 0
+        for chunk in chunks:
+            checksum = zlib.crc32(chunk.encode(errors="replace"), checksum)
+            yield chunk
+        if self._checksum not in (None, checksum):
+            raise changed_while_read(self.name)
+        self._checksum = checksum
+
+    def _start(self, chunks: Iterator[str] | None = None) -> tuple[list[str], Iterator[str]]:
         """Enough lines to tell the layout by, and the chunks after them."""
-        chunks = read_chunks(self.name, self.stream, self.kind, self.asked.encoding)
+        chunks = chunks or read_chunks(self.name, self.stream, self.kind, self.asked.encoding)
         if self.asked.skip_footer:
             chunks = without_footer(chunks, self.asked.skip_footer)
         head: list[str] = []
@@ -92,6 +143,8 @@ class DelimitedText:
     def _parse_plain(self, chunk: str, first: int) -> pa.Table | None:
         layout, data = self.layout, self._encoded(chunk, first)
         lengths = line_lengths(data)
+        if len(self.names) > WIDE:
+            return self._split_plain(data, lengths, first)
         if lengths.max() > MAX_CELL_CHARS or not self._quotes_are_plain(data):
             return None
         keys = [str(index) for index in range(layout.n_fields)]
@@ -114,6 +167,29 @@ class DelimitedText:
             if not has_blank_line and all(_is_blank(extra).all() for extra in extras):
                 return numbered(columns[: len(self.names)], first + np.arange(len(table)))
         return None
+
+    def _split_plain(self, data: bytes, lengths: Ints, first: int) -> pa.Table | None:
+        width, n_fields = len(self.names), self.layout.n_fields
+        offsets = np.append(0, np.cumsum(lengths)).astype(np.int32)
+        lines = pa.StringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(data))
+        rows = pc.split_pattern(pc.ascii_rtrim(lines, "\r\n"), self.delimiter)
+        cells = rows.flatten()
+        is_even = (pc.list_value_length(rows).to_numpy() == n_fields).all()
+        if not is_even or pc.max(pc.binary_length(cells)).as_py() > MAX_CELL_CHARS:
+            return None
+        if self.layout.padded:
+            cells = pc.ascii_ltrim(cells, " ")
+        if b'"' in data:
+            quoted = pc.match_substring(cells, '"')
+            if not matches(pa.chunked_array([cells.filter(quoted)]), '^"[^"]*"$').all():
+                return None
+            cells = pc.ascii_trim(cells, '"')
+        if n_fields > width:
+            is_extra = np.arange(len(cells)) % n_fields >= width
+            if not _is_blank(cells.filter(is_extra)).all():
+                return None
+            cells = cells.filter(~is_extra)
+        return packed(cells, first + np.arange(len(lines)), width)
 
     def _quotes_are_plain(self, data: bytes) -> bool:
         """Does every quote open or close a cell on its own line, or stand doubled inside one?"""
@@ -145,11 +221,21 @@ class DelimitedText:
                 cells = next(reader)
             except csv.Error as error:
                 raise self._error(line, BAD_QUOTE) from error
-            if len(cells) == self.layout.n_fields > 1 or any(map(str.strip, cells)):
+            if (
+                len(cells) == self.layout.n_fields > 1
+                or any(map(str.strip, cells))
+                or self._is_quoted_empty(cells)
+            ):
                 rows.append(self._checked(cells, line))
                 numbers.append(line)
+        if (width := len(self.names)) > WIDE:
+            flat = pa.array([cell for row in rows for cell in row[:width]], pa.string())
+            return packed(flat, np.array(numbers, int), width), reader.line_num
         columns = [pa.array([row[i] for row in rows], pa.string()) for i in range(len(self.names))]
         return numbered(columns, np.array(numbers, int)), reader.line_num
+
+    def _is_quoted_empty(self, cells: list[str]) -> bool:
+        return cells == [""] and self.layout.n_fields == 1 and not self.layout.padded
 
     def _checked(self, cells: list[str], line: int) -> list[str]:
         width, n_fields = len(self.names), self.layout.n_fields
@@ -172,7 +258,7 @@ class DelimitedText:
             raise wrong_encoding(f"{self.name}, line {line}", self.asked.encoding) from error
 
     def _error(self, line: int, problem: str, advice: str = "") -> FcmError:
-        return FcmError(f"{self.name}, line {line}: {problem}", advice)
+        return FcmError(f"{self.name}, {self.unit} {line}: {problem}", advice)
 
 
 @contextmanager
@@ -190,19 +276,25 @@ def _most_cells(line: str) -> int:
 
 
 def _is_blank(column: pa.ChunkedArray) -> Bools:
-    blank: Bools = pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy()
+    blank: Bools = pc.equal(pc.utf8_trim_whitespace(column), "").to_numpy(zero_copy_only=False)
     return blank
+
+
+def _blank_rows(table: pa.Table) -> Bools:
+    if is_packed(table):
+        blank = _is_blank(pc.list_flatten(table.column(0))).reshape(len(table), -1).T
+    else:
+        blank = np.array([_is_blank(column) for column in table.columns[:-1]])
+    return np.asarray(blank.all(axis=0))
 
 
 def _without_blank_tail(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Rows of bare separators count as rows between others, but not below the last."""
     held: list[pa.Table] = []
     for table in filter(len, tables):
-        cells = table.columns[:-1]
         end = len(table)
-        if not any(column[-1].as_py().strip() for column in cells):
-            filled = np.flatnonzero(~np.all([_is_blank(column) for column in cells], axis=0))
-            end = int(filled.max(initial=-1)) + 1
+        if _blank_rows(table[-1:]).all():
+            end = int(np.flatnonzero(~_blank_rows(table)).max(initial=-1)) + 1
         if end:
             yield from held
             yield table[:end]

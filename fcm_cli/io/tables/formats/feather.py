@@ -1,0 +1,40 @@
+"""Feather, which is Arrow's own file format."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from fcm_cli.core.events import Choice
+from fcm_cli.io.tables.formats.parquet import reading
+from fcm_cli.io.tables.source import numbered, plain_type
+
+
+class Feather:
+    unit = "row"
+    delimiter = ","
+    n_rows = None
+
+    def __init__(self, name: str, stream: IO[bytes], skip_footer: int = 0) -> None:
+        self.name, self.skip_footer = name, skip_footer
+        self.choices: list[Choice] = []
+        with reading(name, "Feather"):
+            self.reader = pa.ipc.open_file(stream)
+        schema = self.reader.schema
+        self.names, self.types = schema.names, list(map(plain_type, schema.types))
+        indices = (schema.pandas_metadata or {}).get("index_columns", [])
+        self.index_columns = tuple(index for index in indices if isinstance(index, str))
+
+    def tables(self) -> Iterator[pa.Table]:
+        with reading(self.name, "Feather"):
+            parts = range(self.reader.num_record_batches)
+            end = None
+            if self.skip_footer:
+                end = sum(len(self.reader.get_batch(part)) for part in parts) - self.skip_footer
+            first = 0
+            for batch in map(self.reader.get_batch, parts):
+                batch = batch if end is None else batch[: max(end - first, 0)]
+                columns = [c.cast(kind) for c, kind in zip(batch.columns, self.types, strict=True)]
+                yield numbered(columns, first + 1 + np.arange(len(batch)))
+                first += len(batch)

@@ -1,0 +1,52 @@
+"""What a file is, by its first bytes."""
+
+import re
+
+from fcm_cli.core.errors import FcmError
+
+PEEK_BYTES = 512
+
+READ = {
+    rb"PAR1": "parquet",
+    rb"ARROW1\0": "feather",
+    rb"\x1f\x8b": "gzip",
+    rb"\x28\xb5\x2f\xfd": "zstd",
+    rb"BZh[1-9](1AY&SY|\x17)": "bz2",
+    rb"\xfd7zXZ": "xz",
+    rb"PK\x03\x04": "zip",
+    rb"\xd0\xcf\x11\xe0": "workbook",
+}
+NOT_READ = {
+    rb"PARE": "an encrypted Parquet file",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0": "an image",
+    rb"\x93NUMPY": "a NumPy array (.npy)",
+    rb"\$FL[23]": "an SPSS file",
+    rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0": "a Stata file",
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB": "a SAS file",
+    rb"MATLAB \d\.\d MAT-file": "a MATLAB file",
+    rb"\x89HDF": "an HDF5 file",
+    rb"SQLite format 3": "an SQLite database",
+    rb"%PDF-": "a PDF document",
+    rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"RD[XA][23]\n|X\n\0\0\0": "an R data file",
+    rb"ORC": "an ORC file",
+    rb"Obj\x01": "an Avro file",
+    rb"FEA1": "a Feather file of version 1",
+    rb"7z\xbc\xaf|Rar!\x1a|.{257}ustar": "an archive of a kind that is not read",
+}
+# Only these can be all text. Any other is known for one only if a control character is near.
+LOOK_LIKE_TEXT = (b"%PDF-", b"HEADER RECORD", b"<stata_dta>", b"BZh")
+
+
+def kind_of(name: str, start: bytes) -> str:
+    """A value of READ, or "text"."""
+    if not re.search(rb"[\0-\x08\x0e-\x1f]", start) and not start.startswith(LOOK_LIKE_TEXT):
+        return "text"  # such as a table whose first column is called PAR1
+    for signature, what in NOT_READ.items():
+        if re.match(signature, start, re.DOTALL):
+            raise not_a_table(name, what)
+    return next((kind for signature, kind in READ.items() if re.match(signature, start)), "text")
+
+
+def not_a_table(name: str, what: str) -> FcmError:
+    return FcmError(f"{name} is {what}, which fcm does not read. Save the table as CSV or Parquet.")

@@ -1,0 +1,145 @@
+"""Which line of a text table is its header, if any."""
+
+import re
+from itertools import pairwise
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.tables.numbers import is_missing, looks_numeric
+from fcm_cli.io.tables.text.first_line import FirstLine, Reading, reading_of
+from fcm_cli.io.tables.text.records import JUDGED_COLUMNS, Record, usual_width
+
+MOST_TITLES = 12
+TIME_LABEL = re.compile(r"(?i)times?|time ?points?")
+STRAY = re.compile(r"[^\w\s]?-?\d*\.\d+\S?|\w-?\d+\.\d+")  # a fraction, and one character more
+
+
+class Body:
+    """What the rows are like, and so which record above them is the header."""
+
+    def __init__(self, records: list[Record]) -> None:
+        self.records = records
+        self.width = usual_width(records)
+        rows = [r.cells[:JUDGED_COLUMNS] for r in records if len(r.cells) == self.width]
+        rows = rows[max(len(rows) // 3, len(rows) > 1) :]
+        self.numeric = [
+            index
+            for index, cells in enumerate(zip(*rows, strict=True))
+            if 2 * sum(map(looks_numeric, cells)) >= sum(not is_missing(c) for c in cells) > 0
+        ]
+        first = self._first_full_line()
+        self.start = next(
+            (i for i, r in enumerate(records) if i >= first and self._is_row(r)), None
+        )
+
+    def _first_full_line(self) -> int:
+        """Where the first line with no empty cell is all names, numbers above it are in titles."""
+        for index, record in enumerate(self.records[:MOST_TITLES]):
+            if record.filled == self.width:
+                return 0 if record.has_number() or any(map(is_missing, record.cells)) else index
+        return 0
+
+    def _is_row(self, record: Record) -> bool:
+        if len(record.cells) != self.width:
+            return False
+        cells = [record.cells[index] for index in self.numeric]
+        numbers = sum(map(looks_numeric, cells))
+        return numbers > 0 and numbers + sum(map(is_missing, cells)) == len(cells)
+
+    def _is_title(self, record: Record) -> bool:
+        if record.is_comment:
+            return True
+        is_empty_row = bool(self.numeric) and self._is_blank_row(record)
+        is_row = self._is_partly_numbers(record) and len(record.cells) == self.width
+        return record.filled == 1 and not (record.has_number() or is_empty_row or is_row)
+
+    def first_untitled(self) -> Record:
+        return next((r for r in self.records if not self._is_title(r)), self.records[0])
+
+    def _names_the_numbers(self, record: Record) -> bool:
+        cells = [""] * (self.width - len(record.cells)) + record.cells
+        blanks = [index for index in self.numeric if index and not cells[index].strip()]
+        is_wide = len(record.cells) >= max(self.width - 1, min(self.width, 2))
+        is_named = any(not is_missing(cells[index]) for index in self.numeric)
+        return is_wide and is_named and not blanks and not record.is_comment
+
+    def header(self, name: str, asked: ReadSettings) -> Record | None:
+        if self.start is None:
+            return self._header_over_text(asked)
+        above, first_row = self.records[: self.start], self.records[self.start]
+        if asked.skip_rows is not None and (above or asked.header):
+            header = self.records[0]
+        else:
+            header = self._header_among(above) or first_row
+        if not asked.header and (header is first_row or self._is_partly_numbers(header)):
+            return header if self._numbers_are_names(name, header) else None
+        return header
+
+    def _header_among(self, above: list[Record]) -> Record | None:
+        full = [record for record in above if self._names_the_numbers(record)]
+        full = [record for record in full if len(record.cells) == self.width] or full
+        # A blank line sets a title apart. Of adjacent lines the first is the header, and the
+        # second will be refused as a row: it may hold units, or data gone wrong.
+        for upper, lower in reversed(list(pairwise(full))):
+            if lower.line > upper.last_line + 1 and not self._is_partly_numbers(lower):
+                return lower
+        if full:
+            return full[0]
+        others = [record for record in above if not self._is_title(record)]
+        others = [record for record in others if not self._is_blank_row(record)]
+        if others:
+            return others[0]
+        if above and above[-1].is_comment:  # as numpy.savetxt writes a header
+            last = above[-1]
+            cells = [last.cells[0].removeprefix("# ").lstrip() or "#", *last.cells[1:]]
+            cells = cells[1:] if len(cells) > self.width and cells[0] == "#" else cells
+            if len(cells) == self.width:
+                return Record(last.line, last.last_line, cells)
+        return None
+
+    def _is_blank_row(self, record: Record) -> bool:
+        cells = record.cells
+        return len(cells) == self.width and all(is_missing(cells[i]) for i in self.numeric)
+
+    def _is_partly_numbers(self, record: Record) -> bool:
+        cells = record.cells[:JUDGED_COLUMNS]
+        numbers = sum(looks_numeric(cell) or bool(STRAY.fullmatch(cell.strip())) for cell in cells)
+        return 2 * numbers >= len(self.numeric) > 0
+
+    def _numbers_are_names(self, name: str, record: Record) -> bool:
+        below = [r.cells for r in self.records if r.line > record.line and self._is_row(r)]
+        if not below or len(record.cells) not in (self.width, self.width - 1):
+            is_first_row = record is self.records[self.start or 0]
+            return not is_first_row and not all(map(looks_numeric, record.cells))
+        reading = reading_of(FirstLine(record.cells, below, self.numeric))
+        if reading is Reading.UNCLEAR:
+            raise FcmError(
+                f"{name}, line {record.line}: cannot tell whether '{', '.join(record.cells[:6])}' "
+                "is the header or a row.",
+                "Pass `header` or `header=False`.",
+            )
+        return reading is Reading.HEADER
+
+    def _header_over_text(self, asked: ReadSettings) -> Record | None:
+        """Without numbers to go by: names are not found again in their own columns."""
+        first = self.records[0]
+        rows = [record.cells for record in self.records[1:] if len(record.cells) == self.width]
+        if len(first.cells) == self.width and len(rows) > 1 and not asked.header:
+            again = [
+                cell in column
+                for cell, column in zip(first.cells, zip(*rows, strict=True), strict=True)
+            ]
+            is_title = first.filled == 1 and any(record.filled > 1 for record in self.records[1:3])
+            if 2 * sum(again) >= self.width and not is_title:
+                return None
+        return self.first_untitled() if asked.skip_rows is None else first
+
+    def time_row(self, header: Record) -> Record | None:
+        """Mfuzz's tables give the time of each column in a row under the header."""
+        rows = [record for record in self.records if record.line > header.last_line]
+        if len(rows) < 2 or not any(
+            TIME_LABEL.fullmatch(cell.strip()) for cell in rows[0].cells[:2]
+        ):
+            return None
+        line = FirstLine(rows[0].cells, [record.cells for record in rows[1:]], self.numeric)
+        return rows[0] if self._is_row(rows[0]) and line.count > 2 and line.is_ordered else None

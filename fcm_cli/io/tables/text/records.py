@@ -1,0 +1,95 @@
+"""The first lines of a text table as records, and the delimiter that makes them a table."""
+
+import csv
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+from fcm_cli.io.tables.numbers import is_missing, looks_numeric
+
+DELIMITERS = (",", "\t", ";", "|", " ")  # the earlier wins a tie
+SPACES = " "
+JUDGED_COLUMNS = 200  # of a wide table, the first tell as much as all
+
+
+@dataclass(frozen=True)
+class Record:
+    line: int
+    last_line: int
+    cells: list[str]
+
+    @cached_property
+    def filled(self) -> int:
+        return sum(bool(cell.strip()) for cell in self.cells)
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("#")
+
+    def has_number(self) -> bool:
+        return any(map(looks_numeric, self.cells[:JUDGED_COLUMNS]))
+
+
+def squeeze(line: str) -> str:
+    """A line of a space-aligned table, with one space between its cells."""
+    if '"' not in line:
+        return " ".join(line.split()) + "\n"
+    return re.sub(r'("[^"]*")|[ \t]+', lambda found: found[1] or " ", line.strip()) + "\n"
+
+
+def records_of(lines: list[str], skipped: int, delimiter: str) -> list[Record]:
+    """The records that hold anything. Faults are left for the reader, which names them."""
+    lines = lines[skipped:]
+    source = map(squeeze, lines) if delimiter == SPACES else lines
+    reader = csv.reader(source, delimiter=delimiter, skipinitialspace=True)
+    records, start = [], skipped + 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                records.append(Record(start, skipped + reader.line_num, cells))
+            start = skipped + reader.line_num + 1
+    except csv.Error:
+        records.append(Record(start, start, ["?"]))
+    return records
+
+
+def usual_width(records: list[Record]) -> int:
+    rows = [record for record in records if not record.is_comment] or records
+    widths = Counter(len(record.cells) for record in reversed(rows[len(rows) // 3 :]))
+    header_width = len(rows[0].cells)
+    return max(widths, key=lambda width: (widths[width], width == header_width))
+
+
+def find_delimiter(lines: list[str], skipped: int, decimal: str | None) -> str:
+    """The one that gives even rows of numbers under a header as wide as they are."""
+
+    def merit(delimiter: str) -> tuple[bool, bool, int, int]:
+        if not any(delimiter in line for line in lines):
+            return False, False, 0, 0
+        records = records_of(lines, skipped, delimiter)
+        width = usual_width(records) if records else 0
+        rows = [record for record in records if len(record.cells) == width]
+        if width < 2 and not any(len(record.cells) > 1 for record in records[:1]):
+            return False, False, 0, 0
+        # In `1, 2, 3` the spaces are no delimiter, though `1,` could be a number.
+        cells = (
+            cell for row in rows for cell in row.cells[:JUDGED_COLUMNS] if not cell.endswith(",")
+        )
+        digits = sum(len(cell.strip()) for cell in cells if looks_numeric(cell))
+        if width < 2:  # either one column, or rows that are all too short
+            return False, False, 0, int(delimiter != SPACES and not digits)
+        titles = [a for a, b in pairwise(records) if not a.has_number() and b.has_number()][:1]
+        headed = any(len(title.cells) == width for title in titles)
+        return digits > 0, digits > 0 and headed, digits, 0 if delimiter == SPACES else width
+
+    filled = [line.strip() for line in lines[skipped:] if line.strip()]
+    if filled and all(looks_numeric(line) or is_missing(line) for line in filled[1:] or [""]):
+        # One column, if its first line says so: then the commas in 1,5 are decimal.
+        first = filled[0]
+        if decimal == "," and looks_numeric(first):
+            return ";"
+        if filled[1:] and not re.search(r"[,;\t|]", first) and not re.search(r"\d \d", filled[1]):
+            return ";"
+    return max(DELIMITERS, key=merit)

@@ -1,0 +1,151 @@
+"""Workbooks, Feather, ARFF, lake folders and transposed tables."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+from fcm_cli.io.results import xlsx
+from tests.helpers import CASES, IRIS, PENGUINS, fcm, frame, refusal, saved, summary, written
+
+
+def centers(*arguments):
+    return fcm("fit", *arguments, "-k", 3).stdout
+
+
+def workbook(**sheets):
+    with xlsxwriter.Workbook("data.xlsx") as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for index, row in enumerate(rows):
+                sheet.write_row(index + 1, 1, row)
+    return "data.xlsx"
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "sizes", "last_column"),
+    [
+        ("hours-header.csv", (), [10, 10], "24"),
+        ("hours-header-r.tsv", (), [10, 10], "24"),
+        ("year-header.csv", (), [6, 6], "2021"),
+        ("time-row.tsv", (), [10, 10], "h24"),
+        ("question-mark.csv", (), [6, 6], "b"),
+        ("question-mark.data", (), [6, 6], "x3"),
+        ("money-percent.csv", (), [6, 6], "margin"),
+        ("workbook.xlsx", (), [6, 6], "b"),
+        ("weka.arff", (), [6, 6], "b"),
+        ("one-column.csv", (), [2, 3], "v"),
+        ("transposed.csv", ("--transpose",), [10, 10, 10], "x2"),
+    ],
+)
+def test_files_as_they_arrive(name, options, sizes, last_column):
+    fcm("fit", CASES / name, "-k", len(sizes), *options, "-o", "run")
+    assert (summary()["sizes"], summary()["columns"][-1]) == (sizes, last_column)
+
+
+def test_commas_with_spaces_give_six_numbers():
+    assert len(frame(fcm("fit", CASES / "comma-space.csv", "-k", 2)).columns) == 7
+
+
+def test_a_transposed_table_keeps_its_names_and_is_pointed_to():
+    table = pd.read_csv(IRIS).iloc[:, :4].rename(index="flower{}".format)
+    table.T.to_csv("turned.csv")
+    assert centers("turned.csv", "--transpose", "-o", "run", "--print", "centers") == centers(IRIS)
+    assert pd.read_csv("run/memberships.csv").sample_id.tolist() == list(table.index)
+    assert "--transpose" in refusal("fit", CASES / "transposed.csv", "-k", 3)
+
+
+def test_a_sheet_is_read_as_its_text_would_be():
+    table = pd.read_csv(IRIS)
+    rows = [["Irises"], [], list(table), *table.to_numpy().tolist()]
+    assert centers(workbook(blank=[], flowers=rows)) == centers(IRIS)
+    data = workbook(notes=[["a note"]], flowers=[*rows, [876.5, 458.6, 563.7, 179.9, "Total"]])
+    assert "notes, flowers. Choose one with --sheet" in refusal("fit", data, "-k", 3)
+    assert "row 155: 'Total'" in refusal("fit", data, "-k", 3, "--sheet", "flowers")
+    assert centers(data, "--sheet", 2, "--skip-footer", 1) == centers(IRIS)
+
+
+def test_a_written_workbook_has_numbers_and_text_but_no_formula(monkeypatch):
+    notes = ["=1+1", "007", "12345678901234567", "<r>&</r>", "@SUM(A1)"] * 30
+    data = saved(pd.read_csv(IRIS).assign(note=notes))
+    fcm("fit", data, "-k", 3, "-o", "run")
+    fcm("assign", "run", data, "-o", "out.xlsx")
+    written_back = pd.read_excel("out.xlsx", engine="calamine", dtype={"note": object})
+    assert written_back.note.tolist() == notes
+    expected = pd.read_csv("run/memberships.csv").drop(columns="note")
+    pd.testing.assert_frame_equal(written_back.drop(columns="note"), expected, atol=1e-6)
+    monkeypatch.setattr(xlsx, "SHEET_ROWS", 150)
+    assert "more than a sheet holds" in refusal("assign", "run", data, "-o", "long.xlsx")
+    assert not Path("long.xlsx").exists()
+
+
+def test_feather():
+    pd.read_csv(PENGUINS).to_feather("data.feather", chunksize=100)
+    assert centers("data.feather") == centers(PENGUINS)
+
+
+@pytest.mark.parametrize(
+    ("marker", "name"), [("_delta_log/0.json", "Delta"), ("metadata/v1.metadata.json", "Iceberg")]
+)
+def test_a_lake_table_is_refused_by_name(marker, name):
+    for folder in ("lake/data", Path("lake", marker).parent):
+        Path(folder).mkdir(parents=True)
+    written("{}", f"lake/{marker}")
+    pd.read_csv(IRIS).to_parquet("lake/data/0.parquet")
+    for folder in ("lake", "lake/data", "."):
+        assert name in refusal("fit", folder, "-k", 3)
+
+
+def test_parts_behind_a_link_or_with_another_ending_are_read_once():
+    table = pd.read_csv(IRIS)
+    for folder in ("parts", "elsewhere"):
+        Path(folder).mkdir()
+    table[:50].to_parquet("parts/a.parquet.gzip")
+    table[50:].to_parquet("elsewhere/b.parquet")
+    os.symlink("../elsewhere", "parts/b")
+    os.symlink("../parts", "elsewhere/loop")
+    assert centers("parts") == centers(IRIS)
+
+
+def test_old_timestamps_and_null_partitions_come_out_as_stored():
+    labelled = fcm("fit", CASES / "int96.parquet", "-k", 2, "--print", "memberships").stdout
+    assert "9999-12-31" in labelled
+    pq.write_to_dataset(pa.table({"a": [1, 5, 9], "site": ["x", None, "x"]}), "parts", ["site"])
+    assert frame(fcm("fit", "parts", "-k", 2, "--print", "memberships")).site.isna().sum() == 1
+
+
+def test_a_damaged_page_is_refused():
+    options = {"compression": None, "use_dictionary": False, "write_page_checksum": True}
+    pq.write_table(pa.table({"a": np.arange(500.0) ** 2}), "data.parquet", **options)
+    content = bytearray(Path("data.parquet").read_bytes())
+    content[2000] ^= 1
+    assert "checksum" in refusal("fit", written(bytes(content), "data.parquet"), "-k", 2)
+
+
+def test_a_ragged_list_is_no_feature_and_a_total_can_be_skipped():
+    table = pd.read_csv(IRIS).assign(tags=[[1], [1, 2], [3, 4]] * 50)
+    table.to_parquet("data.parquet")
+    assert centers("data.parquet") == centers(IRIS)
+    table.loc[150] = table.iloc[:, :4].sum()
+    table.to_parquet("data.parquet", row_group_size=100)
+    assert "--skip-footer 1" in refusal("fit", "data.parquet", "-k", 3)
+    assert centers("data.parquet", "--skip-footer", 1) == centers(IRIS)
+
+
+def test_a_wide_table_passes_through_and_names_a_bad_cell():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 300)).round(3)).add_prefix("v")
+    table.insert(
+        0, "name", [f'row, "{index}"' if index == 7 else f"r{index}" for index in range(40)]
+    )
+    table.to_parquet("data.parquet")
+    assert centers(saved(table), "-m", 1) == centers("data.parquet", "-m", 1)
+    labelled = frame(fcm("fit", "data.csv", "-k", 2, "--print", "memberships"))
+    assert labelled[list(table)].equals(table)
+    table = table.astype(object)
+    table.loc[9, "v250"] = "oops"
+    assert "line 11, column 'v250'" in refusal("fit", saved(table), "-k", 2)
