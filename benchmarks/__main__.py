@@ -12,6 +12,7 @@ from benchmarks.harness import Bench, hardware
 NAMES = (
     "real",
     "structure",
+    "wide",
     "iteration",
     "command",
     "accuracy",

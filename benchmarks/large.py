@@ -17,7 +17,7 @@ from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.backends.dask import dask_backend
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.table import open_table
+from fcm_cli.io.tables.open import open_table
 
 N_ROWS = 20_000_000
 N_PARTS = 20
