@@ -9,7 +9,7 @@ from fcm_cli.core.clustering.centers import Centers
 from fcm_cli.core.clustering.choose import Plan, choose, peak_centers
 from fcm_cli.core.clustering.count import count
 from fcm_cli.core.clustering.describe import Clustering, describe
-from fcm_cli.core.clustering.drift import MovedMean, moved_means, unfamiliar_problems
+from fcm_cli.core.clustering.drift import Change, changes, unfamiliar_problems
 from fcm_cli.core.clustering.fit import fit as fit_all_rows
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.cmeans.clusters import Clusters
@@ -34,10 +34,17 @@ from fcm_cli.core.settings import (
 )
 from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.results.moved_rows import moved_rows
 from fcm_cli.io.results.passthrough import kept_columns
 from fcm_cli.io.results.predictions import PredictionTally, write_predictions
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.select import Selection, features_of_centers, select, select_given
+from fcm_cli.io.tables.select import (
+    Selection,
+    features_if_changed,
+    features_of_centers,
+    select,
+    select_given,
+)
 from fcm_cli.io.tables.table import Table
 
 
@@ -51,7 +58,7 @@ class Peaks:
 @dataclass(frozen=True)
 class Assignment:
     tally: Tally
-    moved: list[MovedMean]
+    changes: list[Change]  # from the training rows
     doubts: list[Message]
 
 
@@ -71,15 +78,14 @@ def fit(
 ) -> Clustering:
     """Cluster a table. With a model as the `start`, this is a refit."""
     table, settings = backend.table, replace(settings, na=backend.table.asked.na)
+    if isinstance(start, Model):
+        return _refit(backend, columns, replace(settings, k=settings.k or start.k), start, listen)
     if start is None:
         selection = select(table, columns, settings.missing, listen)
     else:
-        k = start.k if isinstance(start, Model) else len(start.values)
-        if settings.k not in (None, k):
+        if settings.k not in (None, k := len(start.values)):
             raise SettingsError(f"The start has {k} centers, not {settings.k}.", "Leave `k` out.")
         settings = replace(settings, k=k, init="given")
-        if isinstance(start, Model):
-            return _refit(backend, columns, settings, start, listen)
         names, categories = features_of_centers(table, start.columns)
         selection = select_given(table, names, categories, columns, settings.missing)
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
@@ -135,12 +141,18 @@ def _refit(
     earlier: Model,
     listen: Listener,
 ) -> Clustering:
-    inherited = refit.inherit(earlier, settings, columns.weights, listen)
+    table = backend.table
+    other_columns = features_if_changed(table, earlier.columns, columns)
+    inherited = refit.inherit(earlier, settings, columns.weights, not other_columns, listen)
     columns, settings = replace(columns, weights=inherited.weights), inherited.settings
-    categories = list(earlier.encoding.categories)
-    selection = select_given(
-        backend.table, earlier.columns, categories, columns, settings.missing, settings.na
-    )
+    if other_columns:
+        asked = ColumnSettings(other_columns, weights=columns.weights)
+        selection = select(table, asked, settings.missing, listen)
+    else:
+        categories = list(earlier.encoding.categories)
+        selection = select_given(
+            table, earlier.columns, categories, columns, settings.missing, settings.na
+        )
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
     start: Clusters | Centers = Centers(earlier.encoding.readable_names, earlier.centers)
     if inherited.keeps_preparation:
@@ -149,9 +161,20 @@ def _refit(
         refit.warn_of_ignored_columns(earlier, prepared.dataset, listen)
     else:
         prepared = prepare(dataset, settings, listen)
-    plan = choose(prepared, settings, start, listen)
-    result = _of_table(_carry_out(prepared, plan, settings, listen), selection)
-    return replace(result, moved=refit.distances_moved(plan.start.centers, result.model, listen))
+
+    searches_anew = bool(other_columns) or settings.k != earlier.k
+    settings = replace(settings, init="auto" if searches_anew else "given")
+    plan = choose(prepared, settings, None if searches_anew else start, listen)
+    fitted, moved, rows = fit_all_rows(prepared, plan, settings, listen), None, None
+    if searches_anew:
+        model, rows = refit.matched(
+            earlier, fitted.model, moved_rows(table, earlier, fitted.model, listen)
+        )
+    else:
+        model = replace(fitted.model, names=earlier.names)
+        moved = refit.distances_moved(plan.start.centers, model, listen)
+    result = describe(prepared, plan, replace(fitted, model=model), settings)
+    return replace(_of_table(result, selection), moved=moved, moved_rows=rows)
 
 
 def _of_table(result: Clustering, selection: Selection) -> Clustering:
@@ -193,18 +216,19 @@ def assign(
     listen: Listener = ignore,
 ) -> Assignment:
     """Stream a table's memberships to `out`, and hold its rows against the training rows."""
-    tally = Labeller.of(model, table, keep, min_membership).write_table(out, form, table, listen)
+    labeller = Labeller.of(model, table, keep, min_membership).watching(table)
+    tally = labeller.write_table(out, form, table, listen)
+    assert tally.counts is not None
     for problem in unfamiliar_problems(model.encoding, tally.unfamiliar):
         listen(Caution(Message(problem, "They are marked as outliers.")))
     doubts = []
     if max_outliers is not None and tally.n_rows:
-        placed = tally.sizes.sum() + tally.wild
-        if not placed:
+        if not tally.placed:
             doubts.append(Message("No row could be assigned,", "so `max_outliers` cannot pass."))
-        elif tally.outliers / placed > max_outliers:
-            problem = f"{tally.outliers / placed:.1%} of the rows are outliers,"
+        elif tally.outliers / tally.placed > max_outliers:
+            problem = f"{tally.outliers / tally.placed:.1%} of the rows are outliers,"
             doubts.append(Message(problem, f"over `max_outliers={max_outliers:g}`."))
-    return Assignment(tally, moved_means(model, tally.statistics), doubts)
+    return Assignment(tally, changes(model, tally.counts), doubts)
 
 
 def fit_rules(

@@ -7,6 +7,7 @@ from fcm_cli.cli.commands.auto_k import auto_k
 from fcm_cli.cli.commands.explain import explain
 from fcm_cli.cli.commands.fit import fit
 from fcm_cli.cli.commands.init import init
+from fcm_cli.cli.commands.name import name
 from fcm_cli.cli.commands.report import report
 from fcm_cli.cli.commands.rules import rules
 from fcm_cli.cli.exits import GuardedGroup
@@ -14,7 +15,7 @@ from fcm_cli.cli.exits import GuardedGroup
 
 @click.group(
     cls=GuardedGroup,
-    commands=[init, fit, auto_k, assign, explain, report, rules],
+    commands=[init, fit, auto_k, assign, explain, name, report, rules],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="fcm-cli", prog_name="fcm")

@@ -62,6 +62,7 @@ def _fit_settings(
     transform: tuple[tuple[str, str], ...] | None = None,
     row_scale: str | None = None,
     wild: str | None = None,
+    min_membership: float = 0.0,
 ) -> FitSettings:
     inheritable = {
         "m": m,
@@ -79,6 +80,8 @@ def _fit_settings(
         transform=transform or (),
         row_scale=row_scale or FitSettings.row_scale,
         wild=wild,
+        min_membership=min_membership,
+        measure_stability=True,
         restarts=restarts,
         stop=Stop(tol, max_iter, below),
         shape=shape,
@@ -128,6 +131,21 @@ keep = option(
     default="all",
     metavar="all|none|COLS",
     help="The input columns to pass through.",
+)
+
+min_membership = option(
+    "--min-membership",
+    type=types.FRACTION,
+    metavar="U",
+    help="Leave `cluster` empty where the largest membership is below U.",
+)
+
+by = option(
+    "--by",
+    type=types.names,
+    metavar="COLS",
+    help="Describe the clusters by these columns, with a crosstab for a category.  "
+    "[default: the most telling of those that are no features]",
 )
 
 features = group(
@@ -260,6 +278,7 @@ _fit = group(
     scale("auto"),
     preparing,
     missing("partial"),
+    min_membership,
 )
 
 _run_output = group(

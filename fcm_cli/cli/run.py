@@ -22,7 +22,7 @@ from fcm_cli.io.results.memberships import Labeller
 from fcm_cli.io.results.passthrough import kept_columns
 from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store import log, run_folder, staging
-from fcm_cli.io.store.summary import Summary
+from fcm_cli.io.store.summary import Labelled, Summary
 
 PRINTED = {"model": run_folder.MODEL, "centers": run_folder.CENTERS, "summary": run_folder.SUMMARY}
 
@@ -34,6 +34,7 @@ def run_clustering(
     placement: Placement,
     output: RunOutput,
     running: Running,
+    min_membership: float,
     start: str | None = None,
 ) -> None:
     """`start` is the path that --init names, if any."""
@@ -51,9 +52,8 @@ def run_clustering(
             if stage:
                 backend.check_output(stage)
             result = cluster(backend, job.listen)
-            labeller = Labeller.of(result.model, backend.table, output.keep)
+            labeller = Labeller.of(result.model, backend.table, output.keep, min_membership)
             summary = Summary.of(result, backend.table.n_rows or 0, memberships, as_flag)
-            files = run_folder.run_files(result.model, summary)
             job.doubts += result.doubts
             job.ending = {
                 "converged": summary.converged,
@@ -63,8 +63,14 @@ def run_clustering(
             }
             if stage:
                 picking = replace(labeller, picks=result.shown)
-                picked = backend.write_memberships(stage / memberships, picking).picked
-                files[run_folder.SAMPLE] = csv_bytes(pyarrow.concat_tables(picked))
+                tally = backend.write_memberships(stage / memberships, picking)
+                assert tally.pivot is not None
+                summary = replace(summary, labelled=Labelled.of(tally.pivot, backend.table.numbers))
+                files = {
+                    name: run_folder.file_content(name, result.model, summary)
+                    for name in PRINTED.values()
+                }
+                files[run_folder.SAMPLE] = csv_bytes(pyarrow.concat_tables(tally.picked))
                 lines = [*job.log.lines, log.line("end", job.end_fields())]
                 for name, content in (files | {run_folder.LOG: b"".join(lines)}).items():
                     with staging.durable(stage / name) as file:
@@ -81,7 +87,7 @@ def run_clustering(
             show_count(job.screen, summary.auto_k, data)
         show_run(job.screen, result.model, summary, folder)
         if payload in PRINTED:
-            job.print(files[PRINTED[payload]])
+            job.print(run_folder.file_content(PRINTED[payload], result.model, summary))
 
 
 def _format(output: RunOutput, placement: Placement) -> str:

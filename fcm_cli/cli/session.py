@@ -18,7 +18,7 @@ from fcm_cli.cli.options import Placement, Running
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.cli.terminal.progress import Display
 from fcm_cli.core.errors import FcmError, Message
-from fcm_cli.core.events import Event
+from fcm_cli.core.events import Caution, Event
 from fcm_cli.core.parallel import threads, usable_cores
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.backends.backend import Backend
@@ -45,8 +45,11 @@ class Session:
     n_threads: int
     doubts: list[Message] = field(default_factory=list)  # any makes the exit code 3
     ending: dict[str, object] = field(default_factory=lambda: {"reason": "done"})
+    cautions: list[Message] = field(default_factory=list)
 
     def listen(self, event: Event) -> None:
+        if isinstance(event, Caution):
+            self.cautions.append(event.message)
         self.log(event)
         self.display(event)
 
@@ -106,6 +109,9 @@ class Session:
     def print_lines(self, lines: Iterable[str]) -> None:
         """Text for people, as the payload."""
         self.print("".join(f"{printable(line)}\n" for line in lines).encode())
+
+    def warnings(self) -> list[str]:
+        return [message.worded(as_flag) for message in (*self.cautions, *self.doubts)]
 
     def end_fields(self) -> dict[str, object]:
         warnings = [doubt.worded(as_flag) for doubt in self.doubts]

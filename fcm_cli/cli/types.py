@@ -81,6 +81,13 @@ def transforms(value: str) -> tuple[tuple[str, str], ...]:
     return pairs
 
 
+def cluster_name(value: str) -> tuple[int, str]:
+    number, mark, name = os.fsencode(value).decode(errors="replace").partition("=")
+    if not mark or not number.strip().isdecimal():
+        raise ValueError(f"{value!r} is not a cluster's number and name, such as 0='Young savers'.")
+    return int(number), name.strip()
+
+
 def codes(value: str) -> tuple[str, ...]:
     return () if value in ("", "none") else names(value)
 

@@ -3,6 +3,7 @@
 MAX_COLUMNS = 20_000
 MAX_CLUSTERS = 2_000
 MAX_LEVELS = 10_000  # of a category, before the rare ones are pooled
+MAX_NAME_CHARS = 200
 MAX_CELL_CHARS = 1 << 20
 MAX_LINE_CHARS = 1 << 24
 MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked

@@ -82,6 +82,8 @@ class FitSettings(PrepareSettings):
     noise: bool = False
     delta: float | None = None
     seed: int = 0
+    min_membership: float = 0.0
+    measure_stability: bool = False
     given: frozenset[str] = frozenset()  # the names of those that a refit must not take over
 
 

@@ -1,30 +1,24 @@
-"""Each cluster in words: its size, what sets it apart, its neighbours and its examples."""
+"""Each cluster in words: its size, what sets it apart, its outcomes, neighbours and examples."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
-from fcm_cli.core.clustering.members import EXAMPLES, by_distance_ratio, distance_ratios
+from fcm_cli.core.clustering.members import EXAMPLES
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.errors import counted
+from fcm_cli.core.clustering.pivot import Pivot
+from fcm_cli.core.clustering.stability import DISSOLVES, SOLID
+from fcm_cli.core.errors import counted, listed
 from fcm_cli.io.store.run_reader import Run
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.report.words import figure, percent
+from fcm_cli.report.outcomes import Crosstab, Finding, crosstab, findings, shown_outcomes
+from fcm_cli.report.traits import FeatureTable, Trait
+from fcm_cli.report.words import percent
 
-NOTABLE = 0.4  # deviations from the mean of all rows
-TRAITS = 3
-BORDER_RATIO = 0.5  # a row's second center is at most √2 times as far as its own
-NOTABLE_OVERLAP = 0.05
-
-
-@dataclass(frozen=True)
-class Trait:
-    column: str
-    level: str  # "high" or "low"
-    value: float
-    deviations: float
-    text: str
+NOTABLE_OVERLAP, OVERLAPS = 0.05, 3
+LEVELS_SHOWN = 12
+GONE = "The memberships are gone, so the other columns and the rows' names cannot be shown."
 
 
 @dataclass(frozen=True)
@@ -36,97 +30,137 @@ class Overlap:
 @dataclass(frozen=True)
 class Description:
     cluster: int
+    name: str | None
     size: int
     share: float
+    stability: float | None
     center: dict[str, float]
+    means: dict[str, float | None]
     traits: list[Trait]
+    outcomes: list[Finding]
     overlaps: list[Overlap]
     typical_rows: list[int]
     borderline_rows: list[int]
+    typical: list[str]  # the same rows by their identifiers, where the table has any
+    borderline: list[str]
 
     @property
-    def headline(self) -> str:
-        traits = (
-            ", ".join(trait.text for trait in self.traits) or "near the average in every column"
-        )
-        return f"{counted(self.size, 'row')}; {traits}"
+    def trait_text(self) -> str:
+        return ", ".join(trait.text for trait in self.traits) or "near the average in every column"
 
     @property
-    def details(self) -> str:
+    def standing(self) -> str:
         overlaps = ", ".join(f"{each.cluster} ({percent(each.share)})" for each in self.overlaps)
-        parts = [f"overlaps {overlaps}" if overlaps else "stands apart"]
-        for name, rows in (("typical", self.typical_rows), ("borderline", self.borderline_rows)):
-            if rows:
-                parts.append(f"{name} rows {', '.join(map(str, rows))}")
-        return "; ".join(parts)
+        text = f"overlaps {overlaps}" if overlaps else "stands apart"
+        if self.stability is None:
+            return text
+        return f"{_firmness(self.stability)} ({self.stability:.2f}); {text}"
 
-
-def standing(run: Run) -> Floats:
-    """Each center's distance from the mean, in deviations of each readable column."""
-    model, training = run.model, run.training
-    offsets = model.scaling.undo(model.clusters.centers) - training.mean
-    scores = offsets / np.where(
-        model.scaling.used & (training.deviation > 0), training.deviation, np.inf
-    )
-    by_name = dict(zip(model.encoding.encoded_names, scores.T, strict=True))
-    # A latitude or longitude has no encoded column of its own.
-    apart = (model.centers - model.centers.mean(axis=0)) / np.maximum(
-        model.centers.std(axis=0), 1e-9
-    )
-    names = model.encoding.readable_names
-    return np.column_stack([by_name.get(name, apart[:, i]) for i, name in enumerate(names)])
-
-
-def spreads(run: Run) -> Floats:
-    return run.model.encoding.readable_spreads(run.training.mean, run.training.deviation)
+    @property
+    def examples(self) -> str:
+        kinds = (("typical", self.typical), ("borderline", self.borderline))
+        return "; ".join(f"{kind} rows {', '.join(rows)}" for kind, rows in kinds if rows)
 
 
 def descriptions(run: Run) -> list[Description]:
-    model = run.model
-    costs, cluster = run.labels.costs.copy(), run.labels.cluster
-    ratios = distance_ratios(model.clusters, costs, cluster)
-    costs[cluster, np.arange(len(cluster))] = np.inf
-    rivals = costs.argmin(axis=0)
-
+    model, summary, table = run.model, run.summary, FeatureTable.of(run)
+    columns, borders = model.encoding.readable_names, _border_shares(run)
+    outcomes = [findings(outcome, model.k) for outcome in shown_outcomes(run)]
+    identifiers = run.streamed.identifiers if run.streamed else {}
     found = []
-    for index, (rows, scores) in enumerate(
-        zip(by_distance_ratio(cluster, ratios, model.k), standing(run), strict=True)
-    ):
-        border = rows[ratios[rows] >= BORDER_RATIO] if model.k > 1 else rows[:0]
-        shares = np.bincount(rivals[border], minlength=model.k)[: model.k] / max(1, len(rows))
-        others = [int(i) for i in np.argsort(-shares)[:TRAITS] if shares[i] >= NOTABLE_OVERLAP]
-        size = run.summary.sizes[index]
+    for index, rows in enumerate(run.ranked):
+        typical = run.rows[rows[:EXAMPLES]].tolist()
+        borderline = run.rows[rows[EXAMPLES:][::-1][:EXAMPLES]].tolist()
+        means = [None if np.isnan(mean) else mean for mean in table.means[index].tolist()]
+        nearest = sorted(borders[index].items(), key=lambda pair: -pair[1])[:OVERLAPS]
         found.append(
             Description(
                 index,
-                size,
-                size / max(1, run.summary.rows_fitted),
-                dict(
-                    zip(model.encoding.readable_names, model.centers[index].tolist(), strict=True)
+                (model.names[index] or None) if model.names else None,
+                summary.sizes[index],
+                summary.sizes[index] / max(1, summary.rows_fitted),
+                summary.stability[index] if summary.stability else None,
+                dict(zip(columns, model.centers[index].tolist(), strict=True)),
+                dict(zip(columns, means, strict=True)),
+                table.traits(run, index),
+                [each[index] for each in outcomes],
+                [Overlap(other, share) for other, share in nearest if share >= NOTABLE_OVERLAP],
+                typical,
+                borderline,
+                *(
+                    [identifiers.get(row, str(row)) for row in each]
+                    for each in (typical, borderline)
                 ),
-                _traits(run, index, scores),
-                [Overlap(other, float(shares[other])) for other in others],
-                run.rows[rows[:EXAMPLES]].tolist(),
-                run.rows[rows[EXAMPLES:][::-1][:EXAMPLES]].tolist(),
             )
         )
     return found
 
 
-def _traits(run: Run, cluster: int, scores: Floats) -> list[Trait]:
-    """Of a category, only the levels that are common in the cluster are named."""
-    encoding, traits = run.model.encoding, []
-    is_level = np.arange(len(scores)) >= len(encoding.numbers)
-    strengths = np.where(is_level, scores, np.abs(scores))
-    for column in np.argsort(-strengths, kind="stable")[:TRAITS]:
-        if strengths[column] >= NOTABLE:
-            name, value = encoding.readable_names[column], float(run.model.centers[cluster, column])
-            level = "high" if scores[column] > 0 else "low"
-            text = f"{level} {name} ({figure(value, spreads(run)[column])})"
-            if is_level[column]:
-                text = f"{name} ({percent(value)})"
-            traits.append(Trait(name, level, value, float(scores[column]), text))
-    return traits
+def _border_shares(run: Run) -> list[dict[int, float]]:
+    """Version 1 stored none, so the sample stands in, less the rows put there on purpose."""
+    if run.summary.labelled:
+        borders, sizes = run.summary.labelled.borders, run.summary.sizes
+    else:
+        seeded = run.labels.assigned.copy()
+        for rows in run.ranked if len(run.rows) < run.summary.rows_fitted else ():
+            seeded[rows[:EXAMPLES]] = seeded[rows[-EXAMPLES:]] = False
+        counts = Pivot.of(run.model, run.values, run.labels, seeded).borders
+        borders = [[*pair, count] for pair, count in counts.items()]
+        sizes = [int(seeded[rows].sum()) for rows in run.ranked]
+    shares: list[dict[int, float]] = [{} for _ in sizes]
+    for cluster, other, count in borders:
+        shares[cluster][other] = count / max(sizes[cluster], count)
+    return shares
+
+
+def crosstabs(run: Run) -> list[Crosstab]:
+    """For the categories that were asked for."""
+    tables = (crosstab(outcome, run.model.k) for outcome in shown_outcomes(run))
+    return [table for table in tables if table and run.by]
+
+
+def explanation_lines(run: Run) -> Iterator[str]:
+    yield overview(run)
+    for each in descriptions(run):
+        yield ""
+        title = run.model.title(each.cluster)
+        yield f"Cluster {title}: {counted(each.size, 'row')}; {each.trait_text}"
+        details = (
+            "; ".join(finding.text for finding in each.outcomes),
+            each.standing,
+            each.examples,
+        )
+        yield from (f"  {line}" for line in details if line)
+    for table in crosstabs(run):
+        yield ""
+        yield f"Rows by {table.column} (ARI {table.ari:z.3f}; 1 is full agreement, 0 is chance):"
+        common = np.sort(np.argsort(-np.sum(table.counts, axis=0), kind="stable")[:LEVELS_SHOWN])
+        lines = [["cluster", *(table.levels[at] for at in common)]]
+        lines += [
+            [run.model.title(i), *(f"{row[at]:,}" for at in common)]
+            for i, row in enumerate(table.counts)
+        ]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        yield from ("  " + "  ".join(map(str.rjust, line, widths)) for line in lines)
+        if len(table.levels) > LEVELS_SHOWN:
+            yield f"  (the commonest {LEVELS_SHOWN} of {len(table.levels):,} levels)"
+
+
+def _firmness(stability: float) -> str:
+    return "solid" if stability >= SOLID else "dissolves" if stability < DISSOLVES else "uncertain"
+
+
+def stability_line(stability: list[float]) -> str:
+    if min(stability) >= SOLID:
+        return f"Every cluster is solid under resampling (stability {min(stability):.2f} or more)."
+    parts = []
+    for word in ("solid", "uncertain", "dissolves"):
+        own = [
+            f"{i} ({value:.2f})" for i, value in enumerate(stability) if _firmness(value) == word
+        ]
+        if own:
+            parts.append(f"{word}: {listed(own)}")
+    return f"Stability under resampling. {'; '.join(parts).capitalize()}."
 
 
 def overview(run: Run) -> str:

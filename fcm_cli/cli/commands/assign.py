@@ -1,5 +1,6 @@
 """`fcm assign`."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,18 +22,20 @@ if TYPE_CHECKING:
 @shared.data
 @shared.table_out
 @shared.keep
-@option(
-    "--min-membership",
-    type=types.FRACTION,
-    metavar="U",
-    help="Leave `cluster` empty where the largest membership is below U.",
-)
+@shared.min_membership
 @option(
     "--max-outliers",
     type=types.FRACTION,
     metavar="FRACTION",
     help="Exit with 3 if a larger share of the rows are outliers.",
 )
+@option(
+    "--fail-on-drift",
+    is_flag=True,
+    help="Exit with 3 if the shares, a column, the missing cells, unseen levels or the outliers "
+    "have moved from training, or if there are no rows.",
+)
+@option("--summary", type=shared.OUTPUT, metavar="FILE", help="Write the figures here, as JSON.")
 # These two describe the centers, so a variable that was set for `fit` must not reach them.
 @click.option(
     "-m",
@@ -57,6 +60,8 @@ def assign(
     keep: tuple[str, ...],
     min_membership: float | None,
     max_outliers: float | None,
+    fail_on_drift: bool,
+    summary: Path | None,
     m: float | None,
     scale: str | None,
     missing: str | None,
@@ -75,24 +80,44 @@ def assign(
     """
     from fcm_cli import api
     from fcm_cli.cli.session import session
-    from fcm_cli.cli.terminal.summaries import show_assignment
+    from fcm_cli.cli.terminal.assign_summary import show_assignment
+    from fcm_cli.core.errors import Message
+    from fcm_cli.core.events import Caution
+    from fcm_cli.io.store.json_file import to_json
     from fcm_cli.io.store.run_folder import files_of
+    from fcm_cli.io.store.staging import output, protect
+    from fcm_cli.report.drift_text import assignment_figures, drift_lines
 
-    with session(running, [data, *files_of(model)], out) as job:
+    inputs = [data, *files_of(model)]
+    if summary and summary.resolve() in [path.resolve() for path in (out, running.log) if path]:
+        raise click.UsageError("--summary needs a file of its own.")
+    with session(running, inputs, out) as job, ExitStack() as outputs:
+        if summary:
+            protect(inputs, summary)
+        figures = outputs.enter_context(output(summary)) if summary else None
         with job.table_output(out) as (file, form):
             fitted = _read_model(model, m, scale)
-            if fitted.training is None and max_outliers is not None:
+            if fitted.training is None and (max_outliers is not None or fail_on_drift):
                 raise click.UsageError(
-                    "--max-outliers needs a run or a model: bare centers have no reach."
+                    "--max-outliers and --fail-on-drift need a run or a model: "
+                    "bare centers know nothing of the training rows."
                 )
             fitted = replace(fitted, missing=missing or fitted.missing)
             table = job.open_rows_to_label(data, reading, form)
             result = api.assign(
                 fitted, table, file, form, keep, min_membership or 0, max_outliers, job.listen
             )
-        show_assignment(job.screen, fitted, result)
+        show_assignment(job.screen, fitted, result.tally)
         job.ending |= {"rows": result.tally.n_rows, "outliers": result.tally.outliers}
         job.doubts += result.doubts
+        for line in drift_lines(result.changes):
+            if fail_on_drift:
+                job.doubts.append(Message(line))
+            else:
+                job.listen(Caution(Message(line)))
+        if figures:
+            content = assignment_figures(fitted, result.tally, result.changes)
+            figures.write(to_json(content | {"warnings": job.warnings()}))
 
 
 def _read_model(source: str, m: float | None, scale: str | None) -> "Model":

@@ -117,4 +117,5 @@ def auto_k(
         placement,
         output,
         running,
+        settings.min_membership,
     )

@@ -12,39 +12,42 @@ from fcm_cli.cli.parsing import option
 @click.command()
 @click.argument("run", type=shared.INPUT)
 @option("--json", is_flag=True, help="Write JSON, for scripts.")
+@shared.by
 @shared.reporting
-def explain(run: str, json: bool, running: Running) -> None:
+def explain(run: str, json: bool, by: tuple[str, ...] | None, running: Running) -> None:
     """Describe each cluster of a run, in the data's units.
 
-    Rows are counted from 1, without the header. An overlap is the share of a cluster's rows that
-    are nearly as close to the other center.
+    Figures are means of a cluster's rows. An overlap is the share of them that are nearly as close
+    to the other center. Rows without an identifier are counted from 1, without the header.
 
     \b
     Examples:
       fcm explain run/
-      fcm explain run/ --json
+      fcm explain run/ --by species --json
     """
 
     from fcm_cli.cli.session import session
+    from fcm_cli.core.errors import Message
+    from fcm_cli.core.events import Caution
     from fcm_cli.io.store.json_file import to_json
     from fcm_cli.io.store.run_folder import files_of
     from fcm_cli.io.store.run_reader import read_run
-    from fcm_cli.report.explanation import descriptions, overview
+    from fcm_cli.report.explanation import GONE, crosstabs, descriptions, explanation_lines
 
     with session(running, files_of(run)) as job:
-        stored = read_run(Path(run))
-        summary, found = stored.summary, descriptions(stored)
-        if json:
-            totals = {
-                "k": summary.k,
-                "rows": summary.rows,
-                "outliers": summary.outliers,
-                "noise_rows": summary.noise_rows,
-            }
-            job.print(to_json({**totals, "clusters": found}))
+        stored = read_run(Path(run), by or ())
+        if stored.streamed is None:
+            job.listen(Caution(Message(GONE)))
+        if not json:
+            job.print_lines(explanation_lines(stored))
             return
-        lines = [overview(stored), ""]
-        for each in found:
-            title = f"Cluster {each.cluster}: "
-            lines += [title + each.headline, " " * len(title) + each.details]
-        job.print_lines(lines)
+        summary = stored.summary
+        totals = {
+            "k": summary.k,
+            "rows": summary.rows,
+            "outliers": summary.outliers,
+            "noise_rows": summary.noise_rows,
+        }
+        job.print(
+            to_json({**totals, "clusters": descriptions(stored), "crosstabs": crosstabs(stored)})
+        )

@@ -65,4 +65,6 @@ def fit(
     def cluster(backend: Backend, listen: Listener) -> Clustering:
         return api.fit(backend, columns, settings, read_clusters(start) if start else None, listen)
 
-    run_clustering(cluster, data, reading, placement, output, running, start)
+    run_clustering(
+        cluster, data, reading, placement, output, running, settings.min_membership, start
+    )

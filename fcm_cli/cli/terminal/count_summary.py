@@ -23,9 +23,7 @@ def show_count(screen: Screen, count: Count, data: str) -> None:
     screen.say((first_line, "bold"))
     for line in others:
         screen.say(line)
-    if count.at_max_k:
-        screen.warn(f"The search stopped at --max-k, so {count.k} is a lower bound. Raise --max-k.")
-    elif count.k == 1:
+    if count.k == 1 and not count.at_max_k:
         screen.say(f"To cut it anyway: fcm auto-k {shlex.quote(data)} --min-k 2")
 
 

@@ -5,23 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
-from fcm_cli.api import Assignment, Peaks
+from fcm_cli.api import Peaks
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.report.explanation import outliers_line, settings_line
-from fcm_cli.report.words import figure, percent
+from fcm_cli.report.explanation import outliers_line, settings_line, stability_line
+from fcm_cli.report.words import figure
 
 STOPPED = {
     "tol": "The final fit converged in {}",
     "stop-below": "Stopped after {}: E is under --stop-below",
     "max-iter": "Stopped after {}, at --max-iter",
 }
-LONE_ROWS, USUAL_ROWS = 2, 20  # in a cluster that far rows have taken, and in the mean cluster
-DRIFTS_SHOWN = 5
 
 
 def _show_centers(
@@ -67,9 +65,10 @@ def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None
     screen.say()
     screen.say(
         (f"{counted(model.k, 'cluster')} in {counted(fitted, 'row')}", "bold"),
-        f"; {settings_line(model)}",
+        f"; {settings_line(model)}. Their centers:",
     )
-    leading = {"rows": [f"{size:,}" for size in summary.sizes]}
+    leading = {"name": list(model.names)} if model.names else {}
+    leading["rows"] = [f"{size:,}" for size in summary.sizes]
     if summary.moved:
         leading["moved"] = [f"{distance:.3g}" for distance in summary.moved]
     spreads = model.encoding.readable_spreads(model.training.mean, model.training.deviation)
@@ -87,12 +86,14 @@ def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None
         screen.say(f"Left out of the fit, for {why} or a weight of 0: {counted(left_out, 'row')}.")
     if summary.outliers:
         screen.say(f"{outliers_line(summary)}.")
-    lone = [str(index) for index, size in enumerate(summary.sizes) if size <= LONE_ROWS]
-    if lone and model.noise is None and fitted >= USUAL_ROWS * model.k:
-        screen.warn(
-            f"Cluster {listed(lone)} holds {LONE_ROWS} rows or fewer. "
-            "If those are mistakes, mend them or add --noise."
+    if summary.weak_rows:
+        screen.say(
+            f"{counted(summary.weak_rows, 'row')} under --min-membership, left without a cluster."
         )
+    if summary.moved_rows:
+        _show_moved_rows(screen, model, summary.moved_rows)
+    if summary.stability and model.k > 1:
+        screen.say(stability_line(summary.stability))
     stopped = STOPPED[summary.stopped_by].format(counted(summary.iterations, "iteration"))
     screen.say(f"{stopped}. E = {summary.error:.6g}.")
     indices = {
@@ -106,43 +107,7 @@ def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None
         screen.say("Wrote ", (f"{folder}/", "bold"), (f"  Next: fcm explain {folder}", "dim"))
 
 
-def show_assignment(screen: Screen, model: Model, result: Assignment) -> None:
-    tally = result.tally
-    placed = int(tally.sizes.sum()) + tally.wild
-    unplaced = tally.n_rows - placed
-    note = f"; {unplaced:,} unassigned for missing cells" if unplaced else ""
-    screen.say((counted(tally.n_rows, "row"), "bold"), note)
-    if tally.n_rows and (empty := np.flatnonzero(tally.statistics.seen == 0).tolist()):
-        names = [model.columns[index] for index in np.unique(model.encoding.groups[empty])]
-        screen.warn(f"Empty in every row: {listed(names)}.")
-    elif not tally.n_rows:
-        screen.warn("The table has no rows.")
-    elif 2 * placed <= tally.n_rows:
-        screen.warn(f"Only {placed:,} of {counted(tally.n_rows, 'row')} could be assigned.")
-    if not placed:
-        return
-    names = list(map(str, range(model.k)))
-    if model.noise is not None:
-        names.append("noise")
-    columns = {
-        "cluster": names,
-        "rows": [f"{size:,}" for size in tally.sizes],
-        "share": [percent(size / placed) for size in tally.sizes],
-    }
-    if model.training is not None:
-        shares = model.training.shares
-        columns["in training"] = [*map(percent, shares), percent(max(0, 1 - shares.sum()))]
-    screen.table(list(columns), list(zip(*columns.values(), strict=False)))
-    if tally.weak:
-        screen.say(f"{counted(tally.weak, 'row')} under --min-membership, left without a cluster.")
-    if model.training is not None:
-        screen.say(f"{counted(tally.outliers, 'outlier')} ({percent(tally.outliers / placed)}).")
-    if tally.wild:
-        screen.say(f"{counted(tally.wild, 'row')} far from all training rows got no cluster.")
-    for each in result.moved[:DRIFTS_SHOWN]:
-        before, after = (
-            figure(mean, abs(each.after - each.before), 3) for mean in (each.before, each.after)
-        )
-        screen.warn(f"The mean of {each.column} has moved far: {after}, from {before} in training.")
-    if (more := len(result.moved) - DRIFTS_SHOWN) > 0:
-        screen.warn(f"So have the means of {counted(more, 'more column')}.")
+def _show_moved_rows(screen: Screen, model: Model, moved_rows: list[list[int]]) -> None:
+    screen.say("Rows by their earlier cluster, and their new one:")
+    rows = [[str(old), *(f"{n:,}" for n in counts)] for old, counts in enumerate(moved_rows)]
+    screen.table(["earlier", *map(model.title, range(model.k))], rows)

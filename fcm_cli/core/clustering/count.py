@@ -10,7 +10,8 @@ from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.statistics import ColumnStatistics
-from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.errors import Message
+from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.prepare.choose import Prepared
 from fcm_cli.core.search.count import anneal, auto, density, sweep
@@ -47,6 +48,9 @@ def count(
         classes = [rows for rows in TEXTBOOK[counting.method](search) if len(rows)]
         answer = by_score(search, len(classes))
 
+    if answer.at_max_k:
+        problem = f"The search stopped at its limit, so {answer.k} is a lower bound."
+        listen(Caution(Message(problem, "Raise `max_k`.")))
     check_shape(dataset, settings.shape, answer.k)
     sample = Sample(scaling.points(dataset.search_sample(answer.k)), listen)
     if settings.shape == "auto" and answer.structure != "clusters":

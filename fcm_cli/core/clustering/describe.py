@@ -7,14 +7,17 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.choose import Plan
+from fcm_cli.core.clustering.drift import baseline_of
 from fcm_cli.core.clustering.fit import SHOWN_ROWS, Fitted
 from fcm_cli.core.clustering.members import Members, reaches
 from fcm_cli.core.clustering.model import Model, Training
+from fcm_cli.core.clustering.stability import stability
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.validity import Indices, validity_indices
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.sampling import uniform_by_position
-from fcm_cli.core.errors import Message, counted
+from fcm_cli.core.errors import Message, counted, listed
+from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.prepare.choose import Prepared
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
@@ -22,6 +25,7 @@ from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.start import hard_of_shape
 from fcm_cli.core.settings import FitSettings
 
+LONE_ROWS, USUAL_ROWS = 2, 20  # in a cluster that far rows have taken, and in the mean cluster
 STEPS_TO_PART = 100  # from a blind start, centers may still coincide after fewer iterations
 
 
@@ -36,18 +40,26 @@ class Clustering:
     n_wild: int
     shown: Ints  # the positions of seeded rows, and of each cluster's examples
     doubts: list[Message]  # why the result may not be trusted
+    stability: Floats | None
     skipped: dict[str, str] = field(default_factory=dict)  # columns that are no features, and why
     count: Count | None = None  # if k was searched for
     moved: Floats | None = None  # after a refit: how far each center went
+    moved_rows: Ints | None = None  # from each earlier cluster to each new one
 
 
 def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettings) -> Clustering:
     model, scaling, statistics = fitted.model, fitted.model.scaling, prepared.dataset.statistics
     clusters = model.clusters
-    reach = reaches(plan.sample.classes(clusters), plan.sample.weights, clusters.centers)
+    reach = reaches(plan.sample.classes(clusters), plan.sample.weights, clusters)
     training = Training(reach, np.zeros(model.k), statistics.mean, statistics.deviation)
-    members = fitted.rows.reduce(partial(Members.of, replace(model, training=training))).thinned()
+    members = fitted.rows.reduce(
+        partial(Members.of, replace(model, training=training), settings.min_membership)
+    ).thinned()
     model = replace(model, training=replace(training, shares=members.weights / statistics.weight))
+
+    model = replace(model, baseline=baseline_of(model, prepared.raw_sample, prepared.usable_share))
+    _warn_of_lone_rows(members.sizes, model, plan.sample.listen)
+    steady = stability(plan.sample, clusters, settings.seed) if settings.measure_stability else None
 
     mean, seeded = scaling.apply(statistics.mean), scaling.points(fitted.shown)
     error, indices = validity_indices(fitted.rows, clusters, mean, seeded)
@@ -63,7 +75,15 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
         prepared.n_wild,
         shown,
         doubts,
+        steady,
     )
+
+
+def _warn_of_lone_rows(sizes: Ints, model: Model, listen: Listener) -> None:
+    lone = [str(index) for index in np.flatnonzero(sizes <= LONE_ROWS)]
+    if lone and model.noise is None and sizes.sum() >= USUAL_ROWS * model.k:
+        problem = f"Cluster {listed(lone)} holds {LONE_ROWS} rows or fewer."
+        listen(Caution(Message(problem, "If those are mistakes, mend them or add `noise`.")))
 
 
 def _with_examples(seeded: Ints, examples: Ints, dataset: Dataset) -> Ints:

@@ -1,43 +1,156 @@
 """Drift: how new rows differ from those that a model was fitted on."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Ints
-from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.clustering.baseline import Baseline, Counts, quantile_marks
+from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.errors import counted
 from fcm_cli.core.prepare.encoding import Encoding
 
-FAR_MEAN = 0.5  # training deviations: a medium effect, by Cohen's convention
-SURE_MEAN = 4  # standard errors, so that chance alone moves under 1 column in 10,000
+# A change must be large enough to matter. These are set by hand, as shares of the rows.
+LEAST_CHANGE = {"shares": 0.1, "column": 0.1, "missing": 0.1, "unseen": 0.01, "outliers": 0.05}
+FAR_MEAN = 0.5  # training deviations, for a model that has no baseline
+SURE = 4.5  # standard errors, so that chance alone raises next to no alarm
+LEAST_VARIANCE = 0.01  # of a share that was 0 or 1 in training
 
 
 @dataclass(frozen=True)
-class MovedMean:
-    column: str
-    before: float
+class Change:
+    kind: str  # a key of LEAST_CHANGE, or "rows"
+    subject: str  # a column or a cluster; empty for the whole table
+    before: float  # a share, or a column's mean
     after: float
 
 
-def moved_means(model: Model, now: ColumnStatistics) -> list[MovedMean]:
-    """The columns whose mean has moved far, and by more than chance would. The worst is first."""
-    then = model.training
-    if then is None:
+def counts_of(model: Model, marks: Floats, labels: Labels, counted_rows: Bools) -> Counts:
+    placed = labels.rows.placed & counted_rows
+    values = labels.rows.values if placed.all() else labels.rows.values[placed]
+    gaps, encoding = np.isnan(values), model.encoding
+    missing = np.zeros(len(encoding.columns))
+    missing[encoding.groups] = gaps.sum(axis=0)
+    unfamiliar = labels.rows.unfamiliar[placed].sum(axis=0)
+    missing[list(encoding.categories)] -= unfamiliar[list(encoding.categories)]
+    classes = np.where(labels.cluster == NOISE, model.k, labels.cluster)[placed]
+    below = [
+        [compare(values, mark).sum(axis=0) for mark in marks]
+        for compare in (np.less, np.less_equal)
+    ]
+    return Counts(
+        float(counted_rows.sum()),
+        float(placed.sum()),
+        float(labels.outlier[placed].sum()),
+        np.bincount(classes, minlength=model.k + 1).astype(float),
+        missing,
+        1.0 * unfamiliar,
+        np.nansum(values, axis=0),
+        1.0 * (~gaps).sum(axis=0),
+        np.array(below, float).reshape(2, *marks.shape),
+    )
+
+
+def baseline_of(model: Model, sample: Floats, usable_share: float) -> Baseline:
+    """From raw rows that were drawn evenly from the `usable_share` of a table's rows."""
+    labels = model.label(sample)
+    marks = quantile_marks(labels.rows.values)
+    counts = counts_of(model, marks, labels, np.ones(len(sample), bool))
+    return Baseline(marks, replace(counts, rows=counts.rows / usable_share))
+
+
+def marks_of(model: Model) -> Floats:
+    return model.baseline.marks if model.baseline else np.zeros((0, len(model.encoding.groups)))
+
+
+def changes(model: Model, now: Counts) -> list[Change]:
+    """What has moved from training by enough to matter, and by more than chance would move it."""
+    if not now.rows:
+        return [Change("rows", "", 0, 0)]
+    then = model.baseline.counts if model.baseline else _guessed(model, now)
+    found = _shares(
+        "missing", [""], then.rows - then.placed, then.rows, now.rows - now.placed, now.rows
+    )
+    if not now.placed:
+        return found or [Change("missing", "", 1 - then.placed / then.rows, 1)]
+    sizes = then.placed, now.placed
+    found += _columns(model, then, now)
+    for kind, before, after in (
+        ("missing", then.missing, now.missing),
+        ("unseen", then.unfamiliar, now.unfamiliar),
+    ):
+        found += _shares(kind, model.columns, before, sizes[0], after, sizes[1])
+    names = [*map(model.title, range(model.k)), "noise"]
+    found += _shares("shares", names, then.sizes, sizes[0], now.sizes, sizes[1])
+    return found + _shares("outliers", [""], then.outliers, sizes[0], now.outliers, sizes[1])
+
+
+def _guessed(model: Model, now: Counts) -> Counts:
+    """Version 1 models stored only means and shares, and those by weight."""
+    n_rows, training = 1e9, model.training
+    then = replace(now, rows=n_rows, placed=n_rows, seen=np.full(len(now.seen), n_rows))
+    scaled_up = n_rows / max(now.placed, 1)
+    then = replace(
+        then,
+        outliers=0,
+        missing=now.missing * scaled_up,
+        sizes=now.sizes * scaled_up,
+        sums=now.means * n_rows,
+    )
+    if training is None or model.weights:
+        return then
+    shares = np.append(training.shares, max(0, 1 - training.shares.sum()))
+    return replace(then, sizes=shares * n_rows, sums=training.mean * n_rows)
+
+
+def _excess(
+    kind: str, before: Floats, n_before: Floats | float, after: Floats, n_after: Floats | float
+) -> Floats:
+    """How far each share has moved, over what is allowed. Over 1 is a change."""
+    n_before, n_after = np.maximum(n_before, 1), np.maximum(n_after, 1)
+    old, new = before / n_before, after / n_after
+    variance = np.maximum(old * (1 - old), 0 if kind == "unseen" else LEAST_VARIANCE)
+    # Half a row more, as small feeds move by whole rows.
+    chance = SURE * np.sqrt(variance * (1 / n_before + 1 / n_after)) + 0.5 / n_after
+    moved = np.abs(new - old) if kind in ("shares", "column") else new - old
+    excess: Floats = moved / np.maximum(LEAST_CHANGE[kind], chance)
+    return excess
+
+
+def _shares(
+    kind: str,
+    names: Sequence[str],
+    before: Floats | float,
+    n_before: float,
+    after: Floats | float,
+    n_after: float,
+) -> list[Change]:
+    old, new = np.atleast_1d(before), np.atleast_1d(after)
+    moved = np.flatnonzero(_excess(kind, old, n_before, new, n_after) > 1)
+    return [Change(kind, names[i], old[i] / n_before, new[i] / n_after) for i in moved.tolist()]
+
+
+def _columns(model: Model, then: Counts, now: Counts) -> list[Change]:
+    """By Kolmogorov and Smirnov's distance, taken at the marks. The worst comes first."""
+    if model.baseline:
+        excess = _excess("column", then.below, then.seen, now.below, now.seen).max(axis=(0, 1))
+    elif model.training:
+        allowed = (
+            np.maximum(FAR_MEAN, SURE / np.sqrt(np.maximum(now.seen, 1))) * model.training.deviation
+        )
+        excess = np.abs(now.means - then.means) / (allowed + 1e-12 * np.abs(then.means) + 1e-300)
+    else:
         return []
-    allowed = then.deviation * np.maximum(FAR_MEAN, SURE_MEAN / np.sqrt(np.maximum(now.seen, 1)))
-    moved = np.abs(now.mean - then.mean)
-    drifted = np.flatnonzero((now.seen > 0) & (moved > allowed + 1e-12 * np.abs(then.mean)))
-    encoding = model.encoding
-    means = encoding.readable(np.array([then.mean, now.mean]))
+    encoding, found = model.encoding, dict[int, Change]()
+    means = encoding.readable(np.array([then.means, now.means]))
     readable = {name: index for index, name in enumerate(encoding.readable_names)}
-    found = []
-    for index in drifted[np.argsort(allowed[drifted] / moved[drifted])]:
-        name = encoding.encoded_names[index]
-        name = name if name in readable else encoding.columns[encoding.groups[index]]
-        found.append(MovedMean(name, *means[:, readable[name]]))
-    return list(dict.fromkeys(found))
+    for index in np.argsort(-excess, kind="stable"):
+        if excess[index] > 1 and now.seen[index]:
+            name, feature = encoding.encoded_names[index], encoding.groups[index]
+            name = name if name in readable else encoding.columns[feature]
+            found.setdefault(feature, Change("column", name, *means[:, readable[name]]))
+    return list(found.values())
 
 
 def unfamiliar_problems(encoding: Encoding, counts: Ints) -> list[str]:

@@ -1,31 +1,38 @@
 """Who is in each cluster: counts, reach, and the rows that show it best."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, far_fence, members
+from fcm_cli.core.arrays import Floats, Ints, far_fence, members, neighbour_gaps, quantiles
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.data.rows import Block, total
+from fcm_cli.core.data.rows import Block, added, total
 from fcm_cli.core.search.sample import ROWS_FOR_A_FENCE, Classes
 
 EXAMPLES = 3
 ROUNDING = 1e-9
+MOST_OUTLIERS, MARGIN = 0.02, 1.2  # set by hand, and checked on telco, cards and piles of zeros
 
 
-def reaches(classes: Classes, weights: Floats, centers: Floats) -> Floats:
+def reaches(classes: Classes, weights: Floats, clusters: Clusters) -> Floats:
     """Each class's far fence. A class too small for quartiles takes that of all the rows."""
-    distances = np.sqrt(classes.nearest)
-    pooled = far_fence(distances, weights)
-    fences = np.array(
-        [
-            far_fence(distances[rows], weights[rows])
-            if len(rows) >= ROWS_FOR_A_FENCE
-            else distances[rows].max(initial=pooled)
-            for rows in classes.members
-        ]
-    )
+    distances, centers = np.sqrt(classes.nearest), clusters.centers
+    pooled, gaps = far_fence(distances, weights), np.nan_to_num(neighbour_gaps(centers), posinf=0)
+    fences = np.empty(len(centers))
+    for index, rows in enumerate(classes.members):
+        own, own_weights = distances[rows], weights[rows]
+        if len(rows) < ROWS_FOR_A_FENCE:
+            fences[index] = own.max(initial=pooled)
+            continue
+        fence = far_fence(own, own_weights)
+        lower, upper, nearly_all = quantiles(own, own_weights, [0.25, 0.75, 0.99])
+        # A flag or a pile of zeros puts most rows at one distance. The others are no outliers.
+        if own_weights[own > fence].sum() > MOST_OUTLIERS * own_weights.sum():
+            fence = MARGIN * nearly_all
+        if upper - lower <= ROUNDING * upper and clusters.shape != "gaussian":
+            fence = max(fence, gaps[index] / 4)
+        fences[index] = fence
     # Identical rows are exactly at their fence, and rounding must not push them over it.
     padded: Floats = fences + ROUNDING * (fences + ROUNDING**0.5 * np.abs(centers).max(axis=1))
     return padded
@@ -70,34 +77,33 @@ class Examples:
 
 @dataclass(frozen=True)
 class Members:
-    sizes: Ints  # (k,), in rows
+    sizes: Ints  # (k,), in rows that reach the least membership
     weights: Floats  # (k,)
+    noise: int
     outliers: int
     examples: Examples
 
     @classmethod
-    def of(cls, model: Model, block: Block) -> "Members":
+    def of(cls, model: Model, min_membership: float, block: Block) -> "Members":
         def count(tile: Block) -> "Members":
             costs, squared = model.clusters.costs_and_distances(tile)
             cluster, _, outlier = model.classify(costs, squared)
-            sizes = np.bincount(cluster + 1, minlength=model.k + 1)[1:]
+            kept = cluster
+            if min_membership:
+                kept = cluster[model.clusters.memberships(costs).max(axis=0) >= min_membership]
+            sizes = np.bincount(kept + 1, minlength=model.k + 1)
             weights = np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float)
             examples = Examples(
                 tile.positions, cluster, distance_ratios(model.clusters, costs, cluster)
             )
-            return cls(sizes, weights, int(outlier.sum()), examples)
+            return cls(sizes[1:], weights, int(sizes[0]), int(outlier.sum()), examples)
 
         return total(map(count, model.clusters.tiles(block))).thinned()
 
     def thinned(self) -> "Members":
-        return Members(self.sizes, self.weights, self.outliers, self.examples.best(len(self.sizes)))
+        return replace(self, examples=self.examples.best(len(self.sizes)))
 
     def __add__(self, other: "Members") -> "Members":
-        both = Members(
-            self.sizes + other.sizes,
-            self.weights + other.weights,
-            self.outliers + other.outliers,
-            self.examples + other.examples,
-        )
+        both = added(self, other)
         # Thinning sorts, so it waits until there is enough to drop.
         return both.thinned() if len(both.examples.ratios) > 50 * len(both.sizes) else both

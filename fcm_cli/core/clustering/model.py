@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, spans
+from fcm_cli.core.clustering.baseline import Baseline
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points
@@ -51,6 +52,8 @@ class Model:
     training: Training | None = None  # bare centers have none
     weights: str | None = None  # the column that a refit takes its weights from
     named: bool = True  # False if it was fitted on an array, whose columns have no names
+    baseline: Baseline | None = None  # version 1 has none
+    names: tuple[str, ...] = ()  # one for each cluster, if any has one; "" for none
 
     @classmethod
     def unscaled(cls, columns: tuple[str, ...], centers: Floats, m: float) -> "Model":
@@ -89,6 +92,11 @@ class Model:
     @property
     def noise(self) -> float | None:
         return self.clusters.noise
+
+    def title(self, cluster: int) -> str:
+        """Its number, and its name if it has one."""
+        name = self.names[cluster] if self.names else ""
+        return f"{cluster} {name}".strip()
 
     def label(self, raw: Floats) -> Labels:
         """O(n k d) time, O(n k) memory."""

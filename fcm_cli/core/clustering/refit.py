@@ -24,13 +24,14 @@ class Inherited:
 
 
 def inherit(
-    earlier: Model, settings: FitSettings, weights: str | None, listen: Listener
+    earlier: Model, settings: FitSettings, weights: str | None, same_columns: bool, listen: Listener
 ) -> Inherited:
     """The earlier model supplies whatever the user left open."""
-    kept = ["the columns", "the cluster numbers"]
+    kept = ["the columns", "the cluster numbers"] if same_columns else ["the cluster numbers"]
+    is_same_fit = same_columns and settings.k == earlier.k
     if "row_scale" not in settings.given:
         settings = replace(settings, row_scale=earlier.encoding.row_scale)
-    keeps_preparation = (
+    keeps_preparation = same_columns and (
         ("scale" not in settings.given or settings.scale == earlier.scaling.name)
         and "transform" not in settings.given
         and settings.row_scale == earlier.encoding.row_scale
@@ -40,8 +41,9 @@ def inherit(
     if settings.na is None:
         settings = replace(settings, na=earlier.preparation.na)
     for name in ("m", "missing", "shape"):
-        # m means another thing to another shape.
-        if name not in settings.given and (name != "m" or settings.shape in (None, earlier.shape)):
+        # An m suits one set of clusters, and means another thing to another shape.
+        suits = name != "m" or (is_same_fit and settings.shape in (None, earlier.shape))
+        if name not in settings.given and suits:
             settings = replace(settings, **{name: getattr(earlier, name)})
             kept.append(f"{name} {getattr(earlier, name)}")
     if "noise" not in settings.given and earlier.noise is not None:
@@ -81,3 +83,22 @@ def distances_moved(before: Floats, model: Model, listen: Listener) -> Floats:
         problem = "Moved over half the way to a neighbour, and may now mean something else"
         listen(Caution(Message(f"{problem}: cluster {listed(strayed)}.")))
     return moved
+
+
+def matched(earlier: Model, model: Model, moved_rows: Ints) -> tuple[Model, Ints]:
+    """The model renumbered and named after the earlier one, and `moved_rows` in its new order.
+
+    Clusters are paired so that the most rows stay (Kuhn 1955). A pair matches if most of the new
+    cluster's rows come from the old one.
+    """
+    from scipy.optimize import linear_sum_assignment  # slow to import
+
+    order, names = np.full(model.k, -1), [""] * model.k
+    for old, new in zip(*linear_sum_assignment(moved_rows, maximize=True), strict=True):
+        if old < model.k and moved_rows[old, new]:
+            order[old] = new
+        if earlier.names and 2 * moved_rows[old, new] > moved_rows[:, new].sum():
+            names[new] = earlier.names[old]
+    order[order < 0] = np.setdiff1d(np.arange(model.k), order)
+    kept_names = tuple(names[index] for index in order) if any(names) else ()
+    return replace(model, clusters=model.clusters[order], names=kept_names), moved_rows[:, order]

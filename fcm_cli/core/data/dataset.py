@@ -10,7 +10,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, quantiles
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.data.rows import LocalRows, Points, Rows
-from fcm_cli.core.data.sampling import DistinctRows, drawn_from
+from fcm_cli.core.data.sampling import DistinctRows, drawn_evenly, drawn_from
 from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError, counted
 
@@ -51,6 +51,7 @@ class Dataset:
     statistics: ColumnStatistics
     seed: int
     categories: tuple[int, ...] = ()  # the columns that hold the numbers of levels
+    n_table_rows: int = 0  # with those that could not be used, if that is known
 
     @classmethod
     def read(
@@ -100,6 +101,11 @@ class Dataset:
         draw = partial(drawn_from, self.statistics, size, favour_far, self.seed)
         sample = Points.joined(self.rows.reduce(draw))
         return sample[sample.weights > 0]
+
+    def draw_evenly(self, size: float) -> Floats:
+        """The values of about `size` rows, each as likely as any other."""
+        chance = size / self.statistics.n_rows
+        return np.vstack(self.rows.reduce(partial(drawn_evenly, chance, self.seed)))
 
     def search_sample(self, k: int) -> Points:
         """A sample with at least k distinct rows, or a refusal if the table has fewer."""

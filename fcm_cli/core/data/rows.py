@@ -171,8 +171,9 @@ def total(parts: Iterable[S]) -> S:
 
 
 def added(first: B, second: B) -> B:
-    """The sum of two dataclasses, field by field."""
-    return type(first)(**{name: value + vars(second)[name] for name, value in vars(first).items()})
+    """The sum of two dataclasses, field by field. A field that is None stays so."""
+    pairs = ((name, value, vars(second)[name]) for name, value in vars(first).items())
+    return type(first)(**{name: None if a is None else a + b for name, a, b in pairs})
 
 
 class Rows(Protocol[B_co]):

@@ -22,6 +22,10 @@ def uniform_by_position(positions: Ints, seed: int) -> Floats:
     return tickets
 
 
+def drawn_evenly(chance: float, seed: int, block: Points) -> list[Floats]:
+    return [block.values[uniform_by_position(block.positions, seed) < chance]]
+
+
 def drawn_from(
     statistics: ColumnStatistics, size: float, favour_far: bool, seed: int, block: Points
 ) -> list[Points]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.prepare.choose_cleaning import count_wild, find_codes, find_fences
@@ -23,12 +23,16 @@ class Prepared:
     preparation: Preparation
     dataset: Dataset  # encoded, and without the wild rows
     n_wild: int
+    usable_share: float  # of the table's rows
+    raw_sample: Floats  # drawn evenly, whatever the weights
 
 
 def prepare(
     raw: Dataset, settings: PrepareSettings, listen: Listener, earlier: Preparation | None = None
 ) -> Prepared:
     """An `earlier` preparation keeps its encoding and scaling. Cleaning is always chosen anew."""
+    usable_share = raw.statistics.n_rows / max(raw.statistics.n_rows, raw.n_table_rows)
+    raw_sample = raw.draw_evenly(raw.affordable(SEARCH_ROWS) / 2)
     as_typed = settings.scale == "none"
     sample, codes = even_sample(raw), dict(earlier.codes if earlier else {})
     if settings.na is not None:
@@ -63,7 +67,13 @@ def prepare(
         scaling = choose_scaling(encoded, encoding, settings.scale, one_unit, listen)
         if one_unit and encoding.row_scale == "none" and not encoding.places:
             _hint_at_row_scale(encoding.encode(sample), listen)
-    return Prepared(Preparation(encoding, scaling, fences, codes, settings.na), encoded, n_wild)
+    return Prepared(
+        Preparation(encoding, scaling, fences, codes, settings.na),
+        encoded,
+        n_wild,
+        usable_share,
+        raw_sample,
+    )
 
 
 def _decoded(codes: Codes, missing: str, points: Points) -> Points:

@@ -1,5 +1,6 @@
 """What a backend does for a fit, and reading a dataset through one."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
@@ -35,7 +36,7 @@ def read_dataset(backend: Backend, features: Features, seed: int, listen: Listen
     if backend.table.asked.skip_footer != 0:
         refuse_summed_total(backend.table.source, dataset)
     _heed_signs(backend.table, sorted(dataset.rows.reduce(_signs_of)), listen)
-    return dataset
+    return replace(dataset, n_table_rows=backend.table.n_rows or 0)
 
 
 def _signs_of(points: Points) -> list[tuple[str, str]]:

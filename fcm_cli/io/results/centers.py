@@ -8,7 +8,7 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.io.results.write import grid_csv, unclashed
+from fcm_cli.io.results.write import csv_bytes, grid_csv, unclashed
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 
@@ -25,15 +25,18 @@ def centers_table(columns: Sequence[str], centers: Floats) -> pa.Table:
     )
 
 
-def centers_csv(columns: Sequence[str], centers: Floats) -> bytes:
-    names = ["cluster", *unclashed(columns, ["cluster"]).values()]
-    return grid_csv(names, np.column_stack([np.arange(len(centers)), centers]))
+def centers_csv(columns: Sequence[str], centers: Floats, names: Sequence[str] = ()) -> bytes:
+    if names:
+        table = centers_table(columns, centers)
+        return csv_bytes(table.append_column("cluster_name", pa.array(names)))
+    header = ["cluster", *unclashed(columns, ["cluster"]).values()]
+    return grid_csv(header, np.column_stack([np.arange(len(centers)), centers]))
 
 
 def read_centers(table: Table) -> tuple[tuple[str, ...], Floats]:
     """The features and the centers, in the order of the `cluster` column if there is one."""
     key = [name for name in table.columns if name.lower() == "cluster"][:1]
-    others = [name for name in table.columns if name not in (*key, "")]
+    others = [name for name in table.columns if name not in (*key, "", "cluster_name")]
     names = [name for name in others if table.holds_numbers(name)]
     if not names:
         raise FcmError(f"{table.name} holds no centers: it needs rows, and numeric columns.")

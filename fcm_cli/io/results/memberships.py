@@ -1,16 +1,18 @@
 """The memberships table: the last pass of `fit`, and all of `assign`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints, spans
+from fcm_cli.core.clustering.baseline import Counts
+from fcm_cli.core.clustering.drift import counts_of, marks_of
 from fcm_cli.core.clustering.model import NOISE, Model
-from fcm_cli.core.data.rows import Points, added, total
-from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.clustering.pivot import Pivot
+from fcm_cli.core.data.rows import added, total
 from fcm_cli.core.events import Listener
 from fcm_cli.io.results.centers import numbered_table
 from fcm_cli.io.results.passthrough import beside_input, kept_columns
@@ -27,12 +29,14 @@ class Tally:
     """What was written."""
 
     n_rows: int
-    sizes: Ints  # (k + 1,), the noise's last
+    placed: int  # rows that could be measured
+    sizes: Ints  # (k + 1,), of the rows that got a cluster; the noise's last
     outliers: int
     wild: int  # outliers so far out that they are in no cluster
     weak: int  # rows left without a cluster by `min_membership`
     unfamiliar: Ints  # cells in each feature: unseen levels, or values without a logarithm
-    statistics: ColumnStatistics  # of the encoded rows
+    counts: Counts | None  # if the rows were watched for drift
+    pivot: Pivot | None  # if they were described
     picked: list[pa.Table]  # the rows that were asked for: their numbers, and their features
 
     def __add__(self, other: "Tally") -> "Tally":
@@ -45,7 +49,8 @@ class Labeller:
     features: Features
     keep: Sequence[str]
     min_membership: float = 0.0
-    picks: Ints = field(default_factory=lambda: np.zeros(0, int))  # positions, in order
+    watches: bool = False
+    picks: Ints | None = None  # positions, in order; with these, the rows are also described
 
     @classmethod
     def of(
@@ -54,6 +59,11 @@ class Labeller:
         return cls(
             model, Features.of_model(table, model), kept_columns(table, keep), min_membership
         )
+
+    def watching(self, table: Table) -> "Labeller":
+        """Also count what shows drift. Rows that the model's weights leave out have no say."""
+        weights = self.model.weights if self.model.weights in table.columns else None
+        return replace(self, watches=True, features=replace(self.features, weights=weights))
 
     def write(self, out: IO[bytes], form: str, batches: Iterable[Batch]) -> Iterator[Tally]:
         step = MEMBERSHIPS_AT_ONCE // self.model.k
@@ -68,6 +78,8 @@ class Labeller:
         labels = model.label(values)
         placed, largest = labels.rows.placed, labels.memberships.max(axis=0)
         weak = labels.assigned & (largest < self.min_membership)
+        kept = labels.assigned & ~weak
+        classes = np.where(labels.cluster == NOISE, model.k, labels.cluster)
         blank = None if placed.all() else ~placed
 
         def share(name: str) -> pa.Field:
@@ -75,28 +87,38 @@ class Labeller:
 
         unjudged = blank if model.training else np.ones(len(placed), bool)
         columns = {
-            pa.field("cluster", pa.int64()): pa.array(labels.cluster, mask=~labels.assigned | weak),
+            pa.field("cluster", pa.int64()): pa.array(labels.cluster, mask=~kept),
             share("membership"): pa.array(largest, mask=blank),
             pa.field("distance", pa.float64()): pa.array(labels.distance, mask=blank),
             pa.field("outlier", pa.bool_()): pa.array(labels.outlier, mask=unjudged),
         }
+        if model.names:
+            names = pa.array([*(name or None for name in model.names), "noise"], pa.string())
+            columns[pa.field("cluster_name", pa.string())] = names.take(
+                pa.array(classes, mask=~kept)
+            )
         for name, row in zip([*range(model.k), "noise"], labels.memberships, strict=False):
             columns[share(f"u_{name}")] = pa.array(row, mask=blank)
 
-        classes = np.where(labels.cluster == NOISE, model.k, labels.cluster)[labels.assigned]
         tally = Tally(
             len(batch),
-            np.bincount(classes, minlength=model.k + 1),
+            int(placed.sum()),
+            np.bincount(classes[kept], minlength=model.k + 1),
             int(labels.outlier.sum()),
-            int(placed.sum()) - len(classes),
+            int(np.sum(placed & ~labels.assigned)),
             int(weak.sum()),
             labels.rows.unfamiliar.sum(axis=0),
-            ColumnStatistics.of(Points.of(labels.rows.values)),
+            counts_of(model, marks_of(model), labels, self.features.has_a_say(batch))
+            if self.watches
+            else None,
+            None if self.picks is None else Pivot.of(model, values, labels, kept),
             self._picked(batch),
         )
         return beside_input(batch, self.keep, columns, self.features.untyped), tally
 
     def _picked(self, batch: Batch) -> list[pa.Table]:
+        if self.picks is None:
+            return []
         first, end = np.searchsorted(self.picks, [batch.first, batch.first + len(batch)])
         if first == end:
             return []

@@ -28,8 +28,23 @@ def plain(value: Any) -> object:
     return vars(value) if dataclasses.is_dataclass(value) else value.tolist()
 
 
-def to_json(content: object, indent: int | None = 2) -> bytes:
-    return json.dumps(content, indent=indent, default=plain, allow_nan=False).encode() + b"\n"
+def to_json(content: object) -> bytes:
+    """Indented, with each array of numbers on one line."""
+    return f"{_written(content, '')}\n".encode()
+
+
+def _written(value: Any, indent: str) -> str:
+    value = vars(value) if dataclasses.is_dataclass(value) else value
+    inner = indent + "  "
+    if isinstance(value, dict) and value:
+        lines = (
+            f"{inner}{json.dumps(str(key))}: {_written(each, inner)}" for key, each in value.items()
+        )
+        return "{\n" + ",\n".join(lines) + f"\n{indent}}}"
+    is_list = isinstance(value, list | tuple | np.ndarray) and len(value)
+    if is_list and not isinstance(value[0], int | float | str | np.generic | None):
+        return "[\n" + ",\n".join(inner + _written(each, inner) for each in value) + f"\n{indent}]"
+    return json.dumps(value, default=plain, allow_nan=False)
 
 
 def versioned(kind: str, content: dict[str, object]) -> bytes:

@@ -5,6 +5,7 @@ from dataclasses import asdict
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.baseline import Baseline, Counts
 from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.covariances import Diagonal, Full
@@ -35,6 +36,9 @@ def dump_model(model: Model) -> bytes:
             "shape": model.shape,
             **model.clusters.parameters(),
             "noise": model.noise,
+            "names": model.names or None,
+            "baseline": model.baseline
+            and {"marks": model.baseline.marks, **vars(model.baseline.counts)},
             "training": model.training and asdict(model.training),
         },
     )
@@ -64,7 +68,31 @@ def parse_model(name: str, data: bytes) -> Model:
     missing = fields.choice("missing", MISSING)
     weights = fields.text("weights") if fields.has("weights") else None
     named = fields.content.get("named") is not False
-    return Model(preparation, clusters, missing, training, weights, named)
+    names = fields.texts("names") if fields.has("names") else ()
+    if len(names) not in (0, k):
+        raise fields.damaged("'names' must have one text for each cluster")
+    baseline = (
+        _parse_baseline(fields.part("baseline"), k, len(columns), d)
+        if fields.has("baseline")
+        else None
+    )
+    return Model(preparation, clusters, missing, training, weights, named, baseline, names)
+
+
+def _parse_baseline(fields: Fields, k: int, n_features: int, d: int) -> Baseline:
+    marks = fields.array("marks", None, d)
+    counts = Counts(
+        rows=fields.number("rows", 1),
+        placed=fields.number("placed", 0),
+        outliers=fields.number("outliers", 0),
+        sizes=fields.array("sizes", k + 1, low=0),
+        missing=fields.array("missing", n_features, low=0),
+        unfamiliar=fields.array("unfamiliar", n_features, low=0),
+        sums=fields.array("sums", d, high=MAX_SCALED),
+        seen=fields.array("seen", d, low=0),
+        below=fields.array("below", 2, len(marks), d, low=0),
+    )
+    return Baseline(marks, counts)
 
 
 def _parse_clusters(fields: Fields, centers: Floats) -> Clusters:

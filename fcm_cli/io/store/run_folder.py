@@ -51,13 +51,11 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str]) -> Iterator[P
                 path.rmdir()  # only if the run failed and left it empty
 
 
-def run_files(model: Model, summary: Summary) -> dict[str, bytes]:
-    """The content of the files that need no pass over the table."""
-    return {
-        MODEL: dump_model(model),
-        CENTERS: centers_csv(model.encoding.readable_names, model.centers),
-        SUMMARY: dump_summary(summary),
-    }
+def file_content(name: str, model: Model, summary: Summary) -> bytes:
+    """Of the model, the centers or the summary."""
+    if name == CENTERS:
+        return centers_csv(model.encoding.readable_names, model.centers, model.names)
+    return dump_model(model) if name == MODEL else dump_summary(summary)
 
 
 def _earlier_files(folder: Path, memberships: str) -> list[str]:
@@ -104,13 +102,13 @@ def _commit(stage: Path, folder: Path, earlier: list[str]) -> None:
 
 
 @contextmanager
-def whole_run(folder: Path) -> Iterator[None]:
+def whole_run(folder: Path, to_write: bool = False) -> Iterator[None]:
     """Hold off writers while the run's files are read."""
     if not folder.is_dir():
         raise FcmError(
             f"{folder} is not a run folder.", "Make one with `fcm fit DATA `k` K `out` RUN`."
         )
-    with locked(folder, fcntl.LOCK_SH):
+    with locked(folder, fcntl.LOCK_EX if to_write else fcntl.LOCK_SH):
         if (folder / INCOMPLETE).exists():
             raise FcmError(f"{folder} is incomplete: a job was killed while writing it. Fit again.")
         if not (folder / MODEL).exists():

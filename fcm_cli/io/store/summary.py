@@ -1,13 +1,33 @@
 """summary.json. docs/files.md describes its fields."""
 
 import sys
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
+
+import numpy as np
 
 from fcm_cli.core.clustering.describe import Clustering
+from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.cmeans.validity import Indices
 from fcm_cli.core.errors import Spelling
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.io.store.json_file import Fields, to_json
+from fcm_cli.io.tables.numbers import NumberFormat
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Figures of the labelled file, so that a run can be explained without it."""
+
+    means: list[list[float | None]]  # as the centers' columns; the last row is of all clusters
+    borders: list[list[int]]  # [cluster, other, its rows that are nearly as close to the other]
+    decimal: str  # the marks with which the input's numbers were typed
+    thousands: str
+
+    @classmethod
+    def of(cls, pivot: Pivot, numbers: NumberFormat) -> "Labelled":
+        means = np.where(np.isnan(pivot.features.means), np.array(None), pivot.features.means)
+        borders = [[*pair, count] for pair, count in sorted(pivot.borders.items())]
+        return cls(means.tolist(), borders, numbers.decimal, numbers.thousands)
 
 
 @dataclass(frozen=True)
@@ -32,6 +52,11 @@ class Summary:
     memberships: str
     skipped: dict[str, str] = field(default_factory=dict)
     wild_rows: int = 0
+    weak_rows: int | None = None
+    names: list[str] | None = None
+    stability: list[float] | None = None
+    labelled: Labelled | None = None
+    moved_rows: list[list[int]] | None = None
     moved: list[float] | None = None
     structure: str | None = None
     auto_k: Count | None = None
@@ -53,7 +78,11 @@ class Summary:
             converged=result.solution.stopped_by != "max-iter",
             stopped_by=result.solution.stopped_by,
             sizes=members.sizes.tolist(),
-            noise_rows=result.n_rows - int(members.sizes.sum()),
+            noise_rows=members.noise,
+            weak_rows=result.n_rows - int(members.sizes.sum()) - members.noise or None,
+            names=list(model.names) or None,
+            stability=None if result.stability is None else result.stability.tolist(),
+            moved_rows=None if result.moved_rows is None else result.moved_rows.tolist(),
             outliers=members.outliers + result.n_wild,
             skipped=result.skipped,
             wild_rows=result.n_wild,
@@ -68,7 +97,7 @@ class Summary:
 
 def dump_summary(summary: Summary) -> bytes:
     """The fields that only some runs have are left out where they are None."""
-    values = asdict(summary)
+    values = vars(summary)
     absent = {f.name for f in fields(summary) if f.default is None and values[f.name] is None}
     kept = {name: value for name, value in values.items() if name not in absent}
     return to_json({"format": "fcm-summary", **kept})
@@ -82,4 +111,5 @@ def parse_summary(name: str, data: bytes, k: int) -> Summary:
         stored.number(key, 0)
     stored.number("error", -sys.float_info.max)
     count = stored.part("auto_k").record(Count) if stored.has("auto_k") else None
-    return stored.record(Summary, auto_k=count)
+    labelled = stored.part("labelled").record(Labelled) if stored.has("labelled") else None
+    return stored.record(Summary, auto_k=count, labelled=labelled)

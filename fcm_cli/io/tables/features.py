@@ -154,6 +154,13 @@ class Features:
                     return self.categories
         return range(len(self.fields))
 
+    def has_a_say(self, batch: Batch) -> Bools:
+        """The rows whose weight is not 0. Labelling needs no weights, so bad ones do not count."""
+        with suppress(BadCell, pa.ArrowException):
+            if self.weights is not None:
+                return np.asarray(self.numbers.parse(batch.column(self.weights)) != 0)
+        return np.ones(len(batch), bool)
+
     def points(self, batch: Batch) -> Points:
         weights = None
         if self.weights is not None:

@@ -27,7 +27,7 @@ EXPORTED_INDEX = re.compile(
     r"|index|idx|row|row ?names?|level 0|index level \d+|unnamed \d+( \d+)?"
 )
 YEAR = re.compile(r"(.* )?(year|yr)( .*)?")
-OWN_COLUMNS = re.compile(r"(cluster|membership|distance|outlier|u_\d+|u_noise)")
+OWN_COLUMNS = re.compile(r"(cluster|cluster_name|membership|distance|outlier|u_\d+|u_noise)")
 LABEL = re.compile(
     r"((is|has|true|class|target|ground) )?(class|classes|label|labels|target|response|outcome|"
     r"truth|churn|churned|attrition|exited|survived|fraud|diagnosis|species)"

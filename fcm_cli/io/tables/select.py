@@ -104,6 +104,22 @@ def select_given(
     return Selection(features, {name: reasons.get(name, "not in the start") for name in unused})
 
 
+def features_if_changed(
+    table: Table, earlier: Sequence[str], asked: ColumnSettings
+) -> tuple[str, ...]:
+    """The features that the settings make of the `earlier` ones; none if those stay as they are."""
+    if not (asked.columns or asked.include or asked.exclude):
+        return ()
+    fields = fields_of(table)
+    names = [*(_expanded(table, fields, asked.columns) if asked.columns else earlier)]
+    names += _expanded(table, fields, asked.include)
+    excluded = {name.casefold() for name in _expanded(table, fields, asked.exclude)}
+    kept = {name.casefold(): name for name in names if name.casefold() not in excluded}
+    if not kept:
+        raise FcmError("No feature is left.", "Check `columns` and `exclude`.")
+    return () if kept.keys() == {name.casefold() for name in earlier} else tuple(kept.values())
+
+
 def features_of_centers(table: Table, columns: Sequence[str]) -> tuple[list[str], list[int]]:
     """The features and categories behind a centers table, in which `plan=basic` is a share."""
     owners = {}

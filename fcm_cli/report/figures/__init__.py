@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.run_reader import Run
-from fcm_cli.report.figures import centers, count, error, memberships, moves, scatter
+from fcm_cli.report.figures import centers, count, error, memberships, moves, profiles, scatter
 from fcm_cli.report.figures.style import Drawing
 
 WIDE, HALF = (9.0, 6.0), (4.5, 3.0)  # in inches
@@ -21,19 +22,44 @@ class Figure:
         return self.size[0] > HALF[0]
 
 
-def figures_of(run: Run) -> list[Figure]:
-    """In the page's order. The first is the main figure."""
+def figures_of(run: Run) -> dict[str, Figure]:
+    """By name, in the page's order. The first is the main figure."""
     clusters, columns = centers.profile_grid(run)
-    legend = "Orange is above the mean of all rows, and purple is below it."
+    legend = "Each cluster's means. Orange is above that of all rows, and purple is below it."
     if len(clusters) < run.model.k or len(columns) < run.model.centers.shape[1]:
         legend += " Only the largest clusters and the most telling columns are shown."
-    found = [
-        Figure("The rows", "Each number marks a center.", scatter.draw, WIDE),
-        Figure("Center profiles", legend, centers.draw, (9.0, 1.0 + 0.35 * max(3, len(columns)))),
-    ]
+    rows = Figure("The rows", "Each number marks the middle of a cluster.", scatter.draw, WIDE)
+    heat_map = Figure(
+        "What sets them apart", legend, centers.draw, (9.0, 1.2 + 0.35 * max(3, len(columns)))
+    )
+    found = {"scatter": rows, "centers": heat_map}
+    if profiles.positions(run):
+        size = 9.0, 1.0 + 1.9 * profiles.grid(run)[0]
+        lines = Figure(
+            "Profiles", "Each line is a row, and the red one is the center.", profiles.draw, size
+        )
+        has_axes = run.streamed is not None and run.streamed.drawn is not None
+        found = (
+            {"scatter": rows, "profiles": lines}
+            if has_axes
+            else {"profiles": lines, "scatter": rows}
+        )
+    found["memberships"] = Figure("Spread of memberships", "Each row's largest.", memberships.draw)
     if run.summary.auto_k:
-        found.append(Figure("The number of clusters", "What decided it, at each k.", count.draw))
-        found.append(Figure("The search for k", "Its splits, merges and deletions.", moves.draw))
-    found.append(Figure("E by iteration", "The error that the fit lowers.", error.draw))
-    found.append(Figure("Spread of memberships", "Each row's largest.", memberships.draw))
+        found["count"] = Figure("The number of clusters", "What decided it, at each k.", count.draw)
+        found["moves"] = Figure("The search for k", "Its splits, merges and deletions.", moves.draw)
+    found["error"] = Figure("E by iteration", "The error that the fit lowers.", error.draw)
     return found
+
+
+def figure_named(run: Run, name: str | None) -> Figure:
+    """Profiles and the heat map are drawn on request even where the page shows the other."""
+    found = figures_of(run)
+    if run.model.encoding.measures:
+        found.setdefault(
+            "profiles", Figure("", "", profiles.draw, (9.0, 1.0 + 1.9 * profiles.grid(run)[0]))
+        )
+    found.setdefault("centers", Figure("", "", centers.draw, WIDE))
+    if name is not None and name not in found:
+        raise FcmError(f"This run has no figure '{name}'. It has: {', '.join(found)}.")
+    return found[name or next(iter(found))]

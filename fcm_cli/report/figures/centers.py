@@ -1,12 +1,12 @@
-"""A heat map of the centers, against the mean of all rows."""
+"""A heat map of the clusters' means, against the mean of all rows."""
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from fcm_cli.io.store.run_reader import Run
-from fcm_cli.report.explanation import spreads, standing
 from fcm_cli.report.figures.style import label
-from fcm_cli.report.words import figure
+from fcm_cli.report.traits import FeatureTable
+from fcm_cli.report.words import figure, percent
 
 PROFILE_COLUMNS, PROFILE_CLUSTERS = 16, 60
 
@@ -14,18 +14,25 @@ PROFILE_COLUMNS, PROFILE_CLUSTERS = 16, 60
 def profile_grid(run: Run) -> tuple[list[int], list[int]]:
     """The largest clusters, and the columns in which the centers differ most."""
     clusters = np.argsort(-np.array(run.summary.sizes), kind="stable")[:PROFILE_CLUSTERS]
-    columns = np.argsort(-np.ptp(standing(run), axis=0), kind="stable")[:PROFILE_COLUMNS]
+    columns = np.argsort(-np.ptp(FeatureTable.of(run).scores, axis=0), kind="stable")[
+        :PROFILE_COLUMNS
+    ]
     return sorted(clusters.tolist()), sorted(columns.tolist())
 
 
 def draw(run: Run, axes: Axes) -> None:
     clusters, columns = profile_grid(run)
-    scores = standing(run)[np.ix_(clusters, columns)].T
+    table = FeatureTable.of(run)
+    scores = table.scores[np.ix_(clusters, columns)].T
     image = axes.imshow(
         scores, cmap="PuOr_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none"
     )
+    titles = [label(run.model.title(cluster)) for cluster in clusters]
     axes.set_xticks(
-        range(len(clusters)), map(str, clusters), size=10 if len(clusters) < 25 else 6.5
+        range(len(clusters)),
+        titles,
+        rotation=20 if run.model.names else 0,
+        size=10 if len(clusters) < 25 else 6.5,
     )
     axes.set_yticks(
         range(len(columns)),
@@ -36,7 +43,9 @@ def draw(run: Run, axes: Axes) -> None:
     axes.spines[:].set_visible(False)
     axes.figure.colorbar(image, label="deviations", aspect=12, pad=0.02)
     for (y, x), score in np.ndenumerate(scores) if len(clusters) <= 10 else ():
-        text = figure(run.model.centers[clusters[x], columns[y]], spreads(run)[columns[y]], 3)
+        mean = table.means[clusters[x], columns[y]]
+        is_level = columns[y] >= len(run.model.encoding.numbers)
+        text = percent(mean) if is_level else figure(mean, table.spreads[columns[y]], 3)
         axes.text(
             x,
             y,

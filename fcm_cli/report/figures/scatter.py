@@ -2,14 +2,20 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_rgb
+from matplotlib.lines import Line2D
 
-from fcm_cli.core.arrays import Floats, squared_norms
+from fcm_cli.core.arrays import Floats, Ints, squared_norms
+from fcm_cli.core.clustering.pivot import ClusterSums
+from fcm_cli.core.data.names import words_of
 from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.steps.places import LATITUDE
 from fcm_cli.core.search.components import principal_axes
 from fcm_cli.io.store.run_reader import Run
-from fcm_cli.report.figures.style import GREY, cluster_styles, label
+from fcm_cli.report.figures.style import GREY, cluster_styles, label, shades
 from fcm_cli.report.words import percent
+
+LEGEND_CLUSTERS = 24
+LEAST_PIXELS = 100
 
 
 def plane(run: Run) -> tuple[Floats, Floats, list[str]]:
@@ -53,33 +59,100 @@ def _axis_name(encoding: Encoding, column: int) -> str:
 
 
 def draw(run: Run, axes: Axes) -> None:
-    rows, centers, titles = plane(run)
-    labels, k = run.labels, run.model.k
-    strength = labels.memberships.max(axis=0)
-    size = float(np.clip(12_000 / len(rows), 7, 30))
-    for index, (colour, marker) in enumerate(cluster_styles(run)):
-        own = labels.cluster == index
-        shades = np.tile([*to_rgb(colour), 0], (own.sum(), 1))
-        shades[:, 3] = 0.1 + 0.85 * strength[own] ** 2
-        axes.scatter(
-            rows[own, 0], rows[own, 1], size, shades, marker=marker, linewidths=0, rasterized=True
-        )
+    chosen = run.streamed.drawn if run.streamed else None
+    if chosen:
+        rows, cluster, strength = chosen.places, chosen.cluster, chosen.membership
+        titles, outlier = list(map(label, chosen.names)), cluster < 0
+        centers = ClusterSums.of(run.model.k, cluster, rows).means[:-1]
+    else:
+        rows, centers, titles = plane(run)
+        cluster, strength = run.labels.cluster, run.labels.memberships.max(axis=0)
+        outlier = run.labels.outlier
+
+    styles = cluster_styles(run)
+    is_image = chosen is not None and _is_image(rows)
+    if is_image:
+        _draw_image(axes, rows, cluster, strength, styles)
+    else:
+        size = float(np.clip(12_000 / max(len(rows), 1), 4, 30))
+        for index, (colour, marker) in enumerate(styles):
+            own = cluster == index
+            colours = shades(colour, strength[own])
+            axes.scatter(
+                rows[own, 0],
+                rows[own, 1],
+                size,
+                colours,
+                marker=marker,
+                linewidths=0,
+                rasterized=True,
+            )
+            _mark_center(axes, centers[index], index, colour, 11 if len(styles) <= 12 else 7)
+        if outlier.any():
+            x, y = rows[outlier].T
+            axes.scatter(x, y, size, GREY, marker="x", linewidths=0.8, rasterized=True)
+    if is_image or run.model.names or outlier.any():
+        _legend(axes, run, styles if is_image or run.model.names else [], bool(outlier.any()))
+    axes.set(xlabel=titles[0], ylabel=titles[1])
+    if chosen and words_of(chosen.names[1]) == "row":
+        axes.invert_yaxis()
+    if is_image or LATITUDE.search(words_of(titles[1])):
+        axes.set_aspect("equal")
+    shown = f"{len(rows):,} of {run.summary.rows_fitted:,} rows"
+    axes.set_title(
+        f"{shown}; paler rows have a lower membership", loc="left", size=10, color="#444444"
+    )
+
+
+def _mark_center(axes: Axes, place: Floats, cluster: int, colour: str, font: int) -> None:
+    if not np.isnan(place).any():
         box = {
             "boxstyle": "circle,pad=0.25",
             "facecolor": "white",
             "edgecolor": colour,
             "linewidth": 1.5,
         }
-        font = 11 if k <= 12 else 7
-        x, y = centers[index]
-        axes.text(x, y, str(index), size=font, weight="bold", ha="center", va="center", bbox=box)
-    axes.update_datalim(centers)
-    if labels.outlier.any():
-        x, y = rows[labels.outlier].T
-        axes.scatter(x, y, size, GREY, marker="x", linewidths=0.8, rasterized=True, label="outlier")
-        axes.legend(loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)
-    axes.set(xlabel=titles[0], ylabel=titles[1])
-    shown = f"{len(rows):,} of {run.summary.rows_fitted:,} rows"
-    axes.set_title(
-        f"{shown}; paler rows have a lower membership", loc="left", size=10, color="#444444"
+        axes.text(
+            place[0],
+            place[1],
+            str(cluster),
+            size=font,
+            weight="bold",
+            ha="center",
+            va="center",
+            bbox=box,
+        )
+        axes.update_datalim([place])
+
+
+def _legend(axes: Axes, run: Run, styles: list[tuple[str, str]], has_outliers: bool) -> None:
+    keys = [(c, m, label(run.model.title(i))) for i, (c, m) in enumerate(styles[:LEGEND_CLUSTERS])]
+    if has_outliers:
+        keys.append((GREY, "x", "outlier"))
+    handles = [
+        Line2D([], [], color=colour, marker=marker, linestyle="") for colour, marker, _ in keys
+    ]
+    axes.legend(
+        handles, [key[2] for key in keys], loc="upper left", bbox_to_anchor=(1, 1), frameon=False
     )
+
+
+def _is_image(places: Floats) -> bool:
+    """Are these the pixels of a picture: whole, distinct, and filling much of their box?"""
+    if len(places) < LEAST_PIXELS or (places % 1).any():
+        return False
+    box = np.prod(np.ptp(places, axis=0) + 1)
+    return bool(len(places) > box / 5 and len(np.unique(places, axis=0)) == len(places))
+
+
+def _draw_image(
+    axes: Axes, places: Floats, cluster: Ints, strength: Floats, styles: list[tuple[str, str]]
+) -> None:
+    low, high = places.min(axis=0), places.max(axis=0)
+    x, y = (places - low).astype(int).T
+    image = np.zeros((y.max() + 1, x.max() + 1, 4))
+    for index, (colour, _) in enumerate(styles):
+        own = cluster == index
+        image[y[own], x[own]] = shades(colour, strength[own], faintest=0.35)
+    extent = (low[0] - 0.5, high[0] + 0.5, low[1] - 0.5, high[1] + 0.5)
+    axes.imshow(image, origin="lower", extent=extent, interpolation="nearest")

@@ -1,5 +1,6 @@
 """What the figures share. Numbers and marker shapes carry what colour alone would."""
 
+import colorsys
 import io
 import warnings
 from collections.abc import Callable
@@ -8,9 +9,10 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
-from fcm_cli.core.arrays import squared_norms
+from fcm_cli.core.arrays import Floats
 from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report.words import printable
 
@@ -48,10 +50,21 @@ def label(name: str) -> str:
 
 
 def cluster_styles(run: Run) -> list[tuple[str, str]]:
-    """A colour and a marker for each cluster. A colour returns as far from itself as it can."""
-    centers, chosen = run.model.clusters.centers, list[int]()
-    for center in centers:
-        gaps = np.full(len(COLOURS), np.inf)
-        np.minimum.at(gaps, np.array(chosen, int), squared_norms(centers[: len(chosen)] - center))
-        chosen.append(int(gaps.argmax()))
-    return [(COLOURS[colour], MARKERS[index % len(MARKERS)]) for index, colour in enumerate(chosen)]
+    """A colour and a marker for each cluster. No two clusters have the same colour."""
+    k = run.model.k
+    colours = list(COLOURS[:k])
+    if k > len(COLOURS):
+        # Steps of the golden angle keep hues apart, and three lightnesses part those that are near.
+        hues = ((0.58 + 0.381966 * index) % 1 for index in range(k))
+        colours = [
+            to_hex(colorsys.hls_to_rgb(h, (0.42, 0.3, 0.6)[i % 3], 0.75))
+            for i, h in enumerate(hues)
+        ]
+    return [(colour, MARKERS[index % len(MARKERS)]) for index, colour in enumerate(colours)]
+
+
+def shades(colour: str, memberships: Floats, faintest: float = 0.1) -> Floats:
+    """RGBA, paler for a lower membership."""
+    rgba = np.tile([*to_rgb(colour), 0], (len(memberships), 1))
+    rgba[:, 3] = faintest + (0.95 - faintest) * memberships**2
+    return rgba

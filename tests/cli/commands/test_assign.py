@@ -151,7 +151,8 @@ def test_training_shares_are_the_clusters_shares_of_the_weight():
     stored = json.loads(Path("run/model.json").read_text())["training"]["shares"]
     assert stored == pytest.approx(shares)
     shown = re.findall(r"% +(\d+)%", fcm("assign", "run", data).stderr)
-    assert list(map(int, shown)) == [round(100 * share) for share in shares]
+    rows = pd.read_csv("run/memberships.csv").cluster.value_counts(normalize=True).sort_index()
+    assert list(map(int, shown)) == [round(100 * share) for share in rows]
 
 
 def test_empty_weights_are_no_weights_beside_a_pandas_index():

@@ -28,7 +28,7 @@ from tests.helpers import (
 def test_explain_says_what_sets_a_cluster_apart():
     fcm("fit", PENGUINS, "-k", 3, "-o", "run")
     expected = (
-        "123 rows; high flipper_length_mm (217), high body_mass_g (5,085), low bill_depth_mm (15.0)"
+        "123 rows; high flipper_length_mm (217), low bill_depth_mm (15.0), high body_mass_g (5,076)"
     )
     assert expected in fcm("explain", "run").stdout
     clusters = json.loads(fcm("explain", "run", "--json").stdout)["clusters"]

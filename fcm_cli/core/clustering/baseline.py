@@ -1,0 +1,46 @@
+"""What rows are like as a model sees them: the training rows, and later ones to hold against them.
+
+Every row counts once here, whatever its weight, as it does in a feed.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.data.rows import added
+
+FEW_COLUMNS = 100  # these are described by their deciles, and more by their quartiles
+
+
+@dataclass(frozen=True)
+class Counts:
+    rows: float
+    placed: float  # rows that could be measured; the other fields count only these
+    outliers: float
+    sizes: Floats  # (k + 1,), the noise's last
+    missing: Floats  # cells, for each feature
+    unfamiliar: Floats  # likewise
+    sums: Floats  # for each encoded column
+    seen: Floats  # likewise
+    below: Floats  # (2, marks, encoded columns): values under each mark, and up to it
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return added(self, other)
+
+    @property
+    def means(self) -> Floats:
+        means: Floats = self.sums / np.maximum(self.seen, 1)
+        return means
+
+
+@dataclass(frozen=True)
+class Baseline:
+    marks: Floats  # (marks, encoded columns): quantiles of the training rows
+    counts: Counts
+
+
+def quantile_marks(encoded: Floats) -> Floats:
+    n_marks = 9 if encoded.shape[1] <= FEW_COLUMNS else 3
+    ranks = np.outer(np.arange(1, n_marks + 1) / (n_marks + 1), (~np.isnan(encoded)).sum(axis=0))
+    return np.nan_to_num(np.take_along_axis(np.sort(encoded, axis=0), ranks.astype(int), axis=0))

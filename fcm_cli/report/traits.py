@@ -1,0 +1,82 @@
+"""What sets each cluster apart in the features: the means of its rows, against those of all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.pivot import Pivot
+from fcm_cli.io.store.run_reader import Run
+from fcm_cli.report.words import figure, percent
+
+NOTABLE = 0.4  # deviations from the mean of all rows
+TRAITS = 3
+
+
+@dataclass(frozen=True)
+class Trait:
+    column: str
+    level: str  # "high" or "low"
+    value: float
+    overall: float
+    deviations: float
+    text: str
+
+
+@dataclass(frozen=True)
+class FeatureTable:
+    """Each array has a column for each readable name."""
+
+    means: Floats  # (k + 1, d), the last row for all clusters; NaN where a cluster has no value
+    scores: Floats  # (k, d), in deviations from all rows, after any logarithm
+    spreads: Floats  # (d,)
+
+    @classmethod
+    def of(cls, run: Run) -> "FeatureTable":
+        model, training, means = run.model, run.training, _means(run)
+        encoding, names = model.encoding, model.encoding.readable_names
+        deviations = np.where(
+            model.scaling.used & (training.deviation > 0), training.deviation, np.inf
+        )
+        encoded = (model.scaling.undo(model.clusters.centers) - training.mean) / deviations
+        spreads = encoding.readable_spreads(training.mean, training.deviation)
+        # A plain column is judged by its rows' means. Any other by the center, in its own space.
+        scores = np.nan_to_num((means[:-1] - means[-1]) / np.where(spreads > 0, spreads, np.inf))
+        is_changed = {encoding.columns[index] for index in encoding.transforms}
+        for column, name in enumerate(encoding.encoded_names):
+            if name in is_changed or (
+                encoding.row_scale != "none" and column < len(encoding.measures)
+            ):
+                scores[:, names.index(name, column)] = encoded[:, column]
+        return cls(means, scores, spreads)
+
+    def traits(self, run: Run, cluster: int) -> list[Trait]:
+        """Of a category, only the levels that are common in the cluster are named."""
+        encoding, scores, traits = run.model.encoding, self.scores[cluster], []
+        is_level = np.arange(len(scores)) >= len(encoding.numbers)
+        strengths = np.where(is_level, scores, np.abs(scores)) * ~np.isnan(self.means[cluster])
+        for column in np.argsort(-strengths, kind="stable")[:TRAITS]:
+            if strengths[column] >= NOTABLE:
+                name, level = (
+                    encoding.readable_names[column],
+                    "high" if scores[column] > 0 else "low",
+                )
+                value, overall = self.means[[cluster, -1], column].tolist()
+                text = f"{level} {name} ({figure(value, self.spreads[column])})"
+                if is_level[column]:
+                    text = f"{name} ({percent(value)})"
+                traits.append(Trait(name, level, value, overall, float(scores[column]), text))
+        return traits
+
+
+def _means(run: Run) -> Floats:
+    """A version 1 run stored none. Its memberships give them, or failing that its sample."""
+    if run.summary.labelled:
+        return np.array(run.summary.labelled.means, float)
+    means = Pivot.of(run.model, run.values, run.labels, run.labels.assigned).features.means
+    for outcome in run.streamed.outcomes if run.streamed else ():
+        if outcome.numbers and outcome.column in run.model.columns:
+            means[:, run.model.columns.index(outcome.column)] = (
+                outcome.numbers.means[:, 0] + outcome.offset
+            )
+    return means
