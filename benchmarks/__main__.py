@@ -12,6 +12,7 @@ from benchmarks.harness import Bench, hardware
 NAMES = (
     "real",
     "structure",
+    "watching",
     "wide",
     "iteration",
     "command",

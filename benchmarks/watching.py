@@ -1,0 +1,92 @@
+"""What stability costs, and whether `--fail-on-drift` tells sound feeds from broken ones."""
+
+import io
+import time
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.harness import SAMPLE_DATA, Figure, absent, fcm
+from benchmarks.mixtures import blobs
+from fcm_cli import FuzzyCMeans, api
+from fcm_cli.core.clustering import describe
+from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.parallel import threads
+from fcm_cli.core.settings import FitSettings, ReadSettings
+from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.table import Table
+
+SPENDING = ["purchases", "oneoff_purchases", "installment_purchases", "cash_advance"]
+MONEY = [*SPENDING, "balance", "credit_limit", "payments"]
+
+
+def stability_of(rows, k):
+    """Each cluster's, and the seconds that it took."""
+    original, seconds = describe.stability, []
+
+    def stamped(*arguments):
+        start, result = time.perf_counter(), original(*arguments)
+        seconds.append(time.perf_counter() - start)
+        return result
+
+    with threads(), mock.patch.object(describe, "stability", stamped):
+        result = api.cluster(Dataset.of(Points.of(rows)), FitSettings(k=k, measure_stability=True))
+    return result.stability, seconds[0]
+
+
+def drifts(model, feed):
+    table = Table(Frame.of("feed", feed), ReadSettings())
+    return bool(api.assign(model.model_, table, io.BytesIO(), keep=["none"]).changes)
+
+
+def measure(bench):
+    values, seconds = stability_of(blobs(1_000_000, 10, 10), 10)
+    yield Figure(
+        "Stability, separate blobs", f"{values.min():.2f} at least", "> 0.9", values.min() > 0.9
+    )
+    whole = fcm(
+        "fit", bench.blobs_csv(1_000_000, 10), "-k", 10, "-o", bench.scratch / "run"
+    ).seconds
+    share = seconds / (whole - seconds)
+    yield Figure("What it adds to `fit -o`, 1,000,000 × 10", f"{share:.0%}", "≤ 15%", share <= 0.15)
+    values, _ = stability_of(np.random.default_rng(0).normal(size=(5_000, 10)), 4)
+    work = "Stability, four cuts of a Gaussian in 10 columns"
+    yield Figure(work, f"{values.max():.2f} at most", "< 0.65", values.max() < 0.65)
+    _, seconds = stability_of(
+        pd.read_csv(SAMPLE_DATA / "iris.csv").to_numpy()[:, :4].astype(float), 3
+    )
+    yield Figure("Its time on Iris", f"{seconds:.2f} s", "< 1 s", seconds < 1)
+    yield from feeds(bench) if bench.tables else [absent("Drift", "the folder of real tables")]
+
+
+def feeds(bench):
+    def work(name):
+        return pd.read_csv(bench.real(f"work/{name}"))
+
+    cards, passed = work("cards"), 0
+    for seed in range(20):
+        half = cards.sample(frac=0.5, random_state=seed)
+        model, feed = FuzzyCMeans(4).fit(half), cards.drop(half.index)
+        passed += not drifts(model, feed)
+    yield Figure("Half of cards passes against the other", f"{passed} of 20", "20", passed == 20)
+
+    blank = feed.copy()
+    blank[np.arange(len(feed)) % 50 > 0] = np.nan
+    for name, fitted, broken in (
+        ("four spending columns zeroed", model, feed.assign(**dict.fromkeys(SPENDING, 0))),
+        ("money in thousands", model, feed.assign(**feed[MONEY] / 1000)),
+        ("98% of the rows blank", model, blank),
+        (
+            "rfm_june against rfm_december",
+            FuzzyCMeans(4).fit(work("rfm_december")),
+            work("rfm_june"),
+        ),
+    ):
+        fails = drifts(fitted, broken)
+        yield Figure(f"Drift: {name}", "fails" if fails else "passes", "fails", fails)
+    alarms = [n for n in ("telco", "cards", "flow") if drifts(FuzzyCMeans(4).fit(work(n)), work(n))]
+    yield Figure(
+        "Alarms on the training file: telco, cards, flow", str(len(alarms)), "0", not alarms
+    )
