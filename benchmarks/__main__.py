@@ -20,6 +20,7 @@ NAMES = (
     "seeding",
     "counting",
     "rules",
+    "rule_tables",
     "shapes",
     "large",
 )

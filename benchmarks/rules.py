@@ -14,8 +14,10 @@ from sklearn.model_selection import train_test_split
 from benchmarks.harness import SAMPLE_DATA, Figure, fcm, timed
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.events import ignore
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.rules.learning import learn
+from fcm_cli.core.rules.table.fitting import fit_rules
+from fcm_cli.core.rules.table.training_rows import training_rows
 from fcm_cli.core.settings import RuleSettings
 
 
@@ -24,13 +26,13 @@ class Rules:
         self.settings = RuleSettings(**settings)
 
     def fit(self, inputs, targets):
-        rows = np.column_stack([inputs, targets])
         with threads():
-            dataset = Dataset.of(Points.of(rows), seed=0)
-            self.rules = learn(dataset, 1, self.settings).rules
+            dataset = Dataset.of(Points.of(np.column_stack([inputs, targets])), seed=0)
+            rows = training_rows(dataset, 1, "partial", None, ignore)
+            self.predictor = fit_rules(rows, self.settings).predictor
 
     def predict(self, inputs):
-        return self.rules.predict(inputs)[:, 0]
+        return self.predictor.predict(inputs).values[:, 0]
 
 
 def tested(model, splits):

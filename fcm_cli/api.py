@@ -15,14 +15,12 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.names import match_names
-from fcm_cli.core.data.rows import Points, Rows
 from fcm_cli.core.errors import FcmError, Message, SettingsError
 from fcm_cli.core.events import Caution, Choice, Event, Listener, Peak, ignore
 from fcm_cli.core.prepare.choose import Prepared, prepare
-from fcm_cli.core.rules.errors import ErrorTable, error_table, residuals_on
-from fcm_cli.core.rules.learning import Learned, learn
-from fcm_cli.core.rules.model import Rules
-from fcm_cli.core.rules.training_rows import complete_rows
+from fcm_cli.core.rules.table import fitting
+from fcm_cli.core.rules.table.predictor import Predictor
+from fcm_cli.core.rules.table.training_rows import training_rows
 from fcm_cli.core.search.count.answer import coarser_level
 from fcm_cli.core.settings import (
     ColumnSettings,
@@ -43,6 +41,7 @@ from fcm_cli.io.tables.select import (
     features_if_changed,
     features_of_centers,
     select,
+    select_for_rules,
     select_given,
 )
 from fcm_cli.io.tables.table import Table
@@ -60,13 +59,6 @@ class Assignment:
     tally: Tally
     changes: list[Change]  # from the training rows
     doubts: list[Message]
-
-
-@dataclass(frozen=True)
-class RulesFit:
-    learned: Learned
-    n_rows: int
-    validation: dict[str, ErrorTable]  # by cross-validation, and on any test table
 
 
 def fit(
@@ -236,52 +228,41 @@ def fit_rules(
     columns: ColumnSettings,
     targets: Sequence[str],
     settings: RuleSettings,
-    missing: str = "drop",
+    missing: str = "partial",
     test: Table | None = None,
     listen: Listener = ignore,
-) -> RulesFit:
+) -> fitting.RulesFit:
     """Learn rules that predict the `targets` from the other columns."""
     table = backend.table
     targets = match_names(targets, table.columns, table.name)
-    for target in targets:
-        numbers, filled = table.counts[target]
-        if filled and not numbers:
-            raise FcmError(f"The target '{target}' holds no numbers, and rules predict numbers.")
-    inputs = select(table, columns, "partial", listen, targets).features
-    names = [*inputs.names, *targets]
+    features = select_for_rules(table, columns, targets, settings.classify, missing, listen)
     if test:
-        Features.named(test, names, missing)  # fail before the work
+        Features.named(test, features.names, missing)  # fail before the work
+    raw = read_dataset(backend, features, settings.seed, ignore)
+    rows = training_rows(raw, len(targets), missing, table.asked.na, listen)
     features = Features.named(
-        table, names, "error" if missing == "error" else "partial", inputs.weights
+        test or table, rows.raw.columns, missing, None, rows.raw.categories, rows.na
     )
-
-    def read() -> Rows[Points]:
-        rows, weighted = backend.read(features), features.weights is not None
-        return complete_rows(rows, table.n_rows or 0, len(targets), weighted, listen)
-
-    dataset = Dataset.read(read, names, settings.seed)
-    learned = learn(dataset, len(targets), settings, listen)
-    validation = {"cross_validation": error_table(learned.held_out, targets)}
-    if test:
-        features = Features.named(test, [*learned.rules.inputs, *targets], missing)
-        blocks = (
-            block for batch in test.batches() for block in features.points(batch).blocks("drop")
-        )
-        if not (residuals := residuals_on(blocks, learned.stages)):
-            raise FcmError(f"{test.name} has no row with every input and target to test on.")
-        validation["test"] = error_table(residuals, targets)
-    return RulesFit(learned, dataset.statistics.n_rows, validation)
+    result = fitting.fit_rules(rows, settings, listen)
+    if not test:
+        return result
+    scores = fitting.scores_on(result, map(features.points, test.batches()), missing)
+    if scores is None:
+        raise FcmError(f"{test.name} has no row with inputs and a target to test on.")
+    return replace(result, validation=result.validation | {"test": scores})
 
 
 def predict(
-    rules: Rules,
+    predictor: Predictor,
     table: Table,
     out: IO[bytes],
     form: str = "csv",
     keep: Sequence[str] = ("all",),
-    missing: str = "drop",
+    missing: str = "partial",
     listen: Listener = ignore,
 ) -> PredictionTally:
     """Stream a table with its predictions to `out`."""
-    features = Features.named(table, rules.inputs, missing)
-    return write_predictions(out, form, rules, table, features, kept_columns(table, keep), listen)
+    encoding, na = predictor.inputs.encoding, predictor.inputs.na
+    features = Features.named(table, encoding.columns, missing, None, encoding.categories, na)
+    kept = kept_columns(table, keep)
+    return write_predictions(out, form, predictor, table, features, kept, listen)

@@ -11,6 +11,8 @@ MAX_TRANSPOSED_CELLS = 50_000_000
 MAX_GRID_NODES = 1 << 20
 MAX_MATRIX_CELLS = 1 << 24  # all clusters' d × d matrices together
 MAX_RULES = 500
+READABLE_RULES, READABLE_CONDITIONS = 8, 4
+MAX_CLASSES = 50
 MAX_RULE_TERMS = 5_000  # rules × (inputs + 1)
 
 # Within these, a scaled, squared and weighted value still fits a float.

@@ -14,7 +14,7 @@ SHAPES = ("sphere", "ellipsoid", "gaussian", "auto")
 HULLS = ("sphere", "ellipsoid")
 STARTS = ("auto", "kmeans++", "random", "uniform", "mountain", "subtractive")
 METHODS = ("auto", "anneal", "density", "sweep")
-RULE_STARTS = ("subtractive", "mountain", "fcm")
+RULE_STARTS = ("auto", "subtractive", "mountain", "fcm", "tree")
 RULE_OUTPUTS = ("linear", "constant", "centers")
 
 # Each index, and whether more of it is better.
@@ -122,8 +122,11 @@ class CountSettings:
 class RuleSettings:
     k: int | None = None
     radius: float | None = None
-    init: str = "subtractive"
+    init: str = "auto"
     output: str = "linear"
+    readable: bool = False
+    classify: bool | None = None
+    transform: str = "auto"
     tune: int | None = None
     ridge: float | None = None
     scale: str = "range"

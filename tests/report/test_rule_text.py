@@ -47,4 +47,4 @@ def test_low_and_high_name_the_right_ends():
     fcm("rules", "fit", data, "--target", "y", *options)
     text = fcm("rules", "show", "rules.json").stdout
     rules = re.findall(r"x is ([a-z ]+) \(.*\n +THEN y = ([\d.]+)", text)
-    assert {level: round(float(y), -1) for level, y in rules} == {"very low": 100, "very high": 200}
+    assert {level: round(float(y), -1) for level, y in rules} == {"low": 100, "high": 200}

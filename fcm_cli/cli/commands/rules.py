@@ -9,7 +9,7 @@ from fcm_cli.cli import options as shared
 from fcm_cli.cli import types
 from fcm_cli.cli.options import Running
 from fcm_cli.cli.parsing import group, option, was_typed
-from fcm_cli.core.limits import MAX_RULES
+from fcm_cli.core.limits import MAX_RULES, READABLE_CONDITIONS, READABLE_RULES
 from fcm_cli.core.settings import (
     RULE_OUTPUTS,
     RULE_STARTS,
@@ -21,9 +21,9 @@ from fcm_cli.core.settings import (
 _model = click.argument("model", type=shared.INPUT)
 _missing = option(
     "--missing",
-    type=click.Choice(["drop", "error"]),
-    default="drop",
-    help="For a row with missing cells: leave it out, or stop.",
+    type=click.Choice(["partial", "drop", "error"]),
+    default="partial",
+    help="For a row with missing inputs: use the others, leave it out, or stop.",
 )
 
 
@@ -39,7 +39,30 @@ def rules() -> None:
 
 @rules.command()
 @shared.data
-@option("--target", type=types.names, required=True, metavar="COL[,COL]", help="What to predict.")
+@option(
+    "--target",
+    type=types.names,
+    required=True,
+    metavar="COL[,COL]",
+    help="What to predict: numbers, or one category.",
+)
+@option(
+    "--readable",
+    is_flag=True,
+    help=f"At most {READABLE_RULES} rules, each with a constant output and at most "
+    f"{READABLE_CONDITIONS} conditions.",
+)
+@option(
+    "--classify/--no-classify",
+    default=None,
+    help="Take the target's numbers as classes.  [default: if its name is class, label or such]",
+)
+@option(
+    "--transform",
+    type=click.Choice(["auto", "none"]),
+    default="auto",
+    help="`auto` takes the logarithm of skewed columns where validation gains by it.",
+)
 @option(
     "-k",
     "--clusters",
@@ -57,8 +80,8 @@ def rules() -> None:
 @option(
     "--init",
     type=click.Choice(RULE_STARTS),
-    default="subtractive",
-    help="Where the centers come from.",
+    default="auto",
+    help="Where the centers come from. `auto` is subtractive or tree, by validation.",
 )
 @option(
     "--output",
@@ -110,9 +133,17 @@ def fit(
     Examples:
       fcm rules fit mackey_glass_train.csv --target y -o rules.json
       fcm rules fit mackey_glass_train.csv --target y --radius 0.5 --tune 0 -o rules.json
+      fcm rules fit penguins.csv --target species --readable -o species.json
     """
     if settings.output == "centers" and was_typed("ridge"):
         raise click.UsageError("--ridge has nothing to act on with --output centers.")
+    for name in ("radius", "init", "output"):
+        if settings.readable and was_typed(name):
+            raise click.UsageError(f"--readable decides what --{name} would set.")
+    if settings.readable and (settings.k or 0) > READABLE_RULES:
+        raise click.UsageError(f"--readable gives at most {READABLE_RULES} rules. Lower -k.")
+    if settings.init == "tree" and settings.radius:
+        raise click.UsageError("--radius has nothing to act on with --init tree.")
 
     from fcm_cli import api
     from fcm_cli.cli.session import session
@@ -130,8 +161,8 @@ def fit(
             )
             job.display.stop()
             show_rules(job.screen, result)
-            file.write(dump_rules(result.learned.rules, result.validation))
-        job.ending |= {"rules": len(result.learned.rules.premises), **result.validation}
+            file.write(dump_rules(result.predictor, result.validation))
+        job.ending |= {"rules": len(result.predictor.shares), **result.validation}
 
 
 @rules.command()
@@ -169,7 +200,7 @@ def predict(
     reading: ReadSettings,
     running: Running,
 ) -> None:
-    """Add COL_predicted for each target, and `outlier` for rows far from the training data.
+    """Add COL_predicted, any class probabilities, `outlier` and the strongest `rule`.
 
     \b
     Example:

@@ -1,16 +1,31 @@
 """The summaries that the rules commands end with."""
 
-from fcm_cli.api import RulesFit
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.errors import counted
+from fcm_cli.core.rules.table.fitting import RulesFit
+from fcm_cli.core.rules.table.scores import Scores
 from fcm_cli.io.results.predictions import PredictionTally
 
 SOURCES = {"cross_validation": "held out by cross-validation", "test": "on the test file"}
-STAGE_NAMES = {"linear": "linear regression", "untuned": "rules, untuned", "tuned": "rules, tuned"}
+STAGE_NAMES = {
+    "baseline": "the commonest class",
+    "linear": "linear regression",
+    "untuned": "rules, untuned",
+    "tuned": "rules, tuned",
+    "full": "without --readable",
+}
+SCORES = {
+    "rmse": ("RMSE", ".4g"),
+    "ndei": ("NDEI", ".4g"),
+    "r2": ("R²", ".6f"),
+    "accuracy": ("accuracy", ".3f"),
+    "log_loss": ("log loss", ".3f"),
+    "auc": ("AUC", ".3f"),
+}
 
 
 def show_rules(screen: Screen, result: RulesFit) -> None:
-    rules, used = result.learned.rules, list(result.learned.stages)[-1]
+    rules = result.predictor.rules
     screen.say()
     screen.say(
         (f"{counted(len(rules.premises), 'rule')} from {counted(result.n_rows, 'row')}", "bold"),
@@ -18,21 +33,31 @@ def show_rules(screen: Screen, result: RulesFit) -> None:
     )
     for source, by_target in result.validation.items():
         for target, stages in by_target.items():
+            names = [SCORES[key][0] for key in stages[result.answer]]
             rows = [
-                [STAGE_NAMES[stage], f"{e.rmse:.4g}", _shown(e.ndei, ".4g"), _shown(e.r2, ".6f")]
-                for stage, e in stages.items()
+                [STAGE_NAMES[stage], *(_shown(value, key) for key, value in scores.items())]
+                for stage, scores in stages.items()
             ]
             screen.say()
             screen.say(f"{target}, {SOURCES[source]}:")
-            screen.table(["", "RMSE", "NDEI", "R²"], rows, list(stages).index(used))
-    if not result.learned.beats_linear:
+            screen.table(["", *names], rows, list(stages).index(result.answer))
+            if "full" in stages:
+                screen.say(_cost(stages[result.answer], stages["full"]))
+    if not result.beats_linear and "full" not in result.stages:
+        tried = f"Up to {counted(max(result.counts), 'rule')}" if result.counts else "The rules"
         screen.say()
         screen.say(
-            "A linear model is all that the data supports: rules are not clearly better. ",
+            f"{tried} did not clearly beat linear regression on these inputs. ",
             "It is kept, as a single rule."
-            if used == "linear"
+            if result.answer == "linear"
             else "The rules are built as you asked.",
         )
+
+
+def _cost(readable: Scores, full: Scores) -> str:
+    key = "accuracy" if "accuracy" in full else "r2"
+    cost = round((full[key] or 0) - (readable[key] or 0), 3)
+    return f"Being readable costs {f'{cost:.3f}' if cost > 0 else 'nothing'} in {SCORES[key][0]}."
 
 
 def show_predictions(screen: Screen, tally: PredictionTally) -> None:
@@ -42,5 +67,7 @@ def show_predictions(screen: Screen, tally: PredictionTally) -> None:
     screen.say((counted(tally.n_rows, "row"), "bold"), text)
 
 
-def _shown(value: float | None, style: str) -> str:
-    return "-" if value is None else format(value, style)
+def _shown(value: float | None, key: str) -> str:
+    if value is not None and key == "rmse" and 1e3 <= value < 1e12:
+        return f"{value:,.0f}"
+    return "-" if value is None else format(value, SCORES[key][1])

@@ -1,30 +1,30 @@
-"""A whole `rules fit`: validate on a sample, tune, and solve the outputs on all rows."""
+"""Learning rules: validate on a sample, tune, and solve the outputs on all rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, spans
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import Points, Rows, total
-from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Choice, Iteration, Listener, ignore
-from fcm_cli.core.limits import MAX_RULE_TERMS
 from fcm_cli.core.prepare.steps.scaling import Scaling
-from fcm_cli.core.rules.errors import Residuals
 from fcm_cli.core.rules.model import Rules
-from fcm_cli.core.rules.outputs import Form
+from fcm_cli.core.rules.outputs import Form, Normal
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
-from fcm_cli.core.rules.validation import FOLDS, Trial, Validation, Validator
+from fcm_cli.core.rules.validation import Trial, Validation, Validator
 from fcm_cli.core.search.seeding.subtractive import EXACT_ROWS
 from fcm_cli.core.settings import RuleSettings
 
-VALIDATION_ROWS = 3_000
-TUNING_ROWS = 6_000
-LEAST_ROWS = 2 * FOLDS
+# Validation takes more rows of a narrow table, and tuning twice as many. Tuned on housing.
+VALIDATION_CELLS, VALIDATION_ROWS = 100_000, (3_000, 8_000)
+FIRST_LOOK_ROWS, FIRST_LOOK_RULES, FIRST_LOOK_STEPS = 3_000, 4, 20
+LOCALITY = 0.2  # of readable rules; tuned on housing and concrete
 REACH_MARGIN = 1.25
 
 
@@ -32,69 +32,80 @@ REACH_MARGIN = 1.25
 class Learned:
     rules: Rules  # the answer: one of `stages`
     stages: dict[str, Rules]  # "linear", "untuned" and, after any steps, "tuned"
-    held_out: dict[str, Residuals]  # for each stage, by cross-validation
+    held_out: dict[str, Floats]  # each stage's predictions of `validated`, by cross-validation
+    validated: Points  # the targets
     beats_linear: bool
+    counts: list[int]  # of rules, as tried
 
 
 def learn(
     dataset: Dataset, n_targets: int, settings: RuleSettings, listen: Listener = ignore
 ) -> Learned:
-    """`dataset` holds complete rows: the inputs, then the targets."""
-    scaling = _fitting_space(dataset, n_targets, listen)
-    n_inputs = int(scaling.used.sum()) - n_targets
-    of_radius = Scaling.of(dataset, settings.scale)
-    stretch = scaling.spread[scaling.used] / of_radius.spread[scaling.used]
-    seeder = Seeder(settings, n_inputs, stretch, np.ptp(of_radius.box(dataset.statistics), axis=0))
+    """`dataset` holds complete, encoded rows: the inputs, then the targets."""
     if settings.k:
         dataset.search_sample(settings.k)  # refuses a k above the distinct rows
+    if settings.init == "auto":
+        settings = replace(settings, init="subtractive")
+    scaling = _fitting_space(dataset, n_targets)
+    n_rows = int(np.clip(VALIDATION_CELLS / len(dataset.columns), *VALIDATION_ROWS))
+    validator = _validator(dataset, scaling, n_targets, settings, n_rows, listen)
+    validation, seeder, few = validator.validation(), validator.seeder, validator.points
 
-    few = scaling.points(dataset.draw(VALIDATION_ROWS))
-    few = few[np.random.default_rng(settings.seed).permutation(len(few))]
-    blank = Form.blank(n_inputs, n_targets, settings.output == "linear")
-    validation = Validator(few, blank, seeder, listen).validation()
-
-    tuning, seeding = (scaling.points(dataset.draw(size)) for size in (TUNING_ROWS, EXACT_ROWS))
+    tuning, seeding = (scaling.points(dataset.draw(size)) for size in (2 * n_rows, EXACT_ROWS))
     if len(tuning) < dataset.statistics.n_rows:
         text = f"tuning on {counted(len(tuning), 'seeded row')}; the outputs are fitted on all"
         listen(Choice("sample", text, "seed"))
-    builder = _Builder(dataset, scaling, dataset.converted(scaling.points), tuning, seeding)
-    stages = {"linear": builder.linear_rule(n_inputs)}
+    builder = _Builder(dataset, scaling, tuning, seeding)
+    stages = {"linear": builder.linear_rule(seeder.n_inputs)}
     is_free = settings.output == "linear" and not (settings.k or settings.radius)
     if validation.beats_linear or not is_free:
-        stages |= builder.stages(seeder, blank, validation, listen)
+        stages |= builder.stages(seeder, validator.form, validation, listen)
         _announce(validation.best, len(stages["untuned"].premises), seeder, listen)
 
     residuals = {"linear": validation.linear_residuals, "untuned": validation.untuned.residuals}
     residuals |= {"tuned": validation.best.residuals} if validation.best.steps else {}
-    units, targets = scaling.spread[-n_targets:], few.values[:, n_inputs:]
-    held_out = {
-        name: Residuals.of(each * units, targets * units, few.weights)
-        for name, each in residuals.items()
-    }
+    targets = few.with_values(scaling.undo(few.values)[:, -n_targets:])
+    units = scaling.spread[-n_targets:]
+    held_out = {name: targets.values + each * units for name, each in residuals.items()}
     rules = list(stages.values())[-1]
-    return Learned(rules, stages, held_out, validation.beats_linear)
+    return Learned(rules, stages, held_out, targets, validation.beats_linear, validation.counts)
 
 
-def _fitting_space(dataset: Dataset, n_targets: int, listen: Listener) -> Scaling:
+def first_look(dataset: Dataset, n_targets: int, settings: RuleSettings) -> tuple[Floats, Points]:
+    """Held-out predictions of a few rules, briefly tuned, and the targets that they are of."""
+    scaling = _fitting_space(dataset, n_targets)
+    brief = replace(settings, k=FIRST_LOOK_RULES, tune=FIRST_LOOK_STEPS)
+    validator = _validator(dataset, scaling, n_targets, brief, FIRST_LOOK_ROWS, ignore)
+    few, residuals = validator.points, validator.validation().best.residuals
+    targets = few.with_values(scaling.undo(few.values)[:, -n_targets:])
+    return targets.values + residuals * scaling.spread[-n_targets:], targets
+
+
+def _validator(
+    dataset: Dataset,
+    scaling: Scaling,
+    n_targets: int,
+    settings: RuleSettings,
+    n_rows: int,
+    listen: Listener,
+) -> Validator:
+    n_inputs = int(scaling.used.sum()) - n_targets
+    of_radius = Scaling.of(dataset, settings.scale)
+    stretch = scaling.spread[scaling.used] / of_radius.spread[scaling.used]
+    seeder = Seeder(settings, n_inputs, stretch, np.ptp(of_radius.box(dataset.statistics), axis=0))
+    few = scaling.points(dataset.draw(n_rows))
+    few = few[np.random.default_rng(settings.seed).permutation(len(few))]
+    form = Form.blank(n_inputs, n_targets, settings.output == "linear")
+    if settings.readable:
+        form = replace(
+            form, limits=scaling.box(dataset.statistics)[:, n_inputs:], locality=LOCALITY
+        )
+    return Validator(few, form, seeder, listen)
+
+
+def _fitting_space(dataset: Dataset, n_targets: int) -> Scaling:
     """Inputs span 1 and targets deviate by 1, so that ridge and tuning have no units."""
-    statistics, columns = dataset.statistics, dataset.columns
-    if statistics.n_rows < LEAST_ROWS:
-        found = counted(statistics.n_rows, "complete row")
-        raise FcmError(
-            f"Rules need at least {LEAST_ROWS} rows, to be validated; there are {found}."
-        )
-    if len(columns) - n_targets >= MAX_RULE_TERMS // 10:
-        raise FcmError(
-            f"Rules take under {MAX_RULE_TERMS // 10} inputs.", "Choose some with `columns`."
-        )
-    constant = [name for name, varies in zip(columns, statistics.varies, strict=True) if not varies]
-    for name in columns[-n_targets:]:
-        if name in constant:
-            raise FcmError(f"The target '{name}' is constant, so there is nothing to predict.")
-    if len(constant) == len(columns) - n_targets:
-        raise FcmError("Every input is constant.", "Choose others with `columns`.")
-    if constant:
-        listen(Choice("skipped", f"{', '.join(constant)} (constant)", "columns"))
+    statistics = dataset.statistics
     spread = np.concatenate(
         [(statistics.high - statistics.low)[:-n_targets], statistics.deviation[-n_targets:]]
     )
@@ -105,7 +116,7 @@ def _announce(best: Trial, n_rules: int, seeder: Seeder, listen: Listener) -> No
     settings = seeder.settings
     if settings.k is None and best.k is not None:
         listen(Choice("rules", f"{n_rules}, by validation", "k"))
-    if settings.radius is None:
+    if settings.radius is None and settings.init != "tree":
         listen(Choice("radius", f"{seeder.radius(best.k):.4g}", "radius"))
     if settings.tune is None:
         listen(Choice("tuning", f"{best.steps} steps, by validation", "tune"))
@@ -117,7 +128,6 @@ def _announce(best: Trial, n_rules: int, seeder: Seeder, listen: Listener) -> No
 class _Builder:
     dataset: Dataset
     scaling: Scaling
-    rows: Rows[Points]
     tuning: Points
     seeding: Points
 
@@ -137,7 +147,7 @@ class _Builder:
         def finished(premises: Premises, ridge: float) -> Rules:
             coefficients = fixed
             if coefficients is None:
-                coefficients = self.rows.reduce(partial(form.equations, premises)).solve(ridge)
+                coefficients = form.solve(self._summed(partial(form.equations, premises)), ridge)
             return self._in_data_units(output, form, premises, coefficients)
 
         def go_on(step: int, error: float, _: Premises) -> bool:
@@ -151,7 +161,10 @@ class _Builder:
         return stages
 
     def _with_trend(self, form: Form) -> Form:
-        return replace(form, trend=self.rows.reduce(form.trend_equations).solve())
+        return replace(form, trend=self._summed(form.trend_equations).solve())
+
+    def _summed(self, equations: Callable[[Points], Normal]) -> Normal:
+        return self.dataset.rows.reduce(partial(_of_scaled, self.scaling, equations))
 
     def _in_data_units(
         self, output: str, form: Form, premises: Premises, coefficients: Floats
@@ -164,8 +177,6 @@ class _Builder:
             slopes = by_rule[:, 1:].transpose(0, 2, 1)
         values = by_rule[:, 0] + np.einsum("rtd,rd->rt", slopes, premises.centers)
 
-        tiles = (self.tuning[span] for span in spans(len(self.tuning), premises.tile_rows))
-        shares = total(premises.strengths(form.inputs(tile)) @ tile.weights for tile in tiles)
         names = [name for name, kept in zip(self.dataset.columns, used, strict=True) if kept]
         rules = Rules(
             tuple(names[:d]),
@@ -178,10 +189,13 @@ class _Builder:
             ),
             offset[d:] + values * spread[d:],
             slopes * spread[d:, None] / spread[:d],
-            shares / shares.sum(),
             statistics.low[used][:d],
             statistics.high[used][:d],
             reach=np.inf,
         )
         seen = offset[:d] + form.inputs(self.seeding) * spread[:d]
         return replace(rules, reach=REACH_MARGIN * float(rules.remoteness(seen).max()))
+
+
+def _of_scaled(scaling: Scaling, equations: Callable[[Points], Normal], points: Points) -> Normal:
+    return equations(scaling.points(points))

@@ -1,10 +1,10 @@
-"""A rule base (Takagi and Sugeno 1985) in the data's units: all that it takes to predict."""
+"""A rule base (Takagi and Sugeno 1985) on encoded inputs and targets."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, spans, squared_norms
+from fcm_cli.core.arrays import Bools, Floats, Ints, spans, squared_norms
 from fcm_cli.core.rules.premises import Premises
 
 MARGIN = 0.25  # of an input's training range; a row further out is an outlier
@@ -18,21 +18,24 @@ class Rules:
     premises: Premises
     values: Floats  # (r, t): each rule's output at its center
     slopes: Floats  # (r, t, d)
-    shares: Floats  # (r,): each rule's part in the training rows
     low: Floats  # (d,), of the training rows
     high: Floats
     reach: float  # the largest `remoteness` that is no outlier
 
     def predict(self, inputs: Floats) -> Floats:
-        """(n, t), with NaN where an input is missing. O(n r d) time."""
+        return self.fire(inputs)[0]
+
+    def fire(self, inputs: Floats) -> tuple[Floats, Ints]:
+        """The predictions, (n, t), and each row's strongest rule. O(n r d) time."""
         predictions = np.empty((len(inputs), len(self.targets)))
+        strongest = np.empty(len(inputs), int)
         for span in spans(len(inputs), self.premises.tile_rows):
             offsets = inputs[span].T - self.premises.centers[:, :, None]
             outputs = self.values[:, :, None] + self.slopes @ offsets
-            predictions[span] = np.einsum(
-                "rn,rtn->nt", self.premises.strengths(inputs[span]), outputs
-            )
-        return predictions
+            strengths = self.premises.strengths(inputs[span])
+            predictions[span] = np.einsum("rn,rtn->nt", strengths, outputs)
+            strongest[span] = strengths.argmax(axis=0)
+        return predictions, strongest
 
     def remoteness(self, inputs: Floats) -> Floats:
         """The distance to the nearest rule's center, in training ranges."""

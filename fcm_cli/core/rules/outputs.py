@@ -33,10 +33,21 @@ class Normal:
             self.gram + other.gram, self.moments + other.moments, self.weight + other.weight
         )
 
-    def solve(self, ridge: float = 0.0) -> Floats:
-        """Minimise the mean squared error plus `ridge` times the squared coefficients."""
-        penalty = max(ridge, LEAST_RIDGE) * self.weight * np.eye(len(self.gram))
-        return np.linalg.solve(self.gram + penalty, self.moments).astype(float)
+    def solve(self, ridge: float = 0.0, limits: Floats | None = None) -> Floats:
+        """Minimise the mean squared error plus `ridge` times the squared coefficients.
+
+        `limits` are the lowest and the highest coefficient for each target, (2, t).
+        """
+        gram = self.gram + max(ridge, LEAST_RIDGE) * self.weight * np.eye(len(self.gram))
+        solution = np.linalg.solve(gram, self.moments).astype(float)
+        if limits is not None:
+            from scipy.optimize import lsq_linear  # slow to import
+
+            root = np.linalg.cholesky(gram).T
+            for column, (low, high) in zip(solution.T, limits.T, strict=True):
+                if low < high and (column.min() < low or column.max() > high):
+                    column[:] = lsq_linear(root, root @ column, (low, high), "bvls").x
+        return solution
 
 
 @dataclass(frozen=True)
@@ -49,10 +60,20 @@ class Form:
     n_inputs: int
     linear: bool
     trend: Floats  # (terms, t)
+    # For constant outputs that are read aloud: their (2, t) limits, and how much it counts
+    # that each rule alone is near its own rows (Yen, Wang and Gillespie 1998).
+    limits: Floats | None = None
+    locality: float = 0.0
 
     @classmethod
     def blank(cls, n_inputs: int, n_targets: int, linear: bool) -> "Form":
         return cls(n_inputs, linear, np.zeros((1 + n_inputs if linear else 1, n_targets)))
+
+    def solve(self, equations: Normal, ridge: float) -> Floats:
+        if self.locality:  # strengths sum to 1, so a row of the Gram matrix sums to a rule's weight
+            gram = equations.gram + self.locality * np.diag(equations.gram.sum(axis=1))
+            equations = Normal(gram, (1 + self.locality) * equations.moments, equations.weight)
+        return equations.solve(ridge, None if self.limits is None else self.limits - self.trend)
 
     def inputs(self, points: Points) -> Floats:
         return points.values[:, : self.n_inputs]

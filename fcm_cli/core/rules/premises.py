@@ -7,6 +7,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats
 
+ANY_WIDTH = 1e9  # in ranges of the input: the rule has no condition on it
 LARGEST_LOG = 60.0  # keeps a term finite however far the row is
 
 

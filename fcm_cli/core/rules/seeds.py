@@ -9,8 +9,9 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES
+from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES, READABLE_CONDITIONS, READABLE_RULES
 from fcm_cli.core.rules.premises import Premises
+from fcm_cli.core.rules.tree import leaf_rules
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.seeding import mountain, subtractive
@@ -34,7 +35,7 @@ class Seeder:
     @property
     def most_rules(self) -> int:
         terms = self.n_inputs + 1 if self.settings.output == "linear" else 1
-        return min(MAX_RULES, MAX_RULE_TERMS // terms)
+        return min(READABLE_RULES if self.settings.readable else MAX_RULES, MAX_RULE_TERMS // terms)
 
     def radius(self, k: int | None) -> float:
         overlap = LINEAR_OVERLAP if self.settings.output == "linear" else 1
@@ -46,6 +47,9 @@ class Seeder:
             raise FcmError(
                 f"{k} rules are past the limit of {self.most_rules} for this table.", "Lower `k`."
             )
+        if self.settings.init == "tree":
+            most_conditions = READABLE_CONDITIONS if self.settings.readable else None
+            return leaf_rules(points, self.n_inputs, k or 1, most_conditions)
         radius = self.radius(k)
         centers = self._centers(points.with_values(points.values * self.stretch), k, radius)
         inputs, outputs = np.hsplit(centers / self.stretch, [self.n_inputs])

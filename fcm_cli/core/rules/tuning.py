@@ -9,10 +9,9 @@ from fcm_cli.core.arrays import Floats, spans
 from fcm_cli.core.data.rows import Points, total
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.rules.outputs import Form, Normal
-from fcm_cli.core.rules.premises import Premises, normalised
+from fcm_cli.core.rules.premises import ANY_WIDTH, Premises, normalised
 
 # Inputs span 1 here. Below an exponent of ½ the Gaussian has a cusp, and no gradient.
-CENTER_RANGE = (-1.5, 1.5)
 WIDTH_RANGE = (1e-3, 1e2)
 EXPONENT_RANGE = (0.6, 4.0)
 # A prior holds each parameter near its start. Tuned on Mackey-Glass and Friedman 1.
@@ -59,7 +58,7 @@ class Objective:
 
         coefficients, penalty = self.fixed, 0.0
         if coefficients is None:
-            coefficients = total(ordered_map(equations, range(len(tiles)))).solve(self.ridge)
+            coefficients = form.solve(total(ordered_map(equations, range(len(tiles)))), self.ridge)
             penalty = self.ridge * float((coefficients**2).sum())
         by_rule = coefficients.reshape(len(premises), -1, coefficients.shape[1]).transpose(0, 2, 1)
 
@@ -70,16 +69,33 @@ class Objective:
             residuals = blended - form.leftover(tile).T
             weighted = residuals * tile.weights / weight
             by_log_g = 2 * strengths[index] * np.einsum("tn,rtn->rn", weighted, outputs - blended)
+            error = (weighted * residuals).sum()
+            if form.locality:
+                own = ((outputs - form.leftover(tile).T) ** 2).sum(axis=1) * tile.weights / weight
+                mean = (strengths[index] * own).sum(axis=0)
+                by_log_g += form.locality * strengths[index] * (own - mean)
+                error += form.locality * mean.sum()
             factors = (by_log_g * premises.exponents[:, None]).astype(self.precision)[:, :, None]
             z[z == 0] = np.inf
             by_center = 2 * (np.divide(powers, z, out=z) @ factors)[:, :, 0] / premises.widths
             by_width = 2 * (powers @ factors)
             by_exponent = -(np.multiply(powers, logs, out=logs) @ factors).sum(axis=(1, 2))
-            error = (weighted * residuals).sum()
             return np.concatenate([[error], by_center.ravel(), by_width.ravel(), by_exponent])
 
         summed = total(ordered_map(error_and_gradient, range(len(tiles))))
         return float(summed[0]) + penalty, summed[1:]
+
+
+def _bounds(start: Premises, inputs: Floats) -> Floats:
+    """Centers stay within the rows, and a rule gains no condition that it started without."""
+    ends = []
+    for corner, width, exponent in zip(
+        (inputs.min(axis=0), inputs.max(axis=0)), WIDTH_RANGE, EXPONENT_RANGE, strict=True
+    ):
+        centers = np.broadcast_to(corner, start.centers.shape)
+        widths = np.where(start.widths >= ANY_WIDTH, ANY_WIDTH, width)
+        ends.append(flatten(Premises(centers, widths, np.full(len(start), exponent))))
+    return np.array(ends).T
 
 
 def tune(
@@ -108,10 +124,7 @@ def tune(
         if not go_on(done, error, premises):
             raise StopIteration
 
-    ranges = [CENTER_RANGE, np.log(WIDTH_RANGE), np.log(EXPONENT_RANGE)]
-    bounds = np.repeat(
-        np.array(ranges), [start.centers.size, start.centers.size, len(start)], axis=0
-    )
+    bounds = _bounds(start, objective.form.inputs(objective.points))
     found = minimize(
         in_logs,
         np.clip(origin, *bounds.T),

@@ -16,11 +16,13 @@ from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
 
-# Tuned on Mackey-Glass, Friedman 1 and diabetes.
+# Tuned on Mackey-Glass, Friedman 1, diabetes and housing.
 FOLDS = 3
-COUNTS = (2, 4, 8, 16)
+COUNTS = (2, 4, 8, 16, 32, 64)
+ALWAYS_TRIED, ROWS_PER_RULE = 16, 80  # more rules than the first need the second
 RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
 CHECKPOINTS = (10, 25, 50, 100, 200, 400)
+MOST_ROW_STEPS = 1_700_000  # a budget of time
 WORTHWHILE = 0.98  # more steps or rules must bring the held-out error below this share
 PATIENCE = 2
 RIDGE_PER_NOISE = 0.003
@@ -43,6 +45,7 @@ class Validation:
     untuned: Trial
     linear_residuals: Floats
     beats_linear: bool
+    counts: list[int]  # of rules, as tried
 
 
 @dataclass(frozen=True)
@@ -57,7 +60,7 @@ class _Fold:
         """On the held rows, for each ridge: (ridges, n, t)."""
         form, solutions = self.form, [self.fixed]
         if self.fixed is None:
-            solutions = list(map(form.equations(premises, self.train).solve, ridges))
+            solutions = list(map(partial(form.solve, form.equations(premises, self.train)), ridges))
         tiles = (self.held[span] for span in spans(len(self.held), premises.tile_rows))
         return np.concatenate(
             [
@@ -82,7 +85,8 @@ class Validator:
 
     def validation(self) -> Validation:
         settings = self.seeder.settings
-        counts: list[int | None] = [k for k in COUNTS if k <= self.seeder.most_rules] or [1]
+        most = min(self.seeder.most_rules, max(ALWAYS_TRIED, len(self.points) // ROWS_PER_RULE))
+        counts: list[int | None] = [k for k in COUNTS if k <= most] or [1]
         if settings.k or (settings.radius and settings.init == "subtractive"):
             counts = [settings.k]
         found: list[tuple[Trial, Trial]] = []
@@ -100,11 +104,9 @@ class Validator:
         best = _simplest_good([tuned for _, tuned in found])
         untuned = next(first for first, tuned in found if tuned is best)
 
-        weights = self.points.weights / self.points.weights.sum()
-        gains = (self._linear_residuals**2 - best.residuals**2).sum(axis=1)
-        standard_error = np.linalg.norm(weights * (gains - weights @ gains))
-        sure = weights @ gains > max(SURE_GAIN * standard_error, np.finfo(float).eps)
-        return Validation(best, untuned, self._linear_residuals, bool(sure))
+        sure = _is_surely_better(best.residuals, self._linear_residuals, self.points.weights)
+        tried = [tuned.k for _, tuned in found if tuned.k]
+        return Validation(best, untuned, self._linear_residuals, sure, tried)
 
     def _splits(self) -> Iterator[tuple[Points, Points]]:
         every = np.arange(len(self.points))
@@ -124,6 +126,10 @@ class Validator:
         if settings.ridge is None and settings.output != "centers":
             return RIDGES
         return (settings.ridge or 0.0,)
+
+    @property
+    def _checkpoints(self) -> tuple[int, ...]:
+        return tuple(steps for steps in CHECKPOINTS if steps * len(self.points) <= MOST_ROW_STEPS)
 
     def _fold(self, k: int | None, split: tuple[Points, Points]) -> _Fold:
         train, held = split
@@ -145,7 +151,7 @@ class Validator:
         steps = self.seeder.settings.tune
         if steps == 0:
             return trials
-        checkpoints = CHECKPOINTS if steps is None else (steps,)
+        checkpoints = self._checkpoints if steps is None else (steps,)
         # As a prior would set it: the more noise for each row, the more ridge.
         ridge = RIDGE_PER_NOISE * trials[0].error / len(self.points)
         ridge = ridge if len(self._ridges) > 1 else self._ridges[0]
@@ -186,6 +192,15 @@ class Validator:
 def _errors(residuals: Floats, weights: Floats) -> Floats:
     errors: Floats = (residuals**2).sum(axis=-1) @ weights / weights.sum()
     return errors
+
+
+def _is_surely_better(residuals: Floats, other: Floats, weights: Floats) -> bool:
+    """With long tails a few rows make the squared gain unsure, so the absolute one counts too."""
+    weights = weights / weights.sum()
+    gains = np.array([(abs(other) ** power - abs(residuals) ** power).sum(1) for power in (2, 1)])
+    means = gains @ weights
+    standard_errors = np.linalg.norm(weights * (gains - means[:, None]), axis=1)
+    return bool(means[0] > np.finfo(float).eps and (means > SURE_GAIN * standard_errors).any())
 
 
 def _simplest_good(trials: list[Trial]) -> Trial:

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fcm_cli.core.data.rows import added, total
 from fcm_cli.core.events import Listener
-from fcm_cli.core.rules.model import Rules
+from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.io.results.passthrough import beside_input
 from fcm_cli.io.results.write import write_tables
 from fcm_cli.io.tables.batch import Batch
@@ -20,7 +20,7 @@ from fcm_cli.io.tables.table import Table
 @dataclass(frozen=True)
 class PredictionTally:
     n_rows: int
-    lacking: int  # rows without an input, and so without a prediction
+    lacking: int  # rows with too few inputs for a prediction
     outliers: int
 
     def __add__(self, other: "PredictionTally") -> "PredictionTally":
@@ -30,23 +30,28 @@ class PredictionTally:
 def write_predictions(
     out: IO[bytes],
     form: str,
-    rules: Rules,
+    predictor: Predictor,
     table: Table,
     features: Features,
     keep: Sequence[str],
     listen: Listener,
 ) -> PredictionTally:
     def predicted(batch: Batch) -> tuple[pa.Table, PredictionTally]:
-        inputs = features.values(batch)
-        lacking = np.isnan(inputs).any(axis=1)
-        inputs[lacking] = rules.low
-        outliers = rules.outliers(inputs) & ~lacking
+        found = predictor.predict(features.values(batch), features.missing)
+        names, classes = predictor.targets.encoding.columns, predictor.targets.classes
+        headers, cells = [f"{name}_predicted" for name in names], list(found.values.T)
+        if classes:
+            headers += [f"p_{names[0]}={level}" for level in classes]
+            cells.insert(0, np.array(classes)[found.values.argmax(axis=1)])
+        headers, cells = (
+            [*headers, "outlier", "rule"],
+            [*cells, found.outliers, found.strongest + 1],
+        )
+        arrays = [pa.array(each, mask=~found.made) for each in cells]
         columns = {
-            pa.field(f"{target}_predicted", pa.float64()): pa.array(column, mask=lacking)
-            for target, column in zip(rules.targets, rules.predict(inputs).T, strict=True)
+            pa.field(name, each.type): each for name, each in zip(headers, arrays, strict=True)
         }
-        columns[pa.field("outlier", pa.bool_())] = pa.array(outliers, mask=lacking)
-        tally = PredictionTally(len(batch), int(lacking.sum()), int(outliers.sum()))
+        tally = PredictionTally(len(batch), int((~found.made).sum()), int(found.outliers.sum()))
         return beside_input(batch, keep, columns, features.untyped), tally
 
     return total(

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 D = TypeVar("D", bound="DataclassInstance")
 
-VERSIONS = {"fcm-model": 2, "fcm-rules": 1}  # the newest of each kind, which is the one written
+VERSIONS = {"fcm-model": 2, "fcm-rules": 2}  # the newest of each kind, which is the one written
 KINDS = {
     "fcm-model": "a cluster model, which `fcm assign` takes",
     "fcm-rules": "a rules model, which `fcm rules predict` and `fcm rules show` take",

@@ -6,7 +6,7 @@ import numpy as np
 
 from fcm_cli.core.limits import MAX_MAGNITUDE, MIN_MAGNITUDE
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.prepare.preparation import Preparation
+from fcm_cli.core.prepare.preparation import Codes, Preparation
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.prepare.steps.transforms import Asinh, Log, Transform
@@ -20,10 +20,23 @@ TINY = np.finfo(float).tiny
 
 
 def preparation_fields(preparation: Preparation) -> dict[str, object]:
-    encoding, names, fences = preparation.encoding, preparation.encoding.columns, preparation.fences
+    return {
+        "na": preparation.na,
+        "fences": fence_rows(preparation.fences),
+        "steps": steps_of(preparation.encoding, preparation.codes),
+        "scaling": asdict(preparation.scaling),
+    }
+
+
+def fence_rows(fences: Fences | None) -> object:
+    return fences and np.clip([fences.low, fences.high], -NO_FENCE, NO_FENCE)
+
+
+def steps_of(encoding: Encoding, codes: Codes) -> list[dict[str, object]]:
+    names = encoding.columns
     steps: list[dict[str, object]] = []
-    for index, codes in preparation.codes.items():
-        steps.append({"step": "codes", "column": names[index], "values": codes})
+    for index, values in codes.items():
+        steps.append({"step": "codes", "column": names[index], "values": values})
     for index, transform in encoding.transforms.items():
         steps.append({"step": transform.name, "column": names[index], **asdict(transform)})
     if encoding.row_scale != "none":
@@ -32,20 +45,30 @@ def preparation_fields(preparation: Preparation) -> dict[str, object]:
         steps.append({"step": "place", "column": names[latitude], "longitude": names[longitude]})
     for index, category in encoding.categories.items():
         steps.append({"step": "category", "column": names[index], **asdict(category)})
-    return {
-        "na": preparation.na,
-        "fences": fences and np.clip([fences.low, fences.high], -NO_FENCE, NO_FENCE),
-        "steps": steps,
-        "scaling": asdict(preparation.scaling),
-    }
+    return steps
 
 
 def parse_preparation(fields: Fields, columns: tuple[str, ...]) -> Preparation:
     """Version 1 has the scaling alone."""
+    encoding, codes = parse_steps(fields, columns)
+    scaling = _parse_scaling(fields.part("scaling"), len(encoding.groups))
+    na = fields.texts("na") if fields.has("na") else None
+    return Preparation(encoding, scaling, parse_fences(fields, len(columns)), codes, na)
+
+
+def parse_fences(fields: Fields, n_columns: int) -> Fences | None:
+    if not fields.has("fences"):
+        return None
+    return Fences(*fields.array("fences", 2, n_columns, high=NO_FENCE))
+
+
+def parse_steps(
+    fields: Fields, columns: tuple[str, ...], key: str = "steps"
+) -> tuple[Encoding, Codes]:
     places_of = {name: index for index, name in enumerate(columns)}
     codes, categories, places, row_scale = {}, {}, [], "none"
     transforms: dict[int, Transform] = {}
-    for step in fields.parts("steps", may_be_empty=True) if fields.version > 1 else ():
+    for step in fields.parts(key, may_be_empty=True) if fields.version > 1 else ():
         kind = step.choice("step", STEPS)
         if kind == "row_scale":
             row_scale = step.choice("name", ROW_SCALES)
@@ -65,14 +88,7 @@ def parse_preparation(fields: Fields, columns: tuple[str, ...]) -> Preparation:
     taken = [*transforms, *categories, *(index for pair in places for index in pair)]
     if len(set(taken)) < len(taken):
         raise fields.damaged("a column has two steps that exclude each other")
-
-    encoding = Encoding(columns, transforms, categories, places, row_scale)
-    scaling = _parse_scaling(fields.part("scaling"), len(encoding.groups))
-    fences = None
-    if fields.has("fences"):
-        fences = Fences(*fields.array("fences", 2, len(columns), high=NO_FENCE))
-    na = fields.texts("na") if fields.has("na") else None
-    return Preparation(encoding, scaling, fences, codes, na)
+    return Encoding(columns, transforms, categories, places, row_scale), codes
 
 
 def _parse_scaling(fields: Fields, n_columns: int) -> Scaling:

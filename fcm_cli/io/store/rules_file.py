@@ -1,14 +1,21 @@
 """The rules model. docs/files.md describes its fields."""
 
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
 from fcm_cli.core.limits import MAX_MAGNITUDE, MAX_RULES, MIN_MAGNITUDE
+from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.premises import Premises
+from fcm_cli.core.rules.table.classes import LIMIT, Calibration
+from fcm_cli.core.rules.table.filler import Filler
+from fcm_cli.core.rules.table.predictor import Predictor
+from fcm_cli.core.rules.table.variables import Inputs, Targets
 from fcm_cli.core.settings import RULE_OUTPUTS
 from fcm_cli.io.store.json_file import Fields, versioned
+from fcm_cli.io.store.preparation_file import fence_rows, parse_fences, parse_steps, steps_of
 from fcm_cli.io.store.run_folder import MODEL
 from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
 
@@ -16,37 +23,100 @@ KIND = "fcm-rules"
 LARGEST = MAX_MAGNITUDE**3
 
 
-def dump_rules(rules: Rules, validation: object) -> bytes:
-    premises = rules.premises
+def dump_rules(predictor: Predictor, validation: object) -> bytes:
+    rules, inputs, targets = predictor.rules, predictor.inputs, predictor.targets
+    filler, means = inputs.filler, predictor.means
+    if filler is None or means is None:
+        raise ValueError("Rules that were read from version 1 are not written again.")
     columns = {
-        "center": premises.centers,
-        "width": premises.widths,
-        "exponent": premises.exponents,
+        "center": rules.premises.centers,
+        "width": rules.premises.widths,
+        "exponent": rules.premises.exponents,
         "value": rules.values,
         "slopes": rules.slopes,
-        "share": rules.shares,
+        "share": predictor.shares,
+        "mean": means,
     }
+    training = asdict(filler) | {"low": rules.low, "high": rules.high, "reach": rules.reach}
     return versioned(
         KIND,
         {
-            "inputs": rules.inputs,
-            "targets": rules.targets,
+            "inputs": inputs.encoding.columns,
+            "targets": targets.encoding.columns,
             "output": rules.output,
+            "na": inputs.na,
+            "fences": fence_rows(inputs.fences),
+            "steps": steps_of(inputs.encoding, inputs.codes),
+            "target_steps": steps_of(targets.encoding, {}),
+            "terms": rules.inputs,
+            "calibration": targets.calibration,
             "rules": [
-                {key: part[i] for key, part in columns.items()} for i in range(len(premises))
+                {key: part[index] for key, part in columns.items()}
+                for index in range(len(rules.premises))
             ],
-            "training": {"low": rules.low, "high": rules.high, "reach": rules.reach},
+            "training": training | {"quintiles": predictor.quintiles, "targets": targets.seen},
             "validation": validation,
         },
     )
 
 
-def read_rules(source: str) -> Rules:
+def read_rules(source: str) -> Predictor:
     if source != STDIN and Path(source).is_dir():
         source = str(Path(source, MODEL))  # to say what a run folder holds
     fields = Fields.of_kind(KIND, display_name(source), read_bytes(source))
-    inputs, targets, rules = fields.names("inputs"), fields.names("targets"), fields.parts("rules")
-    if len(rules) > MAX_RULES:
+    inputs, targets, parts = _inputs(fields), _targets(fields), fields.parts("rules")
+    rules = _rules(fields, inputs.names, targets.encoding.encoded_names)
+    shares = np.array([rule.number("share", 0, 1) for rule in parts])
+    if fields.version == 1:
+        return Predictor(
+            inputs, targets, rules, np.linspace(rules.low, rules.high, 6)[1:-1], shares
+        )
+
+    d, training = len(rules.inputs), fields.part("training")
+    filler = Filler(
+        training.array("mean", d),
+        training.array("deviation", d, low=MIN_MAGNITUDE**2),
+        training.array("correlation", d, d, high=1),
+        rules.low,
+        rules.high,
+    )
+    means = np.array([rule.array("mean", len(rules.targets)) for rule in parts])
+    quintiles = training.array("quintiles", 4, d)
+    return Predictor(replace(inputs, filler=filler), targets, rules, quintiles, shares, means)
+
+
+def _encoding_is_plain(encoding: Encoding) -> bool:
+    return not encoding.places and encoding.row_scale == "none"
+
+
+def _inputs(fields: Fields) -> Inputs:
+    encoding, codes = parse_steps(fields, fields.names("inputs"))
+    terms = fields.names("terms") if fields.version > 1 else encoding.columns
+    kept = np.array([name in terms for name in encoding.encoded_names])
+    na = fields.texts("na") if fields.has("na") else None
+    inputs = Inputs(encoding, kept, codes, na, parse_fences(fields, len(encoding.columns)))
+    if inputs.names != terms or not _encoding_is_plain(encoding):
+        raise fields.damaged("'terms' must follow from 'inputs' and 'steps'")
+    return inputs
+
+
+def _targets(fields: Fields) -> Targets:
+    encoding = parse_steps(fields, fields.names("targets"), "target_steps")[0]
+    t, seen, calibration = len(encoding.groups), None, None
+    if encoding.categories or fields.has("calibration"):
+        part = fields.part("calibration")
+        biases = part.array("biases", max(t, 2), high=LIMIT)
+        calibration = Calibration(part.number("sharpness", 0, LIMIT), biases)
+    elif fields.version > 1:
+        seen = fields.part("training").array("targets", 2, t)
+    is_pooled = any(category.rare for category in encoding.categories.values())
+    if (calibration and len(encoding.columns) > 1) or is_pooled or not _encoding_is_plain(encoding):
+        raise fields.damaged("'target_steps' do not suit 'targets'")
+    return Targets(encoding, seen, calibration)
+
+
+def _rules(fields: Fields, inputs: tuple[str, ...], targets: tuple[str, ...]) -> Rules:
+    if len(rules := fields.parts("rules")) > MAX_RULES:
         raise fields.damaged(f"it has more than {MAX_RULES} rules")
     d, t, training = len(inputs), len(targets), fields.part("training")
     low, high = training.array("low", d), training.array("high", d)
@@ -65,7 +135,6 @@ def read_rules(source: str) -> Rules:
         premises,
         np.array([rule.array("value", t, high=LARGEST) for rule in rules]),
         np.array([rule.array("slopes", t, d, high=LARGEST) for rule in rules]),
-        np.array([rule.number("share", 0, 1) for rule in rules]),
         low,
         high,
         training.number("reach", 0),

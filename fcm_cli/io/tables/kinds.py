@@ -33,6 +33,7 @@ LABEL = re.compile(
     r"truth|churn|churned|attrition|exited|survived|fraud|diagnosis|species)"
     r"( (label|class|flag|code|name|value|variable))?|.* (label|target)"
 )
+CLASSES = re.compile(r"(.* )?(class|label|species|diagnosis)( (code|id))?")
 DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
 
 # Set by hand.
@@ -86,6 +87,12 @@ def why_not_a_measure(table: Table, name: str, kind: str) -> str | None:
         if kind == NUMBER
         else _why_not_levels(table, name, words)
     )
+
+
+def numbers_classes(table: Table, name: str, kind: str) -> bool:
+    """Do its few numbers stand for classes, by its name?"""
+    is_named_so = kind == NUMBER and CLASSES.fullmatch(words_of(name))
+    return bool(is_named_so) and _why_not_numbers(table, name, "label") == "label"
 
 
 def is_ragged(table: Table, column: str) -> bool:

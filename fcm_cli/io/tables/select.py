@@ -15,10 +15,12 @@ from fcm_cli.io.tables.kinds import (
     is_mostly_unique,
     is_ragged,
     kinds_of,
+    numbers_classes,
     why_not_a_measure,
 )
 from fcm_cli.io.tables.table import Table
 
+GOOD_INPUTS = ("label", "year", "row counter")  # poor features of clusters, but they may predict
 NAMES_SHOWN = 60
 ROWS_TO_TELL_UNIQUE = 20
 
@@ -72,8 +74,30 @@ def select(
             raise FcmError(problem, "Leave it out with `exclude`.")
     if not asked.columns:
         _announce(names, skipped, listen)
-    categories = [] if targets else [i for i, name in enumerate(names) if kinds[name] == TEXT]
+    worded = (TEXT, BOOLEAN) if targets else (TEXT,)
+    categories = [index for index, name in enumerate(names) if kinds[name] in worded]
     return Selection(Features.named(table, names, missing, weights, categories), skipped)
+
+
+def select_for_rules(
+    table: Table,
+    asked: ColumnSettings,
+    targets: Sequence[str],
+    classify: bool | None,
+    missing: str,
+    listen: Listener,
+) -> Features:
+    """The inputs, and then the targets."""
+    inputs = select(table, asked, missing, listen, targets).features
+    names, categories = [*inputs.names, *targets], list(inputs.categories)
+    for name, kind in kinds_of(table, list(targets)).items():
+        by_name = classify is None and len(targets) == 1 and numbers_classes(table, name, kind)
+        if by_name:
+            listen(Choice("classes", f"the numbers in {name}, by its name", "classify=False"))
+        if by_name or classify or (classify is None and kind in (TEXT, BOOLEAN)):
+            categories.append(names.index(name))
+    missing = "error" if missing == "error" else "partial"
+    return Features.named(table, names, missing, inputs.weights, categories)
 
 
 def select_given(
@@ -142,10 +166,13 @@ def _skipped(
 ) -> dict[str, str]:
     judged = [name for name in kinds if not fields[name].length]
     skipped = {name: why for name in judged if (why := why_not_a_measure(table, name, kinds[name]))}
+    if for_rules:
+        named = [name for name, why in skipped.items() if why not in GOOD_INPUTS]
+        return {name: skipped[name] for name in named if name not in included}
     numbers = [name for name in kinds if kinds[name] == NUMBER]
     categories = [name for name in kinds if kinds[name] != NUMBER and name not in skipped]
     # Text is often the label, so it joins only a table that is mostly made of it.
-    if for_rules or len(categories) <= sum(name not in skipped for name in numbers):
+    if len(categories) <= sum(name not in skipped for name in numbers):
         skipped |= {name: kinds[name] for name in judged if kinds[name] in (TEXT, BOOLEAN)}
     if numbers and len(skipped) == len(kinds) and not included:
         del skipped[numbers[-1]]

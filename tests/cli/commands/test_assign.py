@@ -115,7 +115,7 @@ def test_rules_from_fit_to_predictions():
     new = pd.read_csv(TEST).iloc[:, ::-1]
     new.loc[0, "x_6"], new.loc[1, "x_6"] = None, 1e9
     predicted = frame(fcm("rules", "predict", "rules.json", saved(new)))
-    assert predicted.y_predicted.isna().tolist() == [True] + [False] * 499
+    assert predicted.y_predicted.notna().all()
     assert predicted.outlier[1:].tolist() == [True] + [False] * 498
     assert (predicted.y_predicted - predicted.y)[2:].abs().max() < 0.03
 

@@ -23,7 +23,7 @@ def learned(rows, n_targets=1, weights=None, **settings):
     return learn(dataset(rows, weights), n_targets, RuleSettings(**settings))
 
 
-@pytest.mark.parametrize("output", ["linear", "constant", "centers"])
+@pytest.mark.parametrize("output", ["linear", "constant", "centers", "readable"])
 def test_the_gradient_matches_differences(output):
     rng = np.random.default_rng(0)
     points = Points.of(rng.random((60, 5)) - 0.5, rng.uniform(1, 2, 60))
@@ -31,7 +31,10 @@ def test_the_gradient_matches_differences(output):
         points.values[:4, :3], rng.uniform(0.3, 0.6, (4, 3)), rng.uniform(1, 1.6, 4)
     )
     fixed = points.values[:4, 3:] if output == "centers" else None
-    fast = Objective(points, Form.blank(3, 2, output == "linear"), 1e-3, fixed)
+    form = Form.blank(3, 2, output == "linear")
+    if output == "readable":
+        form = replace(form, limits=np.array([[-0.05, -1], [0.05, 1]]), locality=0.2)
+    fast = Objective(points, form, 1e-3, fixed)
     exact, vector = replace(fast, precision=np.float64), flatten(premises)
     expected = approx_fprime(vector, lambda at: exact(at)[0], 1e-7)
     assert np.abs(expected).max() > 1e-3

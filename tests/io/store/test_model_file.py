@@ -135,4 +135,4 @@ def test_any_edit_of_rules_is_refused_or_gives_finite_predictions(count, data):
         count(False)
         return
     count(True)
-    assert np.isfinite(rules.predict(IRIS_ROWS)).all()
+    assert np.isfinite(rules.predict(IRIS_ROWS).values).all()

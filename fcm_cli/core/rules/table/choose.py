@@ -1,0 +1,142 @@
+"""Choosing how a table's columns are encoded for rules, and where the rules start."""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.limits import MAX_CLASSES, MAX_RULE_TERMS
+from fcm_cli.core.prepare.choose_cleaning import find_fences
+from fcm_cli.core.prepare.choose_encoding import announce, natural_encoding
+from fcm_cli.core.prepare.columns import even_sample
+from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.steps.categories import Category
+from fcm_cli.core.prepare.steps.wild import Fences
+from fcm_cli.core.rules.learning import FIRST_LOOK_ROWS, first_look
+from fcm_cli.core.rules.table.filler import Filler
+from fcm_cli.core.rules.table.training_rows import TrainingRows
+from fcm_cli.core.rules.table.variables import Inputs, Targets
+from fcm_cli.core.rules.validation import WORTHWHILE
+from fcm_cli.core.settings import RuleSettings
+
+
+@dataclass(frozen=True)
+class Design:
+    inputs: Inputs
+    targets: Targets
+    settings: RuleSettings
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.targets.encoding.encoded_names)
+
+    def encode(self, points: Points) -> Points:
+        inputs, targets = np.hsplit(points.values, [len(self.inputs.encoding.columns)])
+        inputs = self.inputs.encode(inputs)
+        inputs = self.inputs.filler.fill(inputs) if self.inputs.filler else inputs
+        return points.with_values(np.hstack([inputs, self.targets.encoding.encode(targets)]))
+
+
+def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Design:
+    """A change from the plain design is kept if a first look shows that it predicts better."""
+    raw, sample = rows.raw, even_sample(rows.raw)
+    natural, alike = natural_encoding(raw, sample)
+    n_inputs, statistics = len(raw.columns) - rows.n_targets, raw.statistics
+    inputs, targets = _part(natural, 0, n_inputs), _part(natural, n_inputs, len(raw.columns))
+    if targets.categories:
+        targets = replace(targets, categories={0: _classes(targets)})
+    ends = np.array([statistics.low, statistics.high])
+    seen = ends[:, n_inputs:]
+    fences = find_fences(raw, sample, natural, alike)
+    fences = Fences(fences.low[:n_inputs], fences.high[:n_inputs])
+    if (wild := fences.crossed_by(ends[:, :n_inputs]).any(axis=0)).any():
+        names = listed([raw.columns[index] for index in np.flatnonzero(wild)])
+        listen(Choice("wild", f"cells far from all others in {names} count as missing", "exclude"))
+    best = Design(
+        _inputs(rows, replace(inputs, transforms={}), fences),
+        Targets(replace(targets, transforms={}), None if targets.categories else seen),
+        settings,
+    )
+
+    logged = settings.transform == "auto"
+    other_inputs = [_inputs(rows, inputs, fences)] if logged and inputs.transforms else []
+    logged = logged and not settings.readable
+    other_targets = [Targets(targets, seen)] if logged and targets.transforms else []
+    few = raw.draw(FIRST_LOOK_ROWS)
+    if settings.init == "auto" and not settings.radius and settings.output != "centers":
+        best = _simplest_good([best, replace(best, settings=replace(settings, init="tree"))], few)
+    pairs = product([best.inputs, *other_inputs], [best.targets, *other_targets])
+    best = _simplest_good([Design(*pair, best.settings) for pair in pairs], few)
+
+    transforms = {n_inputs + at: each for at, each in best.targets.encoding.transforms.items()}
+    transforms |= best.inputs.encoding.transforms
+    announce(Encoding(raw.columns, transforms, inputs.categories), listen)
+    if best.settings.init != settings.init:
+        listen(Choice("start", "the leaves of a tree, by validation", "init"))
+    return best
+
+
+def _part(encoding: Encoding, start: int, end: int) -> Encoding:
+    """Of some columns. Latitude and longitude stay as they are, to be read in a rule."""
+    return Encoding(
+        encoding.columns[start:end],
+        {at - start: each for at, each in encoding.transforms.items() if start <= at < end},
+        {at - start: each for at, each in encoding.categories.items() if start <= at < end},
+    )
+
+
+def _classes(targets: Encoding) -> Category:
+    """No class is pooled with others, however rare it is."""
+    [(index, category), *_] = targets.categories.items()
+    name, levels = targets.columns[index], sorted([*category.levels, *category.rare])
+    if len(targets.columns) > 1:
+        raise FcmError(f"'{name}' holds classes, so it must be the only `target`.")
+    if len(levels) > MAX_CLASSES:
+        problem = f"The target '{name}' has {len(levels):,} classes; the limit is {MAX_CLASSES}."
+        raise FcmError(problem, "Group the rare ones, or check `target`.")
+    return Category(tuple(levels))
+
+
+def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences) -> Inputs:
+    if len(encoding.groups) - len(encoding.categories) >= MAX_RULE_TERMS // 10:
+        problem = f"Rules take under {MAX_RULE_TERMS // 10} inputs, with one for each level."
+        raise FcmError(problem, "Choose some with `columns`.")
+    kept = np.ones(len(encoding.groups), bool)
+    inputs = Inputs(encoding, kept, rows.codes, rows.na, fences)
+    statistics = rows.raw.rows.reduce(partial(_statistics, inputs))
+    for columns in map(encoding.level_columns, encoding.categories):
+        kept[columns[statistics.mean[columns].argmax()]] = False
+    kept &= statistics.varies
+    sample = inputs.encode(even_sample(rows.raw)[:, : len(encoding.columns)])
+    filler = Filler.of(sample, rows.raw.rows.reduce(partial(_statistics, inputs)))
+    return replace(inputs, filler=filler)
+
+
+def _statistics(inputs: Inputs, points: Points) -> ColumnStatistics:
+    raw = points.values[:, : len(inputs.encoding.columns)]
+    return ColumnStatistics.of(points.with_values(inputs.encode(raw)))
+
+
+def _simplest_good(designs: list[Design], few: Points) -> Design:
+    errors = np.array([_error(design, few) for design in designs] if designs[1:] else [0])
+    return designs[int(np.argmax(WORTHWHILE * errors <= errors.min()))]
+
+
+def _error(design: Design, few: Points) -> float:
+    """In the data's units, so that designs compare, and over each target's variance."""
+    dataset = Dataset.of(design.encode(few), design.settings.seed)
+    varies = dataset.statistics.varies
+    with suppress(FcmError):  # too few distinct rows for a first look
+        if varies[: -design.n_outputs].any() and varies[-design.n_outputs :].all():
+            outputs, truth = first_look(dataset, design.n_outputs, design.settings)
+            values = design.targets.encoding.readable(truth.values)
+            squares = (design.targets.decode(outputs)[0] - values) ** 2
+            return float(truth.weights @ (squares / values.var(axis=0)).sum(axis=1))
+    return np.inf

@@ -1,0 +1,116 @@
+"""A whole `rules fit`: choose the design, learn the rules, and describe and score them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.data.rows import Points, placeable
+from fcm_cli.core.events import Listener, ignore
+from fcm_cli.core.prepare.columns import even_sample
+from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.rules.learning import learn
+from fcm_cli.core.rules.model import Rules
+from fcm_cli.core.rules.table.choose import choose_design
+from fcm_cli.core.rules.table.classes import Calibration
+from fcm_cli.core.rules.table.predictor import Predictor
+from fcm_cli.core.rules.table.scores import ScoreTable, score_table
+from fcm_cli.core.rules.table.training_rows import TrainingRows
+from fcm_cli.core.rules.table.variables import Targets
+from fcm_cli.core.settings import RuleSettings
+
+
+@dataclass(frozen=True)
+class RulesFit:
+    stages: dict[str, Predictor]  # "linear", "untuned", "tuned"; "full", beside readable rules
+    answer: str  # one of the stages
+    n_rows: int
+    mean_targets: Floats  # the baseline of a classifier
+    validation: dict[str, ScoreTable]  # by cross-validation, and on any test table
+    beats_linear: bool
+    counts: list[int]  # of rules, as tried
+
+    @property
+    def predictor(self) -> Predictor:
+        return self.stages[self.answer]
+
+
+def fit_rules(rows: TrainingRows, settings: RuleSettings, listen: Listener = ignore) -> RulesFit:
+    if not settings.readable:
+        return _fit(rows, settings, listen)
+    result = _fit(rows, replace(settings, init="tree", output="constant"), listen)
+    full = _fit(rows, RuleSettings(transform=settings.transform, seed=settings.seed), ignore)
+    for target, stages in result.validation["cross_validation"].items():
+        stages["full"] = full.validation["cross_validation"][target][full.answer]
+    return replace(result, stages=result.stages | {"full": full.predictor})
+
+
+def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesFit:
+    design = choose_design(rows, settings, listen)
+    inputs, targets, t = design.inputs, design.targets, design.n_outputs
+    dataset = rows.raw.changed(design.encode, (*inputs.names, *targets.encoding.encoded_names))
+    learned = learn(dataset, t, design.settings, listen)
+
+    is_binary = t == 1 and dataset.rows.reduce(_count_not_binary) == 0
+    truth, weights = learned.validated.values, learned.validated.weights
+    decoders = dict.fromkeys(learned.held_out, targets)
+    if targets.classes or (is_binary and not targets.encoding.transforms):
+        for stage, outputs in learned.held_out.items():
+            decoders[stage] = replace(targets, calibration=Calibration.of(outputs, truth, weights))
+
+    quintiles = np.quantile(even_sample(dataset)[:, :-t], [0.2, 0.4, 0.6, 0.8], axis=0)
+    stages = {}
+    for stage, rules in learned.stages.items():
+        sums = dataset.rows.reduce(partial(_sums_by_rule, rules, targets.encoding))
+        shares, means = sums[:, 0] / sums[:, 0].sum(), sums[:, 1:] / _or_one(sums[:, :1])
+        stages[stage] = Predictor(inputs, decoders[stage], rules, quintiles, shares, means)
+
+    answer, mean = list(stages)[-1], dataset.statistics.mean[-t:]
+    held_out = {stage: decoders[stage].decode(each)[0] for stage, each in learned.held_out.items()}
+    scores = _scores(decoders[answer], mean, held_out, targets.encoding.readable(truth), weights)
+    validation, n_rows = {"cross_validation": scores}, dataset.statistics.n_rows
+    return RulesFit(stages, answer, n_rows, mean, validation, learned.beats_linear, learned.counts)
+
+
+def scores_on(result: RulesFit, blocks: Iterable[Points], missing: str) -> ScoreTable | None:
+    """On raw rows of the inputs and then the targets. None if no row can be scored."""
+    targets, parts = result.predictor.targets, []
+    as_typed = replace(targets.encoding, transforms={})
+    for points in blocks:
+        inputs, truth = np.hsplit(points.values, [-len(as_typed.columns)])
+        made = [each.predict(inputs, missing) for each in result.stages.values()]
+        kept = made[0].made & placeable(truth, "drop")
+        columns = [points.weights, np.nan_to_num(as_typed.encode(truth))]
+        parts.append([each[kept] for each in (*columns, *(each.values for each in made))])
+    if not any(len(part[0]) for part in parts):
+        return None
+    weights, truth, *values = map(np.concatenate, zip(*parts, strict=True))
+    predictions = dict(zip(result.stages, values, strict=True))
+    return _scores(targets, result.mean_targets, predictions, truth, weights)
+
+
+def _scores(
+    targets: Targets, mean: Floats, predictions: dict[str, Floats], truth: Floats, weights: Floats
+) -> ScoreTable:
+    baseline = {"baseline": np.broadcast_to(mean, truth.shape)} if targets.calibration else {}
+    return score_table(targets, baseline | predictions, truth, weights)
+
+
+def _count_not_binary(points: Points) -> int:
+    return int(np.isin(points.values[:, -1], (0, 1), invert=True).sum())
+
+
+def _sums_by_rule(rules: Rules, targets: Encoding, points: Points) -> Floats:
+    """(r, 1 + t): the weight of each rule's rows, and their weighted targets."""
+    inputs, outputs = np.hsplit(points.values, [len(rules.inputs)])
+    strongest = rules.fire(inputs)[1]
+    columns = points.weights * np.vstack([np.ones(len(points)), targets.readable(outputs).T])
+    return np.array(
+        [np.bincount(strongest, each, len(rules.premises)) for each in columns], float
+    ).T
+
+
+def _or_one(weights: Floats) -> Floats:
+    return np.where(weights > 0, weights, 1)
