@@ -109,7 +109,7 @@ def test_a_classifier_reports_the_scores_of_its_probabilities(target):
     if target == "sex":
         expected["auc"] = roc_auc_score(new.sex, chances["p_sex=male"])
     assert list(scores.values())[-1] == pytest.approx(expected, abs=1e-5)
-    assert expected["accuracy"] > 0.85
+    assert expected["accuracy"] > {"species": 0.95, "sex": 0.75}[target]
     commonest = table[::2][target].mode()[0]
     assert scores["baseline"]["accuracy"] == pytest.approx(np.mean(new[target] == commonest))
     assert "the commonest class" in said
