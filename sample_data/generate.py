@@ -1,0 +1,43 @@
+"""Writes the invented tables that the guides use. Run it in this folder."""
+
+import numpy as np
+import pandas as pd
+
+
+def customers(n_rows, first_id, seed):
+    """Three kinds of shopper, with skewed amounts and a few gaps."""
+    rng = np.random.default_rng(seed)
+    kind = rng.choice(3, n_rows, p=[0.5, 0.3, 0.2])
+
+    def amount(medians, spread):
+        return np.array(medians)[kind] * rng.lognormal(0, spread, n_rows)
+
+    table = pd.DataFrame(
+        {
+            "customer_id": [f"C{first_id + index:05}" for index in range(n_rows)],
+            "orders": np.ceil(amount([3, 25, 6], 0.45)).astype(int),
+            "basket": amount([25, 40, 190], 0.35).round(2),
+            "days_idle": np.ceil(amount([120, 9, 35], 0.55)).astype(int),
+            "plan": np.where(rng.random(n_rows) < np.array([0.1, 0.7, 0.4])[kind], "plus", "basic"),
+        }
+    )
+    risk = np.log(table.days_idle / 120) * 1.3 - 1.5 * (table.plan == "plus")
+    table["churn"] = np.where(rng.random(n_rows) < 1 / (1 + np.exp(-risk)), "yes", "no")
+    table.loc[rng.random(n_rows) < 0.02, "basket"] = None
+    return table
+
+
+def profiles(n_rows, seed):
+    """Genes that rise, fall, peak or dip over 12 hours, each at its own level and size."""
+    rng, hours = np.random.default_rng(seed), np.arange(12)
+    ramp, bump = np.tanh((hours - 5.5) / 2), 2 * np.exp(-((hours - 5) ** 2) / 6)
+    shapes = np.array([ramp, -ramp, bump, -bump])[rng.integers(4, size=n_rows)]
+    values = rng.normal(9, 2, (n_rows, 1)) + rng.uniform(0.3, 1.5, (n_rows, 1)) * shapes
+    table = pd.DataFrame(values + rng.normal(0, 0.35, values.shape)).add_prefix("hour_").round(2)
+    return table.rename(lambda index: f"g{index:04}").rename_axis("gene_id").reset_index()
+
+
+if __name__ == "__main__":
+    customers(1000, 1, 0).to_csv("customers.csv", index=False)
+    customers(300, 1001, 1).to_csv("customers_tonight.csv", index=False)
+    profiles(400, 0).to_csv("profiles.csv", index=False)
