@@ -1,12 +1,14 @@
 """Run the benchmarks, and print a Markdown table for each."""
 
 import argparse
+import compileall
 import importlib
 import platform
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
 
+import fcm_cli
 from benchmarks.harness import Bench, hardware
 
 NAMES = (
@@ -36,6 +38,8 @@ def main():
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
 
+    # pip compiles what it installs, as it did the peers; an editable install may not be compiled.
+    compileall.compile_dir(Path(fcm_cli.__file__).parent, quiet=1)
     versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
     print(f"{hardware()}; Python {platform.python_version()}, {versions}")
     missed = 0

@@ -1,12 +1,14 @@
-"""Is the default fit right? Beside scikit-fuzzy from its random start."""
+"""Is the default fit right? Beside scikit-fuzzy and KMeans(n_init=10), as an expert runs them."""
 
 import numpy as np
 import pandas as pd
 import skfuzzy
+from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_wine
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.harness import BIRCH_SETS, SAMPLE_DATA, SEARCH_SETS, Figure, absent, centroid_index
+from benchmarks.recipe import kmeans, standardised
 from fcm_cli import FuzzyCMeans
 
 SEEDS = range(10)
@@ -33,23 +35,30 @@ def measure(bench):
     for name, (rows, labels, least) in tables.items():
         k, whole = len(set(labels)), ~np.isnan(rows).any(axis=1)
         ours = adjusted_rand_score(labels, FuzzyCMeans(k).fit_predict(rows))
-        theirs = adjusted_rand_score(labels[whole], peer(rows[whole], k, 0)[1])
-        yield Figure(
-            f"ARI, {name}", f"{ours:.3f} (scikit-fuzzy {theirs:.3f})", f"≥ {least}", ours >= least
+        scaled = standardised(pd.DataFrame(rows[whole]))
+        as_typed, fuzzy, hard = (
+            adjusted_rand_score(labels[whole], found)
+            for found in (peer(rows[whole], k, 0)[1], peer(scaled, k, 0)[1], kmeans(scaled, k))
         )
+        text = (
+            f"standardised: scikit-fuzzy {fuzzy:.3f}, KMeans {hard:.3f}; as typed: {as_typed:.3f}"
+        )
+        yield Figure(f"ARI, {name}", f"{ours:.3f} ({text})", f"≥ {least}", ours >= least)
 
     if bench.suite is None:
         yield absent("The 12 search sets")
         return
-    ours = theirs = 0
+    ours = theirs = hard = 0
     for rows, labels in map(bench.labelled, SEARCH_SETS):
         for seed in SEEDS:
             model = FuzzyCMeans(labels.max(), random_state=seed).fit(rows)
             ours += centroid_index(model.cluster_centers_, rows, labels) == 0
             theirs += centroid_index(peer(rows, labels.max(), seed)[0], rows, labels) == 0
+            model = KMeans(labels.max(), n_init=10, random_state=seed).fit(rows)
+            hard += centroid_index(model.cluster_centers_, rows, labels) == 0
     yield Figure(
         "CI = 0 on the 12 search sets, 10 seeds each",
-        f"{ours} of 120 (scikit-fuzzy {theirs})",
+        f"{ours} of 120 (KMeans with 10 starts {hard}; scikit-fuzzy with one {theirs})",
         "120",
         ours == 120,
     )

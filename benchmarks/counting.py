@@ -4,10 +4,12 @@ import numpy as np
 import pandas as pd
 import skfuzzy
 from sklearn.cluster import HDBSCAN
+from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from benchmarks.harness import BIRCH_SETS, COUNTING_SETS, SAMPLE_DATA, Figure, absent, fcm, timed
 from benchmarks.mixtures import mixture, structureless
+from fcm_cli import FuzzyCMeans
 from fcm_cli.api import count_and_cluster
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
@@ -15,6 +17,7 @@ from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import CountSettings, FitSettings
 
 FRESH_MIXTURES = range(1000, 1100)  # the method was developed on seeds below 200
+MOST_ROWS = 10_000
 MIXED_UNITS = ("uci/wine", "uci/wdbc")  # the peers get these standardised
 
 
@@ -26,7 +29,7 @@ def count(rows, seed=0, **settings):
 
 def by_bic(rows, most):
     fits = (GaussianMixture(k, random_state=0).fit(rows) for k in range(1, most + 1))
-    return min(fits, key=lambda fit: fit.bic(rows)).n_components
+    return min(fits, key=lambda fit: fit.bic(rows))
 
 
 def by_hdbscan(rows):
@@ -50,6 +53,26 @@ def measure(bench):
     yield from on_the_suite(bench) if bench.suite else [absent("The 22 counting sets")]
 
 
+def whole_suite(bench, standard):
+    """Every set in the folder that is small enough for the peer."""
+    found = {}
+    for path in sorted(bench.suite.glob("*/*.data.gz")):
+        name = f"{path.parent.name}/{path.name.split('.')[0]}"
+        rows, labels = bench.labelled(name)
+        if len(rows) <= MOST_ROWS:
+            k, scaled = labels.max(), standard(name, rows)
+            ours, theirs = FuzzyCMeans().fit(rows), by_bic(scaled, k + 10)
+            aris = [adjusted_rand_score(labels, x) for x in (ours.labels_, theirs.predict(scaled))]
+            found[name] = [ours.n_clusters_ == k, theirs.n_components == k, *aris]
+    others = [name for name in found if name not in COUNTING_SETS]
+    for title, names in ((f"All {len(found)} sets", found), (f"The {len(others)} others", others)):
+        sums = np.sum([found[name] for name in names], axis=0)
+        if names:
+            text = "exact on {:.0f} (Gaussian mixture {:.0f}); ".format(*sums[:2])
+            text += "mean ARI {:.3f} ({:.3f})".format(*sums[2:] / len(names))
+            yield Figure(f"{title} of up to {MOST_ROWS:,} rows", text)
+
+
 def on_the_suite(bench):
     sets = {name: bench.labelled(name) for name in COUNTING_SETS}
 
@@ -70,8 +93,8 @@ def on_the_suite(bench):
         "`sweep` to k + 10": lambda name, rows, k: count(rows, method="sweep", max_k=k + 10),
         "`density`": lambda name, rows, k: count(rows, method="density"),
         "`anneal`": lambda name, rows, k: count(rows, method="anneal"),
-        "Gaussian mixture by BIC, to k + 10": lambda name, rows, k: by_bic(
-            standard(name, rows), k + 10
+        "Gaussian mixture by BIC, to k + 10": lambda name, rows, k: (
+            by_bic(standard(name, rows), k + 10).n_components
         ),
         "HDBSCAN, clusters of 15 rows or more": lambda name, rows, k: by_hdbscan(
             standard(name, rows)
@@ -79,6 +102,7 @@ def on_the_suite(bench):
     }
     for title, method in others.items():
         yield Figure(f"The same: {title}", exact(method)[1])
+    yield from whole_suite(bench, standard)
     k = count(bench.labelled("fcps/lsun")[0])
     yield Figure("k, fcps/lsun", str(k), "3", k == 3)
     for name in BIRCH_SETS:
