@@ -54,7 +54,7 @@ def neighbour_gaps(centers: Floats) -> Floats:
 
 def members(labels: Ints, n_classes: int) -> list[Ints]:
     """The row indices of each class. Negative labels belong to none."""
-    order = np.argsort(labels, kind="stable")
+    order = np.argsort(labels.astype(np.min_scalar_type(-1 - n_classes)), kind="stable")  # by radix
     return np.split(order, np.searchsorted(labels[order], np.arange(n_classes)))[1:]
 
 

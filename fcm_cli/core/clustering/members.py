@@ -62,10 +62,17 @@ class Examples:
     ratios: Floats
 
     def best(self, k: int) -> "Examples":
-        ranked = by_distance_ratio(self.cluster, self.ratios, k)
-        ends = [end for rows in ranked for end in (rows[:EXAMPLES], rows[-EXAMPLES:])]
-        kept = np.unique(np.concatenate(ends))
+        kept = np.unique(np.concatenate([self._ends(rows) for rows in members(self.cluster, k)]))
         return Examples(self.positions[kept], self.cluster[kept], self.ratios[kept])
+
+    def _ends(self, rows: Ints) -> Ints:
+        if len(rows) <= 2 * EXAMPLES:
+            return rows
+        ratios = self.ratios[rows]
+        low, high = np.sort(ratios)[[EXAMPLES - 1, -EXAMPLES]]  # far quicker than a stable argsort
+        rows = rows[(ratios <= low) | (ratios >= high)]
+        ranked = rows[np.argsort(self.ratios[rows], kind="stable")]
+        return np.concatenate([ranked[:EXAMPLES], ranked[-EXAMPLES:]])
 
     def __add__(self, other: "Examples") -> "Examples":
         return Examples(

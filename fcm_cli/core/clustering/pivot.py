@@ -24,7 +24,7 @@ class ClusterSums:
     def of(cls, k: int, cluster: Ints, values: Floats) -> "ClusterSums":
         """`cluster` is negative for a row that is in none."""
         order = np.flatnonzero(cluster >= 0)
-        order = order[np.argsort(cluster[order], kind="stable")]
+        order = order[np.argsort(cluster[order].astype(np.int16), kind="stable")]
         present, starts = np.unique(cluster[order], return_index=True)
         values, (seen, sums) = values[order], np.zeros((2, k, values.shape[1]))
         if len(order):

@@ -12,7 +12,7 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.events import Move
-from fcm_cli.core.search.moves import delete, halves, split
+from fcm_cli.core.search.moves import Halves, delete, halves, split
 from fcm_cli.core.search.sample import BRIEFLY, Sample
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
 
@@ -39,8 +39,9 @@ def affordable_starts(sample: Sample, work_per_cell: int) -> int:
 
 def improve(sample: Sample, fit: Solution, most: float = np.inf) -> Solution:
     """Keep each swap that lowers E, until the most promising few all fail, or `most` are kept."""
+    cuts: dict[bytes, Halves] = {}
     while len(fit.clusters) > 1 and fit.error > 0 and (most := most - 1) >= 0:
-        for removed, divided, pair in _swaps(sample, fit.clusters):
+        for removed, divided, pair in _swaps(sample, fit.clusters, cuts):
             trial = sample.fit(delete(split(fit.clusters, divided, pair), removed), "swap", BRIEFLY)
             accepted = trial.error < fit.error * (1 - LEAST_FALL)
             figures = {"removed": removed, "split": divided, "before": fit.error}
@@ -55,11 +56,18 @@ def improve(sample: Sample, fit: Solution, most: float = np.inf) -> Solution:
     return fit
 
 
-def _swaps(sample: Sample, clusters: Clusters) -> Iterator[tuple[int, int, Floats]]:
+def _swaps(
+    sample: Sample, clusters: Clusters, known: dict[bytes, Halves]
+) -> Iterator[tuple[int, int, Floats]]:
     """(center to remove, cluster to split, its halves), by the hard error's expected fall."""
     classes = sample.classes(clusters)
     losses = classes.losses(sample.weights)
-    cuts = [halves(sample, *pair) for pair in zip(classes.members, clusters.centers, strict=True)]
+    cuts = []
+    for rows, center in zip(classes.members, clusters.centers, strict=True):
+        key = rows.tobytes() if len(rows) > 1 else center.tobytes()
+        if key not in known:  # a swap leaves most classes as they were
+            known[key] = halves(sample, rows, center)
+        cuts.append(known[key])
     promise = np.array([cut.gain for cut in cuts]) - losses[:, None]
     np.fill_diagonal(promise, -np.inf)
     for _ in range(SWAPS_TRIED):
