@@ -239,14 +239,13 @@ def fit_rules(
     if test:
         Features.named(test, features.names, missing)  # fail before the work
     raw = read_dataset(backend, features, settings.seed, ignore)
-    rows = training_rows(raw, len(targets), missing, table.asked.na, listen)
-    features = Features.named(
-        test or table, rows.raw.columns, missing, None, rows.raw.categories, rows.na
-    )
+    rows = training_rows(raw, len(targets), missing, table.asked.na, listen, bool(features.weights))
     result = fitting.fit_rules(rows, settings, listen)
     if not test:
         return result
-    scores = fitting.scores_on(result, map(features.points, test.batches()), missing)
+    weights = features.weights if features.weights in test.columns else None
+    tested = Features.named(test, rows.raw.columns, missing, weights, rows.raw.categories, rows.na)
+    scores = fitting.scores_on(result, map(tested.points, test.batches()), rows.codes, missing)
     if scores is None:
         raise FcmError(f"{test.name} has no row with inputs and a target to test on.")
     return replace(result, validation=result.validation | {"test": scores})

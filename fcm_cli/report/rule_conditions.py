@@ -36,8 +36,9 @@ def _of_number(model: Predictor, rule: int, column: int, terms: Ints) -> tuple[F
     center, width = rules.premises.centers[rule, at], rules.premises.widths[rule, at]
     low, high, edges = rules.low[at], rules.high[at], model.quintiles[:, at]
     fits = _fits(model, rule, terms, np.r_[low, edges, high][:, None])
-    # Equal edges, as of a column of mostly zeros, share their words.
-    place = sum(int(np.searchsorted(edges, center, side)) for side in ("left", "right")) // 2
+    if not np.diff(edges).all():  # as in a 0/1 column, or one of mostly zeros
+        edges = np.linspace(low, high, len(LEVELS) + 1)[1:-1]
+    place = int(np.searchsorted(edges, center))
 
     marks = np.array([center, max(center - width, low), min(center + width, high)])
     transform = model.inputs.encoding.transforms.get(column)

@@ -25,7 +25,7 @@ class LevelWeights:
     """For each category, by its name: the weight of each level."""
 
     weights: dict[str, dict[float, float]]
-    names: Mapping[float, str]
+    names: Mapping[tuple[str, float], str]
 
     @classmethod
     def of(cls, categories: Mapping[str, int], points: Points) -> "LevelWeights":
@@ -47,7 +47,9 @@ class LevelWeights:
         return LevelWeights(weights, {**other.names, **self.names})
 
     def by_text(self, category: str) -> dict[str, float]:
-        return {self.names[level]: weight for level, weight in self.weights[category].items()}
+        return {
+            self.names[category, level]: weight for level, weight in self.weights[category].items()
+        }
 
 
 def too_many_levels(column: str) -> FcmError:

@@ -22,7 +22,7 @@ BLOCK_CELLS, FEWEST_BLOCK_ROWS = 1 << 20, 50  # wide tables get shorter blocks
 class Notes:
     """What reading found in the cells, beyond their numbers."""
 
-    level_names: Mapping[float, str] = field(default_factory=dict)
+    level_names: Mapping[tuple[str, float], str] = field(default_factory=dict)
     signs: frozenset[tuple[str, str]] = frozenset()  # (column, sign), such as a currency
 
     def __add__(self, other: "Notes") -> "Notes":

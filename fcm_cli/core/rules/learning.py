@@ -30,8 +30,9 @@ REACH_MARGIN = 1.25
 
 @dataclass(frozen=True)
 class Learned:
-    rules: Rules  # the answer: one of `stages`
-    stages: dict[str, Rules]  # "linear", "untuned" and, after any steps, "tuned"
+    stages: dict[
+        str, Rules
+    ]  # "linear", "untuned" and, after any steps, "tuned"; the last is the answer
     held_out: dict[str, Floats]  # each stage's predictions of `validated`, by cross-validation
     validated: Points  # the targets
     beats_linear: bool
@@ -55,7 +56,7 @@ def learn(
     if len(tuning) < dataset.statistics.n_rows:
         text = f"tuning on {counted(len(tuning), 'seeded row')}; the outputs are fitted on all"
         listen(Choice("sample", text, "seed"))
-    builder = _Builder(dataset, scaling, tuning, seeding)
+    builder = _Builder(dataset, scaling, tuning, seeding, validator.trend_ridge)
     stages = {"linear": builder.linear_rule(seeder.n_inputs)}
     is_free = settings.output == "linear" and not (settings.k or settings.radius)
     if validation.beats_linear or not is_free:
@@ -67,8 +68,7 @@ def learn(
     targets = few.with_values(scaling.undo(few.values)[:, -n_targets:])
     units = scaling.spread[-n_targets:]
     held_out = {name: targets.values + each * units for name, each in residuals.items()}
-    rules = list(stages.values())[-1]
-    return Learned(rules, stages, held_out, targets, validation.beats_linear, validation.counts)
+    return Learned(stages, held_out, targets, validation.beats_linear, validation.counts)
 
 
 def first_look(dataset: Dataset, n_targets: int, settings: RuleSettings) -> tuple[Floats, Points]:
@@ -116,6 +116,8 @@ def _announce(best: Trial, n_rules: int, seeder: Seeder, listen: Listener) -> No
     settings = seeder.settings
     if settings.k is None and best.k is not None:
         listen(Choice("rules", f"{n_rules}, by validation", "k"))
+    if settings.k and n_rules < settings.k:
+        listen(Choice("rules", f"{n_rules}, as no more splits of the rows help", "init"))
     if settings.radius is None and settings.init != "tree":
         listen(Choice("radius", f"{seeder.radius(best.k):.4g}", "radius"))
     if settings.tune is None:
@@ -130,6 +132,7 @@ class _Builder:
     scaling: Scaling
     tuning: Points
     seeding: Points
+    trend_ridge: float
 
     def linear_rule(self, n_inputs: int) -> Rules:
         form = self._with_trend(Form.blank(n_inputs, self.tuning.values.shape[1] - n_inputs, True))
@@ -161,7 +164,8 @@ class _Builder:
         return stages
 
     def _with_trend(self, form: Form) -> Form:
-        return replace(form, trend=self._summed(form.trend_equations).solve())
+        ridge = self.trend_ridge if form.linear else 0
+        return replace(form, trend=self._summed(form.trend_equations).solve(ridge))
 
     def _summed(self, equations: Callable[[Points], Normal]) -> Normal:
         return self.dataset.rows.reduce(partial(_of_scaled, self.scaling, equations))

@@ -22,9 +22,6 @@ class Rules:
     high: Floats
     reach: float  # the largest `remoteness` that is no outlier
 
-    def predict(self, inputs: Floats) -> Floats:
-        return self.fire(inputs)[0]
-
     def fire(self, inputs: Floats) -> tuple[Floats, Ints]:
         """The predictions, (n, t), and each row's strongest rule. O(n r d) time."""
         predictions = np.empty((len(inputs), len(self.targets)))

@@ -1,4 +1,4 @@
-"""Untuned rules (Chiu 1994): each center of the joined vectors [inputs, targets] is one."""
+"""Untuned rules: the centers of the joined [inputs, targets] (Chiu 1994), or a tree's leaves."""
 
 import math
 from dataclasses import dataclass

@@ -8,7 +8,10 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.rules.premises import ANY_WIDTH, Premises
 
+# Set by hand; tuning moves the widths from here.
 LEAST_LEAF = 0.01  # of the weight
+SPLIT_WIDTH = 1.5  # in a leaf's own deviations, for a column that it was split on
+FREE_WIDTH = 6  # in the table's deviations, for any other
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,7 @@ def leaf_rules(
     points: Points, n_inputs: int, k: int, most_conditions: int | None
 ) -> tuple[Premises, Floats]:
     """At most k premises, and each one's mean targets. The best split is always made first."""
-    least = LEAST_LEAF * points.weights.sum()
+    least = min(LEAST_LEAF, 1 / (4 * k)) * points.weights.sum()
 
     def leaf(rows: Points, columns: frozenset[int]) -> _Leaf:
         allowed = sorted(columns) if len(columns) == most_conditions else range(n_inputs)
@@ -44,11 +47,12 @@ def leaf_rules(
 
     means, deviations = map(np.array, zip(*(moments(each.points) for each in leaves), strict=True))
     overall = np.maximum(moments(points)[1][:n_inputs], 0.01)
-    widths = np.tile(ANY_WIDTH if most_conditions else 6 * overall, (len(leaves), 1))
-    widths = np.broadcast_to(widths, (len(leaves), n_inputs)).copy()
+    widths = np.full(
+        (len(leaves), n_inputs), ANY_WIDTH if most_conditions else FREE_WIDTH * overall
+    )
     for index, each in enumerate(leaves):
         split = sorted(each.columns)
-        widths[index, split] = 1.5 * deviations[index, split] + overall[split]
+        widths[index, split] = SPLIT_WIDTH * deviations[index, split] + overall[split]
     return Premises(means[:, :n_inputs], widths, np.ones(len(leaves))), means[:, n_inputs:]
 
 

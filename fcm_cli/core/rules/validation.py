@@ -1,8 +1,10 @@
 """Choosing the rule count, the ridge and the tuning steps by cross-validation."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 
@@ -16,11 +18,14 @@ from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
 
+T = TypeVar("T")
+
 # Tuned on Mackey-Glass, Friedman 1, diabetes and housing.
 FOLDS = 3
 COUNTS = (2, 4, 8, 16, 32, 64)
 ALWAYS_TRIED, ROWS_PER_RULE = 16, 80  # more rules than the first need the second
 RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
+TREND_RIDGES = (0.0, 1e-3, 1e-2, 1e-1, 1.0)  # for tables with few rows to a column
 CHECKPOINTS = (10, 25, 50, 100, 200, 400)
 MOST_ROW_STEPS = 1_700_000  # a budget of time
 WORTHWHILE = 0.98  # more steps or rules must bring the held-out error below this share
@@ -72,8 +77,8 @@ class _Fold:
         )
 
 
-def with_trend(form: Form, points: Points) -> Form:
-    return replace(form, trend=form.trend_equations(points).solve())
+def with_trend(form: Form, points: Points, ridge: float) -> Form:
+    return replace(form, trend=form.trend_equations(points).solve(ridge if form.linear else 0))
 
 
 @dataclass(frozen=True)
@@ -97,16 +102,22 @@ class Validator:
                 if not found:
                     raise
                 break  # the rows bear no more rules than the last count
-            found.append((trials[0], trials[-1] if settings.tune else _simplest_good(trials)))
+            found.append(
+                (
+                    trials[0],
+                    trials[-1] if settings.tune else simplest_good(trials, attrgetter("error")),
+                )
+            )
             errors = [tuned.error for _, tuned in found]
             if len(errors) > 2 and errors[-1] > WORTHWHILE * min(errors[:-1]):
                 break
-        best = _simplest_good([tuned for _, tuned in found])
+        best = simplest_good([tuned for _, tuned in found], attrgetter("error"))
         untuned = next(first for first, tuned in found if tuned is best)
 
-        sure = _is_surely_better(best.residuals, self._linear_residuals, self.points.weights)
+        linear = self._linear_residuals(self.trend_ridge)
+        sure = _is_surely_better(best.residuals, linear, self.points.weights)
         tried = [tuned.k for _, tuned in found if tuned.k]
-        return Validation(best, untuned, self._linear_residuals, sure, tried)
+        return Validation(best, untuned, linear, sure, tried)
 
     def _splits(self) -> Iterator[tuple[Points, Points]]:
         every = np.arange(len(self.points))
@@ -114,10 +125,16 @@ class Validator:
             yield self.points[np.delete(every, held)], self.points[held]
 
     @cached_property
-    def _linear_residuals(self) -> Floats:
+    def trend_ridge(self) -> float:
+        weights = self.points.weights
+        return simplest_good(
+            TREND_RIDGES, lambda ridge: float(_errors(self._linear_residuals(ridge), weights))
+        )
+
+    def _linear_residuals(self, ridge: float) -> Floats:
         linear = replace(self.form, linear=True)
         return np.vstack(
-            [-with_trend(linear, train).leftover(held) for train, held in self._splits()]
+            [-with_trend(linear, train, ridge).leftover(held) for train, held in self._splits()]
         )
 
     @property
@@ -140,7 +157,7 @@ class Validator:
         )
         if self.seeder.settings.output == "centers":
             return _Fold(train, held, self.form, premises, outputs)
-        return _Fold(train, held, with_trend(self.form, train), premises, None)
+        return _Fold(train, held, with_trend(self.form, train, self.trend_ridge), premises, None)
 
     def _trials(self, k: int | None) -> list[Trial]:
         """The untuned rules, and the same at each checkpoint of their tuning."""
@@ -203,6 +220,7 @@ def _is_surely_better(residuals: Floats, other: Floats, weights: Floats) -> bool
     return bool(means[0] > np.finfo(float).eps and (means > SURE_GAIN * standard_errors).any())
 
 
-def _simplest_good(trials: list[Trial]) -> Trial:
-    least = min(trial.error for trial in trials)
-    return next(trial for trial in trials if WORTHWHILE * trial.error <= least)
+def simplest_good(choices: Sequence[T], error: Callable[[T], float]) -> T:
+    """The first choice whose error is about as low as any."""
+    errors = np.array(list(map(error, choices)))
+    return choices[int(np.argmax(WORTHWHILE * errors <= errors.min()))]

@@ -1,5 +1,6 @@
 """The table that `rules predict` writes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO
@@ -42,7 +43,7 @@ def write_predictions(
         headers, cells = [f"{name}_predicted" for name in names], list(found.values.T)
         if classes:
             headers += [f"p_{names[0]}={level}" for level in classes]
-            cells.insert(0, np.array(classes)[found.values.argmax(axis=1)])
+            cells.insert(0, _typed(classes)[found.values.argmax(axis=1)])
         headers, cells = (
             [*headers, "outlier", "rule"],
             [*cells, found.outliers, found.strongest + 1],
@@ -57,3 +58,12 @@ def write_predictions(
     return total(
         write_tables(out, form, predicted, table.reported_batches("Predicting rows", listen))
     )
+
+
+def _typed(classes: Sequence[str]) -> np.ndarray:
+    """Whole numbers and booleans as such, so that they compare with a Parquet file's own."""
+    texts = np.array(classes)
+    if set(classes) == {"true", "false"}:
+        return np.asarray(texts == "true")
+    are_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", level) for level in classes)
+    return texts.astype(np.int64) if are_whole else texts

@@ -120,7 +120,7 @@ class Features:
     def _read(self, batch: Batch) -> tuple[Floats, Notes]:
         values = np.empty((len(batch), len(self.fields)), order="F")
         lists: dict[str, Floats] = {}
-        level_names: dict[float, str] = {}
+        level_names: dict[tuple[str, float], str] = {}
         signs: set[tuple[str, str]] = set()
         for index in self._read_at_once(batch, values):
             field = self.fields[index]
@@ -128,7 +128,7 @@ class Features:
                 values[:, index], names = level_numbers(
                     batch.column(field.column), self.numbers.missing
                 )
-                level_names = names | level_names
+                level_names |= {(self.names[index], number): text for number, text in names.items()}
             elif field.length:
                 if field.column not in lists:
                     lists[field.column] = self._lists(batch, field)

@@ -106,14 +106,14 @@ def is_mostly_unique(table: Table, name: str) -> bool:
 
 
 def _why_not_levels(table: Table, name: str, words: str) -> str | None:
-    if LABEL.fullmatch(words):
-        return "label"
     levels = level_cells(table.head.column(name), table.numbers.missing).drop_null().unique()
     if pc.all(pc.match_substring_regex(levels, DATE)).as_py():
         return "dates"
     if is_mostly_unique(table, name):
         return "identifier"
-    return "too many levels" if len(levels) > MANY_LEVELS else None
+    if len(levels) > MANY_LEVELS:
+        return "too many levels"
+    return "label" if LABEL.fullmatch(words) else None
 
 
 def _why_not_numbers(table: Table, name: str, words: str) -> str | None:

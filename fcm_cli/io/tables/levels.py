@@ -21,7 +21,9 @@ def level_numbers(
 ) -> tuple[Floats, dict[float, str]]:
     """Each cell's number, NaN for a missing one, and each number's text."""
     encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
-    texts = level_cells(encoded.dictionary, missing).to_pylist()
+    cells = level_cells(encoded.dictionary, missing)
+    # pandas writes 1 as 1.0 once a column has a gap.
+    texts = pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1").to_pylist()
     numbers = [np.nan if text is None else level_number(text) for text in texts]
     first_spellings = zip(reversed(numbers), reversed(texts), strict=True)
     names = {number: text for number, text in first_spellings if text is not None}

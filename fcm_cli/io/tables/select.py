@@ -53,6 +53,9 @@ def select(
     kinds |= kinds_of(table, [name for name in candidates if not fields[name].length])
 
     skipped = {} if asked.columns else _skipped(table, fields, kinds, named, bool(targets))
+    if not asked.columns:
+        earlier = [name for name in _predictions_of(targets, candidates) if name not in named]
+        skipped |= dict.fromkeys(earlier, "an earlier result")
     names = [name for name in candidates if name not in skipped]
     if names and not any(fields[name].column in ragged for name in names):
         skipped |= dict.fromkeys(ragged, "lists of different lengths")
@@ -177,6 +180,15 @@ def _skipped(
     if numbers and len(skipped) == len(kinds) and not included:
         del skipped[numbers[-1]]
     return {name: skipped[name] for name in judged if name in skipped and name not in included}
+
+
+def _predictions_of(targets: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The columns that `rules predict` added. As inputs they would give the answer away."""
+    predicted = {f"{target}_predicted" for target in targets}.intersection(names)
+    if not predicted:
+        return []
+    added, chances = {*predicted, "rule", "outlier"}, tuple(f"p_{target}=" for target in targets)
+    return [name for name in names if name in added or name.startswith(chances)]
 
 
 def _announce(names: list[str], skipped: dict[str, str], listen: Listener) -> None:

@@ -28,7 +28,7 @@ def figures_of(run: Run) -> dict[str, Figure]:
     legend = "Each cluster's means. Orange is above that of all rows, and purple is below it."
     if len(clusters) < run.model.k or len(columns) < run.model.centers.shape[1]:
         legend += " Only the largest clusters and the most telling columns are shown."
-    rows = Figure("The rows", "Each number marks the middle of a cluster.", scatter.draw, WIDE)
+    rows = Figure("The rows", "Each cluster has its own colour.", scatter.draw, WIDE)
     heat_map = Figure(
         "What sets them apart", legend, centers.draw, (9.0, 1.2 + 0.35 * max(3, len(columns)))
     )

@@ -20,7 +20,8 @@ MACKEY_GLASS = [np.loadtxt(path, delimiter=",", skiprows=1) for path in (TRAIN, 
 
 
 def learned(rows, n_targets=1, weights=None, **settings):
-    return learn(dataset(rows, weights), n_targets, RuleSettings(**settings))
+    *_, rules = learn(dataset(rows, weights), n_targets, RuleSettings(**settings)).stages.values()
+    return rules
 
 
 @pytest.mark.parametrize("output", ["linear", "constant", "centers", "readable"])
@@ -49,8 +50,8 @@ def test_untuned_centers_are_the_wang_mendel_formula():
     expected = [
         reference.wang_mendel(x, centers[:, :4], centers[:, 4], 0.25 * ranges[:4]) for x in test
     ]
-    rules = learned(train, radius=0.5, output="centers", tune=0).rules
-    assert_allclose(rules.predict(test)[:, 0], expected, rtol=1e-12)
+    rules = learned(train, radius=0.5, output="centers", tune=0)
+    assert_allclose(rules.fire(test)[0][:, 0], expected, rtol=1e-12)
 
 
 @pytest.mark.parametrize(
@@ -66,13 +67,13 @@ def test_untuned_centers_are_the_wang_mendel_formula():
 )
 def test_mackey_glass(settings, most):
     train, test = MACKEY_GLASS
-    misses = learned(train, **settings).rules.predict(test[:, :4])[:, 0] - test[:, 4]
+    misses = learned(train, **settings).fire(test[:, :4])[0][:, 0] - test[:, 4]
     assert np.sqrt(np.mean(misses**2)) / test[:, 4].std() <= most
 
 
 def test_noisy_data_is_not_overfitted():
     rows = np.column_stack(make_friedman1(2000, noise=1, random_state=7))
-    misses = learned(rows[:1500]).rules.predict(rows[1500:, :10])[:, 0] - rows[1500:, 10]
+    misses = learned(rows[:1500]).fire(rows[1500:, :10])[0][:, 0] - rows[1500:, 10]
     assert np.sqrt(np.mean(misses**2)) <= 1.3
 
 
@@ -82,21 +83,21 @@ def test_linear_data_gets_linear_regression_as_one_rule():
     result = learned(np.c_[inputs, target], weights=weights)
     assert (len(result.rules.premises), result.beats_linear) == (1, False)
     expected = LinearRegression().fit(inputs, target, weights).predict(inputs)
-    assert_allclose(result.rules.predict(inputs)[:, 0], expected, atol=1e-4)
+    assert_allclose(result.fire(inputs)[0][:, 0], expected, atol=1e-4)
     assert len(learned(np.c_[inputs, target], k=3, tune=0).rules.premises) == 3
 
 
 def test_several_targets_in_other_units_and_far_from_zero():
     x = np.linspace(0, 3, 200)
     rows = np.c_[x + 1.7e9, np.full(200, 5), 1e6 * np.sin(2 * x), 1e-6 * x**2]
-    rules = learned(rows, 2, k=5, tune=20).rules
+    rules = learned(rows, 2, k=5, tune=20)
     assert rules.inputs == ("x1",)
-    assert_allclose(rules.predict(rows[:, :1]) / [1e6, 1e-6], rows[:, 2:] / [1e6, 1e-6], atol=0.03)
+    assert_allclose(rules.fire(rows[:, :1])[0] / [1e6, 1e-6], rows[:, 2:] / [1e6, 1e-6], atol=0.03)
 
 
 def test_far_rows_are_finite_and_flagged():
-    rules = learned(MACKEY_GLASS[0], k=4, tune=5).rules
+    rules = learned(MACKEY_GLASS[0], k=4, tune=5)
     far = np.array([[5.0, 1, 1, 1], [1e50, -1e50, 0, 0]])
-    assert np.isfinite(rules.predict(far)).all()
+    assert np.isfinite(rules.fire(far)[0]).all()
     assert rules.outliers(far).all()
     assert not rules.outliers(MACKEY_GLASS[1][:, :4]).any()

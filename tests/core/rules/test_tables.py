@@ -59,6 +59,12 @@ def test_categories_booleans_and_years_are_inputs_and_rules_report_their_rows():
     assert_allclose(centers, centers.clip(training["low"], training["high"]), atol=1e-9)
 
 
+def test_earlier_predictions_are_no_inputs():
+    first, _ = fitted(PENGUINS, "sex", "-k", 2, "--tune", 0)
+    again, _ = fitted(predicted(pd.read_csv(PENGUINS)), "sex", "-k", 2, "--tune", 0)
+    assert again["inputs"] == first["inputs"]
+
+
 def test_an_evenly_stepped_column_is_an_input():
     model, _ = fitted(CASES / "swept-input.csv", "y")
     assert max(each["r2"] for each in model["validation"]["cross_validation"]["y"].values()) > 0.99
@@ -141,6 +147,49 @@ def test_gaps_and_wild_cells_are_filled_from_the_rest_and_no_price_is_negative()
     assert 0 < new.price_predicted[2] < 10
     assert new.outlier[:3].tolist() == [False, True, True]
     assert new.iloc[3].drop("z").isna().all()
+
+
+def test_codes_typos_and_weights_in_targets():
+    x = np.linspace(0, 50, 200)
+    table = pd.DataFrame({"x": x, "y": x + np.sin(x), "n": 1 + 9 * (x > 40)})
+    test = table.assign(y=np.where(x > 40, x + 3, np.where(x < 1, -999, x)))
+    table.loc[:2, "y"] = -999, -999, 5e6
+    options = ("-k", 1, "--weights", "n", "--test", saved(test, "test.csv"))
+    model, said = fitted(table, "y", *options)
+    assert "1 row with a target far" in said
+    new = predicted(test.query("y >= 0"))
+    assert (new.y_predicted - new.x).abs().max() < 0.5
+    expected = r2_score(new.y, new.y_predicted, sample_weight=new.n)
+    assert model["validation"]["test"]["y"]["untuned"]["r2"] == pytest.approx(expected)
+
+
+def test_classes_keep_their_own_spelling_and_type():
+    table = policies(200).assign(response=[f"note {index}" for index in range(200)])
+    table["Left"] = table.smoker.str.title()
+    assert "response" not in fitted(table, "Left", "--tune", 0)[0]["inputs"]
+    assert (predicted(table).Left_predicted == table.Left).all()
+
+    table = pd.DataFrame({"x": np.arange(90) / 7, "class": np.arange(90) // 30})
+    model, _ = fitted(table.astype(float), "class", "--test", saved(table, "test.csv"))
+    assert list(model["validation"]["test"]["class"].values())[-1]["accuracy"] > 0.95
+    fcm("rules", "predict", "rules.json", "test.csv", "-o", "out.parquet")
+    assert pd.read_parquet("out.parquet").class_predicted.dtype == np.int64
+
+
+def test_a_rare_flag_is_low_at_0_and_high_at_1():
+    flag = 1 * (np.arange(300) % 10 == 0)
+    noise = np.random.default_rng(0).normal(size=300)
+    fitted(pd.DataFrame({"flag": flag, "y": 100 * flag + noise}), "y", "--readable")
+    text = fcm("rules", "show", "rules.json").stdout
+    assert re.findall(r"flag is ([a-z ]+) \(", text) == ["very low", "very high"]
+
+
+def test_few_rows_to_a_column_are_not_overfitted():
+    rows = np.random.default_rng(0).normal(size=(1060, 41))
+    rows[:, 40] += rows[:, 0]
+    fitted(saved(rows[:60], "train.csv"), "v40")
+    new = predicted(rows[60:])
+    assert r2_score(new.v40, new.v40_predicted) > 0  # plain least squares gets about −0.5
 
 
 def test_filling_gives_the_conditional_mean():

@@ -11,6 +11,7 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.json_file import VERSIONS
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.rules_file import read_rules
+from fcm_cli.report.rule_text import rule_lines
 from tests.helpers import (
     FIXTURES,
     IRIS,
@@ -129,10 +130,13 @@ def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source
 @settings(max_examples=400)
 @given(st.data())
 def test_any_edit_of_rules_is_refused_or_gives_finite_predictions(count, data):
+    path = data.draw(st.sampled_from([RULES, FIXTURES / "v2/rules.json"]))
     try:
-        rules = read_rules(str(written(json.dumps(edited(data, json.loads(RULES.read_text()))))))
+        rules = read_rules(str(written(json.dumps(edited(data, json.loads(path.read_text()))))))
     except FcmError:
         count(False)
         return
     count(True)
-    assert np.isfinite(rules.predict(IRIS_ROWS).values).all()
+    rows = np.tile(IRIS_ROWS, 2)[:, : len(rules.inputs.encoding.columns)]
+    assert np.isfinite(rules.predict(rows).values).all()
+    assert list(rule_lines(rules))

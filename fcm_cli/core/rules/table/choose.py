@@ -23,7 +23,7 @@ from fcm_cli.core.rules.learning import FIRST_LOOK_ROWS, first_look
 from fcm_cli.core.rules.table.filler import Filler
 from fcm_cli.core.rules.table.training_rows import TrainingRows
 from fcm_cli.core.rules.table.variables import Inputs, Targets
-from fcm_cli.core.rules.validation import WORTHWHILE
+from fcm_cli.core.rules.validation import simplest_good
 from fcm_cli.core.settings import RuleSettings
 
 
@@ -71,9 +71,9 @@ def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) 
     other_targets = [Targets(targets, seen)] if logged and targets.transforms else []
     few = raw.draw(FIRST_LOOK_ROWS)
     if settings.init == "auto" and not settings.radius and settings.output != "centers":
-        best = _simplest_good([best, replace(best, settings=replace(settings, init="tree"))], few)
+        best = _chosen([best, replace(best, settings=replace(settings, init="tree"))], few)
     pairs = product([best.inputs, *other_inputs], [best.targets, *other_targets])
-    best = _simplest_good([Design(*pair, best.settings) for pair in pairs], few)
+    best = _chosen([Design(*pair, best.settings) for pair in pairs], few)
 
     transforms = {n_inputs + at: each for at, each in best.targets.encoding.transforms.items()}
     transforms |= best.inputs.encoding.transforms
@@ -109,7 +109,8 @@ def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences) -> Inputs:
         problem = f"Rules take under {MAX_RULE_TERMS // 10} inputs, with one for each level."
         raise FcmError(problem, "Choose some with `columns`.")
     kept = np.ones(len(encoding.groups), bool)
-    inputs = Inputs(encoding, kept, rows.codes, rows.na, fences)
+    codes = {at: each for at, each in rows.codes.items() if at < len(encoding.columns)}
+    inputs = Inputs(encoding, kept, codes, rows.na, fences)
     statistics = rows.raw.rows.reduce(partial(_statistics, inputs))
     for columns in map(encoding.level_columns, encoding.categories):
         kept[columns[statistics.mean[columns].argmax()]] = False
@@ -124,18 +125,21 @@ def _statistics(inputs: Inputs, points: Points) -> ColumnStatistics:
     return ColumnStatistics.of(points.with_values(inputs.encode(raw)))
 
 
-def _simplest_good(designs: list[Design], few: Points) -> Design:
-    errors = np.array([_error(design, few) for design in designs] if designs[1:] else [0])
-    return designs[int(np.argmax(WORTHWHILE * errors <= errors.min()))]
+def _chosen(designs: list[Design], few: Points) -> Design:
+    return simplest_good(designs, partial(_error, few=few)) if designs[1:] else designs[0]
 
 
 def _error(design: Design, few: Points) -> float:
     """In the data's units, so that designs compare, and over each target's variance."""
-    dataset = Dataset.of(design.encode(few), design.settings.seed)
-    varies = dataset.statistics.varies
+    points, seed = design.encode(few), design.settings.seed
+    varies = np.ptp(points.values, axis=0) > 0
+    n_outputs = int(varies[-design.n_outputs :].sum())  # a rare class may not be among the few
     with suppress(FcmError):  # too few distinct rows for a first look
-        if varies[: -design.n_outputs].any() and varies[-design.n_outputs :].all():
-            outputs, truth = first_look(dataset, design.n_outputs, design.settings)
+        if 0 < n_outputs < varies.sum() and (
+            design.targets.classes or n_outputs == design.n_outputs
+        ):
+            dataset = Dataset.of(points.with_values(points.values[:, varies]), seed)
+            outputs, truth = first_look(dataset, n_outputs, design.settings)
             values = design.targets.encoding.readable(truth.values)
             squares = (design.targets.decode(outputs)[0] - values) ** 2
             return float(truth.weights @ (squares / values.var(axis=0)).sum(axis=1))

@@ -11,6 +11,7 @@ from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.events import Listener, ignore
 from fcm_cli.core.prepare.columns import even_sample
 from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.preparation import Codes, without_codes
 from fcm_cli.core.rules.learning import learn
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.table.choose import choose_design
@@ -56,7 +57,7 @@ def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesF
     is_binary = t == 1 and dataset.rows.reduce(_count_not_binary) == 0
     truth, weights = learned.validated.values, learned.validated.weights
     decoders = dict.fromkeys(learned.held_out, targets)
-    if targets.classes or (is_binary and not targets.encoding.transforms):
+    if targets.classes or is_binary:
         for stage, outputs in learned.held_out.items():
             decoders[stage] = replace(targets, calibration=Calibration.of(outputs, truth, weights))
 
@@ -64,7 +65,8 @@ def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesF
     stages = {}
     for stage, rules in learned.stages.items():
         sums = dataset.rows.reduce(partial(_sums_by_rule, rules, targets.encoding))
-        shares, means = sums[:, 0] / sums[:, 0].sum(), sums[:, 1:] / _or_one(sums[:, :1])
+        sizes = sums[:, 0]
+        shares, means = sizes / sizes.sum(), sums[:, 1:] / np.where(sizes > 0, sizes, 1)[:, None]
         stages[stage] = Predictor(inputs, decoders[stage], rules, quintiles, shares, means)
 
     answer, mean = list(stages)[-1], dataset.statistics.mean[-t:]
@@ -74,14 +76,16 @@ def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesF
     return RulesFit(stages, answer, n_rows, mean, validation, learned.beats_linear, learned.counts)
 
 
-def scores_on(result: RulesFit, blocks: Iterable[Points], missing: str) -> ScoreTable | None:
+def scores_on(
+    result: RulesFit, blocks: Iterable[Points], codes: Codes, missing: str
+) -> ScoreTable | None:
     """On raw rows of the inputs and then the targets. None if no row can be scored."""
     targets, parts = result.predictor.targets, []
     as_typed = replace(targets.encoding, transforms={})
     for points in blocks:
-        inputs, truth = np.hsplit(points.values, [-len(as_typed.columns)])
+        inputs, truth = np.hsplit(without_codes(codes, points.values), [-len(as_typed.columns)])
         made = [each.predict(inputs, missing) for each in result.stages.values()]
-        kept = made[0].made & placeable(truth, "drop")
+        kept = made[0].made & placeable(truth, "drop") & (points.weights > 0)
         columns = [points.weights, np.nan_to_num(as_typed.encode(truth))]
         parts.append([each[kept] for each in (*columns, *(each.values for each in made))])
     if not any(len(part[0]) for part in parts):
@@ -110,7 +114,3 @@ def _sums_by_rule(rules: Rules, targets: Encoding, points: Points) -> Floats:
     return np.array(
         [np.bincount(strongest, each, len(rules.premises)) for each in columns], float
     ).T
-
-
-def _or_one(weights: Floats) -> Floats:
-    return np.where(weights > 0, weights, 1)

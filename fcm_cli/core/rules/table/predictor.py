@@ -6,6 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import placeable
+from fcm_cli.core.prepare.preparation import without_codes
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.table.variables import Inputs, Targets
 
@@ -29,7 +30,7 @@ class Predictor:
 
     def predict(self, raw: Floats, missing: str = "partial") -> Predictions:
         inputs, filler = self.inputs.encode(raw), self.inputs.filler
-        made = placeable(raw, missing if filler else "drop") & placeable(inputs, "partial")
+        made = placeable(without_codes(self.inputs.codes, raw), missing if filler else "drop")
         inputs = filler.fill(inputs) if filler else np.where(made[:, None], inputs, self.rules.low)
         outputs, strongest = self.rules.fire(inputs)
         values, far = self.targets.decode(outputs)

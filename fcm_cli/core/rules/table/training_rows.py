@@ -8,11 +8,13 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points, placeable
-from fcm_cli.core.errors import FcmError, counted
-from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.prepare.choose_cleaning import find_codes
+from fcm_cli.core.errors import FcmError, Message, counted
+from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.prepare.choose_cleaning import find_codes, find_fences
+from fcm_cli.core.prepare.choose_encoding import natural_encoding
 from fcm_cli.core.prepare.columns import even_sample
 from fcm_cli.core.prepare.preparation import Codes, without_codes
+from fcm_cli.core.prepare.steps.wild import Fences
 
 LEAST_ROWS = 6  # two for each fold
 
@@ -21,17 +23,23 @@ LEAST_ROWS = 6  # two for each fold
 class TrainingRows:
     raw: Dataset  # every row has its targets, and every column varies
     n_targets: int
-    codes: Codes  # of the inputs
+    codes: Codes
     na: tuple[str, ...] | None
 
 
 def training_rows(
-    raw: Dataset, n_targets: int, missing: str, na: tuple[str, ...] | None, listen: Listener
+    raw: Dataset,
+    n_targets: int,
+    missing: str,
+    na: tuple[str, ...] | None,
+    listen: Listener,
+    weighted: bool = False,
 ) -> TrainingRows:
     codes = {} if na is not None else find_codes(raw, even_sample(raw), missing, listen)
     with_targets, usable = raw.rows.reduce(partial(_count, codes, n_targets, missing))
+    n_rows = max(raw.n_table_rows, raw.statistics.n_rows)
     lacks = {
-        "a target": max(raw.n_table_rows, raw.statistics.n_rows) - with_targets,
+        "a target or a weight" if weighted else "a target": n_rows - with_targets,
         "an input" if missing == "drop" else "any input": with_targets - usable,
     }
     if any(lacks.values()):
@@ -44,6 +52,7 @@ def training_rows(
             "Check `columns` and `target`.",
         )
     raw = raw.changed(partial(_usable, codes, n_targets, missing))
+    raw = _without_wild_targets(raw, n_targets, listen)
 
     varying = np.flatnonzero(raw.statistics.varies).tolist()
     constant = [name for index, name in enumerate(raw.columns) if index not in varying]
@@ -57,8 +66,25 @@ def training_rows(
         categories = tuple(at for at, index in enumerate(varying) if index in raw.categories)
         raw = raw.changed(partial(_columns, varying), [raw.columns[index] for index in varying])
         raw = replace(raw, categories=categories)
-    codes = {at: codes[index] for at, index in enumerate(varying[:-n_targets]) if index in codes}
+    codes = {at: codes[index] for at, index in enumerate(varying) if index in codes}
     return TrainingRows(raw, n_targets, codes, na)
+
+
+def _without_wild_targets(raw: Dataset, n_targets: int, listen: Listener) -> Dataset:
+    """One mistyped target would outweigh all other rows in least squares."""
+    sample = even_sample(raw)
+    fences = find_fences(raw, sample, *natural_encoding(raw, sample))
+    fences.low[:-n_targets], fences.high[:-n_targets] = -np.inf, np.inf
+    if not fences.outside(np.array([raw.statistics.low, raw.statistics.high])).any():
+        return raw
+    tame = raw.changed(partial(_inside, fences))
+    wild = counted(raw.statistics.n_rows - tame.statistics.n_rows, "row")
+    listen(Caution(Message(f"Left out {wild} with a target far from all others.")))
+    return tame
+
+
+def _inside(fences: Fences, points: Points) -> Points:
+    return points[~fences.outside(points.values)]
 
 
 def _presence(values: Floats, n_targets: int, missing: str) -> tuple[Bools, Bools]:
