@@ -80,11 +80,12 @@ def test_noisy_data_is_not_overfitted():
 def test_linear_data_gets_linear_regression_as_one_rule():
     inputs, target = load_diabetes(return_X_y=True)
     weights = np.random.default_rng(0).uniform(1, 2, len(target))
-    result = learned(np.c_[inputs, target], weights=weights)
-    assert (len(result.rules.premises), result.beats_linear) == (1, False)
+    result = learn(dataset(np.c_[inputs, target], weights), 1, RuleSettings())
+    [rules] = result.stages.values()
+    assert (len(rules.premises), result.beats_linear) == (1, False)
     expected = LinearRegression().fit(inputs, target, weights).predict(inputs)
-    assert_allclose(result.fire(inputs)[0][:, 0], expected, atol=1e-4)
-    assert len(learned(np.c_[inputs, target], k=3, tune=0).rules.premises) == 3
+    assert_allclose(rules.fire(inputs)[0][:, 0], expected, atol=1e-4)
+    assert len(learned(np.c_[inputs, target], k=3, tune=0).premises) == 3
 
 
 def test_several_targets_in_other_units_and_far_from_zero():
