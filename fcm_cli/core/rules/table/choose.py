@@ -7,6 +7,7 @@ from itertools import product
 
 import numpy as np
 
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.statistics import ColumnStatistics
@@ -60,13 +61,13 @@ def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) 
         names = listed([raw.columns[index] for index in np.flatnonzero(wild)])
         listen(Choice("wild", f"cells far from all others in {names} count as missing", "exclude"))
     best = Design(
-        _inputs(rows, replace(inputs, transforms={}), fences),
+        _inputs(rows, replace(inputs, transforms={}), fences, sample),
         Targets(replace(targets, transforms={}), None if targets.categories else seen),
         settings,
     )
 
     logged = settings.transform == "auto"
-    other_inputs = [_inputs(rows, inputs, fences)] if logged and inputs.transforms else []
+    other_inputs = [_inputs(rows, inputs, fences, sample)] if logged and inputs.transforms else []
     logged = logged and not settings.readable
     other_targets = [Targets(targets, seen)] if logged and targets.transforms else []
     few = raw.draw(FIRST_LOOK_ROWS)
@@ -104,19 +105,19 @@ def _classes(targets: Encoding) -> Category:
     return Category(tuple(levels))
 
 
-def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences) -> Inputs:
+def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences, sample: Floats) -> Inputs:
     if len(encoding.groups) - len(encoding.categories) >= MAX_RULE_TERMS // 10:
         problem = f"Rules take under {MAX_RULE_TERMS // 10} inputs, with one for each level."
         raise FcmError(problem, "Choose some with `columns`.")
-    kept = np.ones(len(encoding.groups), bool)
     codes = {at: each for at, each in rows.codes.items() if at < len(encoding.columns)}
-    inputs = Inputs(encoding, kept, codes, rows.na, fences)
+    inputs = Inputs(encoding, np.ones(len(encoding.groups), bool), codes, rows.na, fences)
     statistics = rows.raw.rows.reduce(partial(_statistics, inputs))
+    kept = statistics.varies.copy()
     for columns in map(encoding.level_columns, encoding.categories):
         kept[columns[statistics.mean[columns].argmax()]] = False
-    kept &= statistics.varies
-    sample = inputs.encode(even_sample(rows.raw)[:, : len(encoding.columns)])
-    filler = Filler.of(sample, rows.raw.rows.reduce(partial(_statistics, inputs)))
+    inputs = replace(inputs, kept=kept)
+    encoded = inputs.encode(sample[:, : len(encoding.columns)])
+    filler = Filler.of(encoded, rows.raw.rows.reduce(partial(_statistics, inputs)))
     return replace(inputs, filler=filler)
 
 
