@@ -24,6 +24,7 @@ from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.batch import Batch, batches_of
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.parquet import ParquetParts, Piece
+from fcm_cli.io.tables.formats.streams import stamp_of
 from fcm_cli.io.tables.table import Table
 
 CONNECT_SECONDS = 5
@@ -210,9 +211,9 @@ def dask_backend(
 
 def _divide(source: ParquetParts, file: Path, n_shares: int) -> list[list[Piece]]:
     """At most `n_shares` runs of row groups, so that traffic follows the workers, not the rows."""
-    pieces = [
-        p if isinstance(p.file, Path) else replace(p, file=file) for p in source.pieces if p.n_rows
-    ]
+    pieces = [piece for piece in source.pieces if piece.n_rows]
+    if file.is_file():  # workers cannot be sent the open stream
+        pieces = [replace(piece, file=file, stamp=stamp_of(file)) for piece in pieces]
     owners = np.array([piece.first_row * n_shares // source.n_rows for piece in pieces])
     return [[pieces[i] for i in np.flatnonzero(owners == owner)] for owner in np.unique(owners)]
 

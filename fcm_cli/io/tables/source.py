@@ -6,7 +6,6 @@ from typing import Protocol
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints
-from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
 
 
@@ -46,10 +45,6 @@ def packed(cells: pa.Array, numbers: Ints, width: int) -> pa.Table:
 
 def is_packed(table: pa.Table) -> bool:
     return bool(table.field(0).name == "rows")
-
-
-def changed_while_read(name: str) -> FcmError:
-    return FcmError(f"{name} changed while it was being read. Run this again.")
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:

@@ -1,8 +1,6 @@
 """Parquet: one file, or a folder of parts."""
 
 import copy
-import io
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -19,7 +17,8 @@ from fcm_cli.core.arrays import spans
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
 from fcm_cli.io.tables.formats.folder import parts_of
-from fcm_cli.io.tables.source import changed_while_read, numbered, plain_type
+from fcm_cli.io.tables.formats.streams import Stamp, open_bytes, stamp_of
+from fcm_cli.io.tables.source import numbered, plain_type
 
 READ_BYTES, READ_ROWS = 1 << 22, 32_000
 WIDE, WHOLE_GROUP_BYTES = 100, 1 << 28
@@ -38,7 +37,7 @@ class Piece:
     n_rows: int
     constants: dict[str, str | None]  # from folders named key=value
     counters: dict[str, range]  # pandas' range index
-    stamp: tuple[int, int] | None
+    stamp: Stamp  # of a part, which is opened again for each pass
 
 
 class ParquetParts:
@@ -72,8 +71,8 @@ class ParquetParts:
         ]
 
     def _add(self, file: Path | IO[bytes], root: Path | IO[bytes]) -> pa.Schema:
-        stamp = _stamp(file)
-        with _open(self.name, file) as reader:
+        stamp = stamp_of(file) if isinstance(file, Path) else None
+        with _open(self.name, file, stamp) as reader:
             schema, metadata = reader.schema_arrow, reader.metadata
         indices = (schema.pandas_metadata or {}).get("index_columns", [])
         counters = {
@@ -120,13 +119,10 @@ class ParquetParts:
         return part
 
     def tables(self) -> Iterator[pa.Table]:
-        for file, pieces in groupby(self.pieces, lambda piece: piece.file):
-            with _open(self.name, file) as reader:
+        for (file, stamp), pieces in groupby(self.pieces, lambda piece: (piece.file, piece.stamp)):
+            with _open(self.name, file, stamp) as reader:
                 for piece in pieces:
-                    if _stamp(file) == piece.stamp:
-                        yield from self._read(reader, piece)
-                    if _stamp(file) != piece.stamp:
-                        raise changed_while_read(self.name)
+                    yield from self._read(reader, piece)
 
     def _read(self, reader: pq.ParquetFile, piece: Piece) -> Iterator[pa.Table]:
         # The columns' own metadata would tell more, but in an encrypted file it aborts the process.
@@ -171,21 +167,11 @@ def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
     return cells if cells.type == kind else cells.cast(kind)
 
 
-def _stamp(file: Path | IO[bytes]) -> tuple[int, int] | None:
-    """Changes when the file is written to. A copy of a pipe needs none."""
-    if isinstance(file, Path):
-        status = file.stat()
-    elif isinstance(file, io.BufferedReader):
-        status = os.fstat(file.fileno())
-    else:
-        return None
-    return status.st_size, status.st_mtime_ns
-
-
 @contextmanager
-def _open(name: str, file: Path | IO[bytes]) -> Iterator[pq.ParquetFile]:
+def _open(name: str, file: Path | IO[bytes], stamp: Stamp) -> Iterator[pq.ParquetFile]:
     name = str(file) if isinstance(file, Path) else name
-    with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream, reading(name):
+    opened = open_bytes(name, stamp) if isinstance(file, Path) else nullcontext(file)
+    with opened as stream, reading(name):
         # Without pre-buffering, and with a buffer, memory does not grow with the row group.
         yield pq.ParquetFile(
             stream,

@@ -2,17 +2,22 @@
 
 import io
 import lzma
+import os
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from typing import IO, Any, cast
+from pathlib import Path
+from typing import IO, Any, TypeVar, cast
 
 import pyarrow as pa
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, kind_of
+
+T = TypeVar("T")
 
 STDIN = "-"
 PIPE_BYTES_IN_MEMORY = 1 << 25
@@ -24,11 +29,39 @@ def display_name(path: str) -> str:
     return "stdin" if path == STDIN else path
 
 
+Stamp = tuple[int, int] | None
+
+
+def stamp_of(file: Path | int) -> Stamp:
+    """A file's size and time, which change when it is written to. A pipe has none."""
+    status = os.stat(file)
+    return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+
+
+class _UnchangingFile(io.FileIO):
+    """Checks after each read that nobody has written to the file, so no row can be of a mix."""
+
+    def __init__(self, path: str, stamp: Stamp) -> None:
+        super().__init__(sys.stdin.fileno() if path == STDIN else path, closefd=path != STDIN)
+        self.shown_name, self.stamp = display_name(path), stamp or stamp_of(self.fileno())
+
+    def readinto(self, buffer: Any) -> int | None:
+        return self._checked(super().readinto(buffer))
+
+    def readall(self) -> bytes:
+        return self._checked(super().readall())
+
+    def _checked(self, result: T) -> T:
+        if stamp_of(self.fileno()) != self.stamp:
+            raise FcmError(f"{self.shown_name} changed while it was being read. Run this again.")
+        return result
+
+
 @contextmanager
-def open_bytes(path: str) -> Iterator[io.BufferedReader]:
-    source = sys.stdin.fileno() if path == STDIN else path
+def open_bytes(path: str, stamp: Stamp = None) -> Iterator[io.BufferedReader]:
+    """A file or stdin. Reading fails once it differs from `stamp`, or from when it was opened."""
     try:
-        stream = open(source, "rb", buffering=1 << 16, closefd=path != STDIN)  # noqa: SIM115
+        stream = io.BufferedReader(_UnchangingFile(path, stamp), 1 << 16)
     except OSError as error:
         raise unreadable(display_name(path), error) from error
     with stream:

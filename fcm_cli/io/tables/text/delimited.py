@@ -5,7 +5,6 @@ strict `csv` module, which is slower but reads it rightly or says what is wrong,
 """
 
 import csv
-import zlib
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -23,7 +22,7 @@ from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.numbers import looks_numeric, matches
-from fcm_cli.io.tables.source import changed_while_read, is_packed, numbered, packed
+from fcm_cli.io.tables.source import is_packed, numbered, packed
 from fcm_cli.io.tables.text.chunks import (
     line_lengths,
     lines_of,
@@ -58,7 +57,6 @@ class DelimitedText:
     ) -> None:
         """`chunks` are those of `stream`, if reading it has begun."""
         self.unit = unit
-        self._checksum: int | None = None
         self.name, self.stream, self.kind, self.asked = name, stream, kind, asked
         self._unread: tuple[list[str], Iterator[str]] | None = self._start(chunks)
         head = self._unread[0][: HEAD_LINES + (asked.skip_rows or 0)]
@@ -102,19 +100,9 @@ class DelimitedText:
         chunks: Iterator[str] = chain(["".join(head[self.layout.first_line - 1 :])], rest)
         if self.delimiter == SPACES:
             chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
-        tables = self._parsed(self._unchanged(filter(None, chunks)))
+        tables = self._parsed(filter(None, chunks))
         # In one column, only a quoted empty cell gets this far, and that is a row.
         return tables if len(self.names) == 1 else _without_blank_tail(tables)
-
-    def _unchanged(self, chunks: Iterator[str]) -> Iterator[str]:
-        """A fit reads the file twice, and must get the same text."""
-        checksum = 0
-        for chunk in chunks:
-            checksum = zlib.crc32(chunk.encode(errors="replace"), checksum)
-            yield chunk
-        if self._checksum not in (None, checksum):
-            raise changed_while_read(self.name)
-        self._checksum = checksum
 
     def _start(self, chunks: Iterator[str] | None = None) -> tuple[list[str], Iterator[str]]:
         """Enough lines to tell the layout by, and the chunks after them."""
