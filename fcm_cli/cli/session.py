@@ -23,8 +23,8 @@ from fcm_cli.core.parallel import threads, usable_cores
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
-from fcm_cli.io.results.write import format_of
 from fcm_cli.io.results.xlsx import check_fits_a_sheet
+from fcm_cli.io.store.destinations import check_destination, table_format
 from fcm_cli.io.store.log import Log
 from fcm_cli.io.store.run_folder import NAMES
 from fcm_cli.io.store.staging import output, protect
@@ -94,7 +94,7 @@ class Session:
         self, path: Path | None, streams: bool = True
     ) -> Iterator[tuple[IO[bytes], str]]:
         """-o FILE or stdout, and its format. A table that `streams` is written during the work."""
-        form = format_of(path)
+        form = table_format(path)
         if path is None and streams:
             self.make_way_for_stdout()
         with output(path) as out:
@@ -133,6 +133,7 @@ def session(
         replaced = [out, *map(out.joinpath, NAMES)] if out else []
         if running.log.resolve() in [path.resolve() for path in replaced]:
             raise click.UsageError("--log needs a file of its own: -o would replace this one.")
+        check_destination(running.log, "log")
 
     screen = Screen(running.quiet)
     display = Display(screen)

@@ -83,6 +83,7 @@ def assign(
     from fcm_cli.cli.terminal.assign_summary import show_assignment
     from fcm_cli.core.errors import Message
     from fcm_cli.core.events import Caution
+    from fcm_cli.io.store.destinations import check_destination
     from fcm_cli.io.store.json_file import to_json
     from fcm_cli.io.store.run_folder import files_of
     from fcm_cli.io.store.staging import output, protect
@@ -94,6 +95,7 @@ def assign(
     with session(running, inputs, out) as job, ExitStack() as outputs:
         if summary:
             protect(inputs, summary)
+            check_destination(summary, "assignment")
         figures = outputs.enter_context(output(summary)) if summary else None
         with job.table_output(out) as (file, form):
             fitted = _read_model(model, m, scale)

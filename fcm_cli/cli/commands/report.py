@@ -63,6 +63,7 @@ def report(
     from fcm_cli.cli.session import session
     from fcm_cli.core.errors import Message
     from fcm_cli.core.events import Caution, Progress
+    from fcm_cli.io.store.destinations import check_destination
     from fcm_cli.io.store.run_folder import files_of
     from fcm_cli.io.store.run_reader import read_run
     from fcm_cli.io.store.staging import output
@@ -70,6 +71,7 @@ def report(
     from fcm_cli.report.explanation import GONE
 
     with session(running, files_of(run), out) as job:
+        check_destination(out, form)
         with output(out) as file:
             stored = read_run(Path(run), by or (), [x, y] if x and y else [])
             if stored.streamed is None and form == "html":

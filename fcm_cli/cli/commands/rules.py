@@ -148,11 +148,13 @@ def fit(
     from fcm_cli import api
     from fcm_cli.cli.session import session
     from fcm_cli.cli.terminal.rules_summary import show_rules
+    from fcm_cli.io.store.destinations import check_destination
     from fcm_cli.io.store.rules_file import dump_rules
     from fcm_cli.io.store.staging import output
 
     settings = replace(settings, seed=running.seed)
     with session(running, [data, test] if test else [data], out) as job:
+        check_destination(out, "rules")
         with output(out) as file:
             backend = job.open_backend(data, reading)
             held_out = job.open_table(test, reading) if test else None

@@ -5,7 +5,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import chain
-from pathlib import Path
 from typing import IO, TypeVar
 
 import numpy as np
@@ -14,7 +13,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.errors import FcmError
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.results.xlsx import write_workbook
 
@@ -26,16 +24,6 @@ SIX_DECIMALS = {b"fcm": b"six decimals"}  # marks a field whose values lie in [0
 # "0.123" and "456" as the two parts of eight bytes, so that formatting is two look-ups.
 _LEADS = np.array([b"%.3f\0\0\0" % (n / 1000) for n in range(1001)]).view(np.uint64)
 _TAILS = np.array([b"\0\0\0\0\0%03d" % n for n in range(1000)]).view(np.uint64)
-
-
-def format_of(path: Path | None) -> str:
-    """The format that a file's ending asks for."""
-    suffix = path.suffix.lower() if path else ""
-    if suffix in (".gz", ".zst", ".bz2", ".xz", ".zip", ".xls", ".feather", ".tsv"):
-        raise FcmError(
-            f"Cannot write {suffix} files. End the name in .csv, .parquet or .xlsx, or pipe stdout."
-        )
-    return {".parquet": "parquet", ".pq": "parquet", ".xlsx": "xlsx"}.get(suffix, "csv")
 
 
 def grid_csv(names: Sequence[str], values: Floats) -> bytes:

@@ -19,7 +19,7 @@ FORMULA_STARTS = "=+-@"
 
 def name_clusters(folder: Path, given: Mapping[int, str]) -> Model:
     """An empty name takes one away. All else in the files stays, whatever their version."""
-    with whole_run(folder, to_write=True), writing(folder):
+    with whole_run(folder, to_write=bool(given)), writing(folder):
         stored = (folder / MODEL).read_bytes()
         model = parse_model(str(folder / MODEL), stored)
         model = replace(model, names=_merged(model, given))

@@ -11,6 +11,7 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.io.results.centers import centers_csv
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.staging import (
+    is_being_staged,
     locked,
     move_into_place,
     protect,
@@ -41,7 +42,7 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str]) -> Iterator[P
             folder.mkdir(parents=True, exist_ok=True)
             with locked(folder, fcntl.LOCK_SH):
                 _earlier_files(folder, memberships)
-            with stage_in(folder) as stage:
+            with stage_in(folder, "run") as stage:
                 yield stage
                 with locked(folder), signals_deferred():
                     _commit(stage, folder, _earlier_files(folder, memberships))
@@ -111,6 +112,11 @@ def whole_run(folder: Path, to_write: bool = False) -> Iterator[None]:
     with locked(folder, fcntl.LOCK_EX if to_write else fcntl.LOCK_SH):
         if (folder / INCOMPLETE).exists():
             raise FcmError(f"{folder} is incomplete: a job was killed while writing it. Fit again.")
+        if to_write and is_being_staged(folder, "run"):
+            raise FcmError(
+                f"A fit is about to replace {folder}, and this change would be lost. "
+                "Try again when it has finished."
+            )
         if not (folder / MODEL).exists():
             raise FcmError(f"{folder} is not a run folder, or is incomplete: it has no {MODEL}.")
         yield

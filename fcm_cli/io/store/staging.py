@@ -56,7 +56,7 @@ def writing(target: Path | str) -> Iterator[None]:
 
 
 @contextmanager
-def stage_in(folder: Path) -> Iterator[Path]:
+def stage_in(folder: Path, purpose: str = "file") -> Iterator[Path]:
     """A hidden folder on the same disk, from which files can be renamed into place."""
     for stale in folder.glob(f"{STAGE_PREFIX}*"):
         # A live job locks its stage before it puts anything in it.
@@ -64,13 +64,26 @@ def stage_in(folder: Path) -> Iterator[Path]:
             if any(stale.iterdir()):
                 with locked(stale, fcntl.LOCK_EX | fcntl.LOCK_NB):
                     shutil.rmtree(stale)
-    stage = Path(tempfile.mkdtemp(prefix=STAGE_PREFIX, dir=folder))
+    stage = Path(tempfile.mkdtemp(prefix=f"{STAGE_PREFIX}{purpose}-", dir=folder))
     with locked(stage):
         try:
             (stage / ".owned").touch()
             yield stage
         finally:
             shutil.rmtree(stage, ignore_errors=True)
+
+
+def is_being_staged(folder: Path, purpose: str) -> bool:
+    """Does a live job hold a stage for this purpose? That of a killed job has no lock."""
+    for stage in folder.glob(f"{STAGE_PREFIX}{purpose}-*"):
+        try:
+            with locked(stage, fcntl.LOCK_SH | fcntl.LOCK_NB):
+                pass
+        except FileNotFoundError:
+            continue
+        except (BlockingIOError, PermissionError):  # another account's stage cannot be tested
+            return True
+    return False
 
 
 @contextmanager
@@ -102,6 +115,11 @@ def protect(inputs: Iterable[str | Path], target: Path) -> None:
     raise FcmError(f"Writing {target} would change the input {source}. Choose another name.")
 
 
+def is_appended_to(path: Path) -> bool:
+    """A pipe, a device or an open descriptor cannot be replaced by a rename."""
+    return path.exists() and (not path.is_file() or path.parent in DESCRIPTOR_FOLDERS)
+
+
 @contextmanager
 def output(path: Path | None) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all; stdout without a path."""
@@ -112,8 +130,8 @@ def output(path: Path | None) -> Iterator[IO[bytes]]:
                 out = stack.enter_context(open(out.fileno(), "wb", closefd=False))
             yield out
             out.flush()
-        elif path.exists() and (not path.is_file() or path.parent in DESCRIPTOR_FOLDERS):
-            yield stack.enter_context(path.open("ab"))  # a pipe or a device cannot be replaced
+        elif is_appended_to(path):
+            yield stack.enter_context(path.open("ab"))
         else:
             target = path.resolve()
             staged = stack.enter_context(stage_in(target.parent)) / "output"

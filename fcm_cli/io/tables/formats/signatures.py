@@ -39,13 +39,24 @@ LOOK_LIKE_TEXT = (b"%PDF-", b"HEADER RECORD", b"<stata_dta>", b"BZh")
 
 
 def kind_of(name: str, start: bytes) -> str:
-    """A value of READ, or "text"."""
-    if not re.search(rb"[\0-\x08\x0e-\x1f]", start) and not start.startswith(LOOK_LIKE_TEXT):
+    """A value of READ, or "text". Any other known kind is refused by name."""
+    if looks_like_text(start):
         return "text"  # such as a table whose first column is called PAR1
-    for signature, what in NOT_READ.items():
-        if re.match(signature, start, re.DOTALL):
-            raise not_a_table(name, what)
+    if what := unread_kind(start):
+        raise not_a_table(name, what)
     return next((kind for signature, kind in READ.items() if re.match(signature, start)), "text")
+
+
+def looks_like_text(start: bytes) -> bool:
+    """Are a file's first bytes free of control characters, and of the signatures that are words?"""
+    return not re.search(rb"[\0-\x08\x0e-\x1a\x1c-\x1f]", start) and not start.startswith(
+        LOOK_LIKE_TEXT
+    )
+
+
+def unread_kind(start: bytes) -> str | None:
+    """What a file is, if it is a known kind that holds no table for fcm."""
+    return next((what for sign, what in NOT_READ.items() if re.match(sign, start, re.DOTALL)), None)
 
 
 def not_a_table(name: str, what: str) -> FcmError:

@@ -1,0 +1,88 @@
+"""Which files an output may be written to: none that is named as, or holds, another format."""
+
+import codecs
+import re
+import zipfile
+from pathlib import Path
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.io.store.staging import is_appended_to, writing
+from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, looks_like_text, unread_kind
+
+# What each output is, in the words of `_content_of`, and the endings that go with it.
+OUTPUTS = {
+    "csv": ("plain text", (".csv",)),
+    "parquet": ("a Parquet file", (".parquet", ".pq", ".parq")),
+    "xlsx": ("a workbook", (".xlsx",)),
+    "html": ("a web page", (".html", ".htm")),
+    "png": ("an image", (".png",)),
+    "svg": ("an SVG picture", (".svg",)),
+    "model": ("a cluster model", (".json",)),
+    "rules": ("a rules model", (".json",)),
+    "assignment": ("an assignment's summary", (".json",)),
+    "log": ("JSON lines", (".jsonl", ".ndjson", ".json")),
+}
+# An ending that is not listed, such as .txt, .out or a date, names no format and suits any output.
+OTHER_ENDINGS = re.compile(
+    r"\.(gz|tgz|zst|zstd|bz2|xz|lz4|zip|7z|rar|tar|tsv|tab|psv|arff|xls[bm]?|ods|numbers|"
+    r"feather|arrows?|ipc|orc|avro|db3?|sqlite3?|duckdb|ddb|mdb|accdb|dbf|gpkg|shp|sql|"
+    r"dta|sav|zsav|sas7bdat|xpt|rds|rda|rdata|mat|h5|hdf5?|h5ad|nc|np[yz]|pkl|pickle|joblib|"
+    r"xml|ya?ml|toml|geojson|md|tex|rtf|pdf|docx?|pptx?|odt|jpe?g|gif|tiff?|webp|bmp|"
+    r"py|ipynb|r|sh)"
+)
+_CONTENTS = {
+    rb"PAR1[\0-\x1f]": "a Parquet file",
+    rb'\{\s*"format": "fcm-model"': "a cluster model",
+    rb'\{\s*"format": "fcm-rules"': "a rules model",
+    rb'\{\s*"format": "fcm-assignment"': "an assignment's summary",
+    rb'\{"[^\n]*(\}\r?\n|$)': "JSON lines",
+    rb'\s*(\{\s*["}]|\[\s*[\[{"\]]|\[[-\d.,\s]+\]?\s*$)': "a JSON file",
+    rb"(?is)\s*<(\?xml.*)?(svg|!doctype svg)": "an SVG picture",
+    rb"(?i)\s*<(!doctype html|html)": "a web page",
+    rb"\s*<\?xml": "an XML file",
+    rb"#!/": "a script",
+    rb"\xff\xfe|\xfe\xff": "plain text",  # UTF-16
+}
+
+
+def table_format(path: Path | None) -> str:
+    """The format that a table's name asks for, once the name is checked. Stdout gets CSV."""
+    suffix = path.suffix.lower() if path else ""
+    form = next((form for form in ("parquet", "xlsx") if suffix in OUTPUTS[form][1]), "csv")
+    check_destination(path, form, ".csv, .parquet or .xlsx")
+    return form
+
+
+def check_destination(path: Path | None, form: str, endings: str = "") -> None:
+    """Refuse a name that promises another format, and an existing file that holds one."""
+    if path is None:
+        return
+    wanted, own = OUTPUTS[form]
+    suffix = path.suffix.lower()
+    names_a_format = OTHER_ENDINGS.fullmatch(suffix) or any(
+        suffix in each for _, each in OUTPUTS.values()
+    )
+    if names_a_format and suffix not in own:
+        raise FcmError(f"Cannot write {suffix} files here. End the name in {endings or own[0]}.")
+    found = _content_of(path)
+    is_shared_log = form == "log" and found == "plain text"  # with cron's own lines, say
+    if found not in (None, wanted) and not is_shared_log:
+        raise FcmError(
+            f"{path} is {found}, and fcm will not write over it. Delete it, or choose another name."
+        )
+
+
+def _content_of(path: Path) -> str | None:
+    """None where nothing can be lost: no file, an empty one, a pipe or a device."""
+    with writing(path):
+        if is_appended_to(path) or not path.is_file() or not path.stat().st_size:
+            return None
+        with path.open("rb") as file:
+            start = file.read(PEEK_BYTES)
+        if start.startswith(b"PK\x03\x04") and zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                return "a workbook" if "xl/workbook.xml" in archive.namelist() else "a zip archive"
+    for signature, what in _CONTENTS.items():
+        if re.match(signature, start.removeprefix(codecs.BOM_UTF8)):
+            return what
+    return "plain text" if looks_like_text(start) else unread_kind(start) or "a binary file"
