@@ -42,23 +42,25 @@ def squared_norms(vectors: Floats) -> Floats:
     return norms
 
 
-def neighbour_gaps(centers: Floats) -> Floats:
+def separations(centers: Floats) -> Floats:
     """Each center's distance to the nearest other one; infinite for a lone center."""
-    gaps = np.empty(len(centers))
+    apart = np.empty(len(centers))
     for index, center in enumerate(centers):
         squared = squared_norms(centers - center)
         squared[index] = np.inf
-        gaps[index] = squared.min()
-    return np.sqrt(gaps)
+        apart[index] = squared.min()
+    return np.sqrt(apart)
 
 
-def members(labels: Ints, n_classes: int) -> list[Ints]:
-    """The row indices of each class. Negative labels belong to none."""
-    order = np.argsort(labels.astype(np.min_scalar_type(-1 - n_classes)), kind="stable")  # by radix
-    return np.split(order, np.searchsorted(labels[order], np.arange(n_classes)))[1:]
+def members(labels: Ints, n_clusters: int) -> list[Ints]:
+    """The row indices of each cluster. Negative labels belong to none."""
+    order = np.argsort(
+        labels.astype(np.min_scalar_type(-1 - n_clusters)), kind="stable"
+    )  # by radix
+    return np.split(order, np.searchsorted(labels[order], np.arange(n_clusters)))[1:]
 
 
-def quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
+def weighted_quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
     """Quantiles as if each value were repeated by its weight."""
     found: Floats = np.quantile(values, levels, weights=weights, method="inverted_cdf")
     return found
@@ -66,5 +68,5 @@ def quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
 
 def far_fence(distances: Floats, weights: Floats) -> float:
     """Tukey's (1977) outer fence, Q3 + 3 IQR."""
-    lower, upper = quantiles(distances, weights, [0.25, 0.75])
+    lower, upper = weighted_quantiles(distances, weights, [0.25, 0.75])
     return float(upper + 3 * (upper - lower))

@@ -47,7 +47,7 @@ counting_options = group(
         "--start-k",
         type=shared.CLUSTERS,
         metavar="K",
-        help="The classes to start from.  [default: anneal 20, density 2]",
+        help="The clusters to start from.  [default: anneal 20, density 2]",
     ),
     option(
         "--index",
@@ -59,18 +59,18 @@ counting_options = group(
         "--min-size",
         type=types.COUNT,
         metavar="N",
-        help="The fewest rows in a class.  [default: 5; less in tiny tables]",
+        help="The fewest rows in a cluster.  [default: 5; less in tiny tables]",
     ),
     option(
         "--uniformity",
         type=types.FRACTION,
         metavar="F",
-        help="anneal splits a class whose mean distance is under F radii.  [default: 1/3]",
+        help="anneal splits a cluster whose mean distance is under F radii.  [default: 1/3]",
     ),
     option(
         "--separability",
         type=click.Choice(HULLS),
-        help="anneal merges classes whose hulls of this shape overlap.  [default: sphere]",
+        help="anneal merges clusters whose hulls of this shape overlap.  [default: sphere]",
     ),
 )
 

@@ -80,8 +80,8 @@ def check_shape(dataset: Dataset, shape: str | None, k: int) -> None:
     if shape != "ellipsoid":
         return
     statistics = dataset.statistics
-    if statistics.has_gaps.any():
-        column = dataset.columns[statistics.has_gaps.argmax()]
+    if statistics.has_missing.any():
+        column = dataset.columns[statistics.has_missing.argmax()]
         raise FcmError(
             f"Ellipsoids cannot be fitted with missing cells, and column '{column}' has some.",
             "Leave those rows out with `missing=drop`, or use `shape=sphere`.",

@@ -32,7 +32,7 @@ REAL_DIP = 0.3
 # Tuned on synthetic mixtures with uniform rows added.
 TRIAL_K = 6  # the textbook methods choose their m at this k
 FEWEST_ROWS_TO_CUT = 20
-TAIL = 3  # a row this much thinner, in logarithms, is in no class's body
+TAIL = 3  # a row this much thinner, in logarithms, is in no cluster's body
 
 
 def count(
@@ -42,11 +42,11 @@ def count(
     check_shape(dataset, settings.shape, 1)
     search, scaled = _search(prepared, counting, settings, listen)
     if counting.method == "auto":
-        answer, classes = _count_by_gaps(search, scaled, prepared.preparation.groups)
+        answer, partition = _count_by_valleys(search, scaled, prepared.preparation.groups)
     else:
         search = replace(search, m=settings.m or _safe_m(search))
-        classes = [rows for rows in TEXTBOOK[counting.method](search) if len(rows)]
-        answer = by_score(search, len(classes))
+        partition = [rows for rows in TEXTBOOK[counting.method](search) if len(rows)]
+        answer = by_score(search, len(partition))
 
     if answer.at_max_k:
         problem = f"The search stopped at its limit, so {answer.k} is a lower bound."
@@ -56,13 +56,13 @@ def count(
     if settings.shape == "auto" and answer.structure != "clusters":
         settings = replace(settings, shape="sphere")
         listen(Choice("shape", "sphere, as no gaps part the rows", "shape"))
-    if classes is None:
+    if partition is None:
         hard = hard_solution(sample, answer.k, settings)
         return Plan(
             sample, default_start(sample, prepared.preparation.groups, hard, settings)
         ), answer
 
-    found = Spheres(np.array([ColumnStatistics.of(scaled[rows]).mean for rows in classes]))
+    found = Spheres(np.array([ColumnStatistics.of(scaled[rows]).mean for rows in partition]))
     fits = [sample.fit(found, "start")]
     if settings.restarts and settings.restarts > 1:
         fits.append(hard_search(sample, len(found), settings.seed, settings.restarts - 1))
@@ -103,14 +103,14 @@ def _search(
     return search, scaled
 
 
-def _count_by_gaps(
+def _count_by_valleys(
     search: KSearch, scaled: Points, groups: Ints
 ) -> tuple[Count, list[Ints] | None]:
-    """The answer, and its classes if valleys found them."""
+    """The answer, and its clusters if valleys found them."""
     found, limits = auto.find(search), search.limits
     ks = range(max(2, limits.min_k), min(max(MOST_SEGMENTS, limits.min_k), limits.top) + 1)
-    has_gaps = len(found) > 1 and found.usual_dip >= REAL_DIP
-    if not has_gaps and ks and len(scaled) >= FEWEST_ROWS_TO_CUT:
+    has_valleys = len(found) > 1 and found.usual_dip >= REAL_DIP
+    if not has_valleys and ks and len(scaled) >= FEWEST_ROWS_TO_CUT:
         cuts = Cuts.of(Sample(scaled), groups, ks, search.seed)
         return by_cuts(search, cuts, len(found) > 1 or cuts.beat_a_cloud), None
     structure = "none" if len(found) == 1 else "clusters"
@@ -120,9 +120,9 @@ def _count_by_gaps(
 
 
 def _above_background(search: KSearch) -> Bools:
-    """The rows whose class is denser there than all rows would be, spread over their box."""
+    """The rows whose cluster is denser there than all rows would be, spread over their box."""
     points = search.smoothed_rows
-    fine = Grouping.settled(Sample(points), auto.densest(search).classes.labels)
+    fine = Grouping.settled(Sample(points), auto.densest(search).partition.labels)
     densities = np.empty(len(points))
     for index, rows in enumerate(fine.members):
         densities[rows] = fine.gaussians.log_density(index, points.values[rows])

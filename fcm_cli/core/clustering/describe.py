@@ -50,7 +50,7 @@ class Clustering:
 def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettings) -> Clustering:
     model, scaling, statistics = fitted.model, fitted.model.scaling, prepared.dataset.statistics
     clusters = model.clusters
-    reach = reaches(plan.sample.classes(clusters), plan.sample.weights, clusters)
+    reach = reaches(plan.sample.partition(clusters), plan.sample.weights, clusters)
     training = Training(reach, np.zeros(model.k), statistics.mean, statistics.deviation)
     members = fitted.rows.reduce(
         partial(Members.of, replace(model, training=training), settings.min_membership)

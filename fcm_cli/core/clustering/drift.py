@@ -29,12 +29,12 @@ class Change:
 def counts_of(model: Model, marks: Floats, labels: Labels, counted_rows: Bools) -> Counts:
     placed = labels.rows.placed & counted_rows
     values = labels.rows.values if placed.all() else labels.rows.values[placed]
-    gaps, encoding = np.isnan(values), model.encoding
+    is_missing, encoding = np.isnan(values), model.encoding
     missing = np.zeros(len(encoding.columns))
-    missing[encoding.groups] = gaps.sum(axis=0)
+    missing[encoding.groups] = is_missing.sum(axis=0)
     unfamiliar = labels.rows.unfamiliar[placed].sum(axis=0)
     missing[list(encoding.categories)] -= unfamiliar[list(encoding.categories)]
-    classes = np.where(labels.cluster == NOISE, model.k, labels.cluster)[placed]
+    slots = np.where(labels.cluster == NOISE, model.k, labels.cluster)[placed]
     below = [
         [compare(values, mark).sum(axis=0) for mark in marks]
         for compare in (np.less, np.less_equal)
@@ -43,11 +43,11 @@ def counts_of(model: Model, marks: Floats, labels: Labels, counted_rows: Bools) 
         float(counted_rows.sum()),
         float(placed.sum()),
         float(labels.outlier[placed].sum()),
-        np.bincount(classes, minlength=model.k + 1).astype(float),
+        np.bincount(slots, minlength=model.k + 1).astype(float),
         missing,
         1.0 * unfamiliar,
         np.nansum(values, axis=0),
-        1.0 * (~gaps).sum(axis=0),
+        1.0 * (~is_missing).sum(axis=0),
         np.array(below, float).reshape(2, *marks.shape),
     )
 

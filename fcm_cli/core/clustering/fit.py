@@ -33,7 +33,7 @@ def fit(prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener)
         listen(Choice("noise", text, "noise=DELTA"))
     shown = dataset.draw(dataset.affordable(2 * SHOWN_ROWS) / 2)  # the silhouette copies them often
     rows = dataset.converted(scaling.block)
-    accelerate = settings.init == "auto" and settings.stop.tol > 0 and plan.start.creeps
+    accelerate = settings.init == "auto" and settings.stop.tol > 0 and plan.start.converges_slowly
     solution = cmeans(
         rows, plan.start, settings.stop, lambda *step: listen(Iteration(*step)), accelerate
     )

@@ -4,34 +4,34 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, far_fence, members, neighbour_gaps, quantiles
+from fcm_cli.core.arrays import Floats, Ints, far_fence, members, separations, weighted_quantiles
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.rows import Block, added, total
-from fcm_cli.core.search.sample import ROWS_FOR_A_FENCE, Classes
+from fcm_cli.core.search.sample import ROWS_FOR_A_FENCE, Partition
 
 EXAMPLES = 3
 ROUNDING = 1e-9
 MOST_OUTLIERS, MARGIN = 0.02, 1.2  # set by hand, and checked on telco, cards and piles of zeros
 
 
-def reaches(classes: Classes, weights: Floats, clusters: Clusters) -> Floats:
-    """Each class's far fence. A class too small for quartiles takes that of all the rows."""
-    distances, centers = np.sqrt(classes.nearest), clusters.centers
-    pooled, gaps = far_fence(distances, weights), np.nan_to_num(neighbour_gaps(centers), posinf=0)
+def reaches(partition: Partition, weights: Floats, clusters: Clusters) -> Floats:
+    """Each cluster's far fence. A cluster too small for quartiles takes that of all the rows."""
+    distances, centers = np.sqrt(partition.nearest), clusters.centers
+    pooled, apart = far_fence(distances, weights), np.nan_to_num(separations(centers), posinf=0)
     fences = np.empty(len(centers))
-    for index, rows in enumerate(classes.members):
+    for index, rows in enumerate(partition.members):
         own, own_weights = distances[rows], weights[rows]
         if len(rows) < ROWS_FOR_A_FENCE:
             fences[index] = own.max(initial=pooled)
             continue
         fence = far_fence(own, own_weights)
-        lower, upper, nearly_all = quantiles(own, own_weights, [0.25, 0.75, 0.99])
+        lower, upper, nearly_all = weighted_quantiles(own, own_weights, [0.25, 0.75, 0.99])
         # A flag or a pile of zeros puts most rows at one distance. The others are no outliers.
         if own_weights[own > fence].sum() > MOST_OUTLIERS * own_weights.sum():
             fence = MARGIN * nearly_all
         if upper - lower <= ROUNDING * upper and clusters.shape != "gaussian":
-            fence = max(fence, gaps[index] / 4)
+            fence = max(fence, apart[index] / 4)
         fences[index] = fence
     # Identical rows are exactly at their fence, and rounding must not push them over it.
     padded: Floats = fences + ROUNDING * (fences + ROUNDING**0.5 * np.abs(centers).max(axis=1))

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, neighbour_gaps
+from fcm_cli.core.arrays import Floats, Ints, separations
 from fcm_cli.core.clustering.drift import unfamiliar_problems
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.dataset import Dataset
@@ -79,7 +79,7 @@ def warn_of_ignored_columns(earlier: Model, encoded: Dataset, listen: Listener) 
 def distances_moved(before: Floats, model: Model, listen: Listener) -> Floats:
     """From the centers `before`, which are in the model's prepared space."""
     moved: Floats = np.linalg.norm(model.clusters.centers - before, axis=1)
-    if strayed := [str(index) for index in np.flatnonzero(moved > neighbour_gaps(before) / 2)]:
+    if strayed := [str(index) for index in np.flatnonzero(moved > separations(before) / 2)]:
         problem = "Moved over half the way to a neighbour, and may now mean something else"
         listen(Caution(Message(f"{problem}: cluster {listed(strayed)}.")))
     return moved

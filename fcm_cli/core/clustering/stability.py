@@ -34,13 +34,13 @@ def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
     work = len(sample) * k * (d + 10) * (1 if isinstance(clusters, Spheres) else 3)
     if k == 1 or work > MOST_WORK:
         return np.ones(1) if k == 1 else None
-    rng, labels = np.random.default_rng(seed), sample.classes(clusters).labels
+    rng, labels = np.random.default_rng(seed), sample.partition(clusters).labels
     sums, counts = np.zeros(k + 1), np.zeros(k + 1)  # the noise's come last
     for _ in range(int(np.clip(WORK / work, FEWEST_RESAMPLES, MOST_RESAMPLES))):
         drawn, copies = np.unique(rng.integers(len(sample), size=len(sample)), return_counts=True)
         points = sample.points[drawn]
         resample = Sample(replace(points, weights=points.weights * copies))
-        found = resample.classes(_clustered_anew(resample, clusters, rng)).labels
+        found = resample.partition(_clustered_anew(resample, clusters, rng)).labels
         present = np.unique(labels[drawn])
         sums[present] += best_jaccards(labels[drawn], found)
         counts[present] += 1
@@ -53,7 +53,7 @@ def _clustered_anew(sample: Sample, fitted: Clusters, rng: np.random.Generator) 
     hard = sample.fit(Spheres(kmeanspp(sample, len(fitted), rng), noise=fitted.noise), "", QUICKLY)
     start, stop = replace(hard.clusters, m=fitted.m), QUICKLY
     if isinstance(fitted, Gaussians):
-        members = 1.0 * (sample.classes(start).labels == np.arange(len(start))[:, None])
+        members = 1.0 * (sample.partition(start).labels == np.arange(len(start))[:, None])
         search, stop = MixtureSearch(sample), replace(QUICKLY, tol=1e-7)
         anew = search.started(start, members, fitted.form)
         start = replace(

@@ -71,12 +71,12 @@ class Clusters(ABC):
         return 0.0
 
     @property
-    def creeps(self) -> bool:
+    def converges_slowly(self) -> bool:
         """Do the centers alone converge so slowly that momentum helps?"""
         return self.m > 1
 
     def error_scale(self, sums: Sums) -> float:
-        """What a fall in E is a share of, in deciding whether to stop."""
+        """The scale for the relative tolerance."""
         return sums.error
 
     def memberships(self, costs: Floats) -> Floats:

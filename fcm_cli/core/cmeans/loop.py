@@ -13,7 +13,7 @@ from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import Stop
 
-PLAIN_STEPS = 10  # tables with gaps are done by then
+PLAIN_STEPS = 10  # tables with valleys are done by then
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ def cmeans(
 ) -> Solution:
     """Iterate from `clusters`. Each iteration is one pass; memory does not grow with n.
 
-    On a table without gaps the centers creep for hundreds of iterations. `accelerate` gives them
+    On a table without valleys the centers creep for hundreds of iterations. `accelerate` gives them
     momentum, which is dropped whenever it would raise E (O'Donoghue and Candès 2015).
     """
     sums, last_centers, streak = _sums(rows, clusters), clusters.centers, 0

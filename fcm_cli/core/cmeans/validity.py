@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Floats, neighbour_gaps, spans, squared_norms
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, separations, spans, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.sphere import squared_distances
 from fcm_cli.core.data.rows import Block, Points, Rows, added, total
@@ -38,10 +38,10 @@ def validity_indices(
     totals = rows.reduce(partial(_block_totals, clusters))
     k, n_memberships = len(clusters), len(totals.mass)
     coefficient = totals.squares / totals.weight
-    least_gap = float(neighbour_gaps(clusters.centers).min()) ** 2
+    least_separation = float(separations(clusters.centers).min()) ** 2
     within = totals.plain_error - totals.mass[k:].sum() * (clusters.noise or 0) ** 2
     between = totals.mass[:k] @ squared_norms(clusters.centers - mean)
-    separation = totals.weight * least_gap
+    separation = totals.weight * least_separation
     xie_beni = totals.plain_error / separation if 0 < separation < np.inf else np.nan
     modified = np.nan
     if n_memberships > 1:

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, quantiles
+from fcm_cli.core.arrays import Floats, weighted_quantiles
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.data.rows import LocalRows, Points, Rows
 from fcm_cli.core.data.sampling import DistinctRows, drawn_evenly, drawn_from
@@ -141,5 +141,5 @@ class Dataset:
         medians = np.clip(self.statistics.mean, self.statistics.low, self.statistics.high)
         for index, column in enumerate(sample.values.T):
             if (seen := ~np.isnan(column)).any():
-                medians[index] = quantiles(column[seen], sample.weights[seen], [0.5])[0]
+                medians[index] = weighted_quantiles(column[seen], sample.weights[seen], [0.5])[0]
         return medians

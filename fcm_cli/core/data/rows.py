@@ -96,8 +96,10 @@ def blocks_of(parts: Iterable[Points], missing: str) -> Iterator[Points]:
 
 def placeable(values: Floats, missing: str) -> Bools:
     """The rows that have enough cells to be given a cluster."""
-    gaps = np.isnan(values)
-    enough: Bools = ~np.asarray(gaps.any(axis=1) if missing == "drop" else gaps.all(axis=1))
+    is_missing = np.isnan(values)
+    enough: Bools = ~np.asarray(
+        is_missing.any(axis=1) if missing == "drop" else is_missing.all(axis=1)
+    )
     return enough
 
 
@@ -117,11 +119,11 @@ class Block:
         lifted = np.empty((n_columns + 2, n_rows))
         columns = lifted[:-2]
         columns[:] = points.values.T
-        gaps = np.isnan(columns)
-        columns[gaps] = 0
+        is_missing = np.isnan(columns)
+        columns[is_missing] = 0
         lifted[-2] = 1
         lifted[-1] = squared_norms(columns.T)
-        observed = ~gaps if gaps.any() else None
+        observed = ~is_missing if is_missing.any() else None
         return cls(lifted, observed, points.weights, points.positions, lifted[-1].max())
 
     def __len__(self) -> int:
@@ -144,7 +146,7 @@ class Block:
         return stretch
 
     @functools.cached_property
-    def gaps(self) -> list[tuple[Ints, Ints]]:
+    def is_missing(self) -> list[tuple[Ints, Ints]]:
         """For each number c of missing cells: the rows that lack so many, and which, (rows, c)."""
         if self.observed is None:
             return []

@@ -23,7 +23,7 @@ class ColumnStatistics:
     scatter: Floats  # Σ w (x − mean)²
     low: Floats
     high: Floats
-    has_gaps: Bools
+    has_missing: Bools
 
     @classmethod
     def of(cls, points: Points) -> "ColumnStatistics":
@@ -31,29 +31,29 @@ class ColumnStatistics:
         low = np.fmin.reduce(values, axis=0, initial=np.inf)
         high = np.fmax.reduce(values, axis=0, initial=-np.inf)
         base = np.where(low <= high, low, 0)  # sums of differences keep their digits
-        gaps = np.isnan(values)
+        is_missing = np.isnan(values)
         offsets = values - base
-        offsets[gaps] = 0
-        seen = weights @ ~gaps
+        offsets[is_missing] = 0
+        seen = weights @ ~is_missing
         shift = _share(weights @ offsets, seen)
         offsets -= shift
-        offsets[gaps] = 0
+        offsets[is_missing] = 0
         scatter = weights @ np.square(offsets, out=offsets)
-        weight, has_gaps = float(weights.sum()), np.asarray(gaps.any(axis=0))
-        return cls(len(points), weight, seen, base + shift, scatter, low, high, has_gaps)
+        weight, has_missing = float(weights.sum()), np.asarray(is_missing.any(axis=0))
+        return cls(len(points), weight, seen, base + shift, scatter, low, high, has_missing)
 
     def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         seen = self.seen + other.seen
-        share, gap = _share(other.seen, seen), other.mean - self.mean
+        share, step = _share(other.seen, seen), other.mean - self.mean
         return ColumnStatistics(
             self.n_rows + other.n_rows,
             self.weight + other.weight,
             seen,
-            self.mean + share * gap,
-            self.scatter + other.scatter + self.seen * share * gap**2,
+            self.mean + share * step,
+            self.scatter + other.scatter + self.seen * share * step**2,
             np.minimum(self.low, other.low),
             np.maximum(self.high, other.high),
-            self.has_gaps | other.has_gaps,
+            self.has_missing | other.has_missing,
         )
 
     @property

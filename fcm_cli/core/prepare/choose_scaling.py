@@ -8,7 +8,7 @@ from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.prepare.columns import even_sample, present
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.prepare.gaps import runs_between_gaps
+from fcm_cli.core.prepare.gaps import runs_between_breaks
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.prepare.steps.wild import bulk
 
@@ -74,7 +74,7 @@ def _fit_to_columns(spreads: Floats, encoded: Dataset, encoding: Encoding) -> li
             # A flag is scaled as a category is.
             spreads[index] = (statistics.high[index] - statistics.low[index]) / 2
             continue
-        widest = runs_between_gaps(values)[1].max()
+        widest = runs_between_breaks(values)[1].max()
         if CLEAR_PARTING * widest < values.std():
             spreads[index] = widest
             parted.append(encoded.columns[index])

@@ -1,4 +1,4 @@
-"""Real gaps along one column, and its spread between them."""
+"""Real breaks along one column, and its spread between them."""
 
 import numpy as np
 
@@ -7,12 +7,12 @@ from fcm_cli.core.arrays import Floats
 # Tuned on the 23 labelled tables, the 12 search sets and synthetic blobs.
 BINS = (16, 64, 256, 1024)
 LEAST_BIN_ROWS = 10  # on average, in any histogram but the coarsest
-EMPTY_SHARE = 0.2  # of the lower of the peaks on its two sides: the most that a gap may hold
+EMPTY_SHARE = 0.2  # of the lower of the peaks on its two sides: the most that a break may hold
 SURE_DEPTH = 3.5  # standard errors
 
 
-def runs_between_gaps(values: Floats) -> tuple[Floats, Floats]:
-    """The shares and deviations of the runs of values that gaps part. Without any, of one run."""
+def runs_between_breaks(values: Floats) -> tuple[Floats, Floats]:
+    """The shares and deviations of the runs of values that breaks part. Without any, of one run."""
     runs = np.searchsorted(sorted(_cuts(np.unique(values))), values)
     sizes = np.bincount(runs)
     offsets = values - (np.bincount(runs, values) / sizes)[runs]
@@ -20,17 +20,17 @@ def runs_between_gaps(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _cuts(distinct: Floats) -> list[float]:
-    """Equal values count once, so that a pile of zeros or of round numbers makes no gap."""
+    """Equal values count once, so that a pile of zeros or of round numbers makes no break."""
     cuts, runs = [], [distinct]
     while runs:
         run = runs.pop()
-        if (cut := _deepest_gap(run)) is not None:
+        if (cut := _deepest_break(run)) is not None:
             cuts.append(cut)
             runs += np.split(run, [np.searchsorted(run, cut)])
     return cuts
 
 
-def _deepest_gap(run: Floats) -> float | None:
+def _deepest_break(run: Floats) -> float | None:
     for n_bins in BINS:
         if n_bins > BINS[0] and len(run) < LEAST_BIN_ROWS * n_bins:
             break

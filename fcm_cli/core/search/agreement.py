@@ -14,7 +14,7 @@ def crosstab(first: Ints, second: Ints) -> Floats:
 
 
 def best_jaccards(first: Ints, second: Ints) -> Floats:
-    """For each class of `first`, its best share of common rows with a class of `second`."""
+    """For each cluster of `first`, its best share of common rows with a cluster of `second`."""
     counts = crosstab(first, second)
     best: Floats = (counts / (counts.sum(axis=1)[:, None] + counts.sum(axis=0) - counts)).max(
         axis=1

@@ -31,7 +31,7 @@ def principal_axes(values: Floats, count: int, rng: np.random.Generator) -> Floa
 
 
 def smallest_steps(values: Floats) -> Floats:
-    """Each column's least gap h between distinct values, or 0."""
+    """Each column's least step h between distinct values, or 0."""
     steps = np.diff(np.sort(values, axis=0), axis=0)
     noise = ROUNDING * np.fmax.reduce(np.abs(values), axis=0)
     smallest = np.min(steps, axis=0, where=steps > noise, initial=np.inf)

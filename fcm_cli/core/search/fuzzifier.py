@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, neighbour_gaps
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, separations
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
@@ -17,15 +17,15 @@ from fcm_cli.core.settings import Stop
 
 # Tuned on the 23 labelled tables, yeast genes and synthetic blobs.
 LADDER = (2.0, 1.7, 1.5, 1.35, 1.2, 1.1, 1.05, 1.02)
-KEPT_GAP = 0.5  # of the centers' distances in the hard solution
+KEPT_SEPARATION = 0.5  # of the centers' distances in the hard solution
 LOST_FIT = 0.015
 LOST_IN_FEW_COLUMNS, KEPT_ROWS = 0.05, 0.5
-KEPT_CLASSES = 0.9  # an ARI
+KEPT_AGREEMENT = 0.9  # an ARI
 CLEAR_MEMBERSHIP = 0.55  # the median row's largest, in a wide table
 MANY_COLUMNS = 5
 UNDER_THE_BOUND = (0.95, 0.85, 0.75, 0.6, 0.4)  # shares of the noise bound's m − 1
-DISTINCT_GAP = 0.15
-COINCIDENT_GAP = 0.1  # of the typical distance from a row to its center
+DISTINCT_SEPARATION = 0.15
+COINCIDENT_SEPARATION = 0.1  # of the typical distance from a row to its center
 
 # Collapse is slow, so the test runs to near convergence, in legs so that it can give up early.
 LEG = Stop(tol=1e-7, max_iter=10)
@@ -41,14 +41,14 @@ def largest_safe_fit(sample: Sample, hard: Clusters) -> Solution:
     """
     bound = noise_bound(sample)
     for m in (m for m in LADDER if m > (bound or 1)):
-        fit = _settled(sample, hard, m, KEPT_GAP)
+        fit = _settled(sample, hard, m, KEPT_SEPARATION)
         if keeps_clusters(sample, fit.clusters, hard) and (
             bound is None or _median_membership(sample, fit.clusters) >= CLEAR_MEMBERSHIP
         ):
             return fit
     for share in UNDER_THE_BOUND if bound else ():
-        fit = _settled(sample, hard, round(1 + share * ((bound or 1) - 1), 3), DISTINCT_GAP)
-        if stays_apart(fit.clusters, hard, DISTINCT_GAP):
+        fit = _settled(sample, hard, round(1 + share * ((bound or 1) - 1), 3), DISTINCT_SEPARATION)
+        if stays_apart(fit.clusters, hard, DISTINCT_SEPARATION):
             break
     return fit
 
@@ -66,11 +66,11 @@ def noise_bound(sample: Sample) -> float | None:
     return max(1 / (1 - 2 * chance), 1.01) if chance < 1 / MANY_COLUMNS else None
 
 
-def _settled(sample: Sample, hard: Clusters, m: float, gap: float) -> Solution:
+def _settled(sample: Sample, hard: Clusters, m: float, share: float) -> Solution:
     fit = sample.fit(replace(hard, m=m), "m", LEG)
     work = len(sample) * len(hard) * LEG.max_iter
     for _ in range(int(np.clip(LEG_WORK / work, MIN_LEGS, MAX_LEGS))):
-        if fit.stopped_by == "tol" or not stays_apart(fit.clusters, hard, gap):
+        if fit.stopped_by == "tol" or not stays_apart(fit.clusters, hard, share):
             break
         fit = sample.fit(fit.clusters, "m", LEG)
     return fit
@@ -88,14 +88,14 @@ def _median_membership(sample: Sample, clusters: Clusters) -> float:
 def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
     """A high m draws centers together, or draws a small cluster's center into a large one.
 
-    The second shows in the hard error of the fuzzy classes. Rows that merely change sides in an
+    The second shows in the hard error of the fuzzy clusters. Rows that merely change sides in an
     even cloud leave that error as it was.
     """
     if not stays_apart(fuzzy, hard):
         return False
-    before, after = sample.classes(hard), sample.classes(fuzzy)
+    before, after = sample.partition(hard), sample.partition(fuzzy)
     if not isinstance(hard, Spheres):  # the hard error of ellipsoids changes with their shapes
-        return adjusted_rand(before.labels, after.labels) >= KEPT_CLASSES
+        return adjusted_rand(before.labels, after.labels) >= KEPT_AGREEMENT
     best, whole = (
         _scatter(sample, before.members),
         _scatter(sample, [np.concatenate(before.members)]),
@@ -103,7 +103,7 @@ def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
     lost = _scatter(sample, after.members) - best
     if lost <= LOST_FIT * min(best, whole - best) + ROUNDING * whole:
         return True
-    # In few columns any high m shifts the borders, which does no harm while each class stays.
+    # In few columns any high m shifts the borders, which does no harm while each cluster stays.
     jaccards = best_jaccards(before.labels, after.labels)
     return (
         noise_bound(sample) is None
@@ -112,26 +112,27 @@ def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
     )
 
 
-def _scatter(sample: Sample, classes: list[Ints]) -> float:
-    return float(sum(ColumnStatistics.of(sample.points[rows]).scatter.sum() for rows in classes))
+def _scatter(sample: Sample, partition: list[Ints]) -> float:
+    return float(sum(ColumnStatistics.of(sample.points[rows]).scatter.sum() for rows in partition))
 
 
-def stays_apart(fuzzy: Clusters, hard: Clusters, share: float = KEPT_GAP) -> bool:
-    """Does the closest pair, the next closest and so on each keep a share of its hard gap?"""
-    gaps, hard_gaps = (np.sort(neighbour_gaps(each.centers)) for each in (fuzzy, hard))
-    return bool(np.all(gaps >= share * hard_gaps))
+def stays_apart(fuzzy: Clusters, hard: Clusters, share: float = KEPT_SEPARATION) -> bool:
+    """Does the closest pair, the next closest and so on each keep a share of its hard separation?"""
+    apart, hard_apart = (np.sort(separations(each.centers)) for each in (fuzzy, hard))
+    return bool(np.all(apart >= share * hard_apart))
 
 
 def centers_coincide(sample: Sample, clusters: Clusters) -> bool:
     """Is some center much nearer to another than its own rows are to it?"""
-    classes = sample.classes(Spheres(clusters.centers))
+    partition = sample.partition(Spheres(clusters.centers))
     radii = [
-        np.sqrt(np.median(classes.nearest[rows])) if len(rows) else 0 for rows in classes.members
+        np.sqrt(np.median(partition.nearest[rows])) if len(rows) else 0
+        for rows in partition.members
     ]
-    close = np.flatnonzero(neighbour_gaps(clusters.centers) <= COINCIDENT_GAP * np.array(radii))
+    close = np.flatnonzero(separations(clusters.centers) <= COINCIDENT_SEPARATION * np.array(radii))
     if isinstance(clusters, Spheres) or not len(close):
         return bool(len(close))
     # Other shapes can share a center and still hold other rows, as the arms of a cross do.
     u = _some_memberships(sample, clusters)[: len(clusters)]
     unlike = (np.abs(u - u[index]).sum(axis=1) / (u + u[index]).sum(axis=1) for index in close)
-    return any(np.count_nonzero(shares < COINCIDENT_GAP) > 1 for shares in unlike)
+    return any(np.count_nonzero(shares < COINCIDENT_SEPARATION) > 1 for shares in unlike)

@@ -138,7 +138,7 @@ class MixtureSearch:
                 forms = [min(trials).clusters.form]
         n_finalists = 1 if self._is_costly(len(like)) else FINALISTS
         finals = [tried(t.clusters, SECOND_LOOK, t.margin) for t in sorted(trials)[:n_finalists]]
-        whole = [t for t in finals if all(map(len, self.sample.classes(t.clusters).members))]
+        whole = [t for t in finals if all(map(len, self.sample.partition(t.clusters).members))]
         return min(whole or finals).clusters
 
     def _is_costly(self, k: int) -> bool:
@@ -151,9 +151,9 @@ def best_gaussians(
     """`known` are solutions to start from: the round one, and any that was counted."""
     like, k = known[0], len(known[0])
     search = MixtureSearch(sample.thinned(max(SEARCH_ROWS, SEARCH_ROWS_PER_CLUSTER * k), known[0]))
-    starts = [search.sample.classes(each).labels for each in known]
+    starts = [search.sample.partition(each).labels for each in known]
     for labels, clusters in zip(starts, known, strict=True):
-        for empty in np.setdiff1d(np.arange(k), labels):  # a start needs a row in each class
+        for empty in np.setdiff1d(np.arange(k), labels):  # a start needs a row in each cluster
             labels[squared_norms(search.sample.filled - clusters.centers[empty]).argmin()] = empty
     kept = np.flatnonzero(starts[0] >= 0)
     for labels in _other_starts(search.sample.points[kept], k, seed) if explore and k > 1 else ():
@@ -171,7 +171,7 @@ def _other_starts(points: Points, k: int, seed: int) -> Iterator[Ints]:
     if len(np.unique(scores, axis=0)) <= k:
         return
     whitened = Sample(points.with_values(scores / deviations))
-    yield whitened.classes(hard_search(whitened, k, seed).clusters).labels
+    yield whitened.partition(hard_search(whitened, k, seed).clusters).labels
 
     # As mclust starts (Scrucca and Raftery 2015).
     halfway = Sample(points.with_values(scores / np.sqrt(deviations)))
@@ -179,11 +179,11 @@ def _other_starts(points: Points, k: int, seed: int) -> Iterator[Ints]:
     labels = fcluster(linkage(few, "ward"), k, "maxclust") - 1
     if labels.max() == k - 1:
         means = np.array([few[labels == index].mean(axis=0) for index in range(k)])
-        yield labels if len(few) == len(points) else halfway.classes(Spheres(means)).labels
+        yield labels if len(few) == len(points) else halfway.partition(Spheres(means)).labels
 
 
 def _signature(labels: Ints) -> bytes:
-    """The same for the same classes, however they are numbered."""
+    """The same for the same clusters, however they are numbered."""
     _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return firsts[inverse].tobytes()
 

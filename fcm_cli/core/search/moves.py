@@ -15,11 +15,11 @@ POWER_STEPS = 6
 @dataclass(frozen=True)
 class Halves:
     centers: Floats  # (2, d)
-    gain: float  # the fall in the class's hard error
+    gain: float  # the fall in the cluster's hard error
 
 
 def halves(sample: Sample, rows: Ints, center: Floats) -> Halves:
-    """The best cut of a class across its main axis (Boley 1998). O(n d + n log n)."""
+    """The best cut of a cluster across its main axis (Boley 1998). O(n d + n log n)."""
     offsets, weights = sample.offsets(rows, center), sample.weights[rows]
     whole = Halves(np.array([center, center]), 0.0)
     if len(rows) < 2:

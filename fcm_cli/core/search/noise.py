@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, far_fence, quantiles, squared_norms
+from fcm_cli.core.arrays import Floats, far_fence, squared_norms, weighted_quantiles
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.events import Move
@@ -43,10 +43,10 @@ def resist_noise(sample: Sample, hard: Clusters, delta: float | None) -> Cluster
 def settle_delta(sample: Sample, clusters: Clusters) -> Clusters:
     """Set δ to the reach of the widest cluster, so that none is cut into."""
     for _ in range(MAX_ROUNDS):
-        classes = sample.classes(clusters)
+        partition = sample.partition(clusters)
         fences = [
-            far_fence(np.sqrt(classes.nearest[rows]), sample.weights[rows])
-            for rows in classes.members
+            far_fence(np.sqrt(partition.nearest[rows]), sample.weights[rows])
+            for rows in partition.members
             if len(rows) >= ROWS_FOR_A_FENCE
         ]
         delta = max(fences, default=0)
@@ -57,11 +57,11 @@ def settle_delta(sample: Sample, clusters: Clusters) -> Clusters:
 
 
 def _likelihood(sample: Sample, clusters: Clusters) -> float:
-    """Of Gaussian balls over an even background. A class too small to judge counts as noise."""
-    classes, d = sample.classes(clusters), clusters.centers.shape[1]
-    judged = np.array([len(rows) >= ROWS_FOR_A_FENCE for rows in classes.members])
-    shares = classes.sizes(sample.weights)[judged] / sample.weights.sum()
-    errors = classes.sizes(sample.weights * classes.nearest)[judged] / sample.weights.sum()
+    """Of Gaussian balls over an even background. A cluster too small to judge counts as noise."""
+    partition, d = sample.partition(clusters), clusters.centers.shape[1]
+    judged = np.array([len(rows) >= ROWS_FOR_A_FENCE for rows in partition.members])
+    shares = partition.sizes(sample.weights)[judged] / sample.weights.sum()
+    errors = partition.sizes(sample.weights * partition.nearest)[judged] / sample.weights.sum()
     variances = np.maximum(errors / shares / d, np.finfo(float).tiny)
     balls = shares @ (np.log(shares) - d / 2 * (1 + np.log(2 * np.pi * variances)))
     rest, ranges = max(1 - shares.sum(), np.finfo(float).tiny), np.ptp(sample.filled, axis=0)
@@ -75,17 +75,17 @@ def _swapped_back(sample: Sample, clusters: Clusters) -> Clusters:
 def _rescue(sample: Sample, fit: Solution) -> Solution:
     """Swap the cheapest center into the densest spot of the noise, while that lowers E."""
     while len(fit.clusters) > 1:
-        clusters, classes = fit.clusters, sample.classes(fit.clusters)
-        lost = np.flatnonzero(classes.labels < 0)
+        clusters, partition = fit.clusters, sample.partition(fit.clusters)
+        lost = np.flatnonzero(partition.labels < 0)
         if not len(lost):
             break
         spots = sample.filled[lost[:: -(-len(lost) // RESCUE_CANDIDATES)]]
         gains = [
             sample.weights[lost]
-            @ np.maximum(classes.nearest[lost] - squared_norms(sample.offsets(lost, spot)), 0)
+            @ np.maximum(partition.nearest[lost] - squared_norms(sample.offsets(lost, spot)), 0)
             for spot in spots
         ]
-        removed = int(classes.losses(sample.weights).argmin())
+        removed = int(partition.losses(sample.weights).argmin())
         centers = np.vstack([delete(clusters, removed).centers, spots[np.argmax(gains)]])
         trial = sample.fit(replace(clusters, centers=centers), "noise", BRIEFLY)
         accepted = trial.error < fit.error * (1 - LEAST_FALL)
@@ -98,12 +98,12 @@ def _rescue(sample: Sample, fit: Solution) -> Solution:
 
 
 def _plain_distances(sample: Sample, clusters: Clusters) -> Floats:
-    return np.sqrt(sample.classes(replace(clusters, noise=None)).nearest)
+    return np.sqrt(sample.partition(replace(clusters, noise=None)).nearest)
 
 
 def _typical(distances: Floats, weights: Floats) -> float:
     """The median distance; where most rows sit on a center, something that is not zero."""
-    return float(quantiles(distances, weights, [0.5])[0] or distances.mean() or 1)
+    return float(weighted_quantiles(distances, weights, [0.5])[0] or distances.mean() or 1)
 
 
 def _settled(new: float, old: float | None) -> bool:

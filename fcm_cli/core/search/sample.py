@@ -22,7 +22,7 @@ CONVERGED = Stop(tol=1e-7, max_iter=300)
 
 
 @dataclass(frozen=True)
-class Classes:
+class Partition:
     """Each row's nearest cluster, and its squared distances to the nearest two."""
 
     k: int
@@ -77,7 +77,7 @@ class Sample:
             return self
         chance = np.full(len(self), size / len(self))
         if clusters is not None:
-            labels = self.classes(clusters).labels + 1
+            labels = self.partition(clusters).labels + 1
             chance = np.minimum(
                 (chance + size / len(clusters) / np.bincount(labels)[labels]) / 2, 1
             )
@@ -89,13 +89,13 @@ class Sample:
         def report(iteration: int, error: float) -> None:
             self.listen(Search(stage, len(start), start.m, iteration, error))
 
-        return cmeans(self.rows, start, stop, report, accelerate=start.creeps)
+        return cmeans(self.rows, start, stop, report, accelerate=start.converges_slowly)
 
-    def classes(self, clusters: Clusters) -> Classes:
+    def partition(self, clusters: Clusters) -> Partition:
         tiles = self.rows.reduce(partial(_nearest_two, clusters))
         labels, rivals, nearest, second = map(np.concatenate, zip(*tiles, strict=True))
         labels = np.where(labels < len(clusters), labels, -1)
-        return Classes(len(clusters), labels, rivals, nearest, second)
+        return Partition(len(clusters), labels, rivals, nearest, second)
 
 
 def _nearest_two(clusters: Clusters, block: Block) -> list[tuple[Ints, Ints, Floats, Floats]]:

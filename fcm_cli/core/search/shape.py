@@ -21,7 +21,7 @@ from fcm_cli.core.settings import FitSettings
 GAUSSIAN_M = 2.0  # at which memberships are probabilities
 
 # Tuned on the 23 labelled tables and the 22 counting sets.
-SAME_CLASSES = 0.99  # an ARI
+SAME_PARTITION = 0.99  # an ARI
 NESTED = 1.25  # deviations from one center to another
 AMPLE_ROWS, PRIOR_ROWS = 10, 2  # for each column
 LEAST_ROWS = 30  # distinct ones
@@ -61,8 +61,8 @@ def steadied(sample: Sample, ellipsoids: Ellipsoids) -> Ellipsoids:
     k, d = ellipsoids.centers.shape
     if len(sample) >= AMPLE_ROWS * k * d:
         return ellipsoids
-    classes = sample.classes(ellipsoids).members
-    scatter = sum(ColumnStatistics.of(sample.points[rows]).scatter for rows in classes)
+    partition = sample.partition(ellipsoids).members
+    scatter = sum(ColumnStatistics.of(sample.points[rows]).scatter for rows in partition)
     return replace(ellipsoids, prior=np.diag(scatter * PRIOR_ROWS * d / len(sample)))
 
 
@@ -82,11 +82,11 @@ def _why_round(sample: Sample, gaussians: Gaussians, spheres: Clusters) -> str |
     if gaussians.form == FORMS[0]:
         return "round clusters of one spread fit best"
     few = sample.thinned(JUDGED_ROWS, spheres)
-    classes = few.classes(gaussians)
-    if adjusted_rand(classes.labels, few.classes(spheres).labels) >= SAME_CLASSES:
+    partition = few.partition(gaussians)
+    if adjusted_rand(partition.labels, few.partition(spheres).labels) >= SAME_PARTITION:
         return "Gaussian clusters would hold the same rows"
     squared = gaussians.distances(Block.of(Points.of(gaussians.centers)))
     np.fill_diagonal(squared, np.inf)
-    if squared.min() < NESTED**2 or not all(map(len, classes.members)):
+    if squared.min() < NESTED**2 or not all(map(len, partition.members)):
         return "Gaussian clusters would lie inside each other"
     return None

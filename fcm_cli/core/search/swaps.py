@@ -60,12 +60,12 @@ def _swaps(
     sample: Sample, clusters: Clusters, known: dict[bytes, Halves]
 ) -> Iterator[tuple[int, int, Floats]]:
     """(center to remove, cluster to split, its halves), by the hard error's expected fall."""
-    classes = sample.classes(clusters)
-    losses = classes.losses(sample.weights)
+    partition = sample.partition(clusters)
+    losses = partition.losses(sample.weights)
     cuts = []
-    for rows, center in zip(classes.members, clusters.centers, strict=True):
+    for rows, center in zip(partition.members, clusters.centers, strict=True):
         key = rows.tobytes() if len(rows) > 1 else center.tobytes()
-        if key not in known:  # a swap leaves most classes as they were
+        if key not in known:  # a swap leaves most clusters as they were
             known[key] = halves(sample, rows, center)
         cuts.append(known[key])
     promise = np.array([cut.gain for cut in cuts]) - losses[:, None]

@@ -79,7 +79,7 @@ class Labeller:
         placed, largest = labels.rows.placed, labels.memberships.max(axis=0)
         weak = labels.assigned & (largest < self.min_membership)
         kept = labels.assigned & ~weak
-        classes = np.where(labels.cluster == NOISE, model.k, labels.cluster)
+        slots = np.where(labels.cluster == NOISE, model.k, labels.cluster)
         blank = None if placed.all() else ~placed
 
         def share(name: str) -> pa.Field:
@@ -94,21 +94,19 @@ class Labeller:
         }
         if model.names:
             names = pa.array([*(name or None for name in model.names), "noise"], pa.string())
-            columns[pa.field("cluster_name", pa.string())] = names.take(
-                pa.array(classes, mask=~kept)
-            )
+            columns[pa.field("cluster_name", pa.string())] = names.take(pa.array(slots, mask=~kept))
         for name, row in zip([*range(model.k), "noise"], labels.memberships, strict=False):
             columns[share(f"u_{name}")] = pa.array(row, mask=blank)
 
         tally = Tally(
             len(batch),
             int(placed.sum()),
-            np.bincount(classes[kept], minlength=model.k + 1),
+            np.bincount(slots[kept], minlength=model.k + 1),
             int(labels.outlier.sum()),
             int(np.sum(placed & ~labels.assigned)),
             int(weak.sum()),
             labels.rows.unfamiliar.sum(axis=0),
-            counts_of(model, marks_of(model), labels, self.features.has_a_say(batch))
+            counts_of(model, marks_of(model), labels, self.features.has_weight(batch))
             if self.watches
             else None,
             None if self.picks is None else Pivot.of(model, values, labels, kept),

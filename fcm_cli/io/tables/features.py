@@ -154,7 +154,7 @@ class Features:
                     return self.categories
         return range(len(self.fields))
 
-    def has_a_say(self, batch: Batch) -> Bools:
+    def has_weight(self, batch: Batch) -> Bools:
         """The rows whose weight is not 0. Labelling needs no weights, so bad ones do not count."""
         with suppress(BadCell, pa.ArrowException):
             if self.weights is not None:

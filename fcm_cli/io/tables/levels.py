@@ -22,7 +22,7 @@ def level_numbers(
     """Each cell's number, NaN for a missing one, and each number's text."""
     encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
     cells = level_cells(encoded.dictionary, missing)
-    # pandas writes 1 as 1.0 once a column has a gap.
+    # pandas writes 1 as 1.0 once a column has a missing cell.
     texts = pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1").to_pylist()
     numbers = [np.nan if text is None else level_number(text) for text in texts]
     first_spellings = zip(reversed(numbers), reversed(texts), strict=True)

@@ -9,7 +9,7 @@ from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.harness import centroid_index
-from fcm_cli.core.arrays import neighbour_gaps
+from fcm_cli.core.arrays import separations
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import Stop
 from tests import reference
@@ -86,7 +86,7 @@ def test_wide_data_keeps_distinct_centers():
     rows, labels = make_blobs(5000, 8, centers=25, cluster_std=3, random_state=0)
     model = fit(rows, 25).model
     assert model.m < 2
-    assert neighbour_gaps(model.centers).min() > 4
+    assert separations(model.centers).min() > 4
     assert centroid_index(model.centers, rows, labels) == 0
 
 

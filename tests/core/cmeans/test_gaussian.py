@@ -73,7 +73,7 @@ def test_e_never_rises_with_a_floor_a_prior_weights_gaps_and_noise(form, seed):
     rows, weights, centers = random_case(seed, gaps=seed % 2)
     sample = Sample(Points.of(rows.round(), weights))
     like = Spheres(centers, [1, 1.4, 2][seed % 3], 4.0 if seed > 2 else None)
-    members = 1.0 * (sample.classes(replace(like, noise=None)).labels == np.arange(3)[:, None])
+    members = 1.0 * (sample.partition(replace(like, noise=None)).labels == np.arange(3)[:, None])
     errors = []
     start = MixtureSearch(sample).started(like, members, form)
     cmeans(sample.rows, start, Stop(0, 20), lambda _, error: errors.append(error))

@@ -5,7 +5,7 @@ from benchmarks.mixtures import mixture, parallel_ellipses, structureless
 from fcm_cli.api import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Move
-from fcm_cli.core.search.count.score import Gaussians
+from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.settings import INDICES, CountSettings, FitSettings
 from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, dataset, grid
 
@@ -116,7 +116,7 @@ def test_the_score_is_its_formula():
         expected -= (
             len(own) * np.log(np.linalg.det(shape)) + np.trace(np.linalg.inv(shape) @ scatter)
         ) / 2
-    assert Gaussians.of(Points.of(rows), classes).score == pytest.approx(expected)
+    assert GaussianScore.of(Points.of(rows), classes).score == pytest.approx(expected)
 
 
 def run_of(first, length=10):

@@ -111,7 +111,7 @@ class Full:
 
     def _gaps(self, index: int, block: Block) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Rows with equally many missing cells, those cells, and the precision among them."""
-        for rows, cells in block.gaps:
+        for rows, cells in block.is_missing:
             for span in spans(len(rows), CACHE_CELLS // cells.shape[1] ** 2):
                 some = cells[span]
                 yield rows[span], some, self._precisions[index][some[:, :, None], some[:, None, :]]

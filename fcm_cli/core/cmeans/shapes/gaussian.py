@@ -125,7 +125,7 @@ class Gaussians(Clusters):
         return shares, float(weights @ (least - temperature * np.log(sums)))
 
     @property
-    def creeps(self) -> bool:
+    def converges_slowly(self) -> bool:
         return False
 
     def error_scale(self, sums: Sums) -> float:

@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
-from fcm_cli.core.prepare.gaps import runs_between_gaps
+from fcm_cli.core.prepare.gaps import runs_between_breaks
 
 # Tuned on the 23 labelled tables, and on the wholesale, RFM, oslo and flow tables.
 LEAST_VALUES = 8
@@ -77,7 +77,7 @@ def transform_for(values: Floats, lowest: float) -> Transform:
 def likelihood_gain(values: Floats, transform: Transform) -> float:
     """How much likelier the transform makes a skewed column, by Box and Cox's (1964) test.
 
-    The column is taken as Gaussian between its gaps. So one that a distant cluster makes skewed
+    The column is taken as Gaussian between its breaks. So one that a distant cluster makes skewed
     gains nothing. One that is not skewed, or has few values, gains 0.
     """
     n_trimmed = int(np.ceil(TRIMMED * len(values)))
@@ -97,6 +97,6 @@ def _has_a_long_tail(ordered: Floats) -> bool:
 
 
 def _log_likelihood(values: Floats) -> float:
-    shares, deviations = runs_between_gaps(values)
+    shares, deviations = runs_between_breaks(values)
     pooled = np.maximum(shares @ deviations**2, np.finfo(float).tiny)
     return float(shares @ np.log(shares) - np.log(pooled) / 2)

@@ -32,15 +32,15 @@ class Filler:
         )
 
     def fill(self, inputs: Floats) -> Floats:
-        gaps = np.isnan(inputs)
-        if not gaps.any():
+        is_missing = np.isnan(inputs)
+        if not is_missing.any():
             return inputs
-        inputs, counts = inputs.copy(), gaps.sum(axis=1)
+        inputs, counts = inputs.copy(), is_missing.sum(axis=1)
         for count in np.unique(counts[counts > 0]):
             alike = np.flatnonzero(counts == count)
             for span in spans(len(alike), max(1, CACHE_CELLS // count**2)):
                 rows = alike[span]
-                at = np.nonzero(gaps[rows])[1].reshape(-1, count)
+                at = np.nonzero(is_missing[rows])[1].reshape(-1, count)
                 known = np.clip(inputs[rows], self.low, self.high)
                 pulls = np.nan_to_num((known - self.mean) / self.deviation) @ self._precision
                 blocks = self._precision[at[:, :, None], at[:, None, :]]

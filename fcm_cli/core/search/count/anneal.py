@@ -5,32 +5,32 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.search.count.k_search import KSearch
-from fcm_cli.core.search.count.partition import Partition
 from fcm_cli.core.search.count.score import RIDGE
+from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.moves import delete, merge, split
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
 
-MANY_CLASSES = 20
+MANY_CLUSTERS = 20
 NEAR = 0.1  # of the way from the center to one of its halves
-ROUNDS_PER_CLASS = 3
+ROUNDS_PER_CLUSTER = 3
 
 
 def find(search: KSearch) -> list[Ints]:
     """The rules can undo each other for ever, so a state that comes again ends the search."""
-    k = search.limits.clip(search.settings.start_k or MANY_CLASSES)
+    k = search.limits.clip(search.settings.start_k or MANY_CLUSTERS)
     centers = kmeanspp(search.sample, k, np.random.default_rng(search.seed))
     current = search.refit(Spheres(centers, search.m), "start")
     visited = set()
-    for _ in range(ROUNDS_PER_CLASS * max(k, MANY_CLASSES, search.limits.top // 4)):
+    for _ in range(ROUNDS_PER_CLUSTER * max(k, MANY_CLUSTERS, search.limits.top // 4)):
         if current.signature() in visited:
             break
         visited.add(current.signature())
         for rule in (_count, _uniformity, _separability):
             current = rule(search, current) or current
-    return current.classes.members
+    return current.partition.members
 
 
-def _count(search: KSearch, current: Partition) -> Partition | None:
+def _count(search: KSearch, current: TrialFit) -> TrialFit | None:
     index = int(np.argmin(current.counts))
     if current.counts[index] >= search.limits.min_size or len(current) <= search.limits.min_k:
         return None
@@ -39,8 +39,8 @@ def _count(search: KSearch, current: Partition) -> Partition | None:
     return result
 
 
-def _uniformity(search: KSearch, current: Partition) -> Partition | None:
-    sums = current.classes.sizes(search.sample.weights * np.sqrt(current.classes.nearest))
+def _uniformity(search: KSearch, current: TrialFit) -> TrialFit | None:
+    sums = current.partition.sizes(search.sample.weights * np.sqrt(current.partition.nearest))
     spans = current.sizes * current.radii
     ratios = np.divide(sums, spans, out=np.ones(len(current)), where=spans > 0)
     index = int(ratios.argmin())
@@ -53,7 +53,7 @@ def _uniformity(search: KSearch, current: Partition) -> Partition | None:
     return result
 
 
-def _separability(search: KSearch, current: Partition) -> Partition | None:
+def _separability(search: KSearch, current: TrialFit) -> TrialFit | None:
     if len(current) <= search.limits.min_k:
         return None
     centers = current.clusters.centers
@@ -76,10 +76,10 @@ def _separability(search: KSearch, current: Partition) -> Partition | None:
     return result
 
 
-def _ellipsoid_radii(current: Partition, index: int, directions: Floats) -> Floats:
-    """How far the class's covariance ellipsoid, grown to hold its farthest row, goes each way."""
+def _ellipsoid_radii(current: TrialFit, index: int, directions: Floats) -> Floats:
+    """How far the cluster's covariance ellipsoid, grown to hold its farthest row, goes each way."""
     offsets = current.sample.offsets(
-        current.classes.members[index], current.clusters.centers[index]
+        current.partition.members[index], current.clusters.centers[index]
     )
     if not offsets.any():
         return np.zeros(len(directions))

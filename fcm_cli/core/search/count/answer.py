@@ -11,7 +11,7 @@ from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.segments import Cuts
 from fcm_cli.core.settings import INDICES
 
-GROUP_GAP = 1.75  # tuned on synthetic grids and nested blobs
+GROUP_JUMP = 1.75  # tuned on synthetic grids and nested blobs
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ def coarser_level(centers: Floats) -> list[list[int]] | None:
     tree = linkage(centers, "single")
     heights = tree[:, 2]
     jumps = heights[1:] / np.maximum(heights[:-1], 1e-9 * heights[-1] or 1)
-    if jumps.max() < GROUP_GAP:
+    if jumps.max() < GROUP_JUMP:
         return None
     groups = fcluster(tree, heights[jumps.argmax()], "distance")
     return sorted(np.flatnonzero(groups == group).tolist() for group in np.unique(groups))

@@ -1,7 +1,7 @@
-"""The default method: split too far, then merge the classes that no valley parts.
+"""The default method: split too far, then merge the clusters that no valley parts.
 
 Density alone cuts a skewed or even cloud in pieces, and a test for valleys alone misses clusters
-that overlap. So a deep valley keeps two classes apart, and otherwise the score decides.
+that overlap. So a deep valley keeps two clusters apart, and otherwise the score decides.
 """
 
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ from fcm_cli.core.arrays import squared_norms
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.search.count.grouping import Grouping, Pair
 from fcm_cli.core.search.count.k_search import KSearch
-from fcm_cli.core.search.count.partition import Partition
-from fcm_cli.core.search.count.score import Gaussians
+from fcm_cli.core.search.count.score import GaussianScore
+from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.search.moves import split
 from fcm_cli.core.search.sample import BRIEFLY
@@ -27,7 +27,7 @@ SKEWED_GAIN = 0.3  # and that cutting a skewed one can
 PAIR_MARGIN = 0.1
 FEW_ROWS, TAIL_SHARE = 20, 0.08
 SPLITS_TRIED = 2
-FEW_CLASSES = 4
+FEW_CLUSTERS = 4
 MOST_WORK = 1.5e6
 SWAP_WORK = 5e7
 GROWTH = 0.2
@@ -36,7 +36,7 @@ GROWING = Stop(tol=2e-3, max_iter=8)
 
 
 def find(search: KSearch) -> Grouping:
-    current = Grouping.settled(search.sample, densest(search).classes.labels)
+    current = Grouping.settled(search.sample, densest(search).partition.labels)
     search.note(current)
     visited, budget = set(), Budget()
     while (state := (len(current), round(current.gaussians.score))) not in visited:
@@ -45,7 +45,7 @@ def find(search: KSearch) -> Grouping:
         search.note_valley(current, min(current.valleys.values(), default=np.nan))
         current = (
             _delete_small(search, current)
-            or _merge_at_once(search, current, budget.allows_care(current))
+            or _merge_at_once(search, current, budget.allows_refits(current))
             or _merge_shallow(search, current, budget)
             or _split(search, current, budget)
             or current
@@ -64,7 +64,7 @@ class Budget:
         self.left -= _cost(current)
         return self.left > 0
 
-    def allows_care(self, current: Grouping) -> bool:
+    def allows_refits(self, current: Grouping) -> bool:
         """Is there enough to try each shallow valley by itself?"""
         n_shallow = sum(depth < CLEAR_VALLEY for depth in current.valleys.values())
         return self.left > n_shallow * _cost(current)
@@ -76,13 +76,14 @@ def _cost(current: Grouping) -> float:
     return float(n_rows * (3 + d / 2) + len(current) * (1_500 + d * d))
 
 
-def densest(search: KSearch) -> Partition:
-    """Grow from one class to many, through falls in the score too, and take the best on the way."""
+def densest(search: KSearch) -> TrialFit:
+    """Grow from one cluster to many, through falls in the score too, and take the best on the way."""
     sample = search.sample
     mean = np.average(sample.filled, axis=0, weights=sample.weights)
     best = current = search.refit(Spheres(mean[None]), "grow", GROWING)
     limit = min(
-        search.limits.bearable, max(ALWAYS_GROW_TO, search.limits.max_k + search.limits.max_k // 4)
+        search.limits.max_supported_k,
+        max(ALWAYS_GROW_TO, search.limits.max_k + search.limits.max_k // 4),
     )
     while len(current) < limit and (grown := _grow(search, current, limit)):
         search.report(
@@ -92,7 +93,7 @@ def densest(search: KSearch) -> Partition:
         if current.gaussians.best_score > best.gaussians.best_score:
             best = current
     n_swaps = int(SWAP_WORK / (len(sample) * len(best) * (sample.filled.shape[1] + 8)))
-    swapped = Partition(
+    swapped = TrialFit(
         sample,
         search.smoothed_rows,
         improve(sample, sample.fit(best.clusters, "swap", BRIEFLY), n_swaps),
@@ -100,9 +101,9 @@ def densest(search: KSearch) -> Partition:
     return max(best, swapped, key=lambda each: each.gaussians.best_score)
 
 
-def _grow(search: KSearch, current: Partition, limit: int) -> Partition | None:
-    """Split the classes that promise the most. That is a ratio, so tight classes get their turn."""
-    errors = current.classes.sizes(search.sample.weights * current.classes.nearest)
+def _grow(search: KSearch, current: TrialFit, limit: int) -> TrialFit | None:
+    """Split the clusters that promise the most. That is a ratio, so tight clusters get their turn."""
+    errors = current.partition.sizes(search.sample.weights * current.partition.nearest)
     cuts = [current.halves(index) for index in range(len(current))]
     shares = np.array([cut.gain for cut in cuts]) / np.maximum(errors, np.finfo(float).tiny)
     promise = -current.sizes * np.log1p(-np.minimum(shares, 0.999))
@@ -114,16 +115,16 @@ def _grow(search: KSearch, current: Partition, limit: int) -> Partition | None:
     return search.refit(clusters, "grow", GROWING) if len(clusters) > len(current) else None
 
 
-def _apart(depth: float, two: Gaussians, one: Gaussians, pair: Pair) -> bool:
+def _apart(depth: float, two: GaussianScore, one: GaussianScore, pair: Pair) -> bool:
     """The shallower the valley, the more the score must gain by keeping a pair apart."""
-    if not -np.inf < depth < DEEP_VALLEY:  # a halo around another class has no valley at all
+    if not -np.inf < depth < DEEP_VALLEY:  # a halo around another cluster has no valley at all
         return depth > 0
     gain = two.score - one.score
     if depth >= CLEAR_VALLEY:
         gain = max(gain, two.best_score - one.best_score)
     smaller, larger = np.sort(two.sizes[list(pair)])
     gain /= smaller + larger
-    if smaller < TAIL_SHARE * larger:  # a few rows of a heavy tail gain much from their own class
+    if smaller < TAIL_SHARE * larger:  # a few rows of a heavy tail gain much from their own cluster
         return bool(depth >= CLEAR_VALLEY and gain > EVEN_GAIN)
     if smaller < FEW_ROWS:
         return bool(depth > NO_VALLEY and gain > EVEN_GAIN)
@@ -133,8 +134,8 @@ def _apart(depth: float, two: Gaussians, one: Gaussians, pair: Pair) -> bool:
 
 def _fall_together(grouping: Grouping, pair: Pair, depth: float) -> bool:
     """Would the pair be merged at once?"""
-    classes = grouping.gaussians
-    return depth <= NO_VALLEY and not _apart(depth, classes, classes.merged(*pair), pair)
+    partition = grouping.gaussians
+    return depth <= NO_VALLEY and not _apart(depth, partition, partition.merged(*pair), pair)
 
 
 def _delete_small(search: KSearch, current: Grouping) -> Grouping | None:
@@ -149,23 +150,25 @@ def _delete_small(search: KSearch, current: Grouping) -> Grouping | None:
     return result
 
 
-def _merge_at_once(search: KSearch, current: Grouping, with_care: bool) -> Grouping | None:
+def _merge_at_once(search: KSearch, current: Grouping, with_refits: bool) -> Grouping | None:
     """Merge all pairs that have no valley and are each other's likeliest partner.
 
-    Where care cannot be paid for, also merge any whose score falls short before a refit.
+    When the work budget is low, also merge any whose score falls short, without refitting.
     """
-    pairs, spoken_for, classes = [], set[int](), current.gaussians
+    pairs, spoken_for, partition = [], set[int](), current.gaussians
     for pair, depth in current.valleys.items():
-        if depth >= DEEP_VALLEY or (with_care and depth > NO_VALLEY):
+        if depth >= DEEP_VALLEY or (with_refits and depth > NO_VALLEY):
             break
-        if spoken_for.isdisjoint(pair) and not _apart(depth, classes, classes.merged(*pair), pair):
+        if spoken_for.isdisjoint(pair) and not _apart(
+            depth, partition, partition.merged(*pair), pair
+        ):
             pairs.append(pair)
             spoken_for.update(pair)
-        if with_care:
+        if with_refits:
             spoken_for.update(pair)
     if not pairs:
         return None
-    result = current.merged(pairs, refit=with_care)
+    result = current.merged(pairs, refit=with_refits)
     for pair in pairs:
         search.report("merge", True, result, clusters=pair, valley=current.valleys[pair])
     return result
@@ -187,12 +190,12 @@ def _merge_shallow(search: KSearch, current: Grouping, budget: Budget) -> Groupi
 
 
 def _split(search: KSearch, current: Grouping, budget: Budget) -> Grouping | None:
-    """Try the classes whose parts a valley seems to part. The likeliest is tried in any case."""
-    if len(current) >= search.limits.bearable or not budget.spend(current):
+    """Try the clusters whose parts a valley seems to part. The likeliest is tried in any case."""
+    if len(current) >= search.limits.max_supported_k or not budget.spend(current):
         return None
     no_others = np.zeros(0, int)
     cuts = [(index, current.cut(index)) for index in range(len(current))]
-    if len(current) <= FEW_CLASSES:
+    if len(current) <= FEW_CLUSTERS:
         whitened = ((i, current.whitened_cut(i, search.seed)) for i in range(len(current)))
         cuts += [(index, cut) for index, cut in whitened if cut is not None]
     depths = np.array([valley(search.sample.points, *cut, no_others).depth for _, cut in cuts])

@@ -4,7 +4,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.search.count.k_search import KSearch
-from fcm_cli.core.search.count.partition import Partition
+from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.moves import split
 
 
@@ -23,12 +23,12 @@ def find(search: KSearch) -> list[Ints]:
         finite = [value if np.isfinite(value) else None for value in children]
         search.report("split", accepted, trial, cluster=index, parent=parent, children=finite)
         current, index = (trial, 0) if accepted else (current, index + 1)
-    return current.classes.members
+    return current.partition.members
 
 
-def _log_density(partition: Partition, index: int) -> float:
+def _log_density(trial: TrialFit, index: int) -> float:
     """ln(rows / radius^d)."""
-    size, radius = partition.sizes[index], partition.radii[index]
+    size, radius = trial.sizes[index], trial.radii[index]
     if size == 0 or radius == 0:
         return np.inf if size else -np.inf
-    return float(np.log(size) - partition.clusters.centers.shape[1] * np.log(radius))
+    return float(np.log(size) - trial.clusters.centers.shape[1] * np.log(radius))

@@ -1,6 +1,6 @@
-"""Classes that need not be round or alike: each row belongs to the ellipsoid that is densest there.
+"""Clusters that need not be round or alike: each row belongs to the ellipsoid that is densest there.
 
-Nearest-center classes cut into a long or wide cluster, and so fill the valleys around it.
+Nearest-center clusters cut into a long or wide cluster, and so fill the valleys around it.
 """
 
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ import numpy as np
 from fcm_cli.core.arrays import Ints, members
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.search.components import principal_components
-from fcm_cli.core.search.count.score import Gaussians
+from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.search.count.valley import Valley, valley
 from fcm_cli.core.search.moves import halves
 from fcm_cli.core.search.sample import BRIEFLY, Sample
@@ -34,7 +34,7 @@ class Grouping:
 
     @classmethod
     def settled(cls, sample: Sample, labels: Ints) -> "Grouping":
-        """Let rows move to their rival class for as long as that raises the score."""
+        """Let rows move to their rival cluster for as long as that raises the score."""
         current = cls(sample, np.unique(labels, return_inverse=True)[1])
         for _ in range(MAX_SHIFTS if len(current) > 1 else 0):
             shifted = current._shifted()
@@ -52,10 +52,10 @@ class Grouping:
 
     def _shifted(self) -> Ints:
         values, densities = self.sample.points.values, np.empty((2, len(self.labels)))
-        for out, classes in zip(
+        for out, partition in zip(
             densities, (self.members, members(self.rivals, len(self))), strict=True
         ):
-            for index, rows in enumerate(classes):
+            for index, rows in enumerate(partition):
                 out[rows] = self.gaussians.log_density(index, values[rows])
         return np.where(densities[1] > densities[0], self.rivals, self.labels)
 
@@ -67,8 +67,8 @@ class Grouping:
         return members(self.labels, self.labels.max() + 1)
 
     @cached_property
-    def gaussians(self) -> Gaussians:
-        return Gaussians.of(self.sample.points, self.members)
+    def gaussians(self) -> GaussianScore:
+        return GaussianScore.of(self.sample.points, self.members)
 
     @property
     def error(self) -> float:
@@ -77,13 +77,13 @@ class Grouping:
 
     @cached_property
     def rivals(self) -> Ints:
-        """For each row, the other class whose mean is nearest."""
-        classes = self.sample.classes(Spheres(self.gaussians.means))
-        return np.where(classes.labels == self.labels, classes.rivals, classes.labels)
+        """For each row, the other cluster whose mean is nearest."""
+        partition = self.sample.partition(Spheres(self.gaussians.means))
+        return np.where(partition.labels == self.labels, partition.rivals, partition.labels)
 
     @cached_property
     def valleys(self) -> dict[Pair, float]:
-        """The depths between each class and its main rivals, the shallowest first."""
+        """The depths between each cluster and its main rivals, the shallowest first."""
         depths = {pair: each.depth for pair, each in self._valleys.items()}
         return dict(sorted(depths.items(), key=lambda item: item[1]))
 
@@ -122,15 +122,15 @@ class Grouping:
         )
 
     def cut(self, index: int) -> tuple[Ints, Ints]:
-        """A class's rows in two parts, by c-means from its halves."""
+        """A cluster's rows in two parts, by c-means from its halves."""
         rows = self.members[index]
         start = Spheres(halves(self.sample, rows, self.gaussians.means[index]).centers)
         own = Sample(self.sample.points[rows])
-        first, second = own.classes(own.fit(start, "split", BRIEFLY).clusters).members
+        first, second = own.partition(own.fit(start, "split", BRIEFLY).clusters).members
         return rows[first], rows[second]
 
     def whitened_cut(self, index: int, seed: int) -> tuple[Ints, Ints] | None:
-        """The same with the class made round first, for parts that lie side by side."""
+        """The same with the cluster made round first, for parts that lie side by side."""
         rows = self.members[index]
         points = self.sample.points[rows]
         scores, deviations = principal_components(points.values, points.values.shape[1], seed)
@@ -138,7 +138,7 @@ class Grouping:
             return None
         own = Sample(points.with_values(scores / deviations))
         found = hard_search(own.thinned(WHITENED_ROWS), 2, seed, restarts=WHITENED_STARTS)
-        first, second = own.classes(found.clusters).members
+        first, second = own.partition(found.clusters).members
         return rows[first], rows[second]
 
     def split(self, rows: Ints) -> "Grouping":
@@ -155,18 +155,18 @@ class Grouping:
 
     def without(self, indices: Ints) -> "Grouping":
         kept = np.delete(np.arange(len(self)), indices)
-        nearest = kept[self.sample.classes(Spheres(self.gaussians.means[kept])).labels]
+        nearest = kept[self.sample.partition(Spheres(self.gaussians.means[kept])).labels]
         return self._after_move(
             np.where(np.isin(self.labels, indices), nearest, self.labels), "delete"
         )
 
     def _after_move(self, labels: Ints, stage: str) -> "Grouping":
-        """The moved classes or their refit by c-means, whichever scores higher.
+        """The moved clusters or their refit by c-means, whichever scores higher.
 
-        A refit mends a class that has swallowed a bridge between two clusters.
+        A refit mends a cluster that has swallowed a bridge between two clusters.
         """
         moved = self.settled(self.sample, labels)
         refit = self.sample.fit(Spheres(moved.gaussians.means), stage, BRIEFLY).clusters
-        other = self.settled(self.sample, self.sample.classes(refit).labels)
+        other = self.settled(self.sample, self.sample.partition(refit).labels)
         is_better = len(other) == len(moved) and other.gaussians.score > moved.gaussians.score
         return other if is_better else moved

@@ -10,7 +10,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.count.grouping import Grouping
-from fcm_cli.core.search.count.partition import Partition
+from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.sample import CONVERGED, Sample
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, Stop
@@ -22,7 +22,7 @@ MAX_K, SWEEP_MAX_K = 200, 20
 class Limits:
     min_k: int
     max_k: int
-    bearable: int  # the most classes that the rows can bear, whatever the user allows
+    max_supported_k: int  # the most clusters that the rows can bear, whatever the user allows
     min_size: int
 
     @classmethod
@@ -36,14 +36,14 @@ class Limits:
             )
         max_k = asked.max_k or max(SWEEP_MAX_K if is_sweep else MAX_K, 2 * wanted)
         min_k = asked.min_k or min(2 if is_sweep else 1, max_k)
-        # A class must average 8 rows, except in a tiny table or where the user asks for more.
+        # A cluster must average 8 rows, except in a tiny table or where the user asks for more.
         usual = max(n_rows // 8, min(n_rows // 2, 6))
-        bearable = max(usual, wanted, min_k, (asked.max_k or 1) if is_sweep else 1)
-        return cls(min_k, max_k, min(bearable, n_distinct), min_size)
+        max_supported_k = max(usual, wanted, min_k, (asked.max_k or 1) if is_sweep else 1)
+        return cls(min_k, max_k, min(max_supported_k, n_distinct), min_size)
 
     @property
     def top(self) -> int:
-        return min(self.max_k, self.bearable)
+        return min(self.max_k, self.max_supported_k)
 
     def clip(self, k: int) -> int:
         return int(np.clip(k, self.min_k, self.top))
@@ -64,17 +64,17 @@ class KSearch:
         sample = replace(self.sample, points=self.sample.points[rows])
         return replace(self, sample=sample, smoothed_rows=self.smoothed_rows[rows], seen={})
 
-    def refit(self, start: Clusters, stage: str, stop: Stop = CONVERGED) -> Partition:
-        found = Partition(self.sample, self.smoothed_rows, self.sample.fit(start, stage, stop))
+    def refit(self, start: Clusters, stage: str, stop: Stop = CONVERGED) -> TrialFit:
+        found = TrialFit(self.sample, self.smoothed_rows, self.sample.fit(start, stage, stop))
         self.note(found)
         return found
 
-    def best_at(self, k: int) -> Partition:
+    def best_at(self, k: int) -> TrialFit:
         """From the default search of `fit`."""
         hard = hard_search(self.sample, k, self.seed, restarts=1).clusters
         return self.refit(replace(hard, m=self.m), "start")
 
-    def note(self, found: Partition | Grouping) -> dict[str, float | None]:
+    def note(self, found: TrialFit | Grouping) -> dict[str, float | None]:
         """Keep the figures of the best partition at each k."""
         score, best = found.gaussians.best_score, self.seen.get(len(found), {}).get("score")
         figures: dict[str, float | None] = {"score": score, "error": found.error}
@@ -88,7 +88,7 @@ class KSearch:
         self.seen[len(found)]["valley"] = depth if np.isfinite(depth) else None
 
     def report(
-        self, action: str, accepted: bool, result: Partition | Grouping, **figures: object
+        self, action: str, accepted: bool, result: TrialFit | Grouping, **figures: object
     ) -> None:
         figures |= {**self.note(result), "scale": self.scale}
         self.sample.listen(Move(action, bool(accepted), len(result), figures))

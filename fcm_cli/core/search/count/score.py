@@ -12,16 +12,16 @@ RIDGE = 1e-9  # of the mean variance, for columns that depend on each other
 
 
 @dataclass(frozen=True)
-class Gaussians:
-    """The classes' sizes (k,), means (k, d) and scatter matrices (k, d, d)."""
+class GaussianScore:
+    """The clusters' sizes (k,), means (k, d) and scatter matrices (k, d, d)."""
 
     sizes: Floats
     means: Floats
     scatters: Floats
 
     @classmethod
-    def of(cls, points: Points, classes: list[Ints]) -> "Gaussians":
-        """O(n d²). Empty classes are left out."""
+    def of(cls, points: Points, partition: list[Ints]) -> "GaussianScore":
+        """O(n d²). Empty clusters are left out."""
 
         def moments(rows: Ints) -> tuple[float, Floats, Floats]:
             values, weights = points.values[rows], points.weights[rows]
@@ -29,17 +29,19 @@ class Gaussians:
             offsets = (values - mean) * np.sqrt(weights)[:, None]
             return weights.sum(), mean, offsets.T @ offsets
 
-        parts = [moments(rows) for rows in classes if len(rows)]
+        parts = [moments(rows) for rows in partition if len(rows)]
         return cls(*map(np.array, zip(*parts, strict=True)))
 
-    def merged(self, first: int, second: int) -> "Gaussians":
-        """With two classes as one. No row is read."""
+    def merged(self, first: int, second: int) -> "GaussianScore":
+        """With two clusters as one. No row is read."""
         sizes, means, scatters = self.sizes.copy(), self.means.copy(), self.scatters.copy()
         step, share = means[second] - means[first], sizes[second] / (sizes[first] + sizes[second])
         scatters[first] += scatters[second] + sizes[first] * share * np.outer(step, step)
         means[first] += share * step
         sizes[first] += sizes[second]
-        return Gaussians(*(np.delete(each, second, axis=0) for each in (sizes, means, scatters)))
+        return GaussianScore(
+            *(np.delete(each, second, axis=0) for each in (sizes, means, scatters))
+        )
 
     @cached_property
     def _pooled(self) -> Floats:
@@ -63,7 +65,7 @@ class Gaussians:
         return volumes
 
     def pair_gain(self, first: int, second: int) -> float:
-        """What each of two classes' rows gains by two means, under one covariance.
+        """What each of two clusters' rows gains by two means, under one covariance.
 
         With many columns, a second covariance is charged more than any pair can gain. This is
         charged only for the mean, as by AIC. Halves of a Gaussian give −0.19, and of a bar 0.
@@ -76,14 +78,14 @@ class Gaussians:
         return float(fit - (len(step) + 1) / size)
 
     def log_density(self, index: int, values: Floats) -> Floats:
-        """Up to a constant, and counting the class's size."""
+        """Up to a constant, and counting the cluster's size."""
         squared = squared_norms((values - self.means[index]) @ self._whiteners[index].T)
         density: Floats = np.log(self.sizes[index]) - (self._log_volumes[index] + squared) / 2
         return density
 
     @cached_property
     def score(self) -> float:
-        """With a covariance for each class."""
+        """With a covariance for each cluster."""
         k, d = self.means.shape
         spread = ((self._whiteners @ self.scatters) * self._whiteners).sum()
         return self._charged(self.sizes @ self._log_volumes + spread, k * d * (d + 1) / 2)

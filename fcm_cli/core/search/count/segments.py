@@ -1,4 +1,4 @@
-"""Tables without gaps: are they more than one smooth cloud, and which cut of them holds up?"""
+"""Tables without valleys: are they more than one smooth cloud, and which cut of them holds up?"""
 
 from dataclasses import dataclass
 
@@ -68,15 +68,15 @@ class Cuts:
 def _cut(sample: Sample, cloud: Sample, k: int, seed: int) -> Cut:
     rng = np.random.default_rng(seed)
     fit = hard_search(sample, k, seed, restarts=2)
-    classes = sample.classes(fit.clusters)
+    partition = sample.partition(fit.clusters)
     agreements = []
     for _ in range(HALVINGS):
         half = Sample(sample.points[rng.permutation(len(sample))[: max(len(sample) // 2, k)]])
         again = _quick_fit(half, k, rng).clusters
-        agreements.append(adjusted_rand(classes.labels, sample.classes(again).labels))
+        agreements.append(adjusted_rand(partition.labels, sample.partition(again).labels))
     tiny = np.finfo(float).tiny
     gain = np.log(max(_quick_fit(cloud, k, rng).error, tiny) / max(fit.error, tiny))
-    shares = classes.sizes(sample.weights) / sample.weights.sum()
+    shares = partition.sizes(sample.weights) / sample.weights.sum()
     return Cut(float(np.mean(agreements)), float(gain), float(shares.min()))
 
 

@@ -39,13 +39,13 @@ def independent(points: Points) -> Points:
 
 
 def smoothed(scaled: Points, groups: Ints, seed: int) -> Points:
-    """Fill the gaps, blur what is discrete, and bound the columns.
+    """Fill the missing cells, blur what is discrete, and bound the columns.
 
     `groups` tells which columns are one category's, by giving them the same number.
     """
     rng = np.random.default_rng(seed)
     values = _filled(scaled.values, rng)
-    # So few points are clusters, and no rounded cloud.
+    # With 3 or fewer distinct rows, barely jitter: each is a cluster.
     reach = 0.01 if len(np.unique(values, axis=0)) <= FEW_POINTS else 1
     for column, n_in_group in zip(values.T, np.bincount(groups)[groups], strict=True):
         if n_in_group > 1 and len(np.unique(column)) <= 2:
@@ -76,11 +76,14 @@ def _rounding_errors(column: Floats, rng: np.random.Generator) -> Floats:
 
 def _filled(values: Floats, rng: np.random.Generator) -> Floats:
     """A missing cell takes about the value of a near row. Exact copies would pile up."""
-    gaps = np.isnan(values)
-    n_gaps, filled = gaps.sum(axis=1), np.nan_to_num(values)
-    for column in np.flatnonzero(gaps.any(axis=0) & ~gaps.all(axis=0)):
-        having, lacking = np.flatnonzero(~gaps[:, column]), np.flatnonzero(gaps[:, column])
-        fullest = having[n_gaps[having] <= np.quantile(n_gaps[having], FULLEST_SHARE)]
+    is_missing = np.isnan(values)
+    n_missing, filled = is_missing.sum(axis=1), np.nan_to_num(values)
+    for column in np.flatnonzero(is_missing.any(axis=0) & ~is_missing.all(axis=0)):
+        having, lacking = (
+            np.flatnonzero(~is_missing[:, column]),
+            np.flatnonzero(is_missing[:, column]),
+        )
+        fullest = having[n_missing[having] <= np.quantile(n_missing[having], FULLEST_SHARE)]
         donors = Spheres(filled[fullest[:: -(-len(fullest) // DONORS)]])
         for span in spans(len(lacking), CACHE_CELLS // len(donors)):
             rows = lacking[span]

@@ -35,4 +35,4 @@ def find(search: KSearch) -> list[Ints]:
             f"The index {index} is undefined, or centers coincide, for every k tried.",
             "Raise `max_k`, or lower `m`.",
         )
-    return best.classes.members
+    return best.partition.members

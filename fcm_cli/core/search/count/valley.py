@@ -1,4 +1,4 @@
-"""Does the density dip between two classes? Rows are counted along Fisher's (1936) axis."""
+"""Does the density dip between two clusters? Rows are counted along Fisher's (1936) axis."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ TUBE = 0.95  # the share of the pair's own rows that the tube holds
 AMPLE_ROWS = 200  # for each column; with so many, no line is fitted to chance
 SHRINKAGE = 2  # rows per column at which the covariance is not trusted at all
 HALF_WIDTHS = (0.15, 0.25)  # of the counting windows, the means being at 0 and 1
-WIDEST = 0.7  # a class with a wider deviation is a halo around the other
+WIDEST = 0.7  # a cluster with a wider deviation is a halo around the other
 PLACES = np.linspace(0.25, 0.75, 11)
 
 
@@ -26,10 +26,10 @@ NONE = Valley(-np.inf, 0.0)
 
 
 def valley(points: Points, first: Ints, second: Ints, bystanders: Ints) -> Valley:
-    """How far the emptiest place between two classes is below the lower of their means.
+    """How far the emptiest place between two clusters is below the lower of their means.
 
     Rows are counted in a tube around the line that joins the means. It takes in `bystanders`
-    from other classes, or the waist between two cells of an even cloud would pass for a valley.
+    from other clusters, or the waist between two cells of an even cloud would pass for a valley.
     """
     if min(len(first), len(second)) < 2:
         return NONE
