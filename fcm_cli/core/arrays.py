@@ -58,15 +58,3 @@ def members(labels: Ints, n_clusters: int) -> list[Ints]:
         labels.astype(np.min_scalar_type(-1 - n_clusters)), kind="stable"
     )  # by radix
     return np.split(order, np.searchsorted(labels[order], np.arange(n_clusters)))[1:]
-
-
-def weighted_quantiles(values: Floats, weights: Floats, levels: list[float]) -> Floats:
-    """Quantiles as if each value were repeated by its weight."""
-    found: Floats = np.quantile(values, levels, weights=weights, method="inverted_cdf")
-    return found
-
-
-def far_fence(distances: Floats, weights: Floats) -> float:
-    """Tukey's (1977) outer fence, Q3 + 3 IQR."""
-    lower, upper = weighted_quantiles(distances, weights, [0.25, 0.75])
-    return float(upper + 3 * (upper - lower))

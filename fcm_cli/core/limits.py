@@ -19,4 +19,5 @@ MAX_RULE_TERMS = 5_000  # rules × (inputs + 1)
 MAX_MAGNITUDE = 1e50
 MIN_MAGNITUDE = 1e-50
 
+LEAST_EXPONENT = -700.0  # below it, exp is slow and as good as 0
 ROUNDING = 1e-13  # values that differ by a smaller share of their size are the same value

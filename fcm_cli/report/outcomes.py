@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.search.agreement import adjusted_rand_of
+from fcm_cli.core.stats.agreement import adjusted_rand_of
 from fcm_cli.io.store.memberships_reader import Outcome
 from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report.words import figure, percent

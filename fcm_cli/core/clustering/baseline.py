@@ -9,6 +9,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import added
+from fcm_cli.core.stats.quantiles import order_statistics
 
 FEW_COLUMNS = 100  # these are described by their deciles, and more by their quartiles
 
@@ -41,6 +42,7 @@ class Baseline:
 
 
 def quantile_marks(encoded: Floats) -> Floats:
+    """The deciles of each column, or the quartiles in a wide table."""
     n_marks = 9 if encoded.shape[1] <= FEW_COLUMNS else 3
-    ranks = np.outer(np.arange(1, n_marks + 1) / (n_marks + 1), (~np.isnan(encoded)).sum(axis=0))
-    return np.nan_to_num(np.take_along_axis(np.sort(encoded, axis=0), ranks.astype(int), axis=0))
+    levels = np.arange(1, n_marks + 1) / (n_marks + 1)
+    return np.nan_to_num(order_statistics(encoded, lambda n: np.outer(levels, n).astype(int)))

@@ -6,10 +6,10 @@ import numpy as np
 
 from fcm_cli.core.arrays import Bools, Ints
 from fcm_cli.core.clustering.choose import Plan, announce_sample, check_shape
+from fcm_cli.core.cmeans.loop import best_of
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import Message
 from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.limits import MAX_CLUSTERS
@@ -25,6 +25,7 @@ from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.start import default_start, hard_solution
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, FitSettings
+from fcm_cli.core.stats.columns import by_cluster
 
 TEXTBOOK = {"anneal": anneal.find, "density": density.find, "sweep": sweep.find}
 # With many rows even a slight dip is significant. Tuned on real tables and the 22 counting sets.
@@ -62,11 +63,11 @@ def count(
             sample, default_start(sample, prepared.preparation.groups, hard, settings)
         ), answer
 
-    found = Spheres(np.array([ColumnStatistics.of(scaled[rows]).mean for rows in partition]))
+    found = Spheres(np.array([each.mean for each in by_cluster(scaled, partition)]))
     fits = [sample.fit(found, "start")]
     if settings.restarts and settings.restarts > 1:
         fits.append(hard_search(sample, len(found), settings.seed, settings.restarts - 1))
-    hard = min(fits, key=lambda fit: fit.error).clusters
+    hard = best_of(fits).clusters
     start = default_start(sample, prepared.preparation.groups, hard, settings, found)
     return Plan(sample, start), answer
 

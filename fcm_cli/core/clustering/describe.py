@@ -15,7 +15,7 @@ from fcm_cli.core.clustering.stability import stability
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.validity import Indices, validity_indices
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.sampling import uniform_by_position
+from fcm_cli.core.data.sampling import lowest_tickets
 from fcm_cli.core.errors import Message, counted, listed
 from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.prepare.choose import Prepared
@@ -88,8 +88,8 @@ def _warn_of_lone_rows(sizes: Ints, model: Model, listen: Listener) -> None:
 
 def _with_examples(seeded: Ints, examples: Ints, dataset: Dataset) -> Ints:
     if dataset.statistics.n_rows > SHOWN_ROWS:
-        order = np.argsort(uniform_by_position(seeded, dataset.seed))
-        seeded = seeded[order[: max(SHOWN_ROWS - len(examples), SHOWN_ROWS // 2)]]
+        most = max(SHOWN_ROWS - len(examples), SHOWN_ROWS // 2)
+        seeded = seeded[lowest_tickets(seeded, most, dataset.seed)]
     return np.union1d(seeded, examples)
 
 

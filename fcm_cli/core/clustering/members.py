@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, far_fence, members, separations, weighted_quantiles
+from fcm_cli.core.arrays import Floats, Ints, members, separations
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.rows import Block, added, total
-from fcm_cli.core.search.sample import ROWS_FOR_A_FENCE, Partition
+from fcm_cli.core.search.sample import Partition
+from fcm_cli.core.stats.quantiles import ROWS_FOR_A_FENCE, far_fence, weighted_quantiles
 
 EXAMPLES = 3
 ROUNDING = 1e-9

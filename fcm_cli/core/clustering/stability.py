@@ -9,11 +9,11 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
 from fcm_cli.core.cmeans.shapes.gaussian import Gaussians
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
-from fcm_cli.core.search.agreement import best_jaccards
 from fcm_cli.core.search.mixture import MixtureSearch
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
 from fcm_cli.core.settings import Stop
+from fcm_cli.core.stats.agreement import best_jaccards
 
 SOLID, DISSOLVES = 0.75, 0.65  # Hennig calls 0.75 stable, and does not trust under 0.6
 

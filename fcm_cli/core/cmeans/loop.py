@@ -1,6 +1,6 @@
 """The one c-means loop (Bezdek 1981): reduce the rows to sums, derive the next clusters, report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -85,3 +85,8 @@ def _farthest_row(clusters: Clusters, block: Block) -> _Farthest:
         [clusters.distances(tile).min(axis=0) for tile in clusters.tiles(block)]
     )
     return _Farthest(nearest.max(), block.columns[:, nearest.argmax()])
+
+
+def best_of(fits: Iterable[Solution]) -> Solution:
+    """The fit with the lowest E; the first, in a tie."""
+    return min(fits, key=lambda fit: fit.error)

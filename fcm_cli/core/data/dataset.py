@@ -7,12 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, weighted_quantiles
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.data.rows import LocalRows, Points, Rows
 from fcm_cli.core.data.sampling import DistinctRows, drawn_evenly, drawn_from
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.core.stats.quantiles import weighted_quantiles
 
 # Tuned on synthetic blobs and the 12 search sets.
 SEARCH_ROWS = 20_000

@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints, even_spans, spans, squared_norms
+from fcm_cli.core.arrays import CACHE_CELLS, Bools, Floats, Ints, even_spans, spans, squared_norms
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Counter, ignore
 from fcm_cli.core.parallel import ordered_map, ordered_sum
@@ -103,6 +103,21 @@ def placeable(values: Floats, missing: str) -> Bools:
     return enough
 
 
+MissingPattern = tuple[Ints, Ints]  # rows that each lack c cells, and those cells: (rows, c)
+
+
+def missing_patterns(is_missing: Bools) -> list[MissingPattern]:
+    """Of cells (n, d). The groups are short enough that a c × c matrix for each row stays small."""
+    counts, patterns = is_missing.sum(axis=1), []
+    for count in np.unique(counts[counts > 0]):
+        alike = np.flatnonzero(counts == count)
+        for span in spans(len(alike), CACHE_CELLS // count**2):
+            patterns.append(
+                (alike[span], np.nonzero(is_missing[alike[span]])[1].reshape(-1, count))
+            )
+    return patterns
+
+
 @dataclass(frozen=True)
 class Block:
     """Scaled rows, laid out so that one product gives distances and another gives sums."""
@@ -146,16 +161,9 @@ class Block:
         return stretch
 
     @functools.cached_property
-    def is_missing(self) -> list[tuple[Ints, Ints]]:
-        """For each number c of missing cells: the rows that lack so many, and which, (rows, c)."""
-        if self.observed is None:
-            return []
-        counts = (~self.observed).sum(axis=0)
-        groups = (np.flatnonzero(counts == count) for count in np.unique(counts[counts > 0]))
-        return [
-            (rows, np.nonzero(~self.observed[:, rows].T)[1].reshape(len(rows), -1))
-            for rows in groups
-        ]
+    def missing_patterns(self) -> list[MissingPattern]:
+        """The rows that lack cells, grouped by how many."""
+        return [] if self.observed is None else missing_patterns(~self.observed.T)
 
 
 class Summable(Protocol):

@@ -1,12 +1,15 @@
 """Seeded samples that depend on the rows' positions alone, and not on how they are stored."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, squared_norms
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.stats.columns import ColumnStatistics
+
+A = TypeVar("A", Floats, Ints, list[int])
 
 
 def uniform_by_position(positions: Ints, seed: int) -> Floats:
@@ -63,3 +66,13 @@ class DistinctRows:
 
     def __add__(self, other: "DistinctRows") -> "DistinctRows":
         return self.of(self.filler, self.most, Points.joined([self.points, other.points]))
+
+
+def evenly_spaced(items: A, most: int) -> A:
+    """At most so many of the rows, taken at a regular step."""
+    return items[:: -(-len(items) // most)]
+
+
+def lowest_tickets(positions: Ints, most: int, seed: int) -> Ints:
+    """The indices of at most so many rows, chosen by position and seed alone."""
+    return np.argsort(uniform_by_position(positions, seed))[:most]

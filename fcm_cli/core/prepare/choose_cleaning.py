@@ -9,11 +9,11 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.prepare.columns import present
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import Codes
 from fcm_cli.core.prepare.steps.codes import CODES, missing_codes
 from fcm_cli.core.prepare.steps.wild import FarRows, Fences, bulk, far_fences, widened
+from fcm_cli.core.stats.quantiles import present
 
 
 def find_codes(raw: Dataset, sample: Floats, missing: str, listen: Listener) -> Codes:

@@ -11,12 +11,10 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.levels import LevelWeights
 from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError, SettingsError, listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.prepare.choose_scaling import are_alike
-from fcm_cli.core.prepare.columns import present
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.places import find_places
@@ -28,6 +26,8 @@ from fcm_cli.core.prepare.steps.transforms import (
 )
 from fcm_cli.core.prepare.steps.wild import bulk, far_fences
 from fcm_cli.core.settings import PrepareSettings
+from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.core.stats.quantiles import present
 
 MOST_JUDGED = 100  # of many alike columns, so many decide whether all are transformed
 

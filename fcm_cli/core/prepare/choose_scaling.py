@@ -6,11 +6,12 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.prepare.columns import even_sample, present
+from fcm_cli.core.prepare.columns import even_sample
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.prepare.gaps import runs_between_breaks
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.prepare.steps.wild import bulk
+from fcm_cli.core.stats.quantiles import present
+from fcm_cli.core.stats.valleys import runs_between_breaks
 
 # Tuned on the 23 labelled tables, golub's genes and the 12 search sets.
 ALIKE_DEVIATIONS = 3

@@ -16,8 +16,3 @@ def even_sample(dataset: Dataset) -> Floats:
     n_rows = int(ends[-1]) if are_counts else len(points)
     steps = (np.arange(n_rows) + 0.5) / n_rows * ends[-1]
     return np.asfortranarray(points.values[np.searchsorted(ends, steps)])
-
-
-def present(column: Floats) -> Floats:
-    values: Floats = column[~np.isnan(column)]
-    return values

@@ -9,11 +9,11 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.rows import Block
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.limits import ROUNDING
-from fcm_cli.core.search.agreement import adjusted_rand, best_jaccards
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import Stop
+from fcm_cli.core.stats.agreement import adjusted_rand, best_jaccards
+from fcm_cli.core.stats.columns import ColumnStatistics, by_cluster
 
 # Tuned on the 23 labelled tables, yeast genes and synthetic blobs.
 LADDER = (2.0, 1.7, 1.5, 1.35, 1.2, 1.1, 1.05, 1.02)
@@ -113,11 +113,11 @@ def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
 
 
 def _scatter(sample: Sample, partition: list[Ints]) -> float:
-    return float(sum(ColumnStatistics.of(sample.points[rows]).scatter.sum() for rows in partition))
+    return float(sum(each.scatter.sum() for each in by_cluster(sample.points, partition)))
 
 
 def stays_apart(fuzzy: Clusters, hard: Clusters, share: float = KEPT_SEPARATION) -> bool:
-    """Does the closest pair, the next closest and so on each keep a share of its hard separation?"""
+    """Do the closest pair, the next and so on each keep a share of their hard separation?"""
     apart, hard_apart = (np.sort(separations(each.centers)) for each in (fuzzy, hard))
     return bool(np.all(apart >= share * hard_apart))
 

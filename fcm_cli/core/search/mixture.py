@@ -9,16 +9,16 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
-from fcm_cli.core.cmeans.shapes.covariances import Diagonal, Full
 from fcm_cli.core.cmeans.shapes.gaussian import FORMS, Form, Gaussians
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.limits import MAX_MATRIX_CELLS
-from fcm_cli.core.search.components import principal_components, smallest_steps
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import Stop
+from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.core.stats.components import principal_components, smallest_steps
+from fcm_cli.core.stats.covariances import Diagonal, Full
 
 # Tuned on the 23 labelled tables.
 MOST_FULL_COLUMNS = 64

@@ -5,13 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, far_fence, squared_norms, weighted_quantiles
+from fcm_cli.core.arrays import Floats, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.data.sampling import evenly_spaced
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.moves import delete
-from fcm_cli.core.search.sample import BRIEFLY, ROWS_FOR_A_FENCE, Sample
+from fcm_cli.core.search.sample import BRIEFLY, Sample
 from fcm_cli.core.search.swaps import LEAST_FALL, improve
+from fcm_cli.core.stats.quantiles import ROWS_FOR_A_FENCE, far_fence, weighted_quantiles
 
 # Tuned on s1 and on synthetic blobs, with uniform rows added.
 MAX_ROUNDS = 12
@@ -79,7 +81,7 @@ def _rescue(sample: Sample, fit: Solution) -> Solution:
         lost = np.flatnonzero(partition.labels < 0)
         if not len(lost):
             break
-        spots = sample.filled[lost[:: -(-len(lost) // RESCUE_CANDIDATES)]]
+        spots = sample.filled[evenly_spaced(lost, RESCUE_CANDIDATES)]
         gains = [
             sample.weights[lost]
             @ np.maximum(partition.nearest[lost] - squared_norms(sample.offsets(lost, spot)), 0)

@@ -13,8 +13,6 @@ from fcm_cli.core.data.sampling import uniform_by_position
 from fcm_cli.core.events import Listener, Search, ignore
 from fcm_cli.core.settings import Stop
 
-ROWS_FOR_A_FENCE = 5  # the fewest that have quartiles
-
 # When trial fits stop. Tuned on the 12 search sets.
 BRIEFLY = Stop(tol=1e-3, max_iter=8)
 SETTLED = Stop(tol=1e-5, max_iter=100)

@@ -11,12 +11,12 @@ from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
 from fcm_cli.core.cmeans.shapes.gaussian import FORMS, Gaussians
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.data.sampling import DistinctRows
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.events import Choice
-from fcm_cli.core.search.agreement import adjusted_rand
 from fcm_cli.core.search.mixture import best_gaussians
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import FitSettings
+from fcm_cli.core.stats.agreement import adjusted_rand
+from fcm_cli.core.stats.columns import ColumnStatistics
 
 GAUSSIAN_M = 2.0  # at which memberships are probabilities
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.loop import best_of
 from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
 from fcm_cli.core.cmeans.shapes.gaussian import Gaussians
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
@@ -125,7 +126,7 @@ def random_start(
     if count == 1:
         return starts[0]
     fits = (sample.fit(start, "restart", CONVERGED) for start in starts)
-    return min(fits, key=lambda fit: fit.error).clusters
+    return best_of(fits).clusters
 
 
 def _swapped(sample: Sample, start: Clusters, hard: Clusters) -> Clusters:

@@ -9,7 +9,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.loop import Solution, best_of
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.moves import Halves, delete, halves, split
@@ -29,7 +29,7 @@ def hard_search(sample: Sample, k: int, seed: int, restarts: int | None = None) 
     n_starts = restarts or affordable_starts(sample, k)
     starts = (Spheres(kmeanspp(sample, k, rng)) for _ in range(n_starts))
     fits = (improve(sample, sample.fit(start, "start")) for start in starts)
-    return min(fits, key=lambda fit: fit.error)
+    return best_of(fits)
 
 
 def affordable_starts(sample: Sample, work_per_cell: int) -> int:

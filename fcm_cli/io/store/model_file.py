@@ -8,12 +8,12 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.baseline import Baseline, Counts
 from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.shapes.covariances import Diagonal, Full
 from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
 from fcm_cli.core.cmeans.shapes.gaussian import FORMS, Gaussians
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE, MIN_MAGNITUDE
 from fcm_cli.core.settings import MISSING, SHAPES
+from fcm_cli.core.stats.covariances import Diagonal, Full
 from fcm_cli.io.store.json_file import Fields, versioned
 from fcm_cli.io.store.preparation_file import parse_preparation, preparation_fields
 

@@ -10,7 +10,7 @@ from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.table.classes import LIMIT, Calibration
-from fcm_cli.core.rules.table.filler import Filler
+from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.core.rules.table.variables import Inputs, Targets
 from fcm_cli.core.settings import RULE_OUTPUTS
@@ -25,8 +25,8 @@ LARGEST = MAX_MAGNITUDE**3
 
 def dump_rules(predictor: Predictor, validation: object) -> bytes:
     rules, inputs, targets = predictor.rules, predictor.inputs, predictor.targets
-    filler, means = inputs.filler, predictor.means
-    if filler is None or means is None:
+    imputer, means = inputs.imputer, predictor.means
+    if imputer is None or means is None:
         raise ValueError("Rules that were read from version 1 are not written again.")
     columns = {
         "center": rules.premises.centers,
@@ -37,7 +37,7 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
         "share": predictor.shares,
         "mean": means,
     }
-    training = asdict(filler) | {"low": rules.low, "high": rules.high, "reach": rules.reach}
+    training = asdict(imputer) | {"low": rules.low, "high": rules.high, "reach": rules.reach}
     return versioned(
         KIND,
         {
@@ -73,7 +73,7 @@ def read_rules(source: str) -> Predictor:
         )
 
     d, training = len(rules.inputs), fields.part("training")
-    filler = Filler(
+    imputer = Imputer(
         training.array("mean", d),
         training.array("deviation", d, low=MIN_MAGNITUDE**2),
         training.array("correlation", d, d, high=1),
@@ -82,7 +82,7 @@ def read_rules(source: str) -> Predictor:
     )
     means = np.array([rule.array("mean", len(rules.targets)) for rule in parts])
     quintiles = training.array("quintiles", 4, d)
-    return Predictor(replace(inputs, filler=filler), targets, rules, quintiles, shares, means)
+    return Predictor(replace(inputs, imputer=imputer), targets, rules, quintiles, shares, means)
 
 
 def _encoding_is_plain(encoding: Encoding) -> bool:

@@ -11,9 +11,9 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.members import EXAMPLES, by_distance_ratio, distance_ratios
 from fcm_cli.core.clustering.model import NOISE, Labels, Model, Training
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event, Move
+from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.io.store.log import parse_log
 from fcm_cli.io.store.memberships_reader import OWN_CSV, Streamed, stream_memberships
 from fcm_cli.io.store.model_file import parse_model

@@ -9,7 +9,7 @@ from fcm_cli.core.clustering.pivot import ClusterSums
 from fcm_cli.core.data.names import words_of
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.places import LATITUDE
-from fcm_cli.core.search.components import principal_axes
+from fcm_cli.core.stats.components import principal_axes
 from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report.figures.style import GREY, cluster_styles, label, shades
 from fcm_cli.report.words import percent

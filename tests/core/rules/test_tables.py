@@ -12,9 +12,9 @@ from sklearn.metrics import accuracy_score, log_loss, r2_score, roc_auc_score
 from sklearn.tree import DecisionTreeRegressor
 
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import ColumnStatistics
-from fcm_cli.core.rules.table.filler import Filler
+from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.tree import leaf_rules
+from fcm_cli.core.stats.columns import ColumnStatistics
 from tests.helpers import CASES, FIXTURES, PENGUINS, TEST, fcm, frame, refusal, saved
 
 
@@ -195,10 +195,10 @@ def test_few_rows_to_a_column_are_not_overfitted():
 def test_filling_gives_the_conditional_mean():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(500, 4)) @ (np.eye(4) + 0.3) * [1, 10, 100, 1000]
-    filler = Filler.of(rows, ColumnStatistics.of(Points.of(rows)))
+    imputer = Imputer.of(rows, ColumnStatistics.of(Points.of(rows)))
     mean, covariance = rows.mean(axis=0), np.cov(rows.T)
     gaps = rng.random((40, 4)) < [0, 0.5, 0.5, 0.5]
-    filled = filler.fill(np.where(gaps, np.nan, rows[:40]))
+    filled = imputer.fill(np.where(gaps, np.nan, rows[:40]))
     for row, gap, found in zip(rows, gaps, filled, strict=False):
         pull = np.linalg.solve(covariance[~gap][:, ~gap], (row - mean)[~gap])
         assert_allclose(found, mean + covariance[:, ~gap] @ pull, rtol=1e-6)

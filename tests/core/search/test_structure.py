@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn.metrics import adjusted_rand_score
 
-from fcm_cli.core.search.agreement import adjusted_rand, best_jaccards
 from fcm_cli.core.search.count.segments import smooth_cloud
+from fcm_cli.core.stats.agreement import adjusted_rand, best_jaccards
 from tests.core.search.test_count import count
 from tests.helpers import CASES, PENGUINS, blobs, fcm, frame, saved, summary
 

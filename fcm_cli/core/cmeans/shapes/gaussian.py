@@ -12,13 +12,13 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.shapes.covariances import Diagonal, Full, Measured
 from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block
+from fcm_cli.core.limits import LEAST_EXPONENT
+from fcm_cli.core.stats.covariances import Diagonal, Full, Measured
 
 ERROR_PER_ROW = 1e4  # so the default tolerance stops at a fall of 1e-5 for each row
 LEAST_SHARE = 1e-12
-LEAST_EXPONENT = -700.0  # below it, exp is slow and as good as 0
 
 
 @dataclass(frozen=True)

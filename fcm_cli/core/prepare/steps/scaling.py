@@ -7,8 +7,8 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.stats.columns import ColumnStatistics
 
 
 @dataclass(frozen=True)

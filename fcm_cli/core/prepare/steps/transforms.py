@@ -6,7 +6,7 @@ from typing import ClassVar
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
-from fcm_cli.core.prepare.gaps import runs_between_breaks
+from fcm_cli.core.stats.valleys import runs_between_breaks
 
 # Tuned on the 23 labelled tables, and on the wholesale, RFM, oslo and flow tables.
 LEAST_VALUES = 8

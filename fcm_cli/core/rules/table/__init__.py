@@ -1,1 +1,1 @@
-"""Rules on a table: categories, long tails and missing cells on the way in, and classes on the way out."""
+"""Rules on a table: categories, long tails and missing cells go in, and classes come out."""

@@ -10,7 +10,6 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.data.statistics import ColumnStatistics
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.limits import MAX_CLASSES, MAX_RULE_TERMS
@@ -21,11 +20,12 @@ from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.rules.learning import FIRST_LOOK_ROWS, first_look
-from fcm_cli.core.rules.table.filler import Filler
+from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.training_rows import TrainingRows
 from fcm_cli.core.rules.table.variables import Inputs, Targets
 from fcm_cli.core.rules.validation import simplest_good
 from fcm_cli.core.settings import RuleSettings
+from fcm_cli.core.stats.columns import ColumnStatistics
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Design:
     def encode(self, points: Points) -> Points:
         inputs, targets = np.hsplit(points.values, [len(self.inputs.encoding.columns)])
         inputs = self.inputs.encode(inputs)
-        inputs = self.inputs.filler.fill(inputs) if self.inputs.filler else inputs
+        inputs = self.inputs.imputer.fill(inputs) if self.inputs.imputer else inputs
         return points.with_values(np.hstack([inputs, self.targets.encoding.encode(targets)]))
 
 
@@ -117,8 +117,8 @@ def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences, sample: Floa
         kept[columns[statistics.mean[columns].argmax()]] = False
     inputs = replace(inputs, kept=kept)
     encoded = inputs.encode(sample[:, : len(encoding.columns)])
-    filler = Filler.of(encoded, rows.raw.rows.reduce(partial(_statistics, inputs)))
-    return replace(inputs, filler=filler)
+    imputer = Imputer.of(encoded, rows.raw.rows.reduce(partial(_statistics, inputs)))
+    return replace(inputs, imputer=imputer)
 
 
 def _statistics(inputs: Inputs, points: Points) -> ColumnStatistics:

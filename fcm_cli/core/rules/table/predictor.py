@@ -29,9 +29,11 @@ class Predictor:
     means: Floats | None = None  # (r, t): of those rows' targets, or shares of their classes
 
     def predict(self, raw: Floats, missing: str = "partial") -> Predictions:
-        inputs, filler = self.inputs.encode(raw), self.inputs.filler
-        made = placeable(without_codes(self.inputs.codes, raw), missing if filler else "drop")
-        inputs = filler.fill(inputs) if filler else np.where(made[:, None], inputs, self.rules.low)
+        inputs, imputer = self.inputs.encode(raw), self.inputs.imputer
+        made = placeable(without_codes(self.inputs.codes, raw), missing if imputer else "drop")
+        inputs = (
+            imputer.fill(inputs) if imputer else np.where(made[:, None], inputs, self.rules.low)
+        )
         outputs, strongest = self.rules.fire(inputs)
         values, far = self.targets.decode(outputs)
         outliers = far | self.rules.outliers(inputs) | self.inputs.strange(raw)

@@ -10,7 +10,7 @@ from fcm_cli.core.prepare.preparation import Codes, without_codes
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.rules.model import MARGIN
 from fcm_cli.core.rules.table.classes import Calibration
-from fcm_cli.core.rules.table.filler import Filler
+from fcm_cli.core.rules.table.imputer import Imputer
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Inputs:
     codes: Codes = field(default_factory=dict)
     na: tuple[str, ...] | None = None
     fences: Fences | None = None
-    filler: Filler | None = None  # version 1 has none, and does not predict a row with a gap
+    imputer: Imputer | None = None  # version 1 has none, and does not predict a row with a gap
 
     @property
     def names(self) -> tuple[str, ...]:

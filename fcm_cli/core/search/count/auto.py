@@ -77,7 +77,7 @@ def _cost(current: Grouping) -> float:
 
 
 def densest(search: KSearch) -> TrialFit:
-    """Grow from one cluster to many, through falls in the score too, and take the best on the way."""
+    """Grow from one cluster to many, even where the score falls, and take the best on the way."""
     sample = search.sample
     mean = np.average(sample.filled, axis=0, weights=sample.weights)
     best = current = search.refit(Spheres(mean[None]), "grow", GROWING)
@@ -102,7 +102,7 @@ def densest(search: KSearch) -> TrialFit:
 
 
 def _grow(search: KSearch, current: TrialFit, limit: int) -> TrialFit | None:
-    """Split the clusters that promise the most. That is a ratio, so tight clusters get their turn."""
+    """Split the clusters that promise the most, as a ratio, so that tight ones get their turn."""
     errors = current.partition.sizes(search.sample.weights * current.partition.nearest)
     cuts = [current.halves(index) for index in range(len(current))]
     shares = np.array([cut.gain for cut in cuts]) / np.maximum(errors, np.finfo(float).tiny)

@@ -1,4 +1,4 @@
-"""Clusters that need not be round or alike: each row belongs to the ellipsoid that is densest there.
+"""Clusters that need not be round or alike: a row goes to the ellipsoid that is densest there.
 
 Nearest-center clusters cut into a long or wide cluster, and so fill the valleys around it.
 """
@@ -10,12 +10,12 @@ import numpy as np
 
 from fcm_cli.core.arrays import Ints, members
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
-from fcm_cli.core.search.components import principal_components
 from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.search.count.valley import Valley, valley
 from fcm_cli.core.search.moves import halves
 from fcm_cli.core.search.sample import BRIEFLY, Sample
 from fcm_cli.core.search.swaps import hard_search
+from fcm_cli.core.stats.components import principal_components
 
 # Tuned on synthetic mixtures.
 RIVALS = 3

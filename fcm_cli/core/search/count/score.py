@@ -7,6 +7,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, squared_norms
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.stats.covariances import Full, scatter_matrix
 
 RIDGE = 1e-9  # of the mean variance, for columns that depend on each other
 
@@ -26,8 +27,7 @@ class GaussianScore:
         def moments(rows: Ints) -> tuple[float, Floats, Floats]:
             values, weights = points.values[rows], points.weights[rows]
             mean = weights @ values / weights.sum()
-            offsets = (values - mean) * np.sqrt(weights)[:, None]
-            return weights.sum(), mean, offsets.T @ offsets
+            return weights.sum(), mean, scatter_matrix((values - mean).T, weights)
 
         parts = [moments(rows) for rows in partition if len(rows)]
         return cls(*map(np.array, zip(*parts, strict=True)))
@@ -50,19 +50,10 @@ class GaussianScore:
         return pooled + floor * np.eye(len(pooled))
 
     @cached_property
-    def _covariances(self) -> Floats:
+    def _covariances(self) -> Full:
         """Each is drawn toward the pooled one, as if by d + 2 more rows."""
         prior = len(self._pooled) + 2
-        return (self.scatters + prior * self._pooled) / (self.sizes + prior)[:, None, None]
-
-    @cached_property
-    def _whiteners(self) -> Floats:
-        return np.linalg.inv(np.linalg.cholesky(self._covariances)).astype(float)
-
-    @cached_property
-    def _log_volumes(self) -> Floats:
-        volumes: Floats = -2 * np.log(np.diagonal(self._whiteners, 0, 1, 2)).sum(axis=1)
-        return volumes
+        return Full((self.scatters + prior * self._pooled) / (self.sizes + prior)[:, None, None])
 
     def pair_gain(self, first: int, second: int) -> float:
         """What each of two clusters' rows gains by two means, under one covariance.
@@ -73,29 +64,35 @@ class GaussianScore:
         pair = [first, second]
         size = self.sizes[pair].sum()
         shares, step = self.sizes[pair] / size, self.means[second] - self.means[first]
-        squared = step @ np.linalg.solve(np.tensordot(shares, self._covariances[pair], 1), step)
+        squared = step @ np.linalg.solve(
+            np.tensordot(shares, self._covariances.values[pair], 1), step
+        )
         fit = shares @ np.log(shares) + np.log1p(shares.prod() * squared) / 2
         return float(fit - (len(step) + 1) / size)
 
     def log_density(self, index: int, values: Floats) -> Floats:
         """Up to a constant, and counting the cluster's size."""
-        squared = squared_norms((values - self.means[index]) @ self._whiteners[index].T)
-        density: Floats = np.log(self.sizes[index]) - (self._log_volumes[index] + squared) / 2
+        squared = squared_norms((values - self.means[index]) @ self._covariances.whiteners[index].T)
+        density: Floats = (
+            np.log(self.sizes[index]) - (self._covariances.log_volumes[index] + squared) / 2
+        )
         return density
 
     @cached_property
     def score(self) -> float:
         """With a covariance for each cluster."""
         k, d = self.means.shape
-        spread = ((self._whiteners @ self.scatters) * self._whiteners).sum()
-        return self._charged(self.sizes @ self._log_volumes + spread, k * d * (d + 1) / 2)
+        spread = ((self._covariances.whiteners @ self.scatters) * self._covariances.whiteners).sum()
+        return self._charged(
+            self.sizes @ self._covariances.log_volumes + spread, k * d * (d + 1) / 2
+        )
 
     @cached_property
     def best_score(self) -> float:
         """The best of `score` and two forms that cost less: one shared covariance, and spheres."""
         k, d = self.means.shape
         shared = self.sizes.sum() * (np.linalg.slogdet(self._pooled)[1] + d)
-        variances = np.trace(self._covariances, axis1=1, axis2=2) / d
+        variances = np.trace(self._covariances.values, axis1=1, axis2=2) / d
         traces = np.trace(self.scatters, axis1=1, axis2=2)
         spheres = d * self.sizes @ np.log(variances) + (traces / variances).sum()
         return max(self.score, self._charged(shared, d * (d + 1) / 2), self._charged(spheres, k))

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.loop import Solution, best_of
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
-from fcm_cli.core.search.agreement import adjusted_rand
-from fcm_cli.core.search.components import principal_components
 from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import Stop
+from fcm_cli.core.stats.agreement import adjusted_rand
+from fcm_cli.core.stats.components import principal_components
 
 # Tuned on the 23 labelled tables, five customer tables and clouds of 150 to 2,000 rows.
 CUT_ROWS, CUT_COLUMNS = 2_000, 64
@@ -82,7 +82,7 @@ def _cut(sample: Sample, cloud: Sample, k: int, seed: int) -> Cut:
 
 def _quick_fit(sample: Sample, k: int, rng: np.random.Generator) -> Solution:
     fits = (sample.fit(Spheres(kmeanspp(sample, k, rng)), "cut", QUICKLY) for _ in range(3))
-    return min(fits, key=lambda fit: fit.error)
+    return best_of(fits)
 
 
 def smooth_cloud(values: Floats, groups: Ints, seed: int) -> Floats:

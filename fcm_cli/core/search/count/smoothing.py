@@ -6,7 +6,8 @@ from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, spans
 from fcm_cli.core.cmeans.shapes.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.core.search.components import principal_axes
+from fcm_cli.core.data.sampling import evenly_spaced
+from fcm_cli.core.stats.components import principal_axes
 
 # Tuned on synthetic mixtures and the 23 labelled tables.
 MOST_COLUMNS = 64
@@ -84,7 +85,7 @@ def _filled(values: Floats, rng: np.random.Generator) -> Floats:
             np.flatnonzero(is_missing[:, column]),
         )
         fullest = having[n_missing[having] <= np.quantile(n_missing[having], FULLEST_SHARE)]
-        donors = Spheres(filled[fullest[:: -(-len(fullest) // DONORS)]])
+        donors = Spheres(filled[evenly_spaced(fullest, DONORS)])
         for span in spans(len(lacking), CACHE_CELLS // len(donors)):
             rows = lacking[span]
             squared = donors.distances(Block.of(Points.of(values[rows])))

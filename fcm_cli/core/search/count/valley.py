@@ -6,6 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, squared_norms
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.stats.valleys import steadied_counts, valley_depths
 
 # Tuned on synthetic mixtures and clouds.
 FOLDS = 5
@@ -78,6 +79,6 @@ def _depth(along: Floats, weights: Floats) -> Valley:
         before[np.searchsorted(along, middles + widths)]
         - before[np.searchsorted(along, middles - widths)]
     )
-    roots = np.sqrt(counts + 3 / 8)  # Anscombe's transform: a count's deviation becomes ½
-    peaks, lows = roots[:, :2].min(axis=1), roots[:, 2:].min(axis=1)
-    return Valley(float(np.sqrt(2) * (peaks - lows).max()), float(1 - (lows / peaks).min() ** 2))
+    peaks, lows = counts[:, :2].min(axis=1), counts[:, 2:].min(axis=1)
+    ratio = (steadied_counts(lows) / steadied_counts(peaks)).min()
+    return Valley(float(valley_depths(peaks, lows).max()), float(1 - ratio**2))

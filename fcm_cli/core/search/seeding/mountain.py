@@ -10,15 +10,9 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points, total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
-from fcm_cli.core.limits import MAX_GRID_NODES
+from fcm_cli.core.limits import LEAST_EXPONENT, MAX_GRID_NODES
 from fcm_cli.core.prepare.steps.scaling import Scaling
-from fcm_cli.core.search.seeding.peaks import (
-    LEAST_EXPONENT,
-    Kernel,
-    Landscape,
-    default_radius,
-    narrowing,
-)
+from fcm_cli.core.search.seeding.peaks import Kernel, Landscape, default_radius, narrowing
 from fcm_cli.core.settings import PeakSettings
 
 # Nodes per σ, tuned on the 12 search sets. A grid is FINE where that is cheap, has ENOUGH

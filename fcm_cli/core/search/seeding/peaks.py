@@ -10,10 +10,10 @@ from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans
 from fcm_cli.core.cmeans.shapes.sphere import squared_distances
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.limits import LEAST_EXPONENT
 
 USUAL_RADIUS = 0.5  # Chiu's
 NO_PEAK = 1e-9  # of the first peak; what is lower is rounding, or empty space
-LEAST_EXPONENT = -700.0  # below it, exp is slow and as good as 0
 NARROWINGS = 12
 
 T = TypeVar("T")

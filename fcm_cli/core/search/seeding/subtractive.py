@@ -6,6 +6,7 @@ from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans, squared_norms
 from fcm_cli.core.cmeans.shapes.sphere import squared_distances
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
+from fcm_cli.core.data.sampling import evenly_spaced
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
@@ -122,7 +123,7 @@ def take_by_chiu(landscape: Landscape, radius: float, settings: PeakSettings, mo
 def _neighbour_distance(points: Points) -> float:
     """How far a row typically is from the next. A smaller radius sees every row alone."""
     block = Block.of(points[:EXACT_ROWS])
-    probes = block.columns.T[:: -(-len(block) // NEIGHBOUR_PROBES)]
+    probes = evenly_spaced(block.columns.T, NEIGHBOUR_PROBES)
     squared = squared_distances(probes, block)
     second = min(1, len(block) - 1)
     return float(np.sqrt(np.median(np.partition(squared, second, axis=1)[:, second])))

@@ -3,12 +3,12 @@
 Blocks are merged as by Chan, Golub and LeVeque (1979).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MIN_MAGNITUDE, ROUNDING
@@ -81,3 +81,8 @@ class ColumnStatistics:
 def _share(part: Floats, whole: Floats) -> Floats:
     share: Floats = np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)
     return share
+
+
+def by_cluster(points: Points, members: Iterable[Ints]) -> list[ColumnStatistics]:
+    """The statistics of each cluster's rows."""
+    return [ColumnStatistics.of(points[rows]) for rows in members]

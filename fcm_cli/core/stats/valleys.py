@@ -1,14 +1,25 @@
-"""Real breaks along one column, and its spread between them."""
+"""Valleys in a density: how deep one is, and where they break a column into runs."""
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.arrays import Floats, Ints
 
 # Tuned on the 23 labelled tables, the 12 search sets and synthetic blobs.
 BINS = (16, 64, 256, 1024)
 LEAST_BIN_ROWS = 10  # on average, in any histogram but the coarsest
 EMPTY_SHARE = 0.2  # of the lower of the peaks on its two sides: the most that a break may hold
 SURE_DEPTH = 3.5  # standard errors
+
+
+def valley_depths(peaks: Floats | Ints, lows: Floats | Ints) -> Floats:
+    """How far counts of rows lie under those at the peaks beside them, in standard errors."""
+    depths: Floats = np.sqrt(2) * (steadied_counts(peaks) - steadied_counts(lows))
+    return depths
+
+
+def steadied_counts(counts: Floats | Ints) -> Floats:
+    """Anscombe's (1948) transform, which gives any count a deviation of ½."""
+    return np.sqrt(counts + 3 / 8)
 
 
 def runs_between_breaks(values: Floats) -> tuple[Floats, Floats]:
@@ -39,8 +50,7 @@ def _deepest_break(run: Floats) -> float | None:
         below[-1] = len(run)
         counts = below[2:] - below[:-2]  # in windows of two bins, around each inner edge
         peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
-        # Anscombe's (1948) transform gives a count a deviation of ½.
-        depths = np.sqrt(2) * (np.sqrt(peaks + 3 / 8) - np.sqrt(counts + 3 / 8))
+        depths = valley_depths(peaks, counts)
         depths[counts > EMPTY_SHARE * peaks] = 0
         if depths.max() >= SURE_DEPTH:
             return float(edges[1 + depths.argmax()])

@@ -5,14 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans
-from fcm_cli.core.data.statistics import ColumnStatistics
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.data.rows import missing_patterns
+from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.core.stats.covariances import fill_expected
 
 LEAST_EIGENVALUE = 0.01  # columns that are nearly the same must not amplify their noise
 
 
 @dataclass(frozen=True)
-class Filler:
+class Imputer:
     """The inputs taken as one Gaussian, so that a missing cell gets its conditional mean."""
 
     mean: Floats
@@ -22,7 +24,7 @@ class Filler:
     high: Floats
 
     @classmethod
-    def of(cls, sample: Floats, statistics: ColumnStatistics) -> "Filler":
+    def of(cls, sample: Floats, statistics: ColumnStatistics) -> "Imputer":
         scores = np.nan_to_num((sample - statistics.mean) / statistics.deviation)
         products = scores.T @ scores + np.eye(scores.shape[1]) * 1e-9
         norms = np.sqrt(np.diag(products))
@@ -32,22 +34,14 @@ class Filler:
         )
 
     def fill(self, inputs: Floats) -> Floats:
+        """The inputs with each missing cell estimated, within the training range."""
         is_missing = np.isnan(inputs)
         if not is_missing.any():
             return inputs
-        inputs, counts = inputs.copy(), is_missing.sum(axis=1)
-        for count in np.unique(counts[counts > 0]):
-            alike = np.flatnonzero(counts == count)
-            for span in spans(len(alike), max(1, CACHE_CELLS // count**2)):
-                rows = alike[span]
-                at = np.nonzero(is_missing[rows])[1].reshape(-1, count)
-                known = np.clip(inputs[rows], self.low, self.high)
-                pulls = np.nan_to_num((known - self.mean) / self.deviation) @ self._precision
-                blocks = self._precision[at[:, :, None], at[:, None, :]]
-                scores = np.linalg.solve(blocks, -np.take_along_axis(pulls, at, 1)[:, :, None])
-                values = self.mean[at] + scores[:, :, 0] * self.deviation[at]
-                inputs[rows[:, None], at] = np.clip(values, self.low[at], self.high[at])
-        return inputs
+        scores = np.nan_to_num((np.clip(inputs, self.low, self.high) - self.mean) / self.deviation)
+        fill_expected(scores.T, self._precision, missing_patterns(is_missing))
+        estimates = np.clip(self.mean + scores * self.deviation, self.low, self.high)
+        return np.where(is_missing, estimates, inputs)
 
     @cached_property
     def _precision(self) -> Floats:

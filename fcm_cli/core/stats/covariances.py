@@ -1,17 +1,43 @@
-"""The covariances of Gaussian clusters, as diagonals or as full matrices.
+"""Covariances, as diagonals or as full matrices, and what a Gaussian expects of a missing cell.
 
 Missing cells are handled by EM (Ghahramani and Jordan 1994): a row is measured by the cells that
 it has, and adds the expectation of the others to the sums.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, spans
-from fcm_cli.core.data.rows import Block
+from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.data.rows import Block, MissingPattern
+
+
+def scatter_matrix(offsets: Floats, weights: Floats) -> Floats:
+    """Σ w · x xᵀ over `offsets` (d, n): (d, d)."""
+    weighted = offsets * np.sqrt(weights)
+    scatter: Floats = np.dot(weighted, weighted.T)
+    return scatter
+
+
+def whitened_norms(whitener: Floats, offsets: Floats) -> Floats:
+    """The squared Mahalanobis distance of each of `offsets` (d, n)."""
+    whitened = whitener @ offsets
+    norms: Floats = np.einsum("jn,jn->n", whitened, whitened)
+    return norms
+
+
+def fill_expected(offsets: Floats, precision: Floats, patterns: list[MissingPattern]) -> None:
+    """Write conditional means into the missing cells of `offsets` (d, n), which hold 0."""
+    gradients = precision @ offsets
+    for rows, cells in patterns:
+        at = cells, rows[:, None]
+        offsets[at] = -np.linalg.solve(_among(precision, cells), gradients[at][:, :, None])[:, :, 0]
+
+
+def _among(precision: Floats, cells: Ints) -> Floats:
+    """For each row, the part of `precision` that its missing cells span."""
+    return precision[cells[:, :, None], cells[:, None, :]]
 
 
 @dataclass(frozen=True)
@@ -89,29 +115,22 @@ class Full:
         return vectors[:, :, None] * vectors[:, None, :]
 
     def measure(self, index: int, offsets: Floats, block: Block) -> Measured:
-        volume = self.log_volumes[index]
+        """A block's rows as one cluster sees them. `offsets` from its center are written over."""
+        volume, precision = self.log_volumes[index], self._precisions[index]
         if block.observed is not None:
             offsets *= block.observed
-            gradients, volume = self._precisions[index] @ offsets, np.full(len(block), volume)
-            for rows, cells, precisions in self._gaps(index, block):
-                at = cells, rows[:, None]
-                offsets[at] = -np.linalg.solve(precisions, gradients[at][:, :, None])[:, :, 0]
-                volume[rows] += np.linalg.slogdet(precisions)[1]
-        whitened = self.whiteners[index] @ offsets
-        return Measured(offsets, np.einsum("jn,jn->n", whitened, whitened), volume)
+            fill_expected(offsets, precision, block.missing_patterns)
+            volume = np.full(len(block), volume)
+            for rows, cells in block.missing_patterns:
+                volume[rows] += np.linalg.slogdet(_among(precision, cells))[1]
+        return Measured(offsets, whitened_norms(self.whiteners[index], offsets), volume)
 
     def scatter(self, index: int, offsets: Floats, weights: Floats, block: Block) -> Floats:
-        weighted, d = offsets * np.sqrt(weights), len(offsets)
-        scatter: Floats = np.dot(weighted, weighted.T)
-        for rows, cells, precisions in self._gaps(index, block):
-            left_over = np.linalg.inv(precisions) * weights[rows, None, None]
+        """One cluster's weighted scatter, with the variance that its missing cells have left."""
+        scatter, d = scatter_matrix(offsets, weights), len(offsets)
+        for rows, cells in block.missing_patterns:
+            left_over = np.linalg.inv(_among(self._precisions[index], cells))
+            left_over *= weights[rows, None, None]
             places = cells[:, :, None] * d + cells[:, None, :]
             scatter += np.bincount(places.ravel(), left_over.ravel(), d * d).reshape(d, d)
         return scatter
-
-    def _gaps(self, index: int, block: Block) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Rows with equally many missing cells, those cells, and the precision among them."""
-        for rows, cells in block.is_missing:
-            for span in spans(len(rows), CACHE_CELLS // cells.shape[1] ** 2):
-                some = cells[span]
-                yield rows[span], some, self._precisions[index][some[:, :, None], some[:, None, :]]

@@ -1,0 +1,1 @@
+"""The statistics that the other stages share. Each is written once, here."""
