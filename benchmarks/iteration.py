@@ -12,7 +12,7 @@ from sklearn.cluster import KMeans, _kmeans
 from benchmarks.harness import Figure, absent, has_r_package
 from benchmarks.mixtures import blobs
 from fcm_cli.core.cmeans import loop as cmeans
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import Stop

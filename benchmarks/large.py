@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from benchmarks.harness import Figure, as_table, fcm
 from benchmarks.mixtures import blobs
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ReadSettings

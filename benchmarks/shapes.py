@@ -11,9 +11,9 @@ from benchmarks.harness import Figure, absent, centroid_index
 from benchmarks.iteration import faster, ours
 from benchmarks.mixtures import blobs, parallel_ellipses
 from fcm_cli import FuzzyCMeans
-from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
+from fcm_cli.core.shapes.ellipsoid import Ellipsoids
 
 PEER_HOME = Path(__file__).parent.parent / ".venv-gk"  # the package pins an old NumPy
 PEER = """

@@ -47,6 +47,7 @@ from fcm_cli.core.settings import (
     ReadSettings,
     Stop,
 )
+from fcm_cli.core.shapes import shape_type
 from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.store.model_file import dump_model
 from fcm_cli.io.store.run_folder import load_model
@@ -207,7 +208,9 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        takes_partial_rows = self.missing == "partial" and self.shape != "ellipsoid"
+        takes_partial_rows = (
+            self.missing == "partial" and shape_type(self.shape).takes_missing_cells
+        )
         tags.input_tags.allow_nan = self.missing == "drop" or takes_partial_rows
         return tags
 

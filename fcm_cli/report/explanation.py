@@ -170,7 +170,7 @@ def overview(run: Run) -> str:
 
 def settings_line(model: Model) -> str:
     text = f"m = {model.m:g}, scale {model.scaling.name}"
-    return text if model.shape == "sphere" else f"{text}, {model.shape}s"
+    return text if model.clusters.is_round else f"{text}, {model.shape}s"
 
 
 def outliers_line(summary: Summary) -> str:

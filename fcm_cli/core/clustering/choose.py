@@ -5,23 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.clustering.centers import Centers
+from fcm_cli.core.clustering.start import default_start, given_start, hard_solution, random_start
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sample import Sample
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.limits import MAX_MATRIX_CELLS
 from fcm_cli.core.prepare.choose import Prepared
-from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.seeding import PEAK_METHODS
-from fcm_cli.core.search.start import (
-    default_start,
-    given_start,
-    hard_solution,
-    random_start,
-)
 from fcm_cli.core.settings import FitSettings, PeakSettings
+from fcm_cli.core.shapes import shape_type
 
 
 @dataclass(frozen=True)
@@ -77,18 +72,5 @@ def announce_sample(dataset: Dataset, points: Points, listen: Listener) -> None:
 
 
 def check_shape(dataset: Dataset, shape: str | None, k: int) -> None:
-    if shape != "ellipsoid":
-        return
-    statistics = dataset.statistics
-    if statistics.has_missing.any():
-        column = dataset.columns[statistics.has_missing.argmax()]
-        raise FcmError(
-            f"Ellipsoids cannot be fitted with missing cells, and column '{column}' has some.",
-            "Leave those rows out with `missing=drop`, or use `shape=sphere`.",
-        )
-    if k * statistics.varies.sum() ** 2 > MAX_MATRIX_CELLS:
-        raise FcmError(
-            f"{k} ellipsoids in {statistics.varies.sum()} columns are past the limit of "
-            f"{MAX_MATRIX_CELLS:,} for k × columns².",
-            "Use fewer `columns`, or `shape=sphere`.",
-        )
+    """Refuse a table that the shape cannot be fitted to."""
+    shape_type(shape).check(dataset.statistics, dataset.columns, k)

@@ -6,8 +6,10 @@ import numpy as np
 
 from fcm_cli.core.arrays import Bools, Ints
 from fcm_cli.core.clustering.choose import Plan, announce_sample, check_shape
+from fcm_cli.core.clustering.start import default_start, hard_solution
 from fcm_cli.core.cmeans.loop import best_of
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sample import Sample
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import Message
@@ -21,8 +23,6 @@ from fcm_cli.core.search.count.k_search import KSearch, Limits
 from fcm_cli.core.search.count.segments import MOST_SEGMENTS, Cuts
 from fcm_cli.core.search.count.smoothing import independent, smoothed
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
-from fcm_cli.core.search.sample import Sample
-from fcm_cli.core.search.start import default_start, hard_solution
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, FitSettings
 from fcm_cli.core.stats.columns import by_cluster

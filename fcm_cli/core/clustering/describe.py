@@ -12,7 +12,9 @@ from fcm_cli.core.clustering.fit import SHOWN_ROWS, Fitted
 from fcm_cli.core.clustering.members import Members, reaches
 from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.clustering.stability import stability
+from fcm_cli.core.clustering.start import hard_of_shape
 from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.validity import Indices, validity_indices
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.sampling import lowest_tickets
@@ -21,8 +23,6 @@ from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.prepare.choose import Prepared
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
-from fcm_cli.core.search.sample import Sample
-from fcm_cli.core.search.start import hard_of_shape
 from fcm_cli.core.settings import FitSettings
 
 LONE_ROWS, USUAL_ROWS = 2, 20  # in a cluster that far rows have taken, and in the mean cluster
@@ -104,7 +104,7 @@ def _doubts(sample: Sample, solution: Solution, settings: FitSettings) -> list[M
     )
     if had_time and clusters.m > 1 and centers_coincide(sample, clusters):
         problem = f"Some centers coincide at m = {clusters.m:g}, so labels mean little."
-        if clusters.shape == "gaussian":
+        if clusters.usual_m:
             return [*doubts, Message(problem, "Lower `k` or `m`.")]
         hard = hard_of_shape(sample, len(clusters), settings)
         safe_m = largest_safe_fit(sample, hard).clusters.m

@@ -9,10 +9,10 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.choose import Plan
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.cmeans.loop import Solution, cmeans
+from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Block, Points, Rows
 from fcm_cli.core.events import Choice, Iteration, Listener
 from fcm_cli.core.prepare.choose import Prepared
-from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import FitSettings
 
 SHOWN_ROWS = 5_000

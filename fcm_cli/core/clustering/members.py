@@ -7,8 +7,8 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints, members, separations
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.sample import Partition
 from fcm_cli.core.data.rows import Block, added, total
-from fcm_cli.core.search.sample import Partition
 from fcm_cli.core.stats.quantiles import ROWS_FOR_A_FENCE, far_fence, weighted_quantiles
 
 EXAMPLES = 3
@@ -31,7 +31,7 @@ def reaches(partition: Partition, weights: Floats, clusters: Clusters) -> Floats
         # A flag or a pile of zeros puts most rows at one distance. The others are no outliers.
         if own_weights[own > fence].sum() > MOST_OUTLIERS * own_weights.sum():
             fence = MARGIN * nearly_all
-        if upper - lower <= ROUNDING * upper and clusters.shape != "gaussian":
+        if upper - lower <= ROUNDING * upper and clusters.costs_are_distances:
             fence = max(fence, apart[index] / 4)
         fences[index] = fence
     # Identical rows are exactly at their fence, and rounding must not push them over it.

@@ -8,7 +8,7 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats, Ints, spans
 from fcm_cli.core.clustering.baseline import Baseline
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import EncodedRows, Preparation
@@ -109,7 +109,7 @@ class Model:
         ]
         parts = [self.clusters.costs_and_distances(Block.of(Points.of(each))) for each in blocks]
         costs = squared = np.hstack([part[0] for part in parts])[:, : len(raw)]
-        if parts[0][0] is not parts[0][1]:
+        if not self.clusters.costs_are_distances:
             squared = np.hstack([part[1] for part in parts])[:, : len(raw)]
         cluster, distance, outlier = self.classify(costs, squared)
         outlier = (outlier | rows.wild | rows.unfamiliar.any(axis=1)) & rows.placed

@@ -6,11 +6,9 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
-from fcm_cli.core.cmeans.shapes.gaussian import Gaussians
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
-from fcm_cli.core.search.mixture import MixtureSearch
-from fcm_cli.core.search.sample import Sample
+from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.sample import Sample
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
 from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.agreement import best_jaccards
@@ -21,17 +19,14 @@ SOLID, DISSOLVES = 0.75, 0.65  # Hennig calls 0.75 stable, and does not trust un
 ROWS, ROWS_PER_CLUSTER = 2_000, 15
 WORK, MOST_WORK = 4e6, 5e7
 FEWEST_RESAMPLES, MOST_RESAMPLES = 2, 20
-QUICKLY = Stop(tol=1e-4, max_iter=15)
-
-# Tuned on blobs and cuts of Gaussians: an error that is higher by more is a failed search.
-FAILED_SHARE, FAILED_COST = 0.02, 0.1
+ITERATIONS = 15
 
 
 def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
     """For each cluster. None where even a few resamples are past the budget."""
     k, d = clusters.centers.shape
     sample = Sample(sample.thinned(max(ROWS, ROWS_PER_CLUSTER * k), clusters).points)
-    work = len(sample) * k * (d + 10) * (1 if isinstance(clusters, Spheres) else 3)
+    work = len(sample) * k * (d + 10) * (1 if clusters.is_round else 3)
     if k == 1 or work > MOST_WORK:
         return np.ones(1) if k == 1 else None
     rng, labels = np.random.default_rng(seed), sample.partition(clusters).labels
@@ -50,19 +45,11 @@ def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
 
 def _clustered_anew(sample: Sample, fitted: Clusters, rng: np.random.Generator) -> Clusters:
     """From a new start. If that clearly fails, the fitted clusters show what it has missed."""
-    hard = sample.fit(Spheres(kmeanspp(sample, len(fitted), rng), noise=fitted.noise), "", QUICKLY)
-    start, stop = replace(hard.clusters, m=fitted.m), QUICKLY
-    if isinstance(fitted, Gaussians):
-        members = 1.0 * (sample.partition(start).labels == np.arange(len(start))[:, None])
-        search, stop = MixtureSearch(sample), replace(QUICKLY, tol=1e-7)
-        anew = search.started(start, members, fitted.form)
-        start = replace(
-            fitted, centers=anew.centers, covariances=anew.covariances, shares=anew.shares
-        )
-    elif isinstance(fitted, Ellipsoids):
-        start = replace(Ellipsoids.starting_from(start), prior=fitted.prior)
-    fresh, known = sample.fit(start, "", stop), sample.fit(fitted, "", stop)
-    margin = FAILED_SHARE * known.error
-    if isinstance(fitted, Gaussians):
-        margin = FAILED_COST * sample.weights.sum()
+
+    def fit(start: Clusters) -> Solution:
+        return sample.fit(start, "", Stop(start.rough_tol, ITERATIONS))
+
+    hard = fit(Spheres(kmeanspp(sample, len(fitted), rng), noise=fitted.noise)).clusters
+    fresh, known = fit(fitted.restarted(sample, replace(hard, m=fitted.m))), fit(fitted)
+    margin = fitted.search_margin(known.error, sample.weights.sum())
     return fresh.clusters if fresh.error <= known.error + margin else known.clusters

@@ -1,9 +1,9 @@
 """Clusters in prepared space: what every shape has in common, and what each must supply."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -11,18 +11,48 @@ from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, even_spans, work_arra
 from fcm_cli.core.cmeans.membership import center_weights, memberships
 from fcm_cli.core.cmeans.sums import Sums, weighted_moments
 from fcm_cli.core.data.rows import Block, total
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.stats.columns import ColumnStatistics
+
+if TYPE_CHECKING:
+    from fcm_cli.core.cmeans.sample import Sample
 
 # Tuned for speed on 100,000 × 100 blobs: with fewer rows, a tile's work is mostly overhead.
 WIDE_TILE_ROWS = 4_000
+FAILED_SHARE = 0.02  # of E; tuned on blobs and cuts of Gaussians
 
 
 @dataclass(frozen=True)
 class Clusters(ABC):
+    """The state of the c-means loop. The defaults here are those of plain c-means."""
+
     shape: ClassVar[str]
+    is_round: ClassVar[bool] = False  # a row's cost is its plain squared distance
+    costs_are_distances: ClassVar[bool] = True  # in the shape's own metric
+    takes_missing_cells: ClassVar[bool] = True
+    usual_m: ClassVar[float | None] = None  # None if m is to be chosen from the rows
+    rough_tol: ClassVar[float] = 1e-4  # for fits that are made many times over
+    search_stages: ClassVar[tuple[str, ...]]  # the trial fits whose E compares with the final one
 
     centers: Floats  # (k, d)
     m: float = 1.0
     noise: float | None = None  # δ, every row's distance to the noise cluster (Davé 1991)
+
+    @classmethod
+    @abstractmethod
+    def start(
+        cls, sample: "Sample", known: Sequence["Clusters"], seed: int, explore: bool
+    ) -> "Clusters":
+        """Clusters of this shape, from `known` spheres. With `explore`, search beyond those."""
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, fields: Fields, centers: Floats, m: float, noise: float | None) -> Self:
+        """From a model file, in which `parameters` has stored the rest."""
+
+    @classmethod  # noqa: B027
+    def check(cls, statistics: ColumnStatistics, columns: Sequence[str], k: int) -> None:
+        """Refuse, before any work, a table that this shape cannot be fitted to."""
 
     @abstractmethod
     def _write_distances(self, block: Block, squared: Floats) -> None:
@@ -35,6 +65,23 @@ class Clusters(ABC):
     def parameters(self) -> dict[str, object]:
         """What a model file stores beyond the centers."""
         return {}
+
+    @property
+    def description(self) -> str | None:
+        """What `start` chose for the user, if anything."""
+        return None
+
+    def resumed(self, sample: "Sample", noise: float | None) -> "Clusters | None":
+        """Stored clusters, ready to be refitted with this δ. None if they must start afresh."""
+        return replace(self, noise=noise)
+
+    def restarted(self, sample: "Sample", spheres: "Clusters") -> "Clusters":
+        """Clusters that are constrained as these are, but start from other `spheres`."""
+        return spheres
+
+    def search_margin(self, error: float, weight: float) -> float:
+        """A fit whose E is above `error` by more than this has clearly failed."""
+        return FAILED_SHARE * error
 
     def __len__(self) -> int:
         return len(self.centers)

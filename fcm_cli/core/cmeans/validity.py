@@ -11,7 +11,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, separations, spans, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.shapes.sphere import squared_distances
+from fcm_cli.core.cmeans.sphere import squared_distances
 from fcm_cli.core.data.rows import Block, Points, Rows, added, total
 from fcm_cli.core.parallel import ordered_map
 
@@ -61,12 +61,12 @@ def validity_indices(
 
 def _block_totals(clusters: Clusters, block: Block) -> _Totals:
     def tile_totals(tile: Block) -> _Totals:
-        (costs, squared), weights = clusters.costs_and_distances(tile), tile.weights
+        costs, weights = clusters.costs_and_distances(tile)[0], tile.weights
         u = clusters.memberships(costs)
         logs = np.log(np.maximum(u, np.finfo(float).tiny))
         in_centers, error = clusters.center_weights(costs, weights)
         plain_error, k = error, len(clusters)
-        if costs is not squared:  # the indices that compare distances take plain ones
+        if not clusters.costs_are_distances:  # the indices that compare distances take plain ones
             in_centers = weights * u**clusters.m
             plain_error = float(np.sum(in_centers[:k] * squared_distances(clusters.centers, tile)))
             plain_error += float(in_centers[k:].sum()) * (clusters.noise or 0) ** 2

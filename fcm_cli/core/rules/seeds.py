@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
@@ -13,7 +14,6 @@ from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES, READABLE_CONDITIONS, 
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.tree import leaf_rules
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
-from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.search.seeding import mountain, subtractive
 from fcm_cli.core.search.seeding.peaks import default_radius, narrowing
 from fcm_cli.core.search.swaps import hard_search

@@ -7,10 +7,10 @@ import numpy as np
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, separations
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sample import Sample
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.limits import ROUNDING
-from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.agreement import adjusted_rand, best_jaccards
 from fcm_cli.core.stats.columns import ColumnStatistics, by_cluster
@@ -94,7 +94,7 @@ def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
     if not stays_apart(fuzzy, hard):
         return False
     before, after = sample.partition(hard), sample.partition(fuzzy)
-    if not isinstance(hard, Spheres):  # the hard error of ellipsoids changes with their shapes
+    if not hard.is_round:  # the hard error of ellipsoids changes with their shapes
         return adjusted_rand(before.labels, after.labels) >= KEPT_AGREEMENT
     best, whole = (
         _scatter(sample, before.members),
@@ -130,7 +130,7 @@ def centers_coincide(sample: Sample, clusters: Clusters) -> bool:
         for rows in partition.members
     ]
     close = np.flatnonzero(separations(clusters.centers) <= COINCIDENT_SEPARATION * np.array(radii))
-    if isinstance(clusters, Spheres) or not len(close):
+    if clusters.is_round or not len(close):
         return bool(len(close))
     # Other shapes can share a center and still hold other rows, as the arms of a cross do.
     u = _some_memberships(sample, clusters)[: len(clusters)]

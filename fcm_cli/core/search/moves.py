@@ -6,7 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.search.sample import Sample
+from fcm_cli.core.cmeans.sample import Sample
 
 # Of the power method, which finds a main axis. A rough one is enough to cut across.
 POWER_STEPS = 6

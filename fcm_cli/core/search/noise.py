@@ -8,10 +8,10 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
 from fcm_cli.core.data.sampling import evenly_spaced
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.moves import delete
-from fcm_cli.core.search.sample import BRIEFLY, Sample
 from fcm_cli.core.search.swaps import LEAST_FALL, improve
 from fcm_cli.core.stats.quantiles import ROWS_FOR_A_FENCE, far_fence, weighted_quantiles
 

@@ -10,10 +10,10 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution, best_of
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.moves import Halves, delete, halves, split
-from fcm_cli.core.search.sample import BRIEFLY, Sample
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
 
 # Tuned on the 12 search sets.

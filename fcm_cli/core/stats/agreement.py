@@ -36,3 +36,9 @@ def adjusted_rand_of(counts: Floats) -> float:
     chance = in_rows * in_columns / max(pairs(counts.sum()), 1)
     best = (in_rows + in_columns) / 2
     return (pairs(counts) - chance) / (best - chance) if best > chance else 1.0
+
+
+def signature(labels: Ints) -> bytes:
+    """The same for the same clusters, however they are numbered."""
+    _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
+    return firsts[inverse].tobytes()

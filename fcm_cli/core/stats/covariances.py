@@ -51,7 +51,14 @@ class Measured:
 
 @dataclass(frozen=True)
 class Diagonal:
+    """A variance for each cluster and column."""
+
     values: Floats  # (k, d)
+
+    @property
+    def matrices(self) -> Floats:
+        """As full matrices, (k, d, d)."""
+        return self.values[:, :, None] * np.eye(self.values.shape[1])
 
     @cached_property
     def log_volumes(self) -> Floats:
@@ -87,7 +94,14 @@ class Diagonal:
 
 @dataclass(frozen=True)
 class Full:
+    """A covariance matrix for each cluster."""
+
     values: Floats  # (k, d, d)
+
+    @property
+    def matrices(self) -> Floats:
+        """(k, d, d)."""
+        return self.values
 
     @cached_property
     def whiteners(self) -> Floats:

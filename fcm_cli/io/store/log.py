@@ -8,7 +8,8 @@ from pathlib import Path
 
 from fcm_cli.core.errors import Spelling
 from fcm_cli.core.events import Caution, Choice, Event, Iteration, Move, Progress, Search
-from fcm_cli.io.store.json_file import Fields, plain
+from fcm_cli.core.fields import Fields
+from fcm_cli.io.store.json_file import plain
 from fcm_cli.io.store.staging import writing
 
 

@@ -2,23 +2,18 @@
 
 from dataclasses import asdict
 
-import numpy as np
-
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.baseline import Baseline, Counts
 from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
-from fcm_cli.core.cmeans.shapes.gaussian import FORMS, Gaussians
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
-from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE, MIN_MAGNITUDE
-from fcm_cli.core.settings import MISSING, SHAPES
-from fcm_cli.core.stats.covariances import Diagonal, Full
-from fcm_cli.io.store.json_file import Fields, versioned
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.limits import MAX_CLUSTERS, MAX_SCALED
+from fcm_cli.core.settings import MISSING
+from fcm_cli.core.shapes import SHAPE_TYPES
+from fcm_cli.io.store.json_file import parse_versioned, versioned
 from fcm_cli.io.store.preparation_file import parse_preparation, preparation_fields
 
 KIND = "fcm-model"
-MAX_SCALED = 1e3 * MAX_MAGNITUDE / MIN_MAGNITUDE
 
 
 def dump_model(model: Model) -> bytes:
@@ -45,11 +40,11 @@ def dump_model(model: Model) -> bytes:
 
 
 def parse_model(name: str, data: bytes) -> Model:
-    fields = Fields.of_kind(KIND, name, data)
+    fields = parse_versioned(KIND, name, data)
     columns = fields.names("columns")
     preparation = parse_preparation(fields, columns)
     scaling = preparation.scaling
-    if fields.version == 1:
+    if fields.content["format_version"] == 1:
         centers = scaling.apply(fields.array("centers", None, len(columns)))
     else:
         centers = fields.array("prepared_centers", None, int(scaling.used.sum()), high=MAX_SCALED)
@@ -96,35 +91,6 @@ def _parse_baseline(fields: Fields, k: int, n_features: int, d: int) -> Baseline
 
 
 def _parse_clusters(fields: Fields, centers: Floats) -> Clusters:
-    (k, d), m = centers.shape, fields.number("m", 1)
     noise = fields.number("noise", 1 / MAX_SCALED, MAX_SCALED) if fields.has("noise") else None
-    if not fields.has("shape") or fields.choice("shape", SHAPES[:-1]) == "sphere":
-        return Spheres(centers, m, noise)
-    if fields.text("shape") == "gaussian":
-        return _parse_gaussians(fields, centers, m, noise)
-    whiteners = fields.array("shapes", k, d, d, high=1e6)
-    if not np.allclose(np.linalg.slogdet(whiteners)[1], 0, atol=1e-3):
-        raise fields.damaged("each of 'shapes' must have a determinant of 1 or -1")
-    return Ellipsoids(centers, m, noise, whiteners=whiteners)
-
-
-def _parse_gaussians(fields: Fields, centers: Floats, m: float, noise: float | None) -> Gaussians:
-    (k, d), forms = centers.shape, {form.name: form for form in FORMS}
-    form, least = forms[fields.choice("form", forms)], 1 / MAX_SCALED
-    covariances: Diagonal | Full
-    if form.kind == "full":
-        covariances = Full(fields.array("covariances", k, d, d, high=MAX_SCALED))
-        if np.linalg.eigvalsh(covariances.values).min() < least:
-            raise fields.damaged("each of 'covariances' must be positive definite")
-    else:
-        covariances = Diagonal(fields.array("covariances", k, d, low=least, high=MAX_SCALED))
-    return Gaussians(
-        centers,
-        m,
-        noise,
-        form=form,
-        covariances=covariances,
-        shares=fields.array("shares", k, low=least, high=1 + 1e-9),
-        floor=fields.array("floor", d, low=0, high=MAX_SCALED),
-        noise_cost=fields.number("noise_cost", -np.finfo(float).max),
-    )
+    shape = SHAPE_TYPES[fields.choice("shape", SHAPE_TYPES) if fields.has("shape") else "sphere"]
+    return shape.parse(fields, centers, fields.number("m", 1), noise)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
+from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_NAME_CHARS
 from fcm_cli.io.results.centers import centers_csv
-from fcm_cli.io.store.json_file import Fields, to_json
+from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.model_file import parse_model
 from fcm_cli.io.store.run_folder import CENTERS, MODEL, SUMMARY, whole_run
 from fcm_cli.io.store.staging import durable, move_into_place, signals_deferred, stage_in, writing

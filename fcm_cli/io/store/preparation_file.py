@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 import numpy as np
 
+from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_MAGNITUDE, MIN_MAGNITUDE
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import Codes, Preparation
@@ -12,7 +13,6 @@ from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.prepare.steps.transforms import Asinh, Log, Transform
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.settings import ROW_SCALES, SCALES
-from fcm_cli.io.store.json_file import Fields
 
 STEPS = ("codes", "log", "asinh", "row_scale", "place", "category")
 NO_FENCE = 10 * MAX_MAGNITUDE  # JSON has no infinity, and no value is this large
@@ -68,7 +68,9 @@ def parse_steps(
     places_of = {name: index for index, name in enumerate(columns)}
     codes, categories, places, row_scale = {}, {}, [], "none"
     transforms: dict[int, Transform] = {}
-    for step in fields.parts(key, may_be_empty=True) if fields.version > 1 else ():
+    for step in (
+        fields.parts(key, may_be_empty=True) if fields.content["format_version"] > 1 else ()
+    ):
         kind = step.choice("step", STEPS)
         if kind == "row_scale":
             row_scale = step.choice("name", ROW_SCALES)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_MAGNITUDE, MAX_RULES, MIN_MAGNITUDE
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.rules.model import Rules
@@ -14,7 +15,7 @@ from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.core.rules.table.variables import Inputs, Targets
 from fcm_cli.core.settings import RULE_OUTPUTS
-from fcm_cli.io.store.json_file import Fields, versioned
+from fcm_cli.io.store.json_file import parse_versioned, versioned
 from fcm_cli.io.store.preparation_file import fence_rows, parse_fences, parse_steps, steps_of
 from fcm_cli.io.store.run_folder import MODEL
 from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
@@ -63,11 +64,11 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
 def read_rules(source: str) -> Predictor:
     if source != STDIN and Path(source).is_dir():
         source = str(Path(source, MODEL))  # to say what a run folder holds
-    fields = Fields.of_kind(KIND, display_name(source), read_bytes(source))
+    fields = parse_versioned(KIND, display_name(source), read_bytes(source))
     inputs, targets, parts = _inputs(fields), _targets(fields), fields.parts("rules")
     rules = _rules(fields, inputs.names, targets.encoding.encoded_names)
     shares = np.array([rule.number("share", 0, 1) for rule in parts])
-    if fields.version == 1:
+    if fields.content["format_version"] == 1:
         return Predictor(
             inputs, targets, rules, np.linspace(rules.low, rules.high, 6)[1:-1], shares
         )
@@ -91,7 +92,7 @@ def _encoding_is_plain(encoding: Encoding) -> bool:
 
 def _inputs(fields: Fields) -> Inputs:
     encoding, codes = parse_steps(fields, fields.names("inputs"))
-    terms = fields.names("terms") if fields.version > 1 else encoding.columns
+    terms = fields.names("terms") if fields.content["format_version"] > 1 else encoding.columns
     kept = np.array([name in terms for name in encoding.encoded_names])
     na = fields.texts("na") if fields.has("na") else None
     inputs = Inputs(encoding, kept, codes, na, parse_fences(fields, len(encoding.columns)))
@@ -107,7 +108,7 @@ def _targets(fields: Fields) -> Targets:
         part = fields.part("calibration")
         biases = part.array("biases", max(t, 2), high=LIMIT)
         calibration = Calibration(part.number("sharpness", 0, LIMIT), biases)
-    elif fields.version > 1:
+    elif fields.content["format_version"] > 1:
         seen = fields.part("training").array("targets", 2, t)
     is_pooled = any(category.rare for category in encoding.categories.values())
     if (calibration and len(encoding.columns) > 1) or is_pooled or not _encoding_is_plain(encoding):

@@ -9,8 +9,9 @@ from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.cmeans.validity import Indices
 from fcm_cli.core.errors import Spelling
+from fcm_cli.core.fields import Fields
 from fcm_cli.core.search.count.answer import Count
-from fcm_cli.io.store.json_file import Fields, to_json
+from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.tables.numbers import NumberFormat
 
 

@@ -8,17 +8,11 @@ from fcm_cli.core.events import Iteration, Search
 from fcm_cli.io.store.run_reader import Run
 from fcm_cli.report.figures.style import COLOURS, GREY
 
-STAGES = {
-    "sphere": ("m", "fuzzy", "swap", "restart", "polish"),
-    "ellipsoid": ("m", "restart", "polish"),
-    "gaussian": ("gaussian", "restart"),
-}
-
 
 def draw(run: Run, axes: Axes) -> None:
     """The search's trials at the final k and m, and then the final fit."""
     # Trials of another shape, or on the rows as the count smoothed them, have another E.
-    stages = STAGES[run.model.shape]
+    stages = run.model.clusters.search_stages
     trials = (event for event in run.events if isinstance(event, Search) and event.stage in stages)
     search = [trial.error for trial in trials if (trial.k, trial.m) == (run.model.k, run.model.m)]
     final = [event.error for event in run.events if isinstance(event, Iteration)]

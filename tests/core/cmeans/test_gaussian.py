@@ -9,12 +9,11 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.mixtures import parallel_ellipses
 from fcm_cli.core.cmeans.loop import cmeans
-from fcm_cli.core.cmeans.shapes.gaussian import FORMS, Form, Gaussians
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sample import Sample
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Block, Points, packed
-from fcm_cli.core.search.mixture import MixtureSearch
-from fcm_cli.core.search.sample import Sample
 from fcm_cli.core.settings import Stop
+from fcm_cli.core.shapes.gaussian import FORMS, Form, Gaussians, MixtureSearch
 from fcm_cli.core.stats.covariances import Diagonal, Full
 from tests import reference
 from tests.core.cmeans.test_loop import random_case

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
-from fcm_cli.core.cmeans.shapes.sphere import squared_distances
+from fcm_cli.core.cmeans.sphere import squared_distances
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.data.sampling import uniform_by_position
 

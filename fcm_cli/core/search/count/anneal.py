@@ -3,12 +3,13 @@
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.score import RIDGE
 from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.moves import delete, merge, split
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
+from fcm_cli.core.stats.agreement import signature
 
 MANY_CLUSTERS = 20
 NEAR = 0.1  # of the way from the center to one of its halves
@@ -22,9 +23,9 @@ def find(search: KSearch) -> list[Ints]:
     current = search.refit(Spheres(centers, search.m), "start")
     visited = set()
     for _ in range(ROUNDS_PER_CLUSTER * max(k, MANY_CLUSTERS, search.limits.top // 4)):
-        if current.signature() in visited:
+        if signature(current.partition.labels) in visited:
             break
-        visited.add(current.signature())
+        visited.add(signature(current.partition.labels))
         for rule in (_count, _uniformity, _separability):
             current = rule(search, current) or current
     return current.partition.members

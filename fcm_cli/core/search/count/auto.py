@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import squared_norms
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sample import BRIEFLY
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.search.count.grouping import Grouping, Pair
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.search.moves import split
-from fcm_cli.core.search.sample import BRIEFLY
 from fcm_cli.core.search.swaps import improve
 from fcm_cli.core.settings import Stop
 

@@ -9,11 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from fcm_cli.core.arrays import Ints, members
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.search.count.valley import Valley, valley
 from fcm_cli.core.search.moves import halves
-from fcm_cli.core.search.sample import BRIEFLY, Sample
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.stats.components import principal_components
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.sample import CONVERGED, Sample
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.trial_fit import TrialFit
-from fcm_cli.core.search.sample import CONVERGED, Sample
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, Stop
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, spans
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.data.sampling import evenly_spaced

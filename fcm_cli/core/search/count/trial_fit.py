@@ -8,10 +8,10 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.sample import Partition, Sample
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.search.moves import Halves, halves
-from fcm_cli.core.search.sample import Partition, Sample
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,3 @@ class TrialFit:
 
     def halves(self, index: int) -> Halves:
         return halves(self.sample, self.partition.members[index], self.clusters.centers[index])
-
-    def signature(self) -> bytes:
-        """The same for the same clusters, however they are numbered."""
-        firsts = np.array([rows[0] if len(rows) else -1 for rows in self.partition.members])
-        return bytes(firsts[self.partition.labels].tobytes())

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.search.sample import Sample
+from fcm_cli.core.cmeans.sample import Sample
 
 
 def random_memberships(sample: Sample, k: int, m: float, rng: np.random.Generator) -> Floats:

@@ -6,9 +6,9 @@ Each center is the best of a few rows that are drawn by squared distance.
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.cmeans.shapes.sphere import squared_distances
+from fcm_cli.core.cmeans.sample import Sample
+from fcm_cli.core.cmeans.sphere import squared_distances
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.core.search.sample import Sample
 
 
 def kmeanspp(sample: Sample, k: int, rng: np.random.Generator) -> Floats:

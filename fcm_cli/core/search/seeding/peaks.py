@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans
-from fcm_cli.core.cmeans.shapes.sphere import squared_distances
+from fcm_cli.core.cmeans.sphere import squared_distances
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.limits import LEAST_EXPONENT

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans, squared_norms
-from fcm_cli.core.cmeans.shapes.sphere import squared_distances
+from fcm_cli.core.cmeans.sphere import squared_distances
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.data.sampling import evenly_spaced

@@ -1,13 +1,17 @@
 """Round clusters (Bezdek 1981), with partial distances for missing cells (Dixon 1979)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, spans, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Block
+from fcm_cli.core.fields import Fields
 
 # The product errs by about 1e-16 ‖x‖², so above this share of ‖x‖² it keeps nine digits.
 TRUSTED_SHARE = 1e-7
@@ -15,7 +19,21 @@ TRUSTED_SHARE = 1e-7
 
 @dataclass(frozen=True)
 class Spheres(Clusters):
+    """A row belongs most to the center that is nearest."""
+
     shape = "sphere"
+    is_round = True
+    search_stages = ("m", "fuzzy", "swap", "restart", "polish")
+
+    @classmethod
+    def start(cls, sample: Sample, known: Sequence[Clusters], seed: int, explore: bool) -> Clusters:
+        """The best of the known solutions is round already."""
+        return known[0]
+
+    @classmethod
+    def parse(cls, fields: Fields, centers: Floats, m: float, noise: float | None) -> Self:
+        """Spheres store nothing more."""
+        return cls(centers, m, noise)
 
     @cached_property
     def _lifted(self) -> Floats:

@@ -1,5 +1,6 @@
 """The start of the final fit, with its m and δ, worked out on a sample."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,21 +8,19 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import best_of
-from fcm_cli.core.cmeans.shapes.ellipsoid import Ellipsoids
-from fcm_cli.core.cmeans.shapes.gaussian import Gaussians
-from fcm_cli.core.cmeans.shapes.sphere import Spheres
+from fcm_cli.core.cmeans.sample import CONVERGED, Sample
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.errors import Message
 from fcm_cli.core.events import Caution, Choice
 from fcm_cli.core.search.fuzzifier import LADDER, keeps_clusters, largest_safe_fit, stays_apart
-from fcm_cli.core.search.mixture import MixtureSearch
 from fcm_cli.core.search.noise import resist_noise, settle_delta
-from fcm_cli.core.search.sample import CONVERGED, Sample
 from fcm_cli.core.search.seeding.blind import random_memberships, uniform_centers
 from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
-from fcm_cli.core.search.shape import GAUSSIAN_M, gaussians_if_wanted, hard_ellipsoids, steadied
 from fcm_cli.core.search.swaps import hard_search, improve
 from fcm_cli.core.settings import FitSettings, Stop
+from fcm_cli.core.shapes import shape_type
+from fcm_cli.core.shapes.auto import suitable_shape
 
 # A budget, not a tuned value. Work is steps × rows × clusters × columns.
 POLISH_STEPS = 300
@@ -50,6 +49,19 @@ def with_fuzzifier(sample: Sample, hard: Clusters, settings: FitSettings) -> Clu
     return fuzzy
 
 
+def _shaped(
+    sample: Sample, groups: Ints, known: Sequence[Clusters], settings: FitSettings, explore: bool
+) -> Clusters:
+    """From round solutions to clusters of the shape that was asked for, or that suits the rows."""
+    if settings.shape == "auto":
+        shaped = suitable_shape(sample, groups, known, settings.seed, explore)
+    else:
+        shaped = shape_type(settings.shape).start(sample, known, settings.seed, explore)
+    if shaped.description:
+        sample.listen(Choice("shape", shaped.description, "shape"))
+    return shaped
+
+
 def default_start(
     sample: Sample,
     groups: Ints,
@@ -60,18 +72,16 @@ def default_start(
     """The lowest minimum that the default search finds. Clusters that were `counted` stay put."""
     hard = with_noise(sample, hard, settings)
     known = [hard] if counted is None or settings.noise else [hard, counted]
-    if gaussians := gaussians_if_wanted(sample, groups, known, settings, explore=True):
-        return gaussians
-    if settings.shape == "ellipsoid":
-        hard = hard_ellipsoids(sample, known, settings.seed)
-        if settings.noise and settings.delta is None:
-            hard = settle_delta(sample, hard)
+    hard = _shaped(sample, groups, known, settings, explore=True)
+    if hard.usual_m:
+        return replace(hard, m=settings.m or hard.usual_m)
+    if settings.noise and settings.delta is None and not hard.is_round:
+        hard = settle_delta(sample, hard)  # δ was measured between spheres
     best = with_fuzzifier(sample, hard, settings)
     if best.m == 1:
         best = hard
-    elif counted is None and isinstance(best, Spheres):
+    elif counted is None and best.is_round:
         best = _swapped(sample, best, hard)
-
     # The default tolerance leaves centers 1e-5 apart between seeds. Where it is cheap, do better.
     if settings.stop == Stop() and len(sample) < SEARCH_ROWS // 2:
         steps = min(POLISH_STEPS, int(POLISH_WORK / (sample.filled.size * len(best))))
@@ -84,17 +94,10 @@ def given_start(sample: Sample, groups: Ints, given: Clusters, settings: FitSett
     delta = settings.delta
     if settings.noise and delta is None:
         delta = with_noise(sample, hard_solution(sample, len(given), settings), settings).noise
-    if isinstance(given, Gaussians) and settings.shape == "gaussian" and given.noise == delta:
-        return MixtureSearch(sample).with_prior(replace(given, m=settings.m or given.m))
-    spheres = Spheres(given.centers, noise=delta)
-    if gaussians := gaussians_if_wanted(sample, groups, [spheres], settings, explore=False):
-        return gaussians
-    m = chosen_m(sample, len(given), settings)
-    if settings.shape != "ellipsoid":
-        return replace(spheres, m=m)
-    if isinstance(given, Ellipsoids):
-        return steadied(sample, replace(given, m=m, noise=delta))
-    return Ellipsoids.starting_from(replace(spheres, m=m))
+    start = given.resumed(sample, delta) if given.shape == settings.shape else None
+    if start is None:
+        start = _shaped(sample, groups, [Spheres(given.centers, noise=delta)], settings, False)
+    return replace(start, m=settings.m or start.usual_m or chosen_m(sample, len(given), settings))
 
 
 def chosen_m(sample: Sample, k: int, settings: FitSettings) -> float:
@@ -102,8 +105,10 @@ def chosen_m(sample: Sample, k: int, settings: FitSettings) -> float:
 
 
 def hard_of_shape(sample: Sample, k: int, settings: FitSettings) -> Clusters:
+    """The hard solution by which m is judged. A shape with an m of its own needs only spheres."""
     hard = with_noise(sample, hard_solution(sample, k, settings), settings)
-    return hard_ellipsoids(sample, [hard], settings.seed) if settings.shape == "ellipsoid" else hard
+    shape = shape_type(settings.shape)
+    return hard if shape.usual_m else shape.start(sample, [hard], settings.seed, explore=True)
 
 
 def random_start(
@@ -111,14 +116,14 @@ def random_start(
 ) -> Clusters:
     """One textbook start, or the best fit of several."""
     rng = np.random.default_rng(settings.seed)
-    if settings.shape not in ("gaussian", "auto"):
+    if not shape_type(settings.shape).usual_m:
         settings = replace(settings, m=chosen_m(sample, k, settings))
 
     def centers() -> Floats:
         if settings.init == "kmeans++":
             return kmeanspp(sample, k, rng)
         if settings.init == "random":
-            return random_memberships(sample, k, settings.m or GAUSSIAN_M, rng)
+            return random_memberships(sample, k, settings.m or LADDER[0], rng)
         return uniform_centers(box, k, rng)
 
     count = settings.restarts or 1

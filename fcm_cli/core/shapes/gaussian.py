@@ -1,0 +1,367 @@
+"""Clusters with their own size and spread (Gath and Geva 1989).
+
+This is the form of Ichihashi, Miyagishi and Honda (2001), whose error falls at every step. At
+m = 2 it is EM for a Gaussian mixture. docs/method.md gives the formulas.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.loop import Solution
+from fcm_cli.core.cmeans.sample import Sample
+from fcm_cli.core.cmeans.sums import Sums
+from fcm_cli.core.data.dataset import SEARCH_ROWS_PER_CLUSTER
+from fcm_cli.core.data.rows import Block
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.limits import LEAST_EXPONENT, MAX_MATRIX_CELLS, MAX_SCALED
+from fcm_cli.core.search.partitions import starting_partitions
+from fcm_cli.core.settings import Stop
+from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.core.stats.components import smallest_steps
+from fcm_cli.core.stats.covariances import Diagonal, Full, Measured
+
+ERROR_PER_ROW = 1e4  # so the default tolerance stops at a fall of 1e-5 for each row
+LEAST_SHARE = 1e-12
+FAILED_COST = 0.1  # for each row; tuned on blobs and cuts of Gaussians
+# Tuned on the 23 labelled tables.
+MOST_FULL_COLUMNS = 64
+ROWS_PER_FULL_COLUMN = 3
+MIXTURE_ROWS = 3_000
+FIRST_LOOK, SECOND_LOOK = Stop(tol=1e-7, max_iter=8), Stop(tol=1e-8, max_iter=40)
+FINALISTS = 4
+OTHER_START_MARGIN = 0.2  # for each row, by which another start must beat the round one
+CHEAP_WORK = 3e5  # rows × columns × clusters; past it, other starts try only the best form
+LEAST_FLOOR = 1e-9  # of a column's variance, so that no covariance is singular
+
+
+@dataclass(frozen=True)
+class Form:
+    kind: str  # "spherical", "diagonal" or "full"
+    shared: bool
+
+    @property
+    def name(self) -> str:
+        return f"{'shared' if self.shared else 'own'} {self.kind}"
+
+    def n_parameters(self, k: int, d: int) -> int:
+        each = {"spherical": 1, "diagonal": d, "full": d * (d + 1) // 2}[self.kind]
+        return k * d + k - 1 + each * (1 if self.shared else k)
+
+
+FORMS = [
+    Form(kind, shared) for kind in ("spherical", "diagonal", "full") for shared in (True, False)
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gaussians(Clusters):
+    """A row's cost is twice its negative log-likelihood in a cluster, with that one's share."""
+
+    shape = "gaussian"
+    costs_are_distances = False
+    usual_m = 2.0  # at which memberships are probabilities
+    rough_tol = 1e-7
+    search_stages = ("gaussian", "restart")
+
+    form: Form
+    covariances: Diagonal | Full
+    shares: Floats  # (k,)
+    floor: Floats  # (d,): the variance that each cell is taken to have by itself
+    # A cluster's own covariance is drawn toward `prior`, as if by rows of this weight.
+    prior_weight: float = 0.0
+    prior: Floats = field(default_factory=lambda: np.zeros(1))
+    noise_cost: float = 0.0
+
+    @classmethod
+    def start(
+        cls, sample: Sample, known: Sequence[Clusters], seed: int, explore: bool
+    ) -> "Gaussians":
+        """The best form of covariance, from a few partitions."""
+        few = sample.thinned(max(MIXTURE_ROWS, SEARCH_ROWS_PER_CLUSTER * len(known[0])), known[0])
+        best = MixtureSearch(few).best(known[0], starting_partitions(few, known, seed, explore))
+        return MixtureSearch(sample).with_prior(best)
+
+    @property
+    def description(self) -> str:
+        """The form of covariance."""
+        return f"gaussian, with {self.form.name} covariances, which fit best"
+
+    def resumed(self, sample: Sample, noise: float | None) -> "Gaussians | None":
+        """The noise's cost follows from δ, so another δ needs a new start."""
+        return MixtureSearch(sample).with_prior(self) if noise == self.noise else None
+
+    def restarted(self, sample: Sample, spheres: Clusters) -> Clusters:
+        """In the same form, around the spheres' rows."""
+        members = 1.0 * (sample.partition(spheres).labels == np.arange(len(self))[:, None])
+        anew = MixtureSearch(sample).started(spheres, members, self.form)
+        return replace(self, centers=anew.centers, covariances=anew.covariances, shares=anew.shares)
+
+    def search_margin(self, error: float, weight: float) -> float:
+        """By the row, since this E is a logarithm."""
+        return FAILED_COST * weight
+
+    @classmethod
+    def parse(cls, fields: Fields, centers: Floats, m: float, noise: float | None) -> Self:
+        """With covariances that are positive definite."""
+        (k, d), forms = centers.shape, {form.name: form for form in FORMS}
+        form, least = forms[fields.choice("form", forms)], 1 / MAX_SCALED
+        covariances: Diagonal | Full
+        if form.kind == "full":
+            covariances = Full(fields.array("covariances", k, d, d, high=MAX_SCALED))
+            if np.linalg.eigvalsh(covariances.values).min() < least:
+                raise fields.damaged("each of 'covariances' must be positive definite")
+        else:
+            covariances = Diagonal(fields.array("covariances", k, d, low=least, high=MAX_SCALED))
+        return cls(
+            centers,
+            m,
+            noise,
+            form=form,
+            covariances=covariances,
+            shares=fields.array("shares", k, low=least, high=1 + 1e-9),
+            floor=fields.array("floor", d, low=0, high=MAX_SCALED),
+            noise_cost=fields.number("noise_cost", -np.finfo(float).max),
+        )
+
+    def __getitem__(self, which: Ints) -> Self:
+        return replace(
+            self,
+            centers=self.centers[which],
+            covariances=replace(self.covariances, values=self.covariances.values[which]),
+            shares=self.shares[which],
+        )
+
+    def parameters(self) -> dict[str, object]:
+        return {
+            "form": self.form.name,
+            "covariances": self.covariances.values,
+            "shares": self.shares,
+            "floor": self.floor,
+            "noise_cost": self.noise_cost,
+        }
+
+    @cached_property
+    def pooled(self) -> Floats:
+        pooled: Floats = np.tensordot(self.shares, self.covariances.values, 1)
+        return pooled
+
+    @cached_property
+    def charges(self) -> Floats:
+        """What each cluster costs any row, beyond its distance and volume."""
+        floor = self.covariances.of_diagonal(self.floor)
+        charges: Floats = self.covariances.traces(floor) - 2 * np.log(self.shares)
+        return charges
+
+    @cached_property
+    def penalty(self) -> float:
+        if not self.prior_weight:
+            return 0.0
+        prior = replace(self.covariances, values=self.prior[None])
+        divergences = self.covariances.log_volumes + self.covariances.traces(self.prior)
+        return self.prior_weight * float(np.sum(divergences - prior.log_volumes - len(self.floor)))
+
+    def _measured(self, index: int, block: Block) -> Measured:
+        return self.covariances.measure(index, block.columns - self.centers[index, :, None], block)
+
+    def _write_distances(self, block: Block, squared: Floats) -> None:
+        squared[:] = self.costs_and_distances(block)[1][: len(self)]
+
+    def costs_and_distances(self, block: Block) -> tuple[Floats, Floats]:
+        costs, squared = np.empty((2, len(self) + (self.noise is not None), len(block)))
+        for index in range(len(self)):
+            measured = self._measured(index, block)
+            squared[index] = measured.squared
+            costs[index] = measured.squared + (measured.log_volume + self.charges[index])
+        if self.noise is not None:
+            costs[-1], squared[-1] = self.noise_cost, np.inf
+        if block.observed is not None:
+            squared *= block.stretch
+            if self.noise is not None:
+                costs[-1] /= block.stretch
+        return costs, squared
+
+    def memberships(self, costs: Floats) -> Floats:
+        return self.center_weights(costs.copy(), np.ones(costs.shape[1]))[0]
+
+    def center_weights(self, costs: Floats, weights: Floats) -> tuple[Floats, float]:
+        if self.m == 1:
+            return super().center_weights(costs, weights)
+        least, temperature = costs.min(axis=0), 2 * (self.m - 1)
+        costs -= least
+        costs *= -1 / temperature
+        shares = np.exp(np.maximum(costs, LEAST_EXPONENT, out=costs), out=costs)
+        sums = shares.sum(axis=0)
+        shares *= weights / sums
+        return shares, float(weights @ (least - temperature * np.log(sums)))
+
+    @property
+    def converges_slowly(self) -> bool:
+        return False
+
+    def error_scale(self, sums: Sums) -> float:
+        """This E is a logarithm, and has no size of its own to compare a fall with."""
+        return ERROR_PER_ROW * float(sums.mass.sum())
+
+    def closeness(self, own: Floats, other: Floats) -> Floats:
+        return np.exp((own - other) / 2)
+
+    def _tile_sums(self, tile: Block) -> Sums:
+        weights, error = self.center_weights(self.costs_and_distances(tile)[0], tile.weights)
+        return replace(self.sums_for(weights[: len(self)], tile), error=error)
+
+    def sums_for(self, weights: Floats, tile: Block) -> Sums:
+        """With these weights (k, n) of the rows. The scatter is about the current centers."""
+        mass = weights.sum(axis=1, keepdims=True)
+        moments, scatter = mass * self.centers, np.empty_like(self.covariances.values)
+        for index, own in enumerate(weights):
+            if tile.observed is None:
+                # Most rows have next to no weight in any one cluster.
+                rows = np.flatnonzero(own > 1e-12 * tile.weights)
+                offsets, own = tile.columns[:, rows] - self.centers[index, :, None], own[rows]
+            else:
+                offsets = self._measured(index, tile).offsets
+            moments[index] += offsets @ own
+            scatter[index] = self.covariances.scatter(index, offsets, own, tile)
+        return Sums(0.0, mass, moments, scatter)
+
+    def updated(self, sums: Sums) -> Self:
+        moved, layout = super().updated(sums), self.covariances
+        sizes = np.maximum(sums.mass[:, 0], LEAST_SHARE * sums.mass.sum())
+        mass = sizes.reshape(-1, *[1] * (sums.scatter.ndim - 1))
+        shifts = layout.outer(moved.centers - self.centers)
+        scatter = sums.scatter + mass * (layout.of_diagonal(self.floor) - shifts)
+        if self.form.shared:
+            values = np.broadcast_to(scatter.sum(axis=0) / sizes.sum(), scatter.shape).copy()
+        else:
+            values = (scatter + self.prior_weight * self.prior) / (mass + self.prior_weight)
+        if self.form.kind == "spherical":
+            values[:] = values.mean(axis=1, keepdims=True)
+        return replace(
+            moved, covariances=replace(layout, values=values), shares=sizes / sizes.sum()
+        )
+
+
+@dataclass(frozen=True, order=True)
+class _Trial:
+    criterion: float
+    margin: float = field(compare=False)
+    clusters: Gaussians = field(compare=False)
+
+
+@dataclass(frozen=True)
+class MixtureSearch:
+    """The search for Gaussians: a few starts, each form of covariance, and ICL to choose."""
+
+    sample: Sample
+
+    @cached_property
+    def floor(self) -> Floats:
+        """Each column's rounding error, and more where many rows share one value.
+
+        Without the second part, clusters lock onto 0/1 columns and piles of zeros.
+        """
+        values = self.sample.points.values
+        ties = np.array([_commonest_share(column) for column in values.T])
+        variances = ColumnStatistics.of(self.sample.points).deviation ** 2
+        floor = smallest_steps(values) ** 2 / 12 + (ties**2 + LEAST_FLOOR) * variances
+        return np.where(floor > 0, floor, floor.max() or 1)
+
+    @cached_property
+    def _block(self) -> Block:
+        return Block.of(self.sample.points)
+
+    @property
+    def row_weight(self) -> float:
+        """That of one independent row."""
+        weights = self.sample.weights
+        return float(weights @ weights / weights.sum())
+
+    def forms(self, k: int) -> list[Form]:
+        n, d = self.sample.points.values.shape
+        if d == 1:
+            return FORMS[:2]
+        fits = (
+            d <= MOST_FULL_COLUMNS
+            and n > ROWS_PER_FULL_COLUMN * d
+            and k * d * d <= MAX_MATRIX_CELLS
+        )
+        return [form for form in FORMS if fits or form.kind != "full"]
+
+    def started(self, like: Clusters, memberships: Floats, form: Form) -> Gaussians:
+        """The Gaussians of the rows' memberships (k, n), with the m and δ of `like`."""
+        (k, d), layout = like.centers.shape, Full if form.kind == "full" else Diagonal
+        blank = Gaussians(
+            like.centers,
+            like.m,
+            like.noise,
+            form=replace(form, shared=True),
+            covariances=layout(np.array([layout.of_diagonal(self.floor)] * k)),
+            shares=np.full(k, 1 / k),
+            floor=self.floor,
+        )
+        sums = blank.sums_for(memberships * self.sample.weights, self._block)
+        pooled = self.with_prior(replace(blank.updated(sums), form=form))
+        started = replace(pooled, centers=like.centers).updated(sums)
+        if like.noise is None:
+            return started
+        # The noise costs what a row at distance δ would in a round cluster of average volume.
+        volume = started.shares @ started.covariances.log_volumes
+        cost = like.noise**2 / np.exp(volume / d) + volume + started.shares @ started.charges
+        return replace(started, noise_cost=float(cost))
+
+    def with_prior(self, clusters: Gaussians) -> Gaussians:
+        """Own covariances are drawn toward the pooled one (after Fraley and Raftery 2007)."""
+        if clusters.form.shared:
+            return clusters
+        rows = clusters.centers.shape[1] + 2 if clusters.form.kind == "full" else 3
+        return replace(clusters, prior=clusters.pooled, prior_weight=rows * self.row_weight)
+
+    def criterion(self, fit: Solution) -> float:
+        """ICL (Biernacki, Celeux and Govaert 2000) for each row. Less is better.
+
+        It is BIC with a charge for overlap, so one cluster gains nothing from being fitted by two.
+        """
+        clusters, weights = fit.clusters, self.sample.weights
+        assert isinstance(clusters, Gaussians)
+        largest = clusters.memberships(clusters.costs_and_distances(self._block)[0]).max(axis=0)
+        deviance = fit.error - clusters.penalty - 2 * weights @ np.log(largest)
+        n_rows = weights.sum() / self.row_weight
+        n_parameters = clusters.form.n_parameters(*clusters.centers.shape)
+        return float(deviance / weights.sum() + n_parameters * np.log(n_rows) / n_rows)
+
+    def best(self, like: Clusters, starts: Sequence[Ints]) -> Gaussians:
+        """From each partition in `starts` and in each form, with more steps for the likeliest."""
+        every, like = np.arange(len(like))[:, None], replace(like, m=2.0)
+
+        def tried(start: Clusters, stop: Stop, margin: float) -> _Trial:
+            fit = self.sample.fit(start, "gaussian", stop)
+            assert isinstance(fit.clusters, Gaussians)
+            return _Trial(self.criterion(fit) + margin, margin, fit.clusters)
+
+        trials: list[_Trial] = []
+        forms = self.forms(len(like))
+        for labels in starts:
+            margin = OTHER_START_MARGIN if trials else 0.0
+            means = [ColumnStatistics.of(self.sample.points[labels == i]).mean for i in every]
+            at_means, members = replace(like, centers=np.array(means)), 1.0 * (labels == every)
+            trials += [tried(self.started(at_means, members, f), FIRST_LOOK, margin) for f in forms]
+            if self._is_costly(len(like)):
+                forms = [min(trials).clusters.form]
+        n_finalists = 1 if self._is_costly(len(like)) else FINALISTS
+        finals = [tried(t.clusters, SECOND_LOOK, t.margin) for t in sorted(trials)[:n_finalists]]
+        whole = [t for t in finals if all(map(len, self.sample.partition(t.clusters).members))]
+        return min(whole or finals).clusters
+
+    def _is_costly(self, k: int) -> bool:
+        return self.sample.filled.size * k > CHEAP_WORK
+
+
+def _commonest_share(column: Floats) -> float:
+    counts = np.unique(column[~np.isnan(column)], return_counts=True)[1]
+    return float((counts.max(initial=1) - 1) / max(counts.sum(), 1))
