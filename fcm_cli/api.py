@@ -9,7 +9,7 @@ from fcm_cli.core.clustering.centers import Centers
 from fcm_cli.core.clustering.choose import Plan, choose, peak_centers
 from fcm_cli.core.clustering.count import count
 from fcm_cli.core.clustering.describe import Clustering, describe
-from fcm_cli.core.clustering.drift import Change, changes, unfamiliar_problems
+from fcm_cli.core.clustering.drift import Change, changes
 from fcm_cli.core.clustering.fit import fit as fit_all_rows
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.cmeans.clusters import Clusters
@@ -17,7 +17,7 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError, Message, SettingsError
 from fcm_cli.core.events import Caution, Choice, Event, Listener, Peak, ignore
-from fcm_cli.core.prepare.choose import Prepared, prepare
+from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.core.rules.table import fitting
 from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.core.rules.table.training_rows import training_rows
@@ -211,7 +211,7 @@ def assign(
     labeller = Labeller.of(model, table, keep, min_membership).watching(table)
     tally = labeller.write_table(out, form, table, listen)
     assert tally.counts is not None
-    for problem in unfamiliar_problems(model.encoding, tally.unfamiliar):
+    for problem in model.encoding.unfamiliar_problems(tally.unfamiliar):
         listen(Caution(Message(problem, "They are marked as outliers.")))
     doubts = []
     if max_outliers is not None and tally.n_rows:
@@ -244,7 +244,9 @@ def fit_rules(
     if not test:
         return result
     weights = features.weights if features.weights in test.columns else None
-    tested = Features.named(test, rows.raw.columns, missing, weights, rows.raw.categories, rows.na)
+    tested = Features.named(
+        test, rows.raw.columns, missing, weights, rows.raw.categories, rows.codes.declared
+    )
     scores = fitting.scores_on(result, map(tested.points, test.batches()), rows.codes, missing)
     if scores is None:
         raise FcmError(f"{test.name} has no row with inputs and a target to test on.")
@@ -261,7 +263,7 @@ def predict(
     listen: Listener = ignore,
 ) -> PredictionTally:
     """Stream a table with its predictions to `out`."""
-    encoding, na = predictor.inputs.encoding, predictor.inputs.na
+    encoding, na = predictor.inputs.encoding, predictor.inputs.codes.declared
     features = Features.named(table, encoding.columns, missing, None, encoding.categories, na)
     kept = kept_columns(table, keep)
     return write_predictions(out, form, predictor, table, features, kept, listen)

@@ -26,7 +26,6 @@ from fcm_cli import api
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.centers import Centers
 from fcm_cli.core.clustering.describe import Clustering
-from fcm_cli.core.clustering.drift import unfamiliar_problems
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.data.names import match_names, unnamed
 from fcm_cli.core.errors import FcmError, as_parameter
@@ -285,7 +284,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             table = Table(frame, NEW_ROWS)
             features = Features.of_model(table, model)
             labels = model.label(np.vstack([features.values(batch) for batch in table.batches()]))
-        for problem in unfamiliar_problems(model.encoding, labels.rows.unfamiliar.sum(axis=0)):
+        for problem in model.encoding.unfamiliar_problems(labels.rows.unfamiliar.sum(axis=0)):
             warnings.warn(problem, stacklevel=3)
         return labels
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.limits import MAX_COLUMNS, MAX_MAGNITUDE
+from fcm_cli.core.limits import MAX_COLUMNS, MAX_STORED
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
@@ -89,7 +89,7 @@ class Fields:
         key: str,
         *shape: int | None,
         low: float | None = None,
-        high: float = 10 * MAX_MAGNITUDE,
+        high: float = MAX_STORED,
     ) -> Floats:
         """Numbers within [low, high]. None in `shape` is any length but 0."""
         low = -high if low is None else low

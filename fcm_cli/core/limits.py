@@ -18,6 +18,7 @@ MAX_RULE_TERMS = 5_000  # rules × (inputs + 1)
 # Within these, a scaled, squared and weighted value still fits a float.
 MAX_MAGNITUDE = 1e50
 MIN_MAGNITUDE = 1e-50
+MAX_STORED = 10 * MAX_MAGNITUDE  # of a stored number in the data's units
 MAX_SCALED = 1e3 * MAX_MAGNITUDE / MIN_MAGNITUDE  # of a stored number in the prepared space
 
 LEAST_EXPONENT = -700.0  # below it, exp is slow and as good as 0

@@ -6,7 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.errors import counted
-from fcm_cli.core.prepare.steps.transforms import Asinh, Log, Transform
+from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.report.rule_conditions import conditions
 from fcm_cli.report.words import figure, percent
@@ -82,6 +82,4 @@ def _formula(model: Predictor, index: int, target: int, name: str) -> list[str]:
 
 
 def _spelled(name: str, transform: Transform | None) -> str:
-    if isinstance(transform, Log):
-        return f"ln({name} + {transform.shift:.4g})" if transform.shift else f"ln({name})"
-    return f"asinh({name} / {transform.width:.4g})" if isinstance(transform, Asinh) else name
+    return transform.formula(name) if transform else name

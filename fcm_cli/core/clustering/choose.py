@@ -13,7 +13,7 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.prepare.choose import Prepared
+from fcm_cli.core.prepare.preparation import Prepared
 from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.settings import FitSettings, PeakSettings
 from fcm_cli.core.shapes import shape_type

@@ -15,7 +15,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import Message
 from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.core.prepare.choose import Prepared
+from fcm_cli.core.prepare.preparation import Prepared
 from fcm_cli.core.search.count import anneal, auto, density, sweep
 from fcm_cli.core.search.count.answer import Count, by_cuts, by_score, by_valleys
 from fcm_cli.core.search.count.grouping import Grouping

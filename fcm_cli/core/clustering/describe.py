@@ -20,7 +20,7 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.sampling import lowest_tickets
 from fcm_cli.core.errors import Message, counted, listed
 from fcm_cli.core.events import Caution, Listener
-from fcm_cli.core.prepare.choose import Prepared
+from fcm_cli.core.prepare.preparation import Prepared
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
 from fcm_cli.core.settings import FitSettings

@@ -5,11 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.clustering.baseline import Baseline, Counts, quantile_marks
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
-from fcm_cli.core.errors import counted
-from fcm_cli.core.prepare.encoding import Encoding
 
 # A change must be large enough to matter. These are set by hand, as shares of the rows.
 LEAST_CHANGE = {"shares": 0.1, "column": 0.1, "missing": 0.1, "unseen": 0.01, "outliers": 0.05}
@@ -151,14 +149,3 @@ def _columns(model: Model, then: Counts, now: Counts) -> list[Change]:
             name = name if name in readable else encoding.columns[feature]
             found.setdefault(feature, Change("column", name, *means[:, readable[name]]))
     return list(found.values())
-
-
-def unfamiliar_problems(encoding: Encoding, counts: Ints) -> list[str]:
-    """`counts` has the number of unfamiliar cells in each raw column."""
-    problems = []
-    for index in np.flatnonzero(counts):
-        what = "a value that its logarithm cannot take, read as the lowest in training"
-        if index in encoding.categories:
-            what = "a level that training never saw, read as a missing cell"
-        problems.append(f"{encoding.columns[index]}: {counted(counts[index], 'row')} with {what}.")
-    return problems

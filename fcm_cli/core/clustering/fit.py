@@ -12,7 +12,7 @@ from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Block, Points, Rows
 from fcm_cli.core.events import Choice, Iteration, Listener
-from fcm_cli.core.prepare.choose import Prepared
+from fcm_cli.core.prepare.preparation import Prepared
 from fcm_cli.core.settings import FitSettings
 
 SHOWN_ROWS = 5_000

@@ -8,7 +8,6 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.clustering.model import Labels, Model
 from fcm_cli.core.data.rows import added
-from fcm_cli.core.prepare.preparation import without_codes
 
 BORDER_RATIO = 0.5  # for spheres: a row's second center is at most √2 times as far as its own
 
@@ -53,10 +52,9 @@ class Pivot:
     @classmethod
     def of(cls, model: Model, raw: Floats, labels: Labels, kept: Bools) -> "Pivot":
         encoding, cluster = model.encoding, np.where(kept, labels.cluster, -1)
-        values = without_codes(model.preparation.codes, raw)
+        values = model.preparation.codes.apply(raw)
         if encoding.categories:
-            levels = labels.rows.values[:, -len(encoding.level_names) :]
-            values = np.hstack([values[:, encoding.numbers], levels])
+            values = np.hstack([values[:, encoding.numbers], encoding.shares(labels.rows.values)])
         return cls(ClusterSums.of(model.k, cluster, values), _borders(model, labels.costs, cluster))
 
     def __add__(self, other: "Pivot") -> "Pivot":

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, separations
-from fcm_cli.core.clustering.drift import unfamiliar_problems
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
@@ -39,7 +38,7 @@ def inherit(
     if keeps_preparation:
         kept.append("the preparation")
     if settings.na is None:
-        settings = replace(settings, na=earlier.preparation.na)
+        settings = replace(settings, na=earlier.preparation.codes.declared)
     for name in ("m", "missing", "shape"):
         # An m suits one set of clusters, and means another thing to another shape.
         suits = name != "m" or (is_same_fit and settings.shape in (None, earlier.shape))
@@ -59,7 +58,7 @@ def inherit(
 def warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, listen: Listener) -> None:
     if earlier.encoding.transforms or earlier.encoding.categories:
         counts = raw.rows.reduce(partial(_count_unfamiliar, earlier.preparation))
-        for problem in unfamiliar_problems(earlier.encoding, counts):
+        for problem in earlier.encoding.unfamiliar_problems(counts):
             listen(Caution(Message(problem, "Add `scale=auto` to prepare the table anew.")))
 
 

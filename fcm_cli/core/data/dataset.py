@@ -108,6 +108,17 @@ class Dataset:
         chance = size / self.statistics.n_rows
         return np.vstack(self.rows.reduce(partial(drawn_evenly, chance, self.seed)))
 
+    def resample(self) -> Floats:
+        """The values of a sample whose rows all weigh the same, by systematic resampling."""
+        points = self.draw(most := self.affordable(SEARCH_ROWS))
+        if np.ptp(points.weights) == 0:
+            return np.asfortranarray(points.values)
+        ends = np.cumsum(points.weights)
+        are_counts = ends[-1] <= most and not (points.weights % 1).any()
+        n_rows = int(ends[-1]) if are_counts else len(points)
+        steps = (np.arange(n_rows) + 0.5) / n_rows * ends[-1]
+        return np.asfortranarray(points.values[np.searchsorted(ends, steps)])
+
     def search_sample(self, k: int) -> Points:
         """A sample with at least k distinct rows, or a refusal if the table has fewer."""
         sample = self.draw(

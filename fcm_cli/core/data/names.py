@@ -70,3 +70,8 @@ def words_of(name: str) -> str:
 def unnamed(n_columns: int) -> list[str]:
     """What columns without names are called."""
     return [f"x{index + 1}" for index in range(n_columns)]
+
+
+def places_of(names: Iterable[str]) -> dict[str, int]:
+    """The index of each name."""
+    return {name: index for index, name in enumerate(names)}

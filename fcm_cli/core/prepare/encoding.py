@@ -2,33 +2,102 @@
 
 Rows take three forms. *Raw* rows have a column for each feature. *Readable* rows, such as the
 centers that users see, have the numbers and then a share for each level. *Encoded* rows have the
-transformed numbers, then three columns for each place, then the shares.
+measures, then the columns that steps add, such as three for a place, and last the shares.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.errors import counted
+from fcm_cli.core.events import Listener
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.prepare.steps import ENCODING_STEPS
 from fcm_cli.core.prepare.steps.categories import Category
-from fcm_cli.core.prepare.steps.places import in_degrees, on_sphere
-from fcm_cli.core.prepare.steps.row_scale import scale_rows
+from fcm_cli.core.prepare.steps.places import Place
+from fcm_cli.core.prepare.steps.row_scale import RowScale
+from fcm_cli.core.prepare.steps.step import Step
 from fcm_cli.core.prepare.steps.transforms import Transform
+from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.settings import PrepareSettings
+
+K = TypeVar("K", bound=Step)
 
 
 @dataclass(frozen=True)
 class Encoding:
-    columns: tuple[str, ...]  # of the raw rows; the other fields name them by their index
-    transforms: Mapping[int, Transform] = field(default_factory=dict)
-    categories: Mapping[int, Category] = field(default_factory=dict)
-    places: Sequence[tuple[int, int]] = ()
-    row_scale: str = "none"
+    """The steps of a table's features, and the names and order of the columns that they give."""
 
-    @property
-    def changes_nothing(self) -> bool:
-        return not (self.transforms or self.categories or self.places) and self.row_scale == "none"
+    columns: tuple[str, ...]  # of the raw rows; steps name them by their index
+    steps: tuple[Step, ...] = ()
+
+    @classmethod
+    def choose(cls, survey: Survey, settings: PrepareSettings) -> "Encoding":
+        """Let each kind of step choose in turn."""
+        encoding = cls(survey.dataset.columns)
+        for kind in ENCODING_STEPS:
+            steps = kind.choose(survey, settings, encoding.measures)
+            encoding = cls(encoding.columns, (*encoding.steps, *steps))
+        return encoding
+
+    def announce(self, listen: Listener) -> None:
+        """Tell the user of each kind of step."""
+        for kind in dict.fromkeys(type(step) for step in self.steps):
+            for choice in kind.announcements(self._steps_of(kind), self.columns):
+                listen(choice)
+
+    @classmethod
+    def parse(cls, entries: list[Fields], places: Mapping[str, int]) -> "Encoding":
+        """From the `steps` of a model file. `places` has the index of each raw column."""
+        kinds = {
+            each.name: each for kind in ENCODING_STEPS for each in kind.__subclasses__() or [kind]
+        }
+        steps = tuple(kinds[entry.choice("step", kinds)].parse(entry, places) for entry in entries)
+        taken = [index for step in steps for index in step.columns]
+        if len(set(taken)) < len(taken):
+            raise entries[0].damaged("a column has two steps that exclude each other")
+        return cls(tuple(places), steps)
+
+    def without(self, kind: type[Step]) -> "Encoding":
+        """The same encoding, less the steps of one kind."""
+        return Encoding(self.columns, tuple(s for s in self.steps if not isinstance(s, kind)))
+
+    def __getitem__(self, span: slice) -> "Encoding":
+        """Of a run of the raw columns, with the steps that lie within it."""
+        kept = range(len(self.columns))[span]
+        steps = (
+            replace(step, columns=tuple(map(kept.index, step.columns)))
+            for step in self.steps
+            if all(index in kept for index in step.columns)
+        )
+        return Encoding(self.columns[span], tuple(steps))
+
+    def _steps_of(self, kind: type[K]) -> list[K]:
+        return [step for step in self.steps if isinstance(step, kind)]
+
+    @cached_property
+    def transforms(self) -> dict[int, Transform]:
+        """By raw column."""
+        return {step.columns[0]: step for step in self._steps_of(Transform)}
+
+    @cached_property
+    def categories(self) -> dict[int, Category]:
+        """By raw column."""
+        return {step.columns[0]: step for step in self._steps_of(Category)}
+
+    @cached_property
+    def places(self) -> list[tuple[int, ...]]:
+        """The raw columns of each place."""
+        return [step.columns for step in self._steps_of(Place)]
+
+    @cached_property
+    def row_scale(self) -> str:
+        """As the setting names it."""
+        return next((step.how for step in self._steps_of(RowScale)), "none")
 
     @cached_property
     def numbers(self) -> list[int]:
@@ -37,70 +106,89 @@ class Encoding:
 
     @cached_property
     def measures(self) -> list[int]:
-        """The numbers that are no part of a place. They are the first encoded columns."""
-        in_places = {index for pair in self.places for index in pair}
-        return [index for index in self.numbers if index not in in_places]
+        """The raw columns that stay one column each. They are the first encoded ones."""
+        replaced = {index for step in self.steps if not step.in_place for index in step.columns}
+        return [index for index in range(len(self.columns)) if index not in replaced]
+
+    @cached_property
+    def expansions(self) -> list[tuple[Step, slice]]:
+        """The steps that add columns, with their place among the encoded ones. Shares come last."""
+        steps = (step for step in self.steps if not step.in_place)
+        end, found = len(self.measures), []
+        for step in sorted(steps, key=lambda step: isinstance(step, Category)):
+            start, end = end, end + len(step.new_columns(self.columns))
+            found.append((step, slice(start, end)))
+        return found
+
+    @cached_property
+    def _in_place(self) -> list[tuple[Step, slice]]:
+        """Likewise the other steps. One without columns works on all the measures."""
+        spans: dict[tuple[int, ...], slice] = {
+            (index,): slice(at, at + 1) for at, index in enumerate(self.measures)
+        }
+        every = slice(len(self.measures))
+        return [(step, spans.get(step.columns, every)) for step in self.steps if step.in_place]
 
     @cached_property
     def level_names(self) -> list[str]:
+        """Of the shares."""
         return [
-            f"{self.columns[index]}={level}"
-            for index, category in self.categories.items()
-            for level in category.names
+            name for step in self.categories.values() for name in step.new_columns(self.columns)
         ]
 
     @cached_property
     def readable_names(self) -> tuple[str, ...]:
+        """Of the columns of readable rows."""
         return (*(self.columns[index] for index in self.numbers), *self.level_names)
 
     @cached_property
     def encoded_names(self) -> tuple[str, ...]:
-        pairs = [f"{self.columns[lat]}, {self.columns[lon]}" for lat, lon in self.places]
-        axes = [f"{pair} ({axis})" for pair in pairs for axis in "xyz"]
-        return (*(self.columns[index] for index in self.measures), *axes, *self.level_names)
+        """Of the columns of encoded rows."""
+        added = (name for step, _ in self.expansions for name in step.new_columns(self.columns))
+        return (*(self.columns[index] for index in self.measures), *added)
 
     @cached_property
     def groups(self) -> Ints:
-        """For each encoded column, the raw one that it comes from; a place's is its latitude."""
-        axes = [latitude for latitude, _ in self.places for _ in range(3)]
-        levels = [index for index, category in self.categories.items() for _ in category.names]
-        return np.array([*self.measures, *axes, *levels], int)
+        """For each encoded column, the raw one that it comes from; the first, if there are two."""
+        added = (
+            step.columns[0] for step, span in self.expansions for _ in range(span.start, span.stop)
+        )
+        return np.array([*self.measures, *added], int)
+
+    def encode(self, raw: Floats) -> Floats:
+        """From raw rows to encoded ones."""
+        if not self.steps:
+            return raw
+        encoded = np.empty((len(raw), len(self.groups)), order="F")
+        for out, index in zip(encoded.T, self.measures, strict=False):
+            out[:] = raw[:, index]
+        for step, span in self._in_place:
+            encoded[:, span] = step.apply(encoded[:, span])
+        for step, span in self.expansions:
+            encoded[:, span] = step.apply(raw[:, step.columns])
+        return encoded
+
+    def readable(self, encoded: Floats) -> Floats:
+        """From encoded rows. Row scaling cannot be undone, so its columns stay as they are."""
+        if not self.steps:
+            return encoded
+        raw, measures = np.empty((len(encoded), len(self.columns))), encoded.copy()
+        if all(step.has_inverse for step, _ in self._in_place):
+            for step, span in self._in_place:
+                measures[:, span] = step.undo(measures[:, span])
+        raw[:, self.measures] = measures[:, : len(self.measures)]
+        for step, span in self.expansions:
+            if step.has_inverse:
+                raw[:, step.columns] = step.undo(encoded[:, span])
+        return np.hstack([raw[:, self.numbers], self.shares(encoded)])
+
+    def shares(self, encoded: Floats) -> Floats:
+        """The columns that stand for levels."""
+        return encoded[:, len(self.groups) - len(self.level_names) :]
 
     def level_columns(self, index: int) -> Ints:
         """The encoded columns of a category."""
         return np.flatnonzero(self.groups == index)
-
-    def encode(self, raw: Floats) -> Floats:
-        if self.changes_nothing:
-            return raw
-        encoded = np.empty((len(raw), len(self.groups)), order="F")
-        for out, index in zip(encoded.T, self.measures, strict=False):
-            transform = self.transforms.get(index)
-            out[:] = transform.apply(raw[:, index]) if transform else raw[:, index]
-        end = len(self.measures)
-        if self.row_scale != "none":
-            encoded[:, :end] = scale_rows(encoded[:, :end], self.row_scale)
-        for pair in self.places:
-            encoded[:, end : end + 3] = on_sphere(raw[:, pair])
-            end += 3
-        for index, category in self.categories.items():
-            category.write_indicators(raw[:, index], encoded[:, end : end + len(category.names)])
-            end += len(category.names)
-        return encoded
-
-    def readable(self, encoded: Floats) -> Floats:
-        """Row scaling cannot be undone, so its columns stay as they are encoded."""
-        if self.changes_nothing:
-            return encoded
-        raw, end = np.empty((len(encoded), len(self.columns))), len(self.measures)
-        raw[:, self.measures] = encoded[:, :end]
-        if self.row_scale == "none":
-            for index, transform in self.transforms.items():
-                raw[:, index] = transform.undo(raw[:, index])
-        for pair in self.places:
-            raw[:, pair] = in_degrees(encoded[:, end : end + 3])
-            end += 3
-        return np.hstack([raw[:, self.numbers], encoded[:, end:]])
 
     def readable_spreads(self, mean: Floats, deviation: Floats) -> Floats:
         """About what a deviation of the encoded columns comes to, in each readable one."""
@@ -122,8 +210,15 @@ class Encoding:
     def unfamiliar(self, raw: Floats) -> Bools:
         """The cells that hold an unseen level, or a value that has no logarithm."""
         cells = np.zeros(raw.shape, bool, order="F")
-        for index, transform in self.transforms.items():
-            cells[:, index] = transform.cannot_take(raw[:, index])
-        for index, category in self.categories.items():
-            cells[:, index] = (category.indicator_of(raw[:, index]) < 0) & ~np.isnan(raw[:, index])
+        for step in self.steps:
+            cells[:, step.columns] = step.unfamiliar(raw[:, step.columns])
         return cells
+
+    def unfamiliar_problems(self, counts: Ints) -> list[str]:
+        """A sentence for each raw column that `counts` has such cells in."""
+        return [
+            f"{self.columns[index]}: {counted(counts[index], 'row')} with {step.unfamiliar_cell}."
+            for step in self.steps
+            for index in step.columns
+            if counts[index]
+        ]

@@ -1,17 +1,27 @@
-"""The stored way from raw rows to the space of distances: clean, encode, scale."""
+"""The way from raw rows to the space of distances: clean, encode, scale.
 
-from collections.abc import Mapping, Sequence
+It is chosen from the table alone, and does not depend on the number of clusters.
+"""
+
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Self
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
+from fcm_cli.core.data.names import places_of
 from fcm_cli.core.data.rows import Points, placeable
+from fcm_cli.core.events import Listener
+from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.prepare.steps.scaling import Scaling
+from fcm_cli.core.prepare.steps.codes import Codes
+from fcm_cli.core.prepare.steps.row_scale import hint_at_row_scale
+from fcm_cli.core.prepare.steps.scaling import Scaling, share_a_unit
 from fcm_cli.core.prepare.steps.wild import Fences
-
-Codes = Mapping[int, Sequence[float]]  # by raw column
+from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.settings import PrepareSettings
 
 
 @dataclass(frozen=True)
@@ -27,8 +37,7 @@ class Preparation:
     encoding: Encoding
     scaling: Scaling  # of the encoded columns
     fences: Fences | None = None  # in raw units
-    codes: Codes = field(default_factory=dict)
-    na: tuple[str, ...] | None = None  # the codes that the user declared, which the reader applies
+    codes: Codes = field(default_factory=Codes)
 
     @property
     def groups(self) -> Ints:
@@ -36,7 +45,7 @@ class Preparation:
         return self.encoding.groups[self.scaling.used]
 
     def encode(self, raw: Floats, missing: str) -> EncodedRows:
-        raw = without_codes(self.codes, raw)
+        raw = self.codes.apply(raw)
         values = self.encoding.encode(raw)
         wild = self.fences.outside(raw) if self.fences else np.zeros(len(raw), bool)
         placed = placeable(values, missing) & placeable(values[:, self.scaling.used], "partial")
@@ -45,17 +54,93 @@ class Preparation:
     def readable(self, scaled: Floats) -> Floats:
         return self.encoding.readable(self.scaling.undo(scaled))
 
+    def stored(self) -> dict[str, object]:
+        """Its fields in a model file."""
+        return stored_steps(self.encoding, self.codes, self.fences) | {"scaling": self.scaling}
 
-def without_codes(codes: Codes, raw: Floats) -> Floats:
-    if not codes:
-        return raw
-    raw = raw.copy(order="F")
-    for index, found in codes.items():
-        raw[np.isin(raw[:, index], found), index] = np.nan
-    return raw
+    @classmethod
+    def parse(cls, model: Fields, columns: tuple[str, ...]) -> Self:
+        """From those fields."""
+        encoding, codes, fences = parse_steps(model, columns)
+        return cls(
+            encoding, Scaling.parse(model.part("scaling"), len(encoding.groups)), fences, codes
+        )
 
 
-def usable(points: Points, values: Floats, missing: str, kept: Bools | bool = True) -> Points:
+def stored_steps(encoding: Encoding, codes: Codes, fences: Fences | None) -> dict[str, object]:
+    """The fields that cluster models and rules have in common."""
+    names = encoding.columns
+    steps = [*codes.stored(names), *(step.stored(names) for step in encoding.steps)]
+    return {"na": codes.declared, "fences": fences and fences.stored(), "steps": steps}
+
+
+def parse_steps(model: Fields, columns: tuple[str, ...]) -> tuple[Encoding, Codes, Fences | None]:
+    """From those fields."""
+    places, entries = places_of(columns), model.parts("steps", may_be_empty=True)
+    coding = [entry for entry in entries if entry.content.get("step") == "codes"]
+    others = [entry for entry in entries if entry.content.get("step") != "codes"]
+    codes = Codes.parse(model, coding, places)
+    return Encoding.parse(others, places), codes, Fences.parse(model, len(columns))
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A preparation, and the rows that it was chosen for."""
+
+    preparation: Preparation
+    dataset: Dataset  # encoded, and without the wild rows
+    n_wild: int
+    usable_share: float  # of the table's rows
+    raw_sample: Floats  # drawn evenly, whatever the weights
+
+
+def prepare(
+    raw: Dataset, settings: PrepareSettings, listen: Listener, earlier: Preparation | None = None
+) -> Prepared:
+    """An `earlier` preparation keeps its encoding and scaling. Cleaning is always chosen anew."""
+    usable_share = raw.statistics.n_rows / max(raw.statistics.n_rows, raw.n_table_rows)
+    raw_sample = raw.draw_evenly(raw.affordable(SEARCH_ROWS) / 2)
+
+    codes = Codes.choose(survey := Survey(raw), settings, listen)
+    if earlier and settings.na is None:
+        codes = Codes({**earlier.codes.found, **codes.found})
+    if codes.found:
+        survey = Survey(raw.changed(partial(_without_codes, codes, settings.missing)))
+
+    encoding = earlier.encoding if earlier else Encoding.choose(survey, settings)
+    if not earlier:
+        encoding.announce(listen)
+
+    drops_wild = settings.wild == "drop" if settings.wild else settings.scale != "none"
+    fences = Fences.choose(survey) if drops_wild and encoding.row_scale == "none" else None
+    n_wild = fences.count_wild(survey, listen) if fences else 0
+
+    # The survey must be asked before the rows are encoded in place.
+    one_unit = not earlier and share_a_unit(survey, encoding)
+    encoded = survey.dataset
+    if n_wild or encoding.steps:
+        change = partial(_encoded, encoding, fences, settings.missing)
+        encoded = encoded.changed(change, encoding.encoded_names)
+    if earlier:
+        scaling = earlier.scaling
+    else:
+        scaling = Scaling.choose(encoded, encoding, settings.scale, one_unit, listen)
+    if one_unit and encoding.row_scale == "none" and not encoding.expansions:
+        hint_at_row_scale(encoding.encode(survey.sample), listen)
+    preparation = Preparation(encoding, scaling, fences, codes)
+    return Prepared(preparation, encoded, n_wild, usable_share, raw_sample)
+
+
+def _without_codes(codes: Codes, missing: str, points: Points) -> Points:
+    return _usable(points, codes.apply(points.values), missing)
+
+
+def _encoded(encoding: Encoding, fences: Fences | None, missing: str, points: Points) -> Points:
+    tame = fences is None or ~fences.outside(points.values)
+    return _usable(points, encoding.encode(points.values), missing, tame)
+
+
+def _usable(points: Points, values: Floats, missing: str, kept: Bools | bool = True) -> Points:
     """The rows with new values, less those that can no longer be placed."""
     points, kept = points.with_values(values), kept & placeable(values, missing)
     if np.all(kept):

@@ -8,6 +8,11 @@ from fcm_cli.core.arrays import Floats, Ints
 
 ROWS_FOR_A_FENCE = 5  # the fewest that have quartiles
 
+# Tuned on the 23 labelled tables and on synthetic blobs with typos.
+OUTER_SHARE, OUTER_ROWS = 0.02, 4  # at each end of a column, the more of these are outside its bulk
+FAR_WIDTHS = 2  # of the bulk; for a Gaussian column, that is 10 deviations out
+ROWS_FOR_A_BULK = 20
+
 
 def present(column: Floats) -> Floats:
     """The values that are not missing."""
@@ -31,3 +36,21 @@ def far_fence(distances: Floats, weights: Floats) -> float:
     """Tukey's (1977) outer fence, Q3 + 3 IQR."""
     lower, upper = weighted_quantiles(distances, weights, [0.25, 0.75])
     return float(upper + 3 * (upper - lower))
+
+
+def bulk(sample: Floats) -> Floats:
+    """The ends of each column without its outermost values, (2, d). A short column has none."""
+
+    def ranks(counts: Ints) -> Ints:
+        least = np.minimum(OUTER_ROWS, counts // 10)
+        n_outer = np.maximum(least, (OUTER_SHARE * counts).astype(int))
+        return np.array([n_outer, counts - n_outer - 1])
+
+    is_long_enough = (~np.isnan(sample)).sum(axis=0) >= ROWS_FOR_A_BULK
+    return np.where(is_long_enough, order_statistics(sample, ranks), [[-np.inf], [np.inf]])
+
+
+def beyond_bulk(ends: Floats, widths: Floats) -> Floats:
+    """The values past which a cell is far from a bulk, (2, d). A bulk of one value has none."""
+    margins = np.where(widths > 0, FAR_WIDTHS * widths, np.inf)
+    return np.array([ends[0] - margins, ends[1] + margins])

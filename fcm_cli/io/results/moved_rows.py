@@ -23,7 +23,9 @@ def moved_rows(table: Table, earlier: Model, model: Model, listen: Listener) -> 
         raise FcmError(f"{table.name} has none of the earlier run's columns, so nothing can match.")
     categories = [at for at, index in enumerate(present) if index in earlier.encoding.categories]
     names = [earlier.columns[index] for index in present]
-    old = Features.named(table, names, "partial", None, categories, earlier.preparation.na)
+    old = Features.named(
+        table, names, "partial", None, categories, earlier.preparation.codes.declared
+    )
     new, earlier = Features.of_model(table, model), replace(earlier, missing="partial")
 
     def count(batch: Batch) -> Ints:

@@ -86,7 +86,7 @@ def stream_memberships(
 ) -> Streamed:
     """`examples` are row numbers. Without `by`, every column that is no feature is described."""
     marks = (summary.labelled.decimal, summary.labelled.thousands) if summary.labelled else ()
-    typed = replace(NumberFormat(*marks), na=model.preparation.na or ())
+    typed = replace(NumberFormat(*marks), na=model.preparation.codes.declared or ())
     with open_table(str(path), OWN_CSV, reread=True) as table:
         inputs = table.columns[: table.columns.index("cluster")]
         # A version 1 summary has no means of the features, so they are taken here as well.

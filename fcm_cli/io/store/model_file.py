@@ -8,10 +8,10 @@ from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_SCALED
+from fcm_cli.core.prepare.preparation import Preparation
 from fcm_cli.core.settings import MISSING
 from fcm_cli.core.shapes import SHAPE_TYPES
 from fcm_cli.io.store.json_file import parse_versioned, versioned
-from fcm_cli.io.store.preparation_file import parse_preparation, preparation_fields
 
 KIND = "fcm-model"
 
@@ -25,7 +25,7 @@ def dump_model(model: Model) -> bytes:
             "missing": model.missing,
             "weights": model.weights,
             **({} if model.named else {"named": False}),
-            **preparation_fields(model.preparation),
+            **model.preparation.stored(),
             "centers": model.centers,
             "prepared_centers": model.clusters.centers,
             "shape": model.shape,
@@ -41,8 +41,9 @@ def dump_model(model: Model) -> bytes:
 
 def parse_model(name: str, data: bytes) -> Model:
     fields = parse_versioned(KIND, name, data)
+    fields.content.setdefault("steps", [])
     columns = fields.names("columns")
-    preparation = parse_preparation(fields, columns)
+    preparation = Preparation.parse(fields, columns)
     scaling = preparation.scaling
     if fields.content["format_version"] == 1:
         centers = scaling.apply(fields.array("centers", None, len(columns)))

@@ -5,9 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from fcm_cli.core.data.names import places_of
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_MAGNITUDE, MAX_RULES, MIN_MAGNITUDE
 from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.preparation import parse_steps, stored_steps
+from fcm_cli.core.prepare.steps.categories import Category
+from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.table.classes import LIMIT, Calibration
@@ -16,7 +20,6 @@ from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.core.rules.table.variables import Inputs, Targets
 from fcm_cli.core.settings import RULE_OUTPUTS
 from fcm_cli.io.store.json_file import parse_versioned, versioned
-from fcm_cli.io.store.preparation_file import fence_rows, parse_fences, parse_steps, steps_of
 from fcm_cli.io.store.run_folder import MODEL
 from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
 
@@ -45,10 +48,10 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
             "inputs": inputs.encoding.columns,
             "targets": targets.encoding.columns,
             "output": rules.output,
-            "na": inputs.na,
-            "fences": fence_rows(inputs.fences),
-            "steps": steps_of(inputs.encoding, inputs.codes),
-            "target_steps": steps_of(targets.encoding, {}),
+            **stored_steps(inputs.encoding, inputs.codes, inputs.fences),
+            "target_steps": [
+                step.stored(targets.encoding.columns) for step in targets.encoding.steps
+            ],
             "terms": rules.inputs,
             "calibration": targets.calibration,
             "rules": [
@@ -65,6 +68,7 @@ def read_rules(source: str) -> Predictor:
     if source != STDIN and Path(source).is_dir():
         source = str(Path(source, MODEL))  # to say what a run folder holds
     fields = parse_versioned(KIND, display_name(source), read_bytes(source))
+    fields.content = {"steps": [], "target_steps": []} | fields.content
     inputs, targets, parts = _inputs(fields), _targets(fields), fields.parts("rules")
     rules = _rules(fields, inputs.names, targets.encoding.encoded_names)
     shares = np.array([rule.number("share", 0, 1) for rule in parts])
@@ -87,22 +91,23 @@ def read_rules(source: str) -> Predictor:
 
 
 def _encoding_is_plain(encoding: Encoding) -> bool:
-    return not encoding.places and encoding.row_scale == "none"
+    return not encoding.without(Transform).without(Category).steps
 
 
 def _inputs(fields: Fields) -> Inputs:
-    encoding, codes = parse_steps(fields, fields.names("inputs"))
+    encoding, codes, fences = parse_steps(fields, fields.names("inputs"))
     terms = fields.names("terms") if fields.content["format_version"] > 1 else encoding.columns
     kept = np.array([name in terms for name in encoding.encoded_names])
-    na = fields.texts("na") if fields.has("na") else None
-    inputs = Inputs(encoding, kept, codes, na, parse_fences(fields, len(encoding.columns)))
+    inputs = Inputs(encoding, kept, codes, fences)
     if inputs.names != terms or not _encoding_is_plain(encoding):
         raise fields.damaged("'terms' must follow from 'inputs' and 'steps'")
     return inputs
 
 
 def _targets(fields: Fields) -> Targets:
-    encoding = parse_steps(fields, fields.names("targets"), "target_steps")[0]
+    encoding = Encoding.parse(
+        fields.parts("target_steps", may_be_empty=True), places_of(fields.names("targets"))
+    )
     t, seen, calibration = len(encoding.groups), None, None
     if encoding.categories or fields.has("calibration"):
         part = fields.part("calibration")

@@ -101,7 +101,7 @@ class Features:
 
     @classmethod
     def of_model(cls, table: Table, model: Model) -> "Features":
-        categories, na = model.encoding.categories, model.preparation.na
+        categories, na = model.encoding.categories, model.preparation.codes.declared
         return cls.named(table, model.columns, model.missing, None, categories, na)
 
     def values(self, batch: Batch) -> Floats:

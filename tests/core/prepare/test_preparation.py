@@ -9,13 +9,13 @@ from sklearn.metrics import adjusted_rand_score
 
 from fcm_cli import api
 from fcm_cli.core.events import ignore
-from fcm_cli.core.prepare.choose import prepare
+from fcm_cli.core.prepare.preparation import prepare
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.codes import missing_codes
-from fcm_cli.core.prepare.steps.places import in_degrees, on_sphere
-from fcm_cli.core.prepare.steps.row_scale import scale_rows
+from fcm_cli.core.prepare.steps.places import Place
+from fcm_cli.core.prepare.steps.row_scale import RowScale
 from fcm_cli.core.settings import CountSettings, FitSettings, PrepareSettings
-from fcm_cli.io.store.preparation_file import preparation_fields
+from fcm_cli.io.store.json_file import to_json
 from tests.helpers import TRIANGLE, blobs, dataset, fit
 
 
@@ -50,9 +50,9 @@ def test_the_unit_of_a_column_changes_no_label(seed, column, factor):
 def test_fit_and_auto_k_prepare_a_table_alike(seed):
     rows = mixed_units(seed)
     counted = api.count_and_cluster(dataset(rows), CountSettings(), FitSettings()).model
-    fields = [preparation_fields(m.preparation) for m in (counted, fit(rows, counted.k).model)]
-    assert fields[0]["steps"]
-    np.testing.assert_equal(*fields)
+    fields = [to_json(m.preparation.stored()) for m in (counted, fit(rows, counted.k).model)]
+    assert b'"log"' in fields[0]
+    assert fields[0] == fields[1]
 
 
 def test_long_tails_are_transformed_and_nothing_else():
@@ -128,7 +128,7 @@ def test_differences_of_rounding_size_are_no_variation():
 
 def test_row_scaling_is_its_formula_and_a_flat_row_is_missing():
     rows = np.array([[1, 2, 6.0], [0.3, 0.1 + 0.2, 0.3], [4, np.nan, 8], [0, 0, 0]])
-    standard, unit = scale_rows(rows, "standard"), scale_rows(rows, "unit")
+    standard, unit = (RowScale((), how).apply(rows) for how in ("standard", "unit"))
     assert_allclose(standard[0], np.array([-2, -1, 3]) / np.sqrt(14 / 2))
     assert_allclose(standard[2], [-(0.5**0.5), np.nan, 0.5**0.5])
     assert_allclose(unit[0], rows[0] / np.sqrt(41))
@@ -137,12 +137,14 @@ def test_row_scaling_is_its_formula_and_a_flat_row_is_missing():
 
 def test_places_are_as_far_apart_as_their_chord():
     degrees = np.array([[0, 179.0], [0, -179], [90, 0], [-33.9, 151.2]])
-    points = on_sphere(degrees)
+    points = Place((0, 1)).apply(degrees)
     assert np.linalg.norm(points[0] - points[1]) == pytest.approx(2 * np.sin(np.radians(1)))
     assert np.linalg.norm(points[0] - points[2]) == pytest.approx(np.sqrt(2))
-    assert_allclose(in_degrees(points), degrees, atol=1e-12)
+    assert_allclose(Place((0, 1)).undo(points), degrees, atol=1e-12)
 
 
 def test_rare_levels_are_pooled_unless_there_is_only_one():
-    assert Category.of({"b": 500, "a": 495, "c": 3, "d": 2}) == Category(("a", "b"), ("c", "d"))
-    assert Category.of({"b": 500, "a": 495, "c": 3}).names == ("a", "b", "c")
+    assert Category.of(0, {"b": 500, "a": 495, "c": 3, "d": 2}) == Category(
+        (0,), ("a", "b"), ("c", "d")
+    )
+    assert Category.of(0, {"b": 500, "a": 495, "c": 3}).names == ("a", "b", "c")

@@ -1,13 +1,21 @@
 """A category as one indicator for each level."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.data.levels import level_number
+from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.data.levels import LevelWeights, level_number
+from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.events import Choice
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.limits import MAX_COLUMNS
+from fcm_cli.core.prepare.steps.step import Step, stored_column
+from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.settings import PrepareSettings
 
 OTHER = "(other)"
 
@@ -17,18 +25,39 @@ MOST_LEVELS = 50
 
 
 @dataclass(frozen=True)
-class Category:
+class Category(Step):
+    """Its raw cells are the numbers of levels, and its centers are their shares."""
+
+    name = "category"
+    in_place = has_inverse = False
+    unfamiliar_cell = "a level that training never saw, read as a missing cell"
+
     levels: tuple[str, ...]
     rare: tuple[str, ...] = ()  # these share one more indicator
 
     @classmethod
-    def of(cls, weights: Mapping[str, float]) -> "Category":
+    def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> list[Self]:
+        """One for each feature that was read as levels."""
+        dataset = survey.dataset
+        categories = [index for index in dataset.categories if index in free]
+        if not categories:
+            return []
+        levels = survey.once(level_weights)
+        steps = [cls.of(index, levels.by_text(dataset.columns[index])) for index in categories]
+        if len(dataset.columns) + sum(len(step.names) - 1 for step in steps) > MAX_COLUMNS:
+            problem = f"With one for each level, there are over {MAX_COLUMNS:,} columns, the limit."
+            raise FcmError(problem, "Choose fewer `columns`.")
+        return steps
+
+    @classmethod
+    def of(cls, column: int, weights: Mapping[str, float]) -> Self:
+        """From the weight of each level. The rare ones are pooled."""
         ranked = sorted(weights, key=lambda level: (-weights[level], level))
         least = min(RARE_SHARE * sum(weights.values()), weights[ranked[0]] / 10)
         common = [level for level in ranked[:MOST_LEVELS] if weights[level] >= least]
         if len(ranked) == len(common) + 1:
             common = ranked  # one level alone keeps its name
-        return cls(tuple(sorted(common)), tuple(sorted(ranked[len(common) :])))
+        return cls((column,), tuple(sorted(common)), tuple(sorted(ranked[len(common) :])))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -41,13 +70,49 @@ class Category:
         places = np.minimum(np.searchsorted(known, numbers), len(known) - 1)
         return np.where(known[places] == numbers, indicators[places], -1)
 
-    def write_indicators(self, numbers: Floats, out: Floats) -> None:
-        indicator = self.indicator_of(numbers)
-        np.equal(indicator[:, None], np.arange(out.shape[1]), out=out, casting="unsafe")
-        out[indicator < 0] = np.nan
+    def apply(self, values: Floats) -> Floats:
+        """A row without a known level lacks every indicator."""
+        indicator = self.indicator_of(values[:, 0])
+        indicators: Floats = (np.arange(len(self.names))[:, None] == indicator).T.astype(float)
+        indicators[indicator < 0] = np.nan
+        return indicators
+
+    def unfamiliar(self, values: Floats) -> Bools:
+        """Levels that training never saw."""
+        return (self.indicator_of(values) < 0) & ~np.isnan(values)
+
+    def new_columns(self, names: Sequence[str]) -> list[str]:
+        """Such as `plan=basic`."""
+        return [f"{names[self.columns[0]]}={level}" for level in self.names]
+
+    def scale_variance(self, variance: float) -> float:
+        """That of equally common levels. By its own, a rare level would put its rows far out."""
+        return 1 - 1 / max(len(self.names), 2)
+
+    @classmethod
+    def announcements(cls, steps: Sequence[Self], names: Sequence[str]) -> list[Choice]:
+        """Each category's number of levels."""
+        texts = [
+            f"{names[step.columns[0]]} ({len(step.levels)}"
+            + (f", and {len(step.rare):,} rare ones pooled)" if step.rare else ")")
+            for step in steps
+        ]
+        return [Choice("levels", listed(texts), "columns")]
+
+    @classmethod
+    def parse(cls, fields: Fields, places: Mapping[str, int]) -> Self:
+        """With its levels, and the rare ones."""
+        return cls((stored_column(fields, places),), fields.names("levels"), fields.texts("rare"))
 
     @cached_property
     def _lookup(self) -> tuple[Floats, Ints]:
         numbers = np.array([level_number(level) for level in (*self.levels, *self.rare)])
         order = np.argsort(numbers)
         return numbers[order], np.minimum(order, len(self.levels))
+
+
+def level_weights(survey: Survey) -> LevelWeights:
+    """The weight of every level of every category, among all rows."""
+    dataset = survey.dataset
+    by_name = {dataset.columns[index]: index for index in dataset.categories}
+    return dataset.rows.reduce(partial(LevelWeights.of, by_name))

@@ -1,33 +1,74 @@
 """Scaling each row by itself, so that its shape counts and not its level."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, squared_norms
+from fcm_cli.core.errors import SettingsError
+from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import ROUNDING
+from fcm_cli.core.prepare.steps.step import Step
+from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.settings import ROW_SCALES, PrepareSettings
 
 # Set by hand, so that Iris and the satellite image get no hint, and expression levels do.
 MANY_COLUMNS = 4
 LEVEL_SHARE = 0.6
 
 
-def scale_rows(values: Floats, how: str) -> Floats:
-    """`standard` is that of Mfuzz (Futschik and Carlisle 2005). A flat row becomes missing."""
-    seen = ~np.isnan(values)
-    counts, filled = seen.sum(axis=1, keepdims=True), np.nan_to_num(values)
-    sizes = np.abs(filled).max(axis=1, keepdims=True)
-    if how == "standard":
-        filled = seen * (filled - filled.sum(axis=1, keepdims=True) / np.maximum(counts, 1))
-        lengths = np.sqrt(squared_norms(filled)[:, None] / np.maximum(counts - 1, 1))
-    else:  # a row with missing cells gets the length that it would have had with them
-        lengths = np.sqrt(squared_norms(filled)[:, None] * values.shape[1] / np.maximum(counts, 1))
-    usable = seen & (lengths > ROUNDING * sizes)
-    scaled: Floats = np.divide(filled, lengths, out=np.full_like(filled, np.nan), where=usable)
-    return scaled
+@dataclass(frozen=True)
+class RowScale(Step):
+    """It has no columns of its own, and works on all that are changed in place."""
+
+    name = "row_scale"
+    has_inverse = False
+
+    how: str  # "standard" or "unit"
+
+    @classmethod
+    def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> list[Self]:
+        """Only where it is asked for."""
+        if settings.row_scale == "none":
+            return []
+        if len(free) < 2:
+            raise SettingsError("", "`row_scale` needs at least two numeric columns.")
+        return [cls((), settings.row_scale)]
+
+    def apply(self, values: Floats) -> Floats:
+        """`standard` is that of Mfuzz (Futschik and Carlisle 2005). A flat row becomes missing."""
+        seen = ~np.isnan(values)
+        counts, filled = seen.sum(axis=1, keepdims=True), np.nan_to_num(values)
+        sizes = np.abs(filled).max(axis=1, keepdims=True)
+        if self.how == "standard":
+            filled = seen * (filled - filled.sum(axis=1, keepdims=True) / np.maximum(counts, 1))
+            lengths = np.sqrt(squared_norms(filled)[:, None] / np.maximum(counts - 1, 1))
+        else:  # a row with missing cells gets the length that it would have had with them
+            lengths = np.sqrt(
+                squared_norms(filled)[:, None] * values.shape[1] / np.maximum(counts, 1)
+            )
+        usable = seen & (lengths > ROUNDING * sizes)
+        scaled: Floats = np.divide(filled, lengths, out=np.full_like(filled, np.nan), where=usable)
+        return scaled
+
+    def stored(self, names: Sequence[str]) -> dict[str, object]:
+        """Without a column."""
+        return {"step": self.name, "name": self.how}
+
+    @classmethod
+    def parse(cls, fields: Fields, places: Mapping[str, int]) -> Self:
+        """With its kind."""
+        return cls((), fields.choice("name", ROW_SCALES[1:]))
 
 
-def differ_mostly_in_level(values: Floats) -> bool:
-    """Do the rows' own means hold most of the variance of these alike columns?"""
-    whole = values[~np.isnan(values).any(axis=1)]
+def hint_at_row_scale(alike: Floats, listen: Listener) -> None:
+    """Point to this step where the rows' own means hold most of the variance of `alike` columns."""
+    whole = alike[~np.isnan(alike).any(axis=1)]
     if whole.shape[1] < MANY_COLUMNS or len(whole) < 2:
-        return False
-    return bool(whole.mean(axis=1).var() > LEVEL_SHARE * whole.var(axis=0).mean())
+        return
+    if whole.mean(axis=1).var() > LEVEL_SHARE * whole.var(axis=0).mean():
+        text = "rows differ mostly in their overall level; scale each to cluster their shapes"
+        listen(Choice("hint", text, "row_scale=standard"))

@@ -1,14 +1,26 @@
 """Between the encoded columns and the space in which distances are measured."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.errors import FcmError, counted, listed
+from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.limits import MIN_MAGNITUDE
+from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.settings import SCALES
 from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.core.stats.quantiles import bulk, present
+from fcm_cli.core.stats.valleys import runs_between_breaks
+
+# Tuned on the 23 labelled tables and the 12 search sets.
+CLEAR_PARTING = 2.5  # breaks count if the deviation is this many times that of any run between them
 
 
 @dataclass(frozen=True)
@@ -18,6 +30,34 @@ class Scaling:
     name: str
     offset: Floats  # (d,)
     spread: Floats  # (d,), 0 for a constant column, which the scaled space leaves out
+
+    @classmethod
+    def choose(
+        cls, encoded: Dataset, encoding: Encoding, asked: str, one_unit: bool, listen: Listener
+    ) -> "Scaling":
+        """Columns in `one_unit` keep their scale, and any others each weigh the same."""
+        if asked == "auto" and one_unit:
+            listen(Choice("scale", "none, as the columns are alike", "scale"))
+            return cls.of(encoded, "none")
+        if asked not in ("auto", "standard"):
+            return cls.of(encoded, asked)
+        spreads = _deviations_by_feature(encoded, encoding)
+        if asked == "auto":
+            text = "standard, so that each column weighs the same"
+            if parted := _fit_to_columns(spreads, encoded, encoding):
+                text += f"; {listed(parted)} by the spread between gaps"
+            listen(Choice("scale", text, "scale"))
+        return cls.by(encoded, "standard", spreads)
+
+    @classmethod
+    def parse(cls, fields: Fields, n_columns: int) -> Self:
+        """From a model file."""
+        spread = fields.array("spread", n_columns, low=0)
+        if not spread.any() or np.any((spread > 0) & (spread < MIN_MAGNITUDE)):
+            raise fields.damaged(
+                f"'scaling.spread' must be at least {MIN_MAGNITUDE:g} for some column"
+            )
+        return cls(fields.choice("name", SCALES[1:]), fields.array("offset", n_columns), spread)
 
     @classmethod
     def of(cls, dataset: Dataset, name: str) -> "Scaling":
@@ -61,3 +101,39 @@ class Scaling:
 
     def block(self, points: Points) -> Block:
         return Block.of(self.points(points))
+
+
+def share_a_unit(survey: Survey, encoding: Encoding) -> bool:
+    """Are all the encoded columns in one unit?"""
+    if encoding.expansions:
+        return len(encoding.expansions) == 1 and not encoding.measures and not encoding.categories
+    if encoding.row_scale != "none":
+        return True
+    some_are_transformed = 0 < len(encoding.transforms) < survey.dataset.statistics.varies.sum()
+    return survey.are_alike(encoding.measures) and not some_are_transformed
+
+
+def _deviations_by_feature(encoded: Dataset, encoding: Encoding) -> Floats:
+    """The columns that one feature has become share a deviation."""
+    spreads = encoded.statistics.deviation
+    for step, outputs in encoding.expansions:
+        spreads[outputs] = np.sqrt(step.scale_variance(float(np.sum(spreads[outputs] ** 2))))
+    return spreads
+
+
+def _fit_to_columns(spreads: Floats, encoded: Dataset, encoding: Encoding) -> list[str]:
+    """Mend `spreads` where a deviation misleads, and name the columns that breaks part."""
+    statistics, sample, parted = encoded.statistics, encoded.resample(), []
+    ends = bulk(sample)
+    for index in np.flatnonzero(statistics.varies[: len(encoding.measures)]):
+        values = present(sample[:, index])
+        low, high = ends[:, index]
+        if low == high or len(np.unique(values)) <= 2:
+            # A flag is scaled as a category is.
+            spreads[index] = (statistics.high[index] - statistics.low[index]) / 2
+            continue
+        widest = runs_between_breaks(values)[1].max()
+        if CLEAR_PARTING * widest < values.std():
+            spreads[index] = widest
+            parted.append(encoded.columns[index])
+    return parted

@@ -1,11 +1,23 @@
 """Transforms that pull in a long tail, and telling which columns need one."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.data.names import expand_names
+from fcm_cli.core.data.sampling import evenly_spaced
+from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.events import Choice
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.limits import MAX_STORED, MIN_MAGNITUDE
+from fcm_cli.core.prepare.steps.step import Step, stored_column
+from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.settings import PrepareSettings
+from fcm_cli.core.stats.quantiles import present
 from fcm_cli.core.stats.valleys import runs_between_breaks
 
 # Tuned on the 23 labelled tables, and on the wholesale, RFM, oslo and flow tables.
@@ -15,63 +27,158 @@ LONGER_TAIL = 2
 LEAST_GAIN = 0.1  # in log-likelihood, for each row
 TRIMMED = 0.005  # of the rows at each end, so that wild cells have no say
 LOW_SHARE = 0.1  # the quantile of the positive values that is added where there are zeros
+MOST_JUDGED = 100  # of many alike columns, so many decide whether all are transformed
 
 
 @dataclass(frozen=True)
-class Log:
+class Transform(Step):
+    """A rising function of one column, which pulls in its long tail."""
+
+    suits: ClassVar[str]
+
+    @classmethod
+    def choose(
+        cls, survey: Survey, settings: PrepareSettings, free: list[int]
+    ) -> list["Transform"]:
+        """For the columns that are asked to have one, and for those that need one."""
+        asked, steps = asked_transforms(survey, settings), []
+        for index in free:
+            if asked[index] == "log":
+                lowest = survey.dataset.statistics.low[index]
+                steps.append(transform_for(index, survey.values(index), lowest))
+        if automatic := {index for index in free if asked[index] == "auto"}:
+            needed = survey.once(_needed, tuple(free))
+            steps += [step for step in needed if step.columns[0] in automatic]
+        return sorted(steps, key=lambda step: step.columns)
+
+    @abstractmethod
+    def log_slopes(self, values: Floats) -> Floats:
+        """ln of the derivative, at each value."""
+
+    @abstractmethod
+    def formula(self, name: str) -> str:
+        """The transform of the column `name`, as it is written in a rule."""
+
+    @classmethod
+    def announcements(cls, steps: Sequence[Self], names: Sequence[str]) -> list[Choice]:
+        """One line for all the columns."""
+        columns = listed([names[step.columns[0]] for step in steps])
+        return [Choice(cls.name, f"{columns}, for their {cls.suits}", "transform")]
+
+
+@dataclass(frozen=True)
+class Log(Transform):
     """ln(x + shift)."""
 
-    name: ClassVar[str] = "log"
+    name = "log"
+    suits = "long tails"
+    unfamiliar_cell = "a value that its logarithm cannot take, read as the lowest in training"
+
     shift: float
     lowest: float  # in training; it stands in for a value that has no logarithm
 
-    def cannot_take(self, values: Floats) -> Bools:
+    def unfamiliar(self, values: Floats) -> Bools:
+        """The values that have no logarithm."""
         return values + self.shift <= 0
 
     def apply(self, values: Floats) -> Floats:
-        return np.log(np.where(self.cannot_take(values), self.lowest, values) + self.shift)
+        """ln(x + shift)."""
+        return np.log(np.where(self.unfamiliar(values), self.lowest, values) + self.shift)
 
-    def undo(self, logs: Floats) -> Floats:
-        return np.exp(logs) - self.shift
+    def undo(self, encoded: Floats) -> Floats:
+        """exp(y) − shift."""
+        return np.exp(encoded) - self.shift
 
     def log_slopes(self, values: Floats) -> Floats:
+        """−ln(x + shift)."""
         return -self.apply(values)
+
+    def formula(self, name: str) -> str:
+        """Such as `ln(price + 2)`."""
+        return f"ln({name} + {self.shift:.4g})" if self.shift else f"ln({name})"
+
+    @classmethod
+    def parse(cls, fields: Fields, places: Mapping[str, int]) -> Self:
+        """With a lowest value that has a logarithm."""
+        shift = fields.number("shift", 0, MAX_STORED)
+        lowest = fields.number("lowest", 0 if shift else np.finfo(float).tiny, MAX_STORED)
+        return cls((stored_column(fields, places),), shift, lowest)
 
 
 @dataclass(frozen=True)
-class Asinh:
+class Asinh(Transform):
     """asinh(x / width): a line near 0 and a logarithm far from it (Johnson 1949)."""
 
-    name: ClassVar[str] = "asinh"
+    name = "asinh"
+    suits = "long tails and negative values"
+
     width: float
 
-    def cannot_take(self, values: Floats) -> Bools:
-        return np.zeros(values.shape, bool)
-
     def apply(self, values: Floats) -> Floats:
+        """asinh(x / width)."""
         return np.arcsinh(values / self.width)
 
-    def undo(self, transformed: Floats) -> Floats:
-        return np.sinh(transformed) * self.width
+    def undo(self, encoded: Floats) -> Floats:
+        """sinh(y) · width."""
+        return np.sinh(encoded) * self.width
 
     def log_slopes(self, values: Floats) -> Floats:
+        """−ln √(x² + width²)."""
         return -np.log(np.hypot(values, self.width))
 
+    def formula(self, name: str) -> str:
+        """Such as `asinh(profit / 40)`."""
+        return f"asinh({name} / {self.width:.4g})"
 
-Transform = Log | Asinh
+    @classmethod
+    def parse(cls, fields: Fields, places: Mapping[str, int]) -> Self:
+        """With its width."""
+        width = fields.number("width", MIN_MAGNITUDE**2, MAX_STORED)
+        return cls((stored_column(fields, places),), width)
 
 
-def transform_for(values: Floats, lowest: float) -> Transform:
+def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str]:
+    """What the settings ask of each numeric column: "auto", "none" or "log"."""
+    dataset, asked = survey.dataset, dict(settings.transform)
+    is_automatic = settings.scale == "auto" and settings.row_scale == "none"
+    general = asked.pop("", "auto" if is_automatic else "none")
+    numbers = (index for index in range(len(dataset.columns)) if index not in dataset.categories)
+    kinds = dict.fromkeys(numbers, general)
+    for names, kind in asked.items():
+        for name in expand_names([names], dataset.columns, "The list of features"):
+            if (index := dataset.columns.index(name)) in kinds:
+                kinds[index] = kind
+            elif kind == "log":
+                raise FcmError(f"Column '{name}' is a category, and has no logarithm.")
+    return kinds
+
+
+def _needed(survey: Survey, columns: tuple[int, ...]) -> list[Transform]:
+    """Alike columns all get the same transform, or none."""
+    lowest, varies = survey.dataset.statistics.low, survey.dataset.statistics.varies
+    varying = [index for index in columns if varies[index]]
+    if varying and survey.are_alike(columns):
+        judged = evenly_spaced(varying, MOST_JUDGED)
+        values = present(survey.sample[:, judged].ravel())
+        shared = transform_for(varying[0], values, lowest[varying].min())
+        gain = np.median([likelihood_gain(survey.values(index), shared) for index in judged])
+        return [replace(shared, columns=(index,)) for index in varying if gain > LEAST_GAIN]
+    steps = (transform_for(index, survey.values(index), lowest[index]) for index in varying)
+    return [s for s in steps if likelihood_gain(survey.values(s.columns[0]), s) > LEAST_GAIN]
+
+
+def transform_for(column: int, values: Floats, lowest: float) -> Transform:
     """For a sample of values whose `lowest` among all rows is known. It follows their unit."""
     if lowest > 0:
-        return Log(0.0, lowest)
+        return Log((column,), 0.0, lowest)
     sizes = np.abs(values[values != 0])
     small = float(np.quantile(sizes, LOW_SHARE)) if len(sizes) else 1.0
     if lowest == 0:
-        return Log(small, lowest)
+        return Log((column,), small, lowest)
     # Negative values are the scatter around 0, which should stay on the straight part.
     negatives = -values[values < 0]
-    return Asinh(max(small, float(np.quantile(negatives, 1 - LOW_SHARE)) if len(negatives) else 0))
+    scatter = float(np.quantile(negatives, 1 - LOW_SHARE)) if len(negatives) else 0
+    return Asinh((column,), max(small, scatter))
 
 
 def likelihood_gain(values: Floats, transform: Transform) -> float:

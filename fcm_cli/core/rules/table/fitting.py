@@ -9,13 +9,13 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.events import Listener, ignore
-from fcm_cli.core.prepare.columns import even_sample
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.prepare.preparation import Codes, without_codes
+from fcm_cli.core.prepare.steps.codes import Codes
+from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.rules.learning import learn
 from fcm_cli.core.rules.model import Rules
-from fcm_cli.core.rules.table.choose import choose_design
 from fcm_cli.core.rules.table.classes import Calibration
+from fcm_cli.core.rules.table.design import choose_design
 from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.core.rules.table.scores import ScoreTable, score_table
 from fcm_cli.core.rules.table.training_rows import TrainingRows
@@ -61,7 +61,7 @@ def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesF
         for stage, outputs in learned.held_out.items():
             decoders[stage] = replace(targets, calibration=Calibration.of(outputs, truth, weights))
 
-    quintiles = np.quantile(even_sample(dataset)[:, :-t], [0.2, 0.4, 0.6, 0.8], axis=0)
+    quintiles = np.quantile(dataset.resample()[:, :-t], [0.2, 0.4, 0.6, 0.8], axis=0)
     stages = {}
     for stage, rules in learned.stages.items():
         sums = dataset.rows.reduce(partial(_sums_by_rule, rules, targets.encoding))
@@ -81,9 +81,9 @@ def scores_on(
 ) -> ScoreTable | None:
     """On raw rows of the inputs and then the targets. None if no row can be scored."""
     targets, parts = result.predictor.targets, []
-    as_typed = replace(targets.encoding, transforms={})
+    as_typed = targets.encoding.without(Transform)
     for points in blocks:
-        inputs, truth = np.hsplit(without_codes(codes, points.values), [-len(as_typed.columns)])
+        inputs, truth = np.hsplit(codes.apply(points.values), [-len(as_typed.columns)])
         made = [each.predict(inputs, missing) for each in result.stages.values()]
         kept = made[0].made & placeable(truth, "drop") & (points.weights > 0)
         columns = [points.weights, np.nan_to_num(as_typed.encode(truth))]

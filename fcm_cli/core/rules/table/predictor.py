@@ -6,7 +6,6 @@ import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import placeable
-from fcm_cli.core.prepare.preparation import without_codes
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.table.variables import Inputs, Targets
 
@@ -30,7 +29,7 @@ class Predictor:
 
     def predict(self, raw: Floats, missing: str = "partial") -> Predictions:
         inputs, imputer = self.inputs.encode(raw), self.inputs.imputer
-        made = placeable(without_codes(self.inputs.codes, raw), missing if imputer else "drop")
+        made = placeable(self.inputs.codes.apply(raw), missing if imputer else "drop")
         inputs = (
             imputer.fill(inputs) if imputer else np.where(made[:, None], inputs, self.rules.low)
         )

@@ -10,21 +10,26 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.errors import FcmError, Message, counted
 from fcm_cli.core.events import Caution, Choice, Listener
-from fcm_cli.core.prepare.choose_cleaning import find_codes, find_fences
-from fcm_cli.core.prepare.choose_encoding import natural_encoding
-from fcm_cli.core.prepare.columns import even_sample
-from fcm_cli.core.prepare.preparation import Codes, without_codes
+from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.wild import Fences
+from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.settings import PrepareSettings
 
 LEAST_ROWS = 6  # two for each fold
 
 
 @dataclass(frozen=True)
 class TrainingRows:
-    raw: Dataset  # every row has its targets, and every column varies
+    """Every row has its targets, and every column varies."""
+
+    survey: Survey
     n_targets: int
     codes: Codes
-    na: tuple[str, ...] | None
+
+    @property
+    def raw(self) -> Dataset:
+        """The rows themselves."""
+        return self.survey.dataset
 
 
 def training_rows(
@@ -35,7 +40,8 @@ def training_rows(
     listen: Listener,
     weighted: bool = False,
 ) -> TrainingRows:
-    codes = {} if na is not None else find_codes(raw, even_sample(raw), missing, listen)
+    """Leave out the rows and columns that rules cannot learn from, and say so."""
+    codes = Codes.choose(Survey(raw), PrepareSettings(missing=missing, na=na), listen)
     with_targets, usable = raw.rows.reduce(partial(_count, codes, n_targets, missing))
     n_rows = max(raw.n_table_rows, raw.statistics.n_rows)
     lacks = {
@@ -51,8 +57,9 @@ def training_rows(
             f"Rules need at least {LEAST_ROWS} rows, to be validated; {found} can be used.",
             "Check `columns` and `target`.",
         )
-    raw = raw.changed(partial(_usable, codes, n_targets, missing))
-    raw = _without_wild_targets(raw, n_targets, listen)
+    survey = Survey(raw.changed(partial(_usable, codes, n_targets, missing)))
+    survey = _without_wild_targets(survey, n_targets, listen)
+    raw = survey.dataset
 
     varying = np.flatnonzero(raw.statistics.varies).tolist()
     constant = [name for index, name in enumerate(raw.columns) if index not in varying]
@@ -65,26 +72,24 @@ def training_rows(
         listen(Choice("skipped", f"{', '.join(constant)} (constant)", "columns"))
         categories = tuple(at for at, index in enumerate(varying) if index in raw.categories)
         raw = raw.changed(partial(_columns, varying), [raw.columns[index] for index in varying])
-        raw = replace(raw, categories=categories)
-    codes = {at: codes[index] for at, index in enumerate(varying) if index in codes}
-    return TrainingRows(raw, n_targets, codes, na)
+        survey = Survey(replace(raw, categories=categories))
+    return TrainingRows(survey, n_targets, codes.of_columns(varying))
 
 
-def _without_wild_targets(raw: Dataset, n_targets: int, listen: Listener) -> Dataset:
+def _without_wild_targets(survey: Survey, n_targets: int, listen: Listener) -> Survey:
     """One mistyped target would outweigh all other rows in least squares."""
-    sample = even_sample(raw)
-    fences = find_fences(raw, sample, *natural_encoding(raw, sample))
-    fences.low[:-n_targets], fences.high[:-n_targets] = -np.inf, np.inf
-    if not fences.outside(np.array([raw.statistics.low, raw.statistics.high])).any():
-        return raw
-    tame = raw.changed(partial(_inside, fences))
+    raw, targets = survey.dataset, slice(-n_targets, None)
+    fences = survey.once(Fences.choose)[targets]
+    if not fences.outside(survey.extremes[:, targets]).any():
+        return survey
+    tame = raw.changed(partial(_inside, fences, targets))
     wild = counted(raw.statistics.n_rows - tame.statistics.n_rows, "row")
     listen(Caution(Message(f"Left out {wild} with a target far from all others.")))
-    return tame
+    return Survey(tame)
 
 
-def _inside(fences: Fences, points: Points) -> Points:
-    return points[~fences.outside(points.values)]
+def _inside(fences: Fences, targets: slice, points: Points) -> Points:
+    return points[~fences.outside(points.values[:, targets])]
 
 
 def _presence(values: Floats, n_targets: int, missing: str) -> tuple[Bools, Bools]:
@@ -93,12 +98,12 @@ def _presence(values: Floats, n_targets: int, missing: str) -> tuple[Bools, Bool
 
 
 def _count(codes: Codes, n_targets: int, missing: str, points: Points) -> Ints:
-    counts: Ints = np.sum(_presence(without_codes(codes, points.values), n_targets, missing), 1)
+    counts: Ints = np.sum(_presence(codes.apply(points.values), n_targets, missing), 1)
     return counts
 
 
 def _usable(codes: Codes, n_targets: int, missing: str, points: Points) -> Points:
-    points = points.with_values(without_codes(codes, points.values))
+    points = points.with_values(codes.apply(points.values))
     return points[_presence(points.values, n_targets, missing)[1]]
 
 

@@ -1,12 +1,12 @@
 """The way from a table's columns to the inputs of the rules, and back from their outputs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.prepare.preparation import Codes, without_codes
+from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.rules.model import MARGIN
 from fcm_cli.core.rules.table.classes import Calibration
@@ -17,8 +17,7 @@ from fcm_cli.core.rules.table.imputer import Imputer
 class Inputs:
     encoding: Encoding
     kept: Bools  # of the encoded columns; a category's commonest level is implied by its others
-    codes: Codes = field(default_factory=dict)
-    na: tuple[str, ...] | None = None
+    codes: Codes
     fences: Fences | None = None
     imputer: Imputer | None = None  # version 1 has none, and does not predict a row with a gap
 
@@ -29,14 +28,14 @@ class Inputs:
 
     def encode(self, raw: Floats) -> Floats:
         """With NaN for a missing or wild cell, and for a level that training never saw."""
-        raw = without_codes(self.codes, raw)
+        raw = self.codes.apply(raw)
         if self.fences:
             raw = np.where(self.fences.crossed_by(raw), np.nan, raw)
         return self.encoding.encode(raw)[:, self.kept]
 
     def strange(self, raw: Floats) -> Bools:
         """The rows with a wild cell, an unseen level or a value that has no logarithm."""
-        raw = without_codes(self.codes, raw)
+        raw = self.codes.apply(raw)
         wild = self.fences.outside(raw) if self.fences else False
         return np.asarray(self.encoding.unfamiliar(raw).any(axis=1) | wild)
 

@@ -7,24 +7,22 @@ from itertools import product
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.limits import MAX_CLASSES, MAX_RULE_TERMS
-from fcm_cli.core.prepare.choose_cleaning import find_fences
-from fcm_cli.core.prepare.choose_encoding import announce, natural_encoding
-from fcm_cli.core.prepare.columns import even_sample
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.categories import Category
+from fcm_cli.core.prepare.steps.places import Place
+from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.rules.learning import FIRST_LOOK_ROWS, first_look
 from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.training_rows import TrainingRows
 from fcm_cli.core.rules.table.variables import Inputs, Targets
 from fcm_cli.core.rules.validation import simplest_good
-from fcm_cli.core.settings import RuleSettings
+from fcm_cli.core.settings import PrepareSettings, RuleSettings
 from fcm_cli.core.stats.columns import ColumnStatistics
 
 
@@ -47,27 +45,25 @@ class Design:
 
 def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Design:
     """A change from the plain design is kept if a first look shows that it predicts better."""
-    raw, sample = rows.raw, even_sample(rows.raw)
-    natural, alike = natural_encoding(raw, sample)
-    n_inputs, statistics = len(raw.columns) - rows.n_targets, raw.statistics
-    inputs, targets = _part(natural, 0, n_inputs), _part(natural, n_inputs, len(raw.columns))
+    raw, n_inputs = rows.raw, len(rows.raw.columns) - rows.n_targets
+    # Latitude and longitude stay as they are, to be read in a rule.
+    natural = Encoding.choose(rows.survey, PrepareSettings()).without(Place)
+    inputs, targets = natural[:n_inputs], natural[n_inputs:]
     if targets.categories:
-        targets = replace(targets, categories={0: _classes(targets)})
-    ends = np.array([statistics.low, statistics.high])
+        targets = Encoding(targets.columns, (_classes(targets),))
+    ends, fences = rows.survey.extremes, rows.survey.once(Fences.choose)[:n_inputs]
     seen = ends[:, n_inputs:]
-    fences = find_fences(raw, sample, natural, alike)
-    fences = Fences(fences.low[:n_inputs], fences.high[:n_inputs])
     if (wild := fences.crossed_by(ends[:, :n_inputs]).any(axis=0)).any():
         names = listed([raw.columns[index] for index in np.flatnonzero(wild)])
         listen(Choice("wild", f"cells far from all others in {names} count as missing", "exclude"))
     best = Design(
-        _inputs(rows, replace(inputs, transforms={}), fences, sample),
-        Targets(replace(targets, transforms={}), None if targets.categories else seen),
+        _inputs(rows, inputs.without(Transform), fences),
+        Targets(targets.without(Transform), None if targets.categories else seen),
         settings,
     )
 
     logged = settings.transform == "auto"
-    other_inputs = [_inputs(rows, inputs, fences, sample)] if logged and inputs.transforms else []
+    other_inputs = [_inputs(rows, inputs, fences)] if logged and inputs.transforms else []
     logged = logged and not settings.readable
     other_targets = [Targets(targets, seen)] if logged and targets.transforms else []
     few = raw.draw(FIRST_LOOK_ROWS)
@@ -76,21 +72,11 @@ def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) 
     pairs = product([best.inputs, *other_inputs], [best.targets, *other_targets])
     best = _chosen([Design(*pair, best.settings) for pair in pairs], few)
 
-    transforms = {n_inputs + at: each for at, each in best.targets.encoding.transforms.items()}
-    transforms |= best.inputs.encoding.transforms
-    announce(Encoding(raw.columns, transforms, inputs.categories), listen)
+    best.targets.encoding.without(Category).announce(listen)
+    best.inputs.encoding.announce(listen)
     if best.settings.init != settings.init:
         listen(Choice("start", "the leaves of a tree, by validation", "init"))
     return best
-
-
-def _part(encoding: Encoding, start: int, end: int) -> Encoding:
-    """Of some columns. Latitude and longitude stay as they are, to be read in a rule."""
-    return Encoding(
-        encoding.columns[start:end],
-        {at - start: each for at, each in encoding.transforms.items() if start <= at < end},
-        {at - start: each for at, each in encoding.categories.items() if start <= at < end},
-    )
 
 
 def _classes(targets: Encoding) -> Category:
@@ -102,21 +88,21 @@ def _classes(targets: Encoding) -> Category:
     if len(levels) > MAX_CLASSES:
         problem = f"The target '{name}' has {len(levels):,} classes; the limit is {MAX_CLASSES}."
         raise FcmError(problem, "Group the rare ones, or check `target`.")
-    return Category(tuple(levels))
+    return Category((index,), tuple(levels))
 
 
-def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences, sample: Floats) -> Inputs:
+def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences) -> Inputs:
     if len(encoding.groups) - len(encoding.categories) >= MAX_RULE_TERMS // 10:
         problem = f"Rules take under {MAX_RULE_TERMS // 10} inputs, with one for each level."
         raise FcmError(problem, "Choose some with `columns`.")
-    codes = {at: each for at, each in rows.codes.items() if at < len(encoding.columns)}
-    inputs = Inputs(encoding, np.ones(len(encoding.groups), bool), codes, rows.na, fences)
+    codes = rows.codes.of_columns(range(len(encoding.columns)))
+    inputs = Inputs(encoding, np.ones(len(encoding.groups), bool), codes, fences)
     statistics = rows.raw.rows.reduce(partial(_statistics, inputs))
     kept = statistics.varies.copy()
     for columns in map(encoding.level_columns, encoding.categories):
         kept[columns[statistics.mean[columns].argmax()]] = False
     inputs = replace(inputs, kept=kept)
-    encoded = inputs.encode(sample[:, : len(encoding.columns)])
+    encoded = inputs.encode(rows.survey.sample[:, : len(encoding.columns)])
     imputer = Imputer.of(encoded, rows.raw.rows.reduce(partial(_statistics, inputs)))
     return replace(inputs, imputer=imputer)
 

@@ -1,0 +1,69 @@
+"""What a step that encodes features must supply."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, ClassVar, Self
+
+from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.events import Choice
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.settings import PrepareSettings
+
+
+@dataclass(frozen=True)
+class Step(ABC):
+    """A step either changes its columns in place, or replaces them by `new_columns`."""
+
+    name: ClassVar[str]  # in a model file
+    in_place: ClassVar[bool] = True
+    has_inverse: ClassVar[bool] = True
+    unfamiliar_cell: ClassVar[str] = ""  # says what `unfamiliar` finds, and how it is read
+
+    columns: tuple[int, ...]  # of the raw rows
+
+    @classmethod
+    @abstractmethod
+    def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> Sequence["Step"]:
+        """The steps of this kind that are asked for, or that the `free` columns call for."""
+
+    @abstractmethod
+    def apply(self, values: Floats) -> Floats:
+        """From the step's columns to its encoded ones."""
+
+    def undo(self, encoded: Floats) -> Floats:
+        """The inverse of `apply`, for a step that has one."""
+        return encoded
+
+    def unfamiliar(self, values: Floats) -> Bools | bool:
+        """The cells that training has not prepared this step for."""
+        return False
+
+    def new_columns(self, names: Sequence[str]) -> list[str]:
+        """The names of the encoded columns, for a step that is not in place."""
+        return []
+
+    def scale_variance(self, variance: float) -> float:
+        """The variance to standardise the new columns by, given the sum of their own."""
+        return variance
+
+    @classmethod
+    def announcements(cls, steps: Sequence[Any], names: Sequence[str]) -> list[Choice]:
+        """What the user is told about all the steps of this kind."""
+        return []
+
+    def stored(self, names: Sequence[str]) -> dict[str, object]:
+        """The step's entry in a model file."""
+        parameters = {key: value for key, value in asdict(self).items() if key != "columns"}
+        return {"step": self.name, "column": names[self.columns[0]], **parameters}
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, fields: Fields, places: Mapping[str, int]) -> Self:
+        """From that entry. `places` has the index of each raw column."""
+
+
+def stored_column(fields: Fields, places: Mapping[str, int], key: str = "column") -> int:
+    """The index of the raw column that an entry names."""
+    return places[fields.choice(key, places)]
