@@ -219,3 +219,32 @@ def test_stored_rules_predict_as_they_did(version, data):
     found = frame(fcm("rules", "predict", FIXTURES / version / "rules.json", data))
     pd.testing.assert_frame_equal(found.loc[: len(expected) - 1, list(expected)], expected)
     assert "THEN" in fcm("rules", "show", FIXTURES / version / "rules.json").stdout
+
+
+def test_true_and_false_are_predicted_as_booleans_the_right_way_round():
+    x = np.random.default_rng(0).uniform(1, 2, 120) * np.resize([-1, -1, 1], 120)
+    pd.DataFrame({"x": x, "paid": x > 0}).to_parquet("train.parquet")
+    fitted("train.parquet", "paid", "-k", 2, "--tune", 0)
+    fcm("rules", "predict", "rules.json", "train.parquet", "-o", "out.parquet")
+    for new in (predicted({"x": x}), pd.read_parquet("out.parquet")):
+        assert new.paid_predicted.dtype == bool
+        assert new.paid_predicted.tolist() == (x > 0).tolist()
+        assert (new["p_paid=true"] > 0.5).tolist() == (x > 0).tolist()
+        assert_allclose(new["p_paid=true"] + new["p_paid=false"], 1, atol=1e-5)
+
+
+def test_classes_under_1_percent_are_neither_dropped_nor_pooled():
+    classes = ["bee", "dog", "ant", "cat"]
+    rows, labels = blobs([[0, 0], [20, 0], [0, 20], [20, 20]], [400, 400, 7, 7])
+    table = pd.DataFrame(rows, columns=["x", "y"]).assign(animal=np.take(classes, labels))
+    fitted(table, "animal", "-k", 4, "--tune", 0)
+    new = predicted(table)
+    assert list(new.filter(like="p_animal=")) == [f"p_animal={each}" for each in sorted(classes)]
+    assert new.animal_predicted.tolist() == table.animal.tolist()
+
+
+def test_a_target_may_have_50_classes_but_no_more():
+    table = pd.DataFrame({"x": np.arange(510) / 7, "kind": [f"c{i // 10}" for i in range(510)]})
+    assert "51 classes" in refusal("rules", "fit", saved(table), "--target", "kind")
+    fitted(table[:500], "kind", "-k", 1, "--tune", 0)
+    assert predicted(table[:1]).filter(like="p_kind=").shape == (1, 50)
