@@ -173,3 +173,23 @@ def test_every_way_in_applies_the_same_preparation():
     assert "plan=basic" in fcm("init", "subtractive", data, "-k", 3, "--sample", 999).stdout
     assert "basic" in fcm("explain", "run").stdout
     fcm("report", "run", "-o", "run.html")
+
+
+@pytest.mark.parametrize(
+    ("counts", "pooled"),
+    [
+        ({"d": 600, "b": 372, "e": 11, "a": 9, "c": 8}, ["a", "c"]),
+        ({"c": 600, "a": 395, "b": 5}, []),
+        ({f"n{at}": 20 + at for at in range(53)}, ["n0", "n1", "n2"]),
+    ],
+    ids=["under 1%", "one alone keeps its name", "past the 50 commonest"],
+)
+def test_rare_levels_are_pooled_and_still_known(counts, pooled):
+    shop = pd.Series(np.repeat(list(counts), list(counts.values())))
+    table = pd.DataFrame({"shop": shop, "x": np.random.default_rng(0).random(len(shop))})
+    fcm("fit", saved(table), "-k", 1, "--columns", "shop,x", "-o", "run")
+    center = pd.read_csv("run/centers.csv").filter(like="shop=").iloc[0]
+    shares = shop.mask(shop.isin(pooled), "(other)").value_counts(normalize=True)
+    assert dict(center) == pytest.approx(dict(shares.add_prefix("shop=")))
+    fcm("assign", "run", "data.csv", "--summary", "figures.json")
+    assert json.loads(Path("figures.json").read_text())["unseen"] == {}

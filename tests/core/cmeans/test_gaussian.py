@@ -1,7 +1,10 @@
+import json
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, permutations
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
@@ -17,7 +20,7 @@ from fcm_cli.core.shapes.gaussian import FORMS, Form, Gaussians, MixtureSearch
 from fcm_cli.core.stats.covariances import Diagonal, Full
 from tests import reference
 from tests.core.cmeans.test_loop import random_case
-from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, fit, memberships
+from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, fcm, fit, memberships, saved
 
 
 def plain(centers, form, m=2.0):
@@ -108,3 +111,17 @@ def test_noise_rows_are_noise_to_gaussians():
     model = fit(np.vstack([rows, added]), 3, shape="gaussian", noise=True).model
     assert np.mean(model.label(added).cluster == -1) > 0.9
     assert np.mean(model.label(rows).cluster == -1) < 0.03
+
+
+@pytest.mark.parametrize("places", list(permutations([0, 30, 60])), ids=str)
+def test_each_gaussian_keeps_its_share_and_spread_when_the_clusters_are_numbered(places):
+    rng, kinds = np.random.default_rng(0), zip(places, (300, 150, 50), (1, 2, 0.5), strict=True)
+    rows = np.vstack([rng.normal([x, 0], deviation, (size, 2)) for x, size, deviation in kinds])
+    fcm("fit", saved(rows), "-k", 3, "--shape", "gaussian", "--scale", "none", "-o", "run")
+    model = json.loads(Path("run/model.json").read_text())
+    members = pd.read_csv("run/memberships.csv").groupby("cluster")[["v0", "v1"]]
+    assert sorted(members.size()) == [50, 150, 300]
+    assert_allclose(model["centers"], members.mean(), atol=0.01)
+    assert_allclose(model["shares"], members.size() / 500, atol=0.001)
+    variances = [np.diag(each) if np.ndim(each) == 2 else each for each in model["covariances"]]
+    assert np.argsort(np.sum(variances, axis=1)).tolist() == members.var().v0.argsort().tolist()
