@@ -18,6 +18,12 @@ def banana(n_rows=6000):
     return np.c_[np.cos(angle), np.sin(angle)] + 0.25 * rng.normal(size=(n_rows, 2))
 
 
+def most_steady_segments():
+    """The largest k whose cut has a steadiness of 0.8, or is within 0.05 of the steadiest."""
+    cuts = pd.DataFrame(summary()["auto_k"]["by_k"])
+    return cuts.k[cuts.steadiness >= min(0.8, cuts.steadiness.max() - 0.05)].max()
+
+
 def test_clusters_segments_and_none():
     fcm("auto-k", PENGUINS, "-o", "run")
     assert (summary()["structure"], summary()["shape"]) == ("clusters", "gaussian")
@@ -26,7 +32,9 @@ def test_clusters_segments_and_none():
 
     assert "segments" in fcm("auto-k", saved(banana()), "-o", "run").stderr
     assert (summary()["structure"], summary()["shape"]) == ("segments", "sphere")
-    assert 2 <= summary()["k"] <= 8
+    assert summary()["k"] == most_steady_segments()
+    centers = pd.read_csv("run/centers.csv")
+    assert np.hypot(centers.v0, centers.v1).between(0.85, 1.15).all()  # they follow the bend
 
     long_cloud = saved(np.random.default_rng(0).normal(size=(900, 3)) @ (1 + np.eye(3)))
     assert "fcm auto-k data.csv --min-k 2" in fcm("auto-k", long_cloud, "-o", "run").stderr
@@ -68,3 +76,31 @@ def test_agreement_is_its_formula():
     assert best_jaccards(np.array([0, 0, 0, 1]), np.array([5, 5, 7, 7])) == pytest.approx(
         [2 / 3, 0.5]
     )
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_answers_that_go_together_are_segments_though_no_gap_parts_them(seed):
+    """Each of three kinds of people leans to its own answer. Only a cloud's cut can tell."""
+    rng, table = np.random.default_rng(seed), {}
+    kind = rng.integers(3, size=400)
+    for question in "pqrs":
+        answers = np.where(rng.random(400) < 0.5, kind, rng.integers(3, size=400))
+        table[question] = np.take(list("abc"), answers)
+    fcm("auto-k", saved(table), "-o", "run")
+    assert (summary()["structure"], summary()["k"]) == ("segments", 3)
+
+
+def test_the_most_segments_that_hold_up_are_chosen_and_the_steadiest_is_the_runner_up():
+    rng = np.random.default_rng(0)
+    plan = rng.integers(3, size=400)
+    table = {"plan": np.take(list("abc"), plan), "x": plan + 0.7 * rng.normal(size=400)}
+    fcm("auto-k", saved(table), "--columns", "plan,x", "-o", "run")
+    assert (summary()["structure"], summary()["auto_k"]["runner_up"]) == ("segments", 3)
+    assert summary()["k"] == most_steady_segments() > 3
+
+
+@pytest.mark.parametrize(("n_rare", "k"), [(7, 3), (15, 4)])
+def test_no_segment_has_under_2_percent_of_the_rows(n_rare, k):
+    cells = np.repeat(["aa", "bb", "ab", "ba"], [220, 200, 80 - n_rare, n_rare])
+    fcm("auto-k", saved({"p": [c[0] for c in cells], "q": [c[1] for c in cells]}), "-o", "run")
+    assert (summary()["structure"], summary()["k"]) == ("segments", k)
