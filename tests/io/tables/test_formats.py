@@ -149,3 +149,40 @@ def test_a_wide_table_passes_through_and_names_a_bad_cell():
     table = table.astype(object)
     table.loc[9, "v250"] = "oops"
     assert "line 11, column 'v250'" in refusal("fit", saved(table), "-k", 2)
+
+
+def test_a_workbook_written_in_batches_has_one_header_and_every_row():
+    """A table this wide is cut into batches of 1,000 rows."""
+    table = pd.DataFrame(np.random.default_rng(0).integers(10, size=(2100, 300))).add_prefix("v")
+    table.insert(0, "name", [f"row {index}" for index in table.index])
+    fcm("fit", saved(table[:50]), "-k", 2, "--columns", "v0,v1", "-o", "run")
+    command = ("assign", "run", saved(table), "--keep", "name")
+    fcm(*command, "-o", "out.xlsx")
+    written_back = pd.read_excel("out.xlsx", engine="calamine")
+    assert written_back.name.tolist() == table.name.tolist()
+    pd.testing.assert_frame_equal(written_back, frame(fcm(*command)), atol=1e-6)
+
+
+def test_a_sheets_numbers_keep_every_digit_and_whole_ones_get_no_point():
+    numbers = [
+        "0.123456789012345",
+        "-98765.4321098765",
+        "1.23456789012e-09",
+        "123456789012345",
+        "7",
+    ]
+    data = workbook(only=[["x", "y"], *([at**2, float(n)] for at, n in enumerate(numbers))])
+    labelled = fcm("fit", data, "-k", 2, "--columns", "x", "--print", "memberships")
+    assert frame(labelled, dtype=str).y.tolist() == numbers
+
+
+@pytest.mark.parametrize("hide", ["hide", "very_hidden"])
+def test_a_hidden_sheet_is_read_only_when_it_is_asked_for(hide):
+    with xlsxwriter.Workbook("data.xlsx") as book:
+        for name in ("old", "new"):
+            book.add_worksheet(name).write_column(0, 0, [name, 1.5, 2.5, 8.5, 9.5])
+        old, new = book.worksheets()
+        new.activate()
+        getattr(old, hide)()
+    assert list(frame(fcm("fit", "data.xlsx", "-k", 2))) == ["cluster", "new"]
+    assert list(frame(fcm("fit", "data.xlsx", "-k", 2, "--sheet", "old"))) == ["cluster", "old"]
