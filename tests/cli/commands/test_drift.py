@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import CASES, FIXTURES, IRIS, PENGUINS, customers, fcm, saved
+from tests.helpers import CASES, FIXTURES, IRIS, PENGUINS, blobs, customers, fcm, saved
 
 TABLE = customers(3000)
 FEED = TABLE[1500:].reset_index(drop=True)
@@ -85,3 +85,31 @@ def test_the_summary_counts_the_rows_that_were_kept():
     sizes = pd.read_csv("out.csv").cluster.value_counts().sort_index().tolist()
     assert json.loads(Path("s.json").read_text())["sizes"] == sizes
     assert sum(sizes) < 150
+
+
+def test_before_is_the_training_tables_figure_and_after_is_the_feeds():
+    def table(n_low, n_high, shift, every):
+        rows = pd.DataFrame(blobs([[10, 10], [40, 40]], [n_low, n_high])[0], columns=["x", "y"])
+        return rows.assign(x=rows.x + shift, y=rows.y.where(rows.index % every > 0))
+
+    then, now = table(400, 400, 0, 20), table(100, 400, 5, 4)
+    fcm("fit", saved(then), "-k", 2, "--transform", "none", "-o", "run")
+    said = fcm("assign", "run", saved(now), "--summary", "figures.json", "-q").stderr
+    drift = json.loads(Path("figures.json").read_text())["drift"]
+    found = {(each["kind"], each["subject"]): (each["before"], each["after"]) for each in drift}
+    for column in "xy":
+        assert found["column", column] == pytest.approx((then[column].mean(), now[column].mean()))
+    assert found["missing", "y"] == pytest.approx((0.05, 0.25))
+    assert found["shares", "0"] == pytest.approx((0.5, 0.2))
+    assert found["shares", "1"] == pytest.approx((0.5, 0.8))
+    assert f"typically {now.x.mean():.1f}, from {then.x.mean():.1f} in training" in said
+    assert "cluster 0 has moved: 20%, from 50% in training" in said
+
+
+@pytest.mark.usefixtures("run")
+@pytest.mark.parametrize("n_empty", [200, 500])
+def test_rows_too_empty_to_assign_are_a_share_of_the_feed(n_empty):
+    feed = FEED[: 500 - n_empty].reindex(range(500)).assign(name="someone")
+    fcm("assign", "run", saved(feed), "--summary", "figures.json")
+    [change] = json.loads(Path("figures.json").read_text())["drift"]
+    assert (change["kind"], change["before"], change["after"]) == ("missing", 0, n_empty / 500)
