@@ -167,3 +167,68 @@ def test_the_page_opens_in_a_browser_with_the_search_closed():
     assert "species Gentoo" in opening
     assert "xie beni" in closed
     assert "Content Security Policy" not in done.stderr
+
+
+def test_stability_is_that_of_a_plain_bootstrap():
+    """Every start cuts an even line in the middle. Only other rows can move the cut."""
+    x, rng, jaccards = np.linspace(0, 1, 20), np.random.default_rng(0), []
+    for _ in range(200):
+        drawn = rng.choice(x, len(x))
+        rows = np.unique(drawn)
+        errors = [
+            sum(len(part) * part.var() for part in (drawn[drawn < cut], drawn[drawn >= cut]))
+            for cut in rows[1:]
+        ]
+        old, new = rows < 0.5, rows < rows[1 + np.argmin(errors)]
+        jaccards += [(a & b).sum() / (a | b).sum() for a, b in ((old, new), (~old, ~new))]
+    found = []
+    for seed in range(5):
+        fcm("fit", saved({"x": x}), "-k", 2, "-m", 1, "--seed", seed, "-o", "run")
+        found += summary()["stability"]
+    assert np.mean(found) == pytest.approx(np.mean(jaccards), abs=0.025)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "name"),
+    [((40, 30, 30), ""), ((50, 25, 25), ""), ((52, 24, 24), "Ash"), ((24, 52, 24), "Birch")],
+)
+def test_a_merged_cluster_takes_a_name_only_from_most_of_its_rows(sizes, name):
+    data = saved(blobs([[0, 0], [10, 0], [20, 0], [200, 0]], [*sizes, 60])[0])
+    fcm("fit", data, "-k", 4, "--scale", "none", "-o", "old")
+    assert summary("old")["sizes"] == [*sizes, 60]
+    fcm("name", "old", "0=Ash", "1=Birch", "2=Cedar", "3=Far")
+    fcm("fit", data, "--init", "old", "-k", 2, "-o", "run")
+    assert dict(zip(summary()["sizes"], summary()["names"], strict=True)) == {100: name, 60: "Far"}
+
+
+def test_the_larger_part_of_a_split_cluster_keeps_its_number_and_name():
+    data = saved(blobs([[0, 0], [15, 0], [200, 0]], [30, 70, 60])[0])
+    fcm("fit", data, "-k", 2, "--scale", "none", "-o", "old")
+    fcm("name", "old", "0=Near", "1=Far")
+    fcm("fit", data, "--init", "old", "-k", 3, "-o", "run")
+    assert (summary()["sizes"], summary()["names"]) == ([70, 60, 30], ["Near", "Far", ""])
+
+
+def test_labels_come_first_and_then_the_outcomes_that_the_clusters_explain_best():
+    rng, (rows, group) = np.random.default_rng(0), blobs([[0, 0], [20, 0]], 200)
+    table = pd.DataFrame(rows, columns=["x", "y"])
+    for name, shift, unit in (
+        ("a", 1, 1e3),
+        ("b", 4, 0.1),
+        ("c", 0, 1),
+        ("d", 0.6, 1),
+        ("e", 2, 9),
+    ):
+        table[name] = unit * (shift * group + rng.normal(size=400))
+    table["label"] = rng.choice(["p", "q"], 400)
+
+    def shown(*columns):
+        fcm("fit", saved(table[["x", "y", *columns]]), "-k", 2, "--columns", "x,y", "-o", "run")
+        return [each["column"] for each in explained()["clusters"][0]["outcomes"]]
+
+    numbers = table[list("abcde")]
+    shares = numbers.groupby(group).transform("mean").var() / numbers.var()
+    best = list(shares.nlargest(3).index)
+    assert shown(*numbers) == best
+    assert shown(*numbers, "label") == ["label", *best[:2]]
+    assert shown("c", "d") == ["d"]
