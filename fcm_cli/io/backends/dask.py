@@ -41,7 +41,7 @@ class _Share:
     columns: list[str]
 
     def batches(self) -> Iterator[Batch]:
-        return batches_of(self.source.tables(), self.columns, self.source.pieces[0].first_row)
+        return batches_of(self.source.frames(), self.columns, self.source.pieces[0].first_row)
 
 
 @dataclass(frozen=True)

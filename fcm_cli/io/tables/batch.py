@@ -2,16 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints
+from fcm_cli.core.data.names import places_of
 from fcm_cli.core.data.rows import BLOCK_ROWS
 from fcm_cli.io.tables.numbers import is_number, is_text
-from fcm_cli.io.tables.source import is_packed
+from fcm_cli.io.tables.source import arrays_of, is_packed, numbered
 
 BATCH_CELLS, BATCH_BYTES = 1 << 19, 1 << 23
 FEWEST_BATCH_ROWS = 30
@@ -19,34 +22,55 @@ FEWEST_BATCH_ROWS = 30
 
 @dataclass(frozen=True)
 class Batch:
-    cells: pa.Table  # as a source yields them
+    """A run of a table's rows."""
+
+    frame: pd.DataFrame  # as a source yields it
     places: Mapping[str, int]  # of the columns, by name
     first: int  # the first row's position in the table, from 0
 
     def __len__(self) -> int:
-        return len(self.cells)
+        return len(self.frame)
 
     def __getitem__(self, span: slice) -> "Batch":
-        return Batch(self.cells[span], self.places, self.first + span.start)
+        if span.start == 0 and span.stop >= len(self):
+            return self
+        return Batch(self.frame.iloc[span], self.places, self.first + span.start)
 
     def take(self, rows: Ints) -> "Batch":
-        return replace(self, cells=self.cells.take(rows))
+        """A copy of some rows. pandas' own `take` of all rows would share their memory."""
+        copy = numbered(
+            (array.take(rows) for array in self._arrays), self.frame.index.to_numpy()[rows]
+        )
+        return replace(self, frame=copy.set_axis(self.frame.columns, axis=1))
 
-    @property
+    @cached_property
     def is_packed(self) -> bool:
-        return is_packed(self.cells)
+        """Are the cells of each row held as one list?"""
+        return is_packed(self.frame)
+
+    @cached_property
+    def _arrays(self) -> list[pa.ChunkedArray]:
+        return arrays_of(self.frame)
+
+    @cached_property
+    def _packed_cells(self) -> pa.Array:
+        [rows] = self._arrays
+        return (rows.chunk(0) if rows.num_chunks == 1 else rows.combine_chunks()).flatten()
 
     def number(self, row: int) -> int:
         """A row's line in a text file, or its row in any other, from 1."""
-        return int(self.cells.column(self.cells.num_columns - 1)[row].as_py())
+        return int(self.frame.index[row])
 
     def type_of(self, name: str) -> pa.DataType:
-        return pa.string() if self.is_packed else self.cells.field(self.places[name]).type
+        """In a text file, every column is text."""
+        return pa.string() if self.is_packed else self._arrays[self.places[name]].type
 
     def column(self, name: str) -> pa.ChunkedArray:
-        return self.stacked([name]) if self.is_packed else self.cells.column(self.places[name])
+        """One column's cells."""
+        return self.stacked([name]) if self.is_packed else self._arrays[self.places[name]]
 
     def columns(self, names: Sequence[str]) -> list[pa.ChunkedArray]:
+        """As `column` for each, and quicker in a wide table."""
         if not self.is_packed or not names:
             return [self.column(name) for name in names]
         cells = self.stacked(names)
@@ -55,45 +79,45 @@ class Batch:
     def row(self, index: int) -> list[Any]:
         """Its numbers and texts, with None for any other cell."""
         if self.is_packed:
-            return list(self.cells.column(0)[index].as_py())
+            return list(self._arrays[0][index].as_py())
         return [
-            c[index].as_py() if is_number(c.type) or is_text(c.type) else None
-            for c in self.cells.columns[:-1]
+            c[index].as_py() if is_number(c.type) or is_text(c.type) else None for c in self._arrays
         ]
 
     def stacked(self, names: Sequence[str]) -> pa.ChunkedArray:
         """Columns of one type, end to end."""
         places = [self.places[name] for name in names]
         if not self.is_packed:
-            chunks = [chunk for place in places for chunk in self.cells.column(place).chunks]
+            chunks = [chunk for place in places for chunk in self._arrays[place].chunks]
             return pa.chunked_array(chunks, self.type_of(names[0]))
         order = np.add.outer(places, len(self.places) * np.arange(len(self))).ravel()
-        return pa.chunked_array([self.cells.column(0).combine_chunks().flatten().take(order)])
+        return pa.chunked_array([self._packed_cells.take(order)])
 
 
-def batches_of(tables: Iterator[pa.Table], columns: list[str], first: int = 0) -> Iterator[Batch]:
+def batches_of(
+    frames: Iterator[pd.DataFrame], columns: list[str], first: int = 0
+) -> Iterator[Batch]:
     """Of a bounded number of cells and bytes."""
-    places = {name: index for index, name in enumerate(columns)}
-    held = next(tables, None)
+    places, held = places_of(columns), next(frames, None)
     if held is None:
         return
     size = _batch_rows(held, len(columns))
-    for table in chain(tables, [None]):
-        while len(held) and (table is None or len(held) >= size or _is_heavy(held)):
-            cut, held = held[:size], held[size:]
-            yield Batch(cut.combine_chunks() if is_packed(cut) else cut, places, first)
-            first += len(cut)
-        if table is not None:
-            held = pa.concat_tables([held, table]) if len(held) else table
+    for frame in chain(frames, [None]):
+        while len(held) and (frame is None or len(held) >= size or _is_heavy(held)):
+            batch, held = Batch(held.iloc[:size], places, first), held.iloc[size:]
+            yield batch
+            first += len(batch)
+        if frame is not None:
+            held = pd.concat([held, frame]) if len(held) else frame
 
 
-def _is_heavy(table: pa.Table) -> bool:
-    return len(table) >= FEWEST_BATCH_ROWS and table.nbytes > BATCH_BYTES
+def _is_heavy(frame: pd.DataFrame) -> bool:
+    return len(frame) >= FEWEST_BATCH_ROWS and sum(a.nbytes for a in arrays_of(frame)) > BATCH_BYTES
 
 
-def _batch_rows(table: pa.Table, n_columns: int) -> int:
+def _batch_rows(frame: pd.DataFrame, n_columns: int) -> int:
     """Two blocks, halved for wide tables. A list counts for its length."""
-    columns = [] if is_packed(table) else table.columns
+    columns = [] if is_packed(frame) else arrays_of(frame)
     lists = [cells.drop_null()[:1] for cells in columns if is_list(cells.type)]
     width = n_columns + sum(len(cell) for cells in lists for cell in cells)
     size = 2 * BLOCK_ROWS

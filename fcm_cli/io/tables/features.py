@@ -26,6 +26,7 @@ from fcm_cli.io.tables.numbers import (
     is_text,
     looks_numeric,
 )
+from fcm_cli.io.tables.source import WIDE_COLUMNS
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.text.delimited import DelimitedText
 
@@ -145,10 +146,13 @@ class Features:
     def _read_at_once(self, batch: Batch, values: Floats) -> Iterable[int]:
         """Fill in a wide table's plain numbers in one step. Gives the features that are left."""
         numeric = [index for index in range(len(self.fields)) if index not in self.categories]
-        if batch.is_packed and numeric:
+        names = [self.fields[index].column for index in numeric]
+        kinds = set(map(batch.type_of, names))
+        if len(kinds) == 1 and (
+            batch.is_packed or (len(names) > WIDE_COLUMNS and is_number(*kinds))
+        ):
             with suppress(BadCell):  # reading column by column will name it
-                cells = batch.stacked([self.fields[index].column for index in numeric])
-                numbers, signs = self.numbers.parse_with_signs(cells)
+                numbers, signs = self.numbers.parse_with_signs(batch.stacked(names))
                 if not signs:
                     values[:, numeric] = numbers.reshape(len(numeric), -1).T
                     return self.categories

@@ -1,15 +1,21 @@
-"""What every kind of input supplies."""
+"""What every kind of input supplies: pandas frames, backed by Arrow and indexed by line or row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
+import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.events import Choice
 
+WIDE_COLUMNS = 100  # past this, work that is done column by column takes most of the time
+PACKED = "rows"
+
 
 class Source(Protocol):
+    """A file or a frame that holds a table."""
+
     name: str
     names: list[str]
     types: list[pa.DataType]
@@ -26,25 +32,31 @@ class Source(Protocol):
     def n_rows(self) -> int | None:
         """None where only reading through can tell."""
 
-    def tables(self) -> Iterator[pa.Table]:
+    def frames(self) -> Iterator[pd.DataFrame]:
         """The rows in order, as `numbered` or `packed` makes them."""
 
 
-def numbered(columns: Sequence[pa.Array], numbers: Ints) -> pa.Table:
-    """The columns, and after them each row's line or row number, from 1."""
-    columns = [*columns, pa.array(numbers)]
-    return pa.table(columns, [str(index) for index in range(len(columns))])
+def numbered(columns: Iterable[pa.Array | pa.ChunkedArray], numbers: Ints) -> pd.DataFrame:
+    """A frame whose columns go by position, and whose index is each row's line or row, from 1."""
+    arrays = dict(enumerate(map(pd.arrays.ArrowExtensionArray, columns)))
+    return pd.DataFrame(arrays, index=numbers, copy=False)
 
 
-def packed(cells: pa.Array, numbers: Ints, width: int) -> pa.Table:
-    """The same from text `cells` that run row by row, kept as one list for each row."""
-    return pa.table(
-        [pa.FixedSizeListArray.from_arrays(cells, width), pa.array(numbers)], ["rows", "numbers"]
+def packed(cells: pa.Array, numbers: Ints, width: int) -> pd.DataFrame:
+    """The same from text `cells` that run row by row, as one column with a list for each row."""
+    return numbered([pa.FixedSizeListArray.from_arrays(cells, width)], numbers).set_axis(
+        [PACKED], axis=1
     )
 
 
-def is_packed(table: pa.Table) -> bool:
-    return bool(table.field(0).name == "rows")
+def is_packed(frame: pd.DataFrame) -> bool:
+    """Did `packed` make it?"""
+    return PACKED in frame.columns
+
+
+def arrays_of(frame: pd.DataFrame) -> list[pa.ChunkedArray]:
+    """The Arrow arrays behind a frame's columns. Nothing is copied."""
+    return [column.array.__arrow_array__() for _, column in frame.items()]
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:

@@ -9,6 +9,7 @@ from itertools import chain
 import numpy as np
 import pyarrow as pa
 
+from fcm_cli.core.data.names import places_of
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
@@ -28,9 +29,8 @@ class Table:
         _check_names(self.name, self.columns)
         self._unread: Iterator[Batch] | None = self._read()
         head = next(self._unread, None)
-        self.head = (
-            head.take(np.arange(len(head))) if head else self._empty()
-        )  # a copy pins no more
+        # A copy, since a slice would keep all of the frame that it was cut from.
+        self.head = head.take(np.arange(len(head))) if head else self._empty()
         self._n_rows: int | None = None
         self.numbers = self._number_format()
         self.choices = list(source.choices)
@@ -72,14 +72,14 @@ class Table:
         return replace(found, na=self.asked.na or ())
 
     def _read(self) -> Iterator[Batch]:
-        batches = batches_of(self.source.tables(), self.columns)
+        batches = batches_of(self.source.frames(), self.columns)
         if self.asked.skip_footer == 0:
             return batches
         return refusing_labelled_total(batches, self.source, self.asked.skip_footer or 0)
 
     def _empty(self) -> Batch:
         cells = numbered([pa.array([], kind) for kind in self.source.types], np.zeros(0, int))
-        return Batch(cells, {name: index for index, name in enumerate(self.columns)}, 0)
+        return Batch(cells, places_of(self.columns), 0)
 
     @property
     def n_rows(self) -> int | None:

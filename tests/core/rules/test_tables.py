@@ -15,7 +15,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.tree import leaf_rules
 from fcm_cli.core.stats.columns import ColumnStatistics
-from tests.helpers import CASES, FIXTURES, PENGUINS, TEST, fcm, frame, refusal, saved
+from tests.helpers import CASES, FIXTURES, PENGUINS, TEST, blobs, fcm, frame, refusal, saved
 
 
 def policies(n_rows=600, seed=0):

@@ -104,7 +104,7 @@ SAME = {
 @pytest.mark.parametrize("name", SAME)
 def test_the_same_numbers_as_the_clean_file(name, sample, way, monkeypatch):
     if way == "as if wide":
-        monkeypatch.setattr(delimited, "WIDE", 1)
+        monkeypatch.setattr(delimited, "WIDE_COLUMNS", 1)
     if way == "small chunks":
         monkeypatch.setattr(chunks, "CHUNK_CHARS", 333)
     expected = pd.read_csv(sample).select_dtypes("number").drop(columns="year", errors="ignore")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.events import Choice
@@ -26,7 +27,7 @@ class Feather:
         indices = (schema.pandas_metadata or {}).get("index_columns", [])
         self.index_columns = tuple(index for index in indices if isinstance(index, str))
 
-    def tables(self) -> Iterator[pa.Table]:
+    def frames(self) -> Iterator[pd.DataFrame]:
         with reading(self.name, "Feather"):
             parts = range(self.reader.num_record_batches)
             end = None

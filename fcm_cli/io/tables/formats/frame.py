@@ -36,7 +36,7 @@ class Frame:
     def of_array(cls, name: str, values: Floats, names: list[str] | None = None) -> "Frame":
         return cls(name, names or unnamed(values.shape[1]), list(map(pa.array, values.T)))
 
-    def tables(self) -> Iterator[pa.Table]:
+    def frames(self) -> Iterator[pd.DataFrame]:
         yield numbered(self.columns, np.arange(self.n_rows) + 1)
 
 

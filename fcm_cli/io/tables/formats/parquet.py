@@ -10,6 +10,7 @@ from typing import IO
 from urllib.parse import unquote
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -18,10 +19,10 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
 from fcm_cli.io.tables.formats.folder import parts_of
 from fcm_cli.io.tables.formats.streams import Stamp, open_bytes, stamp_of
-from fcm_cli.io.tables.source import numbered, plain_type
+from fcm_cli.io.tables.source import WIDE_COLUMNS, numbered, plain_type
 
 READ_BYTES, READ_ROWS = 1 << 22, 32_000
-WIDE, WHOLE_GROUP_BYTES = 100, 1 << 28
+WHOLE_GROUP_BYTES = 1 << 28
 COLUMNS_AT_ONCE = 32
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 UNNAMED_INDEX = "__index_level_0__"  # as pandas calls it when it does store it
@@ -118,21 +119,21 @@ class ParquetParts:
         part.pieces = pieces
         return part
 
-    def tables(self) -> Iterator[pa.Table]:
+    def frames(self) -> Iterator[pd.DataFrame]:
         for (file, stamp), pieces in groupby(self.pieces, lambda piece: (piece.file, piece.stamp)):
             with _open(self.name, file, stamp) as reader:
                 for piece in pieces:
                     yield from self._read(reader, piece)
 
-    def _read(self, reader: pq.ParquetFile, piece: Piece) -> Iterator[pa.Table]:
+    def _read(self, reader: pq.ParquetFile, piece: Piece) -> Iterator[pd.DataFrame]:
         # The columns' own metadata would tell more, but in an encrypted file it aborts the process.
         group = reader.metadata.row_group(piece.group)
         row_bytes = max(group.total_byte_size // max(1, group.num_rows), 8 * group.num_columns)
         batch_rows = int(np.clip(READ_BYTES // row_bytes, 1, READ_ROWS))
         start = 0
-        if group.num_columns > WIDE and row_bytes * group.num_rows < WHOLE_GROUP_BYTES:
+        if group.num_columns > WIDE_COLUMNS and row_bytes * group.num_rows < WHOLE_GROUP_BYTES:
             # Streaming holds a page and a dictionary for each column, which is more than the rows.
-            batches = _whole_group(reader, piece.group).to_batches(batch_rows)
+            batches = [_whole_group(reader, piece.group)]
         else:
             batches = reader.iter_batches(batch_rows, [piece.group], use_threads=False)
         for batch in batches:

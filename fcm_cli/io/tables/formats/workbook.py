@@ -3,7 +3,9 @@
 import datetime
 import warnings
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
+
+import pandas as pd
 
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice
@@ -17,29 +19,27 @@ def sheet_rows(
 
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            book = calamine.CalamineWorkbook.from_filelike(stream)
-        sheets = [s for s in book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
-        names = [each.name for each in sheets]
-        if wanted is None:
-            shown = [
-                each.name for each in sheets if each.visible == calamine.SheetVisibleEnum.Visible
-            ]
-            filled = {n: sheet for n in shown if (sheet := book.get_sheet_by_name(n)).height}
-            if len(filled) > 1:
-                problem = f"{name} has several sheets with data: {listed(list(filled), 30)}."
-                raise FcmError(problem, "Choose one with `sheet`.")
-            if not filled:
-                raise FcmError(f"{name} is empty.")
-            [sheet] = filled.values()
-        else:
-            sheet = book.get_sheet_by_name(_named(name, wanted, names))
+            book = pd.ExcelFile(stream, engine="calamine")
+            names = list(map(str, book.sheet_names))
+            shown = calamine.SheetVisibleEnum.Visible
+            hidden = [each.name for each in book.book.sheets_metadata if each.visible != shown]
+            chosen = (
+                [_named(name, wanted, names)] if wanted else [n for n in names if n not in hidden]
+            )
+            sheets = pd.read_excel(book, chosen, header=None, dtype=object, na_filter=False)
     except calamine.PasswordError as error:
         raise FcmError(f"{name} is a workbook with a password. Save it without one.") from error
     except calamine.CalamineError as error:
         problem = f"{name} cannot be read as an Excel workbook ({error})."
         raise FcmError(f"{problem} Save the table again, or as CSV.") from error
-    choices = [Choice("sheet", sheet.name, "sheet")] if wanted is None and len(names) > 1 else []
-    return _rows(sheet), choices
+    filled = [each for each in chosen if not sheets[each].empty]
+    if len(filled) > 1:
+        problem = f"{name} has several sheets with data: {listed(filled, 30)}."
+        raise FcmError(problem, "Choose one with `sheet`.")
+    if not filled:
+        raise FcmError(f"{name} is empty.")
+    choices = [Choice("sheet", filled[0], "sheet")] if not wanted and len(names) > 1 else []
+    return _rows(sheets[filled[0]]), choices
 
 
 def _named(name: str, wanted: str, names: list[str]) -> str:
@@ -50,14 +50,18 @@ def _named(name: str, wanted: str, names: list[str]) -> str:
     return found
 
 
-def _rows(sheet: Any) -> Iterator[list[str]]:
-    if sheet.height:
-        yield from ([] for _ in range(sheet.start[0]))
-        yield from (list(map(_text, row)) for row in sheet.to_python(skip_empty_area=True))
+def _rows(sheet: pd.DataFrame) -> Iterator[list[str]]:
+    """Without the empty columns to the left of the table."""
+    margin = next((at for at, (_, column) in enumerate(sheet.items()) if column.ne("").any()), 0)
+    return (list(map(_text, row)) for row in sheet.to_numpy()[:, margin:])
 
 
 def _text(cell: object) -> str:
-    """A workbook stores every number as a float."""
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else repr(cell)
-    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)
+    """pandas gives a whole number as an int, however large, and a date as its midnight."""
+    if isinstance(cell, float | str):
+        return str(cell)
+    if isinstance(cell, int) and abs(cell) >= 1e16:
+        return repr(float(cell))
+    if isinstance(cell, datetime.datetime | datetime.time):
+        return cell.isoformat().removesuffix("T00:00:00")
+    return str(cell)

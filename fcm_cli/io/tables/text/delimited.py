@@ -1,20 +1,20 @@
 """CSV and its relatives, read as text cells with their line numbers.
 
-Arrow parses each chunk in which one line is plainly one row. Any other chunk goes through the
+pandas parses each chunk in which one line is plainly one row. Any other chunk goes through the
 strict `csv` module, which is slower but reads it rightly or says what is wrong, and where.
 """
 
 import csv
 from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from typing import IO
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from fcm_cli.core.arrays import Bools, Ints
 from fcm_cli.core.errors import FcmError, counted
@@ -22,7 +22,7 @@ from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.numbers import looks_numeric, matches
-from fcm_cli.io.tables.source import is_packed, numbered, packed
+from fcm_cli.io.tables.source import WIDE_COLUMNS, arrays_of, is_packed, numbered, packed
 from fcm_cli.io.tables.text.chunks import (
     line_lengths,
     lines_of,
@@ -35,7 +35,6 @@ from fcm_cli.io.tables.text.records import SPACES, squeeze
 
 HEAD_LINES, FEWEST_HEAD_LINES = 200, 12
 HEAD_CHARS = 1 << 20
-WIDE = 100  # columns; past this, splitting lines is faster than Arrow's reader of columns
 BAD_QUOTE = (
     "an unclosed quote, text after a closing one, or a cell past the limit of "
     f"{MAX_CELL_CHARS:,} characters. Close the quote, and write one inside a quoted cell twice."
@@ -93,16 +92,16 @@ class DelimitedText:
                 "header=False",
             )
 
-    def tables(self) -> Iterator[pa.Table]:
+    def frames(self) -> Iterator[pd.DataFrame]:
         if self._unread is None:
             self.stream.seek(0)
         (head, rest), self._unread = self._unread or self._start(), None
         chunks: Iterator[str] = chain(["".join(head[self.layout.first_line - 1 :])], rest)
         if self.delimiter == SPACES:
             chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
-        tables = self._parsed(filter(None, chunks))
+        frames = self._parsed(filter(None, chunks))
         # In one column, only a quoted empty cell gets this far, and that is a row.
-        return tables if len(self.names) == 1 else _without_blank_tail(tables)
+        return frames if len(self.names) == 1 else _without_blank_tail(frames)
 
     def _start(self, chunks: Iterator[str] | None = None) -> tuple[list[str], Iterator[str]]:
         """Enough lines to tell the layout by, and the chunks after them."""
@@ -116,47 +115,51 @@ class DelimitedText:
             head += lines_of(chunk)
         return head, chunks
 
-    def _parsed(self, chunks: Iterator[str]) -> Iterator[pa.Table]:
+    def _parsed(self, chunks: Iterator[str]) -> Iterator[pd.DataFrame]:
         first = self.layout.first_line
         for chunk in chunks:
-            table = self._parse_plain(chunk, first)
-            if table:
-                n_lines = len(table)
+            frame = self._parse_plain(chunk, first)
+            if frame is not None:
+                n_lines = len(frame)
             else:
                 with _long_cells():
-                    table, n_lines = self._parse_strictly(chunk, chunks, first)
-            yield table
+                    frame, n_lines = self._parse_strictly(chunk, chunks, first)
+            yield frame
             first += n_lines
 
-    def _parse_plain(self, chunk: str, first: int) -> pa.Table | None:
+    def _parse_plain(self, chunk: str, first: int) -> pd.DataFrame | None:
+        """None unless each line is plainly one whole row."""
         layout, data = self.layout, self._encoded(chunk, first)
         lengths = line_lengths(data)
-        if len(self.names) > WIDE:
+        if len(self.names) > WIDE_COLUMNS:
             return self._split_plain(data, lengths, first)
         if lengths.max() > MAX_CELL_CHARS or not self._quotes_are_plain(data):
             return None
-        keys = [str(index) for index in range(layout.n_fields)]
-        with suppress(pa.ArrowInvalid):
-            table = pyarrow.csv.read_csv(
+        try:
+            frame = pd.read_csv(
                 pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(column_names=keys, block_size=len(data) // 2 + (1 << 16)),
-                pyarrow.csv.ParseOptions(delimiter=self.delimiter),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False, column_types=dict.fromkeys(keys, pa.string())
-                ),
+                sep=self.delimiter,
+                header=None,
+                dtype=pd.ArrowDtype(pa.string()),
+                keep_default_na=False,
+                engine="pyarrow",  # the others pad a short row in silence
+                dtype_backend="pyarrow",
             )
-            columns = table.columns
-            if layout.padded and self.delimiter != SPACES:
-                columns = [pc.utf8_ltrim(column, " ") for column in columns]
-            extras = columns[len(self.names) :]
-            has_blank_line = len(table) < len(lengths) or (
-                len(columns) == 1 and _is_blank(columns[0]).any()
-            )
-            if not has_blank_line and all(_is_blank(extra).all() for extra in extras):
-                return numbered(columns[: len(self.names)], first + np.arange(len(table)))
-        return None
+        except ValueError:
+            return None
+        if frame.shape != (len(lengths), layout.n_fields):
+            return None
+        columns = arrays_of(frame)
+        if layout.padded and self.delimiter != SPACES:
+            columns = [pc.utf8_ltrim(column, " ") for column in columns]
+        has_blank_line = len(columns) == 1 and _is_blank(columns[0]).any()
+        if has_blank_line or not all(
+            _is_blank(extra).all() for extra in columns[len(self.names) :]
+        ):
+            return None
+        return numbered(columns[: len(self.names)], first + np.arange(len(frame)))
 
-    def _split_plain(self, data: bytes, lengths: Ints, first: int) -> pa.Table | None:
+    def _split_plain(self, data: bytes, lengths: Ints, first: int) -> pd.DataFrame | None:
         width, n_fields = len(self.names), self.layout.n_fields
         offsets = np.append(0, np.cumsum(lengths)).astype(np.int32)
         lines = pa.StringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(data))
@@ -187,7 +190,9 @@ class DelimitedText:
         cell = rf'(?:"(?:[^"\r\n]|"")*"|[^"{ends}]*)'
         return bool(pc.match_substring_regex(data, rf"^(?:{cell}[{ends}])*{cell}$").as_py())
 
-    def _parse_strictly(self, chunk: str, rest: Iterator[str], first: int) -> tuple[pa.Table, int]:
+    def _parse_strictly(
+        self, chunk: str, rest: Iterator[str], first: int
+    ) -> tuple[pd.DataFrame, int]:
         """Parse `chunk`, and more of `rest` if it ends inside a quote. Also counts the lines."""
         pending = deque(lines_of(chunk))
 
@@ -216,7 +221,7 @@ class DelimitedText:
             ):
                 rows.append(self._checked(cells, line))
                 numbers.append(line)
-        if (width := len(self.names)) > WIDE:
+        if (width := len(self.names)) > WIDE_COLUMNS:
             flat = pa.array([cell for row in rows for cell in row[:width]], pa.string())
             return packed(flat, np.array(numbers, int), width), reader.line_num
         columns = [pa.array([row[i] for row in rows], pa.string()) for i in range(len(self.names))]
@@ -268,24 +273,25 @@ def _is_blank(column: pa.ChunkedArray) -> Bools:
     return blank
 
 
-def _blank_rows(table: pa.Table) -> Bools:
-    if is_packed(table):
-        blank = _is_blank(pc.list_flatten(table.column(0))).reshape(len(table), -1).T
+def _blank_rows(frame: pd.DataFrame) -> Bools:
+    columns = arrays_of(frame)
+    if is_packed(frame):
+        blank = _is_blank(pc.list_flatten(columns[0])).reshape(len(frame), -1).T
     else:
-        blank = np.array([_is_blank(column) for column in table.columns[:-1]])
+        blank = np.array([_is_blank(column) for column in columns])
     return np.asarray(blank.all(axis=0))
 
 
-def _without_blank_tail(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+def _without_blank_tail(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
     """Rows of bare separators count as rows between others, but not below the last."""
-    held: list[pa.Table] = []
-    for table in filter(len, tables):
-        end = len(table)
-        if _blank_rows(table[-1:]).all():
-            end = int(np.flatnonzero(~_blank_rows(table)).max(initial=-1)) + 1
+    held: list[pd.DataFrame] = []
+    for frame in filter(len, frames):
+        end = len(frame)
+        if _blank_rows(frame.iloc[-1:]).all():
+            end = int(np.flatnonzero(~_blank_rows(frame)).max(initial=-1)) + 1
         if end:
             yield from held
-            yield table[:end]
+            yield frame.iloc[:end]
             held = []
-        if end < len(table):
-            held.append(table[end:])
+        if end < len(frame):
+            held.append(frame.iloc[end:])
