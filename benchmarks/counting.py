@@ -10,7 +10,7 @@ from sklearn.mixture import GaussianMixture
 from benchmarks.harness import BIRCH_SETS, COUNTING_SETS, SAMPLE_DATA, Figure, absent, fcm, timed
 from benchmarks.mixtures import mixture, structureless
 from fcm_cli import FuzzyCMeans
-from fcm_cli.api import count_and_cluster
+from fcm_cli.core.clustering.workflow import count_and_cluster
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.parallel import threads
@@ -24,7 +24,9 @@ MIXED_UNITS = ("uci/wine", "uci/wdbc")  # the peers get these standardised
 def count(rows, seed=0, **settings):
     with threads():
         dataset = Dataset.of(Points.of(rows), seed)
-        return count_and_cluster(dataset, CountSettings(**settings), FitSettings(seed=seed)).model.k
+        return count_and_cluster(
+            dataset, CountSettings(**settings), FitSettings(stability=False, seed=seed)
+        ).model.k
 
 
 def by_bic(rows, most):

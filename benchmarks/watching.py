@@ -1,6 +1,5 @@
 """What stability costs, and whether `--fail-on-drift` tells sound feeds from broken ones."""
 
-import io
 import time
 from unittest import mock
 
@@ -9,14 +8,14 @@ import pandas as pd
 
 from benchmarks.harness import SAMPLE_DATA, Figure, absent, fcm
 from benchmarks.mixtures import blobs
-from fcm_cli import FuzzyCMeans, api
-from fcm_cli.core.clustering import describe
+from fcm_cli import FuzzyCMeans
+from fcm_cli.api.run import Run
+from fcm_cli.core.clustering import describe, workflow
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.events import ignore
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.settings import FitSettings, ReadSettings
-from fcm_cli.io.tables.formats.frame import Frame
-from fcm_cli.io.tables.table import Table
+from fcm_cli.core.settings import FitSettings
 
 SPENDING = ["purchases", "oneoff_purchases", "installment_purchases", "cash_advance"]
 MONEY = [*SPENDING, "balance", "credit_limit", "payments"]
@@ -32,13 +31,12 @@ def stability_of(rows, k):
         return result
 
     with threads(), mock.patch.object(describe, "stability", stamped):
-        result = api.cluster(Dataset.of(Points.of(rows)), FitSettings(k=k, measure_stability=True))
+        result = workflow.cluster(Dataset.of(Points.of(rows)), FitSettings(k=k))
     return result.stability, seconds[0]
 
 
 def drifts(model, feed):
-    table = Table(Frame.of("feed", feed), ReadSettings())
-    return bool(api.assign(model.model_, table, io.BytesIO(), keep=["none"]).changes)
+    return bool(Run(model.model_).assign(feed, keep="none", listen=ignore).drift)
 
 
 def measure(bench):

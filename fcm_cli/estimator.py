@@ -4,12 +4,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 from sklearn.base import (
     BaseEstimator,
@@ -18,48 +19,38 @@ from sklearn.base import (
     TransformerMixin,
 )
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils import check_random_state
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from fcm_cli import api
+from fcm_cli.api import clustering
+from fcm_cli.api.run import Run
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.centers import Centers
-from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
-from fcm_cli.core.data.names import match_names, unnamed
-from fcm_cli.core.errors import FcmError, as_parameter
-from fcm_cli.core.events import ignore
-from fcm_cli.core.limits import MAX_CLUSTERS, MAX_MAGNITUDE
+from fcm_cli.core.errors import FcmError, FcmWarning, as_parameter
+from fcm_cli.core.events import Caution, Event
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import (
-    MISSING,
-    ROW_SCALES,
-    SCALES,
     SHAPES,
     STARTS,
-    TRANSFORMS,
-    WILD,
-    ColumnSettings,
-    CountSettings,
-    FitSettings,
+    Options,
     ReadSettings,
     Stop,
 )
 from fcm_cli.core.shapes import shape_type
-from fcm_cli.io.backends.local import LocalBackend
+from fcm_cli.io.store.destinations import checked_output
 from fcm_cli.io.store.model_file import dump_model
-from fcm_cli.io.store.run_folder import load_model
-from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.frame import Frame, column_names
-from fcm_cli.io.tables.select import select
 from fcm_cli.io.tables.table import Table
 
-AUTO = StrOptions({"auto"})
 FLOATS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 WEIGHTS = "<sample_weight>"  # the column that carries them
-PARAMETERS = {"k": "n_clusters", "transform": "column_transform", "weights": "sample_weight"}
+PARAMETERS = {  # those that are not named as their options are
+    "k": "n_clusters",
+    "transform": "column_transform",
+    "seed": "random_state",
+    "threads": "n_jobs",
+}
 NEW_ROWS = ReadSettings(skip_footer=0)  # a total among rows to label harms no other row
 
 
@@ -74,28 +65,6 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     `n_iter_`, `indices_`, `skipped_` and `model_`. A noise row, or one too empty to place, has
     label −1.
     """
-
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [Interval(Integral, 1, MAX_CLUSTERS, closed="both"), AUTO],
-        "m": [Interval(Real, 1, None, closed="left"), AUTO],
-        "scale": [StrOptions(set(SCALES))],
-        "init": [StrOptions(set(STARTS)), "array-like"],
-        "shape": [StrOptions(set(SHAPES)), None],
-        "noise": ["boolean", Interval(Real, 0, MAX_MAGNITUDE, closed="neither")],
-        "missing": [StrOptions(set(MISSING))],
-        "columns": ["array-like", None],
-        "include": ["array-like", None],
-        "exclude": ["array-like", None],
-        "column_transform": [StrOptions(set(TRANSFORMS)), dict, None],
-        "row_scale": [StrOptions(set(ROW_SCALES))],
-        "wild": [StrOptions(set(WILD)), None],
-        "na": ["array-like", None],
-        "restarts": [Interval(Integral, 1, None, closed="left"), None],
-        "tol": [Interval(Real, 0, 1, closed="both")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "random_state": ["random_state"],
-        "n_jobs": [Integral, None],
-    }
 
     def __init__(
         self,
@@ -128,32 +97,40 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         self.random_state, self.n_jobs = random_state, n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        self._validate_params()
-        named = column_names(X) is not None
-        if named:
-            frame, columns = Frame.of("X", X), self.columns
+        """Cluster the rows of a frame or an array. `y` is ignored."""
+        if column_names(X) is not None:
+            frame = _frame_of(X)
         elif self.columns is self.include is self.exclude is None:
-            frame = Frame.of_array("X", validate_data(self, X, ensure_min_samples=2, **FLOATS))
-            columns = frame.names
+            frame = Frame.of("X", validate_data(self, X, ensure_min_samples=2, **FLOATS))
         else:
             raise FcmError("columns, include and exclude need a DataFrame with named columns.")
-        asked = ColumnSettings(_names(columns) or None, _names(self.include), _names(self.exclude))
+        options, cautions = self._options(frame), list[Caution]()
         if sample_weight is not None:
             rows = np.empty((frame.n_rows, 0))
-            weights = _check_sample_weight(sample_weight, rows, ensure_non_negative=True)
-            frame = Frame("X", [*frame.names, WEIGHTS], [*frame.columns, pa.array(weights)])
-            asked = replace(asked, weights=WEIGHTS)
+            weights = pa.array(_check_sample_weight(sample_weight, rows, ensure_non_negative=True))
+            frame = replace(frame, names=[*frame.names, WEIGHTS], columns=[*frame.columns, weights])
+            options["weights"] = WEIGHTS
 
-        with self._threads(), _in_own_words():
-            result = self._clustering(
-                Table(frame, ReadSettings(na=None if self.na is None else _names(self.na))), asked
+        def listen(event: Event) -> None:
+            cautions.extend([event] if isinstance(event, Caution) else [])
+
+        counts = "k" not in options and "init" not in options
+        with _in_own_words():
+            run = (clustering.auto_k if counts else clustering.fit)(
+                frame, memberships=False, stability=False, listen=listen, **options
             )
-        self._adopt(replace(result.model, weights=None, named=named))
-        self.labels_, self.skipped_ = self.predict(X), result.skipped
-        self.error_, self.indices_ = result.error, result.indices
-        self.n_iter_ = result.solution.iterations
-        for doubt in result.doubts:
-            warnings.warn(doubt.worded(_spelled), ConvergenceWarning, stacklevel=2)
+        settings = {name: value for name, value in run.settings.items() if name != "weights"}
+        self._adopt(replace(run.model, weights=None, settings=settings))
+        summary = run.figures
+        self.labels_, self.skipped_ = self.predict(X), summary.skipped
+        self.error_, self.indices_, self.n_iter_ = (
+            summary.error,
+            summary.indices,
+            summary.iterations,
+        )
+        for caution in cautions:
+            category = ConvergenceWarning if caution.is_serious else FcmWarning
+            warnings.warn(caution.message.worded(_spelled), category, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Ints:
@@ -184,84 +161,49 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         return super().get_feature_names_out(input_features)
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the `model.json` that `fcm assign` takes."""
+        """Write the `model.json` that `fcm assign`, `fcm explain` and a refit take."""
         check_is_fitted(self)
-        with output(Path(path)) as file:
+        with checked_output(Path(path), "model") as file:
             file.write(dump_model(self.model_))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """From a `model.json` or a run folder."""
-        model = load_model(Path(path))
-        loaded = cls(
-            model.k,
-            m=model.m,
-            scale=model.scaling.name,
-            row_scale=model.encoding.row_scale,
-            shape=model.shape,
-            noise=model.noise or False,
-            missing=model.missing,
-        )
+        """From a `model.json` or a run folder, with the parameters that it was fitted with."""
+        model, loaded = Run.load(path).model, cls()
+        settings = {"k": model.k, "shape": model.shape} | model.settings
+        parameters = {PARAMETERS.get(name, name): value for name, value in settings.items()}
+        loaded.set_params(**{n: v for n, v in parameters.items() if n in loaded.get_params()})
         loaded._adopt(model)
         return loaded
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        takes_partial_rows = (
-            self.missing == "partial" and shape_type(self.shape).takes_missing_cells
+        takes_partial_rows = self.missing == "partial" and (
+            self.shape not in SHAPES or shape_type(self.shape).takes_missing_cells
         )
         tags.input_tags.allow_nan = self.missing == "drop" or takes_partial_rows
         return tags
 
-    def _settings(self) -> FitSettings:
-        seed = self.random_state
-        if not isinstance(seed, Integral):
-            seed = check_random_state(seed).randint(1 << 31)
-        transform = self.column_transform or {}
-        transform = {"": transform} if isinstance(transform, str) else transform
-        if not set(transform.values()) <= set(TRANSFORMS):
-            raise FcmError(f"Each column_transform must be one of {', '.join(TRANSFORMS)}.")
-        return FitSettings(
-            k=None if self.n_clusters == "auto" else int(self.n_clusters),
-            m=None if self.m == "auto" else float(self.m),
-            scale=self.scale,
-            transform=tuple(transform.items()),
-            row_scale=self.row_scale,
-            wild=self.wild,
-            missing=self.missing,
-            init=self.init if isinstance(self.init, str) else "given",
-            restarts=self.restarts,
-            stop=Stop(self.tol, self.max_iter),
-            shape=self.shape,
-            noise=bool(self.noise),
-            delta=None if isinstance(self.noise, bool | np.bool_) else float(self.noise),
-            seed=int(seed),
-        )
-
-    def _clustering(self, table: Table, columns: ColumnSettings) -> Clustering:
-        backend, settings = LocalBackend(table), self._settings()
-        if settings.init == "given":
-            selection = select(table, columns, self.missing, ignore)
-            start = self._start(selection.features)
-            return replace(api.fit(backend, columns, settings, start), skipped=selection.skipped)
-        if settings.k is not None or settings.init == "subtractive":
-            return api.fit(backend, columns, settings)
-        if settings.init != "auto":
-            raise FcmError(f"init={self.init!r} needs a number for n_clusters.")
-        return api.auto_k(backend, columns, settings, CountSettings())
-
-    def _start(self, features: Features) -> Centers:
-        init, names = self.init, column_names(self.init)
-        if features.categories and names is not None:
-            return Centers(tuple(names), check_array(init, dtype=np.float64))
-        if names is not None and list(features.names) != unnamed(len(features.names)):
-            init = init[match_names(features.names, names, "init")]
-        centers = check_array(init, dtype=np.float64)
-        if centers.shape[1] != len(features.names) or features.categories:
-            raise FcmError(
-                "init needs a row for each cluster and a column for each number or level."
-            )
-        return Centers(features.names, centers)
+    def _options(self, frame: Frame) -> Options:
+        """The parameters that differ from their defaults, under the options' names."""
+        names = {parameter: option for option, parameter in PARAMETERS.items()}
+        defaults = type(self)().get_params()
+        options = {
+            names.get(name, name): value
+            for name, value in self.get_params().items()
+            if type(value) is not type(defaults[name]) or value != defaults[name]
+        }
+        if not isinstance(self.random_state, Integral):
+            options["seed"] = check_random_state(self.random_state).randint(1 << 31)
+        if self.n_jobs is not None and self.n_jobs < 1:
+            del options["threads"]
+        if isinstance(self.init, str) and self.init not in STARTS:
+            raise FcmError(f"init must be an array of centers, or one of {', '.join(STARTS)}.")
+        if (named := column_names(self.init)) is not None and frame.is_array:
+            options["init"] = np.asarray(self.init)
+        elif named is not None and set(named) <= set(frame.names):
+            options["init"] = self.init[sorted(named, key=frame.names.index)]
+        return options
 
     def _adopt(self, model: Model) -> None:
         self.model_, self.cluster_centers_ = model, model.centers
@@ -276,29 +218,30 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         check_is_fitted(self)
         model, names = self.model_, column_names(X)
         if names is not None and (model.named or set(model.columns) <= set(names)):
-            frame = Frame.of("X", X)
+            frame = _frame_of(X)
         else:
             values = validate_data(self, X, reset=False, **FLOATS)
-            frame = Frame.of_array("X", values, list(model.columns))
+            frame = Frame.of("X", values, model.columns)
         with self._threads(), _in_own_words():
             table = Table(frame, NEW_ROWS)
             features = Features.of_model(table, model)
             labels = model.label(np.vstack([features.values(batch) for batch in table.batches()]))
         for problem in model.encoding.unfamiliar_problems(labels.rows.unfamiliar.sum(axis=0)):
-            warnings.warn(problem, stacklevel=3)
+            warnings.warn(problem, FcmWarning, stacklevel=3)
         return labels
 
     def _threads(self) -> AbstractContextManager[None]:
         return threads(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
 
 
-def _names(values: Any) -> tuple[str, ...]:
-    return () if values is None else tuple(map(str, values))
+def _frame_of(X: Any) -> Frame:
+    """To scikit-learn, an index is no column."""
+    return Frame.of("X", X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X)
 
 
 def _spelled(setting: str) -> str:
     name, mark, value = setting.partition("=")
-    return as_parameter(PARAMETERS.get(name, name) + mark + value)
+    return as_parameter((PARAMETERS | {"weights": "sample_weight"}).get(name, name) + mark + value)
 
 
 @contextmanager

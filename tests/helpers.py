@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
-from fcm_cli import api
 from fcm_cli.cli.main import fcm as command
-from fcm_cli.core.clustering.centers import Centers
+from fcm_cli.core.clustering import workflow
+from fcm_cli.core.clustering.plan import Centers
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import FitSettings
+from fcm_cli.io.store.run_reader import read_run
 
 ROOT = Path(__file__).parent.parent
 IRIS, PENGUINS = ROOT / "sample_data/iris.csv", ROOT / "sample_data/penguins.csv"
@@ -104,10 +105,15 @@ def dataset(rows, weights=None, seed=0):
 
 
 def fit(rows, k, weights=None, start=None, listen=ignore, **settings):
-    settings = FitSettings(k=k, **settings)
+    settings = FitSettings(k=k, stability=False, **settings)
     rows = dataset(rows, weights, settings.seed)
     start = None if start is None else Centers(rows.columns, np.asarray(start, float))
-    return api.cluster(rows, settings, start, listen)
+    return workflow.cluster(rows, settings, start, listen)
+
+
+def view(run, by=(), axes=()):
+    model, record = read_run(Path(run))
+    return record.view(model, by, axes)
 
 
 def memberships(rows, k, **settings):

@@ -59,7 +59,7 @@ def test_a_model_from_arrays_loads_for_arrays():
 
 
 def test_scikit_learn_is_imported_only_on_use():
-    code = "import sys, fcm_cli.cli.run; sys.exit('sklearn' in sys.modules)"
+    code = "import sys, fcm_cli.api.clustering; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

@@ -8,8 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from fcm_cli.cli.flags import as_flag
-from fcm_cli.core.errors import FcmError, SettingsError
+from fcm_cli.core.errors import FcmError, SettingsError, as_flag
 from fcm_cli.io.store.staging import STOP_SIGNALS
 from fcm_cli.report.words import printable
 

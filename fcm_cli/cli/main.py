@@ -3,12 +3,9 @@
 import click
 
 from fcm_cli.cli.commands.assign import assign
-from fcm_cli.cli.commands.auto_k import auto_k
-from fcm_cli.cli.commands.explain import explain
-from fcm_cli.cli.commands.fit import fit
+from fcm_cli.cli.commands.describe import explain, name, report
+from fcm_cli.cli.commands.fit import auto_k, fit
 from fcm_cli.cli.commands.init import init
-from fcm_cli.cli.commands.name import name
-from fcm_cli.cli.commands.report import report
 from fcm_cli.cli.commands.rules import rules
 from fcm_cli.cli.exits import GuardedGroup
 

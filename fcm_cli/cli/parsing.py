@@ -1,12 +1,13 @@
-"""What the options add to click: environment variables, groups, and optional values."""
+"""What the options add to click: variables, the settings' checks, and optional values."""
 
-import functools
-import inspect
 import os
 from collections.abc import Callable
 from typing import Any
 
 import click
+
+from fcm_cli.core.option_types import OneOf, flag
+from fcm_cli.core.settings import Options, Settings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -45,26 +46,59 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-def group(name: str, build: Callable[..., object], *options: Decorator) -> Decorator:
-    """Options that reach the command as the one parameter `name`: `build` of those that are set."""
-    keys = inspect.signature(build).parameters
+class _Checked(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
+    """A value that a setting's own check accepts."""
 
-    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(command)
-        def grouped(**values: Any) -> Any:
-            own = {key: values.pop(key) for key in keys if key in values}
-            value = build(**{key: each for key, each in own.items() if each is not None})
-            return command(**values, **{name: value})
+    name = "value"
 
-        return together(*options)(grouped)
+    def __init__(self, check: Callable[[Any], Any]) -> None:
+        self.check = check
 
-    return decorate
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            converted = self.check(value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+        return value if converted is None else converted  # `auto` is not the same as not given
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str | None:
+        return f"[{'|'.join(self.check.choices)}]" if isinstance(self.check, OneOf) else None
+
+    def shell_complete(
+        self, ctx: click.Context, param: click.Parameter, incomplete: str
+    ) -> list[Any]:
+        choices = self.check.choices if isinstance(self.check, OneOf) else ()
+        return click.Choice(choices).shell_complete(ctx, param, incomplete)
 
 
-def was_typed(name: str) -> bool:
-    """Was the option on the command line? A variable may be meant for another command."""
-    source = click.get_current_context().get_parameter_source(name)
-    return source == click.core.ParameterSource.COMMANDLINE
+def checked_by(check: Callable[[Any], Any]) -> Any:
+    """A click type."""
+    return _Checked(check)
+
+
+def setting(group: type[Settings], *declarations: str, help: str, **details: Any) -> Decorator:
+    """The option for a field of `group`, which has its check and its default. Unset, it is None."""
+    name = declarations[-1].split("/")[0].lstrip("-").replace("-", "_")
+    check, default = group.checks()[name], getattr(group, name, None)
+    if check is flag:
+        details |= {"is_flag": True, "default": None}
+    else:
+        details["type"] = checked_by(check)
+    if default and "[default" not in help:
+        help += f"  [default: {default}]"
+    return option(*declarations, help=help, **details)
+
+
+def applicable(group: type[Settings], options: Options) -> Options:
+    """Less the idle ones that came from the environment, which may be meant for another command."""
+    context = click.get_current_context()
+    idle = group.of({name: value for name, value in options.items() if value is not None}).unused()
+    from_environment = click.core.ParameterSource.ENVIRONMENT
+    return {
+        name: value
+        for name, value in options.items()
+        if name not in idle or context.get_parameter_source(name) != from_environment
+    }
 
 
 class NoiseCommand(click.Command):

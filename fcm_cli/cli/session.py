@@ -1,172 +1,131 @@
-"""What every command runs inside: threads, the display, the log, and how it ends."""
+"""What every command runs inside: the display, the log, and how it ends."""
 
-import platform
+import io
+import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import click
 import pyarrow
 
 from fcm_cli.cli.exits import IN_DOUBT, reason
-from fcm_cli.cli.flags import as_flag
-from fcm_cli.cli.options import Placement, Running
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.cli.terminal.progress import Display
-from fcm_cli.core.errors import FcmError, Message
+from fcm_cli.core.errors import FcmError, Message, as_flag
 from fcm_cli.core.events import Caution, Event
-from fcm_cli.core.parallel import threads, usable_cores
-from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.backends.backend import Backend
-from fcm_cli.io.backends.local import LocalBackend
-from fcm_cli.io.results.xlsx import check_fits_a_sheet
-from fcm_cli.io.store.destinations import check_destination, table_format
-from fcm_cli.io.store.log import Log
+from fcm_cli.core.parallel import usable_cores
+from fcm_cli.core.settings import Options
+from fcm_cli.io.store.destinations import check_destination
+from fcm_cli.io.store.log import EventLog
 from fcm_cli.io.store.run_folder import NAMES
-from fcm_cli.io.store.staging import output, protect
-from fcm_cli.io.tables.open import open_table
-from fcm_cli.io.tables.table import Table
-from fcm_cli.report.words import printable
-
-PACKAGES = ("fcm-cli", "numpy", "pandas", "pyarrow")
-IN_THIS_PROCESS = Placement()
+from fcm_cli.io.store.staging import output, protect, writing
 
 
 @dataclass
 class Session:
+    """A command's way to the user."""
+
     screen: Screen
     display: Display
-    log: Log
-    stack: ExitStack
-    n_threads: int
-    doubts: list[Message] = field(default_factory=list)  # any makes the exit code 3
-    ending: dict[str, object] = field(default_factory=lambda: {"reason": "done"})
-    cautions: list[Message] = field(default_factory=list)
+    log: EventLog | None
+    ending: dict[str, object] = field(default_factory=dict)  # figures for the log's last line
+    serious: list[Message] = field(default_factory=list)  # any makes the exit code 3
 
     def listen(self, event: Event) -> None:
-        if isinstance(event, Caution):
-            self.cautions.append(event.message)
-        self.log(event)
-        self.display(event)
+        """Serious warnings wait, so that they are the last thing shown."""
+        if self.log:
+            self.log(event)
+        if isinstance(event, Caution) and event.is_serious:
+            self.serious.append(event.message)
+        else:
+            self.display(event)
 
-    def open_table(self, path: str, reading: ReadSettings, reread: bool = False) -> Table:
-        """Open until the session ends."""
-        if reading.decimal and reading.decimal == reading.thousands:
-            raise click.UsageError("--decimal and --thousands need different marks.")
-        table = self.stack.enter_context(open_table(path, reading, reread))
-        for choice in table.choices:
-            self.listen(choice)
-        return table
-
-    def open_rows_to_label(self, path: str, reading: ReadSettings, form: str) -> Table:
-        table = self.open_table(path, reading, reread=form == "xlsx")
-        if form == "xlsx":
-            check_fits_a_sheet(table)
-        return table
-
-    def open_backend(
-        self, path: str, reading: ReadSettings, placement: Placement = IN_THIS_PROCESS
-    ) -> Backend:
-        table = self.open_table(path, reading, reread=True)
-        if placement.scheduler is None:
-            return LocalBackend(table, placement.memory, self.listen)
-        try:
-            from fcm_cli.io.backends.dask import dask_backend
-        except ImportError as error:
-            raise FcmError(
-                "--scheduler needs the extra 'dask'. In fcm's source folder: pip install '.[dask]'"
-            ) from error
-        return self.stack.enter_context(
-            dask_backend(table, placement.scheduler, self.n_threads, self.listen)
-        )
-
-    def make_way_for_stdout(self) -> None:
-        """Stop the live line where the payload would be written through it."""
+    def stdout(self) -> IO[bytes]:
+        """For a payload that is written during the work."""
         if sys.stdout.isatty():
-            self.display.stop()
+            return io.BufferedWriter(_Terminal(self.display))
+        return sys.stdout.buffer
 
-    @contextmanager
-    def table_output(
-        self, path: Path | None, streams: bool = True
-    ) -> Iterator[tuple[IO[bytes], str]]:
-        """-o FILE or stdout, and its format. A table that `streams` is written during the work."""
-        form = table_format(path)
-        if path is None and streams:
-            self.make_way_for_stdout()
-        with output(path) as out:
-            yield out, form
+    def print(self, payload: bytes | str) -> None:
+        """Write a payload to stdout."""
         self.display.stop()
+        with output(sys.stdout.buffer) as out:
+            out.write(payload.encode() if isinstance(payload, str) else payload)
 
-    def print(self, payload: bytes) -> None:
+
+class _Terminal(io.RawIOBase):
+    """Stdout where it shares a screen with the live line, which must stop before it is written."""
+
+    name = "stdout"
+
+    def __init__(self, display: Display) -> None:
+        self.display = display
+
+    def writable(self) -> bool:
+        return True
+
+    def isatty(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
         self.display.stop()
-        with output(None) as out:
-            out.write(payload)
-
-    def print_lines(self, lines: Iterable[str]) -> None:
-        """Text for people, as the payload."""
-        self.print("".join(f"{printable(line)}\n" for line in lines).encode())
-
-    def warnings(self) -> list[str]:
-        return [message.worded(as_flag) for message in (*self.cautions, *self.doubts)]
-
-    def end_fields(self) -> dict[str, object]:
-        warnings = [doubt.worded(as_flag) for doubt in self.doubts]
-        return {"status": "doubt" if warnings else "ok", **self.ending, "warnings": warnings}
+        return os.write(sys.stdout.fileno(), data)
 
 
 @contextmanager
 def session(
-    running: Running,
-    inputs: Sequence[str | Path],
-    out: Path | None = None,
-    out_is_file: bool = True,
+    options: Options, inputs: Sequence[str | Path], out: Path | None = None
 ) -> Iterator[Session]:
-    """`inputs` are what no output may replace."""
+    """Takes --log and -q out of the `options`. `inputs` are what the log may not be written to."""
+    path, screen = options.pop("log"), Screen(options.pop("quiet"))
     if list(inputs).count("-") > 1:
         raise click.UsageError("Only one input can come from stdin.")
-    if running.log:
-        protect(inputs, running.log)
-        replaced = [out, *map(out.joinpath, NAMES)] if out else []
-        if running.log.resolve() in [path.resolve() for path in replaced]:
-            raise click.UsageError("--log needs a file of its own: -o would replace this one.")
-        check_destination(running.log, "log")
-
-    screen = Screen(running.quiet)
-    display = Display(screen)
-    with closing(Log(running.log, as_flag)) as log:
-        log.write("start", _start_fields(inputs))
+    pyarrow.set_cpu_count(options.get("threads") or usable_cores())
+    with _log_file(path, inputs, out) as log:
+        current = Session(screen, Display(screen), log)
+        current.display.start()
         try:
-            with ExitStack() as stack:
-                if out and out_is_file:
-                    protect(inputs, out)
-                n_threads = running.threads or usable_cores()
-                pyarrow.set_cpu_count(n_threads)
-                stack.enter_context(threads(n_threads))
-                stack.callback(display.stop)
-                display.start()
-                current = Session(screen, display, log, stack, n_threads)
-                yield current
+            yield current
         except BaseException as error:
             with suppress(FcmError):
-                log.write("end", {"status": "failed", "reason": reason(error)})
+                if log:
+                    log.fail(reason(error))
             raise
-        log.write("end", current.end_fields())
-    for doubt in current.doubts:
-        screen.warn(doubt.worded(as_flag))
-    if current.doubts:
+        finally:
+            current.display.stop()
+        if log:
+            log.end(current.ending)
+    for message in current.serious:
+        screen.warn(message.worded(as_flag))
+    if current.serious:
         raise click.exceptions.Exit(IN_DOUBT)
 
 
-def _start_fields(inputs: Sequence[str | Path]) -> dict[str, object]:
-    context = click.get_current_context()
-    given = {name: value for name, value in context.params.items() if value is not None}
-    return {
-        "command": context.command_path,
-        "arguments": {n: str(v) if isinstance(v, Path) else v for n, v in given.items()},
-        "versions": {"python": platform.python_version()} | {p: version(p) for p in PACKAGES},
-        "input": str(inputs[0]),
-    }
+@contextmanager
+def _log_file(
+    path: Path | None, inputs: Sequence[str | Path], out: Path | None
+) -> Iterator[EventLog | None]:
+    if path is None:
+        yield None
+        return
+    protect(inputs, path)
+    replaced = [out, *map(out.joinpath, NAMES)] if out else []
+    if path.resolve() in [each.resolve() for each in replaced]:
+        raise click.UsageError("--log needs a file of its own: -o would replace this one.")
+    check_destination(path, "log")
+
+    def append(line: bytes) -> None:
+        with writing(path):
+            file.write(line)
+
+    with writing(path):
+        # Unbuffered, so that each line is one write and jobs that share a log do not mix.
+        file = path.open("ab", buffering=0)
+    with file:
+        log, context = EventLog(append), click.get_current_context()
+        log.start(context.command_path, context.params, str(inputs[0]))
+        yield log

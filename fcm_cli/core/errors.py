@@ -12,6 +12,15 @@ from dataclasses import dataclass
 Spelling = Callable[[str], str]  # from "name" or "name=value" to a front end's words
 
 _SETTING = re.compile(r"`(\w+(?:=[^`]*)?)`")
+_IRREGULAR_FLAGS = {"k": "-k", "m": "-m", "out": "-o"}
+
+
+def as_flag(setting: str) -> str:
+    """`max_iter=5` is `--max-iter 5`, and `header=False` is `--no-header`."""
+    name, _, value = setting.partition("=")
+    if value == "False":
+        name, value = f"no_{name}", ""
+    return f"{_IRREGULAR_FLAGS.get(name, '--' + name.replace('_', '-'))} {value}".rstrip()
 
 
 def as_parameter(setting: str) -> str:
@@ -45,6 +54,10 @@ class FcmError(ValueError):
 
     def __str__(self) -> str:
         return self.message.worded()
+
+
+class FcmWarning(UserWarning):
+    """What a command would print as a warning, for those who call fcm from Python."""
 
 
 class SettingsError(FcmError):

@@ -18,9 +18,10 @@ class Choice:
 
 @dataclass(frozen=True)
 class Caution:
-    """A warning that does not put the result in doubt."""
+    """A warning. A serious one puts the result in doubt, and makes the exit code 3."""
 
     message: Message
+    is_serious: bool = False
 
 
 @dataclass(frozen=True)

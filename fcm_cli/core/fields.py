@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -33,6 +33,10 @@ class Fields:
         except (ValueError, RecursionError) as error:
             raise FcmError(f"{name} is damaged: it is not valid JSON ({error}).") from error
 
+    def updated(self, changes: Mapping[str, object]) -> "Fields":
+        """A copy with some fields added or replaced."""
+        return Fields(self.name, {**self.content, **changes}, self.path)
+
     def damaged(self, problem: str) -> FcmError:
         return FcmError(f"{self.name} is damaged: {problem}. Restore it, or fit again.")
 
@@ -42,6 +46,10 @@ class Fields:
 
     def has(self, key: str) -> bool:
         return self.content.get(key) is not None
+
+    def is_null(self, key: str) -> bool:
+        """Is the field there, and null?"""
+        return key in self.content and self.content[key] is None
 
     def part(self, key: str) -> "Fields":
         return Fields(self.name, self.content.get(key), f"{self.path}{key}.")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from fcm_cli.core.clustering.drift import Change
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import listed
@@ -37,13 +39,11 @@ def _sentence(change: Change) -> str:
 
 
 def training_shares(model: Model) -> list[float] | None:
-    """Of the rows, with the noise's last."""
-    if model.baseline:
-        counts = model.baseline.counts
-        return [float(size) / max(counts.placed, 1) for size in counts.sizes]
-    if model.training:
-        return [*model.training.shares.tolist(), max(0, 1 - model.training.shares.sum())]
-    return None
+    """Of the rows, with the noise's last. None if the model does not know them."""
+    if model.baseline is None or np.isnan(model.baseline.counts.sizes).any():
+        return None
+    counts = model.baseline.counts
+    return [float(size) / max(counts.placed, 1) for size in counts.sizes]
 
 
 def assignment_figures(model: Model, tally: Tally, changes: Sequence[Change]) -> dict[str, object]:

@@ -1,20 +1,22 @@
 """Each cluster in words: its size, what sets it apart, its outcomes, neighbours and examples."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from fcm_cli.core.clustering.members import EXAMPLES
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.clustering.stability import DISSOLVES, SOLID
 from fcm_cli.core.errors import counted, listed
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.json_file import to_json
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.outcomes import Crosstab, Finding, crosstab, findings, shown_outcomes
 from fcm_cli.report.traits import FeatureTable, Trait
-from fcm_cli.report.words import percent
+from fcm_cli.report.words import percent, printable
 
 NOTABLE_OVERLAP, OVERLAPS = 0.05, 3
 LEVELS_SHOWN = 12
@@ -46,7 +48,7 @@ class Description:
 
     @property
     def trait_text(self) -> str:
-        return ", ".join(trait.text for trait in self.traits) or "near the average in every column"
+        return _listed_traits(self.traits)
 
     @property
     def standing(self) -> str:
@@ -62,9 +64,9 @@ class Description:
         return "; ".join(f"{kind} rows {', '.join(rows)}" for kind, rows in kinds if rows)
 
 
-def descriptions(run: Run) -> list[Description]:
+def descriptions(run: RunView) -> list[Description]:
     model, summary, table = run.model, run.summary, FeatureTable.of(run)
-    columns, borders = model.encoding.readable_names, _border_shares(run)
+    columns, borders = model.encoding.readable_names, _border_shares(summary)
     outcomes = [findings(outcome, model.k) for outcome in shown_outcomes(run)]
     identifiers = run.streamed.identifiers if run.streamed else {}
     found = []
@@ -82,7 +84,7 @@ def descriptions(run: Run) -> list[Description]:
                 summary.stability[index] if summary.stability else None,
                 dict(zip(columns, model.centers[index].tolist(), strict=True)),
                 dict(zip(columns, means, strict=True)),
-                table.traits(run, index),
+                table.traits(model.encoding, index),
                 [each[index] for each in outcomes],
                 [Overlap(other, share) for other, share in nearest if share >= NOTABLE_OVERLAP],
                 typical,
@@ -96,32 +98,69 @@ def descriptions(run: Run) -> list[Description]:
     return found
 
 
-def _border_shares(run: Run) -> list[dict[int, float]]:
-    """Version 1 stored none, so the sample stands in, less the rows put there on purpose."""
-    if run.summary.labelled:
-        borders, sizes = run.summary.labelled.borders, run.summary.sizes
-    else:
-        seeded = run.labels.assigned.copy()
-        for rows in run.ranked if len(run.rows) < run.summary.rows_fitted else ():
-            seeded[rows[:EXAMPLES]] = seeded[rows[-EXAMPLES:]] = False
-        counts = Pivot.of(run.model, run.values, run.labels, seeded).borders
-        borders = [[*pair, count] for pair, count in counts.items()]
-        sizes = [int(seeded[rows].sum()) for rows in run.ranked]
-    shares: list[dict[int, float]] = [{} for _ in sizes]
-    for cluster, other, count in borders:
-        shares[cluster][other] = count / max(sizes[cluster], count)
+def _border_shares(summary: Summary) -> list[dict[int, float]]:
+    assert summary.labelled is not None
+    shares: list[dict[int, float]] = [{} for _ in summary.sizes]
+    for cluster, other, count in summary.labelled.borders:
+        shares[cluster][other] = count / max(summary.sizes[cluster], count)
     return shares
 
 
-def crosstabs(run: Run) -> list[Crosstab]:
+def crosstabs(run: RunView) -> list[Crosstab]:
     """For the categories that were asked for."""
     tables = (crosstab(outcome, run.model.k) for outcome in shown_outcomes(run))
     return [table for table in tables if table and run.by]
 
 
-def explanation_lines(run: Run) -> Iterator[str]:
+class Explanation(str):
+    """The clusters in words. `figures` has the same for scripts, as `fcm explain --json` does."""
+
+    figures: dict[str, Any]
+
+    @classmethod
+    def of(cls, lines: Iterable[str], figures: object) -> Self:
+        """The lines are made safe for a terminal."""
+        explanation = cls("".join(f"{printable(line)}\n" for line in lines))
+        explanation.figures = json.loads(to_json(figures))
+        return explanation
+
+    def __repr__(self) -> str:
+        return self.rstrip()
+
+
+def explain_run(run: RunView) -> Explanation:
+    """By the clusters' rows."""
+    clusters, tables = descriptions(run), crosstabs(run)
+    totals = {key: getattr(run.summary, key) for key in ("k", "rows", "outliers", "noise_rows")}
+    figures = totals | {"clusters": clusters, "crosstabs": tables}
+    return Explanation.of(_run_lines(run, clusters, tables), figures)
+
+
+def explain_model(model: Model) -> Explanation:
+    """By the centers, which is all that a model knows without its run."""
+    assert model.training is not None
+    table, whole = FeatureTable.of_centers(model), "weight" if model.weights else "rows"
+    lines = [f"{counted(model.k, 'cluster')}; {settings_line(model)}. Figures are the centers.", ""]
+    clusters = []
+    for index, share in enumerate(model.training.shares.tolist()):
+        traits = table.traits(model.encoding, index)
+        size = f"{percent(share)} of the training {whole}"
+        lines.append(f"Cluster {model.title(index)}: {size}; {_listed_traits(traits)}")
+        center = dict(zip(model.encoding.readable_names, model.centers[index], strict=True))
+        name = (model.names[index] or None) if model.names else None
+        clusters.append(
+            {"cluster": index, "name": name, "share": share, "center": center, "traits": traits}
+        )
+    return Explanation.of(lines, {"k": model.k, "clusters": clusters})
+
+
+def _listed_traits(traits: list[Trait]) -> str:
+    return ", ".join(trait.text for trait in traits) or "near the average in every column"
+
+
+def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]) -> Iterator[str]:
     yield overview(run)
-    for each in descriptions(run):
+    for each in clusters:
         yield ""
         title = run.model.title(each.cluster)
         yield f"Cluster {title}: {counted(each.size, 'row')}; {each.trait_text}"
@@ -131,7 +170,7 @@ def explanation_lines(run: Run) -> Iterator[str]:
             each.examples,
         )
         yield from (f"  {line}" for line in details if line)
-    for table in crosstabs(run):
+    for table in tables:
         yield ""
         yield f"Rows by {table.column} (ARI {table.ari:z.3f}; 1 is full agreement, 0 is chance):"
         common = np.sort(np.argsort(-np.sum(table.counts, axis=0), kind="stable")[:LEVELS_SHOWN])
@@ -163,7 +202,7 @@ def stability_line(stability: list[float]) -> str:
     return f"Stability under resampling. {'; '.join(parts).capitalize()}."
 
 
-def overview(run: Run) -> str:
+def overview(run: RunView) -> str:
     size = f"{counted(run.model.k, 'cluster')} in {counted(run.summary.rows_fitted, 'row')}"
     return f"{size}; {settings_line(run.model)}; {outliers_line(run.summary)}"
 

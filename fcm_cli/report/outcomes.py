@@ -7,7 +7,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.stats.agreement import adjusted_rand_of
 from fcm_cli.io.store.memberships_reader import Outcome
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.words import figure, percent
 
 MOST_SHOWN = 3
@@ -33,7 +33,7 @@ class Crosstab:
     ari: float
 
 
-def shown_outcomes(run: Run) -> list[Outcome]:
+def shown_outcomes(run: RunView) -> list[Outcome]:
     """Those that were asked for, or else any labels and the few that differ most by cluster."""
     outcomes = (
         [each for each in run.streamed.outcomes if each.numbers or each.levels]
@@ -42,10 +42,10 @@ def shown_outcomes(run: Run) -> list[Outcome]:
     )
     if run.by:
         return outcomes
-    features = {name.casefold() for name in run.model.columns}
     explained = {each.column: _explained(each, run.model.k) for each in outcomes}
-    others = [each for each in outcomes if each.column.casefold() not in features]
-    others = [each for each in others if each.is_label or explained[each.column] >= LEAST_EXPLAINED]
+    others = [
+        each for each in outcomes if each.is_label or explained[each.column] >= LEAST_EXPLAINED
+    ]
     return sorted(others, key=lambda each: (not each.is_label, -explained[each.column]))[
         :MOST_SHOWN
     ]

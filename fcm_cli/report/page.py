@@ -5,7 +5,7 @@ from base64 import b64encode
 import jinja2
 
 from fcm_cli.core.events import Choice
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.count_text import count_lines
 from fcm_cli.report.explanation import GONE, crosstabs, descriptions, overview
 from fcm_cli.report.figures import Figure, figure_named, figures_of
@@ -15,7 +15,7 @@ from fcm_cli.report.words import percent, printable
 MOVES_SHOWN = 200
 
 
-def report(run: Run, form: str, figure: str | None = None) -> bytes:
+def report(run: RunView, form: str, figure: str | None = None) -> bytes:
     """The page, or for "png" and "svg" one figure: by default its first."""
     if form != "html":
         chosen = figure_named(run, figure)

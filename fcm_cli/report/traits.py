@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.clustering.pivot import Pivot
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.core.clustering.model import Model, Training
+from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.words import figure, percent
 
 NOTABLE = 0.4  # deviations from the mean of all rows
@@ -32,8 +33,20 @@ class FeatureTable:
     spreads: Floats  # (d,)
 
     @classmethod
-    def of(cls, run: Run) -> "FeatureTable":
-        model, training, means = run.model, run.training, _means(run)
+    def of(cls, run: RunView) -> "FeatureTable":
+        """With the means of each cluster's rows."""
+        assert run.summary.labelled is not None
+        return cls._of(run.model, run.training, np.array(run.summary.labelled.means, float))
+
+    @classmethod
+    def of_centers(cls, model: Model) -> "FeatureTable":
+        """For a model without its run, the centers stand in for the means."""
+        assert model.training is not None
+        overall = model.encoding.readable(model.training.mean[None])
+        return cls._of(model, model.training, np.vstack([model.centers, overall]))
+
+    @classmethod
+    def _of(cls, model: Model, training: Training, means: Floats) -> "FeatureTable":
         encoding, names = model.encoding, model.encoding.readable_names
         deviations = np.where(
             model.scaling.used & (training.deviation > 0), training.deviation, np.inf
@@ -50,9 +63,9 @@ class FeatureTable:
                 scores[:, names.index(name, column)] = encoded[:, column]
         return cls(means, scores, spreads)
 
-    def traits(self, run: Run, cluster: int) -> list[Trait]:
+    def traits(self, encoding: Encoding, cluster: int) -> list[Trait]:
         """Of a category, only the levels that are common in the cluster are named."""
-        encoding, scores, traits = run.model.encoding, self.scores[cluster], []
+        scores, traits = self.scores[cluster], []
         is_level = np.arange(len(scores)) >= len(encoding.numbers)
         strengths = np.where(is_level, scores, np.abs(scores)) * ~np.isnan(self.means[cluster])
         for column in np.argsort(-strengths, kind="stable")[:TRAITS]:
@@ -67,16 +80,3 @@ class FeatureTable:
                     text = f"{name} ({percent(value)})"
                 traits.append(Trait(name, level, value, overall, float(scores[column]), text))
         return traits
-
-
-def _means(run: Run) -> Floats:
-    """A version 1 run stored none. Its memberships give them, or failing that its sample."""
-    if run.summary.labelled:
-        return np.array(run.summary.labelled.means, float)
-    means = Pivot.of(run.model, run.values, run.labels, run.labels.assigned).features.means
-    for outcome in run.streamed.outcomes if run.streamed else ():
-        if outcome.numbers and outcome.column in run.model.columns:
-            means[:, run.model.columns.index(outcome.column)] = (
-                outcome.numbers.means[:, 0] + outcome.offset
-            )
-    return means

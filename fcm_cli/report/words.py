@@ -1,7 +1,9 @@
 """Numbers and users' text, made fit for people to read."""
 
+import html
 import math
 import re
+from collections.abc import Iterable
 
 # Control characters, those that reorder text, undecodable bytes, and those that XML forbids.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -25,3 +27,8 @@ def figure(value: float, spread: float, digits: int = 2) -> str:
 
 def percent(share: float) -> str:
     return f"{share:.0%}" if share == 0 or 0.1 <= share <= 0.99 or share == 1 else f"{share:.1%}"
+
+
+def paragraphs(lines: Iterable[str]) -> str:
+    """Lines as HTML, in which they stay text."""
+    return "".join(f"<p>{html.escape(printable(line))}</p>" for line in lines)

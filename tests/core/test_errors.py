@@ -1,7 +1,6 @@
 import re
 
-from fcm_cli.cli.flags import as_flag
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, as_flag
 from tests.helpers import ROOT
 
 

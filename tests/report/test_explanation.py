@@ -12,7 +12,6 @@ import pytest
 from matplotlib.image import imread
 from sklearn.metrics import adjusted_rand_score
 
-from fcm_cli.io.store.run_reader import read_run
 from fcm_cli.report.figures import figures_of
 from fcm_cli.report.figures.style import cluster_styles
 from tests.helpers import (
@@ -26,6 +25,7 @@ from tests.helpers import (
     refusal,
     saved,
     summary,
+    view,
 )
 
 
@@ -129,7 +129,7 @@ def test_a_refit_with_another_k_or_other_columns_keeps_what_matches(change):
 
 def test_ordered_columns_get_profiles_and_any_figure_can_be_asked_for():
     fcm("fit", CASES / "expression-shapes.csv", "-k", 3, "--row-scale", "standard", "-o", "run")
-    assert next(iter(figures_of(read_run(Path("run"))))) == "profiles"
+    assert next(iter(figures_of(view(Path("run"))))) == "profiles"
     fcm("report", "run", "-o", "first.svg")
     assert all(f">t{index}<" in Path("first.svg").read_text() for index in range(4))
     fcm("report", "run", "-o", "error.svg", "--figure", "error")
@@ -146,7 +146,7 @@ def test_pixel_coordinates_give_a_label_image_and_many_clusters_their_own_colour
     top, bottom = (image[int(share * len(image)), image.shape[1] // 2] for share in (0.25, 0.7))
     assert (top[2] > top[0], bottom[0] > bottom[2]) == (True, True)  # blue above orange
     fcm("fit", saved(blobs(grid(5), 9)[0]), "-k", 25, "-o", "run")
-    assert len({colour for colour, _ in cluster_styles(read_run(Path("run")))}) == 25
+    assert len({colour for colour, _ in cluster_styles(view(Path("run")))}) == 25
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="no Chromium")

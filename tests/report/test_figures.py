@@ -5,14 +5,13 @@ import pandas as pd
 from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA
 
-from fcm_cli.io.store.run_reader import read_run
 from fcm_cli.report.figures.scatter import plane
-from tests.helpers import IRIS, IRIS_ROWS, fcm
+from tests.helpers import IRIS, IRIS_ROWS, fcm, view
 
 
 def test_the_main_figure_is_on_the_two_leading_principal_components():
     fcm("fit", IRIS, "-k", 3, "-o", "run")
-    rows, centers, titles = plane(read_run(Path("run")))
+    rows, centers, titles = plane(view(Path("run")))
     components = PCA(2).fit(IRIS_ROWS)
     signs = np.sign(rows[0] / components.transform(IRIS_ROWS)[0])
     assert_allclose(rows * signs, components.transform(IRIS_ROWS), atol=1e-9)

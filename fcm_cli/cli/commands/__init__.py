@@ -1,1 +1,1 @@
-"""One file for each command. Heavy libraries are imported on use, so --help stays fast."""
+"""The commands. Heavy libraries are imported on use, so --help stays fast."""

@@ -1,19 +1,20 @@
-"""`fcm fit`."""
+"""`fcm fit` and `fcm auto-k`."""
 
-import os
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
 
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.options import Placement, Running, RunOutput
-from fcm_cli.cli.parsing import NoiseCommand, option
-from fcm_cli.core.settings import STARTS, ColumnSettings, FitSettings, ReadSettings
+from fcm_cli.cli.parsing import NoiseCommand, applicable, option, setting
+from fcm_cli.core.settings import INDICES, STARTS, CountSettings, FitSettings
 
 
 @click.command(cls=NoiseCommand)
 @shared.data
-@shared.clusters("The number of clusters. `fcm auto-k` finds it.")
+@shared.clusters(FitSettings, "The number of clusters. `fcm auto-k` finds it.")
 @option(
     "--init",
     default="auto",
@@ -21,17 +22,7 @@ from fcm_cli.core.settings import STARTS, ColumnSettings, FitSettings, ReadSetti
     help=f"The start: {', '.join(STARTS)}, a centers table, - for stdin, or an earlier run.",
 )
 @shared.fitting
-def fit(
-    data: str,
-    k: int | None,
-    init: str,
-    settings: FitSettings,
-    output: RunOutput,
-    columns: ColumnSettings,
-    placement: Placement,
-    reading: ReadSettings,
-    running: Running,
-) -> None:
+def fit(**options: Any) -> None:
     """Cluster a table by fuzzy c-means.
 
     DATA is a CSV, Parquet or Excel file, a folder of Parquet parts, or - for stdin. The columns,
@@ -43,28 +34,72 @@ def fit(
       fcm fit iris.csv -k 3 --print memberships > labelled.csv
       fcm fit penguins.csv --init run/ -o run/
     """
-    if init not in (*STARTS, "-") and not os.path.exists(init):
-        raise click.UsageError(f"--init {init} is no file, and none of {', '.join(STARTS)}.")
-    if k is None and init in STARTS and init != "subtractive":
-        raise click.UsageError("Give the number of clusters with -k, or let `fcm auto-k` find it.")
-    if (settings.restarts or 1) > 1 and init not in ("auto", "kmeans++", "random", "uniform"):
-        raise click.UsageError(
-            f"--restarts needs a random start; --init {init} is always the same."
-        )
+    from fcm_cli.api import clustering
 
-    from fcm_cli import api
-    from fcm_cli.cli.run import run_clustering
-    from fcm_cli.core.clustering.describe import Clustering
-    from fcm_cli.core.events import Listener
-    from fcm_cli.io.backends.backend import Backend
-    from fcm_cli.io.store.sources import read_clusters
+    _cluster(clustering.fit, **options)
 
-    settings = replace(settings, k=k, init=init, seed=running.seed)
-    start = None if init in STARTS else init
 
-    def cluster(backend: Backend, listen: Listener) -> Clustering:
-        return api.fit(backend, columns, settings, read_clusters(start) if start else None, listen)
+_count = partial(setting, CountSettings)
 
-    run_clustering(
-        cluster, data, reading, placement, output, running, settings.min_membership, start
-    )
+
+@click.command("auto-k", cls=NoiseCommand)
+@shared.data
+@_count("--method", help="How to search.")
+@_count("--min-k", metavar="A", help="The fewest clusters.  [default: 1; sweep: 2]")
+@_count("--max-k", metavar="B", help="The most clusters.  [default: 200; sweep: 20]")
+@_count(
+    "--start-k", metavar="K", help="The clusters to start from.  [default: anneal 20, density 2]"
+)
+@_count("--index", metavar="NAME", help=f"What sweep chooses by: {', '.join(INDICES)}.")
+@_count(
+    "--min-size",
+    metavar="N",
+    help="The fewest rows in a cluster.  [default: 5; less in tiny tables]",
+)
+@_count(
+    "--uniformity",
+    metavar="F",
+    help="anneal splits a cluster whose mean distance is under F radii.  [default: 1/3]",
+)
+@_count("--separability", help="anneal merges clusters whose hulls of this shape overlap.")
+@shared.fitting
+def auto_k(**options: Any) -> None:
+    """Find the number of clusters, then fit them.
+
+    The result is that of `fit`, with the reasons for k in the summary and the log.
+
+    \b
+    Examples:
+      fcm auto-k penguins.csv -o run/
+      fcm auto-k iris.csv --method sweep --max-k 8 --index xie_beni
+    """
+    from fcm_cli.api import clustering
+
+    _cluster(clustering.auto_k, **applicable(CountSettings, options))
+
+
+def _cluster(
+    function: Callable[..., Any], data: str, out: Path | None, payload: str | None, **options: Any
+) -> None:
+    """Fit, show the summary, and then print."""
+    from fcm_cli.cli.session import session
+    from fcm_cli.cli.terminal.count_summary import show_count
+    from fcm_cli.cli.terminal.summaries import show_run
+    from fcm_cli.io.store.model_file import dump_model
+    from fcm_cli.io.store.run_folder import centers_file, files_of
+    from fcm_cli.io.store.summary import dump_summary
+
+    init, payload = options.get("init", "auto"), payload or (None if out else "centers")
+    with session(options, [data, *(() if init in STARTS else files_of(init))], out) as job:
+        memberships = payload == "memberships" and job.stdout()
+        run = function(data, out=out, memberships=memberships, listen=job.listen, **options)
+        job.display.stop()
+        summary = run.figures
+        job.ending = summary.ending
+        if summary.auto_k:
+            show_count(job.screen, summary.auto_k, data)
+        show_run(job.screen, run.model, summary, out)
+        if payload == "summary":
+            job.print(dump_summary(summary))
+        elif payload in ("centers", "model"):
+            job.print((centers_file if payload == "centers" else dump_model)(run.model))

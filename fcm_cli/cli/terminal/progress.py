@@ -11,8 +11,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from fcm_cli.cli.flags import as_flag
 from fcm_cli.cli.terminal.console import Screen
+from fcm_cli.core.errors import as_flag
 from fcm_cli.core.events import Caution, Choice, Event, Iteration, Move, Progress, Search
 
 SPARK_WIDTH = 16

@@ -5,15 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from fcm_cli.api import Peaks
+from fcm_cli.api.peaks import Peaks
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.io.results.memberships import Tally
 from fcm_cli.io.store.summary import Summary
+from fcm_cli.report.drift_text import training_shares
 from fcm_cli.report.explanation import outliers_line, settings_line, stability_line
-from fcm_cli.report.words import figure
+from fcm_cli.report.words import figure, percent
 
 STOPPED = {
     "tol": "The final fit converged in {}",
@@ -111,3 +113,30 @@ def _show_moved_rows(screen: Screen, model: Model, moved_rows: list[list[int]]) 
     screen.say("Rows by their earlier cluster, and their new one:")
     rows = [[str(old), *(f"{n:,}" for n in counts)] for old, counts in enumerate(moved_rows)]
     screen.table(["earlier", *map(model.title, range(model.k))], rows)
+
+
+def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
+    unplaced = tally.n_rows - tally.placed
+    note = f"; {unplaced:,} unassigned for missing cells" if unplaced else ""
+    screen.say((counted(tally.n_rows, "row"), "bold"), note)
+    if not tally.placed:
+        return
+    names = list(map(model.title, range(model.k)))
+    if model.noise is not None:
+        names.append("noise")
+    columns = {
+        "cluster": names,
+        "rows": [f"{size:,}" for size in tally.sizes],
+        "share": [percent(size / max(1, tally.sizes.sum())) for size in tally.sizes],
+    }
+    if before := training_shares(model):
+        columns["in training"] = list(map(percent, before))
+    screen.table(list(columns), list(zip(*columns.values(), strict=False)))
+    if tally.weak:
+        screen.say(f"{counted(tally.weak, 'row')} under --min-membership, left without a cluster.")
+    if model.training is not None:
+        screen.say(
+            f"{counted(tally.outliers, 'outlier')} ({percent(tally.outliers / tally.placed)})."
+        )
+    if tally.wild:
+        screen.say(f"{counted(tally.wild, 'row')} far from all training rows got no cluster.")

@@ -4,11 +4,14 @@ Every row counts once here, whatever its weight, as it does in a feed.
 """
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import added
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.limits import MAX_SCALED
 from fcm_cli.core.stats.quantiles import order_statistics
 
 FEW_COLUMNS = 100  # these are described by their deciles, and more by their quartiles
@@ -37,8 +40,41 @@ class Counts:
 
 @dataclass(frozen=True)
 class Baseline:
+    """The training rows in counts. A count that is not known is NaN, and marks may be lacking."""
+
     marks: Floats  # (marks, encoded columns): quantiles of the training rows
     counts: Counts
+
+    def stored(self) -> dict[str, object]:
+        """For a model file, with null for what is not known."""
+        values = {"marks": self.marks, **vars(self.counts)}
+        return {
+            name: value if np.size(value) and not np.isnan(value).any() else None
+            for name, value in values.items()
+        }
+
+    @classmethod
+    def parse(cls, fields: Fields, k: int, n_features: int, d: int) -> Self:
+        """From a model file. `d` counts the encoded columns."""
+
+        def array(key: str, *shape: int, low: float = 0) -> Floats:
+            if fields.is_null(key):
+                return np.full(shape, np.nan)
+            return fields.array(key, *shape, low=low, high=MAX_SCALED)
+
+        marks = np.zeros((0, d)) if fields.is_null("marks") else fields.array("marks", None, d)
+        counts = Counts(
+            rows=fields.number("rows", 1),
+            placed=fields.number("placed", 0),
+            outliers=fields.number("outliers", 0),
+            sizes=array("sizes", k + 1),
+            missing=array("missing", n_features),
+            unfamiliar=array("unfamiliar", n_features),
+            sums=array("sums", d, low=-MAX_SCALED),
+            seen=array("seen", d),
+            below=array("below", 2, len(marks), d),
+        )
+        return cls(marks, counts)
 
 
 def quantile_marks(encoded: Floats) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Ints
-from fcm_cli.core.clustering.choose import Plan, announce_sample, check_shape
+from fcm_cli.core.clustering.plan import Plan, announce_sample, check_shape
 from fcm_cli.core.clustering.start import default_start, hard_solution
 from fcm_cli.core.cmeans.loop import best_of
 from fcm_cli.core.cmeans.sample import Sample

@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.choose import Plan
 from fcm_cli.core.clustering.drift import baseline_of
 from fcm_cli.core.clustering.fit import SHOWN_ROWS, Fitted
 from fcm_cli.core.clustering.members import Members, reaches
 from fcm_cli.core.clustering.model import Model, Training
+from fcm_cli.core.clustering.plan import Plan
 from fcm_cli.core.clustering.stability import stability
 from fcm_cli.core.clustering.start import hard_of_shape
 from fcm_cli.core.cmeans.loop import Solution
@@ -39,7 +39,7 @@ class Clustering:
     n_rows: int
     n_wild: int
     shown: Ints  # the positions of seeded rows, and of each cluster's examples
-    doubts: list[Message]  # why the result may not be trusted
+    warnings: list[Message]  # why the result may not be trusted
     stability: Floats | None
     skipped: dict[str, str] = field(default_factory=dict)  # columns that are no features, and why
     count: Count | None = None  # if k was searched for
@@ -59,12 +59,12 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
 
     model = replace(model, baseline=baseline_of(model, prepared.raw_sample, prepared.usable_share))
     _warn_of_lone_rows(members.sizes, model, plan.sample.listen)
-    steady = stability(plan.sample, clusters, settings.seed) if settings.measure_stability else None
+    steady = stability(plan.sample, clusters, settings.seed) if settings.stability else None
 
     mean, seeded = scaling.apply(statistics.mean), scaling.points(fitted.shown)
     error, indices = validity_indices(fitted.rows, clusters, mean, seeded)
     shown = _with_examples(fitted.shown.positions, members.examples.positions, prepared.dataset)
-    doubts = _doubts(plan.sample, fitted.solution, settings)
+    warnings = _serious_warnings(plan.sample, fitted.solution, settings)
     return Clustering(
         model,
         fitted.solution,
@@ -74,7 +74,7 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
         statistics.n_rows,
         prepared.n_wild,
         shown,
-        doubts,
+        warnings,
         steady,
     )
 
@@ -93,11 +93,11 @@ def _with_examples(seeded: Ints, examples: Ints, dataset: Dataset) -> Ints:
     return np.union1d(seeded, examples)
 
 
-def _doubts(sample: Sample, solution: Solution, settings: FitSettings) -> list[Message]:
-    doubts, stop, clusters = [], settings.stop, solution.clusters
+def _serious_warnings(sample: Sample, solution: Solution, settings: FitSettings) -> list[Message]:
+    warnings, stop, clusters = [], settings.stop, solution.clusters
     if solution.stopped_by == "max-iter" and stop.tol > 0:
         problem = f"Not converged after {counted(stop.max_iter, 'iteration')}."
-        doubts.append(Message(problem, "Raise `max_iter`, or loosen `tol`."))
+        warnings.append(Message(problem, "Raise `max_iter`, or loosen `tol`."))
 
     had_time = (
         solution.stopped_by == "tol" or settings.init == "auto" or stop.max_iter >= STEPS_TO_PART
@@ -105,11 +105,11 @@ def _doubts(sample: Sample, solution: Solution, settings: FitSettings) -> list[M
     if had_time and clusters.m > 1 and centers_coincide(sample, clusters):
         problem = f"Some centers coincide at m = {clusters.m:g}, so labels mean little."
         if clusters.usual_m:
-            return [*doubts, Message(problem, "Lower `k` or `m`.")]
+            return [*warnings, Message(problem, "Lower `k` or `m`.")]
         hard = hard_of_shape(sample, len(clusters), settings)
         safe_m = largest_safe_fit(sample, hard).clusters.m
         if safe_m < clusters.m:
-            doubts.append(Message(problem, f"`m={safe_m:g}` keeps them apart."))
+            warnings.append(Message(problem, f"`m={safe_m:g}` keeps them apart."))
         elif settings.init != "auto":
-            doubts.append(Message(problem, "`init=auto` keeps them apart."))
-    return doubts
+            warnings.append(Message(problem, "`init=auto` keeps them apart."))
+    return warnings

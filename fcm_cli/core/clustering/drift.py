@@ -11,7 +11,7 @@ from fcm_cli.core.clustering.model import NOISE, Labels, Model
 
 # A change must be large enough to matter. These are set by hand, as shares of the rows.
 LEAST_CHANGE = {"shares": 0.1, "column": 0.1, "missing": 0.1, "unseen": 0.01, "outliers": 0.05}
-FAR_MEAN = 0.5  # training deviations, for a model that has no baseline
+FAR_MEAN = 0.5  # training deviations, for a baseline without marks
 SURE = 4.5  # standard errors, so that chance alone raises next to no alarm
 LEAST_VARIANCE = 0.01  # of a share that was 0 or 1 in training
 
@@ -66,7 +66,9 @@ def changes(model: Model, now: Counts) -> list[Change]:
     """What has moved from training by enough to matter, and by more than chance would move it."""
     if not now.rows:
         return [Change("rows", "", 0, 0)]
-    then = model.baseline.counts if model.baseline else _guessed(model, now)
+    if model.baseline is None:
+        return []
+    then = model.baseline.counts
     found = _shares(
         "missing", [""], then.rows - then.placed, then.rows, now.rows - now.placed, now.rows
     )
@@ -82,24 +84,6 @@ def changes(model: Model, now: Counts) -> list[Change]:
     names = [*map(model.title, range(model.k)), "noise"]
     found += _shares("shares", names, then.sizes, sizes[0], now.sizes, sizes[1])
     return found + _shares("outliers", [""], then.outliers, sizes[0], now.outliers, sizes[1])
-
-
-def _guessed(model: Model, now: Counts) -> Counts:
-    """Version 1 models stored only means and shares, and those by weight."""
-    n_rows, training = 1e9, model.training
-    then = replace(now, rows=n_rows, placed=n_rows, seen=np.full(len(now.seen), n_rows))
-    scaled_up = n_rows / max(now.placed, 1)
-    then = replace(
-        then,
-        outliers=0,
-        missing=now.missing * scaled_up,
-        sizes=now.sizes * scaled_up,
-        sums=now.means * n_rows,
-    )
-    if training is None or model.weights:
-        return then
-    shares = np.append(training.shares, max(0, 1 - training.shares.sum()))
-    return replace(then, sizes=shares * n_rows, sums=training.mean * n_rows)
 
 
 def _excess(
@@ -131,15 +115,14 @@ def _shares(
 
 def _columns(model: Model, then: Counts, now: Counts) -> list[Change]:
     """By Kolmogorov and Smirnov's distance, taken at the marks. The worst comes first."""
-    if model.baseline:
+    assert model.training is not None
+    if len(marks_of(model)):
         excess = _excess("column", then.below, then.seen, now.below, now.seen).max(axis=(0, 1))
-    elif model.training:
+    else:
         allowed = (
             np.maximum(FAR_MEAN, SURE / np.sqrt(np.maximum(now.seen, 1))) * model.training.deviation
         )
         excess = np.abs(now.means - then.means) / (allowed + 1e-12 * np.abs(then.means) + 1e-300)
-    else:
-        return []
     encoding, found = model.encoding, dict[int, Change]()
     means = encoding.readable(np.array([then.means, now.means]))
     readable = {name: index for index, name in enumerate(encoding.readable_names)}

@@ -6,8 +6,8 @@ from itertools import compress
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.choose import Plan
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.clustering.plan import Plan
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Block, Points, Rows
@@ -26,7 +26,7 @@ class Fitted:
     shown: Points  # seeded rows for the silhouette and the figures, encoded
 
 
-def fit(prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener) -> Fitted:
+def fit_all_rows(prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener) -> Fitted:
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     if plan.start.noise is not None and settings.delta is None:
         text = f"delta {plan.start.noise:.6g}, the widest cluster's reach"

@@ -1,6 +1,7 @@
 """The model: all that it takes to label a row."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +11,15 @@ from fcm_cli.core.clustering.baseline import Baseline
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.limits import MAX_NAME_CHARS
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import EncodedRows, Preparation
 from fcm_cli.core.prepare.steps.scaling import Scaling
+from fcm_cli.core.settings import Options
 
 NOISE = -1
+FORMULA_STARTS = "=+-@"
 
 
 @dataclass(frozen=True)
@@ -50,10 +55,11 @@ class Model:
     clusters: Clusters  # in the prepared space
     missing: str = "partial"
     training: Training | None = None  # bare centers have none
-    weights: str | None = None  # the column that a refit takes its weights from
+    weights: str | None = None  # the column that held them
     named: bool = True  # False if it was fitted on an array, whose columns have no names
-    baseline: Baseline | None = None  # version 1 has none
+    baseline: Baseline | None = None  # bare centers have none
     names: tuple[str, ...] = ()  # one for each cluster, if any has one; "" for none
+    settings: Options = field(default_factory=dict)  # that were asked for; a refit starts from them
 
     @classmethod
     def unscaled(cls, columns: tuple[str, ...], centers: Floats, m: float) -> "Model":
@@ -97,6 +103,28 @@ class Model:
         """Its number, and its name if it has one."""
         name = self.names[cluster] if self.names else ""
         return f"{cluster} {name}".strip()
+
+    def renamed(self, given: Mapping[int, str]) -> "Model":
+        """With these names laid over its own. An empty name takes one away."""
+        names = list(self.names) or [""] * self.k
+        for cluster, name in given.items():
+            if not 0 <= cluster < self.k:
+                raise FcmError(f"There is no cluster {cluster}: this run has 0 to {self.k - 1}.")
+            if len(name) > MAX_NAME_CHARS or not name.isprintable():
+                raise FcmError(
+                    f"A name is one line of at most {MAX_NAME_CHARS} printable characters."
+                )
+            if name.startswith(tuple(FORMULA_STARTS)):
+                raise FcmError(
+                    f"'{name}' would be a formula in a spreadsheet. Start it with a word."
+                )
+            names[cluster] = name
+        for cluster, name in enumerate(names):
+            if name and names.index(name) < cluster:
+                raise FcmError(
+                    f"Clusters {names.index(name)} and {cluster} cannot both be '{name}'."
+                )
+        return replace(self, names=tuple(names) if any(names) else ())
 
     def label(self, raw: Floats) -> Labels:
         """O(n k d) time, O(n k) memory."""

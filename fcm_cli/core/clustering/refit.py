@@ -1,61 +1,133 @@
 """A refit: what a new fit takes over from an earlier model, and how far its centers went."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, separations
+from fcm_cli.core.clustering.describe import Clustering, describe
+from fcm_cli.core.clustering.fit import fit_all_rows
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.clustering.plan import Centers, plan_fit
+from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import Message, listed
 from fcm_cli.core.events import Caution, Choice, Listener
-from fcm_cli.core.prepare.preparation import Preparation
-from fcm_cli.core.settings import FitSettings
+from fcm_cli.core.prepare.preparation import Preparation, prepare
+from fcm_cli.core.settings import CountSettings, FitSettings, Options, PrepareSettings
 
 
 @dataclass(frozen=True)
-class Inherited:
-    settings: FitSettings
-    weights: str | None
-    keeps_preparation: bool
+class Refit:
+    """An earlier model's settings with new ones laid over them, and what follows from that."""
+
+    earlier: Model
+    asked: Options  # for this fit
+    other_columns: tuple[str, ...] = ()  # the features, if they are not the earlier ones
+
+    @cached_property
+    def options(self) -> Options:
+        """What the new model stores."""
+        dropped = ["init", *CountSettings.checks()]
+        if self.other_columns:
+            dropped += ["include", "exclude"]
+        options = {n: v for n, v in self.earlier.settings.items() if n not in dropped}
+        if not self.keeps_preparation:  # these were in the units of the earlier one
+            options.pop("stop_below", None)
+            options |= {"noise": True} if options.get("noise") else {}
+        options |= {"k": self.earlier.k}
+        options |= {
+            n: v for n, v in self.asked.items() if n not in ("columns", "include", "exclude")
+        }
+        return options | ({"columns": self.other_columns} if self.other_columns else {})
+
+    @cached_property
+    def _is_another_space(self) -> bool:
+        def space(options: Options) -> PrepareSettings:
+            settings = PrepareSettings.of(options)
+            return replace(settings, missing="", wild="drop" if settings.drops_wild else "keep")
+
+        stored = self.earlier.settings
+        return bool(self.other_columns) or space(stored) != space(stored | self.asked)
+
+    @property
+    def keeps_preparation(self) -> bool:
+        """`scale=auto` asks for a new one, though the settings may be the same."""
+        return not self._is_another_space and self.asked.get("scale") != "auto"
+
+    @property
+    def searches_anew(self) -> bool:
+        """Another question gets the search of a fresh fit. The same one starts from the centers."""
+        return self._is_another_space or self.options["k"] != self.earlier.k
+
+    @cached_property
+    def _chosen_before(self) -> Options:
+        """What the earlier fit chose by itself and still suits, unless it is asked for again."""
+        earlier, chosen = self.earlier, Options()
+        if not self.searches_anew or "shape" not in self.options:
+            chosen["shape"] = earlier.shape
+        if not self.searches_anew and self.asked.get("shape", earlier.shape) == earlier.shape:
+            chosen["m"] = earlier.m
+        if self.keeps_preparation and earlier.noise is not None:
+            chosen["noise"] = earlier.noise
+        return {name: value for name, value in chosen.items() if name not in self.asked}
+
+    @property
+    def settings(self) -> FitSettings:
+        """For the fit itself."""
+        settings = FitSettings.of(self.options | self._chosen_before)
+        return replace(settings, init="auto" if self.searches_anew else "given")
+
+    def announce(self, listen: Listener) -> None:
+        """Tell the user all that is taken over."""
+        kept = [] if self.other_columns else ["the columns"]
+        kept += ["the cluster numbers", *["the preparation"] * self.keeps_preparation]
+        for name, value in (self.options | self._chosen_before).items():
+            if name not in (*self.asked, "k", "columns", "include", "exclude"):
+                kept.append(f"{name.replace('_', '-')} {_as_typed(value)}")
+        listen(Choice("kept", ", ".join(kept), "init"))
 
 
-def inherit(
-    earlier: Model, settings: FitSettings, weights: str | None, same_columns: bool, listen: Listener
-) -> Inherited:
-    """The earlier model supplies whatever the user left open."""
-    kept = ["the columns", "the cluster numbers"] if same_columns else ["the cluster numbers"]
-    is_same_fit = same_columns and settings.k == earlier.k
-    if "row_scale" not in settings.given:
-        settings = replace(settings, row_scale=earlier.encoding.row_scale)
-    keeps_preparation = same_columns and (
-        ("scale" not in settings.given or settings.scale == earlier.scaling.name)
-        and "transform" not in settings.given
-        and settings.row_scale == earlier.encoding.row_scale
-    )
-    if keeps_preparation:
-        kept.append("the preparation")
-    if settings.na is None:
-        settings = replace(settings, na=earlier.preparation.codes.declared)
-    for name in ("m", "missing", "shape"):
-        # An m suits one set of clusters, and means another thing to another shape.
-        suits = name != "m" or (is_same_fit and settings.shape in (None, earlier.shape))
-        if name not in settings.given and suits:
-            settings = replace(settings, **{name: getattr(earlier, name)})
-            kept.append(f"{name} {getattr(earlier, name)}")
-    if "noise" not in settings.given and earlier.noise is not None:
-        settings = replace(settings, noise=True, delta=earlier.noise if keeps_preparation else None)
-        kept.append("the noise cluster")
-    if weights is None and earlier.weights:
-        weights = earlier.weights
-        kept.append(f"the weights in {weights}")
-    listen(Choice("kept", ", ".join(kept), "init"))
-    return Inherited(settings, weights, keeps_preparation)
+def _as_typed(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ",".join(f"{name}={kind}".removeprefix("=") for name, kind in value.items())
+    if isinstance(value, tuple):
+        return ",".join(value) or "none"
+    if isinstance(value, bool):
+        return "auto" if value else "none"
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, listen: Listener) -> None:
+def refit(
+    again: Refit, dataset: Dataset, count_moves: Callable[[Model], Ints], listen: Listener
+) -> Clustering:
+    """Fit the new rows. `count_moves` gives the rows by their earlier cluster and by a model's."""
+    earlier, settings = again.earlier, again.settings
+    centers = Centers(earlier.encoding.readable_names, earlier.centers)
+    if again.keeps_preparation:
+        _warn_of_unfamiliar_cells(earlier, dataset, listen)
+        prepared = prepare(dataset, settings, listen, earlier.preparation)
+        _warn_of_ignored_columns(earlier, prepared.dataset, listen)
+    else:
+        prepared = prepare(dataset, settings, listen)
+    start = earlier.clusters if again.keeps_preparation else centers
+    plan = plan_fit(prepared, settings, None if again.searches_anew else start, listen)
+    fitted, moved, moved_rows = fit_all_rows(prepared, plan, settings, listen), None, None
+    if again.searches_anew:
+        model, moved_rows = _matched(earlier, fitted.model, count_moves(fitted.model))
+    else:
+        model = replace(fitted.model, names=earlier.names)
+    if model.k == earlier.k and not again.other_columns:
+        before = start.centers if isinstance(start, Clusters) else start.prepared(model.preparation)
+        moved = _distances_moved(before, model, listen)
+    result = describe(prepared, plan, replace(fitted, model=model), settings)
+    return replace(result, moved=moved, moved_rows=moved_rows)
+
+
+def _warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, listen: Listener) -> None:
     if earlier.encoding.transforms or earlier.encoding.categories:
         counts = raw.rows.reduce(partial(_count_unfamiliar, earlier.preparation))
         for problem in earlier.encoding.unfamiliar_problems(counts):
@@ -67,7 +139,7 @@ def _count_unfamiliar(preparation: Preparation, points: Points) -> Ints:
     return counts
 
 
-def warn_of_ignored_columns(earlier: Model, encoded: Dataset, listen: Listener) -> None:
+def _warn_of_ignored_columns(earlier: Model, encoded: Dataset, listen: Listener) -> None:
     ignored = np.flatnonzero(encoded.statistics.varies & ~earlier.scaling.used)
     if len(ignored):
         names = listed([encoded.columns[index] for index in ignored])
@@ -75,7 +147,7 @@ def warn_of_ignored_columns(earlier: Model, encoded: Dataset, listen: Listener) 
         listen(Caution(Message(problem, "Add `scale=auto` to use it.")))
 
 
-def distances_moved(before: Floats, model: Model, listen: Listener) -> Floats:
+def _distances_moved(before: Floats, model: Model, listen: Listener) -> Floats:
     """From the centers `before`, which are in the model's prepared space."""
     moved: Floats = np.linalg.norm(model.clusters.centers - before, axis=1)
     if strayed := [str(index) for index in np.flatnonzero(moved > separations(before) / 2)]:
@@ -84,7 +156,7 @@ def distances_moved(before: Floats, model: Model, listen: Listener) -> Floats:
     return moved
 
 
-def matched(earlier: Model, model: Model, moved_rows: Ints) -> tuple[Model, Ints]:
+def _matched(earlier: Model, model: Model, moved_rows: Ints) -> tuple[Model, Ints]:
     """The model renumbered and named after the earlier one, and `moved_rows` in its new order.
 
     Clusters are paired so that the most rows stay (Kuhn 1955). A pair matches if most of the new

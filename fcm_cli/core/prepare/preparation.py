@@ -111,8 +111,7 @@ def prepare(
     if not earlier:
         encoding.announce(listen)
 
-    drops_wild = settings.wild == "drop" if settings.wild else settings.scale != "none"
-    fences = Fences.choose(survey) if drops_wild and encoding.row_scale == "none" else None
+    fences = Fences.choose(survey) if settings.drops_wild and encoding.row_scale == "none" else None
     n_wild = fences.count_wild(survey, listen) if fences else 0
 
     # The survey must be asked before the rows are encoded in place.

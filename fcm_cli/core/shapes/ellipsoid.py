@@ -13,7 +13,7 @@ from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields
-from fcm_cli.core.limits import MAX_MATRIX_CELLS
+from fcm_cli.core.limits import MAX_MATRIX_CELLS, MAX_SCALED
 from fcm_cli.core.shapes.gaussian import Gaussians
 from fcm_cli.core.stats.columns import ColumnStatistics, by_cluster
 from fcm_cli.core.stats.covariances import scatter_matrix, whitened_norms
@@ -43,7 +43,7 @@ class Ellipsoids(Clusters):
     def start(cls, sample: Sample, known: Sequence[Clusters], seed: int, explore: bool) -> Clusters:
         """From the best Gaussians, since in many columns chance can beat an ellipsoid's E."""
         if not explore:
-            return cls.starting_from(known[0])
+            return cls.starting_from(known[0])._with_prior(sample)
         gaussians = Gaussians.start(sample, known, seed, explore)
         balls = cls.starting_from(replace(gaussians, m=1.0))
         whiteners = _best_whiteners(gaussians.covariances.matrices, balls.whiteners)
@@ -55,6 +55,8 @@ class Ellipsoids(Clusters):
         """With few rows for each column, draw shapes toward the axes (Babuška et al. 2002)."""
         k, d = self.centers.shape
         if len(sample) >= AMPLE_ROWS * k * d:
+            return replace(self, prior=None)
+        if self.prior is not None:
             return self
         members = sample.partition(self).members
         scatter = sum(each.scatter for each in by_cluster(sample.points, members))
@@ -91,7 +93,12 @@ class Ellipsoids(Clusters):
         whiteners = fields.array("shapes", k, d, d, high=MAX_CONDITION)
         if not np.allclose(np.linalg.slogdet(whiteners)[1], 0, atol=1e-3):
             raise fields.damaged("each of 'shapes' must have a determinant of 1 or -1")
-        return cls(centers, m, noise, whiteners=whiteners)
+        prior = (
+            np.diag(fields.array("prior", d, low=0, high=MAX_SCALED))
+            if fields.has("prior")
+            else None
+        )
+        return cls(centers, m, noise, whiteners=whiteners, prior=prior)
 
     def __getitem__(self, which: Ints) -> Self:
         return replace(self, centers=self.centers[which], whiteners=self.whiteners[which])
@@ -105,7 +112,10 @@ class Ellipsoids(Clusters):
         )
 
     def parameters(self) -> dict[str, object]:
-        return {"shapes": self.whiteners}
+        return {
+            "shapes": self.whiteners,
+            "prior": None if self.prior is None else np.diag(self.prior),
+        }
 
     def _write_distances(self, block: Block, squared: Floats) -> None:
         if block.observed is not None and not block.observed.all():

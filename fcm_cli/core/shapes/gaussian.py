@@ -75,7 +75,7 @@ class Gaussians(Clusters):
     floor: Floats  # (d,): the variance that each cell is taken to have by itself
     # A cluster's own covariance is drawn toward `prior`, as if by rows of this weight.
     prior_weight: float = 0.0
-    prior: Floats = field(default_factory=lambda: np.zeros(1))
+    prior: Floats | None = None
     noise_cost: float = 0.0
 
     @classmethod
@@ -94,7 +94,7 @@ class Gaussians(Clusters):
 
     def resumed(self, sample: Sample, noise: float | None) -> "Gaussians | None":
         """The noise's cost follows from δ, so another δ needs a new start."""
-        return MixtureSearch(sample).with_prior(self) if noise == self.noise else None
+        return MixtureSearch(sample).with_prior(self, self.prior) if noise == self.noise else None
 
     def restarted(self, sample: Sample, spheres: Clusters) -> Clusters:
         """In the same form, around the spheres' rows."""
@@ -111,19 +111,22 @@ class Gaussians(Clusters):
         """With covariances that are positive definite."""
         (k, d), forms = centers.shape, {form.name: form for form in FORMS}
         form, least = forms[fields.choice("form", forms)], 1 / MAX_SCALED
-        covariances: Diagonal | Full
-        if form.kind == "full":
-            covariances = Full(fields.array("covariances", k, d, d, high=MAX_SCALED))
-            if np.linalg.eigvalsh(covariances.values).min() < least:
-                raise fields.damaged("each of 'covariances' must be positive definite")
-        else:
-            covariances = Diagonal(fields.array("covariances", k, d, low=least, high=MAX_SCALED))
+        layout = Full if form.kind == "full" else Diagonal
+
+        def covariances(key: str, *count: int) -> Floats:
+            sides = (d, d) if layout is Full else (d,)
+            values = fields.array(key, *count, *sides, high=MAX_SCALED)
+            if (np.linalg.eigvalsh(values) if layout is Full else values).min() < least:
+                raise fields.damaged(f"'{key}' must be positive definite")
+            return values
+
         return cls(
             centers,
             m,
             noise,
             form=form,
-            covariances=covariances,
+            covariances=layout(covariances("covariances", k)),
+            prior=covariances("prior") if fields.has("prior") else None,
             shares=fields.array("shares", k, low=least, high=1 + 1e-9),
             floor=fields.array("floor", d, low=0, high=MAX_SCALED),
             noise_cost=fields.number("noise_cost", -np.finfo(float).max),
@@ -144,6 +147,7 @@ class Gaussians(Clusters):
             "shares": self.shares,
             "floor": self.floor,
             "noise_cost": self.noise_cost,
+            "prior": self.prior,
         }
 
     @cached_property
@@ -160,7 +164,7 @@ class Gaussians(Clusters):
 
     @cached_property
     def penalty(self) -> float:
-        if not self.prior_weight:
+        if self.prior is None:
             return 0.0
         prior = replace(self.covariances, values=self.prior[None])
         divergences = self.covariances.log_volumes + self.covariances.traces(self.prior)
@@ -239,7 +243,8 @@ class Gaussians(Clusters):
         if self.form.shared:
             values = np.broadcast_to(scatter.sum(axis=0) / sizes.sum(), scatter.shape).copy()
         else:
-            values = (scatter + self.prior_weight * self.prior) / (mass + self.prior_weight)
+            pull = 0.0 if self.prior is None else self.prior_weight * self.prior
+            values = (scatter + pull) / (mass + self.prior_weight)
         if self.form.kind == "spherical":
             values[:] = values.mean(axis=1, keepdims=True)
         return replace(
@@ -315,12 +320,13 @@ class MixtureSearch:
         cost = like.noise**2 / np.exp(volume / d) + volume + started.shares @ started.charges
         return replace(started, noise_cost=float(cost))
 
-    def with_prior(self, clusters: Gaussians) -> Gaussians:
+    def with_prior(self, clusters: Gaussians, prior: Floats | None = None) -> Gaussians:
         """Own covariances are drawn toward the pooled one (after Fraley and Raftery 2007)."""
         if clusters.form.shared:
             return clusters
         rows = clusters.centers.shape[1] + 2 if clusters.form.kind == "full" else 3
-        return replace(clusters, prior=clusters.pooled, prior_weight=rows * self.row_weight)
+        prior = clusters.pooled if prior is None else prior
+        return replace(clusters, prior=prior, prior_weight=rows * self.row_weight)
 
     def criterion(self, fit: Solution) -> float:
         """ICL (Biernacki, Celeux and Govaert 2000) for each row. Less is better.

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.clustering.plan import Centers
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.io.results.write import csv_bytes, grid_csv, unclashed
@@ -33,7 +34,7 @@ def centers_csv(columns: Sequence[str], centers: Floats, names: Sequence[str] = 
     return grid_csv(header, np.column_stack([np.arange(len(centers)), centers]))
 
 
-def read_centers(table: Table) -> tuple[tuple[str, ...], Floats]:
+def read_centers(table: Table) -> Centers:
     """The features and the centers, in the order of the `cluster` column if there is one."""
     key = [name for name in table.columns if name.lower() == "cluster"][:1]
     others = [name for name in table.columns if name not in (*key, "", "cluster_name")]
@@ -59,4 +60,4 @@ def read_centers(table: Table) -> tuple[tuple[str, ...], Floats]:
             )
     # A feature that is itself called `cluster` was written under another name.
     columns = ["cluster" if key and name == "cluster_input" else name for name in names]
-    return tuple(columns), values[:, : len(names)]
+    return Centers(tuple(columns), values[:, : len(names)])

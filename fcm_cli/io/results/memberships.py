@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Ints, spans
 from fcm_cli.core.clustering.baseline import Counts
@@ -13,15 +13,24 @@ from fcm_cli.core.clustering.drift import counts_of, marks_of
 from fcm_cli.core.clustering.model import NOISE, Model
 from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.data.rows import added, total
+from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener
+from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.results.centers import numbered_table
-from fcm_cli.io.results.passthrough import beside_input, kept_columns
-from fcm_cli.io.results.write import SIX_DECIMALS, write_tables
+from fcm_cli.io.results.write import (
+    SIX_DECIMALS,
+    Sink,
+    beside_input,
+    kept_columns,
+    unclashed,
+    write_tables,
+)
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.features import Features, fields_of
 from fcm_cli.io.tables.table import Table
 
 MEMBERSHIPS_AT_ONCE = 1 << 20
+NAME_FIELD = pa.field("cluster_name", pa.string())
 
 
 @dataclass(frozen=True)
@@ -65,12 +74,12 @@ class Labeller:
         weights = self.model.weights if self.model.weights in table.columns else None
         return replace(self, watches=True, features=replace(self.features, weights=weights))
 
-    def write(self, out: IO[bytes], form: str, batches: Iterable[Batch]) -> Iterator[Tally]:
+    def write(self, out: Sink, form: str, batches: Iterable[Batch]) -> Iterator[Tally]:
         step = MEMBERSHIPS_AT_ONCE // self.model.k
         pieces = (batch[span] for batch in batches for span in spans(len(batch) or 1, step))
         return write_tables(out, form, self._labelled, pieces)
 
-    def write_table(self, out: IO[bytes], form: str, table: Table, listen: Listener) -> Tally:
+    def write_table(self, out: Sink, form: str, table: Table, listen: Listener) -> Tally:
         return total(self.write(out, form, table.reported_batches("Labelling rows", listen)))
 
     def _labelled(self, batch: Batch) -> tuple[pa.Table, Tally]:
@@ -93,8 +102,7 @@ class Labeller:
             pa.field("outlier", pa.bool_()): pa.array(labels.outlier, mask=unjudged),
         }
         if model.names:
-            names = pa.array([*(name or None for name in model.names), "noise"], pa.string())
-            columns[pa.field("cluster_name", pa.string())] = names.take(pa.array(slots, mask=~kept))
+            columns[NAME_FIELD] = _name_cells(model.names, pa.array(labels.cluster, mask=~kept))
         for name, row in zip([*range(model.k), "noise"], labels.memberships, strict=False):
             columns[share(f"u_{name}")] = pa.array(row, mask=blank)
 
@@ -123,3 +131,45 @@ class Labeller:
         positions = self.picks[first:end]
         cells = self.features.as_table(batch.take(positions - batch.first))
         return [numbered_table("row", positions + 1, self.model.columns, cells)]
+
+
+def moved_rows(table: Table, earlier: Model, listen: Listener, model: Model) -> Ints:
+    """Counts (earlier k, k). The earlier model goes by those of its columns that remain."""
+    known = {name.casefold() for name in fields_of(table)}
+    present = [index for index, name in enumerate(earlier.columns) if name.casefold() in known]
+    if not present:
+        raise FcmError(f"{table.name} has none of the earlier run's columns, so nothing can match.")
+    categories = [at for at, index in enumerate(present) if index in earlier.encoding.categories]
+    names = [earlier.columns[index] for index in present]
+    old = Features.named(
+        table, names, "partial", None, categories, earlier.preparation.codes.declared
+    )
+    new, earlier = Features.of_model(table, model), replace(earlier, missing="partial")
+
+    def count(batch: Batch) -> Ints:
+        values = np.full((len(batch), len(earlier.columns)), np.nan)
+        values[:, present] = old.values(batch)
+        before, after = earlier.label(values), model.label(new.values(batch))
+        both = before.assigned & after.assigned & (before.cluster >= 0) & (after.cluster >= 0)
+        pairs = before.cluster[both] * model.k + after.cluster[both]
+        return np.bincount(pairs, minlength=earlier.k * model.k).reshape(earlier.k, model.k)
+
+    return total(ordered_map(count, table.reported_batches("Matching clusters", listen)))
+
+
+def with_names(memberships: pa.Table, names: Sequence[str]) -> pa.Table:
+    """A memberships table whose `cluster_name` follows these names; without any, it has none."""
+    columns, at = memberships.column_names, memberships.column_names.index("outlier") + 1
+    if columns[at] == NAME_FIELD.name:
+        memberships = memberships.remove_column(at)
+    if not names:
+        return memberships
+    renamed = memberships.rename_columns(
+        list(unclashed(memberships.column_names, [NAME_FIELD.name]).values())
+    )
+    return renamed.add_column(at, NAME_FIELD, _name_cells(names, memberships["cluster"]))
+
+
+def _name_cells(names: Sequence[str], cluster: pa.Array) -> pa.Array:
+    by_number = pa.array(["noise", *(name or None for name in names)], pa.string())
+    return by_number.take(pc.subtract(cluster, NOISE))

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +10,7 @@ import pyarrow as pa
 from fcm_cli.core.data.rows import added, total
 from fcm_cli.core.events import Listener
 from fcm_cli.core.rules.table.predictor import Predictor
-from fcm_cli.io.results.passthrough import beside_input
-from fcm_cli.io.results.write import write_tables
+from fcm_cli.io.results.write import Sink, beside_input, write_tables
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
@@ -29,7 +27,7 @@ class PredictionTally:
 
 
 def write_predictions(
-    out: IO[bytes],
+    out: Sink,
     form: str,
     predictor: Predictor,
     table: Table,

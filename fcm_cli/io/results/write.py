@@ -12,12 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.arrays import Floats, spans
+from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.parallel import ordered_map
-from fcm_cli.io.results.xlsx import write_workbook
+from fcm_cli.io.results.xlsx import UNTYPED, write_workbook
+from fcm_cli.io.tables.batch import BATCH_CELLS, FEWEST_BATCH_ROWS, Batch
+from fcm_cli.io.tables.table import Table
 
 T = TypeVar("T")
 N = TypeVar("N")
+Sink = IO[bytes] | list[pa.Table]  # a file, or a list that keeps the tables in memory
 
 SIX_DECIMALS = {b"fcm": b"six decimals"}  # marks a field whose values lie in [0, 1]
 
@@ -41,15 +45,22 @@ def csv_bytes(table: pa.Table) -> bytes:
     return out.getvalue()
 
 
-def write_table(out: IO[bytes], table: pa.Table, form: str = "csv") -> None:
-    for _ in write_tables(out, form, lambda _: (table, None), [None]):
+def write_table(out: Sink, table: pa.Table, form: str = "csv") -> None:
+    """A table that is in memory, a piece at a time."""
+    pieces = spans(len(table) or 1, BATCH_CELLS // table.num_columns + FEWEST_BATCH_ROWS)
+    for _ in write_tables(out, form, lambda span: (table[span], None), pieces):
         pass
 
 
 def write_tables(
-    out: IO[bytes], form: str, build: Callable[[T], tuple[pa.Table, N]], items: Iterable[T]
+    out: Sink, form: str, build: Callable[[T], tuple[pa.Table, N]], items: Iterable[T]
 ) -> Iterator[N]:
     """Build a table from each item on the pool, write them in order, and yield their notes."""
+    if isinstance(out, list):
+        for table, note in ordered_map(build, items):
+            out.append(table)
+            yield note
+        return
     if form == "xlsx":
         parts = ordered_map(build, items)
         yield from write_workbook(
@@ -143,3 +154,20 @@ def _text_of(cells: pa.Array) -> pa.Buffer:
         return pa.py_buffer(b"")
     start, end = np.frombuffer(offsets, np.int32)[[cells.offset, cells.offset + len(cells)]]
     return text[start:end]
+
+
+def kept_columns(table: Table, keep: Sequence[str]) -> list[str]:
+    if list(keep) == ["all"]:
+        return table.columns
+    return [] if list(keep) == ["none"] else expand_names(keep, table.columns, table.name)
+
+
+def beside_input(
+    batch: Batch, keep: Sequence[str], added: Mapping[pa.Field, pa.Array], untyped: bool
+) -> pa.Table:
+    """The kept input columns, exactly as they came, and then the added ones."""
+    names = unclashed(keep, (field.name for field in added))
+    kept = batch.columns(keep)
+    metadata = UNTYPED if untyped else None
+    fields = [pa.field(names[name], batch.type_of(name), metadata=metadata) for name in keep]
+    return pa.table([*kept, *added.values()], schema=pa.schema([*fields, *added]))

@@ -3,10 +3,13 @@
 import codecs
 import re
 import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import IO
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.store.staging import is_appended_to, writing
+from fcm_cli.io.store.staging import is_appended_to, output, protect, writing
 from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, looks_like_text, unread_kind
 
 # What each output is, in the words of `_content_of`, and the endings that go with it.
@@ -45,25 +48,21 @@ _CONTENTS = {
 }
 
 
-def table_format(path: Path | None) -> str:
-    """The format that a table's name asks for, once the name is checked. Stdout gets CSV."""
-    suffix = path.suffix.lower() if path else ""
-    form = next((form for form in ("parquet", "xlsx") if suffix in OUTPUTS[form][1]), "csv")
-    check_destination(path, form, ".csv, .parquet or .xlsx")
-    return form
+def table_format(path: Path) -> str:
+    """The format that a table's name asks for."""
+    return next((f for f in ("parquet", "xlsx") if path.suffix.lower() in OUTPUTS[f][1]), "csv")
 
 
-def check_destination(path: Path | None, form: str, endings: str = "") -> None:
+def check_destination(path: Path, form: str) -> None:
     """Refuse a name that promises another format, and an existing file that holds one."""
-    if path is None:
-        return
     wanted, own = OUTPUTS[form]
     suffix = path.suffix.lower()
     names_a_format = OTHER_ENDINGS.fullmatch(suffix) or any(
         suffix in each for _, each in OUTPUTS.values()
     )
     if names_a_format and suffix not in own:
-        raise FcmError(f"Cannot write {suffix} files here. End the name in {endings or own[0]}.")
+        endings = ".csv, .parquet or .xlsx" if form == "csv" else own[0]
+        raise FcmError(f"Cannot write {suffix} files here. End the name in {endings}.")
     found = _content_of(path)
     is_shared_log = form == "log" and found == "plain text"  # with cron's own lines, say
     if found not in (None, wanted) and not is_shared_log:
@@ -86,3 +85,17 @@ def _content_of(path: Path) -> str | None:
         if re.match(signature, start.removeprefix(codecs.BOM_UTF8)):
             return what
     return "plain text" if looks_like_text(start) else unread_kind(start) or "a binary file"
+
+
+@contextmanager
+def checked_output(path: Path, form: str, inputs: Iterable[str | Path] = ()) -> Iterator[IO[bytes]]:
+    """As `output`, for a file that is none of the inputs, and of no other kind."""
+    protect(inputs, path)
+    check_destination(path, form)
+    with output(path) as file:
+        yield file
+
+
+def holds(path: Path, form: str) -> bool:
+    """Is this file such an output?"""
+    return _content_of(path) == OUTPUTS[form][0]

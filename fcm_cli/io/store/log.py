@@ -2,26 +2,36 @@
 
 import json
 import math
-from dataclasses import asdict
+import platform
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 
-from fcm_cli.core.errors import Spelling
+from fcm_cli.core.errors import as_flag
 from fcm_cli.core.events import Caution, Choice, Event, Iteration, Move, Progress, Search
 from fcm_cli.core.fields import Fields
 from fcm_cli.io.store.json_file import plain
-from fcm_cli.io.store.staging import writing
+
+PACKAGES = ("fcm-cli", "numpy", "pandas", "pyarrow")
 
 
-class Log:
-    """Keeps the lines for the run folder, and appends them to a file as they happen."""
+class EventLog:
+    """A listener that gives each line to `write` as it happens. Settings are spelled as flags."""
 
-    def __init__(self, path: Path | None, spell: Spelling) -> None:
-        self.path, self.spell = path, spell
-        self.lines: list[bytes] = []
-        with writing(path or ""):
-            # Unbuffered, so that each line is one write and jobs that share a log do not mix.
-            self.file = path.open("ab", buffering=0) if path else None
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self._write = write
+        self._serious: list[str] = []
+
+    def start(self, command: str, arguments: Mapping[str, object], source: str) -> None:
+        """The first line."""
+        versions = {"python": platform.python_version()} | {p: version(p) for p in PACKAGES}
+        shown = {
+            n: str(v) if isinstance(v, Path) else v for n, v in arguments.items() if v is not None
+        }
+        self._line(
+            "start", {"command": command, "arguments": shown, "versions": versions, "input": source}
+        )
 
     def __call__(self, event: Event) -> None:
         match event:
@@ -31,25 +41,38 @@ class Log:
                 fields: dict[str, object] = {
                     "topic": topic,
                     "text": text,
-                    "option": self.spell(setting),
+                    "option": as_flag(setting),
                 }
-                self.write("choice", fields | {"items": items} if items else fields)
+                self._line("choice", fields | {"items": items} if items else fields)
+            case Caution(message, is_serious=True):
+                self._serious.append(message.worded(as_flag))
             case Caution(message):
-                self.write("warning", {"text": message.worded(self.spell)})
+                self._line("warning", {"text": message.worded(as_flag)})
             case Move(action, accepted, k, figures):
-                self.write("move", {"action": action, "accepted": accepted, "k": k, **figures})
+                self._line("move", {"action": action, "accepted": accepted, "k": k, **figures})
             case _:
-                self.write(type(event).__name__.lower(), asdict(event))
+                self._line(type(event).__name__.lower(), vars(event))
 
-    def write(self, event: str, fields: dict[str, object]) -> None:
-        self.lines.append(line(event, fields))
-        if self.file:
-            with writing(self.path or ""):
-                self.file.write(self.lines[-1])
+    def end(self, figures: Mapping[str, object]) -> None:
+        """The last line of a job that has its results."""
+        status = "doubt" if self._serious else "ok"
+        self._line(
+            "end", {"status": status, "reason": "done", **figures, "warnings": self._serious}
+        )
 
-    def close(self) -> None:
-        if self.file:
-            self.file.close()
+    def fail(self, reason: str) -> None:
+        """The last line of one that has none."""
+        self._line("end", {"status": "failed", "reason": reason})
+
+    def _line(self, event: str, fields: Mapping[str, object]) -> None:
+        finite = {
+            name: None if isinstance(value, float) and not math.isfinite(value) else value
+            for name, value in fields.items()
+        }
+        time = datetime.now(UTC).isoformat(timespec="milliseconds")
+        self._write(
+            json.dumps({"event": event, **finite, "time": time}, default=plain).encode() + b"\n"
+        )
 
 
 def parse_log(name: str, data: bytes) -> list[Event]:
@@ -66,13 +89,3 @@ def parse_log(name: str, data: bytes) -> list[Event]:
             case "iteration":
                 events.append(entry.record(Iteration))
     return events
-
-
-def line(event: str, fields: dict[str, object]) -> bytes:
-    finite = {
-        name: None if isinstance(value, float) and not math.isfinite(value) else value
-        for name, value in fields.items()
-    }
-    time = datetime.now(UTC).isoformat(timespec="milliseconds")
-    entry = {"event": event, **finite, "time": time}
-    return json.dumps(entry, default=plain).encode() + b"\n"

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +21,6 @@ from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.kinds import BOOLEAN, FEW_VALUES, NUMBER, TEXT, kinds_of, why_not_a_measure
 from fcm_cli.io.tables.levels import level_numbers
 from fcm_cli.io.tables.numbers import BadCell, NumberFormat
-from fcm_cli.io.tables.open import open_table
 from fcm_cli.io.tables.table import Table
 
 OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
@@ -77,7 +75,7 @@ class Streamed:
 
 
 def stream_memberships(
-    path: Path,
+    table: Table,
     model: Model,
     summary: Summary,
     examples: Ints,
@@ -85,49 +83,44 @@ def stream_memberships(
     axes: Sequence[str],
 ) -> Streamed:
     """`examples` are row numbers. Without `by`, every column that is no feature is described."""
-    marks = (summary.labelled.decimal, summary.labelled.thousands) if summary.labelled else ()
-    typed = replace(NumberFormat(*marks), na=model.preparation.codes.declared or ())
-    with open_table(str(path), OWN_CSV, reread=True) as table:
-        inputs = table.columns[: table.columns.index("cluster")]
-        # A version 1 summary has no means of the features, so they are taken here as well.
-        features = {name.casefold() for name in model.columns} if summary.labelled else set()
-        others = [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
-        named, axes = expand_names(by, inputs, path.name), match_names(axes, inputs, path.name)
-        kinds = kinds_of(table, list(dict.fromkeys([*others, *named, *axes])))
-        reasons = {name: why_not_a_measure(table, name, kind) for name, kind in kinds.items()}
-        for name in axes:
-            if kinds[name] != NUMBER:
-                raise FcmError(f"Column '{name}' holds no numbers, so it cannot be an axis.")
-        telling = [name for name in others if reasons[name] in (None, "label")]
-        outcomes = [
-            _outcome(table, name, kinds[name], reasons[name], model.k, typed)
-            for name in named or telling
-        ]
-        identifier = _identifier(others, kinds, reasons)
+    typed = replace(summary.numbers, na=model.preparation.codes.declared or ())
+    inputs = table.columns[: table.columns.index("cluster")]
+    features = {name.casefold() for name in model.columns}
+    others = [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
+    named, axes = expand_names(by, inputs, table.name), match_names(axes, inputs, table.name)
+    kinds = kinds_of(table, list(dict.fromkeys([*others, *named, *axes])))
+    reasons = {name: why_not_a_measure(table, name, kind) for name, kind in kinds.items()}
+    for name in axes:
+        if kinds[name] != NUMBER:
+            raise FcmError(f"Column '{name}' holds no numbers, so it cannot be an axis.")
+    telling = [name for name in others if reasons[name] in (None, "label")]
+    outcomes = [
+        _outcome(table, name, kinds[name], reasons[name], model.k, typed)
+        for name in named or telling
+    ]
+    identifier = _identifier(others, kinds, reasons)
 
-        identifiers: dict[int, str] = {}
-        parts = []
-        for batch in table.batches() if outcomes or identifier is not None or axes else ():
-            cluster = np.nan_to_num(NumberFormat().parse(batch.column("cluster")), nan=-2).astype(
-                int
+    identifiers: dict[int, str] = {}
+    parts = []
+    for batch in table.batches() if outcomes or identifier is not None or axes else ():
+        cluster = np.nan_to_num(NumberFormat().parse(batch.column("cluster")), nan=-2).astype(int)
+        for outcome in list(outcomes):
+            try:
+                outcome.add(model.k, cluster, batch.column(outcome.column), typed)
+            except BadCell as bad:
+                if named:
+                    raise _no_number(table.name, batch, outcome.column, bad) from None
+                outcomes.remove(outcome)
+        if identifier is not None:
+            rows = examples[(examples > batch.first) & (examples <= batch.first + len(batch))]
+            texts = batch.column(identifier).take(rows - batch.first - 1).to_pylist()
+            identifiers |= {
+                int(n): str(t) for n, t in zip(rows, texts, strict=True) if t not in (None, "")
+            }
+        if axes:
+            parts.append(
+                _drawn_rows(table.name, batch, axes, cluster, typed, DRAWN_ROWS / summary.rows)
             )
-            for outcome in list(outcomes):
-                try:
-                    outcome.add(model.k, cluster, batch.column(outcome.column), typed)
-                except BadCell as bad:
-                    if named:
-                        raise _no_number(path, batch, outcome.column, bad) from None
-                    outcomes.remove(outcome)
-            if identifier is not None:
-                rows = examples[(examples > batch.first) & (examples <= batch.first + len(batch))]
-                texts = batch.column(identifier).take(rows - batch.first - 1).to_pylist()
-                identifiers |= {
-                    int(n): str(t) for n, t in zip(rows, texts, strict=True) if t not in (None, "")
-                }
-            if axes:
-                parts.append(
-                    _drawn_rows(path, batch, axes, cluster, typed, DRAWN_ROWS / summary.rows)
-                )
     drawn = None
     if axes:
         rows_drawn = np.vstack(parts)
@@ -161,21 +154,21 @@ def _identifier(
 
 
 def _drawn_rows(
-    path: Path, batch: Batch, axes: list[str], cluster: Ints, typed: NumberFormat, chance: float
+    where: str, batch: Batch, axes: list[str], cluster: Ints, typed: NumberFormat, chance: float
 ) -> Floats:
     columns = []
     for name in axes:
         try:
             columns.append(typed.parse(batch.column(name)))
         except BadCell as bad:
-            raise _no_number(path, batch, name, bad) from None
+            raise _no_number(where, batch, name, bad) from None
     rows = np.column_stack([*columns, cluster, NumberFormat().parse(batch.column("membership"))])
     is_drawn = uniform_by_position(batch.first + np.arange(len(batch)), 0) < chance
     drawn: Floats = rows[is_drawn & ~np.isnan(rows).any(axis=1)]
     return drawn
 
 
-def _no_number(path: Path, batch: Batch, column: str, bad: BadCell) -> FcmError:
+def _no_number(where: str, batch: Batch, column: str, bad: BadCell) -> FcmError:
     return FcmError(
-        f"{path}, row {batch.first + bad.row + 1}: the cell in '{column}' {bad.problem}."
+        f"{where}, row {batch.first + bad.row + 1}: the cell in '{column}' {bad.problem}."
     )

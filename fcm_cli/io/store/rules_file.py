@@ -1,7 +1,6 @@
 """The rules model. docs/files.md describes its fields."""
 
 from dataclasses import asdict, replace
-from pathlib import Path
 
 import numpy as np
 
@@ -20,8 +19,7 @@ from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.core.rules.table.variables import Inputs, Targets
 from fcm_cli.core.settings import RULE_OUTPUTS
 from fcm_cli.io.store.json_file import parse_versioned, versioned
-from fcm_cli.io.store.run_folder import MODEL
-from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
+from fcm_cli.io.store.upgrades import upgraded_rules
 
 KIND = "fcm-rules"
 LARGEST = MAX_MAGNITUDE**3
@@ -30,8 +28,8 @@ LARGEST = MAX_MAGNITUDE**3
 def dump_rules(predictor: Predictor, validation: object) -> bytes:
     rules, inputs, targets = predictor.rules, predictor.inputs, predictor.targets
     imputer, means = inputs.imputer, predictor.means
-    if imputer is None or means is None:
-        raise ValueError("Rules that were read from version 1 are not written again.")
+    assert imputer is not None
+    assert means is not None
     columns = {
         "center": rules.premises.centers,
         "width": rules.premises.widths,
@@ -64,30 +62,25 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
     )
 
 
-def read_rules(source: str) -> Predictor:
-    if source != STDIN and Path(source).is_dir():
-        source = str(Path(source, MODEL))  # to say what a run folder holds
-    fields = parse_versioned(KIND, display_name(source), read_bytes(source))
-    fields.content = {"steps": [], "target_steps": []} | fields.content
+def parse_rules(name: str, data: bytes) -> Predictor:
+    """From a file of any version."""
+    fields = upgraded_rules(parse_versioned(KIND, name, data))
     inputs, targets, parts = _inputs(fields), _targets(fields), fields.parts("rules")
     rules = _rules(fields, inputs.names, targets.encoding.encoded_names)
-    shares = np.array([rule.number("share", 0, 1) for rule in parts])
-    if fields.content["format_version"] == 1:
-        return Predictor(
-            inputs, targets, rules, np.linspace(rules.low, rules.high, 6)[1:-1], shares
+    d, training, means = len(rules.inputs), fields.part("training"), None
+    if not training.is_null("mean"):
+        imputer = Imputer(
+            training.array("mean", d),
+            training.array("deviation", d, low=MIN_MAGNITUDE**2),
+            training.array("correlation", d, d, high=1),
+            rules.low,
+            rules.high,
         )
-
-    d, training = len(rules.inputs), fields.part("training")
-    imputer = Imputer(
-        training.array("mean", d),
-        training.array("deviation", d, low=MIN_MAGNITUDE**2),
-        training.array("correlation", d, d, high=1),
-        rules.low,
-        rules.high,
-    )
-    means = np.array([rule.array("mean", len(rules.targets)) for rule in parts])
-    quintiles = training.array("quintiles", 4, d)
-    return Predictor(replace(inputs, imputer=imputer), targets, rules, quintiles, shares, means)
+        inputs = replace(inputs, imputer=imputer)
+    if not parts[0].is_null("mean"):
+        means = np.array([rule.array("mean", len(rules.targets)) for rule in parts])
+    shares = np.array([rule.number("share", 0, 1) for rule in parts])
+    return Predictor(inputs, targets, rules, training.array("quintiles", 4, d), shares, means)
 
 
 def _encoding_is_plain(encoding: Encoding) -> bool:
@@ -96,7 +89,7 @@ def _encoding_is_plain(encoding: Encoding) -> bool:
 
 def _inputs(fields: Fields) -> Inputs:
     encoding, codes, fences = parse_steps(fields, fields.names("inputs"))
-    terms = fields.names("terms") if fields.content["format_version"] > 1 else encoding.columns
+    terms = fields.names("terms")
     kept = np.array([name in terms for name in encoding.encoded_names])
     inputs = Inputs(encoding, kept, codes, fences)
     if inputs.names != terms or not _encoding_is_plain(encoding):
@@ -113,7 +106,7 @@ def _targets(fields: Fields) -> Targets:
         part = fields.part("calibration")
         biases = part.array("biases", max(t, 2), high=LIMIT)
         calibration = Calibration(part.number("sharpness", 0, LIMIT), biases)
-    elif fields.content["format_version"] > 1:
+    elif not fields.part("training").is_null("targets"):
         seen = fields.part("training").array("targets", 2, t)
     is_pooled = any(category.rare for category in encoding.categories.values())
     if (calibration and len(encoding.columns) > 1) or is_pooled or not _encoding_is_plain(encoding):

@@ -2,15 +2,18 @@
 
 import fcntl
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
+from fcm_cli.core.fields import Fields
 from fcm_cli.io.results.centers import centers_csv
+from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.staging import (
+    durable,
     is_being_staged,
     locked,
     move_into_place,
@@ -19,7 +22,6 @@ from fcm_cli.io.store.staging import (
     stage_in,
     writing,
 )
-from fcm_cli.io.store.summary import Summary, dump_summary
 from fcm_cli.io.tables.formats.streams import read_bytes
 
 MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
@@ -30,7 +32,7 @@ INCOMPLETE = ".fcm-incomplete"
 
 
 @contextmanager
-def new_run(folder: Path, memberships: str, inputs: Sequence[str]) -> Iterator[Path]:
+def new_run(folder: Path, memberships: str, inputs: Sequence[str | Path]) -> Iterator[Path]:
     """Check the folder and yield a stage. When the block ends well, the stage becomes the run."""
     for name in NAMES:
         protect(inputs, folder / name)
@@ -52,11 +54,21 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str]) -> Iterator[P
                 path.rmdir()  # only if the run failed and left it empty
 
 
-def file_content(name: str, model: Model, summary: Summary) -> bytes:
-    """Of the model, the centers or the summary."""
-    if name == CENTERS:
-        return centers_csv(model.encoding.readable_names, model.centers, model.names)
-    return dump_model(model) if name == MODEL else dump_summary(summary)
+def write_files(stage: Path, files: Mapping[str, bytes]) -> None:
+    """Put files into a stage, and onto the disk."""
+    for name, content in files.items():
+        with durable(stage / name) as file:
+            file.write(content)
+
+
+def model_files(model: Model) -> dict[str, bytes]:
+    """The files of a run that follow from its model alone."""
+    return {MODEL: dump_model(model), CENTERS: centers_file(model)}
+
+
+def centers_file(model: Model) -> bytes:
+    """centers.csv."""
+    return centers_csv(model.encoding.readable_names, model.centers, model.names)
 
 
 def _earlier_files(folder: Path, memberships: str) -> list[str]:
@@ -122,14 +134,35 @@ def whole_run(folder: Path, to_write: bool = False) -> Iterator[None]:
         yield
 
 
-def load_model(path: Path) -> Model:
-    """From a run folder, or from a model file inside or outside of one."""
-    file = path / MODEL if path.is_dir() else path
-    in_run = file.name == MODEL and (path.is_dir() or file.exists())
-    with whole_run(file.parent) if in_run else nullcontext():
-        return parse_model(str(file), read_bytes(str(file)))
-
-
 def files_of(source: str) -> list[str | Path]:
     """What a MODEL or RUN argument stands for, so that no output replaces it."""
     return [Path(source, name) for name in NAMES] if Path(source).is_dir() else [source]
+
+
+def name_clusters(path: Path, given: Mapping[int, str]) -> Model:
+    """In a run folder or a model file. All else in the files stays, whatever their version."""
+    model_path = path / MODEL if path.is_dir() else path.resolve()
+    folder, is_run = model_path.parent, path.is_dir() or is_in_run(model_path)
+    with whole_run(folder, to_write=bool(given)) if is_run else locked(folder), writing(path):
+        stored = read_bytes(str(model_path))
+        model = parse_model(str(model_path), stored).renamed(given)
+        if not given:
+            return model
+        names, files = {"names": model.names or None}, {}
+        if is_run:
+            files[CENTERS] = centers_file(model)
+        if is_run and (folder / SUMMARY).exists():
+            summary = Fields.parse(str(folder / SUMMARY), (folder / SUMMARY).read_bytes())
+            files[SUMMARY] = to_json(summary.content | names)
+        files[model_path.name] = to_json(json.loads(stored) | names)  # last, as it is what counts
+        with stage_in(folder) as stage:
+            write_files(stage, files)
+            with signals_deferred():
+                for name in files:
+                    move_into_place(stage / name, folder / name)
+    return model
+
+
+def is_in_run(model_path: Path) -> bool:
+    """Is this file the model of a run, and not one that was saved by itself?"""
+    return model_path.name == MODEL and _holds_run(model_path.parent)

@@ -1,30 +1,59 @@
-"""A finished run, read back for `explain` and `report`."""
+"""Reading what a fit has left: a model or bare centers, and the rest of a run."""
 
-from collections.abc import Sequence
+import io
+import os
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.members import EXAMPLES, by_distance_ratio, distance_ratios
 from fcm_cli.core.clustering.model import NOISE, Labels, Model, Training
+from fcm_cli.core.clustering.plan import Centers
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event, Move
+from fcm_cli.core.settings import ReadSettings
 from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.io.results.centers import read_centers
+from fcm_cli.io.results.frames import HeldRows
+from fcm_cli.io.results.memberships import with_names
+from fcm_cli.io.results.write import beside_input, write_table
 from fcm_cli.io.store.log import parse_log
 from fcm_cli.io.store.memberships_reader import OWN_CSV, Streamed, stream_memberships
 from fcm_cli.io.store.model_file import parse_model
-from fcm_cli.io.store.run_folder import LOG, MODEL, SAMPLE, SUMMARY, whole_run
+from fcm_cli.io.store.run_folder import LOG, MODEL, SAMPLE, SUMMARY, is_in_run, whole_run
+from fcm_cli.io.store.staging import durable
 from fcm_cli.io.store.summary import Summary, parse_summary
+from fcm_cli.io.store.upgrades import upgraded_summary
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.open import open_table
+from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.streams import (
+    STDIN,
+    Stamp,
+    display_name,
+    open_data,
+    read_bytes,
+    stamp_of,
+)
+from fcm_cli.io.tables.numbers import NumberFormat
+from fcm_cli.io.tables.open import open_table, table_from
+from fcm_cli.io.tables.table import Table
+from fcm_cli.io.tables.text.delimited import DelimitedText
+
+JSON_PEEK = 64
 
 
 @dataclass(frozen=True)
-class Run:
+class RunView:
+    """A run as `explain` and `report` see it."""
+
     name: str
     model: Model
     summary: Summary
@@ -63,32 +92,133 @@ class Run:
         return replace(training, mean=statistics.mean, deviation=statistics.deviation)
 
 
-def read_run(folder: Path, by: Sequence[str] = (), axes: Sequence[str] = ()) -> Run:
-    """`by` and `axes` name columns of the memberships."""
+@dataclass(frozen=True)
+class RunRecord:
+    """What a run has beside its model. The small files are held, and the memberships may be."""
+
+    files: Mapping[str, bytes]  # those of the summary, the sample and the log that there are
+    folder: Path | None = None
+    rows: HeldRows | None = None  # the memberships, unless they are in the folder
+    stamp: Stamp = None  # of the folder's log, which every fit replaces
+
+    def summary(self, k: int) -> Summary:
+        """As it was written."""
+        return parse_summary(self._path(SUMMARY), self._file(SUMMARY), k)
+
+    def _path(self, name: str) -> str:
+        return str(Path(self.folder or "", name))
+
+    def _file(self, name: str) -> bytes:
+        if name not in self.files:
+            raise FcmError(f"{self.folder} is incomplete: it has no {name}. Fit again.")
+        return self.files[name]
+
+    @contextmanager
+    def stored_memberships(self, summary: Summary) -> Iterator[Path | None]:
+        """Their path, while no fit can replace them. None if they are not in a folder."""
+        if self.folder is None:
+            yield None
+            return
+        with whole_run(self.folder):
+            if stamp_of(self.folder / LOG) != self.stamp:
+                raise FcmError(f"Another fit has replaced {self.folder}. Load it again.")
+            path = self.folder / Path(summary.memberships).name
+            yield path if path.exists() else None
+
+    @contextmanager
+    def memberships(self, summary: Summary) -> Iterator[Table | None]:
+        """None if they are gone."""
+        with self.stored_memberships(summary) as path:
+            data = Frame.of("memberships", self.rows.table) if self.rows else path and str(path)
+            with open_table(data, OWN_CSV, reread=True) if data else nullcontext() as table:
+                yield table
+
+    def read_rows(self, summary: Summary) -> HeldRows:
+        """The memberships in the folder, read into memory."""
+        with self.memberships(summary) as table:
+            if table is None:
+                raise FcmError(f"{self.folder} no longer has its {summary.memberships}.")
+            untyped = isinstance(table.source, DelimitedText)
+            parts = [beside_input(batch, table.columns, {}, untyped) for batch in table.batches()]
+        rows, at = pa.concat_tables(parts), table.columns.index("cluster")
+        if untyped:
+            cluster = pa.array(NumberFormat().parse(rows["cluster"]), from_pandas=True)
+            rows = rows.set_column(at, "cluster", cluster.cast(pa.int64()))
+        return HeldRows(rows, table.columns[:at], summary.numbers)
+
+    def copy_memberships(self, summary: Summary, names: Sequence[str], stage: Path) -> None:
+        """Into the stage of another run folder. A stored file is copied as it is."""
+        target = stage / Path(summary.memberships).name
+        with self.stored_memberships(summary) as path:
+            if self.rows:
+                with durable(target) as file:
+                    write_table(file, with_names(self.rows.table, names), target.suffix[1:])
+            elif path:
+                (shutil.copytree if path.is_dir() else shutil.copyfile)(path, target)
+
+    def view(self, model: Model, by: Sequence[str] = (), axes: Sequence[str] = ()) -> RunView:
+        """`by` and `axes` name columns of the memberships."""
+        summary, (numbers, values) = self.summary(model.k), self._sample(model)
+        events = parse_log(self._path(LOG), self._file(LOG))
+        name = self.folder.resolve().name if self.folder else "run"
+        with self.memberships(summary) as table:
+            summary = upgraded_summary(summary, model, values, table)
+            run = RunView(name, model, summary, numbers, values, events, by=by)
+            if table is None and (by or axes):
+                problem = f"{self.folder} no longer has its {summary.memberships}"
+                raise FcmError(f"{problem}, which holds those columns.")
+            if table is None:
+                return run
+            ends = [
+                rows[end]
+                for rows in run.ranked
+                for end in (slice(EXAMPLES), slice(-EXAMPLES, None))
+            ]
+            examples = np.unique(numbers[np.concatenate(ends)])
+            return replace(
+                run, streamed=stream_memberships(table, model, summary, examples, by, axes)
+            )
+
+    def _sample(self, model: Model) -> tuple[Ints, Floats]:
+        table = table_from(self._path(SAMPLE), io.BytesIO(self._file(SAMPLE)), "text", OWN_CSV)
+        if len(table.columns) != len(model.columns) + 1 or not len(table.head):
+            raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
+        categories = [index + 1 for index in model.encoding.categories]
+        features = Features.named(table, table.columns, "partial", None, categories)
+        sample = np.vstack(list(map(features.values, table.batches())))
+        return sample[:, 0].astype(int), sample[:, 1:]
+
+
+def read_run(folder: Path) -> tuple[Model, RunRecord]:
+    """All that is small, read while no fit can replace it."""
     with whole_run(folder):
-        for name in (SUMMARY, SAMPLE, LOG):
-            if not (folder / name).is_file():
-                raise FcmError(f"{folder} is incomplete: it has no {name}. Fit again.")
-        model = parse_model(str(folder / MODEL), (folder / MODEL).read_bytes())
-        summary = parse_summary(str(folder / SUMMARY), (folder / SUMMARY).read_bytes(), model.k)
-        events = parse_log(str(folder / LOG), (folder / LOG).read_bytes())
-        with open_table(str(folder / SAMPLE), OWN_CSV) as table:
-            if len(table.columns) != len(model.columns) + 1 or not len(table.head):
-                raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
-            categories = [index + 1 for index in model.encoding.categories]
-            features = Features.named(table, table.columns, "partial", None, categories)
-            sample = np.vstack(list(map(features.values, table.batches())))
-        numbers, values = sample[:, 0].astype(int), sample[:, 1:]
-        run = Run(folder.resolve().name, model, summary, numbers, values, events, by=by)
-        path = folder / Path(summary.memberships).name
-        if not path.exists():
-            if by or axes:
-                raise FcmError(
-                    f"{folder} no longer has its {path.name}, which holds those columns."
-                )
-            return run
-        ends = [
-            rows[end] for rows in run.ranked for end in (slice(EXAMPLES), slice(-EXAMPLES, None))
-        ]
-        examples = np.unique(numbers[np.concatenate(ends)])
-        return replace(run, streamed=stream_memberships(path, model, summary, examples, by, axes))
+        model = parse_model(str(folder / MODEL), read_bytes(str(folder / MODEL)))
+        paths = {name: folder / name for name in (SUMMARY, SAMPLE, LOG)}
+        # A job that only labels rows may not be allowed to read the others.
+        files = {
+            n: p.read_bytes() for n, p in paths.items() if p.is_file() and os.access(p, os.R_OK)
+        }
+        stamp = stamp_of(folder / LOG) if LOG in files else None
+    return model, RunRecord(files, folder.absolute(), stamp=stamp)
+
+
+def read_clusters(source: str) -> tuple[Model | Centers, RunRecord | None]:
+    """From a run folder, a model or a table of centers, which may come from stdin."""
+    path, name = Path(source), display_name(source)
+    if source != STDIN and (path.is_dir() or is_in_run(path)):
+        return read_run(path if path.is_dir() else path.parent)
+    with open_data(source, reread=True) as (stream, kind):
+        start = stream.read(JSON_PEEK).lstrip(b"\xef\xbb\xbf \t\r\n")
+        stream.seek(0)
+        if path.suffix.lower() == ".json" or start.startswith(b"{"):
+            return parse_model(name, stream.read()), None
+        if not start:
+            raise FcmError(f"{name} is empty, where a model or centers were expected.")
+        try:
+            return read_centers(table_from(name, stream, kind, ReadSettings())), None
+        except FcmError as error:
+            if not error.message.settings:
+                raise
+            # Its advice names settings, and those apply to the data alone.
+            advice = "Save the centers as plain UTF-8 CSV, under a header."
+            raise FcmError(error.message.problem, advice) from error

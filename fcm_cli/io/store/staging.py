@@ -5,8 +5,8 @@ import io
 import os
 import shutil
 import signal
-import sys
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -33,6 +33,9 @@ def locked(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
 @contextmanager
 def signals_deferred() -> Iterator[None]:
     """Let the renames finish, and only then act on a signal."""
+    if threading.current_thread() is not threading.main_thread():
+        yield  # signals reach only the main thread
+        return
     received: list[int] = []
     before = {n: signal.signal(n, lambda number, _: received.append(number)) for n in STOP_SIGNALS}
     try:
@@ -121,20 +124,24 @@ def is_appended_to(path: Path) -> bool:
 
 
 @contextmanager
-def output(path: Path | None) -> Iterator[IO[bytes]]:
-    """A file that appears whole or not at all; stdout without a path."""
-    with writing(path or "to stdout"), ExitStack() as stack:
-        if path is None:
-            out: IO[bytes] = sys.stdout.buffer
-            if isinstance(out, io.FileIO):  # under PYTHONUNBUFFERED a write could stop half way
-                out = stack.enter_context(open(out.fileno(), "wb", closefd=False))
-            yield out
-            out.flush()
-        elif is_appended_to(path):
-            yield stack.enter_context(path.open("ab"))
+def output(target: Path | IO[bytes]) -> Iterator[IO[bytes]]:
+    """A file that appears whole or not at all; or an open stream, such as stdout."""
+    name = (
+        target
+        if isinstance(target, Path)
+        else f"to {str(getattr(target, 'name', 'stdout')).strip('<>')}"
+    )
+    with writing(name), ExitStack() as stack:
+        if not isinstance(target, Path):
+            if isinstance(target, io.FileIO):  # without a buffer, a write could stop half way
+                target = stack.enter_context(open(target.fileno(), "wb", closefd=False))
+            yield target
+            target.flush()
+        elif is_appended_to(target):
+            yield stack.enter_context(target.open("ab"))
         else:
-            target = path.resolve()
-            staged = stack.enter_context(stage_in(target.parent)) / "output"
+            real = target.resolve()
+            staged = stack.enter_context(stage_in(real.parent)) / "output"
             with durable(staged) as file:
                 yield file
-            move_into_place(staged, target)
+            move_into_place(staged, real)

@@ -8,7 +8,7 @@ import numpy as np
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.cmeans.validity import Indices
-from fcm_cli.core.errors import Spelling
+from fcm_cli.core.errors import as_flag
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.io.store.json_file import to_json
@@ -63,7 +63,7 @@ class Summary:
     auto_k: Count | None = None
 
     @classmethod
-    def of(cls, result: Clustering, n_rows: int, memberships: str, spell: Spelling) -> "Summary":
+    def of(cls, result: Clustering, n_rows: int, memberships: str) -> "Summary":
         model, members = result.model, result.members
         return cls(
             k=model.k,
@@ -88,12 +88,24 @@ class Summary:
             skipped=result.skipped,
             wild_rows=result.n_wild,
             indices=result.indices,
-            warnings=[doubt.worded(spell) for doubt in result.doubts],
+            warnings=[warning.worded(as_flag) for warning in result.warnings],
             memberships=memberships,
             moved=None if result.moved is None else result.moved.tolist(),
             structure=result.count.structure if result.count else None,
             auto_k=result.count,
         )
+
+    @property
+    def numbers(self) -> NumberFormat:
+        """How the input wrote its numbers, and so its columns in the memberships."""
+        marks = self.labelled
+        return NumberFormat(marks.decimal, marks.thousands) if marks else NumberFormat()
+
+    @property
+    def ending(self) -> dict[str, object]:
+        """The figures in the log's last line."""
+        figures = {"converged": self.converged, "iterations": self.iterations, "error": self.error}
+        return figures | {"reason": self.stopped_by}
 
 
 def dump_summary(summary: Summary) -> bytes:

@@ -20,6 +20,7 @@ from fcm_cli.core.limits import MAX_COLUMNS, MAX_TRANSPOSED_CELLS, MAX_WORKBOOK_
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.formats.arff import arff_rows, is_arff
 from fcm_cli.io.tables.formats.feather import Feather
+from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.formats.parquet import ParquetParts
 from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, kind_of, not_a_table
 from fcm_cli.io.tables.formats.streams import STDIN, display_name, open_data, scratch_file
@@ -31,14 +32,20 @@ from fcm_cli.io.tables.text.delimited import DelimitedText
 
 
 @contextmanager
-def open_table(path: str, asked: ReadSettings, reread: bool = False) -> Iterator[Table]:
-    name = display_name(path)
+def open_table(data: str | Frame, asked: ReadSettings, reread: bool = False) -> Iterator[Table]:
+    """A path, `-` for stdin, or a frame. To `reread` a pipe, it is copied first."""
     with ExitStack() as stack:
-        if path != STDIN and Path(path).is_dir():
-            _refuse_settings(name, "Parquet", asked)
-            table = Table(ParquetParts(name, Path(path).absolute(), asked.skip_footer or 0), asked)
+        if isinstance(data, Frame):
+            if asked.skip_rows or asked.skip_footer or asked.sheet:
+                advice = "`skip_rows`, `skip_footer` and `sheet` are for files."
+                raise FcmError(f"{data.name} is in memory.", advice)
+            table = Table(data, asked)
+        elif data != STDIN and Path(data).is_dir():
+            _refuse_settings(data, "Parquet", asked)
+            table = Table(ParquetParts(data, Path(data).absolute(), asked.skip_footer or 0), asked)
         else:
-            table = table_from(name, *stack.enter_context(open_data(path, reread)), asked)
+            stream, kind = stack.enter_context(open_data(data, reread))
+            table = table_from(display_name(data), stream, kind, asked)
         yield _transposed(table) if asked.transpose else table
 
 

@@ -1,7 +1,7 @@
 """Which of a table's columns are its features."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.errors import FcmError, SettingsError, listed
@@ -41,6 +41,8 @@ def select(
     """The features that were asked for, or the default ones."""
     if not len(table.head):
         raise FcmError(f"{table.name} has a header but no rows.")
+    if table.is_array and not asked.columns:
+        asked = replace(asked, columns=tuple(table.columns))
     fields, weights = fields_of(table), asked.weights or None
     left_out = set(_expanded(table, fields, [*asked.exclude, *targets, *filter(None, [weights])]))
     named = _expanded(table, fields, [*(asked.columns or ()), *asked.include])
@@ -109,10 +111,9 @@ def select_given(
     categories: Sequence[int],
     asked: ColumnSettings,
     missing: str,
-    na: Sequence[str] | None = None,
 ) -> Selection:
     """The features of a start, which the settings must not contradict."""
-    features = Features.named(table, names, missing, asked.weights or None, categories, na)
+    features = Features.named(table, names, missing, asked.weights or None, categories)
     used = {each.column for each in features.fields}
     wanted, included, excluded = (
         set(expand_names(each, table.columns, table.name))

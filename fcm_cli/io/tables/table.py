@@ -15,6 +15,7 @@ from fcm_cli.core.events import Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.batch import Batch, batches_of
+from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.marks import detect_format
 from fcm_cli.io.tables.numbers import NumberFormat, count_numbers, is_text
 from fcm_cli.io.tables.source import Source, numbered
@@ -39,6 +40,11 @@ class Table:
         if asked.thousands is None and self.numbers.thousands:
             text = f"'{self.numbers.thousands}' marks thousands"
             self.choices.append(Choice("numbers", text, "thousands"))
+
+    @property
+    def is_array(self) -> bool:
+        """Do its columns go by position, with no names of their own?"""
+        return isinstance(self.source, Frame) and self.source.is_array
 
     @cached_property
     def _texts(self) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.figures import centers, count, error, memberships, moves, profiles, scatter
 from fcm_cli.report.figures.style import Drawing
 
@@ -22,7 +22,7 @@ class Figure:
         return self.size[0] > HALF[0]
 
 
-def figures_of(run: Run) -> dict[str, Figure]:
+def figures_of(run: RunView) -> dict[str, Figure]:
     """By name, in the page's order. The first is the main figure."""
     clusters, columns = centers.profile_grid(run)
     legend = "Each cluster's means. Orange is above that of all rows, and purple is below it."
@@ -52,7 +52,7 @@ def figures_of(run: Run) -> dict[str, Figure]:
     return found
 
 
-def figure_named(run: Run, name: str | None) -> Figure:
+def figure_named(run: RunView, name: str | None) -> Figure:
     """Profiles and the heat map are drawn on request even where the page shows the other."""
     found = figures_of(run)
     if run.model.encoding.measures:

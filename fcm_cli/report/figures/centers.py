@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.figures.style import label
 from fcm_cli.report.traits import FeatureTable
 from fcm_cli.report.words import figure, percent
@@ -11,7 +11,7 @@ from fcm_cli.report.words import figure, percent
 PROFILE_COLUMNS, PROFILE_CLUSTERS = 16, 60
 
 
-def profile_grid(run: Run) -> tuple[list[int], list[int]]:
+def profile_grid(run: RunView) -> tuple[list[int], list[int]]:
     """The largest clusters, and the columns in which the centers differ most."""
     clusters = np.argsort(-np.array(run.summary.sizes), kind="stable")[:PROFILE_CLUSTERS]
     columns = np.argsort(-np.ptp(FeatureTable.of(run).scores, axis=0), kind="stable")[
@@ -20,7 +20,7 @@ def profile_grid(run: Run) -> tuple[list[int], list[int]]:
     return sorted(clusters.tolist()), sorted(columns.tolist())
 
 
-def draw(run: Run, axes: Axes) -> None:
+def draw(run: RunView, axes: Axes) -> None:
     clusters, columns = profile_grid(run)
     table = FeatureTable.of(run)
     scores = table.scores[np.ix_(clusters, columns)].T

@@ -3,12 +3,12 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.count_text import chart_rows
 from fcm_cli.report.figures.style import COLOURS, GREY
 
 
-def draw(run: Run, axes: Axes) -> None:
+def draw(run: RunView, axes: Axes) -> None:
     count = run.summary.auto_k
     assert count is not None
     rows = dict(chart_rows(count))

@@ -5,11 +5,11 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fcm_cli.core.events import Iteration, Search
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.figures.style import COLOURS, GREY
 
 
-def draw(run: Run, axes: Axes) -> None:
+def draw(run: RunView, axes: Axes) -> None:
     """The search's trials at the final k and m, and then the final fit."""
     # Trials of another shape, or on the rows as the count smoothed them, have another E.
     stages = run.model.clusters.search_stages

@@ -4,11 +4,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.figures.style import COLOURS
 
 
-def draw(run: Run, axes: Axes) -> None:
+def draw(run: RunView, axes: Axes) -> None:
     made = run.moves
     for action, marker, colour in zip(("split", "merge", "delete"), "^vs", COLOURS, strict=False):
         for accepted, face, name in (

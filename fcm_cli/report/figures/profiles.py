@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.figures.style import label
 
 FEWEST_COLUMNS = 4
@@ -17,7 +17,7 @@ MOST_SEGMENTS = 30_000  # in a panel
 TICKS = 5
 
 
-def positions(run: Run) -> list[float] | None:
+def positions(run: RunView) -> list[float] | None:
     """Where the columns lie along an axis, if they are alike and in order; otherwise None."""
     model, encoding = run.model, run.model.encoding
     names = [encoding.columns[index] for index in encoding.measures]
@@ -33,13 +33,13 @@ def positions(run: Run) -> list[float] | None:
     return list(map(float, range(len(names)))) if is_scaled_by_row else None
 
 
-def grid(run: Run) -> tuple[int, int]:
+def grid(run: RunView) -> tuple[int, int]:
     n_panels = min(run.model.k, MOST_PANELS)
     across = min(n_panels, PANELS_ACROSS if n_panels != 4 else 2)
     return math.ceil(n_panels / across), across
 
 
-def draw(run: Run, axes: Axes) -> None:
+def draw(run: RunView, axes: Axes) -> None:
     model, encoding, figure = run.model, run.model.encoding, axes.figure
     n_columns = len(encoding.measures)
     along = np.array(positions(run) or range(n_columns), float)

@@ -10,7 +10,7 @@ from fcm_cli.core.data.names import words_of
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.places import LATITUDE
 from fcm_cli.core.stats.components import principal_axes
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.figures.style import GREY, cluster_styles, label, shades
 from fcm_cli.report.words import percent
 
@@ -18,7 +18,7 @@ LEGEND_CLUSTERS = 24
 LEAST_PIXELS = 100
 
 
-def plane(run: Run) -> tuple[Floats, Floats, list[str]]:
+def plane(run: RunView) -> tuple[Floats, Floats, list[str]]:
     """The sample and the centers in two dimensions, and the axes' names."""
     model, labels, encoding = run.model, run.labels, run.model.encoding
     centers = model.scaling.undo(model.clusters.centers)
@@ -58,7 +58,7 @@ def _axis_name(encoding: Encoding, column: int) -> str:
     return f"{transform.name} of {name}" if transform else name
 
 
-def draw(run: Run, axes: Axes) -> None:
+def draw(run: RunView, axes: Axes) -> None:
     chosen = run.streamed.drawn if run.streamed else None
     if chosen:
         rows, cluster, strength = chosen.places, chosen.cluster, chosen.membership
@@ -125,7 +125,7 @@ def _mark_center(axes: Axes, place: Floats, cluster: int, colour: str, font: int
         axes.update_datalim([place])
 
 
-def _legend(axes: Axes, run: Run, styles: list[tuple[str, str]], has_outliers: bool) -> None:
+def _legend(axes: Axes, run: RunView, styles: list[tuple[str, str]], has_outliers: bool) -> None:
     keys = [(c, m, label(run.model.title(i))) for i, (c, m) in enumerate(styles[:LEGEND_CLUSTERS])]
     if has_outliers:
         keys.append((GREY, "x", "outlier"))

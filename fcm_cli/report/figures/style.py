@@ -13,7 +13,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.io.store.run_reader import Run
+from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.words import printable
 
 # Okabe and Ito's colours, which stay apart in each kind of colour blindness.
@@ -31,10 +31,10 @@ STYLE: Any = {
     "text.usetex": False,
 }
 
-Drawing = Callable[[Run, Axes], None]
+Drawing = Callable[[RunView, Axes], None]
 
 
-def render(draw: Drawing, run: Run, size: tuple[float, float], form: str = "svg") -> bytes:
+def render(draw: Drawing, run: RunView, size: tuple[float, float], form: str = "svg") -> bytes:
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         canvas = Figure(figsize=size, layout="constrained")
@@ -49,7 +49,7 @@ def label(name: str) -> str:
     return name if len(name) <= LABEL_CHARS else name[: LABEL_CHARS - 1] + "…"
 
 
-def cluster_styles(run: Run) -> list[tuple[str, str]]:
+def cluster_styles(run: RunView) -> list[tuple[str, str]]:
     """A colour and a marker for each cluster. No two clusters have the same colour."""
     k = run.model.k
     colours = list(COLOURS[:k])

@@ -103,7 +103,10 @@ def test_init_piped_into_fit_is_fit_with_that_init(method):
     assert [e["cluster"] for e in events("init.jsonl") if "potential" in e] == [0, 1, 2]
     program("fit", PENGUINS, "--init", "-", "-o", "piped", input=centers.stdout_bytes)
     fcm("fit", PENGUINS, "--init", method, "-k", 3, "-o", "direct")
-    assert contents("piped", log=False) == contents("direct", log=False)
+    piped, direct = contents("piped", log=False), contents("direct", log=False)
+    for files in (piped, direct):  # only what was asked for differs
+        files["model.json"] = json.loads(files["model.json"]) | {"settings": None}
+    assert piped == direct
 
 
 def test_a_centers_table_gives_features_and_numbers():

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.helpers import (
+    FIXTURES,
     IRIS,
     IRIS_CENTERS,
     IRIS_ROWS,
@@ -86,7 +87,7 @@ def test_pictures(rows, options):
 
 def test_what_is_no_run_is_refused():
     assert "not a run folder" in refusal("explain", ".")
-    fcm("report", ".", "-o", "run.pdf", code=2)
+    fcm("report", FIXTURES / "v2/run", "-o", "run.pdf", code=2)
 
 
 def test_noise_does_not_hide_what_sets_clusters_apart():

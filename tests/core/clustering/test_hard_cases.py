@@ -11,7 +11,6 @@ from sklearn.metrics import adjusted_rand_score
 from benchmarks.harness import centroid_index
 from fcm_cli.core.arrays import separations
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.settings import Stop
 from tests import reference
 from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, fit, grid, memberships
 
@@ -72,7 +71,7 @@ def test_tight_clusters_far_apart_keep_their_digits(gaps):
 def test_weights_equal_repeated_rows():
     weights, options = (
         np.tile([2, 3], 75),
-        {"start": IRIS_CENTERS, "scale": "standard", "stop": Stop(0, 20)},
+        {"start": IRIS_CENTERS, "scale": "standard", "tol": 0, "max_iter": 20},
     )
     weighted = fit(IRIS_ROWS, 3, weights.astype(float), **options)
     repeated = fit(np.repeat(IRIS_ROWS, weights, axis=0), 3, **options)

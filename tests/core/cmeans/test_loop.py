@@ -72,7 +72,7 @@ def test_ten_iterations_match_scikit_fuzzy(m):
     u = [reference.memberships(reference.all_distances(row, start), m) for row in IRIS_ROWS]
     theirs = skfuzzy.cmeans(IRIS_ROWS.T, 3, m, error=0, maxiter=10, init=np.array(u).T)
     assert theirs[5] == 10
-    ours = fit(IRIS_ROWS, 3, start=start, m=m, scale="none", stop=Stop(0, 10))
+    ours = fit(IRIS_ROWS, 3, start=start, m=m, scale="none", tol=0, max_iter=10)
     assert_allclose(ours.model.centers, theirs[0], atol=1e-9, rtol=0)
 
 
@@ -130,10 +130,14 @@ def test_indices_that_need_two_clusters_are_null_for_one():
 
 @pytest.mark.parametrize(
     ("stop", "reason", "iterations"),
-    [(Stop(0, 7), "max-iter", 7), (Stop(below=1e6), "stop-below", 1), (Stop(tol=1), "tol", 1)],
+    [
+        ({"tol": 0, "max_iter": 7}, "max-iter", 7),
+        ({"stop_below": 1e6}, "stop-below", 1),
+        ({"tol": 1}, "tol", 1),
+    ],
 )
 def test_stopping_rules(stop, reason, iterations):
-    final = fit(IRIS_ROWS, 3, start=IRIS_ROWS[:3], stop=stop).solution
+    final = fit(IRIS_ROWS, 3, start=IRIS_ROWS[:3], **stop).solution
     assert (final.stopped_by, final.iterations) == (reason, iterations)
 
 

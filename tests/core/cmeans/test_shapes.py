@@ -31,17 +31,17 @@ def test_ellipsoids_refuse_missing_cells_with_the_way_out():
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"shape": "ellipsoid"}, {"m": 1.4}, {"seed": 1}, {"delta": 6.0}]
+    "options", [{}, {"shape": "ellipsoid"}, {"m": 1.4}, {"seed": 1}, {"noise": 6.0}]
 )
 def test_noise_does_not_lure_centers_away(options):
     rows, labels = blobs(grid(3, step=8), 150)
     added = np.random.default_rng(0).uniform(-80, 100, (140, 2))
-    model = fit(np.vstack([rows, added]), 9, noise=True, **options).model
+    model = fit(np.vstack([rows, added]), 9, **{"noise": True} | options).model
     assert centroid_index(model.centers, rows, labels) == 0
     assert np.mean(model.label(added).cluster == -1) >= 0.9
     assert np.mean(model.label(rows).cluster == -1) <= 0.05
-    if "delta" in options:
-        assert model.noise == options["delta"]
+    if "noise" in options:
+        assert model.noise == options["noise"]
     else:
         # Tukey's outer fence of the distances in a round cluster of deviation 1 is 4.4.
         assert 4 < model.noise < 5.5
@@ -66,5 +66,5 @@ def test_ellipsoids_hold_up_in_many_columns():
 
 def test_ellipsoids_that_coincide_are_doubted():
     rows, _ = blobs(np.random.default_rng(0).uniform(-10, 10, (3, 30)), 200)
-    [doubt] = fit(rows, 3, shape="ellipsoid", m=4).doubts
+    [doubt] = fit(rows, 3, shape="ellipsoid", m=4).warnings
     assert "coincide" in doubt.problem

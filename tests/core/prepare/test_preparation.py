@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
-from fcm_cli import api
+from fcm_cli.core.clustering import workflow
 from fcm_cli.core.events import ignore
 from fcm_cli.core.prepare.preparation import prepare
 from fcm_cli.core.prepare.steps.categories import Category
@@ -49,7 +49,7 @@ def test_the_unit_of_a_column_changes_no_label(seed, column, factor):
 @pytest.mark.parametrize("seed", range(3))
 def test_fit_and_auto_k_prepare_a_table_alike(seed):
     rows = mixed_units(seed)
-    counted = api.count_and_cluster(dataset(rows), CountSettings(), FitSettings()).model
+    counted = workflow.count_and_cluster(dataset(rows), CountSettings(), FitSettings()).model
     fields = [to_json(m.preparation.stored()) for m in (counted, fit(rows, counted.k).model)]
     assert b'"log"' in fields[0]
     assert fields[0] == fields[1]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from benchmarks.mixtures import mixture, parallel_ellipses, structureless
-from fcm_cli.api import count_and_cluster
+from fcm_cli.core.clustering.workflow import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.count.score import GaussianScore

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.json_file import VERSIONS
 from fcm_cli.io.store.model_file import dump_model, parse_model
-from fcm_cli.io.store.rules_file import read_rules
+from fcm_cli.io.store.rules_file import parse_rules
 from fcm_cli.report.rule_text import rule_lines
 from tests.helpers import (
     FIXTURES,
@@ -56,7 +56,7 @@ def test_a_stored_run_labels_and_refits_as_it_did(version, data):
 def test_each_kind_has_its_own_version():
     rules = written(json.dumps(json.loads(RULES.read_text()) | {"format_version": 9}), "r.json")
     assert f"reads up to version {VERSIONS['fcm-rules']}" in refusal("rules", "show", rules)
-    assert json.loads(fcm("fit", IRIS, "-k", 2, "--print", "model").stdout)["format_version"] == 2
+    assert json.loads(fcm("fit", IRIS, "-k", 2, "--print", "model").stdout)["format_version"] == 3
 
 
 @pytest.mark.parametrize("options", [{}, {"shape": "ellipsoid", "noise": True, "scale": "range"}])
@@ -70,7 +70,7 @@ def test_a_model_survives_its_file_exactly(options):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"format_version": 3}, "newer fcm"),
+        ({"format_version": 4}, "newer fcm"),
         ({"format": "other"}, "not a model of fcm"),
         ({"m": 0.5}, "'m' must be a finite number from 1"),
         ({"m": "2"}, "'m' must be"),
@@ -132,7 +132,7 @@ def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source
 def test_any_edit_of_rules_is_refused_or_gives_finite_predictions(count, data):
     path = data.draw(st.sampled_from([RULES, FIXTURES / "v2/rules.json"]))
     try:
-        rules = read_rules(str(written(json.dumps(edited(data, json.loads(path.read_text()))))))
+        rules = parse_rules("r", json.dumps(edited(data, json.loads(path.read_text()))).encode())
     except FcmError:
         count(False)
         return

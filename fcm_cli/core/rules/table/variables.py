@@ -19,7 +19,7 @@ class Inputs:
     kept: Bools  # of the encoded columns; a category's commonest level is implied by its others
     codes: Codes
     fences: Fences | None = None
-    imputer: Imputer | None = None  # version 1 has none, and does not predict a row with a gap
+    imputer: Imputer | None = None  # without one, a row with a missing cell gets no prediction
 
     @property
     def names(self) -> tuple[str, ...]:

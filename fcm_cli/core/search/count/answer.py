@@ -23,7 +23,7 @@ class Count:
     runner_up: int | None
     at_max_k: bool
     groups: list[list[int]] | None = None  # clusters that form a coarser level
-    structure: str | None = None  # "clusters", "segments" or "none"; version 1 runs lack it
+    structure: str | None = None  # "clusters", "segments" or "none"
     needed: float | None = None  # what `valley` or `gain` is held against
 
 

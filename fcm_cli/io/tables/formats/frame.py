@@ -1,43 +1,77 @@
-"""A pandas DataFrame, or any frame that speaks Arrow, as a source of rows."""
+"""A pandas DataFrame, any frame that speaks Arrow, or an array, as a source of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.names import unnamed
+from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice
 from fcm_cli.io.tables.source import numbered, plain_type
 
 
+@dataclass
 class Frame:
-    unit = "row"
-    delimiter = ","
+    """Columns in memory."""
+
+    name: str
+    names: list[str]
+    columns: list[pa.Array]
     index_columns: tuple[str, ...] = ()
+    is_array: bool = False  # its columns have no names of their own, and all are features
+    original: pd.DataFrame | None = None  # as the user passed it
+    choices: list[Choice] = field(default_factory=list)
+    unit: str = "row"
+    delimiter: str = ","
 
-    def __init__(self, name: str, names: list[str], columns: list[pa.Array]) -> None:
-        self.name, self.names, self.columns = name, names, columns
-        self.choices: list[Choice] = []
-        self.types = [column.type for column in columns]
-        self.n_rows = len(columns[0]) if columns else 0
-
-    @classmethod
-    def of(cls, name: str, frame: Any) -> "Frame":
-        if isinstance(frame, pd.DataFrame):
-            return cls(name, list(frame.columns), [_cells(cells) for _, cells in frame.items()])
-        table = pa.table(frame)
-        return cls(name, table.column_names, [c.cast(plain_type(c.type)) for c in table.columns])
+    def __post_init__(self) -> None:
+        self.types = [column.type for column in self.columns]
+        self.n_rows = len(self.columns[0]) if self.columns else 0
 
     @classmethod
-    def of_array(cls, name: str, values: Floats, names: list[str] | None = None) -> "Frame":
-        return cls(name, names or unnamed(values.shape[1]), list(map(pa.array, values.T)))
+    def of(cls, name: str, data: Any, array_names: Sequence[str] = ()) -> "Frame":
+        """Of a frame or an array. A pandas index passes through, unless it only numbers rows."""
+        if isinstance(data, pd.Series):
+            data = data.to_frame()
+        if isinstance(data, pd.DataFrame):
+            index = _index_columns(data)
+            columns = [_cells(column) for part in (index, data) for _, column in part.items()]
+            names = list(map(str, [*index.columns, *data.columns]))
+            # With this copy alive, pandas copies before it writes to the memory that Arrow shares.
+            return cls(name, names, columns, tuple(index.columns), original=data.copy(deep=False))
+        if hasattr(data, "__arrow_c_stream__"):
+            table = pa.table(data)
+            return cls(
+                name, table.column_names, [c.cast(plain_type(c.type)) for c in table.columns]
+            )
+        try:
+            values = np.array(data, float, order="F")
+        except (TypeError, ValueError) as error:
+            raise TypeError(f"{name} must be a path, a frame or an array of numbers.") from error
+        if values.ndim != 2 or len(array_names) not in (0, values.shape[1]):
+            wanted = counted(len(array_names), "column") if array_names else "rows and columns"
+            raise FcmError(f"{name} has the shape {values.shape}, where {wanted} are needed.")
+        names = list(array_names) or unnamed(values.shape[1])
+        return cls(name, names, list(map(pa.array, values.T)), is_array=True)
 
     def frames(self) -> Iterator[pd.DataFrame]:
+        """All rows at once."""
         yield numbered(self.columns, np.arange(self.n_rows) + 1)
+
+
+def _index_columns(frame: pd.DataFrame) -> pd.DataFrame:
+    """The levels that have a name which no column has, or that hold more than numbers."""
+    index, columns = frame.index, {}
+    for level, name in enumerate(index.names):
+        values = index.get_level_values(level)
+        if name is not None or not pd.api.types.is_integer_dtype(values):
+            columns[str(name or (f"level_{level}" if level else "index"))] = values
+    return pd.DataFrame({n: v for n, v in columns.items() if n not in frame.columns})
 
 
 def column_names(frame: Any) -> list[str] | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.clustering.centers import Centers
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.start import default_start, given_start, hard_solution, random_start
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sample import Sample
@@ -13,10 +13,23 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.prepare.preparation import Prepared
+from fcm_cli.core.prepare.preparation import Preparation, Prepared
 from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.settings import FitSettings, PeakSettings
 from fcm_cli.core.shapes import shape_type
+
+
+@dataclass(frozen=True)
+class Centers:
+    """As users see and give them: in the data's units, with a share for each level."""
+
+    columns: tuple[str, ...]  # none, if they go by position
+    values: Floats  # (k, columns)
+
+    def prepared(self, preparation: Preparation) -> Floats:
+        """In the space of distances."""
+        encoded = preparation.encoding.encode_readable(self.columns, self.values)
+        return preparation.scaling.apply(encoded)
 
 
 @dataclass(frozen=True)
@@ -28,7 +41,7 @@ class Plan:
     keeps_numbers: bool = False  # the start's order gives the cluster numbers
 
 
-def choose(
+def plan_fit(
     prepared: Prepared, settings: FitSettings, given: Centers | Clusters | None, listen: Listener
 ) -> Plan:
     """`given` clusters are those of an earlier model, whose preparation is kept."""
@@ -40,8 +53,7 @@ def choose(
     if isinstance(given, Centers):
         if len(np.unique(given.values, axis=0)) < len(given.values):
             raise FcmError("The start repeats a center, and equal centers can never part.")
-        encoded = prepared.preparation.encoding.encode_readable(given.columns, given.values)
-        given = Spheres(scaling.apply(encoded))
+        given = Spheres(given.prepared(prepared.preparation))
     k = settings.k if given is None else len(given)
     assert k is not None
     points = dataset.search_sample(k)

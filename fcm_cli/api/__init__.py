@@ -1,0 +1,1 @@
+"""The Python API. The commands and the estimator are thin layers over it."""

@@ -1,0 +1,107 @@
+"""New rows, labelled by a model and held against its training rows."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fcm_cli.api.job import Destination, Job, paths_among, table_output
+from fcm_cli.core.clustering.drift import Change, changes
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.errors import FcmError, Message, SettingsError, as_flag, counted
+from fcm_cli.core.events import Caution
+from fcm_cli.core.settings import AssignSettings
+from fcm_cli.io.results.frames import HeldRows
+from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.store.json_file import to_json
+from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.report.drift_text import assignment_figures, drift_lines
+from fcm_cli.report.words import paragraphs, printable
+
+
+@dataclass(frozen=True, repr=False)
+class Assignment:
+    """What `Run.assign` gives.
+
+    Attributes:
+        drift: What has moved from training. Each change has a `kind`, a `subject`, and the figure
+            `before` and `after`. It is empty for a sound feed.
+        warnings: The sentences that were warned of.
+    """
+
+    model: Model
+    tally: Tally
+    drift: list[Change]
+    warnings: list[str]
+    _rows: HeldRows | None
+
+    @cached_property
+    def memberships(self) -> pd.DataFrame:
+        """The rows with their cluster, memberships and outlier flag."""
+        if self._rows is None:
+            raise FcmError("The memberships were written out, and not kept.", "Leave out `out`.")
+        return self._rows.frame()
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The figures that `fcm assign --summary` writes."""
+        figures = assignment_figures(self.model, self.tally, self.drift)
+        return dict(json.loads(to_json(figures | {"warnings": self.warnings})))
+
+    def __repr__(self) -> str:
+        counts = f"{counted(self.tally.n_rows, 'row')}, {counted(self.tally.outliers, 'outlier')}."
+        return "\n".join(
+            map(printable, [counts, *(list(drift_lines(self.drift)) or ["No drift."])])
+        )
+
+    def _repr_html_(self) -> str:
+        rows = "" if self._rows is None else self.memberships.to_html(max_rows=10, max_cols=20)
+        return paragraphs(repr(self).splitlines()) + rows
+
+
+def assign(
+    model: Model,
+    current: Job,
+    source: str | Frame,
+    out: Destination | None,
+    inputs: Sequence[str | Path],
+) -> Assignment:
+    """Stream a table's memberships to `out`, or hold them."""
+    settings = AssignSettings.of(current.options)
+    if model.training is None and (settings.max_outliers is not None or settings.fail_on_drift):
+        raise SettingsError(
+            "Bare centers know nothing of the training rows.",
+            "`max_outliers` and `fail_on_drift` need a run or a model.",
+        )
+    model = replace(model, missing=settings.missing or model.missing)
+    with table_output(out, [*paths_among(source), *inputs]) as (sink, form):
+        table = current.open_rows_to_label(source, form)
+        labeller = Labeller.of(model, table, settings.keep, settings.min_membership).watching(table)
+        tally = labeller.write_table(sink, form, table, current.listen)
+    assert tally.counts is not None
+    drift = changes(model, tally.counts)
+    unfamiliar = model.encoding.unfamiliar_problems(tally.unfamiliar)
+    cautions = [
+        *(Caution(Message(problem, "They are marked as outliers.")) for problem in unfamiliar),
+        *(Caution(message, True) for message in _too_many_outliers(tally, settings.max_outliers)),
+        *(Caution(Message(line), settings.fail_on_drift) for line in drift_lines(drift)),
+    ]
+    for caution in cautions:
+        current.listen(caution)
+    rows = HeldRows.of(sink, table, labeller.keep) if isinstance(sink, list) else None
+    return Assignment(
+        model, tally, drift, [each.message.worded(as_flag) for each in cautions], rows
+    )
+
+
+def _too_many_outliers(tally: Tally, most: float | None) -> Iterator[Message]:
+    if most is None or not tally.n_rows:
+        return
+    if not tally.placed:
+        yield Message("No row could be assigned,", "so `max_outliers` cannot pass.")
+    elif (share := tally.outliers / tally.placed) > most:
+        yield Message(f"{share:.1%} of the rows are outliers,", f"over `max_outliers={most:g}`.")

@@ -1,0 +1,246 @@
+"""`fit` and `auto_k`: from a table to clusters."""
+
+import os
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any
+
+from fcm_cli.api.job import Data, Job, job, paths_among, source_of, takes_options
+from fcm_cli.api.recorder import Recorder
+from fcm_cli.api.run import Run
+from fcm_cli.core.clustering.describe import Clustering
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.clustering.plan import Centers
+from fcm_cli.core.clustering.refit import Refit, refit
+from fcm_cli.core.clustering.workflow import cluster, count_and_cluster
+from fcm_cli.core.errors import FcmError, SettingsError, listed
+from fcm_cli.core.events import Listener
+from fcm_cli.core.settings import (
+    MODEL_SETTINGS,
+    STARTS,
+    ColumnSettings,
+    CountSettings,
+    FitSettings,
+    MachineSettings,
+    Options,
+    ReadSettings,
+    RunSettings,
+    checked,
+)
+from fcm_cli.io.backends.backend import Backend, read_dataset
+from fcm_cli.io.results.centers import read_centers
+from fcm_cli.io.results.memberships import Labeller, moved_rows
+from fcm_cli.io.results.write import kept_columns
+from fcm_cli.io.store.run_folder import MODEL, files_of, new_run
+from fcm_cli.io.store.run_reader import read_clusters
+from fcm_cli.io.store.staging import output
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.streams import STDIN
+from fcm_cli.io.tables.select import (
+    Selection,
+    features_if_changed,
+    features_of_centers,
+    select,
+    select_given,
+)
+from fcm_cli.io.tables.table import Table
+
+_TABLE = (ColumnSettings, ReadSettings, MachineSettings)
+_FIT = (FitSettings, RunSettings, *_TABLE)
+RANDOM_STARTS = ("auto", "kmeans++", "random", "uniform")
+
+
+@takes_options(*_FIT)
+def fit(
+    data: Data,
+    k: int | None = None,
+    *,
+    init: Any = "auto",
+    out: str | PathLike[str] | None = None,
+    memberships: bool | IO[bytes] = True,
+    listen: Listener | None = None,
+    **options: Any,
+) -> Run:
+    """Cluster a table by fuzzy c-means, as `fcm fit` does.
+
+    Args:
+        data: A path, a pandas, Polars or Arrow frame, or an array of numbers.
+        k: The number of clusters. `auto_k` finds it.
+        init: The name of a start; centers, as a frame, an array or a path; or an earlier run,
+            which is then refitted with its own settings.
+        out: A run folder to write. The memberships then stream into it, and are not held.
+        memberships: False skips labelling the rows, unless there is an `out`. A binary stream
+            gets them as a table.
+        listen: Hears each choice, step and warning. By default only warnings are shown.
+        **options: Those of the command, as in `max_iter=50` or `exclude=["id"]`.
+    """
+    is_named = isinstance(init, str) and init in STARTS
+    asked = checked(
+        {**options, "k": k, "init": init if is_named and init != "auto" else None}, *_FIT
+    )
+    if is_named and init != "subtractive" and k is None:
+        raise SettingsError("", "Give the number of clusters with `k`, or let auto-k find it.")
+    if asked.get("restarts", 1) > 1 and not (is_named and init in RANDOM_STARTS):
+        raise SettingsError(
+            "", "`restarts` needs a random start, and this `init` is always the same."
+        )
+    return _run("fcm fit", data, None if is_named else init, asked, out, memberships, listen)
+
+
+@takes_options(CountSettings, *_FIT)
+def auto_k(
+    data: Data,
+    *,
+    out: str | PathLike[str] | None = None,
+    memberships: bool | IO[bytes] = True,
+    listen: Listener | None = None,
+    **options: Any,
+) -> Run:
+    """Find the number of clusters and fit them, as `fcm auto-k` does.
+
+    The arguments are those of `fit`, without `k` and `init`. `run.summary["auto_k"]` has the
+    reasons for the count.
+    """
+    if {"k", "init"} & options.keys():
+        raise TypeError("auto_k finds k and the start by itself. To give them, use fit.")
+    asked = checked(options, CountSettings, *_FIT)
+    return _run("fcm auto-k", data, None, asked, out, memberships, listen)
+
+
+def _run(
+    command: str,
+    data: Data,
+    init: Any,
+    asked: Options,
+    out: str | PathLike[str] | None,
+    memberships: bool | IO[bytes],
+    listen: Listener | None,
+) -> Run:
+    """Check the outputs, fit, put the run in place, and only then write to any stream."""
+    source, placing = source_of(data), RunSettings.of(asked)
+    stream = None if isinstance(memberships, bool) else memberships
+    form, folder = _format(placing, stream), None if out is None else Path(out)
+    with job(asked, listen) as current:
+        recorder = Recorder(
+            command, source, asked, current.listen, bool(folder) or memberships is True
+        )
+        guarded = paths_among(source, None if _is_a_run(init) else init)
+        with new_run(folder, f"memberships.{form}", guarded) if folder else nullcontext() as stage:
+            start = None if init is None else _start(init)
+            stored_na = {"na": start.settings.get("na")} if isinstance(start, Model) else {}
+            backend = Job(stored_na | asked, recorder.listen, current.stack).open_backend(source)
+            kept_columns(backend.table, placing.keep)  # fail before the work
+            if stage:
+                backend.check_output(stage)
+            if command == "fcm auto-k":
+                result = _count(backend, asked, recorder.listen)
+            elif isinstance(start, Model):
+                result = _refit(backend, asked, start, recorder.listen)
+            else:
+                result = _fit(backend, asked, start, recorder.listen)
+            least = FitSettings.of(result.model.settings).min_membership
+            labeller = Labeller.of(result.model, backend.table, placing.keep, least)
+            record = recorder.record(result, backend, labeller, form, stage)
+        if stream:
+            with output(stream) as file:
+                form = "csv" if stream.isatty() else form
+                labeller.write_table(file, form, backend.table, current.listen)
+    files = [*paths_among(source), *(files_of(str(folder)) if folder else ())]
+    return Run(result.model, replace(record, folder=folder and folder.absolute()), files)
+
+
+def _format(placing: RunSettings, stream: object) -> str:
+    form = placing.format or ("parquet" if placing.scheduler else "csv")
+    if placing.scheduler and (form == "csv" or stream):
+        raise SettingsError(
+            "",
+            "With `scheduler` the workers write memberships.parquet into `out`. "
+            "Leave out `format=csv` and `print=memberships`.",
+        )
+    return form
+
+
+def _is_a_run(init: Any) -> bool:
+    """A refit may replace its own run, but no other start: that could be centers set by hand."""
+    return isinstance(init, str | PathLike) and (Path(init).is_dir() or Path(init).name == MODEL)
+
+
+def _start(init: Any) -> Model | Centers:
+    if isinstance(init, Run):
+        return init.model
+    source = source_of(init, "init")
+    if isinstance(source, Frame):
+        centers = read_centers(Table(source, ReadSettings(skip_footer=0)))
+        return replace(centers, columns=()) if source.is_array else centers
+    if source != STDIN and not os.path.exists(source):
+        raise SettingsError(
+            f"{source} is no file, and none of {', '.join(STARTS)}.", "Check `init`."
+        )
+    return read_clusters(source)[0]
+
+
+def _fit(backend: Backend, asked: Options, start: Centers | None, listen: Listener) -> Clustering:
+    table, settings, columns = backend.table, FitSettings.of(asked), ColumnSettings.of(asked)
+    if start and settings.k not in (None, k := len(start.values)):
+        raise SettingsError(f"The start has {k} centers, not {settings.k}.", "Leave `k` out.")
+    if start and start.columns:
+        names, categories = features_of_centers(table, start.columns)
+        selection = select_given(table, names, categories, columns, settings.missing)
+    else:
+        selection = select(table, columns, settings.missing, listen)
+    if start:
+        settings = replace(settings, k=len(start.values), init="given")
+        start = start if start.columns else _named_by_position(start, selection.features)
+    dataset = read_dataset(backend, selection.features, settings.seed, listen)
+    return _of_table(cluster(dataset, settings, start, listen), table, selection, asked)
+
+
+def _named_by_position(start: Centers, features: Features) -> Centers:
+    if start.values.shape[1] != len(features.names) or features.categories:
+        problem = f"The features are {listed(features.names)}."
+        raise FcmError(
+            problem, "`init` needs a row for each cluster, and a column for each number or level."
+        )
+    return replace(start, columns=features.names)
+
+
+def _count(backend: Backend, asked: Options, listen: Listener) -> Clustering:
+    settings = FitSettings.of(asked)
+    selection = select(backend.table, ColumnSettings.of(asked), settings.missing, listen)
+    dataset = read_dataset(backend, selection.features, settings.seed, listen)
+    result = count_and_cluster(dataset, CountSettings.of(asked), settings, listen)
+    return _of_table(result, backend.table, selection, asked)
+
+
+def _refit(backend: Backend, asked: Options, earlier: Model, listen: Listener) -> Clustering:
+    table, columns = backend.table, ColumnSettings.of(asked)
+    again = Refit(earlier, asked, features_if_changed(table, earlier.columns, columns))
+    again.announce(listen)
+    settings, weights = again.settings, again.options.get("weights")
+    if again.other_columns:
+        columns = ColumnSettings(again.other_columns, weights=weights)
+        selection = select(table, columns, settings.missing, listen)
+    else:
+        columns, categories = replace(columns, weights=weights), list(earlier.encoding.categories)
+        selection = select_given(table, earlier.columns, categories, columns, settings.missing)
+    dataset = read_dataset(backend, selection.features, settings.seed, listen)
+    result = refit(again, dataset, partial(moved_rows, table, earlier, listen), listen)
+    return _of_table(result, table, selection, again.options)
+
+
+def _of_table(result: Clustering, table: Table, selection: Selection, asked: Options) -> Clustering:
+    """Add what only the table and the user's options can tell."""
+    weights = selection.features.weights
+    storable = {name for group in MODEL_SETTINGS for name in group.checks()} - {"stability"}
+    settings = {name: value for name, value in asked.items() if name in storable}
+    model = replace(
+        result.model,
+        weights=weights,
+        named=not table.is_array,
+        settings=checked(settings | {"weights": weights}, *MODEL_SETTINGS),
+    )
+    return replace(result, model=model, skipped=selection.skipped)

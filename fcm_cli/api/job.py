@@ -1,0 +1,141 @@
+"""What every call runs inside: its threads, its open inputs and outputs, and its warnings."""
+
+import inspect
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any, TypeVar, cast
+
+from fcm_cli.core.errors import FcmError, FcmWarning, Message
+from fcm_cli.core.events import Caution, Event, Listener
+from fcm_cli.core.parallel import threads, usable_cores
+from fcm_cli.core.settings import Options, ReadSettings, RunSettings, Settings
+from fcm_cli.io.backends.backend import Backend
+from fcm_cli.io.backends.local import LocalBackend
+from fcm_cli.io.results.write import Sink
+from fcm_cli.io.results.xlsx import check_fits_a_sheet
+from fcm_cli.io.store.destinations import checked_output, table_format
+from fcm_cli.io.store.staging import output
+from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.open import open_table
+from fcm_cli.io.tables.table import Table
+
+Data = Any  # a path, a frame or an array
+Destination = str | PathLike[str] | IO[bytes]
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def takes_options(*groups: type[Settings]) -> Callable[[F], F]:
+    """Show the groups' options in place of `**options`, for `help` and for completion."""
+
+    def decorate(function: F) -> F:
+        signature = inspect.signature(function)
+        own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
+        names = dict.fromkeys(name for group in groups for name in group.checks())
+        options = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+            for name in names
+            if name not in signature.parameters
+        ]
+        cast(Any, function).__signature__ = signature.replace(parameters=own + options)
+        return function
+
+    return decorate
+
+
+def source_of(data: Data, name: str = "data", array_names: Sequence[str] = ()) -> str | Frame:
+    """A path as text, and anything else as a frame."""
+    if isinstance(data, str | PathLike):
+        return os.fspath(data)
+    return data if isinstance(data, Frame) else Frame.of(name, data, array_names)
+
+
+def paths_among(*sources: object) -> list[str]:
+    """The inputs that are files, which no output may replace."""
+    return [os.fspath(each) for each in sources if isinstance(each, str | PathLike)]
+
+
+@dataclass(frozen=True)
+class Job:
+    """Whatever it opens stays open until it ends."""
+
+    options: Options
+    listen: Listener
+    stack: ExitStack
+
+    def open_table(self, source: str | Frame, reread: bool = False) -> Table:
+        """With the job's options for reading."""
+        table = self.stack.enter_context(open_table(source, ReadSettings.of(self.options), reread))
+        for choice in table.choices:
+            self.listen(choice)
+        return table
+
+    def open_backend(self, source: str | Frame) -> Backend:
+        """A table to fit, wherever the options put its rows."""
+        table, asked = self.open_table(source, reread=True), RunSettings.of(self.options)
+        if asked.scheduler is None:
+            return LocalBackend(table, asked.memory, self.listen)
+        try:
+            from fcm_cli.io.backends.dask import dask_backend
+        except ImportError as error:
+            advice = (
+                "`scheduler` needs the extra 'dask'. In fcm's source folder: pip install '.[dask]'"
+            )
+            raise FcmError("", advice) from error
+        n_threads = self.options.get("threads") or usable_cores()
+        return self.stack.enter_context(
+            dask_backend(table, asked.scheduler, n_threads, self.listen)
+        )
+
+    def open_rows_to_label(self, source: str | Frame, form: str) -> Table:
+        """A table whose rows will be written again, in this format."""
+        table = self.open_table(source, reread=form == "xlsx")
+        if form == "xlsx":
+            check_fits_a_sheet(table)
+        return table
+
+
+@contextmanager
+def job(options: Options, listen: Listener | None) -> Iterator[Job]:
+    """Without a listener, warnings become Python's own when the work is done."""
+    cautions: list[Message] = []
+
+    def collect(event: Event) -> None:
+        if isinstance(event, Caution):
+            cautions.append(event.message)
+
+    with threads(options.get("threads")), ExitStack() as stack:
+        yield Job(options, listen or collect, stack)
+    for message in cautions:
+        warnings.warn(message.worded(), FcmWarning, stacklevel=_outside_fcm())
+
+
+def _outside_fcm() -> int:
+    """The stack level of the user's own call."""
+    frames = (
+        frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe(1))
+    )
+    return next(
+        (n for n, name in enumerate(frames, 1) if not name.startswith(("fcm_cli", "contextlib"))), 1
+    )
+
+
+@contextmanager
+def table_output(
+    out: Destination | None, inputs: Sequence[str | Path]
+) -> Iterator[tuple[Sink, str]]:
+    """Where a table goes, and its format: a file by its ending, CSV into a stream, or memory."""
+    if out is None:
+        yield [], "memory"
+    elif isinstance(out, str | PathLike):
+        with checked_output(Path(out), form := table_format(Path(out)), inputs) as file:
+            yield file, form
+    else:
+        with output(out) as file:
+            yield file, "csv"

@@ -1,0 +1,59 @@
+"""Starting centers, as `fcm init` finds them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from fcm_cli.api.job import Data, Destination, job, paths_among, source_of, table_output
+from fcm_cli.core.clustering.plan import Centers, peak_centers
+from fcm_cli.core.events import Choice, Event, Listener, Peak
+from fcm_cli.core.prepare.preparation import Prepared, prepare
+from fcm_cli.core.settings import (
+    ColumnSettings,
+    MachineSettings,
+    PeakSettings,
+    PrepareSettings,
+    ReadSettings,
+    checked,
+)
+from fcm_cli.io.backends.backend import read_dataset
+from fcm_cli.io.results.centers import centers_table
+from fcm_cli.io.results.write import write_table
+from fcm_cli.io.tables.select import select
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """The centers in the order found, with their potentials."""
+
+    prepared: Prepared
+    centers: Centers
+    peaks: list[Peak]
+
+
+def find_centers(
+    data: Data, method: str, *, out: Destination, listen: Listener, **options: Any
+) -> Peaks:
+    """By mountain or subtractive grouping. The table of centers is written to `out`."""
+    asked = checked(
+        options, PrepareSettings, PeakSettings, ColumnSettings, ReadSettings, MachineSettings
+    )
+    settings, preparing, source = PeakSettings.of(asked), PrepareSettings.of(asked), source_of(data)
+    peaks: list[Peak] = []
+
+    def collect(event: Event) -> None:
+        if not (isinstance(event, Choice) and event.topic == "scale"):  # peaks have their own
+            listen(event)
+        if isinstance(event, Peak):
+            peaks.append(event)
+
+    with job(asked, listen) as current, table_output(out, paths_among(source)) as (file, form):
+        backend = current.open_backend(source)
+        features = select(
+            backend.table, ColumnSettings.of(asked), preparing.missing, listen
+        ).features
+        prepared = prepare(
+            read_dataset(backend, features, settings.seed, listen), preparing, collect
+        )
+        centers = peak_centers(prepared, method, settings, collect)
+        write_table(file, centers_table(centers.columns, centers.values), form)
+    return Peaks(prepared, centers, peaks)

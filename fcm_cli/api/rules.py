@@ -1,0 +1,195 @@
+"""`fit_rules`, and the rules that it gives."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any
+
+import pandas as pd
+
+from fcm_cli.api.job import (
+    Data,
+    Destination,
+    job,
+    paths_among,
+    source_of,
+    table_output,
+    takes_options,
+)
+from fcm_cli.core import option_types
+from fcm_cli.core.data.names import match_names
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Listener, ignore
+from fcm_cli.core.rules.table import fitting
+from fcm_cli.core.rules.table.training_rows import training_rows
+from fcm_cli.core.settings import (
+    ColumnSettings,
+    MachineSettings,
+    Options,
+    PredictSettings,
+    ReadSettings,
+    RuleSettings,
+    checked,
+)
+from fcm_cli.io.backends.backend import Backend, read_dataset
+from fcm_cli.io.results.frames import HeldRows
+from fcm_cli.io.results.predictions import PredictionTally, write_predictions
+from fcm_cli.io.results.write import kept_columns
+from fcm_cli.io.store.destinations import checked_output
+from fcm_cli.io.store.rules_file import dump_rules, parse_rules
+from fcm_cli.io.store.run_folder import MODEL
+from fcm_cli.io.store.staging import output
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
+from fcm_cli.io.tables.select import select_for_rules
+from fcm_cli.io.tables.table import Table
+from fcm_cli.report.rule_text import rule_lines
+from fcm_cli.report.words import printable
+
+_FIT = (RuleSettings, ColumnSettings, ReadSettings, MachineSettings)
+_PREDICT = (PredictSettings, ReadSettings, MachineSettings)
+
+
+class RuleModel:
+    """Fuzzy IF/THEN rules that predict: the result of `fit_rules`, or what `load` has read.
+
+    Printing it gives the rules as sentences.
+    """
+
+    def __init__(
+        self,
+        content: bytes,
+        name: str = "rules",
+        fit: fitting.RulesFit | None = None,
+        inputs: Sequence[str | Path] = (),
+    ) -> None:
+        self.predictor = fit.predictor if fit else parse_rules(name, content)
+        self.fit = fit  # every stage of the fit; a file has only the answer
+        self._content, self._inputs = content, inputs
+
+    @classmethod
+    def load(cls, source: str | PathLike[str]) -> "RuleModel":
+        """From a file that `save` or `fcm rules fit` wrote."""
+        path = os.fspath(source)
+        if path != STDIN and Path(path).is_dir():
+            path = str(Path(path, MODEL))  # to say what a run folder holds
+        return cls(read_bytes(path), display_name(path), inputs=[path])
+
+    @property
+    def validation(self) -> dict[str, Any]:
+        """The held-out scores, by source, target and stage."""
+        return dict(json.loads(self._content).get("validation") or {})
+
+    @takes_options(*_PREDICT)
+    def predict(self, data: Data, **options: Any) -> pd.DataFrame:
+        """The rows with their predictions, `outlier` and strongest `rule`."""
+        rows = self._predicted(data, None, None, options)[1]
+        assert rows is not None
+        return rows.frame()
+
+    @takes_options(*_PREDICT)
+    def write_predictions(
+        self, data: Data, out: Destination, *, listen: Listener | None = None, **options: Any
+    ) -> PredictionTally:
+        """Stream the same table to a file or a binary stream, and count its rows."""
+        return self._predicted(data, out, listen, options)[0]
+
+    def _predicted(
+        self, data: Data, out: Destination | None, listen: Listener | None, options: Options
+    ) -> tuple[PredictionTally, HeldRows | None]:
+        inputs, asked = self.predictor.inputs, checked(options, *_PREDICT)
+        columns, settings = inputs.encoding.columns, PredictSettings.of(asked)
+        source = source_of(data, array_names=columns)
+        guarded = [*paths_among(source), *self._inputs]
+        with job(asked, listen) as current, table_output(out, guarded) as (sink, form):
+            table = current.open_rows_to_label(source, form)
+            features = Features.named(
+                table,
+                columns,
+                settings.missing,
+                None,
+                inputs.encoding.categories,
+                inputs.codes.declared,
+            )
+            kept = kept_columns(table, settings.keep)
+            tally = write_predictions(
+                sink, form, self.predictor, table, features, kept, current.listen
+            )
+        return tally, HeldRows.of(sink, table, kept) if isinstance(sink, list) else None
+
+    def save(self, out: Destination) -> None:
+        """Write the file that `fcm rules predict` and `fcm rules show` take."""
+        with _rules_output(out, ()) as file:
+            file.write(self._content)
+
+    def __repr__(self) -> str:
+        return "\n".join(map(printable, rule_lines(self.predictor)))
+
+
+@takes_options(*_FIT)
+def fit_rules(
+    data: Data,
+    target: str | Sequence[str],
+    *,
+    test: Data = None,
+    out: Destination | None = None,
+    listen: Listener | None = None,
+    **options: Any,
+) -> RuleModel:
+    """Learn rules that predict the `target` from the other columns, as `fcm rules fit` does.
+
+    Args:
+        data: A path, a frame or an array.
+        target: Columns of numbers, or one of classes.
+        test: A table to score the rules on as well. It has no say in the fit.
+        out: A file to save the rules to. It is checked before the work.
+        listen: As in `fit`.
+        **options: Those of the command, as in `readable=True`.
+    """
+    asked = checked(options, *_FIT)
+    source, tested = source_of(data), None if test is None else source_of(test, "test")
+    saving = nullcontext() if out is None else _rules_output(out, paths_among(source, tested))
+    with job(asked, listen) as current, saving as file:
+        backend = current.open_backend(source)
+        held_out = None if tested is None else current.open_table(tested)
+        result = _learned(backend, option_types.names(target), asked, held_out, current.listen)
+        content = dump_rules(result.predictor, result.validation)
+        if file:
+            file.write(content)
+    return RuleModel(content, fit=result)
+
+
+def _rules_output(out: Destination, inputs: Sequence[str]) -> AbstractContextManager[IO[bytes]]:
+    return (
+        checked_output(Path(out), "rules", inputs)
+        if isinstance(out, str | PathLike)
+        else output(out)
+    )
+
+
+def _learned(
+    backend: Backend, targets: Sequence[str], asked: Options, test: Table | None, listen: Listener
+) -> fitting.RulesFit:
+    table, columns, settings = backend.table, ColumnSettings.of(asked), RuleSettings.of(asked)
+    missing = settings.missing
+    targets = match_names(targets, table.columns, table.name)
+    features = select_for_rules(table, columns, targets, settings.classify, missing, listen)
+    if test:
+        Features.named(test, features.names, missing)  # fail before the work
+    raw = read_dataset(backend, features, settings.seed, ignore)
+    rows = training_rows(raw, len(targets), missing, table.asked.na, listen, bool(features.weights))
+    result = fitting.fit_rules(rows, settings, listen)
+    if not test:
+        return result
+    weights = features.weights if features.weights in test.columns else None
+    tested = Features.named(
+        test, rows.raw.columns, missing, weights, rows.raw.categories, rows.codes.declared
+    )
+    scores = fitting.scores_on(result, map(tested.points, test.batches()), rows.codes, missing)
+    if scores is None:
+        raise FcmError(f"{test.name} has no row with inputs and a target to test on.")
+    return replace(result, validation=result.validation | {"test": scores})

@@ -1,0 +1,264 @@
+"""A run: fitted clusters, and all that can be done with them."""
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from fcm_cli.api import assignment
+from fcm_cli.api.assignment import Assignment
+from fcm_cli.api.job import Data, Destination, job, source_of, takes_options
+from fcm_cli.core import option_types
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, listed
+from fcm_cli.core.events import Caution, Listener, Progress, ignore
+from fcm_cli.core.settings import (
+    AssignSettings,
+    FitSettings,
+    MachineSettings,
+    Options,
+    ReadSettings,
+    checked,
+)
+from fcm_cli.io.results.memberships import with_names
+from fcm_cli.io.results.write import unclashed
+from fcm_cli.io.store.destinations import checked_output
+from fcm_cli.io.store.model_file import dump_model
+from fcm_cli.io.store.run_folder import (
+    LOG,
+    SUMMARY,
+    files_of,
+    is_in_run,
+    model_files,
+    new_run,
+    write_files,
+)
+from fcm_cli.io.store.run_reader import RunRecord, RunView, read_clusters
+from fcm_cli.io.store.summary import Summary, dump_summary
+from fcm_cli.io.tables.formats.streams import stamp_of
+from fcm_cli.report.count_text import count_lines
+from fcm_cli.report.explanation import GONE, Explanation, explain_model, explain_run, settings_line
+from fcm_cli.report.words import paragraphs, printable
+
+REPORT_FORMS = {".html": "html", ".htm": "html", ".png": "png", ".svg": "svg"}
+_TABLE_STYLE: dict[str, Any] = {"max_rows": 30, "max_cols": 14, "float_format": "{:,.6g}".format}
+_ASSIGN = (AssignSettings, ReadSettings, MachineSettings)
+
+
+class Run:
+    """The result of `fit` or `auto_k`, or what `load` has read.
+
+    A run from a model file alone has its `centers`, and can `assign`, `name` and `explain`.
+    """
+
+    def __init__(
+        self, model: Model, record: RunRecord | None = None, inputs: Sequence[str | Path] = ()
+    ) -> None:
+        self.model, self._record = model, record
+        self._inputs = inputs  # the files that it came from, which no output may replace
+
+    @classmethod
+    def load(
+        cls, source: str | PathLike[str], m: float | None = None, scale: str | None = None
+    ) -> "Run":
+        """From a run folder or a model file. Bare centers need `m` and `scale="none"`."""
+        clusters, record = read_clusters(path := os.fspath(source))
+        if isinstance(clusters, Model):
+            if m or scale:
+                raise SettingsError(
+                    "", "`m` and `scale` are for bare centers; a model carries its own."
+                )
+        elif m is None or scale != "none":
+            raise FcmError(
+                "A centers table carries neither m nor scaling, and guessing them mislabels rows.",
+                "Give a run folder, or a model (`print=model`); or, for centers fitted unscaled, "
+                "pass both `m` and `scale=none`.",
+            )
+        else:
+            m = checked({"m": m}, FitSettings)["m"]
+            clusters = Model.unscaled(clusters.columns, clusters.values, float(m or 0))
+        return cls(clusters, record, files_of(path))
+
+    @property
+    def k(self) -> int:
+        """The number of clusters."""
+        return self.model.k
+
+    @property
+    def settings(self) -> Options:
+        """The options that were asked for. A refit starts from them."""
+        return dict(self.model.settings)
+
+    @property
+    def centers(self) -> pd.DataFrame:
+        """A row for each cluster, in the data's units. A category has a share for each level."""
+        model, index = self.model, pd.RangeIndex(self.k, name="cluster")
+        columns = unclashed(model.encoding.readable_names, ["cluster"]).values()
+        centers = pd.DataFrame(model.centers, index, list(columns), copy=True)
+        return centers.assign(cluster_name=list(model.names)) if model.names else centers
+
+    @cached_property
+    def memberships(self) -> pd.DataFrame:
+        """The input's rows with `cluster`, `membership`, `distance`, `outlier` and each `u_`."""
+        record = self._whole_record()
+        rows = record.rows or record.read_rows(self.figures)
+        return replace(rows, table=with_names(rows.table, self.model.names)).frame()
+
+    @property
+    def figures(self) -> Summary:
+        """The summary, with its fields as attributes."""
+        if self._record is None:
+            raise FcmError("A model by itself has no summary. Load the run folder of its fit.")
+        return replace(self._record.summary(self.k), names=list(self.model.names) or None)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The figures of the fit, as in summary.json."""
+        return dict(json.loads(dump_summary(self.figures)))
+
+    def explain(
+        self, by: str | Sequence[str] = (), *, listen: Listener | None = None
+    ) -> Explanation:
+        """Each cluster in words. `by` names other columns to describe the clusters by."""
+        with job({}, listen) as current:
+            if self._has_rows or by:
+                return explain_run(self._view(option_types.names(by), (), current.listen))
+            self._refuse_bare_centers()
+            return explain_model(self.model)
+
+    def report(
+        self,
+        path: str | PathLike[str],
+        by: str | Sequence[str] = (),
+        x: str | None = None,
+        y: str | None = None,
+        figure: str | None = None,
+        *,
+        listen: Listener | None = None,
+    ) -> None:
+        """Draw the run: a whole page as .html, or one `figure` as .png or .svg.
+
+        `by` is as in `explain`. `x` and `y` name the axes of the main figure.
+        """
+        from fcm_cli.report import page  # Matplotlib is slow to import
+
+        form = REPORT_FORMS.get(Path(path).suffix.lower())
+        if form is None:
+            raise SettingsError("", "The report's name must end in .html, .png or .svg.")
+        if (x is None) != (y is None) or (x is not None and x == y):
+            raise SettingsError("", "`x` and `y` go together, and name two columns.")
+        if figure and form == "html":
+            raise SettingsError("", "`figure` is for a PNG or SVG; the page holds every figure.")
+        with job({}, listen) as current, checked_output(Path(path), form, self._inputs) as file:
+            warn = current.listen if form == "html" else ignore
+            view = self._view(option_types.names(by), [x, y] if x and y else [], warn)
+            current.listen(Progress("Drawing rows", len(view.rows)))
+            file.write(page.report(view, form, figure))
+
+    def name(self, *names: str | Sequence[str] | Mapping[int, str]) -> Self:
+        """Name the clusters, as `name("small", "large")` or `name({1: "large"})`.
+
+        An empty name takes one away. Nothing on disk changes until `save`.
+        """
+        given = names[0] if len(names) == 1 and not isinstance(names[0], str) else names
+        pairs = given.items() if isinstance(given, Mapping) else enumerate(given)
+        self.model = self.model.renamed({int(n): option_types.text(t).strip() for n, t in pairs})
+        vars(self).pop("memberships", None)
+        return self
+
+    @takes_options(*_ASSIGN)
+    def assign(
+        self,
+        data: Data,
+        *,
+        out: Destination | None = None,
+        listen: Listener | None = None,
+        **options: Any,
+    ) -> Assignment:
+        """Label new rows, and tell whether they have drifted, as `fcm assign` does.
+
+        Args:
+            data: A path or a frame with the model's columns, or an array with them in order.
+            out: A .csv, .parquet or .xlsx file, or a binary stream for CSV. The rows then stream
+                through in constant memory.
+            listen: As in `fit`.
+            **options: Those of the command, as in `min_membership=0.6`.
+        """
+        source = source_of(data, array_names=self.model.columns)
+        with job(checked(options, *_ASSIGN), listen) as current:
+            return assignment.assign(self.model, current, source, out, self._inputs)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a run folder that every command takes. A name in .json gets the model alone."""
+        path = Path(path)
+        self._refuse_bare_centers()
+        if path.suffix.lower() == ".json" and not path.is_dir():
+            if is_in_run(path):
+                raise FcmError(f"{path} is part of a run. Save to the folder, or elsewhere.")
+            with checked_output(path, "model") as file:
+                file.write(dump_model(self.model))
+            return
+        record, summary = self._whole_record(), self.figures
+        is_own_folder = record.folder is not None and path.resolve() == record.folder.resolve()
+        with new_run(
+            path, Path(summary.memberships).name, [] if is_own_folder else self._inputs
+        ) as stage:
+            record.copy_memberships(summary, self.model.names, stage)
+            write_files(
+                stage, {**record.files, **model_files(self.model), SUMMARY: dump_summary(summary)}
+            )
+            stamp = stamp_of(stage / LOG)
+        if is_own_folder:
+            self._record = replace(record, stamp=stamp)
+
+    @property
+    def _has_rows(self) -> bool:
+        return self._record is not None and bool(self._record.folder or self._record.rows)
+
+    def _whole_record(self) -> RunRecord:
+        if self._record is None or not self._has_rows:
+            raise FcmError(
+                "This is a model without its rows.",
+                "Give the run folder that a fit writes with `out`.",
+            )
+        return self._record
+
+    def _refuse_bare_centers(self) -> None:
+        if self.model.training is None:
+            raise FcmError("Bare centers know nothing of their rows. Give a run folder or a model.")
+
+    def _view(self, by: Sequence[str], axes: Sequence[str], listen: Listener) -> RunView:
+        view = self._whole_record().view(self.model, by, axes)
+        if view.streamed is None:
+            listen(Caution(Message(GONE)))
+        return view
+
+    def _overview(self) -> tuple[list[str], pd.DataFrame]:
+        """Some sentences, and the centers beside their clusters' names and sizes."""
+        centers = self.centers.drop(columns=["cluster_name"] if self.model.names else [])
+        leading: dict[str, Any] = {"name": list(self.model.names)} if self.model.names else {}
+        heading, notes = counted(self.k, "cluster"), []
+        if self._record and SUMMARY in self._record.files:
+            summary = self.figures
+            heading += f" in {counted(summary.rows_fitted, 'row')}"
+            leading["rows"] = summary.sizes
+            notes += count_lines(summary.auto_k)[:1] if summary.auto_k else []
+            if skipped := [f"{name} ({why})" for name, why in summary.skipped.items()]:
+                notes.append(f"Not features: {listed(skipped)}.")
+            notes += [f"Warning: {warning}" for warning in summary.warnings]
+        table = pd.concat([pd.DataFrame(leading, centers.index), centers], axis=1)
+        return [f"{heading}; {settings_line(self.model)}.", *notes], table.rename(columns=printable)
+
+    def __repr__(self) -> str:
+        lines, table = self._overview()
+        return "\n".join([*map(printable, lines), table.to_string(**_TABLE_STYLE)])
+
+    def _repr_html_(self) -> str:
+        lines, table = self._overview()
+        return paragraphs(lines) + str(table.to_html(**_TABLE_STYLE))

@@ -1,0 +1,110 @@
+"""`fcm explain`, `fcm name` and `fcm report`: what is done with a finished run."""
+
+import logging
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from fcm_cli.cli import options as shared
+from fcm_cli.cli.parsing import option
+from fcm_cli.core import option_types
+
+FIGURES = ("scatter", "profiles", "centers", "memberships", "count", "moves", "error")
+
+_run = click.argument("run", type=shared.INPUT)
+
+
+@click.command()
+@_run
+@option("--json", is_flag=True, help="Write JSON, for scripts.")
+@shared.by
+@shared.reporting
+def explain(run: str, json: bool, by: tuple[str, ...] | None, **options: Any) -> None:
+    """Describe each cluster of a run, in the data's units.
+
+    Figures are means of a cluster's rows. An overlap is the share of them that are nearly as close
+    to the other center. Rows without an identifier are counted from 1, without the header.
+    A model file is described by its centers.
+
+    \b
+    Examples:
+      fcm explain run/
+      fcm explain run/ --by species --json
+    """
+    from fcm_cli.api.run import Run
+    from fcm_cli.cli.session import session
+    from fcm_cli.io.store.json_file import to_json
+    from fcm_cli.io.store.run_folder import files_of
+
+    with session(options, files_of(run)) as job:
+        explanation = Run.load(run).explain(by or (), listen=job.listen)
+        job.print(to_json(explanation.figures) if json else explanation)
+
+
+def _cluster_name(value: str) -> tuple[int, str]:
+    number, mark, name = option_types.text(value).partition("=")
+    if not mark or not number.strip().isdecimal():
+        raise ValueError(f"{value!r} is not a cluster's number and name, such as 0='Young savers'.")
+    return int(number), name.strip()
+
+
+@click.command()
+@_run
+@click.argument("names", nargs=-1, type=_cluster_name, metavar="[NUMBER=NAME]...")
+@shared.reporting
+def name(run: str, names: tuple[tuple[int, str], ...], **options: Any) -> None:
+    """Name a run's clusters.
+
+    The names show in every later output, and survive a refit. NUMBER= takes a name away.
+
+    \b
+    Example:
+      fcm name run/ 0='Large and long-winged' 1=Small
+    """
+    from fcm_cli.cli.session import session
+    from fcm_cli.io.store.run_folder import files_of, name_clusters
+
+    with session(options, files_of(run)) as job:
+        model = name_clusters(Path(run), dict(names))
+        for cluster in range(model.k):
+            job.screen.say(f"Cluster {model.title(cluster)}")
+
+
+@click.command()
+@_run
+@shared.out(
+    "FILE",
+    "FILE.html is the whole report; FILE.png or FILE.svg its main figure.",
+    to_stdout=False,
+    required=True,
+)
+@shared.by
+@option("--x", metavar="COL", help="The main figure's horizontal axis: any numeric column.")
+@option("--y", metavar="COL", help="Its vertical axis.")
+@option(
+    "--figure",
+    type=click.Choice(FIGURES),
+    help="What a PNG or SVG holds.  [default: the page's first]",
+)
+@shared.reporting
+def report(run: str, out: Path, by: tuple[str, ...] | None, **options: Any) -> None:
+    """Draw a run, as a self-contained page or as a picture.
+
+    \b
+    Examples:
+      fcm report run/ -o run.html
+      fcm report run/ -o run.png --x bill_length_mm --y body_mass_g
+    """
+    # Matplotlib reads the user's settings as it is imported, and the report uses none of them.
+    os.environ.pop("MPLBACKEND", None)
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+
+    from fcm_cli.api.run import Run
+    from fcm_cli.cli.session import session
+    from fcm_cli.io.store.run_folder import files_of
+
+    with session(options, files_of(run), out) as job:
+        Run.load(run).report(out, by or (), listen=job.listen, **options)
+        job.screen.say("Wrote ", (str(out), "bold"))

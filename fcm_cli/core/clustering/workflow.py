@@ -1,0 +1,41 @@
+"""A whole clustering of rows that have been read: prepare, plan, fit and describe."""
+
+from dataclasses import replace
+
+from fcm_cli.core.clustering.count import count
+from fcm_cli.core.clustering.describe import Clustering, describe
+from fcm_cli.core.clustering.fit import fit_all_rows
+from fcm_cli.core.clustering.plan import Centers, Plan, plan_fit
+from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.events import Listener, ignore
+from fcm_cli.core.prepare.preparation import Prepared, prepare
+from fcm_cli.core.search.count.answer import coarser_level
+from fcm_cli.core.settings import CountSettings, FitSettings
+
+
+def cluster(
+    dataset: Dataset, settings: FitSettings, start: Centers | None = None, listen: Listener = ignore
+) -> Clustering:
+    """With a given k, or from given centers."""
+    prepared = prepare(dataset, settings, listen)
+    return _carry_out(prepared, plan_fit(prepared, settings, start, listen), settings, listen)
+
+
+def count_and_cluster(
+    dataset: Dataset, counting: CountSettings, settings: FitSettings, listen: Listener = ignore
+) -> Clustering:
+    """Find the number of clusters, and fit them."""
+    prepared = prepare(dataset, settings, listen)
+    if settings.shape is None:  # the textbook methods count round clusters
+        settings = replace(settings, shape="auto" if counting.method == "auto" else "sphere")
+    plan, answer = count(prepared, counting, settings, listen)
+    result = _carry_out(prepared, plan, settings, listen)
+    if answer.structure == "clusters":
+        answer = replace(answer, groups=coarser_level(result.model.clusters.centers))
+    return replace(result, count=answer)
+
+
+def _carry_out(
+    prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener
+) -> Clustering:
+    return describe(prepared, plan, fit_all_rows(prepared, plan, settings, listen), settings)

@@ -1,0 +1,137 @@
+"""Kinds of option value. Each takes what a user typed or passed, and gives it in one form.
+
+A value that does not fit raises ValueError, with a sentence for the user.
+"""
+
+import codecs
+import csv
+import math
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from numbers import Integral, Real
+from typing import Any
+
+SIZE_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
+NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
+TRANSFORMS = ("auto", "none", "log")
+
+
+@dataclass(frozen=True, eq=False)
+class Number:
+    """A finite number in a range, or one of a few words."""
+
+    low: float
+    high: float = 1e100
+    whole: bool = False
+    words: Mapping[str, object] = field(default_factory=dict)  # and what each stands for
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, str) and value in self.words:
+            return self.words[value]
+        number = math.nan
+        is_typed_so = isinstance(value, (str, Integral if self.whole else Real))
+        if is_typed_so and not isinstance(value, bool):
+            with suppress(ValueError, OverflowError):
+                number = int(value) if self.whole else float(value)
+        if not self.low <= number <= self.high:
+            low = "above 0" if 0 < self.low < 1e-9 else f"from {self.low:,g}"
+            high = f" to {self.high:,}" if self.high < 1e15 else ""
+            kind = "a whole number" if self.whole else "a finite number"
+            words = "".join(f", or '{word}'" for word in self.words)
+            raise ValueError(f"{value!r} is not {kind} {low}{high}{words}.")
+        return number
+
+
+POSITIVE = Number(1e-60, 1e60)
+FRACTION = Number(0, 1)
+COUNT = Number(1, whole=True)
+NATURAL = Number(0, whole=True)
+
+
+class OneOf:
+    """One of a few words, in which - may stand for _."""
+
+    def __init__(self, *choices: str) -> None:
+        self.choices = choices
+
+    def __call__(self, value: Any) -> str:
+        if not isinstance(value, str) or value.replace("-", "_") not in self.choices:
+            raise ValueError(f"{value!r} is not one of {', '.join(map(repr, self.choices))}.")
+        return value.replace("-", "_")
+
+
+def flag(value: Any) -> bool:
+    """True or False."""
+    if value not in (True, False):
+        raise ValueError(f"{value!r} is neither True nor False.")
+    return bool(value)
+
+
+def text(value: Any) -> str:
+    """A name. A frame's column or a sheet may also go by a number."""
+    if not isinstance(value, str | Real):
+        raise ValueError(f"Give a name, and not a {type(value).__name__}.")
+    # Under an ASCII locale the shell's UTF-8 arrives undecoded.
+    return str(value).encode(errors="surrogateescape").decode(errors="replace")
+
+
+def names(value: Any) -> tuple[str, ...]:
+    """A list of names, or names between commas, quoted as in CSV if they hold one."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return tuple(map(text, value))
+    rows = csv.reader([text(value).replace("\n", " ")], skipinitialspace=True)
+    if not (found := tuple(name.strip() for row in rows for name in row)):
+        raise ValueError("Give at least one name.")
+    return found
+
+
+def codes(value: Any) -> tuple[str, ...]:
+    """As `names`, or `none`."""
+    return () if isinstance(value, str) and value in ("", "none") else names(value)
+
+
+def transforms(value: Any) -> dict[str, str]:
+    """`log`, or by column: `income=log,age=none`, or a dict. The key "" is for all the rest."""
+    if isinstance(value, Mapping):
+        kinds = {text(name): text(kind) for name, kind in value.items()}
+    else:
+        parts = (each.rpartition("=") for each in names(value))
+        kinds = {name.strip(): kind.strip() for name, _, kind in parts}
+    if not set(kinds.values()) <= set(TRANSFORMS):
+        raise ValueError(f"Give {', '.join(TRANSFORMS)}, or each column's, as income=log,age=none.")
+    return kinds
+
+
+def noise(value: Any) -> bool | float:
+    """Whether there is a noise cluster, or its distance."""
+    if not isinstance(value, str | Real) or isinstance(value, bool):
+        return flag(value)
+    distance: bool | float = replace(POSITIVE, words={"auto": True, "none": False})(value)
+    return distance
+
+
+def size(value: Any) -> int:
+    """Bytes, or a size such as 512M."""
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([KMGT]?)(?:i?B)?", str(value), re.IGNORECASE)
+    if not found or float(found[1]) * SIZE_UNITS[found[2].upper()] < 1:
+        raise ValueError(f"{value!r} is not a size such as 512M or 4G.")
+    return int(float(found[1]) * SIZE_UNITS[found[2].upper()])
+
+
+def delimiter(value: Any) -> str:
+    """A character, or the name of one."""
+    mark = NAMED_DELIMITERS.get(text(value), text(value))
+    if len(mark) != 1 or not mark.isascii() or mark in '"\r\n':
+        raise ValueError("Give one ASCII character, 'tab' or 'space'.")
+    return mark
+
+
+def encoding(value: Any) -> str:
+    """A name that Python knows. UTF-8 may start with a byte order mark."""
+    try:
+        "".encode(name := text(value))
+    except LookupError:
+        raise ValueError(f"{value!r} is not a known text encoding.") from None
+    return "utf-8-sig" if codecs.lookup(name).name == "utf-8" else name

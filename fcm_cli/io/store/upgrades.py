@@ -1,0 +1,119 @@
+"""Files of older formats, brought up to date as they are loaded. Nothing else knows of them."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.clustering.pivot import Pivot
+from fcm_cli.core.data.rows import total
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.fields import Fields
+from fcm_cli.core.prepare.steps.scaling import Scaling
+from fcm_cli.core.settings import PrepareSettings
+from fcm_cli.io.store.summary import Labelled, Summary
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.numbers import NumberFormat
+from fcm_cli.io.tables.table import Table
+
+ALL_ROWS = 1e9  # version 1 stored exact shares, so they count as if from this many rows
+
+
+def upgraded_model(fields: Fields) -> Fields:
+    """A cluster model's fields, as the newest version has them."""
+    version = fields.content["format_version"]
+    if version == 1:
+        fields = fields.updated(_version_1_model(fields))
+    if version < 3:
+        fields = fields.updated({"settings": _inferred_settings(fields, version)})
+    return fields
+
+
+def _version_1_model(fields: Fields) -> dict[str, object]:
+    """Its only preparation was the scaling, and it knew of the training rows only by weight."""
+    d, training = len(fields.names("columns")), fields.part("training")
+    centers = fields.array("centers", None, d)
+    shares = training.array("shares", len(centers), low=0)
+    by_rows = not fields.has("weights")
+    sizes = np.append(shares, max(0, 1 - shares.sum()))
+    return {
+        "steps": [],
+        "na": [],
+        "shape": fields.content.get("shape") or "sphere",
+        "prepared_centers": Scaling.parse(fields.part("scaling"), d).apply(centers).tolist(),
+        "baseline": {
+            **dict.fromkeys(("marks", "below", "missing")),
+            **dict.fromkeys(("rows", "placed"), ALL_ROWS),
+            "outliers": 0,
+            "unfamiliar": [0] * d,
+            "seen": [ALL_ROWS] * d,
+            "sizes": (ALL_ROWS * sizes).tolist() if by_rows else None,
+            "sums": (ALL_ROWS * training.array("mean", d)).tolist() if by_rows else None,
+        },
+    }
+
+
+def _inferred_settings(fields: Fields, version: int) -> dict[str, object]:
+    """The settings that a fitted model shows. Where it may have chosen by itself, it did."""
+    steps, scale = fields.parts("steps", may_be_empty=True), fields.part("scaling").text("name")
+    row_scales = [step.text("name") for step in steps if step.text("step") == "row_scale"]
+    kept_wild = not fields.has("fences") and not row_scales
+    is_as_typed = all(step.text("step") == "category" for step in steps)
+    was_unscaled = version == 2 and scale == "none" and kept_wild and is_as_typed
+    missing = fields.content.get("missing")
+    return {
+        "weights": fields.content.get("weights"),
+        "na": fields.content.get("na"),
+        "missing": None if missing == PrepareSettings.missing else missing,
+        "scale": scale if scale == "range" or was_unscaled else None,
+        "row_scale": next(iter(row_scales), None),
+        "wild": "keep" if kept_wild and not was_unscaled else None,
+        "noise": fields.has("noise") or None,
+    }
+
+
+def upgraded_rules(fields: Fields) -> Fields:
+    """Version 1 had no preparation, no imputer and no figures of each rule's rows."""
+    if fields.content["format_version"] > 1:
+        return fields
+    inputs, training = fields.names("inputs"), fields.part("training")
+    low, high = (training.array(end, len(inputs)) for end in ("low", "high"))
+    unknown = dict.fromkeys(("mean", "targets"))
+    quintiles = np.linspace(low, high, 6)[1:-1].tolist()
+    return fields.updated(
+        {
+            "steps": [],
+            "target_steps": [],
+            "terms": list(inputs),
+            "rules": [rule.content | {"mean": None} for rule in fields.parts("rules")],
+            "training": training.content | unknown | {"quintiles": quintiles},
+        }
+    )
+
+
+def upgraded_summary(
+    summary: Summary, model: Model, sample: Floats, memberships: Table | None
+) -> Summary:
+    """Version 1 stored no means or borders. Its memberships give them, or else its sample."""
+    if summary.labelled:
+        return summary
+
+    def pivot_of(values: Floats) -> Pivot:
+        labels = model.label(values)
+        return Pivot.of(model, values, labels, labels.assigned)
+
+    with suppress(FcmError):  # the features were not kept, or are in another number format
+        if memberships:
+            rows = map(Features.of_model(memberships, model).values, memberships.batches())
+            return replace(
+                summary, labelled=Labelled.of(total(map(pivot_of, rows)), NumberFormat())
+            )
+    pivot = pivot_of(sample)
+    rows_for_each = np.divide(summary.sizes, np.maximum(pivot.features.seen.max(axis=1), 1))
+    borders = Counter(
+        {pair: round(n * rows_for_each[pair[0]]) for pair, n in pivot.borders.items()}
+    )
+    return replace(summary, labelled=Labelled.of(replace(pivot, borders=borders), NumberFormat()))
