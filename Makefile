@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench docs clean
+.PHONY: demo test coverage lint bench docs clean
 
 demo: .venv/.has-core
 	$(BIN)/fcm fit sample_data/penguins.csv -k 3 -o run/
 
 test: .venv/.has-dev
 	$(BIN)/pytest -q -n auto
+
+# Lists the lines and branches that no test reaches, in subprocesses too.
+coverage: .venv/.has-dev
+	$(BIN)/pytest -q -n auto --cov --cov-report term-missing:skip-covered
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .

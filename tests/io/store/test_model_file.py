@@ -43,13 +43,17 @@ def test_stored_files_of_version_1_still_work():
     assert_allclose(predicted.y_predicted, predicted.y, atol=0.15)
 
 
-@pytest.mark.parametrize(("version", "data"), [("v1", IRIS), ("v2", FIXTURES / "v2/table.csv")])
+@pytest.mark.parametrize(
+    ("version", "data"), [("v1", IRIS), *((v, FIXTURES / "v2/table.csv") for v in ("v2", "v3"))]
+)
 def test_a_stored_run_labels_and_refits_as_it_did(version, data):
     run = FIXTURES / version / "run"
     labelled = frame(fcm("assign", run, data, "--keep", "none"))
     pd.testing.assert_frame_equal(labelled, pd.read_csv(run / "memberships.csv"))
     centers = frame(fcm("fit", data, "--init", run))
-    pd.testing.assert_frame_equal(centers, pd.read_csv(run / "centers.csv"), atol=1e-4)
+    # Gaussians stop at a fall of 1e-5 for each row, so one more step still moves them a little.
+    close = {"rtol": 1e-2} if version == "v3" else {"atol": 1e-4}
+    pd.testing.assert_frame_equal(centers, pd.read_csv(run / "centers.csv"), **close)
     assert "Cluster 2" in fcm("explain", run).stdout
 
 
@@ -113,7 +117,9 @@ def edited(data, node):
 @settings(max_examples=400)
 @given(
     st.data(),
-    st.sampled_from([MODEL, FIXTURES / "v1/ellipsoids.json", FIXTURES / "v2/run/model.json"]),
+    st.sampled_from(
+        [MODEL, FIXTURES / "v1/ellipsoids.json", *sorted(FIXTURES.glob("v[23]/run/model.json"))]
+    ),
 )
 def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source):
     try:
