@@ -7,8 +7,7 @@ if TYPE_CHECKING:
     from fcm_cli.api.assignment import Assignment
     from fcm_cli.api.clustering import auto_k, fit
     from fcm_cli.api.rules import RuleModel, fit_rules
-    from fcm_cli.api.run import Run
-    from fcm_cli.api.stored import load
+    from fcm_cli.api.run import Run, load
     from fcm_cli.core.errors import FcmError, FcmWarning
     from fcm_cli.estimator import FuzzyCMeans as FuzzyCMeans
 
@@ -29,7 +28,7 @@ _MODULES = {
     "fit": "api.clustering",
     "auto_k": "api.clustering",
     "fit_rules": "api.rules",
-    "load": "api.stored",
+    "load": "api.run",
     "Run": "api.run",
     "Assignment": "api.assignment",
     "RuleModel": "api.rules",

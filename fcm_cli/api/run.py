@@ -14,6 +14,7 @@ import pandas as pd
 from fcm_cli.api import assignment
 from fcm_cli.api.assignment import Assignment
 from fcm_cli.api.job import Data, Destination, job, source_of, takes_options
+from fcm_cli.api.rules import RuleModel
 from fcm_cli.core import option_types
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, listed
@@ -28,7 +29,7 @@ from fcm_cli.core.settings import (
 )
 from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.results.write import unclashed
-from fcm_cli.io.store.destinations import checked_output
+from fcm_cli.io.store.destinations import checked_output, holds
 from fcm_cli.io.store.model_file import dump_model
 from fcm_cli.io.store.run_folder import (
     LOG,
@@ -262,3 +263,8 @@ class Run:
     def _repr_html_(self) -> str:
         lines, table = self._overview()
         return paragraphs(lines) + str(table.to_html(**_TABLE_STYLE))
+
+
+def load(source: str | PathLike[str]) -> Run | RuleModel:
+    """A run folder or a cluster model as a `Run`, and rules as a `RuleModel`."""
+    return RuleModel.load(source) if holds(Path(source), "rules") else Run.load(source)

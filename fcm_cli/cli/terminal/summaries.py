@@ -1,4 +1,4 @@
-"""The summaries that the clustering commands end with."""
+"""The summaries that `init`, `fit` and `assign` end with."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path

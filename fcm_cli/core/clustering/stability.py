@@ -9,7 +9,7 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
-from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
+from fcm_cli.core.search.seeding.random_starts import kmeanspp
 from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.agreement import best_jaccards
 

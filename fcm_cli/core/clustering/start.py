@@ -15,8 +15,7 @@ from fcm_cli.core.errors import Message
 from fcm_cli.core.events import Caution, Choice
 from fcm_cli.core.search.fuzzifier import LADDER, keeps_clusters, largest_safe_fit, stays_apart
 from fcm_cli.core.search.noise import resist_noise, settle_delta
-from fcm_cli.core.search.seeding.blind import random_memberships, uniform_centers
-from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
+from fcm_cli.core.search.seeding.random_starts import kmeanspp, random_memberships, uniform_centers
 from fcm_cli.core.search.swaps import hard_search, improve
 from fcm_cli.core.settings import FitSettings, Stop
 from fcm_cli.core.shapes import shape_type

@@ -14,7 +14,7 @@ from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.moves import Halves, delete, halves, split
-from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
+from fcm_cli.core.search.seeding.random_starts import kmeanspp
 
 # Tuned on the 12 search sets.
 SWAPS_TRIED = 6

@@ -10,8 +10,8 @@ from fcm_cli.core.data.rows import Points, Rows
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.tables.cells import UNDER_LIMIT
 from fcm_cli.io.tables.features import ONE_UNIT, Features
-from fcm_cli.io.tables.numbers import UNDER_LIMIT
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.totals import refuse_summed_total
 

@@ -11,9 +11,15 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.data.names import places_of
 from fcm_cli.io.results.xlsx import UNTYPED
+from fcm_cli.io.tables.cells import (
+    UNDER_LIMIT,
+    BadCell,
+    NumberFormat,
+    holds_booleans,
+    level_cells,
+    matches,
+)
 from fcm_cli.io.tables.formats.frame import Frame
-from fcm_cli.io.tables.levels import level_cells
-from fcm_cli.io.tables.numbers import UNDER_LIMIT, BadCell, NumberFormat, holds_booleans, matches
 from fcm_cli.io.tables.table import Table
 
 # Added columns that are empty for a row which could not be placed.

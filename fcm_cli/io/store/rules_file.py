@@ -15,8 +15,7 @@ from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.table.classes import LIMIT, Calibration
 from fcm_cli.core.rules.table.imputer import Imputer
-from fcm_cli.core.rules.table.predictor import Predictor
-from fcm_cli.core.rules.table.variables import Inputs, Targets
+from fcm_cli.core.rules.table.predictor import Inputs, Predictor, Targets
 from fcm_cli.core.settings import RULE_OUTPUTS
 from fcm_cli.io.store.json_file import parse_versioned, versioned
 from fcm_cli.io.store.upgrades import upgraded_rules

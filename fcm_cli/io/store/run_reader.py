@@ -32,6 +32,7 @@ from fcm_cli.io.store.run_folder import LOG, MODEL, SAMPLE, SUMMARY, is_in_run, 
 from fcm_cli.io.store.staging import durable
 from fcm_cli.io.store.summary import Summary, parse_summary
 from fcm_cli.io.store.upgrades import upgraded_summary
+from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.formats.streams import (
@@ -42,7 +43,6 @@ from fcm_cli.io.tables.formats.streams import (
     read_bytes,
     stamp_of,
 )
-from fcm_cli.io.tables.numbers import NumberFormat
 from fcm_cli.io.tables.open import open_table, table_from
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.text.delimited import DelimitedText

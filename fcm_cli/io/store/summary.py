@@ -12,7 +12,7 @@ from fcm_cli.core.errors import as_flag
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.io.store.json_file import to_json
-from fcm_cli.io.tables.numbers import NumberFormat
+from fcm_cli.io.tables.cells import NumberFormat
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,8 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.settings import PrepareSettings
 from fcm_cli.io.store.summary import Labelled, Summary
+from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.numbers import NumberFormat
 from fcm_cli.io.tables.table import Table
 
 ALL_ROWS = 1e9  # version 1 stored exact shares, so they count as if from this many rows

@@ -13,7 +13,7 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.data.names import places_of
 from fcm_cli.core.data.rows import BLOCK_ROWS
-from fcm_cli.io.tables.numbers import is_number, is_text
+from fcm_cli.io.tables.cells import is_number, is_text
 from fcm_cli.io.tables.source import arrays_of, is_packed, numbered
 
 BATCH_CELLS, BATCH_BYTES = 1 << 19, 1 << 23

@@ -15,8 +15,7 @@ from fcm_cli.core.data.rows import Notes, Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
 from fcm_cli.io.tables.batch import Batch, is_list
-from fcm_cli.io.tables.levels import level_cells, level_numbers
-from fcm_cli.io.tables.numbers import (
+from fcm_cli.io.tables.cells import (
     MEND,
     UNDER_LIMIT,
     BadCell,
@@ -24,6 +23,8 @@ from fcm_cli.io.tables.numbers import (
     NumberFormat,
     is_number,
     is_text,
+    level_cells,
+    level_numbers,
     looks_numeric,
 )
 from fcm_cli.io.tables.source import WIDE_COLUMNS

@@ -7,9 +7,8 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fcm_cli.core.data.names import words_of
+from fcm_cli.io.tables.cells import BadCell, count_numbers, holds_booleans, is_text, level_cells
 from fcm_cli.io.tables.features import is_earlier_result
-from fcm_cli.io.tables.levels import level_cells
-from fcm_cli.io.tables.numbers import BadCell, count_numbers, holds_booleans, is_text
 from fcm_cli.io.tables.table import Table
 
 NUMBER, BOOLEAN, TEXT, EMPTY, OTHER = "number", "true or false", "text", "empty", "not numbers"

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.numbers import (
+from fcm_cli.io.tables.cells import (
     CURRENCIES,
     NumberFormat,
     filled_cells,

@@ -15,9 +15,9 @@ from fcm_cli.core.events import Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.batch import Batch, batches_of
+from fcm_cli.io.tables.cells import NumberFormat, count_numbers, is_text
 from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.marks import detect_format
-from fcm_cli.io.tables.numbers import NumberFormat, count_numbers, is_text
 from fcm_cli.io.tables.source import Source, numbered
 from fcm_cli.io.tables.totals import refusing_labelled_total
 

@@ -8,8 +8,8 @@ import numpy as np
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.tables.batch import Batch
+from fcm_cli.io.tables.cells import is_text
 from fcm_cli.io.tables.formats.frame import Frame
-from fcm_cli.io.tables.numbers import is_text
 from fcm_cli.io.tables.source import Source
 
 TOTAL = re.compile(

@@ -1,10 +1,10 @@
-"""The report's figures. Each has a file with a `draw`, and a line in `figures_of`."""
+"""The report's figures. Each has a function that draws it, and a line in `figures_of`."""
 
 from dataclasses import dataclass
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.run_reader import RunView
-from fcm_cli.report.figures import centers, count, error, memberships, moves, profiles, scatter
+from fcm_cli.report.figures import centers, diagnostics, profiles, scatter
 from fcm_cli.report.figures.style import Drawing
 
 WIDE, HALF = (9.0, 6.0), (4.5, 3.0)  # in inches
@@ -44,11 +44,19 @@ def figures_of(run: RunView) -> dict[str, Figure]:
             if has_axes
             else {"profiles": lines, "scatter": rows}
         )
-    found["memberships"] = Figure("Spread of memberships", "Each row's largest.", memberships.draw)
+    found["memberships"] = Figure(
+        "Spread of memberships", "Each row's largest.", diagnostics.draw_memberships
+    )
     if run.summary.auto_k:
-        found["count"] = Figure("The number of clusters", "What decided it, at each k.", count.draw)
-        found["moves"] = Figure("The search for k", "Its splits, merges and deletions.", moves.draw)
-    found["error"] = Figure("E by iteration", "The error that the fit lowers.", error.draw)
+        found["count"] = Figure(
+            "The number of clusters", "What decided it, at each k.", diagnostics.draw_count
+        )
+        found["moves"] = Figure(
+            "The search for k", "Its splits, merges and deletions.", diagnostics.draw_moves
+        )
+    found["error"] = Figure(
+        "E by iteration", "The error that the fit lowers.", diagnostics.draw_error
+    )
     return found
 
 

@@ -19,8 +19,8 @@ from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.rules.learning import FIRST_LOOK_ROWS, first_look
 from fcm_cli.core.rules.table.imputer import Imputer
+from fcm_cli.core.rules.table.predictor import Inputs, Targets
 from fcm_cli.core.rules.table.training_rows import TrainingRows
-from fcm_cli.core.rules.table.variables import Inputs, Targets
 from fcm_cli.core.rules.validation import simplest_good
 from fcm_cli.core.settings import PrepareSettings, RuleSettings
 from fcm_cli.core.stats.columns import ColumnStatistics

@@ -16,10 +16,9 @@ from fcm_cli.core.rules.learning import learn
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.table.classes import Calibration
 from fcm_cli.core.rules.table.design import choose_design
-from fcm_cli.core.rules.table.predictor import Predictor
+from fcm_cli.core.rules.table.predictor import Predictor, Targets
 from fcm_cli.core.rules.table.scores import ScoreTable, score_table
 from fcm_cli.core.rules.table.training_rows import TrainingRows
-from fcm_cli.core.rules.table.variables import Targets
 from fcm_cli.core.settings import RuleSettings
 
 

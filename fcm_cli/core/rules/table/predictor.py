@@ -1,4 +1,4 @@
-"""What `rules fit` stores: the rules, and all else that it takes to predict a table's rows."""
+"""What `rules fit` stores: the rules, the way to their inputs, and the way from their outputs."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,67 @@ import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import placeable
-from fcm_cli.core.rules.model import Rules
-from fcm_cli.core.rules.table.variables import Inputs, Targets
+from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.steps.codes import Codes
+from fcm_cli.core.prepare.steps.wild import Fences
+from fcm_cli.core.rules.model import MARGIN, Rules
+from fcm_cli.core.rules.table.classes import Calibration
+from fcm_cli.core.rules.table.imputer import Imputer
+
+
+@dataclass(frozen=True)
+class Inputs:
+    encoding: Encoding
+    kept: Bools  # of the encoded columns; a category's commonest level is implied by its others
+    codes: Codes
+    fences: Fences | None = None
+    imputer: Imputer | None = None  # without one, a row with a missing cell gets no prediction
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        names = self.encoding.encoded_names
+        return tuple(names[index] for index in np.flatnonzero(self.kept))
+
+    def encode(self, raw: Floats) -> Floats:
+        """With NaN for a missing or wild cell, and for a level that training never saw."""
+        raw = self.codes.apply(raw)
+        if self.fences:
+            raw = np.where(self.fences.crossed_by(raw), np.nan, raw)
+        return self.encoding.encode(raw)[:, self.kept]
+
+    def strange(self, raw: Floats) -> Bools:
+        """The rows with a wild cell, an unseen level or a value that has no logarithm."""
+        raw = self.codes.apply(raw)
+        wild = self.fences.outside(raw) if self.fences else False
+        return np.asarray(self.encoding.unfamiliar(raw).any(axis=1) | wild)
+
+
+@dataclass(frozen=True)
+class Targets:
+    encoding: Encoding
+    seen: Floats | None = None  # (2, t): the lowest and highest in training
+    calibration: Calibration | None = None  # for a category, or a column of 0 and 1
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.encoding.categories[0].levels if self.encoding.categories else ()
+
+    def decode(self, outputs: Floats) -> tuple[Floats, Bools]:
+        """Numbers in the data's units, or probabilities; and the rows that ran far out."""
+        if self.calibration:
+            probabilities = np.exp(self.calibration.log_probabilities(outputs))
+            return probabilities[:, -outputs.shape[1] :], np.zeros(len(outputs), bool)
+        with np.errstate(over="ignore"):
+            values = self.encoding.readable(outputs)
+        if self.seen is None:
+            return values, np.zeros(len(outputs), bool)
+        low, high = self.seen
+        floor, ceiling = low - MARGIN * (high - low), high + MARGIN * (high - low)
+        far = np.asarray(((values < floor) | (values > ceiling)).any(axis=1))
+        # A target that never changed its sign, such as a price, is not predicted to.
+        floor = np.where(low >= 0, np.maximum(floor, low / 2), floor)
+        ceiling = np.where(high <= 0, np.minimum(ceiling, high / 2), ceiling)
+        return np.clip(values, floor, ceiling), far
 
 
 @dataclass(frozen=True)

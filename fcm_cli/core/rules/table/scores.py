@@ -6,7 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.rules.table.classes import by_class
-from fcm_cli.core.rules.table.variables import Targets
+from fcm_cli.core.rules.table.predictor import Targets
 
 Scores = dict[str, float | None]  # None where the truth does not vary
 ScoreTable = dict[str, dict[str, Scores]]  # by target and stage

@@ -8,7 +8,7 @@ from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.score import RIDGE
 from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.moves import delete, merge, split
-from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
+from fcm_cli.core.search.seeding.random_starts import kmeanspp
 from fcm_cli.core.stats.agreement import signature
 
 MANY_CLUSTERS = 20

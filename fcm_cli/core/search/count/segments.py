@@ -8,7 +8,7 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.cmeans.loop import Solution, best_of
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
-from fcm_cli.core.search.seeding.kmeanspp import kmeanspp
+from fcm_cli.core.search.seeding.random_starts import kmeanspp
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.agreement import adjusted_rand

@@ -21,7 +21,7 @@ from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.numbers import looks_numeric, matches
+from fcm_cli.io.tables.cells import looks_numeric, matches
 from fcm_cli.io.tables.source import WIDE_COLUMNS, arrays_of, is_packed, numbered, packed
 from fcm_cli.io.tables.text.chunks import (
     line_lengths,

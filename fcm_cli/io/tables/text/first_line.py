@@ -7,7 +7,7 @@ from enum import Enum
 from functools import cached_property
 from itertools import pairwise
 
-from fcm_cli.io.tables.numbers import is_missing, looks_numeric
+from fcm_cli.io.tables.cells import is_missing, looks_numeric
 
 Reading = Enum("Reading", "HEADER ROW UNCLEAR")
 

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.numbers import is_missing, looks_numeric
+from fcm_cli.io.tables.cells import is_missing, looks_numeric
 from fcm_cli.io.tables.text.first_line import FirstLine, Reading, reading_of
 from fcm_cli.io.tables.text.records import JUDGED_COLUMNS, Record, usual_width
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.numbers import looks_numeric
+from fcm_cli.io.tables.cells import looks_numeric
 from fcm_cli.io.tables.text.header import Body
 from fcm_cli.io.tables.text.records import SPACES, find_delimiter, records_of
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from fcm_cli.io.tables.numbers import is_missing, looks_numeric
+from fcm_cli.io.tables.cells import is_missing, looks_numeric
 
 DELIMITERS = (",", "\t", ";", "|", " ")  # the earlier wins a tie
 SPACES = " "

@@ -1,4 +1,4 @@
-"""Cells as numbers: how a file writes them, and which cells are something else."""
+"""Cells as numbers or as levels: how a file writes them, and which cells are neither."""
 
 import re
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.data.levels import level_number
 from fcm_cli.core.limits import MAX_MAGNITUDE
 
 MISSING = (
@@ -200,3 +201,22 @@ def is_number(kind: pa.DataType) -> bool:
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def level_cells(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
+    """As trimmed text, with null for a missing cell. "None" is a level, as of a contract."""
+    return filled_cells(column.cast(pa.string()), [code for code in missing if code != "none"])
+
+
+def level_numbers(
+    column: pa.ChunkedArray, missing: Sequence[str]
+) -> tuple[Floats, dict[float, str]]:
+    """Each cell's number, NaN for a missing one, and each number's text."""
+    encoded = pc.dictionary_encode(column.combine_chunks(), null_encoding="encode")
+    cells = level_cells(encoded.dictionary, missing)
+    # pandas writes 1 as 1.0 once a column has a missing cell.
+    texts = pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1").to_pylist()
+    numbers = [np.nan if text is None else level_number(text) for text in texts]
+    first_spellings = zip(reversed(numbers), reversed(texts), strict=True)
+    names = {number: text for number, text in first_spellings if text is not None}
+    return np.array(numbers, float)[encoded.indices.to_numpy()], names
