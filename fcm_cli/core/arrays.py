@@ -33,6 +33,7 @@ def spans(length: int, step: int) -> Iterator[slice]:
 
 
 def even_spans(length: int, pieces: int) -> Iterator[slice]:
+    """At most `pieces` slices that cover `range(length)`, equally long except for the last."""
     return spans(length, -(-length // max(1, pieces)))
 
 
@@ -56,5 +57,5 @@ def members(labels: Ints, n_clusters: int) -> list[Ints]:
     """The row indices of each cluster. Negative labels belong to none."""
     order = np.argsort(
         labels.astype(np.min_scalar_type(-1 - n_clusters)), kind="stable"
-    )  # by radix
+    )  # NumPy sorts small integers by radix, which is faster
     return np.split(order, np.searchsorted(labels[order], np.arange(n_clusters)))[1:]

@@ -24,7 +24,7 @@ def as_flag(setting: str) -> str:
 
 
 def as_parameter(setting: str) -> str:
-    """`missing='drop'`."""
+    """A setting as Python spells it: `missing=drop` is `missing='drop'`."""
     name, _, value = setting.partition("=")
     if value.isalpha() and value not in ("True", "False", "None"):
         return f"{name}='{value}'"
@@ -33,14 +33,18 @@ def as_parameter(setting: str) -> str:
 
 @dataclass(frozen=True)
 class Message:
+    """The text of an error or a warning: what is wrong, and what to do about it."""
+
     problem: str
     advice: str = ""
 
     @property
     def settings(self) -> list[str]:
+        """The settings that the advice names in backticks, each as "name" or "name=value"."""
         return _SETTING.findall(self.advice)
 
     def worded(self, spell: Spelling = as_parameter) -> str:
+        """The problem and the advice as one text, with the settings spelled by `spell`."""
         advice = _SETTING.sub(lambda found: spell(found[1]), self.advice)
         return f"{self.problem} {advice}".strip()
 
@@ -65,11 +69,11 @@ class SettingsError(FcmError):
 
 
 def counted(number: float, noun: str) -> str:
-    """`1 row`, `2,000 rows`."""
+    """A number with its noun, as in `1 row` or `2,000 rows`."""
     return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(names: Sequence[str], most: int = 12) -> str:
-    """`a, b, c and 5 more`."""
+    """Names between commas, cut short after `most`, as in `a, b, c and 5 more`."""
     shown = ", ".join(names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

@@ -26,6 +26,8 @@ class Caution:
 
 @dataclass(frozen=True)
 class Progress:
+    """How far a long task has come. `total` is None if it is not known."""
+
     task: str
     done: int
     total: int | None = None

@@ -28,6 +28,7 @@ class Fields:
 
     @classmethod
     def parse(cls, name: str, data: bytes) -> "Fields":
+        """The top object of a JSON file. `name` is what errors call the file."""
         try:
             return cls(name, json.loads(data))
         except (ValueError, RecursionError) as error:
@@ -38,6 +39,7 @@ class Fields:
         return Fields(self.name, {**self.content, **changes}, self.path)
 
     def damaged(self, problem: str) -> FcmError:
+        """The error to raise for a problem in this file. It names the file."""
         return FcmError(f"{self.name} is damaged: {problem}. Restore it, or fit again.")
 
     def _wrong(self, key: str, wanted: str) -> FcmError:
@@ -45,6 +47,7 @@ class Fields:
         return self.damaged(f"'{self.path}{key}' {problem}")
 
     def has(self, key: str) -> bool:
+        """Is the field there, and not null?"""
         return self.content.get(key) is not None
 
     def is_null(self, key: str) -> bool:
@@ -52,9 +55,11 @@ class Fields:
         return key in self.content and self.content[key] is None
 
     def part(self, key: str) -> "Fields":
+        """A field that must be an object. Its errors give the full path, as in 'training.mean'."""
         return Fields(self.name, self.content.get(key), f"{self.path}{key}.")
 
     def parts(self, key: str, may_be_empty: bool = False) -> list["Fields"]:
+        """A field that must be a list of objects, with at least one unless `may_be_empty`."""
         items = self.content.get(key)
         if not isinstance(items, list) or not (items or may_be_empty):
             raise self._wrong(key, "a list that is not empty")
@@ -70,23 +75,27 @@ class Fields:
         return kind(**{name: value for name, value in values.items() if name in names})
 
     def choice(self, key: str, options: Iterable[str]) -> str:
+        """A field that must be one of the `options`."""
         value = self.content.get(key)
         if not isinstance(value, str) or value not in options:
             raise self._wrong(key, f"one of {', '.join(options)}")
         return value
 
     def text(self, key: str) -> str:
+        """A field that must be a string, which may be empty."""
         if not isinstance(value := self.content.get(key), str):
             raise self._wrong(key, "text")
         return value
 
     def texts(self, key: str) -> tuple[str, ...]:
+        """A field that must be a list of strings, which may be empty."""
         texts = self.content.get(key)
         if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
             raise self._wrong(key, "a list of texts")
         return tuple(texts)
 
     def names(self, key: str) -> tuple[str, ...]:
+        """A field that must be a list of distinct strings: at least 1, at most `MAX_COLUMNS`."""
         names = self.texts(key)
         if not 0 < len(set(names)) == len(names) <= MAX_COLUMNS:
             raise self._wrong(key, "a list of distinct names")
@@ -121,4 +130,5 @@ class Fields:
         return values
 
     def number(self, key: str, low: float, high: float = np.finfo(float).max) -> float:
+        """A field that must be one finite number within [low, high]."""
         return float(self.array(key, low=low, high=high))

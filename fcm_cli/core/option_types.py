@@ -28,6 +28,7 @@ class Number:
     words: Mapping[str, object] = field(default_factory=dict)  # and what each stands for
 
     def __call__(self, value: Any) -> Any:
+        """The value as an int or a float, or what its word stands for. Booleans are refused."""
         if isinstance(value, str) and value in self.words:
             return self.words[value]
         number = math.nan
@@ -57,6 +58,7 @@ class OneOf:
         self.choices = choices
 
     def __call__(self, value: Any) -> str:
+        """The chosen word, spelled with _. Raises ValueError for any other."""
         if not isinstance(value, str) or value.replace("-", "_") not in self.choices:
             raise ValueError(f"{value!r} is not one of {', '.join(map(repr, self.choices))}.")
         return value.replace("-", "_")

@@ -46,6 +46,7 @@ _one_blas_thread = _OneBlasThread()
 
 
 def usable_cores() -> int:
+    """The number of cores that this process may run on, which can be fewer than the machine's."""
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -37,7 +37,7 @@ Options = dict[str, Any]  # those that were given, by name and checked
 
 @dataclass(frozen=True)
 class Settings:
-    """A group of options."""
+    """A group of options, each a field whose annotation holds its check."""
 
     @classmethod
     def checks(cls) -> dict[str, Callable[[Any], Any]]:
@@ -75,7 +75,7 @@ def checked(given: Mapping[str, Any], *groups: type[Settings]) -> Options:
 
 @dataclass(frozen=True)
 class ReadSettings(Settings):
-    """What cannot always be told from a file."""
+    """How to read a file, where that cannot always be detected."""
 
     delimiter: Annotated[str | None, types.delimiter] = None
     decimal: Annotated[str | None, OneOf(".", ",")] = None
@@ -128,7 +128,7 @@ class RunSettings(LabelSettings):
 
 @dataclass(frozen=True)
 class AssignSettings(LabelSettings):
-    """For labelling new rows."""
+    """How to label new rows, and when to call the result doubtful."""
 
     min_membership: Annotated[float, FRACTION] = 0.0
     max_outliers: Annotated[float | None, FRACTION] = None
@@ -147,7 +147,7 @@ class Stop:
 
 @dataclass(frozen=True)
 class PrepareSettings(Settings):
-    """From the features to the space of distances."""
+    """How the features are brought into the space where distances are measured."""
 
     scale: Annotated[str, OneOf(*SCALES)] = "auto"
     transform: Annotated[Mapping[str, str], types.transforms] = field(default_factory=dict)
@@ -158,13 +158,13 @@ class PrepareSettings(Settings):
 
     @property
     def drops_wild(self) -> bool:
-        """Without scaling, the table is by default fitted as it was typed."""
+        """Are wild rows left out of the fit? By default they are, except with `scale=none`."""
         return self.wild == "drop" if self.wild else self.scale != "none"
 
 
 @dataclass(frozen=True)
 class FitSettings(PrepareSettings):
-    """For c-means."""
+    """The options of a c-means fit, with those of its preparation."""
 
     k: Annotated[int | None, CLUSTERS] = None
     m: Annotated[float | None, Number(1, words={"auto": None})] = None
@@ -181,7 +181,7 @@ class FitSettings(PrepareSettings):
 
     @property
     def stop(self) -> Stop:
-        """Of the final fit."""
+        """When the final fit stops."""
         return Stop(self.tol, self.max_iter, self.stop_below)
 
     @property
@@ -192,7 +192,7 @@ class FitSettings(PrepareSettings):
 
 @dataclass(frozen=True)
 class PeakSettings(Settings):
-    """For `mountain` and `subtractive`."""
+    """The options of mountain and subtractive grouping."""
 
     k: Annotated[int | None, CLUSTERS] = None
     scale: Annotated[str, OneOf(*SCALES[1:])] = "range"
@@ -211,14 +211,14 @@ class PeakSettings(Settings):
             raise SettingsError("", "`reject` cannot be above `accept`.")
 
     def unused(self) -> dict[str, str]:
-        """Chiu's rule finds a count."""
+        """`accept` and `reject` have no effect if k is given: they only decide the count."""
         reason = "finds the count, so it cannot go with `k`"
         return dict.fromkeys(("accept", "reject"), reason) if self.k else {}
 
 
 @dataclass(frozen=True)
 class CountSettings(Settings):
-    """For `auto-k`."""
+    """The options of the search for k."""
 
     method: Annotated[str, OneOf("auto", "anneal", "density", "sweep")] = "auto"
     min_k: Annotated[int | None, CLUSTERS] = None
@@ -235,7 +235,7 @@ class CountSettings(Settings):
             raise SettingsError("", "`min_k`, `start_k` and `max_k` must not fall, in that order.")
 
     def unused(self) -> dict[str, str]:
-        """Those of the other methods."""
+        """The options that belong to other methods than the chosen one."""
         methods_of = {
             "start_k": ("anneal", "density"),
             "index": ("sweep",),
@@ -251,14 +251,14 @@ class CountSettings(Settings):
 
 @dataclass(frozen=True)
 class PredictSettings(LabelSettings):
-    """For predicting with rules."""
+    """The options for predicting with rules."""
 
     missing: Annotated[str, OneOf(*MISSING)] = "partial"
 
 
 @dataclass(frozen=True)
 class RuleSettings(Settings):
-    """For learning rules."""
+    """The options for learning rules."""
 
     k: Annotated[int | None, Number(1, MAX_RULES, whole=True)] = None
     radius: Annotated[float | None, POSITIVE] = None
@@ -278,7 +278,7 @@ class RuleSettings(Settings):
             raise SettingsError("", f"`readable` gives at most {READABLE_RULES} rules. Lower `k`.")
 
     def unused(self) -> dict[str, str]:
-        """Those that another choice has settled."""
+        """The options that `readable`, `output` or `init` leaves without effect."""
         if self.readable:
             return dict.fromkeys(("radius", "init", "output"), "is decided by `readable`")
         idle = {"ridge": "`output=centers`"} if self.output == "centers" else {}

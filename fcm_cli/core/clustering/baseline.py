@@ -1,6 +1,6 @@
-"""What rows are like as a model sees them: the training rows, and later ones to hold against them.
+"""Counts that describe the training rows, so that new rows can be compared with them.
 
-Every row counts once here, whatever its weight, as it does in a feed.
+Every row counts once here, whatever its weight, as new rows do when they are labelled.
 """
 
 from dataclasses import dataclass
@@ -14,33 +14,36 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_SCALED
 from fcm_cli.core.stats.quantiles import order_statistics
 
-FEW_COLUMNS = 100  # these are described by their deciles, and more by their quartiles
+FEW_COLUMNS = 100  # up to this many columns are described by their deciles; more, by quartiles
 
 
 @dataclass(frozen=True)
 class Counts:
+    """Totals of some labelled rows. They add up across batches, and are compared for drift."""
+
     rows: float
     placed: float  # rows that could be measured; the other fields count only these
     outliers: float
-    sizes: Floats  # (k + 1,), the noise's last
-    missing: Floats  # cells, for each feature
-    unfamiliar: Floats  # likewise
-    sums: Floats  # for each encoded column
-    seen: Floats  # likewise
-    below: Floats  # (2, marks, encoded columns): values under each mark, and up to it
+    sizes: Floats  # (k + 1,): rows in each cluster, and then in the noise cluster
+    missing: Floats  # missing cells, for each feature
+    unfamiliar: Floats  # unseen levels and values without a logarithm, for each feature
+    sums: Floats  # of the values in each encoded column
+    seen: Floats  # the number of values in each encoded column
+    below: Floats  # (2, marks, encoded columns): values < each of `Baseline.marks`, and <= it
 
     def __add__(self, other: "Counts") -> "Counts":
         return added(self, other)
 
     @property
     def means(self) -> Floats:
+        """The mean of each encoded column; 0 for one without values."""
         means: Floats = self.sums / np.maximum(self.seen, 1)
         return means
 
 
 @dataclass(frozen=True)
 class Baseline:
-    """The training rows in counts. A count that is not known is NaN, and marks may be lacking."""
+    """The training rows' counts, NaN where unknown. An old model may have no `marks`."""
 
     marks: Floats  # (marks, encoded columns): quantiles of the training rows
     counts: Counts

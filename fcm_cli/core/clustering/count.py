@@ -33,12 +33,13 @@ REAL_DIP = 0.3
 # Tuned on synthetic mixtures with uniform rows added.
 TRIAL_K = 6  # the textbook methods choose their m at this k
 FEWEST_ROWS_TO_CUT = 20
-TAIL = 3  # a row this much thinner, in logarithms, is in no cluster's body
+TAIL = 3  # a row whose log density is lower by this much counts as background
 
 
 def count(
     prepared: Prepared, counting: CountSettings, settings: FitSettings, listen: Listener
 ) -> tuple[Plan, Count]:
+    """Search for k on a sample. Gives the plan of the final fit, and the reasons for that k."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     check_shape(dataset, settings.shape, 1)
     search, scaled = _search(prepared, counting, settings, listen)
@@ -107,7 +108,7 @@ def _search(
 def _count_by_valleys(
     search: KSearch, scaled: Points, groups: Ints
 ) -> tuple[Count, list[Ints] | None]:
-    """The answer, and its clusters if valleys found them."""
+    """The count, and each cluster's rows if valleys separate the clusters; otherwise None."""
     found, limits = auto.find(search), search.limits
     ks = range(max(2, limits.min_k), min(max(MOST_SEGMENTS, limits.min_k), limits.top) + 1)
     has_valleys = len(found) > 1 and found.usual_dip >= REAL_DIP
@@ -121,7 +122,7 @@ def _count_by_valleys(
 
 
 def _above_background(search: KSearch) -> Bools:
-    """The rows whose cluster is denser there than all rows would be, spread over their box."""
+    """The rows that are not background noise, judged against all rows spread over their box."""
     points = search.smoothed_rows
     fine = Grouping.settled(Sample(points), auto.densest(search).partition.labels)
     densities = np.empty(len(points))

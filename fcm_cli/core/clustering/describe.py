@@ -25,12 +25,14 @@ from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
 from fcm_cli.core.settings import FitSettings
 
-LONE_ROWS, USUAL_ROWS = 2, 20  # in a cluster that far rows have taken, and in the mean cluster
+LONE_ROWS, USUAL_ROWS = 2, 20  # warn of a cluster of at most 2 rows, if the mean one has 20 or more
 STEPS_TO_PART = 100  # from a blind start, centers may still coincide after fewer iterations
 
 
 @dataclass(frozen=True)
 class Clustering:
+    """A finished fit: its model, and the figures and warnings that describe it."""
+
     model: Model
     solution: Solution
     error: float  # E at the model's centers
@@ -48,6 +50,7 @@ class Clustering:
 
 
 def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettings) -> Clustering:
+    """Measure a fit: sizes, outliers, validity indices, stability, and any reason to doubt it."""
     model, scaling, statistics = fitted.model, fitted.model.scaling, prepared.dataset.statistics
     clusters = model.clusters
     reach = reaches(plan.sample.partition(clusters), plan.sample.weights, clusters)

@@ -11,13 +11,15 @@ from fcm_cli.core.clustering.model import NOISE, Labels, Model
 
 # A change must be large enough to matter. These are set by hand, as shares of the rows.
 LEAST_CHANGE = {"shares": 0.1, "column": 0.1, "missing": 0.1, "unseen": 0.01, "outliers": 0.05}
-FAR_MEAN = 0.5  # training deviations, for a baseline without marks
+FAR_MEAN = 0.5  # in training deviations, for a baseline that has no quantiles
 SURE = 4.5  # standard errors, so that chance alone raises next to no alarm
 LEAST_VARIANCE = 0.01  # of a share that was 0 or 1 in training
 
 
 @dataclass(frozen=True)
 class Change:
+    """One way in which new rows differ from the training rows."""
+
     kind: str  # a key of LEAST_CHANGE, or "rows"
     subject: str  # a column or a cluster; empty for the whole table
     before: float  # a share, or a column's mean
@@ -25,6 +27,7 @@ class Change:
 
 
 def counts_of(model: Model, marks: Floats, labels: Labels, counted_rows: Bools) -> Counts:
+    """The totals of the `counted_rows`, with each column counted at its quantiles, `marks`."""
     placed = labels.rows.placed & counted_rows
     values = labels.rows.values if placed.all() else labels.rows.values[placed]
     is_missing, encoding = np.isnan(values), model.encoding
@@ -51,7 +54,7 @@ def counts_of(model: Model, marks: Floats, labels: Labels, counted_rows: Bools) 
 
 
 def baseline_of(model: Model, sample: Floats, usable_share: float) -> Baseline:
-    """From raw rows that were drawn evenly from the `usable_share` of a table's rows."""
+    """The baseline from a uniform sample of raw rows. `usable_share` of the table was usable."""
     labels = model.label(sample)
     marks = quantile_marks(labels.rows.values)
     counts = counts_of(model, marks, labels, np.ones(len(sample), bool))
@@ -59,6 +62,7 @@ def baseline_of(model: Model, sample: Floats, usable_share: float) -> Baseline:
 
 
 def marks_of(model: Model) -> Floats:
+    """The training rows' quantiles, (quantiles, encoded columns); empty if they are unknown."""
     return model.baseline.marks if model.baseline else np.zeros((0, len(model.encoding.groups)))
 
 
@@ -93,7 +97,7 @@ def _excess(
     n_before, n_after = np.maximum(n_before, 1), np.maximum(n_after, 1)
     old, new = before / n_before, after / n_after
     variance = np.maximum(old * (1 - old), 0 if kind == "unseen" else LEAST_VARIANCE)
-    # Half a row more, as small feeds move by whole rows.
+    # Allow half a row more, since the shares of a small table move by whole rows.
     chance = SURE * np.sqrt(variance * (1 / n_before + 1 / n_after)) + 0.5 / n_after
     moved = np.abs(new - old) if kind in ("shares", "column") else new - old
     excess: Floats = moved / np.maximum(LEAST_CHANGE[kind], chance)
@@ -114,7 +118,7 @@ def _shares(
 
 
 def _columns(model: Model, then: Counts, now: Counts) -> list[Change]:
-    """By Kolmogorov and Smirnov's distance, taken at the marks. The worst comes first."""
+    """The columns that drifted, worst first, by Kolmogorov-Smirnov distance at the quantiles."""
     assert model.training is not None
     if len(marks_of(model)):
         excess = _excess("column", then.below, then.seen, now.below, now.seen).max(axis=(0, 1))

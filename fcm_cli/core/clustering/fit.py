@@ -20,6 +20,8 @@ SHOWN_ROWS = 5_000
 
 @dataclass(frozen=True)
 class Fitted:
+    """What the final fit leaves for `describe`: the model, and the scaled rows."""
+
     model: Model
     solution: Solution
     rows: Rows[Block]
@@ -27,6 +29,7 @@ class Fitted:
 
 
 def fit_all_rows(prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener) -> Fitted:
+    """Run c-means on every row. Clusters are sorted by center, unless the plan numbers them."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     if plan.start.noise is not None and settings.delta is None:
         text = f"delta {plan.start.noise:.6g}, the widest cluster's reach"
@@ -46,7 +49,7 @@ def fit_all_rows(prepared: Prepared, plan: Plan, settings: FitSettings, listen: 
 
 
 def _canonical_order(centers: Floats, sample: Sample, names: list[str]) -> Ints:
-    """By the columns in their names' order. Differences that a seed could cause count as ties."""
+    """Sort the centers by their columns, taken in order of name. Tiny differences are ties."""
     tolerances = 1e-3 * sample.filled.std(axis=0)
     order = np.argsort(centers.T, axis=1, kind="stable")
     ordered = np.take_along_axis(centers.T, order, axis=1)

@@ -17,7 +17,7 @@ MOST_OUTLIERS, MARGIN = 0.02, 1.2  # set by hand, and checked on telco, cards an
 
 
 def reaches(partition: Partition, weights: Floats, clusters: Clusters) -> Floats:
-    """Each cluster's far fence. A cluster too small for quartiles takes that of all the rows."""
+    """Each cluster's outlier distance: Tukey's outer fence, or for a tiny one that of all rows."""
     distances, centers = np.sqrt(partition.nearest), clusters.centers
     pooled, apart = far_fence(distances, weights), np.nan_to_num(separations(centers), posinf=0)
     fences = np.empty(len(centers))
@@ -28,7 +28,7 @@ def reaches(partition: Partition, weights: Floats, clusters: Clusters) -> Floats
             continue
         fence = far_fence(own, own_weights)
         lower, upper, nearly_all = weighted_quantiles(own, own_weights, [0.25, 0.75, 0.99])
-        # A flag or a pile of zeros puts most rows at one distance. The others are no outliers.
+        # A 0/1 column or many zeros put most rows at one distance. The rest are not outliers.
         if own_weights[own > fence].sum() > MOST_OUTLIERS * own_weights.sum():
             fence = MARGIN * nearly_all
         if upper - lower <= ROUNDING * upper and clusters.costs_are_distances:
@@ -63,6 +63,7 @@ class Examples:
     ratios: Floats
 
     def best(self, k: int) -> "Examples":
+        """Only the `EXAMPLES` most typical and most borderline rows of each cluster."""
         kept = np.unique(np.concatenate([self._ends(rows) for rows in members(self.cluster, k)]))
         return Examples(self.positions[kept], self.cluster[kept], self.ratios[kept])
 
@@ -85,6 +86,8 @@ class Examples:
 
 @dataclass(frozen=True)
 class Members:
+    """The clusters' sizes, the numbers of noise rows and outliers, and some example rows."""
+
     sizes: Ints  # (k,), in rows that reach the least membership
     weights: Floats  # (k,)
     noise: int
@@ -93,6 +96,8 @@ class Members:
 
     @classmethod
     def of(cls, model: Model, min_membership: float, block: Block) -> "Members":
+        """The counts of one block. A row under `min_membership` is left out of the sizes."""
+
         def count(tile: Block) -> "Members":
             costs, squared = model.clusters.costs_and_distances(tile)
             cluster, _, outlier = model.classify(costs, squared)
@@ -109,6 +114,7 @@ class Members:
         return total(map(count, model.clusters.tiles(block))).thinned()
 
     def thinned(self) -> "Members":
+        """The same counts, with only the best examples kept."""
         return replace(self, examples=self.examples.best(len(self.sizes)))
 
     def __add__(self, other: "Members") -> "Members":

@@ -24,7 +24,7 @@ FORMULA_STARTS = "=+-@"
 
 @dataclass(frozen=True)
 class Training:
-    """What the fitted rows were like, for new rows to be held against."""
+    """Figures of the training rows, with which new rows are compared."""
 
     reach: Floats  # (k,), the distance past which a row is an outlier
     shares: Floats  # (k,)
@@ -34,23 +34,27 @@ class Training:
 
 @dataclass(frozen=True)
 class Labels:
+    """What a model says of each row: its cluster, memberships, distance and outlier flag."""
+
     rows: EncodedRows  # where a row is not `placed`, the other fields mean nothing
     costs: Floats  # (k, n), with the noise cluster's in one more row
-    squared: Floats  # distances, likewise
-    memberships: Floats  # likewise
+    squared: Floats  # squared distances, in the shape of `costs`
+    memberships: Floats  # in the shape of `costs`
     cluster: Ints
     distance: Floats  # to its own center; for noise, to the nearest
     outlier: Bools
 
     @property
     def assigned(self) -> Bools:
-        """A wild row belongs to no cluster, unless it is the noise."""
+        """The rows that get a label: those that can be measured, but a wild one only as noise."""
         assigned: Bools = self.rows.placed & (~self.rows.wild | (self.cluster == NOISE))
         return assigned
 
 
 @dataclass(frozen=True)
 class Model:
+    """Fitted clusters, with the preparation that takes raw rows into their space."""
+
     preparation: Preparation
     clusters: Clusters  # in the prepared space
     missing: str = "partial"
@@ -63,49 +67,57 @@ class Model:
 
     @classmethod
     def unscaled(cls, columns: tuple[str, ...], centers: Floats, m: float) -> "Model":
+        """A model of bare centers: spheres, with distances in the data's own units."""
         scaling = Scaling("none", np.median(centers, axis=0), np.ones(len(columns)))
         return cls(Preparation(Encoding(columns), scaling), Spheres(scaling.apply(centers), m))
 
     @property
     def encoding(self) -> Encoding:
+        """How the features become numbers: transforms, categories and the like."""
         return self.preparation.encoding
 
     @property
     def scaling(self) -> Scaling:
+        """The offset and spread that put each encoded column on a common scale."""
         return self.preparation.scaling
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The features' names, in the order that `label` expects."""
         return self.encoding.columns
 
     @cached_property
     def centers(self) -> Floats:
-        """In the data's units, under `encoding.readable_names`."""
+        """The centers in the data's units, with a column for each of the readable names."""
         return self.preparation.readable(self.clusters.centers)
 
     @property
     def k(self) -> int:
+        """The number of clusters, not counting the noise cluster."""
         return len(self.clusters)
 
     @property
     def m(self) -> float:
+        """The fuzziness: 1 is hard, and more is fuzzier."""
         return self.clusters.m
 
     @property
     def shape(self) -> str:
+        """The name of the clusters' shape: "sphere", "ellipsoid" or "gaussian"."""
         return self.clusters.shape
 
     @property
     def noise(self) -> float | None:
+        """δ, the noise cluster's distance in prepared space; None without a noise cluster."""
         return self.clusters.noise
 
     def title(self, cluster: int) -> str:
-        """Its number, and its name if it has one."""
+        """A cluster's number, and its name if it has one."""
         name = self.names[cluster] if self.names else ""
         return f"{cluster} {name}".strip()
 
     def renamed(self, given: Mapping[int, str]) -> "Model":
-        """With these names laid over its own. An empty name takes one away."""
+        """A copy with these clusters renamed. An empty name takes one away."""
         names = list(self.names) or [""] * self.k
         for cluster, name in given.items():
             if not 0 <= cluster < self.k:
@@ -127,11 +139,11 @@ class Model:
         return replace(self, names=tuple(names) if any(names) else ())
 
     def label(self, raw: Floats) -> Labels:
-        """O(n k d) time, O(n k) memory."""
+        """Prepare raw rows (n, features) and measure them. O(n k d) time, O(n k) memory."""
         rows = self.preparation.encode(raw, self.missing)
         scaled = self.scaling.apply(rows.values)
         scaled[~rows.placed] = 0
-        # No rows are measured as one, to give the arrays their shape.
+        # An empty table is measured as one dummy row, to give the arrays their shape.
         blocks = [scaled[span] for span in spans(len(raw), BLOCK_ROWS)] or [
             np.zeros((1, scaled.shape[1]))
         ]

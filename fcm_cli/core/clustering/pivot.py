@@ -14,14 +14,14 @@ BORDER_RATIO = 0.5  # for spheres: a row's second center is at most √2 times a
 
 @dataclass(frozen=True)
 class ClusterSums:
-    """Of some columns' values, each (k, columns)."""
+    """Each cluster's count and sum of the values in some columns, both (k, columns)."""
 
     seen: Floats
     sums: Floats
 
     @classmethod
     def of(cls, k: int, cluster: Ints, values: Floats) -> "ClusterSums":
-        """`cluster` is negative for a row that is in none."""
+        """Sum `values` (n, columns) by cluster. Negative labels and missing cells are skipped."""
         order = np.flatnonzero(cluster >= 0)
         order = order[np.argsort(cluster[order].astype(np.int16), kind="stable")]
         present, starts = np.unique(cluster[order], return_index=True)
@@ -46,11 +46,14 @@ class ClusterSums:
 
 @dataclass(frozen=True)
 class Pivot:
+    """The features' sums in each cluster, and the counts of rows on each border."""
+
     features: ClusterSums  # under the encoding's readable names
     borders: Counter[tuple[int, int]]  # rows of one cluster that are nearly as close to another
 
     @classmethod
     def of(cls, model: Model, raw: Floats, labels: Labels, kept: Bools) -> "Pivot":
+        """The sums of the `kept` rows, in the data's units, with a column for each level."""
         encoding, cluster = model.encoding, np.where(kept, labels.cluster, -1)
         values = model.preparation.codes.apply(raw)
         if encoding.categories:

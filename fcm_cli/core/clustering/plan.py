@@ -21,13 +21,13 @@ from fcm_cli.core.shapes import shape_type
 
 @dataclass(frozen=True)
 class Centers:
-    """As users see and give them: in the data's units, with a share for each level."""
+    """Centers as users see and give them: in the data's units, with a share for each level."""
 
     columns: tuple[str, ...]  # none, if they go by position
     values: Floats  # (k, columns)
 
     def prepared(self, preparation: Preparation) -> Floats:
-        """In the space of distances."""
+        """The centers encoded and scaled, in the space where distances are measured."""
         encoded = preparation.encoding.encode_readable(self.columns, self.values)
         return preparation.scaling.apply(encoded)
 
@@ -44,7 +44,7 @@ class Plan:
 def plan_fit(
     prepared: Prepared, settings: FitSettings, given: Centers | Clusters | None, listen: Listener
 ) -> Plan:
-    """`given` clusters are those of an earlier model, whose preparation is kept."""
+    """Choose the start, m and δ. `given` is centers, or an earlier model's prepared clusters."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     check_shape(dataset, settings.shape, settings.k or 1)
     if given is None and settings.init in PEAK_METHODS:
@@ -72,12 +72,14 @@ def plan_fit(
 def peak_centers(
     prepared: Prepared, method: str, settings: PeakSettings, listen: Listener
 ) -> Centers:
+    """Centers by "mountain" or "subtractive" grouping, in the data's units and the order found."""
     encoding = prepared.preparation.encoding
     encoded = PEAK_METHODS[method](prepared.dataset, settings, listen)
     return Centers(encoding.readable_names, encoding.readable(encoded))
 
 
 def announce_sample(dataset: Dataset, points: Points, listen: Listener) -> None:
+    """Tell the user that the search runs on a sample, unless `points` are all the rows."""
     if len(points) < dataset.statistics.n_rows:
         text = f"searching on {counted(len(points), 'seeded row')}, then fitting all"
         listen(Choice("sample", text, "seed"))

@@ -25,12 +25,12 @@ class Refit:
     """An earlier model's settings with new ones laid over them, and what follows from that."""
 
     earlier: Model
-    asked: Options  # for this fit
+    asked: Options  # the options that were given for this fit
     other_columns: tuple[str, ...] = ()  # the features, if they are not the earlier ones
 
     @cached_property
     def options(self) -> Options:
-        """What the new model stores."""
+        """The earlier options with the new ones applied, as the new model stores them."""
         dropped = ["init", *CountSettings.checks()]
         if self.other_columns:
             dropped += ["include", "exclude"]
@@ -55,12 +55,12 @@ class Refit:
 
     @property
     def keeps_preparation(self) -> bool:
-        """`scale=auto` asks for a new one, though the settings may be the same."""
+        """Is the earlier preparation reused? Not if its settings change, or with `scale=auto`."""
         return not self._is_another_space and self.asked.get("scale") != "auto"
 
     @property
     def searches_anew(self) -> bool:
-        """Another question gets the search of a fresh fit. The same one starts from the centers."""
+        """Does the fit search for a new start? It does if k or the preparation settings change."""
         return self._is_another_space or self.options["k"] != self.earlier.k
 
     @cached_property
@@ -77,7 +77,7 @@ class Refit:
 
     @property
     def settings(self) -> FitSettings:
-        """For the fit itself."""
+        """The fit's settings, with the shape, m and δ that are kept from the earlier fit."""
         settings = FitSettings.of(self.options | self._chosen_before)
         return replace(settings, init="auto" if self.searches_anew else "given")
 
@@ -148,7 +148,7 @@ def _warn_of_ignored_columns(earlier: Model, encoded: Dataset, listen: Listener)
 
 
 def _distances_moved(before: Floats, model: Model, listen: Listener) -> Floats:
-    """From the centers `before`, which are in the model's prepared space."""
+    """How far each center is from `before`, in prepared space. Warns of any that went far."""
     moved: Floats = np.linalg.norm(model.clusters.centers - before, axis=1)
     if strayed := [str(index) for index in np.flatnonzero(moved > separations(before) / 2)]:
         problem = "Moved over half the way to a neighbour, and may now mean something else"

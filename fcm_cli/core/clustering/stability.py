@@ -23,14 +23,14 @@ ITERATIONS = 15
 
 
 def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
-    """For each cluster. None where even a few resamples are past the budget."""
+    """Each cluster's stability, from 0 to 1. None if even a few resamples would cost too much."""
     k, d = clusters.centers.shape
     sample = Sample(sample.thinned(max(ROWS, ROWS_PER_CLUSTER * k), clusters).points)
     work = len(sample) * k * (d + 10) * (1 if clusters.is_round else 3)
     if k == 1 or work > MOST_WORK:
         return np.ones(1) if k == 1 else None
     rng, labels = np.random.default_rng(seed), sample.partition(clusters).labels
-    sums, counts = np.zeros(k + 1), np.zeros(k + 1)  # the noise's come last
+    sums, counts = np.zeros(k + 1), np.zeros(k + 1)  # the last entry is for the noise cluster
     for _ in range(int(np.clip(WORK / work, FEWEST_RESAMPLES, MOST_RESAMPLES))):
         drawn, copies = np.unique(rng.integers(len(sample), size=len(sample)), return_counts=True)
         points = sample.points[drawn]
@@ -44,7 +44,7 @@ def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
 
 
 def _clustered_anew(sample: Sample, fitted: Clusters, rng: np.random.Generator) -> Clusters:
-    """From a new start. If that clearly fails, the fitted clusters show what it has missed."""
+    """Fit from a new start. If that is clearly worse than a fit from `fitted`, take the latter."""
 
     def fit(start: Clusters) -> Solution:
         return sample.fit(start, "", Stop(start.rough_tol, ITERATIONS))

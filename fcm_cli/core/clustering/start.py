@@ -27,11 +27,13 @@ POLISH_WORK = 1e8
 
 
 def hard_solution(sample: Sample, k: int, settings: FitSettings) -> Clusters:
+    """The best k-means (m = 1) spheres that the default search finds in the sample."""
     restarts = settings.restarts if settings.init == "auto" else None
     return hard_search(sample, k, settings.seed, restarts).clusters
 
 
 def with_noise(sample: Sample, hard: Clusters, settings: FitSettings) -> Clusters:
+    """The hard solution refitted with a noise cluster, if the settings ask for one."""
     return resist_noise(sample, hard, settings.delta) if settings.noise else hard
 
 
@@ -68,7 +70,7 @@ def default_start(
     settings: FitSettings,
     counted: Clusters | None = None,
 ) -> Clusters:
-    """The lowest minimum that the default search finds. Clusters that were `counted` stay put."""
+    """The start with the lowest E found. With `counted` clusters, fuzzy swaps are skipped."""
     hard = with_noise(sample, hard, settings)
     known = [hard] if counted is None or settings.noise else [hard, counted]
     hard = _shaped(sample, groups, known, settings, explore=True)
@@ -100,6 +102,7 @@ def given_start(sample: Sample, groups: Ints, given: Clusters, settings: FitSett
 
 
 def chosen_m(sample: Sample, k: int, settings: FitSettings) -> float:
+    """The m that was asked for, or else the largest that keeps the hard solution's clusters."""
     return settings.m or with_fuzzifier(sample, hard_of_shape(sample, k, settings), settings).m
 
 

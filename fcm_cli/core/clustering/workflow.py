@@ -16,7 +16,7 @@ from fcm_cli.core.settings import CountSettings, FitSettings
 def cluster(
     dataset: Dataset, settings: FitSettings, start: Centers | None = None, listen: Listener = ignore
 ) -> Clustering:
-    """With a given k, or from given centers."""
+    """Prepare, fit and describe the rows, with a given k or from given centers."""
     prepared = prepare(dataset, settings, listen)
     return _carry_out(prepared, plan_fit(prepared, settings, start, listen), settings, listen)
 

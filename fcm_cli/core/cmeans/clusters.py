@@ -76,7 +76,7 @@ class Clusters(ABC):
         return replace(self, noise=noise)
 
     def restarted(self, sample: "Sample", spheres: "Clusters") -> "Clusters":
-        """Clusters that are constrained as these are, but start from other `spheres`."""
+        """A new start from other `spheres`, with the same shape and constraints as these."""
         return spheres
 
     def search_margin(self, error: float, weight: float) -> float:
@@ -108,7 +108,7 @@ class Clusters(ABC):
         return squared
 
     def costs_and_distances(self, block: Block) -> tuple[Floats, Floats]:
-        """A row belongs most where it costs least. Mostly, a cost is a squared distance."""
+        """Costs and squared distances, each (k, n). A row belongs most where it costs least."""
         squared = self.distances(block)
         return squared, squared
 
@@ -127,6 +127,7 @@ class Clusters(ABC):
         return sums.error
 
     def memberships(self, costs: Floats) -> Floats:
+        """Memberships in the shape of `costs`, (k, n). Each row's sum to 1; `costs` is kept."""
         return memberships(costs, self.m)
 
     def center_weights(self, costs: Floats, weights: Floats) -> tuple[Floats, float]:

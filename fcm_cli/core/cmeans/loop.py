@@ -13,11 +13,13 @@ from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import Stop
 
-PLAIN_STEPS = 10  # tables with valleys are done by then
+PLAIN_STEPS = 10  # iterations before momentum starts; well-separated clusters converge by then
 
 
 @dataclass(frozen=True)
 class Solution:
+    """Where a run of c-means ended, and why."""
+
     clusters: Clusters
     error: float  # E at these clusters
     iterations: int
@@ -63,7 +65,7 @@ def _sums(rows: Rows[Block], clusters: Clusters) -> Sums:
 
 
 def _reseeded(rows: Rows[Block], clusters: Clusters, sums: Sums) -> Clusters:
-    """Move each center that has no weight to the row that is served worst."""
+    """Move each center that has no weight to the row that is farthest from all centers."""
     for empty in np.flatnonzero(~sums.mass.any(axis=1)):
         centers = clusters.centers.copy()
         centers[empty] = rows.reduce(partial(_farthest_row, clusters)).values

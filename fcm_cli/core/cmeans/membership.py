@@ -9,7 +9,7 @@ SAFE_TO_SQUARE = 1e120
 
 
 def memberships(squared: Floats, m: float) -> Floats:
-    """u. `squared` is left as it is."""
+    """The memberships u, which sum to 1 for each row. `squared` is left as it is."""
     shares = _shares(_ratios(squared.copy(), squared.min(axis=0)), m)
     shares /= shares.sum(axis=0)
     return shares

@@ -31,9 +31,11 @@ class Partition:
 
     @cached_property
     def members(self) -> list[Ints]:
+        """For each cluster, the indices of its rows. Noise rows are in none."""
         return members(self.labels, self.k)
 
     def sizes(self, weights: Floats) -> Floats:
+        """The sum of `weights` over each cluster's rows, (k,)."""
         return np.array([weights[rows].sum() for rows in self.members])
 
     def losses(self, weights: Floats) -> Floats:
@@ -43,6 +45,8 @@ class Partition:
 
 @dataclass(frozen=True)
 class Sample:
+    """Scaled rows in memory, on which trial fits are made and reported to `listen`."""
+
     points: Points
     listen: Listener = ignore
 
@@ -51,10 +55,12 @@ class Sample:
 
     @property
     def weights(self) -> Floats:
+        """How many of the table's rows, or how much weight, each sampled row stands for."""
         return self.points.weights
 
     @cached_property
     def rows(self) -> LocalRows[Block]:
+        """The rows as blocks, ready for the c-means loop."""
         return packed(self.points)
 
     @cached_property
@@ -84,12 +90,15 @@ class Sample:
         return replace(self, points=replace(points, weights=points.weights / chance[kept]))
 
     def fit(self, start: Clusters, stage: str, stop: Stop = SETTLED) -> Solution:
+        """Run c-means from `start`, and report each iteration under the name `stage`."""
+
         def report(iteration: int, error: float) -> None:
             self.listen(Search(stage, len(start), start.m, iteration, error))
 
         return cmeans(self.rows, start, stop, report, accelerate=start.converges_slowly)
 
     def partition(self, clusters: Clusters) -> Partition:
+        """Give each row to the cluster where it costs least, and note its second choice."""
         tiles = self.rows.reduce(partial(_nearest_two, clusters))
         labels, rivals, nearest, second = map(np.concatenate, zip(*tiles, strict=True))
         labels = np.where(labels < len(clusters), labels, -1)

@@ -27,7 +27,7 @@ class Spheres(Clusters):
 
     @classmethod
     def start(cls, sample: Sample, known: Sequence[Clusters], seed: int, explore: bool) -> Clusters:
-        """The best of the known solutions is round already."""
+        """The first of the `known` solutions, as it is: they are spheres already."""
         return known[0]
 
     @classmethod

@@ -12,6 +12,8 @@ STRIP_ROWS = 500  # tuned with OpenBLAS, on 1,000,000 × 10 blobs
 
 @dataclass(frozen=True)
 class Sums:
+    """A block's part of E, and the weighted sums from which the next clusters follow."""
+
     error: float
     mass: Floats  # (k, 1), or (k, d) where cells are missing
     moments: Floats  # (k, d)

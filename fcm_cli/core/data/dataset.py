@@ -34,18 +34,20 @@ class RowSource:
         self._held: Rows[Points] | None = None
 
     def rows(self) -> Rows[Points]:
+        """The rows, read on first use and then kept."""
         if self._held is None:
             self._held = self._read()
         return self._held
 
     def take(self) -> Rows[Points]:
+        """Hand over the rows for the caller to change. The next use reads them again."""
         rows, self._held = self.rows(), None
         return rows
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """Everything here is unscaled. It can be fitted any number of times."""
+    """Unscaled rows with their statistics. It can be fitted any number of times."""
 
     source: RowSource
     columns: tuple[str, ...]
@@ -62,6 +64,7 @@ class Dataset:
         seed: int,
         categories: Sequence[int] = (),
     ) -> "Dataset":
+        """Read the rows and gather their statistics. An empty column is refused."""
         source = RowSource(read)
         statistics = source.rows().reduce(ColumnStatistics.of)
         statistics.check(columns)
@@ -69,11 +72,12 @@ class Dataset:
 
     @classmethod
     def of(cls, points: Points, seed: int = 0) -> "Dataset":
-        """Of rows in memory."""
+        """A dataset of rows in memory, whose columns are called x1, x2 and so on."""
         return cls.read(lambda: LocalRows(points.blocks()), unnamed(points.values.shape[1]), seed)
 
     @property
     def rows(self) -> Rows[Points]:
+        """All rows, in blocks. They are read again if a fit has converted the last copy."""
         return self.source.rows()
 
     def converted(self, function: Callable[[Points], T]) -> Rows[T]:
@@ -90,7 +94,7 @@ class Dataset:
         return Dataset.read(read, columns, self.seed)
 
     def affordable(self, n_rows: float, least: int = FEWEST_SAMPLE_ROWS) -> float:
-        """So many rows, or fewer if the table is wide: a search holds several copies of them."""
+        """A sample size: `n_rows`, or fewer if the table is wide, since a search copies them."""
         return min(n_rows, max(SAMPLE_CELLS // len(self.columns), least))
 
     def draw(self, size: float, favour_far: bool = False) -> Points:
@@ -138,6 +142,7 @@ class Dataset:
         return sample
 
     def count_distinct(self, points: Points, most: int) -> int:
+        """The number of distinct rows, up to `most`. A missing cell counts as the median."""
         return len(self._distinct(most, points).points)
 
     def _distinct(self, most: int, points: Points) -> DistinctRows:
@@ -145,7 +150,7 @@ class Dataset:
 
     @cached_property
     def medians(self) -> Floats:
-        """Of a sample. Unlike the means, one wild value cannot drag them away."""
+        """Each column's median in a sample. Unlike a mean, one wild value cannot move it far."""
         sample = self.draw(self.affordable(SEARCH_ROWS))
         if np.ptp(sample.weights) == 0 and not np.isnan(sample.values).any():
             middle = (len(sample) - 1) // 2

@@ -29,6 +29,7 @@ class LevelWeights:
 
     @classmethod
     def of(cls, categories: Mapping[str, int], points: Points) -> "LevelWeights":
+        """The weights in one block. `categories` gives each category's column index."""
         weights = {}
         for name, column in categories.items():
             seen = ~np.isnan(points.values[:, column])
@@ -47,12 +48,14 @@ class LevelWeights:
         return LevelWeights(weights, {**other.names, **self.names})
 
     def by_text(self, category: str) -> dict[str, float]:
+        """The weight of each level of a category, under the level's text."""
         return {
             self.names[category, level]: weight for level, weight in self.weights[category].items()
         }
 
 
 def too_many_levels(column: str) -> FcmError:
+    """The error for a category with more than `MAX_LEVELS` levels."""
     return FcmError(
         f"Column '{column}' has more than the limit of {MAX_LEVELS:,} levels, "
         "so it names rows and is no category.",

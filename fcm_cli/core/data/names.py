@@ -63,7 +63,7 @@ def _range_ends(name: str, known: set[str]) -> tuple[str, str] | None:
 
 
 def words_of(name: str) -> str:
-    """In lower case and with single spaces: `CustomerID` is "customer id"."""
+    """A name in lower case and with single spaces: `CustomerID` is "customer id"."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 

@@ -40,11 +40,13 @@ class Points:
 
     @classmethod
     def of(cls, values: Floats, weights: Floats | None = None, first: int = 0) -> Self:
+        """Rows at consecutive positions from `first`. Without `weights`, each weighs 1."""
         weights = np.ones(len(values)) if weights is None else weights
         return cls(values, weights, np.arange(first, first + len(values)))
 
     @classmethod
     def joined(cls, parts: Iterable["Points"]) -> Self:
+        """The parts end to end. Their notes are dropped."""
         values, weights, positions = zip(
             *((part.values, part.weights, part.positions) for part in parts), strict=True
         )
@@ -57,9 +59,11 @@ class Points:
         return Points(self.values[which], self.weights[which], self.positions[which], self.notes)
 
     def with_values(self, values: Floats) -> "Points":
+        """The same rows, weights and notes, with other values."""
         return Points(values, self.weights, self.positions, self.notes)
 
     def blocks(self, missing: str = "partial") -> list["Points"]:
+        """The rows cut into blocks, less those with no weight or too many missing cells."""
         return list(blocks_of([self], missing))
 
 
@@ -107,7 +111,7 @@ MissingPattern = tuple[Ints, Ints]  # rows that each lack c cells, and those cel
 
 
 def missing_patterns(is_missing: Bools) -> list[MissingPattern]:
-    """Of cells (n, d). The groups are short enough that a c × c matrix for each row stays small."""
+    """Group the rows of a mask (n, d) by how many cells they lack, in cache-sized groups."""
     counts, patterns = is_missing.sum(axis=1), []
     for count in np.unique(counts[counts > 0]):
         alike = np.flatnonzero(counts == count)
@@ -130,6 +134,7 @@ class Block:
 
     @classmethod
     def of(cls, points: Points) -> Self:
+        """Transpose scaled rows, which must not be empty, and add the ones and squared norms."""
         n_rows, n_columns = points.values.shape
         lifted = np.empty((n_columns + 2, n_rows))
         columns = lifted[:-2]
@@ -151,6 +156,7 @@ class Block:
 
     @property
     def columns(self) -> Floats:
+        """The values, (d, n), with 0 for a missing cell. This is a view, not a copy."""
         return self.lifted[:-2]
 
     @functools.cached_property
@@ -167,6 +173,8 @@ class Block:
 
 
 class Summable(Protocol):
+    """Anything with `+`, so that the results of blocks can be added up."""
+
     def __add__(self, other: Any, /) -> Any: ...
 
 
@@ -177,6 +185,7 @@ S = TypeVar("S", bound=Summable)
 
 
 def total(parts: Iterable[S]) -> S:
+    """The parts added from left to right. There must be at least one."""
     return functools.reduce(operator.add, parts)
 
 
@@ -187,7 +196,7 @@ def added(first: B, second: B) -> B:
 
 
 class Rows(Protocol[B_co]):
-    """The source owns the loop, so that work can go to where the data is."""
+    """Blocks that can be read many times. The source runs the loop, so work can go to the data."""
 
     def reduce(self, function: Callable[[B_co], S], progress: Counter = ignore) -> S:
         """The sum of `function` over the blocks, added in a fixed order."""
@@ -209,6 +218,8 @@ class Store(Protocol):
 
 @dataclass(frozen=True)
 class LocalRows(Generic[B]):
+    """`Rows` on this machine, worked on by threads. `emptied` indexes blocks with no rows left."""
+
     store: Store
     emptied: frozenset[int] = frozenset()
 
@@ -217,11 +228,13 @@ class LocalRows(Generic[B]):
         return [index for index in range(len(self.store)) if index not in self.emptied]
 
     def reduce(self, function: Callable[[B], S], progress: Counter = ignore) -> S:
+        """The sum of `function` over the blocks, added in block order on any number of threads."""
         filled = self._filled
         result: S = ordered_sum(lambda at: function(self.store[filled[at]]), len(filled), progress)
         return result
 
     def convert(self, function: Callable[[B], C]) -> Rows[Any]:
+        """Overwrite each block with `function` of it. Raises FcmError if no row is left."""
         emptied = set(self.emptied)
         converted = ordered_map(lambda index: function(self.store[index]), self._filled)
         for index, block in zip(self._filled, converted, strict=True):
@@ -234,6 +247,7 @@ class LocalRows(Generic[B]):
 
 
 def nothing_left() -> FcmError:
+    """The error for a conversion that has dropped every row."""
     return FcmError(
         "No row is left that can be measured.", "Check `missing`, `na` and `row_scale`."
     )

@@ -26,6 +26,7 @@ def uniform_by_position(positions: Ints, seed: int) -> Floats:
 
 
 def drawn_evenly(chance: float, seed: int, block: Points) -> list[Floats]:
+    """The values of a block's rows, each drawn with `chance`, in a list so that blocks add up."""
     return [block.values[uniform_by_position(block.positions, seed) < chance]]
 
 
@@ -56,6 +57,7 @@ class DistinctRows:
 
     @classmethod
     def of(cls, filler: Floats, most: int, points: Points) -> "DistinctRows":
+        """The first `most` distinct rows of one block. `filler` has a value for each column."""
         filled = np.where(np.isnan(points.values), filler, points.values) + 0.0  # −0 becomes 0
         firsts: dict[bytes, int] = {}
         for index, row in enumerate(filled):

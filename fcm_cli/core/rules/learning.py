@@ -30,13 +30,15 @@ REACH_MARGIN = 1.25
 
 @dataclass(frozen=True)
 class Learned:
+    """The rules at each stage of learning, with their cross-validated predictions."""
+
     stages: dict[
         str, Rules
     ]  # "linear", "untuned" and, after any steps, "tuned"; the last is the answer
     held_out: dict[str, Floats]  # each stage's predictions of `validated`, by cross-validation
-    validated: Points  # the targets
+    validated: Points  # the targets of the rows that were cross-validated
     beats_linear: bool
-    counts: list[int]  # of rules, as tried
+    counts: list[int]  # the numbers of rules that were tried
 
 
 def learn(

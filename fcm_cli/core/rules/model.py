@@ -12,6 +12,8 @@ MARGIN = 0.25  # of an input's training range; a row further out is an outlier
 
 @dataclass(frozen=True)
 class Rules:
+    """r fuzzy rules that predict t targets from d inputs, in encoded but unscaled units."""
+
     inputs: tuple[str, ...]
     targets: tuple[str, ...]
     output: str
@@ -43,6 +45,7 @@ class Rules:
         return distances
 
     def outliers(self, inputs: Floats) -> Bools:
+        """The rows that are well outside an input's training range, or far from every rule."""
         margin = MARGIN * (self.high - self.low)
         outside = ((inputs < self.low - margin) | (inputs > self.high + margin)).any(axis=1)
         flagged: Bools = outside | (self.remoteness(inputs) > self.reach)

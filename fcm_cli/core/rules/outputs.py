@@ -21,7 +21,7 @@ class Normal:
 
     @classmethod
     def of(cls, design: Floats, targets: Floats, weights: Floats) -> "Normal":
-        """`design` is (terms, n) and `targets` is (n, t)."""
+        """The equations of weighted rows. `design` is (terms, n) and `targets` is (n, t)."""
         roots = np.sqrt(weights)
         design = design * roots
         return cls(
@@ -60,22 +60,25 @@ class Form:
     n_inputs: int
     linear: bool
     trend: Floats  # (terms, t)
-    # For constant outputs that are read aloud: their (2, t) limits, and how much it counts
+    # For readable rules: the (2, t) limits of their constant outputs, and how much it counts
     # that each rule alone is near its own rows (Yen, Wang and Gillespie 1998).
     limits: Floats | None = None
     locality: float = 0.0
 
     @classmethod
     def blank(cls, n_inputs: int, n_targets: int, linear: bool) -> "Form":
+        """A form whose trend is zero, so that the rules fit the targets themselves."""
         return cls(n_inputs, linear, np.zeros((1 + n_inputs if linear else 1, n_targets)))
 
     def solve(self, equations: Normal, ridge: float) -> Floats:
+        """The rules' coefficients, (r × terms, t), with ridge, locality and limits applied."""
         if self.locality:  # strengths sum to 1, so a row of the Gram matrix sums to a rule's weight
             gram = equations.gram + self.locality * np.diag(equations.gram.sum(axis=1))
             equations = Normal(gram, (1 + self.locality) * equations.moments, equations.weight)
         return equations.solve(ridge, None if self.limits is None else self.limits - self.trend)
 
     def inputs(self, points: Points) -> Floats:
+        """The rows' input columns, (n, d), without the targets."""
         return points.values[:, : self.n_inputs]
 
     def basis(self, points: Points) -> Floats:
@@ -84,17 +87,21 @@ class Form:
         return np.vstack([ones, self.inputs(points).T]) if self.linear else ones
 
     def leftover(self, points: Points) -> Floats:
+        """The targets less the trend, (n, t): what is left for the rules to fit."""
         return points.values[:, self.n_inputs :] - self.basis(points).T @ self.trend
 
     def trend_equations(self, points: Points) -> Normal:
+        """The normal equations of the trend: a linear regression, or for constants the mean."""
         return Normal.of(self.basis(points), points.values[:, self.n_inputs :], points.weights)
 
     def design(self, strengths: Floats, points: Points) -> Floats:
-        """(r × terms, n)."""
+        """The least-squares design, (r × terms, n): the basis times each rule's strength."""
         basis = self.basis(points)
         return (strengths[:, None, :] * basis).reshape(len(strengths) * len(basis), len(points))
 
     def equations(self, premises: Premises, points: Points) -> Normal:
+        """The normal equations of all rules' outputs, with these premises held fixed."""
+
         def of_tile(tile: Points) -> Normal:
             design = self.design(premises.strengths(self.inputs(tile)), tile)
             return Normal.of(design, self.leftover(tile), tile.weights)

@@ -24,6 +24,7 @@ class Premises:
 
     @property
     def tile_rows(self) -> int:
+        """How many rows to take at once, so that an (r, d, n) array stays in cache."""
         return max(1, CACHE_CELLS // self.centers.size)
 
     def terms(
@@ -39,12 +40,12 @@ class Premises:
         return cast(tuple[Floats, Floats, Floats], (z, logs, powers))
 
     def strengths(self, inputs: Floats) -> Floats:
-        """g / Σg, (r, n)."""
+        """Each rule's share of each row, g / Σg, as (r, n). A row's shares sum to 1."""
         return normalised(self.terms(inputs)[2])
 
 
 def normalised(powers: Floats) -> Floats:
-    """Done in logarithms, so that a row far from every rule does not give 0/0."""
+    """The rules' strengths (r, n), found in logarithms so that a far row does not give 0/0."""
     costs = powers.sum(axis=1).astype(float)
     strengths: Floats = np.exp(np.maximum(costs.min(axis=0) - costs, -LARGEST_LOG))
     strengths /= strengths.sum(axis=0)

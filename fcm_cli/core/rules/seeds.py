@@ -25,7 +25,7 @@ LINEAR_OVERLAP = 2  # linear pieces join more smoothly, and tune sooner, when th
 
 @dataclass(frozen=True)
 class Seeder:
-    """Rows come in the fitting space; `stretch` takes each column to the scale of the radius."""
+    """Makes untuned rules from scaled rows. `stretch` takes each column to the radius's scale."""
 
     settings: RuleSettings
     n_inputs: int
@@ -34,10 +34,12 @@ class Seeder:
 
     @property
     def most_rules(self) -> int:
+        """The most rules allowed: fewer if they must be readable, or if each has many terms."""
         terms = self.n_inputs + 1 if self.settings.output == "linear" else 1
         return min(READABLE_RULES if self.settings.readable else MAX_RULES, MAX_RULE_TERMS // terms)
 
     def radius(self, k: int | None) -> float:
+        """The radius that was asked for, or else a default for k rules, wider for linear ones."""
         overlap = LINEAR_OVERLAP if self.settings.output == "linear" else 1
         return self.settings.radius or overlap * default_radius(self.extents, k)
 

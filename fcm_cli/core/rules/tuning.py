@@ -20,12 +20,14 @@ REMEMBERED_STEPS = 30
 
 
 def flatten(premises: Premises) -> Floats:
+    """The premises as one vector for the optimiser: centers, log widths, log exponents."""
     return np.concatenate(
         [premises.centers.ravel(), np.log(premises.widths).ravel(), np.log(premises.exponents)]
     )
 
 
 def unflatten(vector: Floats, n_inputs: int) -> Premises:
+    """The premises from a vector that `flatten` made."""
     n_rules = len(vector) // (2 * n_inputs + 1)
     centers, widths = vector[:-n_rules].reshape(2, n_rules, n_inputs)
     return Premises(centers.copy(), np.exp(widths), np.exp(vector[-n_rules:]))
@@ -33,6 +35,8 @@ def unflatten(vector: Floats, n_inputs: int) -> Premises:
 
 @dataclass(frozen=True)
 class Objective:
+    """What tuning minimises: the rules' mean squared error, as a function of their premises."""
+
     points: Points
     form: Form
     ridge: float
@@ -110,7 +114,7 @@ def tune(
     origin, prior = flatten(start), PRIOR_STRENGTH / len(objective.points)
 
     def in_logs(vector: Floats) -> tuple[float, Floats]:
-        """The logarithm keeps its scale as the error falls by orders of magnitude."""
+        """The error's logarithm plus the prior, and the gradient. A logarithm has no scale."""
         nonlocal error
         error, gradient = objective(vector)
         error += np.finfo(float).eps ** 2

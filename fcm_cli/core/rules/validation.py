@@ -23,7 +23,7 @@ T = TypeVar("T")
 # Tuned on Mackey-Glass, Friedman 1, diabetes and housing.
 FOLDS = 3
 COUNTS = (2, 4, 8, 16, 32, 64)
-ALWAYS_TRIED, ROWS_PER_RULE = 16, 80  # more rules than the first need the second
+ALWAYS_TRIED, ROWS_PER_RULE = 16, 80  # over 16 rules are tried only with 80 rows for each
 RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
 TREND_RIDGES = (0.0, 1e-3, 1e-2, 1e-1, 1.0)  # for tables with few rows to a column
 CHECKPOINTS = (10, 25, 50, 100, 200, 400)
@@ -36,6 +36,8 @@ SURE_GAIN = 3  # standard errors
 
 @dataclass(frozen=True)
 class Trial:
+    """The cross-validated error of one number of rules, after some steps of tuning."""
+
     k: int | None  # None: as many as the radius gives
     steps: int
     tuning_ridge: float
@@ -46,11 +48,13 @@ class Trial:
 
 @dataclass(frozen=True)
 class Validation:
+    """The best trial, the same rules untuned, and how they compare with linear regression."""
+
     best: Trial
     untuned: Trial
     linear_residuals: Floats
     beats_linear: bool
-    counts: list[int]  # of rules, as tried
+    counts: list[int]  # the numbers of rules that were tried
 
 
 @dataclass(frozen=True)
@@ -78,17 +82,21 @@ class _Fold:
 
 
 def with_trend(form: Form, points: Points, ridge: float) -> Form:
+    """The form with its trend fitted to these rows. `ridge` applies only to a linear trend."""
     return replace(form, trend=form.trend_equations(points).solve(ridge if form.linear else 0))
 
 
 @dataclass(frozen=True)
 class Validator:
+    """Cross-validates rules on a shuffled sample, in `FOLDS` folds."""
+
     points: Points  # in the folds' order: each fold is a run of them
     form: Form
     seeder: Seeder
     listen: Listener
 
     def validation(self) -> Validation:
+        """Try more rules until the error stops falling, and take the fewest that do as well."""
         settings = self.seeder.settings
         most = min(self.seeder.most_rules, max(ALWAYS_TRIED, len(self.points) // ROWS_PER_RULE))
         counts: list[int | None] = [k for k in COUNTS if k <= most] or [1]
@@ -101,7 +109,7 @@ class Validator:
             except FcmError:
                 if not found:
                     raise
-                break  # the rows bear no more rules than the last count
+                break  # the rows cannot support more rules than the last count
             found.append(
                 (
                     trials[0],
@@ -126,6 +134,7 @@ class Validator:
 
     @cached_property
     def trend_ridge(self) -> float:
+        """The least ridge at which linear regression validates about as well as at any."""
         weights = self.points.weights
         return simplest_good(
             TREND_RIDGES, lambda ridge: float(_errors(self._linear_residuals(ridge), weights))
@@ -150,7 +159,7 @@ class Validator:
 
     def _fold(self, k: int | None, split: tuple[Points, Points]) -> _Fold:
         train, held = split
-        # A fold has fewer rows than the table, so it may not bear all of a k that the table does.
+        # A fold has fewer rows than the table, so it may have fewer than k distinct ones.
         n_distinct = len(np.unique(train.values, axis=0))
         premises, outputs = self.seeder(
             train, k and min(k, n_distinct) if self.seeder.settings.k else k
@@ -180,7 +189,7 @@ class Validator:
         return trials
 
     def _path(self, ridge: float, checkpoints: tuple[int, ...], fold: _Fold) -> list[Floats]:
-        """One fold's misses at the checkpoints, until tuning no longer helps it."""
+        """One fold's residuals at the checkpoints, until tuning no longer helps it."""
         path: list[Floats] = []
         errors: list[float] = []
 
@@ -212,7 +221,7 @@ def _errors(residuals: Floats, weights: Floats) -> Floats:
 
 
 def _is_surely_better(residuals: Floats, other: Floats, weights: Floats) -> bool:
-    """With long tails a few rows make the squared gain unsure, so the absolute one counts too."""
+    """Is the fall in squared error beyond chance? With long tails, the absolute one may decide."""
     weights = weights / weights.sum()
     gains = np.array([(abs(other) ** power - abs(residuals) ** power).sum(1) for power in (2, 1)])
     means = gains @ weights

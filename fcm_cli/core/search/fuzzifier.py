@@ -34,7 +34,7 @@ LEG_WORK = 3e7  # rows × clusters × iterations
 
 
 def largest_safe_fit(sample: Sample, hard: Clusters) -> Solution:
-    """The fit from the hard solution at the first m that keeps its clusters.
+    """The fit from the hard solution at the largest m that keeps its clusters.
 
     Under the noise bound any rows can be made to look crisp, so there m falls only until the
     centers are distinct.
@@ -86,8 +86,9 @@ def _median_membership(sample: Sample, clusters: Clusters) -> float:
 
 
 def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
-    """A high m draws centers together, or draws a small cluster's center into a large one.
+    """Has the fuzzy fit kept the clusters of the hard one?
 
+    A high m draws centers together, or draws a small cluster's center into a large one.
     The second shows in the hard error of the fuzzy clusters. Rows that merely change sides in an
     even cloud leave that error as it was.
     """

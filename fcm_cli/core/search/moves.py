@@ -14,6 +14,8 @@ POWER_STEPS = 6
 
 @dataclass(frozen=True)
 class Halves:
+    """The two centers that would replace a cluster's one, and what that split would gain."""
+
     centers: Floats  # (2, d)
     gain: float  # the fall in the cluster's hard error
 
@@ -54,6 +56,7 @@ def split(clusters: Clusters, index: int, pair: Floats) -> Clusters:
 
 
 def delete(clusters: Clusters, index: int) -> Clusters:
+    """The clusters without this one. Those after it move down by one number."""
     return clusters[np.delete(np.arange(len(clusters)), index)]
 
 

@@ -59,7 +59,7 @@ def settle_delta(sample: Sample, clusters: Clusters) -> Clusters:
 
 
 def _likelihood(sample: Sample, clusters: Clusters) -> float:
-    """Of Gaussian balls over an even background. A cluster too small to judge counts as noise."""
+    """The log-likelihood of round Gaussians over uniform noise. Tiny clusters count as noise."""
     partition, d = sample.partition(clusters), clusters.centers.shape[1]
     judged = np.array([len(rows) >= ROWS_FOR_A_FENCE for rows in partition.members])
     shares = partition.sizes(sample.weights)[judged] / sample.weights.sum()

@@ -35,13 +35,13 @@ class Ellipsoids(Clusters):
 
     @classmethod
     def starting_from(cls, other: Clusters) -> Self:
-        """Still round, with the centers, m and δ of `other`."""
+        """Ellipsoids that are still round, with the centers, m and δ of `other`."""
         k, d = other.centers.shape
         return cls(other.centers, other.m, other.noise, whiteners=np.tile(np.eye(d), (k, 1, 1)))
 
     @classmethod
     def start(cls, sample: Sample, known: Sequence[Clusters], seed: int, explore: bool) -> Clusters:
-        """From the best Gaussians, since in many columns chance can beat an ellipsoid's E."""
+        """With `explore`, start from the best Gaussians: in many columns E alone can mislead."""
         if not explore:
             return cls.starting_from(known[0])._with_prior(sample)
         gaussians = Gaussians.start(sample, known, seed, explore)
@@ -63,11 +63,11 @@ class Ellipsoids(Clusters):
         return replace(self, prior=np.diag(scatter * PRIOR_ROWS * d / len(sample)))
 
     def resumed(self, sample: Sample, noise: float | None) -> Self:
-        """With a prior for the new rows, if they are few."""
+        """Stored ellipsoids with this δ, and with a prior if the new rows are few."""
         return replace(self, noise=noise)._with_prior(sample)
 
     def restarted(self, sample: Sample, spheres: Clusters) -> Clusters:
-        """Round again, under the same prior."""
+        """Round ellipsoids at the centers of `spheres`, with the same prior as these."""
         return replace(self.starting_from(spheres), prior=self.prior)
 
     @classmethod
@@ -88,7 +88,7 @@ class Ellipsoids(Clusters):
 
     @classmethod
     def parse(cls, fields: Fields, centers: Floats, m: float, noise: float | None) -> Self:
-        """With a whitener of unit volume for each cluster."""
+        """From a model file, in which each cluster's whitener must have unit volume."""
         k, d = centers.shape
         whiteners = fields.array("shapes", k, d, d, high=MAX_CONDITION)
         if not np.allclose(np.linalg.slogdet(whiteners)[1], 0, atol=1e-3):
@@ -105,6 +105,7 @@ class Ellipsoids(Clusters):
 
     @property
     def penalty(self) -> float:
+        """What the prior adds to E; 0 without one."""
         return (
             0.0
             if self.prior is None
@@ -112,6 +113,7 @@ class Ellipsoids(Clusters):
         )
 
     def parameters(self) -> dict[str, object]:
+        """Each cluster's whitener, as "shapes", and the diagonal of any prior."""
         return {
             "shapes": self.whiteners,
             "prior": None if self.prior is None else np.diag(self.prior),
@@ -127,11 +129,12 @@ class Ellipsoids(Clusters):
             out[:] = whitened_norms(whitener, block.columns - center[:, None])
 
     def _scatter(self, tile: Block, weights: Floats) -> Floats:
-        """(k, d, d), about the current centers."""
+        """Each cluster's scatter matrix about its current center, (k, d, d)."""
         pairs = zip(self.centers, weights, strict=True)
         return np.array([scatter_matrix(tile.columns - c[:, None], own) for c, own in pairs])
 
     def updated(self, sums: Sums) -> Self:
+        """The next centers, and the unit-volume shapes that best fit the scatter about them."""
         moved = super().updated(sums)
         shifts = moved.centers - self.centers
         scatter = sums.scatter - sums.mass[:, :1, None] * shifts[:, :, None] * shifts[:, None, :]
@@ -141,7 +144,7 @@ class Ellipsoids(Clusters):
 
 
 def _best_whiteners(scatter: Floats, current: Floats) -> Floats:
-    """Of unit volume. Bounding the condition can raise E; then the current one stays."""
+    """The best whiteners of unit volume and bounded condition, unless the current fit better."""
     variances, axes = np.linalg.eigh(scatter)
     largest = np.maximum(variances[:, -1:], np.finfo(float).tiny)
     logs = np.log(np.clip(np.maximum(variances, 0) / largest, 1 / MAX_CONDITION, 1))

@@ -42,14 +42,18 @@ LEAST_FLOOR = 1e-9  # of a column's variance, so that no covariance is singular
 
 @dataclass(frozen=True)
 class Form:
+    """A constraint on covariances: their kind, and whether all clusters share one."""
+
     kind: str  # "spherical", "diagonal" or "full"
     shared: bool
 
     @property
     def name(self) -> str:
+        """As users and model files see it, such as "shared diagonal" or "own full"."""
         return f"{'shared' if self.shared else 'own'} {self.kind}"
 
     def n_parameters(self, k: int, d: int) -> int:
+        """The free parameters of k Gaussians in d columns: means, shares and covariances."""
         each = {"spherical": 1, "diagonal": d, "full": d * (d + 1) // 2}[self.kind]
         return k * d + k - 1 + each * (1 if self.shared else k)
 
@@ -61,7 +65,7 @@ FORMS = [
 
 @dataclass(frozen=True, kw_only=True)
 class Gaussians(Clusters):
-    """A row's cost is twice its negative log-likelihood in a cluster, with that one's share."""
+    """Clusters in which a row costs −2 ln(the cluster's share × its density at the row)."""
 
     shape = "gaussian"
     costs_are_distances = False
@@ -82,7 +86,7 @@ class Gaussians(Clusters):
     def start(
         cls, sample: Sample, known: Sequence[Clusters], seed: int, explore: bool
     ) -> "Gaussians":
-        """The best form of covariance, from a few partitions."""
+        """The Gaussians with the best ICL, over each form of covariance and a few partitions."""
         few = sample.thinned(max(MIXTURE_ROWS, SEARCH_ROWS_PER_CLUSTER * len(known[0])), known[0])
         best = MixtureSearch(few).best(known[0], starting_partitions(few, known, seed, explore))
         return MixtureSearch(sample).with_prior(best)
@@ -93,22 +97,22 @@ class Gaussians(Clusters):
         return f"gaussian, with {self.form.name} covariances, which fit best"
 
     def resumed(self, sample: Sample, noise: float | None) -> "Gaussians | None":
-        """The noise's cost follows from δ, so another δ needs a new start."""
+        """Stored Gaussians ready for a refit. None if δ differs, since the noise's cost would."""
         return MixtureSearch(sample).with_prior(self, self.prior) if noise == self.noise else None
 
     def restarted(self, sample: Sample, spheres: Clusters) -> Clusters:
-        """In the same form, around the spheres' rows."""
+        """Gaussians of the same form, estimated from the rows of each of the `spheres`."""
         members = 1.0 * (sample.partition(spheres).labels == np.arange(len(self))[:, None])
         anew = MixtureSearch(sample).started(spheres, members, self.form)
         return replace(self, centers=anew.centers, covariances=anew.covariances, shares=anew.shares)
 
     def search_margin(self, error: float, weight: float) -> float:
-        """By the row, since this E is a logarithm."""
+        """A fixed cost for each row, and not a share of E, since this E is a logarithm."""
         return FAILED_COST * weight
 
     @classmethod
     def parse(cls, fields: Fields, centers: Floats, m: float, noise: float | None) -> Self:
-        """With covariances that are positive definite."""
+        """From a model file, whose covariances must be positive definite."""
         (k, d), forms = centers.shape, {form.name: form for form in FORMS}
         form, least = forms[fields.choice("form", forms)], 1 / MAX_SCALED
         layout = Full if form.kind == "full" else Diagonal
@@ -141,6 +145,7 @@ class Gaussians(Clusters):
         )
 
     def parameters(self) -> dict[str, object]:
+        """The form, covariances, shares, variance floor, noise cost and prior."""
         return {
             "form": self.form.name,
             "covariances": self.covariances.values,
@@ -152,6 +157,7 @@ class Gaussians(Clusters):
 
     @cached_property
     def pooled(self) -> Floats:
+        """The mean of the clusters' covariances, weighted by their shares."""
         pooled: Floats = np.tensordot(self.shares, self.covariances.values, 1)
         return pooled
 
@@ -164,6 +170,7 @@ class Gaussians(Clusters):
 
     @cached_property
     def penalty(self) -> float:
+        """What the prior adds to E as the covariances depart from it; 0 without one."""
         if self.prior is None:
             return 0.0
         prior = replace(self.covariances, values=self.prior[None])
@@ -177,6 +184,7 @@ class Gaussians(Clusters):
         squared[:] = self.costs_and_distances(block)[1][: len(self)]
 
     def costs_and_distances(self, block: Block) -> tuple[Floats, Floats]:
+        """Costs and squared Mahalanobis distances, each (k, n), with a row more for any noise."""
         costs, squared = np.empty((2, len(self) + (self.noise is not None), len(block)))
         for index in range(len(self)):
             measured = self._measured(index, block)
@@ -191,9 +199,11 @@ class Gaussians(Clusters):
         return costs, squared
 
     def memberships(self, costs: Floats) -> Floats:
+        """A softmax of the negative costs. At m = 2 these are the posterior probabilities."""
         return self.center_weights(costs.copy(), np.ones(costs.shape[1]))[0]
 
     def center_weights(self, costs: Floats, weights: Floats) -> tuple[Floats, float]:
+        """Weight × membership, written over `costs`, and these rows' part of E."""
         if self.m == 1:
             return super().center_weights(costs, weights)
         least, temperature = costs.min(axis=0), 2 * (self.m - 1)
@@ -206,13 +216,15 @@ class Gaussians(Clusters):
 
     @property
     def converges_slowly(self) -> bool:
+        """Never: momentum moves only the centers, and is not used for Gaussians."""
         return False
 
     def error_scale(self, sums: Sums) -> float:
-        """This E is a logarithm, and has no size of its own to compare a fall with."""
+        """The tolerance's scale: a constant for each row, since this E is a logarithm."""
         return ERROR_PER_ROW * float(sums.mass.sum())
 
     def closeness(self, own: Floats, other: Floats) -> Floats:
+        """The ratio of each row's probability in the other cluster to that in its own."""
         return np.exp((own - other) / 2)
 
     def _tile_sums(self, tile: Block) -> Sums:
@@ -220,7 +232,7 @@ class Gaussians(Clusters):
         return replace(self.sums_for(weights[: len(self)], tile), error=error)
 
     def sums_for(self, weights: Floats, tile: Block) -> Sums:
-        """With these weights (k, n) of the rows. The scatter is about the current centers."""
+        """A tile's sums for these row weights, (k, n), with scatter about the current centers."""
         mass = weights.sum(axis=1, keepdims=True)
         moments, scatter = mass * self.centers, np.empty_like(self.covariances.values)
         for index, own in enumerate(weights):
@@ -235,6 +247,7 @@ class Gaussians(Clusters):
         return Sums(0.0, mass, moments, scatter)
 
     def updated(self, sums: Sums) -> Self:
+        """EM's M step: new centers, shares and covariances, within the form and over the floor."""
         moved, layout = super().updated(sums), self.covariances
         sizes = np.maximum(sums.mass[:, 0], LEAST_SHARE * sums.mass.sum())
         mass = sizes.reshape(-1, *[1] * (sums.scatter.ndim - 1))
@@ -283,11 +296,12 @@ class MixtureSearch:
 
     @property
     def row_weight(self) -> float:
-        """That of one independent row."""
+        """The weight of one independent row: the total over the effective number of rows."""
         weights = self.sample.weights
         return float(weights @ weights / weights.sum())
 
     def forms(self, k: int) -> list[Form]:
+        """The forms to try. Full covariances need few enough columns, and enough rows for them."""
         n, d = self.sample.points.values.shape
         if d == 1:
             return FORMS[:2]
@@ -342,7 +356,7 @@ class MixtureSearch:
         return float(deviance / weights.sum() + n_parameters * np.log(n_rows) / n_rows)
 
     def best(self, like: Clusters, starts: Sequence[Ints]) -> Gaussians:
-        """From each partition in `starts` and in each form, with more steps for the likeliest."""
+        """The best Gaussians from any of the `starts` in any form. Finalists get more steps."""
         every, like = np.arange(len(like))[:, None], replace(like, m=2.0)
 
         def tried(start: Clusters, stop: Stop, margin: float) -> _Trial:

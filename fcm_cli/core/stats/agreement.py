@@ -23,6 +23,7 @@ def best_jaccards(first: Ints, second: Ints) -> Floats:
 
 
 def adjusted_rand(first: Ints, second: Ints) -> float:
+    """The ARI of two labellings: 1 for the same clusters, about 0 for chance."""
     return adjusted_rand_of(crosstab(first, second))
 
 
@@ -39,6 +40,6 @@ def adjusted_rand_of(counts: Floats) -> float:
 
 
 def signature(labels: Ints) -> bytes:
-    """The same for the same clusters, however they are numbered."""
+    """A key that is equal for the same clusters, however they are numbered."""
     _, firsts, inverse = np.unique(labels, return_index=True, return_inverse=True)
     return firsts[inverse].tobytes()

@@ -16,6 +16,8 @@ from fcm_cli.core.limits import MIN_MAGNITUDE, ROUNDING
 
 @dataclass(frozen=True)
 class ColumnStatistics:
+    """Weighted figures of each column, over the cells that are not missing. Blocks add up."""
+
     n_rows: int
     weight: float
     seen: Floats  # (d,), the weight of the rows that have the cell
@@ -27,6 +29,7 @@ class ColumnStatistics:
 
     @classmethod
     def of(cls, points: Points) -> "ColumnStatistics":
+        """The figures of one block. An empty column has mean 0, `low` inf and `high` −inf."""
         values, weights = points.values, points.weights
         low = np.fmin.reduce(values, axis=0, initial=np.inf)
         high = np.fmax.reduce(values, axis=0, initial=-np.inf)
@@ -58,10 +61,12 @@ class ColumnStatistics:
 
     @property
     def deviation(self) -> Floats:
+        """Each column's weighted standard deviation, dividing by n; 0 for an empty column."""
         return np.sqrt(_share(self.scatter, self.seen))
 
     @property
     def varies(self) -> Bools:
+        """The columns whose values differ by more than rounding error."""
         return self.high - self.low > ROUNDING * np.maximum(np.abs(self.low), np.abs(self.high))
 
     def check(self, columns: Sequence[str]) -> None:

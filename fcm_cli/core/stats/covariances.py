@@ -57,11 +57,12 @@ class Diagonal:
 
     @property
     def matrices(self) -> Floats:
-        """As full matrices, (k, d, d)."""
+        """The covariances as full matrices, (k, d, d)."""
         return self.values[:, :, None] * np.eye(self.values.shape[1])
 
     @cached_property
     def log_volumes(self) -> Floats:
+        """The log determinant of each cluster's covariance, (k,)."""
         volumes: Floats = np.log(self.values).sum(axis=1)
         return volumes
 
@@ -72,13 +73,16 @@ class Diagonal:
 
     @staticmethod
     def of_diagonal(diagonal: Floats) -> Floats:
+        """One covariance with these variances, in this layout: the same vector, (d,)."""
         return diagonal
 
     @staticmethod
     def outer(vectors: Floats) -> Floats:
+        """The diagonal of each vector's outer product with itself, (k, d)."""
         return vectors**2
 
     def measure(self, index: int, offsets: Floats, block: Block) -> Measured:
+        """A block's rows as one cluster sees them. Missing cells of `offsets` are set to 0."""
         volume = self.log_volumes[index]
         if block.observed is not None:
             offsets *= block.observed
@@ -86,6 +90,7 @@ class Diagonal:
         return Measured(offsets, (1 / self.values[index]) @ (offsets * offsets), volume)
 
     def scatter(self, index: int, offsets: Floats, weights: Floats, block: Block) -> Floats:
+        """One cluster's weighted squared offsets, (d,). A missing cell adds the variance."""
         scatter: Floats = (offsets * offsets) @ weights
         if block.observed is not None:
             scatter += self.values[index] * (~block.observed @ weights)
@@ -100,11 +105,12 @@ class Full:
 
     @property
     def matrices(self) -> Floats:
-        """(k, d, d)."""
+        """The covariances as full matrices, (k, d, d), which they already are."""
         return self.values
 
     @cached_property
     def whiteners(self) -> Floats:
+        """Inverse Cholesky factors, (k, d, d): ‖whitener @ offset‖ is a Mahalanobis distance."""
         return np.linalg.inv(np.linalg.cholesky(self.values)).astype(float)
 
     @cached_property
@@ -113,19 +119,23 @@ class Full:
 
     @cached_property
     def log_volumes(self) -> Floats:
+        """The log determinant of each cluster's covariance, (k,)."""
         volumes: Floats = -2 * np.log(np.diagonal(self.whiteners, 0, 1, 2)).sum(axis=1)
         return volumes
 
     def traces(self, other: Floats) -> Floats:
+        """tr(F⁻¹ other) for each cluster's covariance F; `other` is symmetric, (d, d)."""
         traces: Floats = (self._precisions * other).sum(axis=(1, 2))
         return traces
 
     @staticmethod
     def of_diagonal(diagonal: Floats) -> Floats:
+        """One covariance with these variances and no correlation, (d, d)."""
         return np.diag(diagonal)
 
     @staticmethod
     def outer(vectors: Floats) -> Floats:
+        """Each vector's outer product with itself, (k, d, d)."""
         return vectors[:, :, None] * vectors[:, None, :]
 
     def measure(self, index: int, offsets: Floats, block: Block) -> Measured:

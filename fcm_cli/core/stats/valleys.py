@@ -23,7 +23,7 @@ def steadied_counts(counts: Floats | Ints) -> Floats:
 
 
 def runs_between_breaks(values: Floats) -> tuple[Floats, Floats]:
-    """The shares and deviations of the runs of values that breaks part. Without any, of one run."""
+    """The share and deviation of each stretch of values between breaks; one if there are none."""
     runs = np.searchsorted(sorted(_cuts(np.unique(values))), values)
     sizes = np.bincount(runs)
     offsets = values - (np.bincount(runs, values) / sizes)[runs]
@@ -31,7 +31,7 @@ def runs_between_breaks(values: Floats) -> tuple[Floats, Floats]:
 
 
 def _cuts(distinct: Floats) -> list[float]:
-    """Equal values count once, so that a pile of zeros or of round numbers makes no break."""
+    """Where sorted, distinct values have breaks. Repeats are left out, as they would fake one."""
     cuts, runs = [], [distinct]
     while runs:
         run = runs.pop()

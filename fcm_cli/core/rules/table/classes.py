@@ -23,7 +23,7 @@ class Calibration:
 
     @classmethod
     def of(cls, outputs: Floats, indicators: Floats, weights: Floats) -> "Calibration":
-        """The `outputs` are held out: on its own rows a model is surer than it should be."""
+        """Minimise the log loss of held-out `outputs`: on its own rows a model is too sure."""
         from scipy.optimize import minimize  # slow to import, and predict needs none
 
         truth, shares = by_class(indicators), weights / weights.sum()
@@ -41,6 +41,7 @@ class Calibration:
         return cls(float(found[0]), found[1:])
 
     def log_probabilities(self, outputs: Floats) -> Floats:
+        """The logarithm of each class's probability, (n, classes), from the rules' outputs."""
         logits = self.sharpness * by_class(outputs) + self.biases
         logits -= logits.max(axis=1, keepdims=True)
         logs: Floats = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))

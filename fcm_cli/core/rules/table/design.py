@@ -28,15 +28,19 @@ from fcm_cli.core.stats.columns import ColumnStatistics
 
 @dataclass(frozen=True)
 class Design:
+    """One way to set up the learning: the inputs' and targets' encodings, and the settings."""
+
     inputs: Inputs
     targets: Targets
     settings: RuleSettings
 
     @property
     def n_outputs(self) -> int:
+        """The number of encoded targets. A category's classes count as encoded columns."""
         return len(self.targets.encoding.encoded_names)
 
     def encode(self, points: Points) -> Points:
+        """Raw rows as rules learn from them: encoded inputs, imputed, then encoded targets."""
         inputs, targets = np.hsplit(points.values, [len(self.inputs.encoding.columns)])
         inputs = self.inputs.encode(inputs)
         inputs = self.inputs.imputer.fill(inputs) if self.inputs.imputer else inputs
@@ -44,7 +48,7 @@ class Design:
 
 
 def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Design:
-    """A change from the plain design is kept if a first look shows that it predicts better."""
+    """Choose transforms and the start. Each is kept if a quick validation shows a gain."""
     raw, n_inputs = rows.raw, len(rows.raw.columns) - rows.n_targets
     # Latitude and longitude stay as they are, to be read in a rule.
     natural = Encoding.choose(rows.survey, PrepareSettings()).without(Place)
@@ -117,7 +121,7 @@ def _chosen(designs: list[Design], few: Points) -> Design:
 
 
 def _error(design: Design, few: Points) -> float:
-    """In the data's units, so that designs compare, and over each target's variance."""
+    """A design's held-out squared error, in the data's units and over each target's variance."""
     points, seed = design.encode(few), design.settings.seed
     varies = np.ptp(points.values, axis=0) > 0
     n_outputs = int(varies[-design.n_outputs :].sum())  # a rare class may not be among the few

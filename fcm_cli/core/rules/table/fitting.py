@@ -24,20 +24,24 @@ from fcm_cli.core.settings import RuleSettings
 
 @dataclass(frozen=True)
 class RulesFit:
+    """The result of fitting rules: a predictor for each stage, and their scores."""
+
     stages: dict[str, Predictor]  # "linear", "untuned", "tuned"; "full", beside readable rules
     answer: str  # one of the stages
     n_rows: int
     mean_targets: Floats  # the baseline of a classifier
     validation: dict[str, ScoreTable]  # by cross-validation, and on any test table
     beats_linear: bool
-    counts: list[int]  # of rules, as tried
+    counts: list[int]  # the numbers of rules that were tried
 
     @property
     def predictor(self) -> Predictor:
+        """The stage that is the answer, and so the one that is saved."""
         return self.stages[self.answer]
 
 
 def fit_rules(rows: TrainingRows, settings: RuleSettings, listen: Listener = ignore) -> RulesFit:
+    """Learn and score the rules. Readable ones are also compared with an unrestricted fit."""
     if not settings.readable:
         return _fit(rows, settings, listen)
     result = _fit(rows, replace(settings, init="tree", output="constant"), listen)
@@ -78,7 +82,7 @@ def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesF
 def scores_on(
     result: RulesFit, blocks: Iterable[Points], codes: Codes, missing: str
 ) -> ScoreTable | None:
-    """On raw rows of the inputs and then the targets. None if no row can be scored."""
+    """Score each stage on raw rows (inputs, then targets). None if no row can be scored."""
     targets, parts = result.predictor.targets, []
     as_typed = targets.encoding.without(Transform)
     for points in blocks:

@@ -25,6 +25,7 @@ class Imputer:
 
     @classmethod
     def of(cls, sample: Floats, statistics: ColumnStatistics) -> "Imputer":
+        """Correlations from a sample of encoded inputs; all else from every row's `statistics`."""
         scores = np.nan_to_num((sample - statistics.mean) / statistics.deviation)
         products = scores.T @ scores + np.eye(scores.shape[1]) * 1e-9
         norms = np.sqrt(np.diag(products))

@@ -16,6 +16,8 @@ from fcm_cli.core.rules.table.imputer import Imputer
 
 @dataclass(frozen=True)
 class Inputs:
+    """How raw input columns become the numbers that the rules take."""
+
     encoding: Encoding
     kept: Bools  # of the encoded columns; a category's commonest level is implied by its others
     codes: Codes
@@ -24,11 +26,12 @@ class Inputs:
 
     @property
     def names(self) -> tuple[str, ...]:
+        """The names of the encoded columns that the rules use."""
         names = self.encoding.encoded_names
         return tuple(names[index] for index in np.flatnonzero(self.kept))
 
     def encode(self, raw: Floats) -> Floats:
-        """With NaN for a missing or wild cell, and for a level that training never saw."""
+        """The rules' inputs, with NaN for a missing or wild cell and for an unseen level."""
         raw = self.codes.apply(raw)
         if self.fences:
             raw = np.where(self.fences.crossed_by(raw), np.nan, raw)
@@ -43,16 +46,19 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Targets:
+    """How targets are encoded for the rules, and how the rules' outputs are decoded."""
+
     encoding: Encoding
     seen: Floats | None = None  # (2, t): the lowest and highest in training
     calibration: Calibration | None = None  # for a category, or a column of 0 and 1
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """The target's levels; empty if the targets are numbers, even 0 and 1."""
         return self.encoding.categories[0].levels if self.encoding.categories else ()
 
     def decode(self, outputs: Floats) -> tuple[Floats, Bools]:
-        """Numbers in the data's units, or probabilities; and the rows that ran far out."""
+        """Numbers in the data's units, or probabilities; and the rows far outside `seen`."""
         if self.calibration:
             probabilities = np.exp(self.calibration.log_probabilities(outputs))
             return probabilities[:, -outputs.shape[1] :], np.zeros(len(outputs), bool)
@@ -63,7 +69,7 @@ class Targets:
         low, high = self.seen
         floor, ceiling = low - MARGIN * (high - low), high + MARGIN * (high - low)
         far = np.asarray(((values < floor) | (values > ceiling)).any(axis=1))
-        # A target that never changed its sign, such as a price, is not predicted to.
+        # A target that never changed sign in training, such as a price, keeps that sign.
         floor = np.where(low >= 0, np.maximum(floor, low / 2), floor)
         ceiling = np.where(high <= 0, np.minimum(ceiling, high / 2), ceiling)
         return np.clip(values, floor, ceiling), far
@@ -71,6 +77,8 @@ class Targets:
 
 @dataclass(frozen=True)
 class Predictions:
+    """What the rules say of each row: its prediction, strongest rule and outlier flag."""
+
     values: Floats  # (n, t), or (n, classes) of probabilities
     strongest: Ints  # each row's rule, from 0
     outliers: Bools
@@ -79,6 +87,8 @@ class Predictions:
 
 @dataclass(frozen=True)
 class Predictor:
+    """A whole rules model, from raw rows to predictions in the data's units."""
+
     inputs: Inputs
     targets: Targets
     rules: Rules
@@ -87,6 +97,7 @@ class Predictor:
     means: Floats | None = None  # (r, t): of those rows' targets, or shares of their classes
 
     def predict(self, raw: Floats, missing: str = "partial") -> Predictions:
+        """Predict for raw rows (n, inputs). With "partial", missing cells are imputed."""
         inputs, imputer = self.inputs.encode(raw), self.inputs.imputer
         made = placeable(self.inputs.codes.apply(raw), missing if imputer else "drop")
         inputs = (

@@ -17,7 +17,7 @@ ROUNDS_PER_CLUSTER = 3
 
 
 def find(search: KSearch) -> list[Ints]:
-    """The rules can undo each other for ever, so a state that comes again ends the search."""
+    """Each cluster's rows. The rules can undo each other, so a repeated state ends the search."""
     k = search.limits.clip(search.settings.start_k or MANY_CLUSTERS)
     centers = kmeanspp(search.sample, k, np.random.default_rng(search.seed))
     current = search.refit(Spheres(centers, search.m), "start")

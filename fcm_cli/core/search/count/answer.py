@@ -16,6 +16,8 @@ GROUP_JUMP = 1.75  # tuned on synthetic grids and nested blobs
 
 @dataclass(frozen=True)
 class Count:
+    """The k that a search chose, with the figures of each k that it tried."""
+
     method: str
     k: int
     criterion: str  # the key in `by_k` that ranks them
@@ -24,11 +26,11 @@ class Count:
     at_max_k: bool
     groups: list[list[int]] | None = None  # clusters that form a coarser level
     structure: str | None = None  # "clusters", "segments" or "none"
-    needed: float | None = None  # what `valley` or `gain` is held against
+    needed: float | None = None  # the threshold for `valley` or `gain`
 
 
 def by_valleys(search: KSearch, k: int, structure: str) -> Count:
-    """The runner-up is the neighbour for which the valleys came nearest to deciding otherwise."""
+    """The count by valleys. The runner-up is whichever of k − 1 and k + 1 was the closer call."""
     by_k = [{"k": at, "valley": None, **figures} for at, figures in sorted(search.seen.items())]
     own, finer = (search.seen.get(at, {}).get("valley") for at in (k, k + 1))
     margins = {}
@@ -42,7 +44,7 @@ def by_valleys(search: KSearch, k: int, structure: str) -> Count:
 
 
 def by_cuts(search: KSearch, cuts: Cuts, has_segments: bool) -> Count:
-    """One cloud is one cluster, unless more are asked for."""
+    """The count of a table without valleys. One smooth cloud gives k = 1, if `min_k` allows."""
     order = cuts.ranked(has_segments)
     if not has_segments and search.limits.min_k == 1:
         order.insert(0, 1)
@@ -55,7 +57,7 @@ def by_cuts(search: KSearch, cuts: Cuts, has_segments: bool) -> Count:
 
 
 def by_score(search: KSearch, k: int) -> Count:
-    """For the textbook methods."""
+    """The count by anneal, density or sweep. The runner-up is the best other k that was seen."""
     method = search.settings.method
     criterion = search.settings.index if method == "sweep" else "score"
     sign = 1 if INDICES.get(criterion, True) else -1

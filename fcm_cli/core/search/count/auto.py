@@ -22,8 +22,8 @@ from fcm_cli.core.settings import Stop
 
 # Tuned on synthetic mixtures and clouds, the 22 counting sets and the 23 labelled tables.
 NO_VALLEY, CLEAR_VALLEY, DEEP_VALLEY = -0.5, 2.0, 3.0  # in standard errors
-EVEN_GAIN = 0.04  # a row's share of the score that cutting an even cloud into cells can bring
-SKEWED_GAIN = 0.3  # and that cutting a skewed one can
+EVEN_GAIN = 0.04  # the score that each row can gain when a uniform cloud is merely cut up
+SKEWED_GAIN = 0.3  # the same for a skewed cloud
 PAIR_MARGIN = 0.1
 FEW_ROWS, TAIL_SHARE = 20, 0.08
 SPLITS_TRIED = 2
@@ -36,6 +36,7 @@ GROWING = Stop(tol=2e-3, max_iter=8)
 
 
 def find(search: KSearch) -> Grouping:
+    """From the best-scoring spheres, delete, merge and split until a state comes again."""
     current = Grouping.settled(search.sample, densest(search).partition.labels)
     search.note(current)
     visited, budget = set(), Budget()
@@ -77,7 +78,7 @@ def _cost(current: Grouping) -> float:
 
 
 def densest(search: KSearch) -> TrialFit:
-    """Grow from one cluster to many, even where the score falls, and take the best on the way."""
+    """Grow from one cluster to many, even where the score falls, and take the best-scoring fit."""
     sample = search.sample
     mean = np.average(sample.filled, axis=0, weights=sample.weights)
     best = current = search.refit(Spheres(mean[None]), "grow", GROWING)
@@ -116,7 +117,7 @@ def _grow(search: KSearch, current: TrialFit, limit: int) -> TrialFit | None:
 
 
 def _apart(depth: float, two: GaussianScore, one: GaussianScore, pair: Pair) -> bool:
-    """The shallower the valley, the more the score must gain by keeping a pair apart."""
+    """Should a pair stay apart? The shallower its valley, the more the score must gain by it."""
     if not -np.inf < depth < DEEP_VALLEY:  # a halo around another cluster has no valley at all
         return depth > 0
     gain = two.score - one.score
@@ -190,7 +191,7 @@ def _merge_shallow(search: KSearch, current: Grouping, budget: Budget) -> Groupi
 
 
 def _split(search: KSearch, current: Grouping, budget: Budget) -> Grouping | None:
-    """Try the clusters whose parts a valley seems to part. The likeliest is tried in any case."""
+    """Try to split clusters that seem to hold a valley. The likeliest is tried in any case."""
     if len(current) >= search.limits.max_supported_k or not budget.spend(current):
         return None
     no_others = np.zeros(0, int)

@@ -9,6 +9,7 @@ from fcm_cli.core.search.moves import split
 
 
 def find(search: KSearch) -> list[Ints]:
+    """Each cluster's rows, once no split is accepted or the limit on k is reached."""
     k = search.limits.clip(search.settings.start_k or 2)
     current, index = search.best_at(k), 0
     while index < len(current) < search.limits.top:

@@ -29,6 +29,8 @@ Pair = tuple[int, int]
 
 @dataclass(frozen=True)
 class Grouping:
+    """A hard partition of the sample, with a Gaussian for each cluster. Moves give a new one."""
+
     sample: Sample
     labels: Ints  # from 0, with none left out
 
@@ -64,15 +66,17 @@ class Grouping:
 
     @cached_property
     def members(self) -> list[Ints]:
+        """For each cluster, the indices of its rows."""
         return members(self.labels, self.labels.max() + 1)
 
     @cached_property
     def gaussians(self) -> GaussianScore:
+        """A Gaussian fitted to each cluster's rows, and the partition's score."""
         return GaussianScore.of(self.sample.points, self.members)
 
     @property
     def error(self) -> float:
-        """The hard E."""
+        """E at m = 1: the weighted squared distances from the rows to their clusters' means."""
         return float(np.trace(self.gaussians.scatters.sum(axis=0)))
 
     @cached_property
@@ -115,6 +119,7 @@ class Grouping:
         return {(min(a, b), max(a, b)) for a, b, owner in pairs if a != b and owner in (a, b)}
 
     def valley(self, first: int, second: int) -> Valley:
+        """The dip in density between two clusters, counting nearby rows of others too."""
         labels, rivals = self.labels, self.rivals
         near = ((rivals == first) | (rivals == second)) & (labels != first) & (labels != second)
         return valley(
@@ -130,7 +135,7 @@ class Grouping:
         return rows[first], rows[second]
 
     def whitened_cut(self, index: int, seed: int) -> tuple[Ints, Ints] | None:
-        """The same with the cluster made round first, for parts that lie side by side."""
+        """As `cut`, with the cluster whitened first. None if it has too few rows or columns."""
         rows = self.members[index]
         points = self.sample.points[rows]
         scores, deviations = principal_components(points.values, points.values.shape[1], seed)
@@ -142,11 +147,13 @@ class Grouping:
         return rows[first], rows[second]
 
     def split(self, rows: Ints) -> "Grouping":
+        """The grouping after these rows have become a new cluster, the last, and rows resettle."""
         labels = self.labels.copy()
         labels[rows] = len(self)
         return self._after_move(labels, "split")
 
     def merged(self, pairs: list[Pair], refit: bool = True) -> "Grouping":
+        """The grouping after each pair has become one cluster. `refit` also tries c-means."""
         numbers = np.arange(len(self))
         for first, second in pairs:
             numbers[second] = first
@@ -154,6 +161,7 @@ class Grouping:
         return self._after_move(labels, "merge") if refit else self.settled(self.sample, labels)
 
     def without(self, indices: Ints) -> "Grouping":
+        """The grouping after these clusters' rows have gone to the nearest remaining mean."""
         kept = np.delete(np.arange(len(self)), indices)
         nearest = kept[self.sample.partition(Spheres(self.gaussians.means[kept])).labels]
         return self._after_move(

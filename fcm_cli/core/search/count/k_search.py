@@ -20,6 +20,8 @@ MAX_K, SWEEP_MAX_K = 200, 20
 
 @dataclass(frozen=True)
 class Limits:
+    """The bounds of a search: on the number of clusters, and on the rows in each."""
+
     min_k: int
     max_k: int
     max_supported_k: int  # the most clusters that the rows can bear, whatever the user allows
@@ -27,6 +29,7 @@ class Limits:
 
     @classmethod
     def of(cls, asked: CountSettings, n_rows: int, n_distinct: int, min_size: int) -> "Limits":
+        """The user's bounds with defaults filled in. Refuses more clusters than distinct rows."""
         is_sweep = asked.method == "sweep"
         wanted = max(asked.min_k or 1, asked.start_k or 1)
         if wanted > n_distinct:
@@ -43,14 +46,18 @@ class Limits:
 
     @property
     def top(self) -> int:
+        """The largest k that both the user and the number of rows allow."""
         return min(self.max_k, self.max_supported_k)
 
     def clip(self, k: int) -> int:
+        """The nearest value to k from `min_k` to `top`."""
         return int(np.clip(k, self.min_k, self.top))
 
 
 @dataclass(frozen=True)
 class KSearch:
+    """What every method of counting works with. `seen` gathers the figures of each k."""
+
     sample: Sample
     smoothed_rows: Points  # the sample's rows as the score sees them
     scale: str
@@ -61,16 +68,18 @@ class KSearch:
     seen: dict[int, dict[str, float | None]] = field(default_factory=dict)  # figures by k
 
     def only(self, rows: Ints) -> "KSearch":
+        """A new search on just these rows of the sample, with no figures yet."""
         sample = replace(self.sample, points=self.sample.points[rows])
         return replace(self, sample=sample, smoothed_rows=self.smoothed_rows[rows], seen={})
 
     def refit(self, start: Clusters, stage: str, stop: Stop = CONVERGED) -> TrialFit:
+        """Run c-means on the sample from `start`, and keep the result's figures."""
         found = TrialFit(self.sample, self.smoothed_rows, self.sample.fit(start, stage, stop))
         self.note(found)
         return found
 
     def best_at(self, k: int) -> TrialFit:
-        """From the default search of `fit`."""
+        """The fit at this k and the search's m, started by k-means++ and swaps."""
         hard = hard_search(self.sample, k, self.seed, restarts=1).clusters
         return self.refit(replace(hard, m=self.m), "start")
 
@@ -90,5 +99,6 @@ class KSearch:
     def report(
         self, action: str, accepted: bool, result: TrialFit | Grouping, **figures: object
     ) -> None:
+        """Keep the figures of a move's result, and send the move to the listener."""
         figures |= {**self.note(result), "scale": self.scale}
         self.sample.listen(Move(action, bool(accepted), len(result), figures))

@@ -22,7 +22,7 @@ class GaussianScore:
 
     @classmethod
     def of(cls, points: Points, partition: list[Ints]) -> "GaussianScore":
-        """O(n d²). Empty clusters are left out."""
+        """Fit a Gaussian to each cluster's rows, in O(n d²). Empty clusters are left out."""
 
         def moments(rows: Ints) -> tuple[float, Floats, Floats]:
             values, weights = points.values[rows], points.weights[rows]
@@ -33,7 +33,7 @@ class GaussianScore:
         return cls(*map(np.array, zip(*parts, strict=True)))
 
     def merged(self, first: int, second: int) -> "GaussianScore":
-        """With two clusters as one. No row is read."""
+        """The Gaussians with two clusters pooled into one. No row is read."""
         sizes, means, scatters = self.sizes.copy(), self.means.copy(), self.scatters.copy()
         step, share = means[second] - means[first], sizes[second] / (sizes[first] + sizes[second])
         scatters[first] += scatters[second] + sizes[first] * share * np.outer(step, step)
@@ -51,7 +51,7 @@ class GaussianScore:
 
     @cached_property
     def _covariances(self) -> Full:
-        """Each is drawn toward the pooled one, as if by d + 2 more rows."""
+        """Each cluster's covariance, shrunk toward the pooled one as if by d + 2 more rows."""
         prior = len(self._pooled) + 2
         return Full((self.scatters + prior * self._pooled) / (self.sizes + prior)[:, None, None])
 
@@ -71,7 +71,7 @@ class GaussianScore:
         return float(fit - (len(step) + 1) / size)
 
     def log_density(self, index: int, values: Floats) -> Floats:
-        """Up to a constant, and counting the cluster's size."""
+        """Each row's log density in one cluster, weighted by its size, up to a constant."""
         squared = squared_norms((values - self.means[index]) @ self._covariances.whiteners[index].T)
         density: Floats = (
             np.log(self.sizes[index]) - (self._covariances.log_volumes[index] + squared) / 2
@@ -80,7 +80,7 @@ class GaussianScore:
 
     @cached_property
     def score(self) -> float:
-        """With a covariance for each cluster."""
+        """The log-likelihood less BIC's penalty, with a full covariance for each cluster."""
         k, d = self.means.shape
         spread = ((self._covariances.whiteners @ self.scatters) * self._covariances.whiteners).sum()
         return self._charged(

@@ -1,4 +1,4 @@
-"""Tables without valleys: are they more than one smooth cloud, and which cut of them holds up?"""
+"""Tables without valleys: are they more than one smooth cloud, and which k is steadiest?"""
 
 from dataclasses import dataclass
 
@@ -19,25 +19,30 @@ CUT_ROWS, CUT_COLUMNS = 2_000, 64
 MOST_SEGMENTS = 8
 LEAST_SHARE = 0.02
 STEADY, NEARLY_AS_STEADY = 0.8, 0.05
-LEAST_GAIN, CHANCE_GAIN = 0.03, 3  # the second is over the root of the number of cells
+LEAST_GAIN, CHANCE_GAIN = 0.03, 3  # the second is divided by √(number of cells)
 HALVINGS = 5
 QUICKLY = Stop(tol=1e-3, max_iter=20)
 
 
 @dataclass(frozen=True)
 class Cut:
+    """How good the k-means partition at one k is, in a table without valleys."""
+
     steadiness: float  # how well the cuts of half of the rows agree with it, as an ARI
     gain: float  # ln(the error of a smooth cloud's cut / this one's)
-    smallest: float  # share
+    smallest: float  # the smallest cluster's share of the weight
 
 
 @dataclass(frozen=True)
 class Cuts:
+    """The cut at each k, and the gain over a smooth cloud that would be more than chance."""
+
     by_k: dict[int, Cut]
     needed_gain: float
 
     @classmethod
     def of(cls, sample: Sample, groups: Ints, ks: range, seed: int) -> "Cuts":
+        """Cut the rows at each k, and also a smooth cloud with their values and correlations."""
         points = sample.thinned(max(CUT_ROWS, 20 * ks.stop)).points
         values = np.nan_to_num(points.values)
         parts = [values, smooth_cloud(values, groups, seed)]
@@ -50,10 +55,11 @@ class Cuts:
 
     @property
     def beat_a_cloud(self) -> bool:
+        """Does any cut fit clearly better than the same cut of one smooth cloud?"""
         return any(cut.gain > self.needed_gain for cut in self.by_k.values())
 
     def ranked(self, has_segments: bool) -> list[int]:
-        """The steadiest first. Of segments, the most that are steady come before it."""
+        """The values of k, steadiest first. With segments, the largest steady k leads."""
         usable = {
             k: cut for k, cut in self.by_k.items() if cut.smallest >= LEAST_SHARE
         } or self.by_k

@@ -29,7 +29,7 @@ def independent(points: Points) -> Points:
         filled, return_index=True, return_inverse=True, return_counts=True, axis=0
     )
     if len(firsts) < LEAST_DISTINCT and not (points.weights % 1).any():
-        # A short table of values and their counts is the table that it tallies.
+        # A short table of values with counts as weights is expanded into those rows.
         counts = np.ceil(points.weights * min(1, SEARCH_ROWS / points.weights.sum())).astype(int)
         return Points.of(np.repeat(points.values, counts, axis=0))
     if len(firsts) >= LEAST_DISTINCT and copies.min() > 1:

@@ -14,6 +14,7 @@ SILHOUETTE_ROWS = 2_000
 
 
 def find(search: KSearch) -> list[Ints]:
+    """Each cluster's rows at the k with the best index. A k whose centers coincide is skipped."""
     sample, index = search.sample, search.settings.index
     mean = np.average(sample.filled, axis=0, weights=sample.weights)
     few = np.random.default_rng(search.seed).permutation(len(sample))[:SILHOUETTE_ROWS]

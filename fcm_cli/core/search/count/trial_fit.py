@@ -16,6 +16,8 @@ from fcm_cli.core.search.moves import Halves, halves
 
 @dataclass(frozen=True)
 class TrialFit:
+    """One c-means fit in the search for k, with the figures of its clusters."""
+
     sample: Sample
     smoothed_rows: Points
     fit: Solution
@@ -25,18 +27,22 @@ class TrialFit:
 
     @property
     def clusters(self) -> Clusters:
+        """The centers, m and δ at which the fit ended."""
         return self.fit.clusters
 
     @cached_property
     def partition(self) -> Partition:
+        """Each row of the sample given to its nearest cluster."""
         return self.sample.partition(self.clusters)
 
     @cached_property
     def sizes(self) -> Floats:
+        """The total weight of each cluster's rows, (k,)."""
         return self.partition.sizes(self.sample.weights)
 
     @cached_property
     def counts(self) -> list[int]:
+        """The number of rows in each cluster, whatever their weights."""
         return list(map(len, self.partition.members))
 
     @cached_property
@@ -48,11 +54,14 @@ class TrialFit:
 
     @cached_property
     def gaussians(self) -> GaussianScore:
+        """A Gaussian fitted to each cluster's smoothed rows, and the partition's score."""
         return GaussianScore.of(self.smoothed_rows, self.partition.members)
 
     @property
     def error(self) -> float:
+        """E on the sample, at the end of the fit."""
         return self.fit.error
 
     def halves(self, index: int) -> Halves:
+        """The best split of one cluster across its main axis."""
         return halves(self.sample, self.partition.members[index], self.clusters.centers[index])

@@ -19,6 +19,8 @@ PLACES = np.linspace(0.25, 0.75, 11)
 
 
 class Valley(NamedTuple):
+    """How far the density falls between two clusters."""
+
     depth: float  # in standard errors
     dip: float  # as a share of the count at the lower mean
 
@@ -46,7 +48,7 @@ def valley(points: Points, first: Ints, second: Ints, bystanders: Ints) -> Valle
         return NONE
     across = squared_norms(offsets - along[:, None] * step)
 
-    # With many columns some line parts any two sets, so a row has no say in its own line.
+    # With many columns some line separates any two sets, so each row is held out of its line.
     if min(len(first), len(second)) >= FOLDS and len(own) < AMPLE_ROWS * len(step):
         for fold in range(FOLDS):
             held = np.arange(len(own)) % FOLDS == fold

@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 
 class TooFewPeaks(FcmError):
+    """The potential has fewer than k peaks at this width. `narrowing` then tries a smaller one."""
+
     def __init__(self, found: int, wanted: int, width: str) -> None:
         super().__init__(
             f"The potential has only {counted(found, 'peak')}, and {wanted} were asked for.",
@@ -29,7 +31,7 @@ class TooFewPeaks(FcmError):
 
 @dataclass(frozen=True)
 class Kernel:
-    """exp(−distance^(2b) / width)."""
+    """How a row's pull falls with distance: exp(−distance^(2 · exponent) / width)."""
 
     width: float
     exponent: float
@@ -43,6 +45,7 @@ class Kernel:
         return np.exp(np.maximum(squared, LEAST_EXPONENT, out=squared), out=squared)
 
     def between(self, places: Floats, block: Block) -> Floats:
+        """The kernel from each place to each of a block's rows, (places, n)."""
         return self(squared_distances(places, block))
 
     def potentials(self, places: Floats, block: Block) -> Floats:
@@ -65,9 +68,11 @@ class Landscape:
         self.nearest = np.full(len(potentials), np.inf)  # squared, to the nearest center
 
     def highest(self) -> int:
+        """The index of the candidate with the most potential left."""
         return int(self.potentials.argmax())
 
     def take(self, candidate: int) -> None:
+        """Make a candidate a center, and subtract its peak from the potential around it."""
         height = self.taken[candidate] = float(self.potentials[candidate])
         squared = self.squared_from(candidate)
         np.minimum(self.nearest, squared, out=self.nearest)
@@ -75,6 +80,7 @@ class Landscape:
         self.potentials[(self.potentials < 0) | (self.nearest == 0)] = 0
 
     def take_highest(self, k: int, width_advice: str) -> None:
+        """Take peaks until there are k. Raises TooFewPeaks if the potential runs out first."""
         while len(self.taken) < k:
             if self.potentials.max() <= NO_PEAK * self.first:
                 raise TooFewPeaks(len(self.taken), k, width_advice)

@@ -72,6 +72,7 @@ def find_peaks(
 def landscape_of(
     points: Points, radius: float, settings: PeakSettings, listen: Listener = ignore
 ) -> Landscape:
+    """The potential at each scaled row, before any center is taken. O(n² d) time."""
     candidates = np.nan_to_num(points.values)  # the column's median fills a missing cell
     return Landscape(
         _potentials(candidates, Block.of(points), Kernel(radius**2 / 4, settings.exponent), listen),
