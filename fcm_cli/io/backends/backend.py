@@ -17,8 +17,11 @@ from fcm_cli.io.tables.totals import refuse_summed_total
 
 
 class Backend(Protocol):
+    """Where a table's rows are kept during a fit, and who labels them afterwards."""
+
     @property
-    def table(self) -> Table: ...
+    def table(self) -> Table:
+        """The input, whose columns and first rows can be looked at before it is read."""
 
     def read(self, features: Features) -> Rows[Points]:
         """Parse the features, and keep them for many passes."""
@@ -26,10 +29,12 @@ class Backend(Protocol):
     def check_output(self, folder: Path) -> None:
         """Make sure before the work that the memberships can be written here."""
 
-    def write_memberships(self, path: Path, labeller: Labeller) -> Tally: ...
+    def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
+        """Label every row, write the table to `path`, and count what was written."""
 
 
 def read_dataset(backend: Backend, features: Features, seed: int, listen: Listener) -> Dataset:
+    """Read the features and their statistics. Refuses a row of totals, and mixed units."""
     dataset = Dataset.read(
         partial(backend.read, features), features.names, seed, features.categories
     )
@@ -44,7 +49,7 @@ def _signs_of(points: Points) -> list[tuple[str, str]]:
 
 
 def _heed_signs(table: Table, signs: list[tuple[str, str]], listen: Listener) -> None:
-    """Each batch has been checked by itself, but a column may change its currency between two."""
+    """Refuse a column whose currency changes between batches, and announce detection limits."""
     units: dict[str, str] = {}
     for column, sign in signs:
         if sign != UNDER_LIMIT and units.setdefault(column, sign) != sign:
@@ -57,6 +62,7 @@ def _heed_signs(table: Table, signs: list[tuple[str, str]], listen: Listener) ->
 
 
 def no_usable_rows(table: Table) -> FcmError:
+    """The error for a table in which no row has both enough features and a weight."""
     return FcmError(
         f"{table.name} has no row to fit: each lacks its features or has a weight of zero.",
         "Check `columns`, `missing` and `weights`.",

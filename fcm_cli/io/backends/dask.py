@@ -46,7 +46,7 @@ class _Share:
 
 @dataclass(frozen=True)
 class _Held:
-    """A share's blocks on a worker. Dask goes by its size, and so moves work to it."""
+    """A share's blocks on a worker. It reports their size, so that Dask moves work to them."""
 
     blocks: list[Any]
 
@@ -106,7 +106,7 @@ def _check_installed(client: Client) -> None:
 
 
 def _results(client: Client, futures: list[Any], progress: Counter = ignore) -> Iterator[Any]:
-    """In order. Dask redoes a lost worker's tasks, but would wait for ever if none were left."""
+    """The results in order. Fails if all workers are lost or paused, where Dask would wait."""
     for done, future in enumerate(futures):
         progress(done, len(futures))
         paused = False
@@ -130,15 +130,19 @@ def _results(client: Client, futures: list[Any], progress: Counter = ignore) -> 
 
 @dataclass
 class DaskRows(Generic[B]):
+    """`Rows` that stay on the workers. Only functions and their sums travel."""
+
     client: Client
     held: list[Any]  # futures of _Held
 
     def reduce(self, function: Callable[[B], S], progress: Counter = ignore) -> S:
+        """The sum of `function` over the blocks: within each share, then share by share."""
         futures = self.client.map(_reduce, self.held, function=function, pure=False)
         result: S = total(_results(self.client, futures, progress))
         return result
 
     def convert(self, function: Callable[[B], C]) -> Rows[Any]:
+        """The blocks after `function`, still on the workers. This object is left empty."""
         held, self.held = self.held, []
         held = self.client.map(_convert, held, function=function, pure=False)
         counts = _results(self.client, self.client.map(_count, held, pure=False))
@@ -149,12 +153,15 @@ class DaskRows(Generic[B]):
 
 @dataclass(frozen=True)
 class DaskBackend:
+    """A `Backend` for Parquet, in which each worker reads and labels its own row groups."""
+
     table: Table
     client: Client
     shares: list[_Share]
     listen: Listener
 
     def read(self, features: Features) -> Rows[Points]:
+        """Have the workers parse and keep their shares. Raises FcmError if no row is usable."""
         held = self.client.map(_load, self.shares, features=features, pure=False)
         counts = _results(self.client, self.client.map(_count, held, pure=False))
         filled, n_rows = [], 0
@@ -168,7 +175,7 @@ class DaskBackend:
         return DaskRows(self.client, filled)
 
     def check_output(self, folder: Path) -> None:
-        """Workers may run under another account, so the stage is opened as far as the run is."""
+        """Give the staging folder the run's permissions, and check that workers can write it."""
         shutil.copymode(folder.parent, folder)
         able = self.client.run(os.access, str(folder.absolute()), os.W_OK | os.X_OK)
         if unable := [worker for worker, can in able.items() if not can]:
@@ -178,6 +185,7 @@ class DaskBackend:
             )
 
     def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
+        """Make `path` a folder, into which the workers write a Parquet file for each share."""
         path.mkdir()
         shutil.copymode(path.parent, path)
         paths = [path.absolute() / f"part-{i:05}.parquet" for i in range(len(self.shares))]
@@ -194,6 +202,7 @@ class DaskBackend:
 def dask_backend(
     table: Table, address: str, threads: int, listen: Listener
 ) -> Iterator[DaskBackend]:
+    """Connect to a scheduler, or for "local" start one, and divide the table among its workers."""
     source, path = table.source, Path(table.name)
     if not isinstance(source, ParquetParts) or not path.exists():
         raise FcmError(

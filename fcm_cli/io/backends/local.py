@@ -19,11 +19,14 @@ from fcm_cli.io.tables.table import Table
 
 @dataclass(frozen=True)
 class LocalBackend:
+    """A `Backend` in this process. Rows past `memory` wait in a temporary file."""
+
     table: Table
     memory: int | None = None  # in bytes
     listen: Listener = ignore
 
     def read(self, features: Features) -> Rows[Points]:
+        """Parse the whole table into blocks. Raises FcmError if no row is usable."""
         spool = Spool(self.memory or default_budget())
         batches = self.table.reported_batches("Reading rows", self.listen)
         for block in blocks_of(ordered_map(features.points, batches), features.missing):
@@ -37,8 +40,9 @@ class LocalBackend:
         return LocalRows(spool)
 
     def check_output(self, folder: Path) -> None:
-        """This process has made the folder, so it can write there."""
+        """Nothing to check: this process has made the folder, so it can write there."""
 
     def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
+        """Read the table again and write its labelled rows, in the format of `path`'s ending."""
         with durable(path) as file:
             return labeller.write_table(file, path.suffix[1:], self.table, self.listen)

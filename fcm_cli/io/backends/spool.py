@@ -33,6 +33,7 @@ class Spool:
         self.size = 0
 
     def append(self, block: Points) -> None:
+        """Add a block: in memory if the budget has room for it, and otherwise on disk."""
         self.entries.append(None)
         self.reserved.append(0)
         self[len(self) - 1] = block
@@ -50,7 +51,7 @@ class Spool:
 
     def __setitem__(self, index: int, block: Points | Block) -> None:
         n_columns = block.values.shape[1] if isinstance(block, Points) else len(block.columns)
-        size = len(block) * (9 * n_columns + 32)  # as it will be once lifted
+        size = len(block) * (9 * n_columns + 32)  # in bytes, once it has become a `Block`
         self.budget += self.reserved[index]
         fits = size <= self.budget
         self.reserved[index] = size if fits else 0

@@ -17,16 +17,19 @@ from fcm_cli.io.tables.table import Table
 def numbered_table(
     key: str, numbers: Ints, columns: Sequence[str], cells: list[pa.Array]
 ) -> pa.Table:
+    """A table whose first column, `key`, holds `numbers`. A column of that name is renamed."""
     return pa.table([numbers, *cells], [key, *unclashed(columns, [key]).values()])
 
 
 def centers_table(columns: Sequence[str], centers: Floats) -> pa.Table:
+    """A row for each center, with its number from 0 in a first column, `cluster`."""
     return numbered_table(
         "cluster", np.arange(len(centers)), columns, list(map(pa.array, centers.T))
     )
 
 
 def centers_csv(columns: Sequence[str], centers: Floats, names: Sequence[str] = ()) -> bytes:
+    """The centers table as CSV, with a last column `cluster_name` if there are `names`."""
     if names:
         table = centers_table(columns, centers)
         return csv_bytes(table.append_column("cluster_name", pa.array(names)))

@@ -43,7 +43,7 @@ class HeldRows:
         return cls(pa.concat_tables(parts), kept, source.numbers, original)
 
     def frame(self) -> pd.DataFrame:
-        """A frame keeps its index and dtypes. A text file's numbers become numbers."""
+        """The rows in pandas. An input frame keeps its index and dtypes; text becomes numbers."""
         names = self.table.column_names
         added = self._converted(names[len(self.kept) :], NumberFormat())
         added = added.astype({name: kind for name, kind in NULLABLE.items() if name in added})

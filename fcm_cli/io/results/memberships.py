@@ -35,11 +35,11 @@ NAME_FIELD = pa.field("cluster_name", pa.string())
 
 @dataclass(frozen=True)
 class Tally:
-    """What was written."""
+    """Counts of the rows that were labelled and written. They add up across batches."""
 
     n_rows: int
     placed: int  # rows that could be measured
-    sizes: Ints  # (k + 1,), of the rows that got a cluster; the noise's last
+    sizes: Ints  # (k + 1,): rows in each cluster, and then in the noise cluster
     outliers: int
     wild: int  # outliers so far out that they are in no cluster
     weak: int  # rows left without a cluster by `min_membership`
@@ -54,6 +54,8 @@ class Tally:
 
 @dataclass(frozen=True)
 class Labeller:
+    """Turns batches into the memberships table. It holds no open file, so it can go to workers."""
+
     model: Model
     features: Features
     keep: Sequence[str]
@@ -65,21 +67,24 @@ class Labeller:
     def of(
         cls, model: Model, table: Table, keep: Sequence[str], min_membership: float = 0.0
     ) -> "Labeller":
+        """Find the model's features and the `keep` columns in a table, or refuse it."""
         return cls(
             model, Features.of_model(table, model), kept_columns(table, keep), min_membership
         )
 
     def watching(self, table: Table) -> "Labeller":
-        """Also count what shows drift. Rows that the model's weights leave out have no say."""
+        """A copy that also counts what shows drift, leaving out rows with a weight of 0."""
         weights = self.model.weights if self.model.weights in table.columns else None
         return replace(self, watches=True, features=replace(self.features, weights=weights))
 
     def write(self, out: Sink, form: str, batches: Iterable[Batch]) -> Iterator[Tally]:
+        """Label and write the batches in order, as the tallies of their pieces are iterated."""
         step = MEMBERSHIPS_AT_ONCE // self.model.k
         pieces = (batch[span] for batch in batches for span in spans(len(batch) or 1, step))
         return write_tables(out, form, self._labelled, pieces)
 
     def write_table(self, out: Sink, form: str, table: Table, listen: Listener) -> Tally:
+        """Label and write every row of a table, reporting progress, and give the whole tally."""
         return total(self.write(out, form, table.reported_batches("Labelling rows", listen)))
 
     def _labelled(self, batch: Batch) -> tuple[pa.Table, Tally]:
@@ -134,7 +139,10 @@ class Labeller:
 
 
 def moved_rows(table: Table, earlier: Model, listen: Listener, model: Model) -> Ints:
-    """Counts (earlier k, k). The earlier model goes by those of its columns that remain."""
+    """Counts of rows by their earlier cluster and their new one, (earlier k, k).
+
+    The earlier model labels the rows by those of its columns that the table still has.
+    """
     known = {name.casefold() for name in fields_of(table)}
     present = [index for index, name in enumerate(earlier.columns) if name.casefold() in known]
     if not present:

@@ -18,6 +18,8 @@ from fcm_cli.io.tables.table import Table
 
 @dataclass(frozen=True)
 class PredictionTally:
+    """Counts of the rows that were given to the rules. They add up across batches."""
+
     n_rows: int
     lacking: int  # rows with too few inputs for a prediction
     outliers: int
@@ -35,6 +37,8 @@ def write_predictions(
     keep: Sequence[str],
     listen: Listener,
 ) -> PredictionTally:
+    """Write the `keep` columns with each row's predictions, `outlier` and `rule`, from 1."""
+
     def predicted(batch: Batch) -> tuple[pa.Table, PredictionTally]:
         found = predictor.predict(features.values(batch), features.missing)
         names, classes = predictor.targets.encoding.columns, predictor.targets.classes

@@ -1,4 +1,4 @@
-"""The one way out: Arrow tables as CSV, Parquet or a workbook."""
+"""Writing Arrow tables as CSV, Parquet or a workbook. Every result table goes through here."""
 
 import io
 import json
@@ -41,12 +41,13 @@ def grid_csv(names: Sequence[str], values: Floats) -> bytes:
 
 
 def csv_bytes(table: pa.Table) -> bytes:
+    """The table as UTF-8 CSV with a header, quoted only where needed."""
     write_table(out := io.BytesIO(), table)
     return out.getvalue()
 
 
 def write_table(out: Sink, table: pa.Table, form: str = "csv") -> None:
-    """A table that is in memory, a piece at a time."""
+    """Write a table that is in memory, a piece at a time."""
     pieces = spans(len(table) or 1, BATCH_CELLS // table.num_columns + FEWEST_BATCH_ROWS)
     for _ in write_tables(out, form, lambda span: (table[span], None), pieces):
         pass
@@ -157,6 +158,7 @@ def _text_of(cells: pa.Array) -> pa.Buffer:
 
 
 def kept_columns(table: Table, keep: Sequence[str]) -> list[str]:
+    """The input columns that `keep` asks for: "all", "none", or names, ranges and patterns."""
     if list(keep) == ["all"]:
         return table.columns
     return [] if list(keep) == ["none"] else expand_names(keep, table.columns, table.name)

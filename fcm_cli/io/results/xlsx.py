@@ -20,7 +20,7 @@ OTHER_FORMS = "Write CSV or Parquet."
 
 
 def check_fits_a_sheet(table: Table) -> None:
-    """A text table is read through for this, so it must be open to be read again."""
+    """Refuse a table with more rows than a sheet. Text is read through, so open it to reread."""
     n_rows = table.n_rows or 0
     for batch in table.batches() if table.n_rows is None else ():
         if (n_rows := batch.first + len(batch)) >= SHEET_ROWS:
@@ -34,7 +34,7 @@ def check_fits_a_sheet(table: Table) -> None:
 def write_workbook(
     out: IO[bytes], parts: Iterable[tuple[pa.Table, list[pa.Array], N]]
 ) -> Iterator[N]:
-    """Each part is a table, its columns as text, and a note to yield."""
+    """Write the parts to one sheet. Each is a table, its columns as text, and a note to yield."""
     import xlsxwriter
 
     with tempfile.TemporaryDirectory() as scratch:

@@ -72,7 +72,7 @@ def check_destination(path: Path, form: str) -> None:
 
 
 def _content_of(path: Path) -> str | None:
-    """None where nothing can be lost: no file, an empty one, a pipe or a device."""
+    """What a file holds, in words. None if nothing can be lost: no file, empty, or a pipe."""
     with writing(path):
         if is_appended_to(path) or not path.is_file() or not path.stat().st_size:
             return None
@@ -97,5 +97,5 @@ def checked_output(path: Path, form: str, inputs: Iterable[str | Path] = ()) -> 
 
 
 def holds(path: Path, form: str) -> bool:
-    """Is this file such an output?"""
+    """Does the file hold this kind of output, a key of `OUTPUTS`? Its first bytes decide."""
     return _content_of(path) == OUTPUTS[form][0]

@@ -41,6 +41,7 @@ def _written(value: Any, indent: str) -> str:
 
 
 def versioned(kind: str, content: dict[str, object]) -> bytes:
+    """The content as JSON, headed by its `format` and the newest `format_version` of that kind."""
     return to_json({"format": kind, "format_version": VERSIONS[kind], **content})
 
 

@@ -24,7 +24,7 @@ class EventLog:
         self._serious: list[str] = []
 
     def start(self, command: str, arguments: Mapping[str, object], source: str) -> None:
-        """The first line."""
+        """Write the first line: the command, its arguments, the versions and the input."""
         versions = {"python": platform.python_version()} | {p: version(p) for p in PACKAGES}
         shown = {
             n: str(v) if isinstance(v, Path) else v for n, v in arguments.items() if v is not None
@@ -34,6 +34,7 @@ class EventLog:
         )
 
     def __call__(self, event: Event) -> None:
+        """Write an event as a line. Progress is dropped, and serious warnings wait for `end`."""
         match event:
             case Progress():
                 pass
@@ -54,14 +55,14 @@ class EventLog:
                 self._line(type(event).__name__.lower(), vars(event))
 
     def end(self, figures: Mapping[str, object]) -> None:
-        """The last line of a job that has its results."""
+        """Write the last line of a job that has its results."""
         status = "doubt" if self._serious else "ok"
         self._line(
             "end", {"status": status, "reason": "done", **figures, "warnings": self._serious}
         )
 
     def fail(self, reason: str) -> None:
-        """The last line of one that has none."""
+        """Write the last line of a job that failed."""
         self._line("end", {"status": "failed", "reason": reason})
 
     def _line(self, event: str, fields: Mapping[str, object]) -> None:

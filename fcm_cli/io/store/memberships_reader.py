@@ -32,13 +32,14 @@ class Outcome:
     """One column, by cluster. A number with few values has its levels counted too."""
 
     column: str
-    is_label: bool  # by its name
+    is_label: bool  # whether its name, such as `class`, marks it as a label
     numbers: ClusterSums | None  # of the values less `offset`, and of their squares
     levels: Counter[tuple[int, str]] | None  # rows, by cluster and level
     offset: float = 0.0
     spellings: dict[float, str] = field(default_factory=dict)
 
     def add(self, k: int, cluster: Ints, cells: pa.ChunkedArray, typed: NumberFormat) -> None:
+        """Add a batch's cells to the sums. Levels are given up once there are too many."""
         if self.numbers is not None:
             values = typed.parse(cells)
             offsets = values - self.offset
@@ -68,6 +69,8 @@ class Drawn:
 
 @dataclass(frozen=True)
 class Streamed:
+    """What a pass over the memberships gathers for `explain` and `report`."""
+
     outcomes: list[Outcome]
     identifiers: dict[int, str]  # of the example rows, by their numbers
     drawn: Drawn | None
@@ -81,7 +84,10 @@ def stream_memberships(
     by: Sequence[str],
     axes: Sequence[str],
 ) -> Streamed:
-    """`examples` are row numbers. Without `by`, every column that is no feature is described."""
+    """Sum other columns by cluster, name the `examples` rows, and sample the rows on `axes`.
+
+    `examples` are row numbers from 1. Without `by`, the columns that are no features are summed.
+    """
     typed = replace(summary.numbers, na=model.preparation.codes.declared or ())
     inputs = table.columns[: table.columns.index("cluster")]
     features = {name.casefold() for name in model.columns}

@@ -17,6 +17,7 @@ KIND = "fcm-model"
 
 
 def dump_model(model: Model) -> bytes:
+    """The bytes of model.json, in the newest format version."""
     return versioned(
         KIND,
         {
@@ -40,7 +41,7 @@ def dump_model(model: Model) -> bytes:
 
 
 def parse_model(name: str, data: bytes) -> Model:
-    """From a file of any version. Whatever could mislabel a row is refused as damage."""
+    """The model in a file of any version. Whatever could mislabel a row is refused as damage."""
     fields = upgraded_model(parse_versioned(KIND, name, data))
     columns = fields.names("columns")
     preparation = Preparation.parse(fields, columns)

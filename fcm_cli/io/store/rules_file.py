@@ -25,6 +25,7 @@ LARGEST = MAX_MAGNITUDE**3
 
 
 def dump_rules(predictor: Predictor, validation: object) -> bytes:
+    """The bytes of a rules file in the newest format, with the `validation` scores as given."""
     rules, inputs, targets = predictor.rules, predictor.inputs, predictor.targets
     imputer, means = inputs.imputer, predictor.means
     assert imputer is not None
@@ -62,7 +63,7 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
 
 
 def parse_rules(name: str, data: bytes) -> Predictor:
-    """From a file of any version."""
+    """The predictor in a rules file of any version. A damaged file is refused."""
     fields = upgraded_rules(parse_versioned(KIND, name, data))
     inputs, targets, parts = _inputs(fields), _targets(fields), fields.parts("rules")
     rules = _rules(fields, inputs.names, targets.encoding.encoded_names)

@@ -33,7 +33,7 @@ INCOMPLETE = ".fcm-incomplete"
 
 @contextmanager
 def new_run(folder: Path, memberships: str, inputs: Sequence[str | Path]) -> Iterator[Path]:
-    """Check the folder and yield a stage. When the block ends well, the stage becomes the run."""
+    """Check the folder and yield a staging folder, which becomes the run if the block succeeds."""
     for name in NAMES:
         protect(inputs, folder / name)
     made = [path for path in (folder, *folder.parents) if not path.exists()]
@@ -55,7 +55,7 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str | Path]) -> Ite
 
 
 def write_files(stage: Path, files: Mapping[str, bytes]) -> None:
-    """Put files into a stage, and onto the disk."""
+    """Write files into a staging folder, and flush them to the disk."""
     for name, content in files.items():
         with durable(stage / name) as file:
             file.write(content)
@@ -67,7 +67,7 @@ def model_files(model: Model) -> dict[str, bytes]:
 
 
 def centers_file(model: Model) -> bytes:
-    """centers.csv."""
+    """The bytes of centers.csv: the centers in the data's units, with any cluster names."""
     return centers_csv(model.encoding.readable_names, model.centers, model.names)
 
 
@@ -140,7 +140,7 @@ def files_of(source: str) -> list[str | Path]:
 
 
 def name_clusters(path: Path, given: Mapping[int, str]) -> Model:
-    """In a run folder or a model file. All else in the files stays, whatever their version."""
+    """Rename clusters in a run folder or a model file. All else in the files stays as it is."""
     model_path = path / MODEL if path.is_dir() else path.resolve()
     folder, is_run = model_path.parent, path.is_dir() or is_in_run(model_path)
     with whole_run(folder, to_write=bool(given)) if is_run else locked(folder), writing(path):

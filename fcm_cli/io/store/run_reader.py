@@ -65,12 +65,13 @@ class RunView:
 
     @property
     def moves(self) -> list[Move]:
-        """Those of the search for k, in the scale that was chosen."""
+        """The moves of the search for k, in the scale that was chosen."""
         moves = (event for event in self.events if isinstance(event, Move))
         return [move for move in moves if move.figures.get("scale") == self.summary.scale]
 
     @cached_property
     def labels(self) -> Labels:
+        """What the model says of each row in the run's sample."""
         return self.model.label(self.values)
 
     @cached_property
@@ -82,7 +83,7 @@ class RunView:
 
     @cached_property
     def training(self) -> Training:
-        """With the mean and deviation of the rows that are not noise, which would swamp them."""
+        """The training figures, with the mean and deviation of the rows that are not noise."""
         training = self.model.training
         assert training is not None
         clustered = self.labels.rows.values[self.labels.cluster != NOISE]
@@ -102,7 +103,7 @@ class RunRecord:
     stamp: Stamp = None  # of the folder's log, which every fit replaces
 
     def summary(self, k: int) -> Summary:
-        """As it was written."""
+        """The summary as it was written, checked against the model's k."""
         return parse_summary(self._path(SUMMARY), self._file(SUMMARY), k)
 
     def _path(self, name: str) -> str:
@@ -115,7 +116,7 @@ class RunRecord:
 
     @contextmanager
     def stored_memberships(self, summary: Summary) -> Iterator[Path | None]:
-        """Their path, while no fit can replace them. None if they are not in a folder."""
+        """The memberships' path, locked against other fits. None if they are not in a folder."""
         if self.folder is None:
             yield None
             return
@@ -127,7 +128,7 @@ class RunRecord:
 
     @contextmanager
     def memberships(self, summary: Summary) -> Iterator[Table | None]:
-        """None if they are gone."""
+        """The memberships as an open table, from memory or the folder. None if they are gone."""
         with self.stored_memberships(summary) as path:
             data = Frame.of("memberships", self.rows.table) if self.rows else path and str(path)
             with open_table(data, OWN_CSV, reread=True) if data else nullcontext() as table:
@@ -147,7 +148,7 @@ class RunRecord:
         return HeldRows(rows, table.columns[:at], summary.numbers)
 
     def copy_memberships(self, summary: Summary, names: Sequence[str], stage: Path) -> None:
-        """Into the stage of another run folder. A stored file is copied as it is."""
+        """Put the memberships into another run's staging folder. A file is copied as it is."""
         target = stage / Path(summary.memberships).name
         with self.stored_memberships(summary) as path:
             if self.rows:
@@ -157,7 +158,7 @@ class RunRecord:
                 (shutil.copytree if path.is_dir() else shutil.copyfile)(path, target)
 
     def view(self, model: Model, by: Sequence[str] = (), axes: Sequence[str] = ()) -> RunView:
-        """`by` and `axes` name columns of the memberships."""
+        """Gather what `explain` and `report` show. `by` and `axes` name input columns."""
         summary, (numbers, values) = self.summary(model.k), self._sample(model)
         events = parse_log(self._path(LOG), self._file(LOG))
         name = self.folder.resolve().name if self.folder else "run"
@@ -190,7 +191,7 @@ class RunRecord:
 
 
 def read_run(folder: Path) -> tuple[Model, RunRecord]:
-    """All that is small, read while no fit can replace it."""
+    """A run's model, summary, sample and log, read while no fit can replace them."""
     with whole_run(folder):
         model = parse_model(str(folder / MODEL), read_bytes(str(folder / MODEL)))
         paths = {name: folder / name for name in (SUMMARY, SAMPLE, LOG)}
@@ -203,7 +204,7 @@ def read_run(folder: Path) -> tuple[Model, RunRecord]:
 
 
 def read_clusters(source: str) -> tuple[Model | Centers, RunRecord | None]:
-    """From a run folder, a model or a table of centers, which may come from stdin."""
+    """Read a run folder, a model or a table of centers. Only a run has a record."""
     path, name = Path(source), display_name(source)
     if source != STDIN and (path.is_dir() or is_in_run(path)):
         return read_run(path if path.is_dir() else path.parent)

@@ -26,6 +26,7 @@ class Labelled:
 
     @classmethod
     def of(cls, pivot: Pivot, numbers: NumberFormat) -> "Labelled":
+        """The pivot in plain lists for JSON, with None for a mean of no values."""
         means = np.where(np.isnan(pivot.features.means), np.array(None), pivot.features.means)
         borders = [[*pair, count] for pair, count in sorted(pivot.borders.items())]
         return cls(means.tolist(), borders, numbers.decimal, numbers.thousands)
@@ -33,6 +34,8 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Summary:
+    """The figures of a fit, with a field for each key of summary.json."""
+
     k: int
     m: float
     scale: str
@@ -64,6 +67,7 @@ class Summary:
 
     @classmethod
     def of(cls, result: Clustering, n_rows: int, memberships: str) -> "Summary":
+        """`n_rows` counts the whole table, fitted or not; `memberships` is that file's name."""
         model, members = result.model, result.members
         return cls(
             k=model.k,
@@ -109,7 +113,7 @@ class Summary:
 
 
 def dump_summary(summary: Summary) -> bytes:
-    """The fields that only some runs have are left out where they are None."""
+    """The bytes of summary.json. Fields that only some runs have are left out if None."""
     values = vars(summary)
     absent = {f.name for f in fields(summary) if f.default is None and values[f.name] is None}
     kept = {name: value for name, value in values.items() if name not in absent}
@@ -117,6 +121,7 @@ def dump_summary(summary: Summary) -> bytes:
 
 
 def parse_summary(name: str, data: bytes, k: int) -> Summary:
+    """The summary of a run with k clusters. A missing or malformed count is refused as damage."""
     stored = Fields.parse(name, data)
     stored.array("sizes", k, low=0)
     stored.part("indices")

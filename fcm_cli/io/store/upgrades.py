@@ -57,7 +57,7 @@ def _version_1_model(fields: Fields) -> dict[str, object]:
 
 
 def _inferred_settings(fields: Fields, version: int) -> dict[str, object]:
-    """The settings that a fitted model shows. Where it may have chosen by itself, it did."""
+    """Infer an older model's settings. Whatever the fit could have chosen itself is left unset."""
     steps, scale = fields.parts("steps", may_be_empty=True), fields.part("scaling").text("name")
     row_scales = [step.text("name") for step in steps if step.text("step") == "row_scale"]
     kept_wild = not fields.has("fences") and not row_scales

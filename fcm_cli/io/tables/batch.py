@@ -70,14 +70,14 @@ class Batch:
         return self.stacked([name]) if self.is_packed else self._arrays[self.places[name]]
 
     def columns(self, names: Sequence[str]) -> list[pa.ChunkedArray]:
-        """As `column` for each, and quicker in a wide table."""
+        """The cells of several columns. In a wide table this is quicker than one at a time."""
         if not self.is_packed or not names:
             return [self.column(name) for name in names]
         cells = self.stacked(names)
         return [cells.slice(index * len(self), len(self)) for index in range(len(names))]
 
     def row(self, index: int) -> list[Any]:
-        """Its numbers and texts, with None for any other cell."""
+        """One row's numbers and texts, with None for any other cell."""
         if self.is_packed:
             return list(self._arrays[0][index].as_py())
         return [
@@ -97,7 +97,7 @@ class Batch:
 def batches_of(
     frames: Iterator[pd.DataFrame], columns: list[str], first: int = 0
 ) -> Iterator[Batch]:
-    """Of a bounded number of cells and bytes."""
+    """Regroup the frames into batches with a bounded number of cells and bytes."""
     places, held = places_of(columns), next(frames, None)
     if held is None:
         return
@@ -116,7 +116,7 @@ def _is_heavy(frame: pd.DataFrame) -> bool:
 
 
 def _batch_rows(frame: pd.DataFrame, n_columns: int) -> int:
-    """Two blocks, halved for wide tables. A list counts for its length."""
+    """Rows in a batch: two blocks, or fewer in a wide table. A list counts as its length."""
     columns = [] if is_packed(frame) else arrays_of(frame)
     lists = [cells.drop_null()[:1] for cells in columns if is_list(cells.type)]
     width = n_columns + sum(len(cell) for cells in lists for cell in cells)
@@ -127,4 +127,5 @@ def _batch_rows(frame: pd.DataFrame, n_columns: int) -> int:
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Is this an Arrow list type, of fixed or variable length?"""
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)

@@ -36,6 +36,7 @@ UNDER_LIMIT = "<"
 
 
 def number_pattern(decimals: str, thousands: str) -> str:
+    """An unanchored regex for a number with these marks. Without `decimals`, it has no fraction."""
     whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{thousands}{ALWAYS_THOUSANDS}][0-9]{{3}})+)"
     body = rf"(?:{whole}(?:[{decimals}][0-9]*)?|[{decimals}][0-9]+)" if decimals else whole
     return rf"[-+−]?{body}(?:[eE][-+]?[0-9]+)?"
@@ -50,10 +51,12 @@ _meant = re.compile(_MEANT)
 
 
 def is_missing(cell: str) -> bool:
+    """Is this text empty, or a usual way to write a missing cell? "Na" is not."""
     return cell.strip().lower() in MISSING and cell.strip() != "Na"  # in a header, sodium
 
 
 def looks_numeric(cell: str) -> bool:
+    """Was this text meant as a number, with any marks, currency, percent or limit sign?"""
     return _meant.match(cell.strip()) is not None
 
 
@@ -84,6 +87,7 @@ def count_numbers(cells: pa.ChunkedArray, n_columns: int, missing: Sequence[str]
 
 
 def holds_booleans(column: pa.ChunkedArray) -> bool:
+    """Is the column boolean, or text whose filled cells (at least one) are all true or false?"""
     if not is_text(column.type):
         return bool(pa.types.is_boolean(column.type))
     words = pc.ascii_lower(filled_cells(column.unique())).drop_null()
@@ -91,30 +95,36 @@ def holds_booleans(column: pa.ChunkedArray) -> bool:
 
 
 def matches(cells: pa.ChunkedArray, pattern: str) -> Bools:
+    """The cells in which the regex is found, anywhere. A null cell does not match."""
     found: Bools = pc.match_substring_regex(cells, pattern).fill_null(False).to_numpy()
     return found
 
 
 class BadCell(Exception):
-    """A cell that cannot be used. `problem` reads on from the cell's text."""
+    """A cell that cannot be used. `problem` ends a sentence about it, as "is infinite" does."""
 
     def __init__(self, row: int, problem: str, advice: str) -> None:
         self.row, self.problem, self.advice = row, problem, advice
 
 
 class NotANumber(BadCell):
+    """A cell of text where a number is needed, which no other decimal mark would explain."""
+
     def __init__(self, row: int) -> None:
         super().__init__(row, "is not a number", MEND)
 
 
 @dataclass(frozen=True)
 class NumberFormat:
+    """How a table writes its numbers and its missing cells."""
+
     decimal: str = "."  # empty where the file leaves it open
     thousands: str = ""
     na: tuple[str, ...] = ()  # further ways of writing a missing cell
 
     @property
     def missing(self) -> tuple[str, ...]:
+        """Every text that stands for a missing cell, in lower case."""
         return (*MISSING, *(code.lower() for code in self.na))
 
     def parse(self, column: pa.ChunkedArray) -> Floats:
@@ -122,7 +132,7 @@ class NumberFormat:
         return self.parse_with_signs(column)[0]
 
     def parse_with_signs(self, column: pa.ChunkedArray) -> tuple[Floats, dict[str, Bools]]:
-        """Also gives the cells that have each sign. A value under a limit counts as half of it."""
+        """As `parse`, with a mask of the cells that have each sign. `<4` is read as half: 2."""
         signs: dict[str, Bools] = {}
         if pa.types.is_decimal(column.type):
             column = column.cast(pa.string()).cast(pa.float64())  # the direct cast misrounds
@@ -194,17 +204,19 @@ def _plain_floats(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 
 def is_number(kind: pa.DataType) -> bool:
+    """Is this Arrow type an integer, a float or a decimal? A boolean is not."""
     return bool(
         pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
     )
 
 
 def is_text(kind: pa.DataType) -> bool:
+    """Is this Arrow type a string or a large string?"""
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
 
 
 def level_cells(column: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
-    """As trimmed text, with null for a missing cell. "None" is a level, as of a contract."""
+    """The cells as trimmed text, with null for a missing one. "None" counts as a level."""
     return filled_cells(column.cast(pa.string()), [code for code in missing if code != "none"])
 
 

@@ -64,12 +64,13 @@ def fields_of(table: Table) -> dict[str, Field]:
 
 
 def is_earlier_result(table: Table) -> bool:
+    """Does the table have the columns that fcm adds to a memberships table?"""
     return {"cluster", "membership", "u_0"} <= set(table.columns)
 
 
 @dataclass(frozen=True)
 class Features:
-    """Holds no open file, so it can travel to a worker."""
+    """How to read the features from a batch. It holds no open file, so it can go to a worker."""
 
     names: tuple[str, ...]
     fields: tuple[Field, ...]
@@ -91,6 +92,7 @@ class Features:
         categories: Iterable[int] = (),
         na: Sequence[str] | None = None,
     ) -> "Features":
+        """Find these features in a table, or refuse it. `na` adds codes for a missing cell."""
         known = fields_of(table)
         if is_earlier_result(table):  # in which a feature called `distance` has been renamed
             known |= {n: known[f"{n}_input"] for n in known if f"{n}_input" in known}
@@ -103,11 +105,12 @@ class Features:
 
     @classmethod
     def of_model(cls, table: Table, model: Model) -> "Features":
+        """A model's features, with its categories and missing-cell codes, and without weights."""
         categories, na = model.encoding.categories, model.preparation.codes.declared
         return cls.named(table, model.columns, model.missing, None, categories, na)
 
     def values(self, batch: Batch) -> Floats:
-        """(n, d), with NaN for missing cells."""
+        """The features (n, d), with NaN for a missing cell and a hash for a category's level."""
         return self._read(batch)[0]
 
     def as_table(self, batch: Batch) -> list[pa.Array]:
@@ -167,6 +170,7 @@ class Features:
         return np.ones(len(batch), bool)
 
     def points(self, batch: Batch) -> Points:
+        """A batch's features with their weights and positions. An invalid weight is refused."""
         weights = None
         if self.weights is not None:
             weights = self._numbers(batch, self.weights)[0]

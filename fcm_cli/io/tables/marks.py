@@ -17,7 +17,7 @@ from fcm_cli.io.tables.cells import (
 def detect_format(
     cells: pa.ChunkedArray, n_columns: int, delimiter: str, asked: ReadSettings
 ) -> NumberFormat:
-    """From the numeric columns, stacked. Some cells can be read in only one way: 1,5 or 1.234,5."""
+    """Detect the marks in stacked numeric columns, by cells with one reading: 1,5 or 1.234,5."""
     if asked.decimal or asked.thousands:
         decimal = asked.decimal or ("," if asked.thousands == "." else None)
         if decimal or asked.thousands == ",":

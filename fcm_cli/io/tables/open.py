@@ -50,6 +50,7 @@ def open_table(data: str | Frame, asked: ReadSettings, reread: bool = False) -> 
 
 
 def table_from(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> Table:
+    """The table in an open stream, whose `kind` is as `kind_of` tells it. A zip is unpacked."""
     if kind == "zip":
         stream, kind = _unzipped(name, stream)
     source: Source

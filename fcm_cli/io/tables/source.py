@@ -43,14 +43,14 @@ def numbered(columns: Iterable[pa.Array | pa.ChunkedArray], numbers: Ints) -> pd
 
 
 def packed(cells: pa.Array, numbers: Ints, width: int) -> pd.DataFrame:
-    """The same from text `cells` that run row by row, as one column with a list for each row."""
+    """As `numbered`, from text `cells` that run row by row: one column with a list for each row."""
     return numbered([pa.FixedSizeListArray.from_arrays(cells, width)], numbers).set_axis(
         [PACKED], axis=1
     )
 
 
 def is_packed(frame: pd.DataFrame) -> bool:
-    """Did `packed` make it?"""
+    """Does the frame hold each row as one list, as `packed` makes it?"""
     return PACKED in frame.columns
 
 
@@ -60,7 +60,7 @@ def arrays_of(frame: pd.DataFrame) -> list[pa.ChunkedArray]:
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    """Without dictionaries, and with one type for text."""
+    """The type without dictionary encoding, and with every kind of string as `pa.string()`."""
     if pa.types.is_dictionary(kind):
         return plain_type(kind.value_type)
     return pa.string() if pa.types.is_large_string(kind) or pa.types.is_string_view(kind) else kind

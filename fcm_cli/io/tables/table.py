@@ -1,4 +1,4 @@
-"""The one way in: any source as batches of cells, with its names and its way of writing numbers."""
+"""Any source as batches of cells, with its column names and its way of writing numbers."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -23,6 +23,8 @@ from fcm_cli.io.tables.totals import refusing_labelled_total
 
 
 class Table:
+    """An open input. Its first batch, `head`, is read at once to tell the columns' kinds by."""
+
     def __init__(self, source: Source, asked: ReadSettings) -> None:
         self.source, self.asked = source, asked
         self.name = source.name
@@ -65,9 +67,11 @@ class Table:
 
     @cached_property
     def first_row(self) -> dict[str, object]:
+        """The first row's cells by column, with None for any that is neither number nor text."""
         return dict(zip(self.columns, self.head.row(0), strict=True))
 
     def holds_numbers(self, name: str) -> bool:
+        """Are at least half of a column's filled cells numbers, in the first batch?"""
         numbers, filled = self.counts[name]
         return 2 * numbers >= filled > 0
 
@@ -107,6 +111,7 @@ class Table:
         self._n_rows = n_rows
 
     def reported_batches(self, task: str, listen: Listener) -> Iterator[Batch]:
+        """As `batches`, telling `listen` how many rows of the `task` have been reached."""
         for batch in self.batches():
             listen(Progress(task, batch.first + len(batch), self.n_rows))
             yield batch

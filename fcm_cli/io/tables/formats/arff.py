@@ -10,6 +10,7 @@ ATTRIBUTE = re.compile(r"""(?i)@attribute\s+(?:'((?:[^'\\]|\\.)*)'|"([^"]*)"|([^
 
 
 def is_arff(lines: Iterable[str]) -> bool:
+    """Does the first line that is neither blank nor a comment start with `@relation`?"""
     first = next((line for line in map(str.strip, lines) if line and line[0] != "%"), "")
     return first.lower().startswith("@relation")
 

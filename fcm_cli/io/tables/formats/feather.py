@@ -13,6 +13,8 @@ from fcm_cli.io.tables.source import numbered, plain_type
 
 
 class Feather:
+    """A `Source` that reads a Feather file one record batch at a time."""
+
     unit = "row"
     delimiter = ","
     n_rows = None
@@ -28,6 +30,7 @@ class Feather:
         self.index_columns = tuple(index for index in indices if isinstance(index, str))
 
     def frames(self) -> Iterator[pd.DataFrame]:
+        """A frame for each record batch, indexed by row from 1, without the skipped footer."""
         with reading(self.name, "Feather"):
             parts = range(self.reader.num_record_batches)
             end = None

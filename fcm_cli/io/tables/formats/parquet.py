@@ -42,6 +42,8 @@ class Piece:
 
 
 class ParquetParts:
+    """A `Source` that streams a Parquet file, or a folder's parts, one row group at a time."""
+
     unit = "row"
     delimiter = ","
 
@@ -120,6 +122,7 @@ class ParquetParts:
         return part
 
     def frames(self) -> Iterator[pd.DataFrame]:
+        """The rows of each piece in order, indexed by their row in the whole table, from 1."""
         for (file, stamp), pieces in groupby(self.pieces, lambda piece: (piece.file, piece.stamp)):
             with _open(self.name, file, stamp) as reader:
                 for piece in pieces:
@@ -156,7 +159,7 @@ class ParquetParts:
 
 
 def _whole_group(reader: pq.ParquetFile, group: int) -> pa.Table:
-    """A few columns at a time."""
+    """Read a whole row group, a few columns at a time."""
     names, columns = reader.schema_arrow.names, []
     for span in spans(len(names), COLUMNS_AT_ONCE):
         part = reader.read_row_group(group, names[span], use_threads=False)
@@ -185,6 +188,7 @@ def _open(name: str, file: Path | IO[bytes], stamp: Stamp) -> Iterator[pq.Parque
 
 @contextmanager
 def reading(name: str, kind: str = "Parquet") -> Iterator[None]:
+    """Turn an error of Arrow or of the system into an FcmError that calls the file damaged."""
     try:
         yield
     except (pa.ArrowException, OSError) as error:

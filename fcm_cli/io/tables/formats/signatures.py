@@ -34,7 +34,7 @@ NOT_READ = {
     rb"FEA1": "a Feather file of version 1",
     rb"7z\xbc\xaf|Rar!\x1a|.{257}ustar": "an archive of a kind that is not read",
 }
-# Only these can be all text. Any other is known for one only if a control character is near.
+# Only these signatures count in a file whose first bytes have no control character.
 LOOK_LIKE_TEXT = (b"%PDF-", b"HEADER RECORD", b"<stata_dta>", b"BZh")
 
 
@@ -60,4 +60,5 @@ def unread_kind(start: bytes) -> str | None:
 
 
 def not_a_table(name: str, what: str) -> FcmError:
+    """The error for a kind of file that is not read. `what` is such as "an SPSS file"."""
     return FcmError(f"{name} is {what}, which fcm does not read. Save the table as CSV or Parquet.")

@@ -26,6 +26,7 @@ STREAMED = ("text", "gzip", "zstd", "bz2", "xz")  # these are read from start to
 
 
 def display_name(path: str) -> str:
+    """What messages call an input: its path, or "stdin" for `-`."""
     return "stdin" if path == STDIN else path
 
 
@@ -39,7 +40,7 @@ def stamp_of(file: Path | int) -> Stamp:
 
 
 class _UnchangingFile(io.FileIO):
-    """Checks after each read that nobody has written to the file, so no row can be of a mix."""
+    """A file that checks after each read that nobody has written to it since it was opened."""
 
     def __init__(self, path: str, stamp: Stamp) -> None:
         super().__init__(sys.stdin.fileno() if path == STDIN else path, closefd=path != STDIN)
@@ -69,11 +70,13 @@ def open_bytes(path: str, stamp: Stamp = None) -> Iterator[io.BufferedReader]:
 
 
 def read_bytes(path: str) -> bytes:
+    """All of a file, or of stdin for `-`. Fails if it changes while it is read."""
     with open_bytes(path) as stream:
         return stream.read()
 
 
 def unreadable(name: str, error: OSError) -> FcmError:
+    """The error for an input that cannot be read, with the system's reason."""
     return FcmError(f"Cannot read {name}: {error.strerror or error}.")
 
 
@@ -102,6 +105,7 @@ def scratch_file() -> Iterator[IO[bytes]]:
 
 @contextmanager
 def temporary_space() -> Iterator[None]:
+    """Turn a failure to write temporary data into an FcmError that points to TMPDIR."""
     try:
         yield
     except OSError as error:

@@ -14,7 +14,7 @@ from fcm_cli.core.events import Choice
 def sheet_rows(
     name: str, stream: IO[bytes], wanted: str | None
 ) -> tuple[Iterator[list[str]], list[Choice]]:
-    """From the sheet's first row, so that a line's number is its row's."""
+    """A sheet's rows as text, from row 1 so that numbers match; and any choice of sheet."""
     import python_calamine as calamine
 
     try:
@@ -51,7 +51,7 @@ def _named(name: str, wanted: str, names: list[str]) -> str:
 
 
 def _rows(sheet: pd.DataFrame) -> Iterator[list[str]]:
-    """Without the empty columns to the left of the table."""
+    """A sheet's rows as text, without the empty columns to the left of the table."""
     margin = next((at for at, (_, column) in enumerate(sheet.items()) if column.ne("").any()), 0)
     return (list(map(_text, row)) for row in sheet.to_numpy()[:, margin:])
 

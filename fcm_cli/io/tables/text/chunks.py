@@ -17,6 +17,7 @@ CHUNK_CHARS = 1 << 22
 
 
 def read_chunks(name: str, stream: IO[bytes], kind: str, encoding: str) -> Iterator[str]:
+    """Decompress and decode a stream, in chunks of about `CHUNK_CHARS` that end with a line."""
     text = as_text(stream, kind, encoding)
     try:
         while chunk := text.read(CHUNK_CHARS):
@@ -36,6 +37,7 @@ def read_chunks(name: str, stream: IO[bytes], kind: str, encoding: str) -> Itera
 
 
 def wrong_encoding(where: str, encoding: str) -> FcmError:
+    """The error for bytes that are not text in this encoding."""
     return FcmError(
         f"{where}: this is not {encoding.removesuffix('-sig').upper()} text.",
         "Name the file's encoding, such as `encoding=cp1252` or `encoding=utf-16`.",
@@ -48,6 +50,7 @@ def lines_of(chunk: str) -> list[str]:
 
 
 def line_lengths(data: bytes) -> Ints:
+    """The length of each line in bytes, with its CR, LF or CRLF. `data` must not be empty."""
     codes = np.frombuffer(data, np.uint8)
     is_end = codes == ord("\n")
     if b"\r" in data:

@@ -42,6 +42,8 @@ BAD_QUOTE = (
 
 
 class DelimitedText:
+    """A `Source` of text cells. Its delimiter and header are detected from the first lines."""
+
     n_rows = None
     index_columns: tuple[str, ...] = ()
 
@@ -93,6 +95,7 @@ class DelimitedText:
             )
 
     def frames(self) -> Iterator[pd.DataFrame]:
+        """The rows, indexed by line number. A second call needs a stream that can seek."""
         if self._unread is None:
             self.stream.seek(0)
         (head, rest), self._unread = self._unread or self._start(), None
@@ -128,7 +131,7 @@ class DelimitedText:
             first += n_lines
 
     def _parse_plain(self, chunk: str, first: int) -> pd.DataFrame | None:
-        """None unless each line is plainly one whole row."""
+        """Parse a chunk quickly, or give None unless each line is plainly one whole row."""
         layout, data = self.layout, self._encoded(chunk, first)
         lengths = line_lengths(data)
         if len(self.names) > WIDE_COLUMNS:

@@ -18,12 +18,15 @@ CORNER = re.compile(
 
 @dataclass(frozen=True)
 class FirstLine:
+    """A line that may be the header, with the tests that compare it with the rows below."""
+
     cells: list[str]
     below: list[list[str]]  # the rows
     numeric: list[int]  # the columns in which those hold numbers
 
     @cached_property
     def lacks_a_cell(self) -> bool:
+        """Is it shorter than the first row below, as a header over R's row names is?"""
         return len(self.cells) < len(self.below[0])
 
     @cached_property
@@ -44,11 +47,12 @@ class FirstLine:
 
     @property
     def count(self) -> int:
+        """How many numbers it has in the numeric columns. The tests below are of these numbers."""
         return len(self._places)
 
     @property
     def has_words(self) -> bool:
-        """Where the rows have numbers."""
+        """Does it have a word in a column where the rows have numbers?"""
         return any(
             not looks_numeric(self.cells[i]) and not is_missing(self.cells[i]) for i in self.numeric
         )
@@ -65,33 +69,38 @@ class FirstLine:
 
     @property
     def is_whole(self) -> bool:
+        """Are its numbers all plain digits, with no sign or decimals?"""
         return all(self.cells[index].strip().isdigit() for index in self._places)
 
     @property
     def is_distinct(self) -> bool:
+        """Do its numbers all differ, as the names of columns must?"""
         return len(set(self._values)) == self.count
 
     @property
     def counts_from_0(self) -> bool:
+        """Are its numbers 0, 1, 2 and so on, as pandas names columns by default?"""
         return self.count > 1 and self.is_whole and self._values == list(range(self.count))
 
     @property
     def is_years(self) -> bool:
+        """Are its numbers all whole, and from 1900 to 2099?"""
         return self.is_whole and all(1900 <= value < 2100 for value in self._values)
 
     @property
     def is_ordered(self) -> bool:
+        """Do its numbers strictly rise, or, if there are at least three, strictly fall?"""
         return _is_ordered(self._values)
 
     @cached_property
     def is_alone_ordered(self) -> bool:
-        """Its numbers rise or fall all the way, as those of hardly any row do."""
+        """Do its numbers rise or fall all the way, while those of hardly any row do?"""
         rows = [[_rough_value(row[index]) for index in self._places] for row in self.below]
         return self.is_ordered and len(rows) > 5 and 10 * sum(map(_is_ordered, rows)) < len(rows)
 
     @cached_property
     def is_over_fractions(self) -> bool:
-        """Whole numbers, where in each column most cells have decimals."""
+        """Are its numbers whole, while most cells below each of them have decimals?"""
         return self.is_whole and all(
             2 * sum(bool(re.search(r"[.,]", cell)) for cell in column) > len(column)
             for column in self._columns
@@ -99,7 +108,7 @@ class FirstLine:
 
     @cached_property
     def stands_apart(self) -> bool:
-        """Is each number a whole range outside its column?"""
+        """Is each number outside its column's range, by more than the width of that range?"""
         columns = [list(map(_rough_value, column)) or [0] for column in self._columns]
         return all(
             not 2 * min(column) - max(column) <= value <= 2 * max(column) - min(column)
@@ -169,6 +178,7 @@ CASES: list[tuple[str, Callable[[FirstLine], bool], Reading]] = [
 
 
 def reading_of(line: FirstLine) -> Reading:
+    """Whether the line is a header, a row or unclear, by the first of `CASES` that holds."""
     return next((reading for _, holds, reading in CASES if holds(line)), Reading.ROW)
 
 

@@ -54,6 +54,7 @@ class Body:
         return record.filled == 1 and not (record.has_number() or is_empty_row or is_row)
 
     def first_untitled(self) -> Record:
+        """The first record that is neither a title nor a comment; the very first if all are."""
         return next((r for r in self.records if not self._is_title(r)), self.records[0])
 
     def _names_the_numbers(self, record: Record) -> bool:
@@ -64,6 +65,7 @@ class Body:
         return is_wide and is_named and not blanks and not record.is_comment
 
     def header(self, name: str, asked: ReadSettings) -> Record | None:
+        """The record that names the columns, or None. Raises FcmError if that is unclear."""
         if self.start is None:
             return self._header_over_text(asked)
         above, first_row = self.records[: self.start], self.records[self.start]
@@ -121,7 +123,7 @@ class Body:
         return reading is Reading.HEADER
 
     def _header_over_text(self, asked: ReadSettings) -> Record | None:
-        """Without numbers to go by: names are not found again in their own columns."""
+        """The header of a table without numbers. A line whose cells recur below it is a row."""
         first = self.records[0]
         rows = [record.cells for record in self.records[1:] if len(record.cells) == self.width]
         if len(first.cells) == self.width and len(rows) > 1 and not asked.header:

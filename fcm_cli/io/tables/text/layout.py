@@ -15,6 +15,8 @@ from fcm_cli.io.tables.text.records import SPACES, find_delimiter, records_of
 
 @dataclass(frozen=True)
 class Layout:
+    """Where a text table's rows begin, how they are split, and what the columns are called."""
+
     delimiter: str
     names: list[str]
     n_fields: int  # in a row: one for each name, and any empty ones after a trailing separator

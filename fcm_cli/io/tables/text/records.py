@@ -16,19 +16,24 @@ JUDGED_COLUMNS = 200  # of a wide table, the first tell as much as all
 
 @dataclass(frozen=True)
 class Record:
+    """The cells of one CSV record, with its first and last line, counted from 1."""
+
     line: int
     last_line: int
     cells: list[str]
 
     @cached_property
     def filled(self) -> int:
+        """The number of cells that are not blank."""
         return sum(bool(cell.strip()) for cell in self.cells)
 
     @property
     def is_comment(self) -> bool:
+        """Does its first cell start with #?"""
         return self.cells[0].startswith("#")
 
     def has_number(self) -> bool:
+        """Does any of its first `JUDGED_COLUMNS` cells look like a number?"""
         return any(map(looks_numeric, self.cells[:JUDGED_COLUMNS]))
 
 
@@ -56,6 +61,7 @@ def records_of(lines: list[str], skipped: int, delimiter: str) -> list[Record]:
 
 
 def usual_width(records: list[Record]) -> int:
+    """The commonest number of cells, ignoring comments and the first third, which may be titles."""
     rows = [record for record in records if not record.is_comment] or records
     widths = Counter(len(record.cells) for record in reversed(rows[len(rows) // 3 :]))
     header_width = len(rows[0].cells)
@@ -63,7 +69,7 @@ def usual_width(records: list[Record]) -> int:
 
 
 def find_delimiter(lines: list[str], skipped: int, decimal: str | None) -> str:
-    """The one that gives even rows of numbers under a header as wide as they are."""
+    """The delimiter that gives even rows of numbers, under a header as wide as they are."""
 
     def merit(delimiter: str) -> tuple[bool, bool, int, int]:
         if not any(delimiter in line for line in lines):
