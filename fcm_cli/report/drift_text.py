@@ -10,10 +10,11 @@ from fcm_cli.core.errors import listed
 from fcm_cli.io.results.memberships import Tally
 from fcm_cli.report.words import figure, percent
 
-NAMED_IN_FULL = 8  # of each kind
+NAMED_IN_FULL = 8  # changes of each kind that get a sentence; the rest are only listed
 
 
 def drift_lines(changes: Sequence[Change]) -> Iterator[str]:
+    """A sentence for each change, grouped by kind. Past `NAMED_IN_FULL`, the rest share one."""
     for kind in dict.fromkeys(change.kind for change in changes):
         own = [change for change in changes if change.kind == kind]
         yield from map(_sentence, own[:NAMED_IN_FULL])
@@ -39,7 +40,7 @@ def _sentence(change: Change) -> str:
 
 
 def training_shares(model: Model) -> list[float] | None:
-    """Of the rows, with the noise's last. None if the model does not know them."""
+    """Each cluster's share of the training rows, and then the noise's. None if not stored."""
     if model.baseline is None or np.isnan(model.baseline.counts.sizes).any():
         return None
     counts = model.baseline.counts
@@ -47,6 +48,7 @@ def training_shares(model: Model) -> list[float] | None:
 
 
 def assignment_figures(model: Model, tally: Tally, changes: Sequence[Change]) -> dict[str, object]:
+    """What `assign --summary` writes, less the warnings. docs/commands.md lists the fields."""
     before = training_shares(model)
     return {
         "format": "fcm-assignment",

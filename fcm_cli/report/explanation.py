@@ -25,12 +25,16 @@ GONE = "The memberships are gone, so the other columns and the rows' names canno
 
 @dataclass(frozen=True)
 class Overlap:
+    """A neighbouring cluster, and how much of the described one lies on their border."""
+
     cluster: int
     share: float  # of this cluster's rows that are nearly as close to that one
 
 
 @dataclass(frozen=True)
 class Description:
+    """All that `explain` says of one cluster. The fields are the keys of its JSON."""
+
     cluster: int
     name: str | None
     size: int
@@ -48,10 +52,12 @@ class Description:
 
     @property
     def trait_text(self) -> str:
+        """The traits as one phrase, or "near the average in every column" if there are none."""
         return _listed_traits(self.traits)
 
     @property
     def standing(self) -> str:
+        """Its stability, if measured, and its overlaps, as in "solid (0.93); stands apart"."""
         overlaps = ", ".join(f"{each.cluster} ({percent(each.share)})" for each in self.overlaps)
         text = f"overlaps {overlaps}" if overlaps else "stands apart"
         if self.stability is None:
@@ -60,11 +66,13 @@ class Description:
 
     @property
     def examples(self) -> str:
+        """Its typical and borderline rows as one phrase; empty if the sample has none of them."""
         kinds = (("typical", self.typical), ("borderline", self.borderline))
         return "; ".join(f"{kind} rows {', '.join(rows)}" for kind, rows in kinds if rows)
 
 
 def descriptions(run: RunView) -> list[Description]:
+    """A description of each cluster, in the order of their numbers."""
     model, summary, table = run.model, run.summary, FeatureTable.of(run)
     columns, borders = model.encoding.readable_names, _border_shares(summary)
     outcomes = [findings(outcome, model.k) for outcome in shown_outcomes(run)]
@@ -107,7 +115,7 @@ def _border_shares(summary: Summary) -> list[dict[int, float]]:
 
 
 def crosstabs(run: RunView) -> list[Crosstab]:
-    """For the categories that were asked for."""
+    """A table of clusters against levels for each category in `by`; none without `by`."""
     tables = (crosstab(outcome, run.model.k) for outcome in shown_outcomes(run))
     return [table for table in tables if table and run.by]
 
@@ -119,7 +127,7 @@ class Explanation(str):
 
     @classmethod
     def of(cls, lines: Iterable[str], figures: object) -> Self:
-        """The lines are made safe for a terminal."""
+        """Join the lines, made safe for a terminal, and attach the figures as plain JSON values."""
         explanation = cls("".join(f"{printable(line)}\n" for line in lines))
         explanation.figures = json.loads(to_json(figures))
         return explanation
@@ -129,7 +137,7 @@ class Explanation(str):
 
 
 def explain_run(run: RunView) -> Explanation:
-    """By the clusters' rows."""
+    """Describe each cluster by its rows: their means, outcomes, overlaps and examples."""
     clusters, tables = descriptions(run), crosstabs(run)
     totals = {key: getattr(run.summary, key) for key in ("k", "rows", "outliers", "noise_rows")}
     figures = totals | {"clusters": clusters, "crosstabs": tables}
@@ -137,7 +145,7 @@ def explain_run(run: RunView) -> Explanation:
 
 
 def explain_model(model: Model) -> Explanation:
-    """By the centers, which is all that a model knows without its run."""
+    """Describe each cluster by its center, which is all that a model knows without its run."""
     assert model.training is not None
     table, whole = FeatureTable.of_centers(model), "weight" if model.weights else "rows"
     lines = [f"{counted(model.k, 'cluster')}; {settings_line(model)}. Figures are the centers.", ""]
@@ -190,6 +198,7 @@ def _firmness(stability: float) -> str:
 
 
 def stability_line(stability: list[float]) -> str:
+    """One line that says which clusters are solid, uncertain or dissolve under resampling."""
     if min(stability) >= SOLID:
         return f"Every cluster is solid under resampling (stability {min(stability):.2f} or more)."
     parts = []
@@ -203,15 +212,18 @@ def stability_line(stability: list[float]) -> str:
 
 
 def overview(run: RunView) -> str:
+    """The first line of an explanation: clusters, rows, settings and outliers."""
     size = f"{counted(run.model.k, 'cluster')} in {counted(run.summary.rows_fitted, 'row')}"
     return f"{size}; {settings_line(run.model)}; {outliers_line(run.summary)}"
 
 
 def settings_line(model: Model) -> str:
+    """A phrase such as "m = 2, scale standard", with the shape unless it is round."""
     text = f"m = {model.m:g}, scale {model.scaling.name}"
     return text if model.clusters.is_round else f"{text}, {model.shape}s"
 
 
 def outliers_line(summary: Summary) -> str:
+    """A phrase such as "12 outliers", with how many are noise if there is a noise cluster."""
     text = counted(summary.outliers, "outlier")
     return text if summary.noise is None else f"{text}, {summary.noise_rows:,} of them noise"

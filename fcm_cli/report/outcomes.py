@@ -27,6 +27,8 @@ class Finding:
 
 @dataclass(frozen=True)
 class Crosstab:
+    """Rows counted by cluster and by a column's level, with the ARI between the two."""
+
     column: str
     levels: list[str]
     counts: list[list[int]]  # a row for each cluster
@@ -34,7 +36,7 @@ class Crosstab:
 
 
 def shown_outcomes(run: RunView) -> list[Outcome]:
-    """Those that were asked for, or else any labels and the few that differ most by cluster."""
+    """The columns in `by`, or else a few: labels first, then those that differ most by cluster."""
     outcomes = (
         [each for each in run.streamed.outcomes if each.numbers or each.levels]
         if run.streamed
@@ -52,6 +54,7 @@ def shown_outcomes(run: RunView) -> list[Outcome]:
 
 
 def crosstab(outcome: Outcome, k: int) -> Crosstab | None:
+    """The column's levels against the clusters; None if its levels were not counted."""
     if not outcome.levels:
         return None
     levels, counts = _counts(outcome, k)
@@ -59,7 +62,7 @@ def crosstab(outcome: Outcome, k: int) -> Crosstab | None:
 
 
 def findings(outcome: Outcome, k: int) -> list[Finding]:
-    """For each cluster."""
+    """For each cluster, the column's mean or a level's share, beside that of all rows."""
     levels, counts = _counts(outcome, k)
     name, found = outcome.column, []
     is_flag = set(levels) <= {"0", "1"} and bool(levels)
@@ -76,7 +79,7 @@ def findings(outcome: Outcome, k: int) -> list[Finding]:
         return found
     overall_shares = counts.sum(axis=0) / counts.sum()
     for row in counts:
-        # Of yes and no, every cluster gives its rate of yes.
+        # For a yes/no column, every cluster reports its share of yes.
         is_answer = len(levels) == 2 and levels[0].casefold() in ("no", "false", "n")
         at = 1 if is_answer else int(row.argmax())
         share = float(row[at] / row.sum()) if row.sum() else None

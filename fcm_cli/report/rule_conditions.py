@@ -12,7 +12,7 @@ INDIFFERENT = 0.05  # a condition whose fit changes by less over its whole range
 
 
 def conditions(model: Predictor, rule: int) -> list[str]:
-    """The condition whose fit varies most comes first."""
+    """A rule's conditions in words, most selective first, less those that any value meets."""
     encoding, found = model.inputs.encoding, []
     owners = encoding.groups[model.inputs.kept]
     for column in np.unique(owners).tolist():

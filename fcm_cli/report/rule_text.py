@@ -13,6 +13,7 @@ from fcm_cli.report.words import figure, percent
 
 
 def rule_lines(model: Predictor) -> Iterator[str]:
+    """The lines of `rules show`: a heading, then each rule, from the one with the most rows."""
     count = len(model.shares)
     yield f"{counted(count, 'rule')} for {', '.join(model.targets.encoding.columns)}."
     if count > 1:
@@ -61,7 +62,7 @@ def _conclusions(model: Predictor, index: int) -> Iterator[list[str]]:
 
 
 def _formula(model: Predictor, index: int, target: int, name: str) -> list[str]:
-    """The terms that move the output most come first."""
+    """One THEN formula as lines: its constant, then the terms that move the output most."""
     rules, encoding = model.rules, model.inputs.encoding
     ranges, slopes = rules.high - rules.low, rules.slopes[index, target]
     centers, value, terms = rules.premises.centers[index], rules.values[index, target], []

@@ -16,6 +16,8 @@ TRAITS = 3
 
 @dataclass(frozen=True)
 class Trait:
+    """A feature in which a cluster's mean is notably far from that of all rows."""
+
     column: str
     level: str  # "high" or "low"
     value: float
@@ -26,7 +28,7 @@ class Trait:
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """Each array has a column for each readable name."""
+    """The clusters' means and how unusual they are, with a column for each number or level."""
 
     means: Floats  # (k + 1, d), the last row for all clusters; NaN where a cluster has no value
     scores: Floats  # (k, d), in deviations from all rows, after any logarithm
@@ -34,7 +36,7 @@ class FeatureTable:
 
     @classmethod
     def of(cls, run: RunView) -> "FeatureTable":
-        """With the means of each cluster's rows."""
+        """The table of a run, from the means of each cluster's rows."""
         assert run.summary.labelled is not None
         return cls._of(run.model, run.training, np.array(run.summary.labelled.means, float))
 
@@ -64,7 +66,7 @@ class FeatureTable:
         return cls(means, scores, spreads)
 
     def traits(self, encoding: Encoding, cluster: int) -> list[Trait]:
-        """Of a category, only the levels that are common in the cluster are named."""
+        """A cluster's few most unusual features. A level counts only if it is more common there."""
         scores, traits = self.scores[cluster], []
         is_level = np.arange(len(scores)) >= len(encoding.numbers)
         strengths = np.where(is_level, scores, np.abs(scores)) * ~np.isnan(self.means[cluster])

@@ -26,6 +26,7 @@ def figure(value: float, spread: float, digits: int = 2) -> str:
 
 
 def percent(share: float) -> str:
+    """A share as a whole percentage, with a decimal if it is under 10% or over 99%."""
     return f"{share:.0%}" if share == 0 or 0.1 <= share <= 0.99 or share == 1 else f"{share:.1%}"
 
 

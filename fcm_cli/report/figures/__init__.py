@@ -12,6 +12,8 @@ WIDE, HALF = (9.0, 6.0), (4.5, 3.0)  # in inches
 
 @dataclass(frozen=True)
 class Figure:
+    """A figure of the report that is not yet drawn. `size` is in inches."""
+
     title: str
     caption: str
     draw: Drawing
@@ -19,11 +21,12 @@ class Figure:
 
     @property
     def is_wide(self) -> bool:
+        """Is it wider than the small figures, which take half of the page?"""
         return self.size[0] > HALF[0]
 
 
 def figures_of(run: RunView) -> dict[str, Figure]:
-    """By name, in the page's order. The first is the main figure."""
+    """The page's figures by name, in order. The first is the main figure."""
     clusters, columns = centers.profile_grid(run)
     legend = "Each cluster's means. Orange is above that of all rows, and purple is below it."
     if len(clusters) < run.model.k or len(columns) < run.model.centers.shape[1]:
@@ -61,7 +64,7 @@ def figures_of(run: RunView) -> dict[str, Figure]:
 
 
 def figure_named(run: RunView, name: str | None) -> Figure:
-    """Profiles and the heat map are drawn on request even where the page shows the other."""
+    """The figure of this name, even if the page leaves it out; for None, the main figure."""
     found = figures_of(run)
     if run.model.encoding.measures:
         found.setdefault(

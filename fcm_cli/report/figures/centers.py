@@ -21,6 +21,7 @@ def profile_grid(run: RunView) -> tuple[list[int], list[int]]:
 
 
 def draw(run: RunView, axes: Axes) -> None:
+    """Draw each cluster's means, coloured by deviations from all rows. Few clusters get numbers."""
     clusters, columns = profile_grid(run)
     table = FeatureTable.of(run)
     scores = table.scores[np.ix_(clusters, columns)].T

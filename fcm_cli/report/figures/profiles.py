@@ -34,12 +34,14 @@ def positions(run: RunView) -> list[float] | None:
 
 
 def grid(run: RunView) -> tuple[int, int]:
+    """The numbers of rows and columns of panels, for at most `MOST_PANELS` clusters."""
     n_panels = min(run.model.k, MOST_PANELS)
     across = min(n_panels, PANELS_ACROSS if n_panels != 4 else 2)
     return math.ceil(n_panels / across), across
 
 
 def draw(run: RunView, axes: Axes) -> None:
+    """Replace `axes` by a panel for each of the largest clusters, with its rows and its center."""
     model, encoding, figure = run.model, run.model.encoding, axes.figure
     n_columns = len(encoding.measures)
     along = np.array(positions(run) or range(n_columns), float)

@@ -59,6 +59,7 @@ def _axis_name(encoding: Encoding, column: int) -> str:
 
 
 def draw(run: RunView, axes: Axes) -> None:
+    """Draw the rows by cluster, on the chosen axes or those of `plane`. Pixels become an image."""
     chosen = run.streamed.drawn if run.streamed else None
     if chosen:
         rows, cluster, strength = chosen.places, chosen.cluster, chosen.membership

@@ -35,6 +35,7 @@ Drawing = Callable[[RunView, Axes], None]
 
 
 def render(draw: Drawing, run: RunView, size: tuple[float, float], form: str = "svg") -> bytes:
+    """One figure as SVG or PNG bytes, in the report's style and with no date. `size` is inches."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         canvas = Figure(figsize=size, layout="constrained")
@@ -45,6 +46,7 @@ def render(draw: Drawing, run: RunView, size: tuple[float, float], form: str = "
 
 
 def label(name: str) -> str:
+    """A user's text for a figure: made printable, and cut to `LABEL_CHARS` characters."""
     name = printable(name)
     return name if len(name) <= LABEL_CHARS else name[: LABEL_CHARS - 1] + "…"
 
