@@ -1,4 +1,4 @@
-"""New rows, labelled by a model and held against its training rows."""
+"""New rows, labelled by a model and compared with its training rows."""
 
 import json
 from collections.abc import Iterator, Sequence

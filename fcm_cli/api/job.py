@@ -63,14 +63,14 @@ def paths_among(*sources: object) -> list[str]:
 
 @dataclass(frozen=True)
 class Job:
-    """Whatever it opens stays open until it ends."""
+    """One API call's options and listener. Whatever it opens stays open until the call ends."""
 
     options: Options
     listen: Listener
     stack: ExitStack
 
     def open_table(self, source: str | Frame, reread: bool = False) -> Table:
-        """With the job's options for reading."""
+        """Open a table with the job's reading options, and report what was detected in it."""
         table = self.stack.enter_context(open_table(source, ReadSettings.of(self.options), reread))
         for choice in table.choices:
             self.listen(choice)
@@ -103,7 +103,7 @@ class Job:
 
 @contextmanager
 def job(options: Options, listen: Listener | None) -> Iterator[Job]:
-    """Without a listener, warnings become Python's own when the work is done."""
+    """Set up one call's threads. Without a listener, warnings become Python's own at the end."""
     cautions: list[Message] = []
 
     def collect(event: Event) -> None:

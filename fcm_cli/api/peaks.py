@@ -33,7 +33,7 @@ class Peaks:
 def find_centers(
     data: Data, method: str, *, out: Destination, listen: Listener, **options: Any
 ) -> Peaks:
-    """By mountain or subtractive grouping. The table of centers is written to `out`."""
+    """Find centers by mountain or subtractive grouping, and write their table to `out`."""
     asked = checked(
         options, PrepareSettings, PeakSettings, ColumnSettings, ReadSettings, MachineSettings
     )

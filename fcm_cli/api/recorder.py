@@ -21,7 +21,7 @@ from fcm_cli.io.tables.formats.streams import stamp_of
 
 
 class Recorder:
-    """A run that is not `kept` gets only its summary, and its rows are not labelled."""
+    """Gathers a fit's log and files. Unless `kept`, it makes only the summary and labels no row."""
 
     def __init__(
         self, command: str, source: str | Frame, asked: Options, listen: Listener, kept: bool
@@ -34,7 +34,7 @@ class Recorder:
             self._log.start(command, {"data": name, **asked}, name)
 
     def listen(self, event: Event) -> None:
-        """EventLog the event, and pass it on."""
+        """Log the event, and pass it on."""
         if self._kept:
             self._log(event)
         self._listen(event)
