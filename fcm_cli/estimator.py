@@ -134,6 +134,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         return self
 
     def predict(self, X: Any) -> Ints:
+        """Each row's cluster, (n,); −1 for noise, a wild row, or one too empty to place."""
         labels = self._labels(X)
         return np.where(labels.assigned, labels.cluster, NOISE)
 

@@ -29,7 +29,7 @@ def _unwind(number: int, _: object) -> NoReturn:
 
 
 def signal_behind(error: BaseException) -> int | None:
-    """Libraries wrap what is raised inside their callbacks, so look down the whole chain."""
+    """The signal that caused an error, if any. Libraries wrap errors, so the chain is searched."""
     cause: BaseException | None = error
     while cause is not None:
         if isinstance(cause, Signalled):
@@ -41,6 +41,7 @@ def signal_behind(error: BaseException) -> int | None:
 
 
 def reason(error: BaseException) -> str:
+    """An error as the user and the log get it, with settings spelled as flags."""
     if number := signal_behind(error):
         return f"Stopped by {signal.Signals(number).name}."
     if isinstance(error, FcmError):
@@ -58,6 +59,7 @@ class GuardedGroup(click.Group):
     """Handles failures before click does, which would turn each into a bare exit 1."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        """Run the command. A failure prints one line and exits 1; a signal first cleans up."""
         # A signal that the caller ignores, as nohup does, stays ignored.
         handled = [each for each in STOP_SIGNALS if signal.getsignal(each) != signal.SIG_IGN]
         before = {number: signal.signal(number, _unwind) for number in handled}
@@ -84,7 +86,7 @@ class GuardedGroup(click.Group):
 
 
 def _drop_unwritable_output() -> None:
-    """Or Python would try again as it exits, complain, and change the exit code."""
+    """Discard stdout if it cannot be flushed, or Python would retry and change the exit code."""
     try:
         sys.stdout.flush()
     except OSError:

@@ -23,12 +23,12 @@ OUTPUT = click.Path(path_type=Path, readable=False)
 
 
 def clusters(group: type[Settings], help: str, required: bool = False) -> Decorator:
-    """-k."""
+    """The option -k, checked as this group of settings checks it."""
     return setting(group, "-k", "--clusters", "k", metavar="K", required=required, help=help)
 
 
 def out(metavar: str, help: str, to_stdout: bool = True, required: bool = False) -> Decorator:
-    """-o, which is None for stdout."""
+    """The option -o, whose value is None for stdout."""
 
     def no_dash(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
         if path == Path("-") and not to_stdout:
@@ -40,12 +40,12 @@ def out(metavar: str, help: str, to_stdout: bool = True, required: bool = False)
 
 
 def scale(group: type[Settings]) -> Decorator:
-    """--scale."""
+    """The option --scale, with this group's choices and default."""
     return setting(group, "--scale", help="How to put the columns on one footing.")
 
 
 def missing(group: type[Settings], default: str = "") -> Decorator:
-    """--missing."""
+    """The option --missing. `default` replaces the default that the help shows."""
     help = "For a row with missing cells: use the cells it has, leave it out, or stop."
     return setting(group, "--missing", help=f"{help}  [default: {default}]" if default else help)
 

@@ -24,20 +24,25 @@ class EnvironmentOption(click.Option):
         return next(filter(os.environ.get, variables), None)
 
     def resolve_envvar_value(self, ctx: click.Context) -> str | None:
+        """The value of the command's own variable, or else of the general one, if not empty."""
         return os.environ.get(self._variable(ctx) or "")
 
     def get_error_hint(self, ctx: click.Context | None) -> str:
+        """How errors name the option, with its environment variable if that is set."""
         hint = super().get_error_hint(ctx)
         variable = ctx and self._variable(ctx)
         return f"{hint} ({variable} is set)" if variable else hint
 
 
 def option(*declarations: str, **details: Any) -> Decorator:
+    """As `click.option`, but it can also be set by an FCM_ variable, and shows its default."""
     details.setdefault("show_default", details.get("default") is not None)
     return click.option(*declarations, cls=EnvironmentOption, **details)
 
 
 def together(*decorators: Decorator) -> Decorator:
+    """One decorator that applies several, so that --help lists their options in this order."""
+
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -72,7 +77,7 @@ class _Checked(click.ParamType):  # type: ignore[type-arg]  # generic only from 
 
 
 def checked_by(check: Callable[[Any], Any]) -> Any:
-    """A click type."""
+    """A click type that converts a value with `check`, whose ValueError becomes a usage error."""
     return _Checked(check)
 
 
@@ -90,7 +95,7 @@ def setting(group: type[Settings], *declarations: str, help: str, **details: Any
 
 
 def applicable(group: type[Settings], options: Options) -> Options:
-    """Less the idle ones that came from the environment, which may be meant for another command."""
+    """The options, less any without effect that came from the environment and not from a flag."""
     context = click.get_current_context()
     idle = group.of({name: value for name, value in options.items() if value is not None}).unused()
     from_environment = click.core.ParameterSource.ENVIRONMENT
@@ -105,6 +110,7 @@ class NoiseCommand(click.Command):
     """`--noise` takes the next word only if that is a distance, and never the name of a file."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Rewrite a `--noise` that has no value as `--noise=auto`, and parse as usual."""
         followers = [*args[1:], ""]
         args = [
             "--noise=auto" if word == "--noise" and not _is_distance(follower) else word

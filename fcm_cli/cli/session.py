@@ -36,7 +36,7 @@ class Session:
     serious: list[Message] = field(default_factory=list)  # any makes the exit code 3
 
     def listen(self, event: Event) -> None:
-        """Serious warnings wait, so that they are the last thing shown."""
+        """Log and show an event. Serious warnings wait, so that they are the last thing shown."""
         if self.log:
             self.log(event)
         if isinstance(event, Caution) and event.is_serious:
@@ -45,7 +45,7 @@ class Session:
             self.display(event)
 
     def stdout(self) -> IO[bytes]:
-        """For a payload that is written during the work."""
+        """A binary stdout for results written during the work. On a terminal it stops progress."""
         if sys.stdout.isatty():
             return io.BufferedWriter(_Terminal(self.display))
         return sys.stdout.buffer

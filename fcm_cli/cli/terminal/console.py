@@ -17,6 +17,8 @@ MOST_ROWS = 30
 
 
 class Screen:
+    """Lines and tables on stderr. When `quiet`, only warnings are printed."""
+
     def __init__(self, quiet: bool) -> None:
         self.quiet = quiet
         terminal = sys.stderr.isatty()
@@ -33,6 +35,7 @@ class Screen:
             self._print(*parts)
 
     def warn(self, text: str) -> None:
+        """Print a warning, even when quiet."""
         self._print(("Warning: ", "bold yellow"), text)
 
     def _print(self, *parts: str | tuple[str, str]) -> None:
@@ -47,7 +50,7 @@ class Screen:
         marked: int | None = None,
         most_rows: int = MOST_ROWS,
     ) -> None:
-        """As many whole columns as fit: a number that is cut short is a wrong number."""
+        """Print a table with as many whole columns as fit. `marked` is a row to highlight."""
         lines = [list(map(printable, line)) for line in (header, *rows[:most_rows])]
         widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
         n_columns = len(widths)

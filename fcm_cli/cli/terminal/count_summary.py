@@ -14,6 +14,7 @@ SHORT_NAMES = dict(
 
 
 def show_count(screen: Screen, count: Count, data: str) -> None:
+    """Print the figures of each k, and the answer. `data` is the input's name, for a hint."""
     screen.say()
     header, rows = _sweep_table(count) if count.method == "sweep" else _chart(screen, count)
     if rows:

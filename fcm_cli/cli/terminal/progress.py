@@ -22,6 +22,8 @@ DIGITS_TO_SETTLE = 9
 
 
 class Display:
+    """Shows events: choices and warnings as lines, and progress as one line that is redrawn."""
+
     def __init__(self, screen: Screen) -> None:
         self.screen = screen
         self.ascii = screen.console.options.ascii_only
@@ -38,13 +40,16 @@ class Display:
         )
 
     def start(self) -> None:
+        """Begin the progress line, if stderr is a terminal and the screen is not quiet."""
         if self.screen.console.is_terminal and not self.screen.quiet:
             self.live.start()
 
     def stop(self) -> None:
+        """Erase the progress line. It is safe to call this more than once."""
         self.live.stop()
 
     def __call__(self, event: Event) -> None:
+        """Print a choice or a warning; any other event only updates the progress line."""
         if isinstance(event, Choice):
             self.screen.say(
                 (f"{event.topic:<8} ", "cyan"), event.text, (f"  [{as_flag(event.setting)}]", "dim")
@@ -92,6 +97,7 @@ class Display:
 
 
 def sparkline(values: Iterable[float], ascii_only: bool = False) -> str:
+    """A character for each value, as high as the square root of its place in their range."""
     marks, values = "_.-=*#" if ascii_only else "▁▂▃▄▅▆▇█", list(values)
     low, span = min(values), max(max(values) - min(values), ROUNDING * max(values)) or 1
     return "".join(marks[round(math.sqrt((v - low) / span) * (len(marks) - 1))] for v in values)

@@ -25,6 +25,7 @@ SCORES = {
 
 
 def show_rules(screen: Screen, result: RulesFit) -> None:
+    """Print each stage's scores, and say if the rules did not beat linear regression."""
     rules = result.predictor.rules
     screen.say()
     screen.say(
@@ -61,6 +62,7 @@ def _cost(readable: Scores, full: Scores) -> str:
 
 
 def show_predictions(screen: Screen, tally: PredictionTally) -> None:
+    """Print one line: the numbers of rows, of outliers, and of rows without a prediction."""
     text = f"; {counted(tally.outliers, 'outlier')}, far from the training data"
     if tally.lacking:
         text += f"; {tally.lacking:,} without a prediction, for missing cells"

@@ -31,7 +31,7 @@ def _show_centers(
     centers: Floats,
     spreads: Floats,
 ) -> None:
-    """A category is shown by its commonest level."""
+    """Print the centers after the `leading` columns. A category shows its commonest level."""
     header, cells = ["cluster", *leading], [list(map(str, range(len(centers)))), *leading.values()]
     apart = np.ptp(centers, axis=0)  # one wild value must not round the centers together
     spreads = np.where(apart > 0, np.clip(apart, spreads / 1000, spreads), spreads)
@@ -48,6 +48,7 @@ def _show_centers(
 
 
 def show_peaks(screen: Screen, found: Peaks) -> None:
+    """Print the centers that `init` found, with each one's potential and any row number."""
     peaks, statistics = found.peaks, found.prepared.dataset.statistics
     leading = {"potential": [f"{peak.potential:.8g}" for peak in peaks]}
     if peaks[0].row is not None:
@@ -62,6 +63,7 @@ def show_peaks(screen: Screen, found: Peaks) -> None:
 
 
 def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None) -> None:
+    """Print a fit's centers and sizes, the rows left out, its quality and where it was written."""
     assert model.training is not None
     fitted, left_out = summary.rows_fitted, summary.rows - summary.rows_fitted - summary.wild_rows
     screen.say()
@@ -116,6 +118,7 @@ def _show_moved_rows(screen: Screen, model: Model, moved_rows: list[list[int]]) 
 
 
 def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
+    """Print each cluster's share of the new rows beside that in training, and the outliers."""
     unplaced = tally.n_rows - tally.placed
     note = f"; {unplaced:,} unassigned for missing cells" if unplaced else ""
     screen.say((counted(tally.n_rows, "row"), "bold"), note)
