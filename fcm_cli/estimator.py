@@ -26,21 +26,24 @@ from fcm_cli.api import clustering
 from fcm_cli.api.run import Run
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
+from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError, FcmWarning, as_parameter
-from fcm_cli.core.events import Caution, Event
+from fcm_cli.core.events import Caution, Event, ignore
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import (
     SHAPES,
     STARTS,
+    ColumnSettings,
     Options,
     ReadSettings,
     Stop,
+    checked,
 )
 from fcm_cli.core.shapes import shape_type
-from fcm_cli.io.store.destinations import checked_output
-from fcm_cli.io.store.model_file import dump_model
+from fcm_cli.io.store.run_folder import save_model
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.frame import Frame, column_names
+from fcm_cli.io.tables.select import select
 from fcm_cli.io.tables.table import Table
 
 FLOATS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -164,8 +167,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def save(self, path: str | PathLike[str]) -> None:
         """Write the `model.json` that `fcm assign`, `fcm explain` and a refit take."""
         check_is_fitted(self)
-        with checked_output(Path(path), "model") as file:
-            file.write(dump_model(self.model_))
+        save_model(self.model_, Path(path))
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -200,11 +202,22 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             del options["threads"]
         if isinstance(self.init, str) and self.init not in STARTS:
             raise FcmError(f"init must be an array of centers, or one of {', '.join(STARTS)}.")
-        if (named := column_names(self.init)) is not None and frame.is_array:
-            options["init"] = np.asarray(self.init)
-        elif named is not None and set(named) <= set(frame.names):
-            options["init"] = self.init[sorted(named, key=frame.names.index)]
+        if not isinstance(self.init, str):
+            options["init"] = self._centers(frame, options)
         return options
+
+    def _centers(self, frame: Frame, options: Options) -> Any:
+        """`init`, in the order of the features. Unlike a centers table, it does not choose them."""
+        names = column_names(self.init)
+        if names is None or frame.is_array:
+            return np.asarray(self.init)
+        asked = checked({n: options.get(n) for n in ColumnSettings.checks()}, ColumnSettings)
+        features = select(
+            Table(frame, NEW_ROWS), ColumnSettings.of(asked), "partial", ignore
+        ).features
+        if features.categories:
+            return self.init
+        return np.asarray(self.init[match_names(features.names, names, "init")])
 
     def _adopt(self, model: Model) -> None:
         self.model_, self.cluster_centers_ = model, model.centers
@@ -222,7 +235,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             frame = _frame_of(X)
         else:
             values = validate_data(self, X, reset=False, **FLOATS)
-            frame = Frame.of("X", values, model.columns)
+            frame = replace(Frame.of("X", values), names=list(model.columns))
         with self._threads(), _in_own_words():
             table = Table(frame, NEW_ROWS)
             features = Features.of_model(table, model)

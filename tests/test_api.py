@@ -7,6 +7,7 @@ import subprocess
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -143,7 +144,7 @@ def test_arrays_and_other_frames(penguins):
     other = fcm_cli.fit(polars.read_csv(PENGUINS, null_values="NA"), 3)
     assert_frame_equal(other.centers, fcm_cli.fit(penguins, 3).centers)
     assert len(fcm_cli.fit(penguins.body_mass_g, 2).centers.columns) == 1
-    for bad, message in ((IRIS_ROWS[:, :2], "4 columns are needed"), (IRIS_ROWS[0], "shape")):
+    for bad, message in ((IRIS_ROWS[:, :2], "the model has 4"), (IRIS_ROWS[0], "shape")):
         with pytest.raises(FcmError, match=message):
             run.assign(bad)
     with pytest.raises(TypeError, match="a path, a frame or an array"):
@@ -367,3 +368,51 @@ except ImportError as error:
 sys.exit(1)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_saving_into_its_own_folder_keeps_the_names_that_others_gave():
+    run = fcm_cli.fit(IRIS, 3, out="run")
+    fcm("name", "run", "0=theirs")
+    run.name({1: "mine"}).save("run")
+    assert summary()["names"] == run.summary["names"] == ["theirs", "mine", ""]
+    fcm("fit", IRIS, "-k", 2, "-o", "run")
+    with pytest.raises(FcmError, match="Another fit has replaced"):
+        run.name("stale").save("run")
+
+
+def test_an_input_stays_protected_from_another_folder(monkeypatch):
+    data = written(IRIS.read_bytes())
+    run, rules = fcm_cli.fit("data.csv", 3), fcm_cli.fit_rules("data.csv", "species", k=2, tune=0)
+    Path("other").mkdir()
+    monkeypatch.chdir("other")
+    for write in (
+        partial(run.assign, out=".." / data),
+        partial(rules.write_predictions, out=".." / data),
+    ):
+        with pytest.raises(FcmError, match="would change the input"):
+            write(IRIS)
+
+
+def test_columns_without_names_go_by_position_in_every_call():
+    run = fcm_cli.fit(IRIS, 3)
+    expected = run.memberships.cluster.tolist()
+    assert fcm_cli.fit(IRIS_ROWS, init=run).memberships.cluster.tolist() == expected
+    assert run.assign(pd.DataFrame(IRIS_ROWS)).memberships.cluster.tolist() == expected
+
+
+def test_signed_codes_and_long_ids_stay_text():
+    table = fcm_cli.fit(
+        written("a,b,x\n+0123,-12345678901234567890,1\n+45,5,2\n"), 1, columns="x"
+    ).memberships
+    assert table.iloc[0, :2].tolist() == ["+0123", "-12345678901234567890"]
+
+
+def test_bare_centers_need_a_number_for_m():
+    fcm("fit", IRIS, "-k", 3, "-o", "run")
+    assert fcm_cli.Run.load("run/centers.csv", m=2, scale="none").assign(IRIS).summary["sizes"] == [
+        50,
+        60,
+        40,
+    ]
+    with pytest.raises(ValueError, match="not a finite number"):
+        fcm_cli.Run.load("run/centers.csv", m="auto", scale="none")

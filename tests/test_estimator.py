@@ -136,3 +136,11 @@ assert {pool["num_threads"] for pool in pools} == {2}
 assert csv.field_size_limit() == limit
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_centers_that_are_rows_of_the_frame_do_not_choose_the_features():
+    table = pd.DataFrame(IRIS_ROWS, columns=list("abcd")).assign(id=np.arange(150) * 7)
+    model = FuzzyCMeans(3, init=table.iloc[[0, 60, 120]], exclude=["b"]).fit(table)
+    assert model.feature_names_in_.tolist() == ["a", "c", "d"]
+    with pytest.raises(ValueError, match="init has no column 'd'"):
+        FuzzyCMeans(3, init=table.iloc[:3, :3]).fit(table)

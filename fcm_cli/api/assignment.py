@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -68,7 +67,7 @@ def assign(
     current: Job,
     source: str | Frame,
     out: Destination | None,
-    inputs: Sequence[str | Path],
+    inputs: Sequence[str],
 ) -> Assignment:
     """Stream a table's memberships to `out`, or hold them."""
     settings = AssignSettings.of(current.options)

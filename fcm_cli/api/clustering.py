@@ -1,6 +1,7 @@
 """`fit` and `auto_k`: from a table to clusters."""
 
 import os
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -8,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
-from fcm_cli.api.job import Data, Job, job, paths_among, source_of, takes_options
+from fcm_cli.api.job import Data, job, paths_among, source_of, takes_options, with_columns_of
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
 from fcm_cli.core.clustering.describe import Clustering
@@ -34,7 +35,7 @@ from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.results.centers import read_centers
 from fcm_cli.io.results.memberships import Labeller, moved_rows
 from fcm_cli.io.results.write import kept_columns
-from fcm_cli.io.store.run_folder import MODEL, files_of, new_run
+from fcm_cli.io.store.run_folder import files_of, is_in_run, new_run
 from fcm_cli.io.store.run_reader import read_clusters
 from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.features import Features
@@ -88,7 +89,7 @@ def fit(
         raise SettingsError(
             "", "`restarts` needs a random start, and this `init` is always the same."
         )
-    return _run("fcm fit", data, None if is_named else init, asked, out, memberships, listen)
+    return _run("fcm fit", _fit, data, None if is_named else init, asked, out, memberships, listen)
 
 
 @takes_options(CountSettings, *_FIT)
@@ -108,11 +109,12 @@ def auto_k(
     if {"k", "init"} & options.keys():
         raise TypeError("auto_k finds k and the start by itself. To give them, use fit.")
     asked = checked(options, CountSettings, *_FIT)
-    return _run("fcm auto-k", data, None, asked, out, memberships, listen)
+    return _run("fcm auto-k", _count, data, None, asked, out, memberships, listen)
 
 
 def _run(
     command: str,
+    work: Callable[[Backend, Options, Model | Centers | None, Listener], Clustering],
     data: Data,
     init: Any,
     asked: Options,
@@ -125,23 +127,19 @@ def _run(
     stream = None if isinstance(memberships, bool) else memberships
     form, folder = _format(placing, stream), None if out is None else Path(out)
     with job(asked, listen) as current:
-        recorder = Recorder(
-            command, source, asked, current.listen, bool(folder) or memberships is True
-        )
+        arguments = {"data": _described(source), "init": _described(init), **asked}
+        recorder = Recorder(command, arguments, current.listen, bool(folder) or memberships is True)
         guarded = paths_among(source, None if _is_a_run(init) else init)
         with new_run(folder, f"memberships.{form}", guarded) if folder else nullcontext() as stage:
-            start = None if init is None else _start(init)
-            stored_na = {"na": start.settings.get("na")} if isinstance(start, Model) else {}
-            backend = Job(stored_na | asked, recorder.listen, current.stack).open_backend(source)
+            start = None if init is None else _start(init)  # only now, so that no name is lost
+            if isinstance(start, Model):
+                source = with_columns_of(source, start.columns)
+                current = replace(current, options={"na": start.settings.get("na")} | asked)
+            backend = replace(current, listen=recorder.listen).open_backend(source)
             kept_columns(backend.table, placing.keep)  # fail before the work
             if stage:
                 backend.check_output(stage)
-            if command == "fcm auto-k":
-                result = _count(backend, asked, recorder.listen)
-            elif isinstance(start, Model):
-                result = _refit(backend, asked, start, recorder.listen)
-            else:
-                result = _fit(backend, asked, start, recorder.listen)
+            result = work(backend, asked, start, recorder.listen)
             least = FitSettings.of(result.model.settings).min_membership
             labeller = Labeller.of(result.model, backend.table, placing.keep, least)
             record = recorder.record(result, backend, labeller, form, stage)
@@ -149,8 +147,15 @@ def _run(
             with output(stream) as file:
                 form = "csv" if stream.isatty() else form
                 labeller.write_table(file, form, backend.table, current.listen)
-    files = [*paths_among(source), *(files_of(str(folder)) if folder else ())]
+    files = paths_among(source, *(files_of(str(folder)) if folder else ()))
     return Run(result.model, replace(record, folder=folder and folder.absolute()), files)
+
+
+def _described(source: object) -> str | None:
+    """For the log: a path as it was given, and anything else by its kind."""
+    if isinstance(source, str | PathLike):
+        return os.fspath(source)
+    return None if source is None else f"<{type(source).__name__}>"
 
 
 def _format(placing: RunSettings, stream: object) -> str:
@@ -166,7 +171,7 @@ def _format(placing: RunSettings, stream: object) -> str:
 
 def _is_a_run(init: Any) -> bool:
     """A refit may replace its own run, but no other start: that could be centers set by hand."""
-    return isinstance(init, str | PathLike) and (Path(init).is_dir() or Path(init).name == MODEL)
+    return isinstance(init, str | PathLike) and (Path(init).is_dir() or is_in_run(Path(init)))
 
 
 def _start(init: Any) -> Model | Centers:
@@ -183,7 +188,11 @@ def _start(init: Any) -> Model | Centers:
     return read_clusters(source)[0]
 
 
-def _fit(backend: Backend, asked: Options, start: Centers | None, listen: Listener) -> Clustering:
+def _fit(
+    backend: Backend, asked: Options, start: Model | Centers | None, listen: Listener
+) -> Clustering:
+    if isinstance(start, Model):
+        return _refit(backend, asked, start, listen)
     table, settings, columns = backend.table, FitSettings.of(asked), ColumnSettings.of(asked)
     if start and settings.k not in (None, k := len(start.values)):
         raise SettingsError(f"The start has {k} centers, not {settings.k}.", "Leave `k` out.")
@@ -208,7 +217,7 @@ def _named_by_position(start: Centers, features: Features) -> Centers:
     return replace(start, columns=features.names)
 
 
-def _count(backend: Backend, asked: Options, listen: Listener) -> Clustering:
+def _count(backend: Backend, asked: Options, _: object, listen: Listener) -> Clustering:
     settings = FitSettings.of(asked)
     selection = select(backend.table, ColumnSettings.of(asked), settings.missing, listen)
     dataset = read_dataset(backend, selection.features, settings.seed, listen)

@@ -6,13 +6,13 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
-from fcm_cli.core.errors import FcmError, FcmWarning, Message
+from fcm_cli.core.errors import FcmError, FcmWarning, Message, counted
 from fcm_cli.core.events import Caution, Event, Listener
 from fcm_cli.core.parallel import threads, usable_cores
 from fcm_cli.core.settings import Options, ReadSettings, RunSettings, Settings
@@ -23,6 +23,7 @@ from fcm_cli.io.results.xlsx import check_fits_a_sheet
 from fcm_cli.io.store.destinations import checked_output, table_format
 from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.streams import STDIN
 from fcm_cli.io.tables.open import open_table
 from fcm_cli.io.tables.table import Table
 
@@ -49,16 +50,32 @@ def takes_options(*groups: type[Settings]) -> Callable[[F], F]:
     return decorate
 
 
-def source_of(data: Data, name: str = "data", array_names: Sequence[str] = ()) -> str | Frame:
+def source_of(data: Data, name: str = "data") -> str | Frame:
     """A path as text, and anything else as a frame."""
     if isinstance(data, str | PathLike):
         return os.fspath(data)
-    return data if isinstance(data, Frame) else Frame.of(name, data, array_names)
+    return data if isinstance(data, Frame) else Frame.of(name, data)
+
+
+def with_columns_of(source: str | Frame, columns: Sequence[str]) -> str | Frame:
+    """Columns that have no names, or only numbers, stand for a model's by position."""
+    if isinstance(source, str) or set(columns) <= set(source.names):
+        return source
+    if not source.is_array and source.names != list(map(str, range(len(source.names)))):
+        return source
+    if len(source.names) != len(columns):
+        found = counted(len(source.names), "column")
+        raise FcmError(
+            f"{source.name} has {found} without names, and the model has {len(columns)}."
+        )
+    original = None if source.original is None else source.original.set_axis([*columns], axis=1)
+    return replace(source, names=list(columns), original=original)
 
 
 def paths_among(*sources: object) -> list[str]:
-    """The inputs that are files, which no output may replace."""
-    return [os.fspath(each) for each in sources if isinstance(each, str | PathLike)]
+    """The inputs that are files, which no output may replace, whatever the folder is by then."""
+    paths = (os.fspath(each) for each in sources if isinstance(each, str | PathLike))
+    return [path if path == STDIN else os.path.abspath(path) for path in paths]
 
 
 @dataclass(frozen=True)
@@ -126,16 +143,21 @@ def _outside_fcm() -> int:
     )
 
 
+def output_to(
+    out: Destination, form: str, inputs: Sequence[str]
+) -> AbstractContextManager[IO[bytes]]:
+    """A stream as it is, or a file that may be written in this form."""
+    return (
+        checked_output(Path(out), form, inputs) if isinstance(out, str | PathLike) else output(out)
+    )
+
+
 @contextmanager
-def table_output(
-    out: Destination | None, inputs: Sequence[str | Path]
-) -> Iterator[tuple[Sink, str]]:
+def table_output(out: Destination | None, inputs: Sequence[str]) -> Iterator[tuple[Sink, str]]:
     """Where a table goes, and its format: a file by its ending, CSV into a stream, or memory."""
     if out is None:
         yield [], "memory"
-    elif isinstance(out, str | PathLike):
-        with checked_output(Path(out), form := table_format(Path(out)), inputs) as file:
-            yield file, form
-    else:
-        with output(out) as file:
-            yield file, "csv"
+        return
+    form = table_format(Path(out)) if isinstance(out, str | PathLike) else "csv"
+    with output_to(out, form, inputs) as file:
+        yield file, form

@@ -16,22 +16,18 @@ from fcm_cli.io.store.log import EventLog
 from fcm_cli.io.store.run_folder import LOG, SAMPLE, SUMMARY, model_files, write_files
 from fcm_cli.io.store.run_reader import RunRecord
 from fcm_cli.io.store.summary import Labelled, Summary, dump_summary
-from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.formats.streams import stamp_of
 
 
 class Recorder:
     """Gathers a fit's log and files. Unless `kept`, it makes only the summary and labels no row."""
 
-    def __init__(
-        self, command: str, source: str | Frame, asked: Options, listen: Listener, kept: bool
-    ) -> None:
+    def __init__(self, command: str, arguments: Options, listen: Listener, kept: bool) -> None:
         self._listen, self._kept = listen, kept
         self._lines: list[bytes] = []
         self._log = EventLog(self._lines.append)
         if kept:
-            name = source.name if isinstance(source, Frame) else source
-            self._log.start(command, {"data": name, **asked}, name)
+            self._log.start(command, arguments, arguments["data"])
 
     def listen(self, event: Event) -> None:
         """Log the event, and pass it on."""

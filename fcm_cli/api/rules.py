@@ -3,11 +3,11 @@
 import json
 import os
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import pandas as pd
 
@@ -15,15 +15,17 @@ from fcm_cli.api.job import (
     Data,
     Destination,
     job,
+    output_to,
     paths_among,
     source_of,
     table_output,
     takes_options,
+    with_columns_of,
 )
 from fcm_cli.core import option_types
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Listener, ignore
+from fcm_cli.core.events import Listener
 from fcm_cli.core.rules.table import fitting
 from fcm_cli.core.rules.table.training_rows import training_rows
 from fcm_cli.core.settings import (
@@ -39,10 +41,8 @@ from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.predictions import PredictionTally, write_predictions
 from fcm_cli.io.results.write import kept_columns
-from fcm_cli.io.store.destinations import checked_output
 from fcm_cli.io.store.rules_file import dump_rules, parse_rules
 from fcm_cli.io.store.run_folder import MODEL
-from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
 from fcm_cli.io.tables.select import select_for_rules
@@ -65,7 +65,7 @@ class RuleModel:
         content: bytes,
         name: str = "rules",
         fit: fitting.RulesFit | None = None,
-        inputs: Sequence[str | Path] = (),
+        inputs: Sequence[str] = (),
     ) -> None:
         self.predictor = fit.predictor if fit else parse_rules(name, content)
         self.fit = fit  # every stage of the fit; a file has only the answer
@@ -77,7 +77,7 @@ class RuleModel:
         path = os.fspath(source)
         if path != STDIN and Path(path).is_dir():
             path = str(Path(path, MODEL))  # to say what a run folder holds
-        return cls(read_bytes(path), display_name(path), inputs=[path])
+        return cls(read_bytes(path), display_name(path), inputs=paths_among(path))
 
     @property
     def validation(self) -> dict[str, Any]:
@@ -103,7 +103,7 @@ class RuleModel:
     ) -> tuple[PredictionTally, HeldRows | None]:
         inputs, asked = self.predictor.inputs, checked(options, *_PREDICT)
         columns, settings = inputs.encoding.columns, PredictSettings.of(asked)
-        source = source_of(data, array_names=columns)
+        source = with_columns_of(source_of(data), columns)
         guarded = [*paths_among(source), *self._inputs]
         with job(asked, listen) as current, table_output(out, guarded) as (sink, form):
             table = current.open_rows_to_label(source, form)
@@ -123,7 +123,7 @@ class RuleModel:
 
     def save(self, out: Destination) -> None:
         """Write the file that `fcm rules predict` and `fcm rules show` take."""
-        with _rules_output(out, ()) as file:
+        with output_to(out, "rules", ()) as file:
             file.write(self._content)
 
     def __repr__(self) -> str:
@@ -152,7 +152,8 @@ def fit_rules(
     """
     asked = checked(options, *_FIT)
     source, tested = source_of(data), None if test is None else source_of(test, "test")
-    saving = nullcontext() if out is None else _rules_output(out, paths_among(source, tested))
+    inputs = paths_among(source, tested)
+    saving = nullcontext() if out is None else output_to(out, "rules", inputs)
     with job(asked, listen) as current, saving as file:
         backend = current.open_backend(source)
         held_out = None if tested is None else current.open_table(tested)
@@ -160,15 +161,7 @@ def fit_rules(
         content = dump_rules(result.predictor, result.validation)
         if file:
             file.write(content)
-    return RuleModel(content, fit=result)
-
-
-def _rules_output(out: Destination, inputs: Sequence[str]) -> AbstractContextManager[IO[bytes]]:
-    return (
-        checked_output(Path(out), "rules", inputs)
-        if isinstance(out, str | PathLike)
-        else output(out)
-    )
+    return RuleModel(content, fit=result, inputs=inputs)
 
 
 def _learned(
@@ -180,7 +173,7 @@ def _learned(
     features = select_for_rules(table, columns, targets, settings.classify, missing, listen)
     if test:
         Features.named(test, features.names, missing)  # fail before the work
-    raw = read_dataset(backend, features, settings.seed, ignore)
+    raw = read_dataset(backend, features, settings.seed, listen)
     rows = training_rows(raw, len(targets), missing, table.asked.na, listen, bool(features.weights))
     result = fitting.fit_rules(rows, settings, listen)
     if not test:

@@ -13,15 +13,23 @@ import pandas as pd
 
 from fcm_cli.api import assignment
 from fcm_cli.api.assignment import Assignment
-from fcm_cli.api.job import Data, Destination, job, source_of, takes_options
+from fcm_cli.api.job import (
+    Data,
+    Destination,
+    job,
+    paths_among,
+    source_of,
+    takes_options,
+    with_columns_of,
+)
 from fcm_cli.api.rules import RuleModel
 from fcm_cli.core import option_types
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, listed
 from fcm_cli.core.events import Caution, Listener, Progress, ignore
+from fcm_cli.core.option_types import Number
 from fcm_cli.core.settings import (
     AssignSettings,
-    FitSettings,
     MachineSettings,
     Options,
     ReadSettings,
@@ -30,19 +38,17 @@ from fcm_cli.core.settings import (
 from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.results.write import unclashed
 from fcm_cli.io.store.destinations import checked_output, holds
-from fcm_cli.io.store.model_file import dump_model
 from fcm_cli.io.store.run_folder import (
-    LOG,
     SUMMARY,
     files_of,
-    is_in_run,
     model_files,
+    name_clusters,
     new_run,
+    save_model,
     write_files,
 )
 from fcm_cli.io.store.run_reader import RunRecord, RunView, read_clusters
 from fcm_cli.io.store.summary import Summary, dump_summary
-from fcm_cli.io.tables.formats.streams import stamp_of
 from fcm_cli.report.count_text import count_lines
 from fcm_cli.report.explanation import GONE, Explanation, explain_model, explain_run, settings_line
 from fcm_cli.report.words import paragraphs, printable
@@ -59,10 +65,11 @@ class Run:
     """
 
     def __init__(
-        self, model: Model, record: RunRecord | None = None, inputs: Sequence[str | Path] = ()
+        self, model: Model, record: RunRecord | None = None, inputs: Sequence[str] = ()
     ) -> None:
         self.model, self._record = model, record
         self._inputs = inputs  # the files that it came from, which no output may replace
+        self._new_names: dict[int, str] = {}  # that its folder does not have yet
 
     @classmethod
     def load(
@@ -82,9 +89,8 @@ class Run:
                 "pass both `m` and `scale=none`.",
             )
         else:
-            m = checked({"m": m}, FitSettings)["m"]
-            clusters = Model.unscaled(clusters.columns, clusters.values, float(m or 0))
-        return cls(clusters, record, files_of(path))
+            clusters = Model.unscaled(clusters.columns, clusters.values, Number(1)(m))
+        return cls(clusters, record, paths_among(*files_of(path)))
 
     @property
     def k(self) -> int:
@@ -114,9 +120,7 @@ class Run:
     @property
     def figures(self) -> Summary:
         """The summary, with its fields as attributes."""
-        if self._record is None:
-            raise FcmError("A model by itself has no summary. Load the run folder of its fit.")
-        return replace(self._record.summary(self.k), names=list(self.model.names) or None)
+        return replace(self._stored_summary, names=list(self.model.names) or None)
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -169,7 +173,9 @@ class Run:
         """
         given = names[0] if len(names) == 1 and not isinstance(names[0], str) else names
         pairs = given.items() if isinstance(given, Mapping) else enumerate(given)
-        self.model = self.model.renamed({int(n): option_types.text(t).strip() for n, t in pairs})
+        new_names = {int(number): option_types.text(name).strip() for number, name in pairs}
+        self.model = self.model.renamed(new_names)
+        self._new_names |= new_names
         vars(self).pop("memberships", None)
         return self
 
@@ -191,7 +197,7 @@ class Run:
             listen: As in `fit`.
             **options: Those of the command, as in `min_membership=0.6`.
         """
-        source = source_of(data, array_names=self.model.columns)
+        source = with_columns_of(source_of(data), self.model.columns)
         with job(checked(options, *_ASSIGN), listen) as current:
             return assignment.assign(self.model, current, source, out, self._inputs)
 
@@ -200,23 +206,24 @@ class Run:
         path = Path(path)
         self._refuse_bare_centers()
         if path.suffix.lower() == ".json" and not path.is_dir():
-            if is_in_run(path):
-                raise FcmError(f"{path} is part of a run. Save to the folder, or elsewhere.")
-            with checked_output(path, "model") as file:
-                file.write(dump_model(self.model))
+            save_model(self.model, path)
             return
         record, summary = self._whole_record(), self.figures
-        is_own_folder = record.folder is not None and path.resolve() == record.folder.resolve()
-        with new_run(
-            path, Path(summary.memberships).name, [] if is_own_folder else self._inputs
-        ) as stage:
+        if record.folder and path.resolve() == record.folder.resolve():
+            # Only names can have changed. Those that another job has given meanwhile stay.
+            record.check_is_current()
+            self.model, self._new_names = name_clusters(path, self._new_names), {}
+            return
+        files = {**record.files, **model_files(self.model), SUMMARY: dump_summary(summary)}
+        with new_run(path, Path(summary.memberships).name, self._inputs) as stage:
             record.copy_memberships(summary, self.model.names, stage)
-            write_files(
-                stage, {**record.files, **model_files(self.model), SUMMARY: dump_summary(summary)}
-            )
-            stamp = stamp_of(stage / LOG)
-        if is_own_folder:
-            self._record = replace(record, stamp=stamp)
+            write_files(stage, files)
+
+    @cached_property
+    def _stored_summary(self) -> Summary:
+        if self._record is None:
+            raise FcmError("A model by itself has no summary. Load the run folder of its fit.")
+        return self._record.summary(self.k)
 
     @property
     def _has_rows(self) -> bool:

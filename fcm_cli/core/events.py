@@ -73,7 +73,7 @@ class Peak:
 
 Event = Choice | Caution | Progress | Search | Iteration | Move | Peak
 Listener = Callable[[Event], None]
-Counter = Callable[[int, int], None]  # hears (done, of how many)
+OnProgress = Callable[[int, int], None]  # hears (done, of how many)
 
 
 def ignore(*_: object) -> None:

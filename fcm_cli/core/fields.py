@@ -62,7 +62,7 @@ class Fields:
         """A field that must be a list of objects, with at least one unless `may_be_empty`."""
         items = self.content.get(key)
         if not isinstance(items, list) or not (items or may_be_empty):
-            raise self._wrong(key, "a list that is not empty")
+            raise self._wrong(key, "a list" if may_be_empty else "a list that is not empty")
         return [Fields(self.name, item, f"{self.path}{key}[{i}].") for i, item in enumerate(items)]
 
     def record(self, kind: type[D], **parsed: object) -> D:

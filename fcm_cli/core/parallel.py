@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from fcm_cli.core.arrays import CACHE_CELLS
-from fcm_cli.core.events import Counter, ignore
+from fcm_cli.core.events import OnProgress, ignore
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -85,7 +85,7 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
         yield pending.popleft().result()
 
 
-def ordered_sum(term: Callable[[int], Any], count: int, progress: Counter = ignore) -> Any:
+def ordered_sum(term: Callable[[int], Any], count: int, progress: OnProgress = ignore) -> Any:
     """term(0) + term(1) + …, added in that order whichever thread works each one out.
 
     Threads take terms themselves. Handing each out would wake the caller, at a tenth of a pass.
@@ -95,7 +95,7 @@ def ordered_sum(term: Callable[[int], Any], count: int, progress: Counter = igno
     waiting: dict[int, Any] = {}
     result, added = None, 0
 
-    def work(report: Counter) -> None:
+    def work(report: OnProgress) -> None:
         nonlocal result, added
         try:
             while True:

@@ -27,9 +27,9 @@ class ClusterSums:
         present, starts = np.unique(cluster[order], return_index=True)
         values, (seen, sums) = values[order], np.zeros((2, k, values.shape[1]))
         if len(order):
-            gaps = np.isnan(values)
-            values[gaps] = 0
-            seen[present] = np.add.reduceat(~gaps, starts, dtype=np.int64)
+            is_missing = np.isnan(values)
+            values[is_missing] = 0
+            seen[present] = np.add.reduceat(~is_missing, starts, dtype=np.int64)
             sums[present] = np.add.reduceat(values, starts)
         return cls(seen, sums)
 

@@ -1,6 +1,7 @@
 """A refit: what a new fit takes over from an earlier model, and how far its centers went."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -13,11 +14,14 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, plan_fit
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.errors import Message, listed
+from fcm_cli.core.errors import FcmError, Message, listed
 from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.prepare.preparation import Preparation, prepare
 from fcm_cli.core.settings import CountSettings, FitSettings, Options, PrepareSettings
+
+FEATURE_OPTIONS = ("columns", "include", "exclude")
 
 
 @dataclass(frozen=True)
@@ -29,20 +33,33 @@ class Refit:
     other_columns: tuple[str, ...] = ()  # the features, if they are not the earlier ones
 
     @cached_property
-    def options(self) -> Options:
-        """The earlier options with the new ones applied, as the new model stores them."""
-        dropped = ["init", *CountSettings.checks()]
+    def _merged(self) -> Options:
+        """The new options over the earlier ones. The features are settled apart from them."""
+        stored = self.earlier.settings
+        merged = {n: v for n, v in stored.items() if n not in ("init", *CountSettings.checks())}
+        merged |= {"k": self.earlier.k}
+        merged |= {n: v for n, v in self.asked.items() if n not in FEATURE_OPTIONS}
+        transforms = dict(stored.get("transform", {}))
         if self.other_columns:
-            dropped += ["include", "exclude"]
-        options = {n: v for n, v in self.earlier.settings.items() if n not in dropped}
-        if not self.keeps_preparation:  # these were in the units of the earlier one
-            options.pop("stop_below", None)
-            options |= {"noise": True} if options.get("noise") else {}
-        options |= {"k": self.earlier.k}
-        options |= {
-            n: v for n, v in self.asked.items() if n not in ("columns", "include", "exclude")
-        }
-        return options | ({"columns": self.other_columns} if self.other_columns else {})
+            merged = {n: v for n, v in merged.items() if n not in FEATURE_OPTIONS}
+            merged["columns"] = self.other_columns
+            transforms = {n: v for n, v in transforms.items() if _names_any(n, self.other_columns)}
+        if transforms and "" not in self.asked.get("transform", {}):  # those by column add up
+            merged["transform"] = transforms | self.asked.get("transform", {})
+        elif "transform" not in self.asked:
+            merged.pop("transform", None)
+        return merged
+
+    @cached_property
+    def options(self) -> Options:
+        """The options that the new model stores."""
+        options = dict(self._merged)
+        if not self.keeps_preparation:  # distances were in the units of the earlier one
+            if "stop_below" not in self.asked:
+                options.pop("stop_below", None)
+            if "noise" not in self.asked and options.get("noise"):
+                options["noise"] = True
+        return options
 
     @cached_property
     def _is_another_space(self) -> bool:
@@ -51,7 +68,9 @@ class Refit:
             return replace(settings, missing="", wild="drop" if settings.drops_wild else "keep")
 
         stored = self.earlier.settings
-        return bool(self.other_columns) or space(stored) != space(stored | self.asked)
+        if self.asked.get("scale") == "standard" and _is_standardised(self.earlier):
+            stored = stored | {"scale": "standard"}
+        return bool(self.other_columns) or space(stored) != space(self._merged)
 
     @property
     def keeps_preparation(self) -> bool:
@@ -86,9 +105,25 @@ class Refit:
         kept = [] if self.other_columns else ["the columns"]
         kept += ["the cluster numbers", *["the preparation"] * self.keeps_preparation]
         for name, value in (self.options | self._chosen_before).items():
-            if name not in (*self.asked, "k", "columns", "include", "exclude"):
+            if name not in (*self.asked, "k", *FEATURE_OPTIONS):
                 kept.append(f"{name.replace('_', '-')} {_as_typed(value)}")
         listen(Choice("kept", ", ".join(kept), "init"))
+
+
+def _names_any(pattern: str, columns: Sequence[str]) -> bool:
+    with suppress(FcmError):
+        return not pattern or bool(expand_names([pattern], columns, ""))
+    return False
+
+
+def _is_standardised(model: Model) -> bool:
+    """Has it just the preparation that `scale=standard` gives, whether or not that was asked?"""
+    assert model.training is not None
+    measures, encoding = slice(len(model.encoding.measures)), model.encoding
+    is_plain = not (encoding.transforms or encoding.places) and model.scaling.name == "standard"
+    return is_plain and np.allclose(
+        model.scaling.spread[measures], model.training.deviation[measures], atol=0
+    )
 
 
 def _as_typed(value: object) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Bools, Floats, Ints, even_spans, spans, squared_norms
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Counter, ignore
+from fcm_cli.core.events import OnProgress, ignore
 from fcm_cli.core.parallel import ordered_map, ordered_sum
 
 BLOCK_ROWS = 16_000  # tuned for speed on 1,000,000 × 10 blobs; it also fixes the order of sums
@@ -198,7 +198,7 @@ def added(first: B, second: B) -> B:
 class Rows(Protocol[B_co]):
     """Blocks that can be read many times. The source runs the loop, so work can go to the data."""
 
-    def reduce(self, function: Callable[[B_co], S], progress: Counter = ignore) -> S:
+    def reduce(self, function: Callable[[B_co], S], progress: OnProgress = ignore) -> S:
         """The sum of `function` over the blocks, added in a fixed order."""
 
     def convert(self, function: Callable[[B_co], C]) -> "Rows[C]":
@@ -227,7 +227,7 @@ class LocalRows(Generic[B]):
     def _filled(self) -> list[int]:
         return [index for index in range(len(self.store)) if index not in self.emptied]
 
-    def reduce(self, function: Callable[[B], S], progress: Counter = ignore) -> S:
+    def reduce(self, function: Callable[[B], S], progress: OnProgress = ignore) -> S:
         """The sum of `function` over the blocks, added in block order on any number of threads."""
         filled = self._filled
         result: S = ordered_sum(lambda at: function(self.store[filled[at]]), len(filled), progress)

@@ -122,7 +122,7 @@ class Encoding:
 
     @cached_property
     def _in_place(self) -> list[tuple[Step, slice]]:
-        """Likewise the other steps. One without columns works on all the measures."""
+        """The other steps, with their encoded columns. One that names none gets every measure."""
         spans: dict[tuple[int, ...], slice] = {
             (index,): slice(at, at + 1) for at, index in enumerate(self.measures)
         }

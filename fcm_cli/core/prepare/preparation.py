@@ -26,6 +26,8 @@ from fcm_cli.core.settings import PrepareSettings
 
 @dataclass(frozen=True)
 class EncodedRows:
+    """Encoded rows, and what was odd about each."""
+
     values: Floats
     placed: Bools  # (n,): the rows with enough cells to be measured
     wild: Bools  # (n,)
@@ -34,6 +36,8 @@ class EncodedRows:
 
 @dataclass(frozen=True)
 class Preparation:
+    """All the steps from raw rows to the space of distances, as a model stores them."""
+
     encoding: Encoding
     scaling: Scaling  # of the encoded columns
     fences: Fences | None = None  # in raw units
@@ -45,6 +49,7 @@ class Preparation:
         return self.encoding.groups[self.scaling.used]
 
     def encode(self, raw: Floats, missing: str) -> EncodedRows:
+        """Clean and encode raw rows, without scaling them. No row is dropped."""
         raw = self.codes.apply(raw)
         values = self.encoding.encode(raw)
         wild = self.fences.outside(raw) if self.fences else np.zeros(len(raw), bool)
@@ -52,6 +57,7 @@ class Preparation:
         return EncodedRows(values, placed, wild & placed, self.encoding.unfamiliar(raw))
 
     def readable(self, scaled: Floats) -> Floats:
+        """From the space of distances back to the data's units."""
         return self.encoding.readable(self.scaling.undo(scaled))
 
     def stored(self) -> dict[str, object]:

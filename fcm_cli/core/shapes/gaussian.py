@@ -41,7 +41,7 @@ LEAST_FLOOR = 1e-9  # of a column's variance, so that no covariance is singular
 
 
 @dataclass(frozen=True)
-class Form:
+class CovarianceForm:
     """A constraint on covariances: their kind, and whether all clusters share one."""
 
     kind: str  # "spherical", "diagonal" or "full"
@@ -59,7 +59,9 @@ class Form:
 
 
 FORMS = [
-    Form(kind, shared) for kind in ("spherical", "diagonal", "full") for shared in (True, False)
+    CovarianceForm(kind, shared)
+    for kind in ("spherical", "diagonal", "full")
+    for shared in (True, False)
 ]
 
 
@@ -73,7 +75,7 @@ class Gaussians(Clusters):
     rough_tol = 1e-7
     search_stages = ("gaussian", "restart")
 
-    form: Form
+    form: CovarianceForm
     covariances: Diagonal | Full
     shares: Floats  # (k,)
     floor: Floats  # (d,): the variance that each cell is taken to have by itself
@@ -300,7 +302,7 @@ class MixtureSearch:
         weights = self.sample.weights
         return float(weights @ weights / weights.sum())
 
-    def forms(self, k: int) -> list[Form]:
+    def forms(self, k: int) -> list[CovarianceForm]:
         """The forms to try. Full covariances need few enough columns, and enough rows for them."""
         n, d = self.sample.points.values.shape
         if d == 1:
@@ -312,7 +314,7 @@ class MixtureSearch:
         )
         return [form for form in FORMS if fits or form.kind != "full"]
 
-    def started(self, like: Clusters, memberships: Floats, form: Form) -> Gaussians:
+    def started(self, like: Clusters, memberships: Floats, form: CovarianceForm) -> Gaussians:
         """The Gaussians of the rows' memberships (k, n), with the m and δ of `like`."""
         (k, d), layout = like.centers.shape, Full if form.kind == "full" else Diagonal
         blank = Gaussians(

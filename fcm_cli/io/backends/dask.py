@@ -17,7 +17,7 @@ from distributed import Client, KilledWorker, LocalCluster, wait
 
 from fcm_cli.core.data.rows import B, C, Points, Rows, S, blocks_of, nothing_left, total
 from fcm_cli.core.errors import FcmError, listed
-from fcm_cli.core.events import Counter, Listener, Progress, ignore
+from fcm_cli.core.events import Listener, OnProgress, Progress, ignore
 from fcm_cli.io.backends.backend import no_usable_rows
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.store.staging import durable
@@ -105,7 +105,7 @@ def _check_installed(client: Client) -> None:
         )
 
 
-def _results(client: Client, futures: list[Any], progress: Counter = ignore) -> Iterator[Any]:
+def _results(client: Client, futures: list[Any], progress: OnProgress = ignore) -> Iterator[Any]:
     """The results in order. Fails if all workers are lost or paused, where Dask would wait."""
     for done, future in enumerate(futures):
         progress(done, len(futures))
@@ -135,7 +135,7 @@ class DaskRows(Generic[B]):
     client: Client
     held: list[Any]  # futures of _Held
 
-    def reduce(self, function: Callable[[B], S], progress: Counter = ignore) -> S:
+    def reduce(self, function: Callable[[B], S], progress: OnProgress = ignore) -> S:
         """The sum of `function` over the blocks: within each share, then share by share."""
         futures = self.client.map(_reduce, self.held, function=function, pure=False)
         result: S = total(_results(self.client, futures, progress))

@@ -24,7 +24,7 @@ from fcm_cli.io.tables.table import Table
 
 # Added columns that are empty for a row which could not be placed.
 NULLABLE = {"cluster": "Int64", "rule": "Int64", "outlier": "boolean"}
-CODE = r"^\s*(0\d|\d{16})"  # as in 007 or a long id, which a number would not keep
+CODE = r"^\s*[-+]?(0\d|\d{16})"  # as in 007 or a long id, which a number would not keep
 
 
 @dataclass(frozen=True)

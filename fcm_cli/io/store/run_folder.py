@@ -10,6 +10,7 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields
 from fcm_cli.io.results.centers import centers_csv
+from fcm_cli.io.store.destinations import checked_output
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.staging import (
@@ -141,8 +142,8 @@ def files_of(source: str) -> list[str | Path]:
 
 def name_clusters(path: Path, given: Mapping[int, str]) -> Model:
     """Rename clusters in a run folder or a model file. All else in the files stays as it is."""
-    model_path = path / MODEL if path.is_dir() else path.resolve()
-    folder, is_run = model_path.parent, path.is_dir() or is_in_run(model_path)
+    model_path = path.resolve() if path.is_file() else path / MODEL
+    folder, is_run = model_path.parent, not path.is_file() or is_in_run(model_path)
     with whole_run(folder, to_write=bool(given)) if is_run else locked(folder), writing(path):
         stored = read_bytes(str(model_path))
         model = parse_model(str(model_path), stored).renamed(given)
@@ -166,3 +167,11 @@ def name_clusters(path: Path, given: Mapping[int, str]) -> Model:
 def is_in_run(model_path: Path) -> bool:
     """Is this file the model of a run, and not one that was saved by itself?"""
     return model_path.name == MODEL and _holds_run(model_path.parent)
+
+
+def save_model(model: Model, path: Path) -> None:
+    """Write a model by itself. That of a run is not replaced, as the rest would then be stale."""
+    if is_in_run(path):
+        raise FcmError(f"{path} is part of a run. Save the model under another name.")
+    with checked_output(path, "model") as file:
+        file.write(dump_model(model))

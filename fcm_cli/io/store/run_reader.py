@@ -114,6 +114,11 @@ class RunRecord:
             raise FcmError(f"{self.folder} is incomplete: it has no {name}. Fit again.")
         return self.files[name]
 
+    def check_is_current(self) -> None:
+        """Refuse a folder that no longer holds the run which was read from it."""
+        if self.folder and self.stamp and stamp_of(self.folder / LOG) != self.stamp:
+            raise FcmError(f"Another fit has replaced {self.folder}. Load it again.")
+
     @contextmanager
     def stored_memberships(self, summary: Summary) -> Iterator[Path | None]:
         """The memberships' path, locked against other fits. None if they are not in a folder."""
@@ -121,8 +126,7 @@ class RunRecord:
             yield None
             return
         with whole_run(self.folder):
-            if stamp_of(self.folder / LOG) != self.stamp:
-                raise FcmError(f"Another fit has replaced {self.folder}. Load it again.")
+            self.check_is_current()
             path = self.folder / Path(summary.memberships).name
             yield path if path.exists() else None
 

@@ -100,6 +100,7 @@ def is_ragged(table: Table, column: str) -> bool:
 
 
 def is_mostly_unique(table: Table, name: str) -> bool:
+    """Does a text column have more than one level for every two cells?"""
     cells = level_cells(table.head.column(name), table.numbers.missing).drop_null()
     return 2 * len(cells.unique()) > len(cells)
 

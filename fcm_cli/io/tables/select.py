@@ -27,6 +27,8 @@ ROWS_TO_TELL_UNIQUE = 20
 
 @dataclass(frozen=True)
 class Selection:
+    """A table's features, and the columns that were passed over."""
+
     features: Features
     skipped: dict[str, str]  # each column's reason
 

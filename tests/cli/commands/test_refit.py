@@ -205,3 +205,27 @@ def test_for_any_options_a_refit_on_the_same_table_gives_the_same_clusters(
         fcm("fit", data, "--init", "earlier", "-o", "run")
         fcm("fit", data, "--init", "run", "-o", "run")
         assert labels("run") == labels("earlier")
+
+
+def test_transforms_by_column_add_up_and_go_with_their_column():
+    fcm("fit", IRIS, "-k", 3, "--transform", "sepal_length=log", "-o", "run")
+    fcm("fit", IRIS, "--init", "run", "--transform", "petal_*=log", "-o", "run")
+    assert [step["column"] for step in model()["steps"]] == [
+        "sepal_length",
+        "petal_length",
+        "petal_width",
+    ]
+    fcm("fit", IRIS, "--init", "run", "--exclude", "sepal_length", "-o", "run")
+    assert model()["settings"]["transform"] == {"petal_*": "log"}
+    fcm("fit", IRIS, "--init", "run", "--transform", "none", "-o", "run")
+    assert model()["steps"] == []
+    assert (
+        json.loads(Path("run/log.jsonl").read_text().splitlines()[0])["arguments"]["init"] == "run"
+    )
+
+
+def test_a_version_2_run_that_is_refitted_with_its_own_scale_keeps_its_m_and_preparation():
+    fcm("fit", IRIS, "-k", 3, "-m", 1.3, "--scale", "standard", "-o", "earlier")
+    later = saved(pd.read_csv(IRIS)[10:])
+    fcm("fit", later, "--init", as_version(2, "earlier"), "--scale", "standard", "-o", "run")
+    assert (model()["m"], model()["scaling"]) == (1.3, model("earlier")["scaling"])

@@ -16,7 +16,7 @@ from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Block, Points, packed
 from fcm_cli.core.settings import Stop
-from fcm_cli.core.shapes.gaussian import FORMS, Form, Gaussians, MixtureSearch
+from fcm_cli.core.shapes.gaussian import FORMS, CovarianceForm, Gaussians, MixtureSearch
 from fcm_cli.core.stats.covariances import Diagonal, Full
 from tests import reference
 from tests.core.cmeans.test_loop import random_case
@@ -37,7 +37,7 @@ def plain(centers, form, m=2.0):
 def test_three_steps_match_plain_loops(kind, gaps, m):
     rows, weights, centers = random_case(3, gaps)
     found = cmeans(
-        packed(Points.of(rows, weights)), plain(centers, Form(kind, False), m), Stop(0, 3)
+        packed(Points.of(rows, weights)), plain(centers, CovarianceForm(kind, False), m), Stop(0, 3)
     )
     state = centers, [np.eye(3)] * 3, [1 / 3] * 3
     for _ in range(3):
@@ -51,10 +51,10 @@ def test_three_steps_match_plain_loops(kind, gaps, m):
 @pytest.mark.parametrize(
     ("form", "theirs", "precisions"),
     [
-        (Form("full", False), "full", [np.eye(4)] * 3),
-        (Form("full", True), "tied", np.eye(4)),
-        (Form("diagonal", False), "diag", np.ones((3, 4))),
-        (Form("spherical", False), "spherical", np.ones(3)),
+        (CovarianceForm("full", False), "full", [np.eye(4)] * 3),
+        (CovarianceForm("full", True), "tied", np.eye(4)),
+        (CovarianceForm("diagonal", False), "diag", np.ones((3, 4))),
+        (CovarianceForm("spherical", False), "spherical", np.ones(3)),
     ],
 )
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")

@@ -61,6 +61,7 @@ class Scaling:
 
     @classmethod
     def of(cls, dataset: Dataset, name: str) -> "Scaling":
+        """The named scale: `none`, `standard` or `range`, for every column alike."""
         statistics = dataset.statistics
         ranges = statistics.high - statistics.low
         spreads = {"none": np.ones_like(ranges), "standard": statistics.deviation, "range": ranges}
@@ -68,6 +69,7 @@ class Scaling:
 
     @classmethod
     def by(cls, dataset: Dataset, name: str, spreads: Floats) -> "Scaling":
+        """About the medians, with these spreads. A table of constant columns is refused."""
         varies = dataset.statistics.varies
         if not varies.any():
             raise FcmError(
@@ -83,23 +85,28 @@ class Scaling:
 
     @property
     def used(self) -> Bools:
+        """Which columns are in the scaled space."""
         return self.spread > 0
 
     def apply(self, values: Floats) -> Floats:
+        """Scale the last axis, and drop its constant columns."""
         used = slice(None) if self.used.all() else self.used
         scaled: Floats = values[..., used] - self.offset[used]
         scaled /= self.spread[used]
         return scaled
 
     def undo(self, scaled: Floats) -> Floats:
+        """The inverse of `apply`, with the constant columns put back."""
         values = np.tile(self.offset, (len(scaled), 1))
         values[:, self.used] += scaled * self.spread[self.used]
         return values
 
     def points(self, points: Points) -> Points:
+        """The rows scaled, with their weights and positions."""
         return points.with_values(self.apply(points.values))
 
     def block(self, points: Points) -> Block:
+        """The rows scaled, and laid out for the loop."""
         return Block.of(self.points(points))
 
 

@@ -97,6 +97,7 @@ class FarRows:
 
     @classmethod
     def of(cls, fences: Fences, points: Points) -> "FarRows":
+        """Those of one block."""
         return cls(points[fences.outside(points.values)])._thinned()
 
     def __add__(self, other: "FarRows") -> "FarRows":

@@ -1,6 +1,6 @@
 """A pandas DataFrame, any frame that speaks Arrow, or an array, as a source of rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.data.names import unnamed
-from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
 from fcm_cli.io.tables.source import numbered, plain_type
 
@@ -34,7 +34,7 @@ class Frame:
         self.n_rows = len(self.columns[0]) if self.columns else 0
 
     @classmethod
-    def of(cls, name: str, data: Any, array_names: Sequence[str] = ()) -> "Frame":
+    def of(cls, name: str, data: Any) -> "Frame":
         """Of a frame or an array. A pandas index passes through, unless it only numbers rows."""
         if isinstance(data, pd.Series):
             data = data.to_frame()
@@ -53,10 +53,11 @@ class Frame:
             values = np.array(data, float, order="F")
         except (TypeError, ValueError) as error:
             raise TypeError(f"{name} must be a path, a frame or an array of numbers.") from error
-        if values.ndim != 2 or len(array_names) not in (0, values.shape[1]):
-            wanted = counted(len(array_names), "column") if array_names else "rows and columns"
-            raise FcmError(f"{name} has the shape {values.shape}, where {wanted} are needed.")
-        names = list(array_names) or unnamed(values.shape[1])
+        if values.ndim != 2:
+            raise FcmError(
+                f"{name} has the shape {values.shape}, where rows and columns are needed."
+            )
+        names = unnamed(values.shape[1])
         return cls(name, names, list(map(pa.array, values.T)), is_array=True)
 
     def frames(self) -> Iterator[pd.DataFrame]:
