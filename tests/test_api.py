@@ -44,7 +44,7 @@ def penguins():
 
 
 def read(path):
-    return pd.read_csv(path, dtype=NULLABLE, float_precision="round_trip")
+    return pd.read_csv(path, dtype=NULLABLE)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +141,9 @@ def test_arrays_and_other_frames(penguins):
     run = fcm_cli.fit(IRIS_ROWS.tolist(), init=IRIS_CENTERS[::-1])
     assert_allclose(run.centers, IRIS_CENTERS[::-1], atol=1e-4)
     assert run.assign(IRIS_ROWS[::50]).memberships.cluster.tolist() == [2, 0, 0]
-    other = fcm_cli.fit(polars.read_csv(PENGUINS, null_values="NA"), 3)
+    other = fcm_cli.fit(
+        polars.read_csv(PENGUINS, null_values="NA").cast({"sex": polars.Categorical}), 3
+    )
     assert_frame_equal(other.centers, fcm_cli.fit(penguins, 3).centers)
     assert len(fcm_cli.fit(penguins.body_mass_g, 2).centers.columns) == 1
     for bad, message in ((IRIS_ROWS[:, :2], "the model has 4"), (IRIS_ROWS[0], "shape")):
@@ -292,6 +294,7 @@ def test_a_run_shows_its_clusters_and_users_text_stays_text(penguins):
         ({"weights": [1, 2]}, FcmError, "Give a name"),
         ({"transform": {"a": "sqrt"}}, FcmError, "Check transform"),
         ({"init": "kmeans"}, FcmError, "kmeans is no file"),
+        ({"columns": []}, FcmError, "at least one name"),
         ({"skip_rows": 1}, FcmError, "are for files"),
         ({"max_itr": 5}, TypeError, "Did you mean 'max_iter'"),
         ({"max_k": 5}, TypeError, "no option 'max_k'"),
@@ -397,7 +400,10 @@ def test_columns_without_names_go_by_position_in_every_call():
     run = fcm_cli.fit(IRIS, 3)
     expected = run.memberships.cluster.tolist()
     assert fcm_cli.fit(IRIS_ROWS, init=run).memberships.cluster.tolist() == expected
-    assert run.assign(pd.DataFrame(IRIS_ROWS)).memberships.cluster.tolist() == expected
+    assert run.assign(pd.DataFrame(IRIS_ROWS)[50:]).memberships.cluster.tolist() == expected[50:]
+    unnamed = fcm_cli.fit(IRIS_ROWS, 3)
+    named = pd.DataFrame(IRIS_ROWS, columns=list("abcd"))
+    assert unnamed.assign(named).memberships.cluster.equals(unnamed.memberships.cluster)
 
 
 def test_signed_codes_and_long_ids_stay_text():
@@ -416,3 +422,14 @@ def test_bare_centers_need_a_number_for_m():
     ]
     with pytest.raises(ValueError, match="not a finite number"):
         fcm_cli.Run.load("run/centers.csv", m="auto", scale="none")
+
+
+def test_example_rows_are_index_labels_and_a_filtered_index_is_saved(penguins, monkeypatch):
+    for table in (penguins, penguins[penguins.year > 2007]):
+        run = fcm_cli.fit(table, 3)
+        for each in run.explain().figures["clusters"]:
+            labels = list(map(int, each["typical"]))
+            assert labels == table.index[np.subtract(each["typical_rows"], 1)].tolist()
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    run.save("~/run")
+    assert read("run/memberships.csv")["index"].tolist() == table.index.tolist()

@@ -42,7 +42,7 @@ class Assignment:
     def memberships(self) -> pd.DataFrame:
         """The rows with their cluster, memberships and outlier flag."""
         if self._rows is None:
-            raise FcmError("The memberships were written out, and not kept.", "Leave out `out`.")
+            raise FcmError("The memberships were written out, and not kept. Read them from there.")
         return self._rows.frame()
 
     @property

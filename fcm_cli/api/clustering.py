@@ -6,10 +6,17 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from os import PathLike
-from pathlib import Path
 from typing import IO, Any
 
-from fcm_cli.api.job import Data, job, paths_among, source_of, takes_options, with_columns_of
+from fcm_cli.api.job import (
+    Data,
+    job,
+    path_of,
+    paths_among,
+    source_of,
+    takes_options,
+    with_columns_of,
+)
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
 from fcm_cli.core.clustering.describe import Clustering
@@ -85,10 +92,6 @@ def fit(
     )
     if is_named and init != "subtractive" and k is None:
         raise SettingsError("", "Give the number of clusters with `k`, or let auto-k find it.")
-    if asked.get("restarts", 1) > 1 and not (is_named and init in RANDOM_STARTS):
-        raise SettingsError(
-            "", "`restarts` needs a random start, and this `init` is always the same."
-        )
     return _run("fcm fit", _fit, data, None if is_named else init, asked, out, memberships, listen)
 
 
@@ -125,7 +128,7 @@ def _run(
     """Check the outputs, fit, put the run in place, and only then write to any stream."""
     source, placing = source_of(data), RunSettings.of(asked)
     stream = None if isinstance(memberships, bool) else memberships
-    form, folder = _format(placing, stream), None if out is None else Path(out)
+    form, folder = _format(placing, stream), None if out is None else path_of(out)
     with job(asked, listen) as current:
         arguments = {"data": _described(source), "init": _described(init), **asked}
         recorder = Recorder(command, arguments, current.listen, bool(folder) or memberships is True)
@@ -133,7 +136,7 @@ def _run(
         with new_run(folder, f"memberships.{form}", guarded) if folder else nullcontext() as stage:
             start = None if init is None else _start(init)  # only now, so that no name is lost
             if isinstance(start, Model):
-                source = with_columns_of(source, start.columns)
+                source = with_columns_of(source, start.columns, start.named)
                 current = replace(current, options={"na": start.settings.get("na")} | asked)
             backend = replace(current, listen=recorder.listen).open_backend(source)
             kept_columns(backend.table, placing.keep)  # fail before the work
@@ -171,7 +174,7 @@ def _format(placing: RunSettings, stream: object) -> str:
 
 def _is_a_run(init: Any) -> bool:
     """A refit may replace its own run, but no other start: that could be centers set by hand."""
-    return isinstance(init, str | PathLike) and (Path(init).is_dir() or is_in_run(Path(init)))
+    return isinstance(init, str | PathLike) and (path_of(init).is_dir() or is_in_run(path_of(init)))
 
 
 def _start(init: Any) -> Model | Centers:
@@ -194,6 +197,8 @@ def _fit(
     if isinstance(start, Model):
         return _refit(backend, asked, start, listen)
     table, settings, columns = backend.table, FitSettings.of(asked), ColumnSettings.of(asked)
+    if start or settings.init not in RANDOM_STARTS:
+        _refuse_restarts(asked)
     if start and settings.k not in (None, k := len(start.values)):
         raise SettingsError(f"The start has {k} centers, not {settings.k}.", "Leave `k` out.")
     if start and start.columns:
@@ -206,6 +211,13 @@ def _fit(
         start = start if start.columns else _named_by_position(start, selection.features)
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
     return _of_table(cluster(dataset, settings, start, listen), table, selection, asked)
+
+
+def _refuse_restarts(asked: Options) -> None:
+    if asked.get("restarts", 1) > 1:
+        raise SettingsError(
+            "", "`restarts` needs a random start, and this `init` is always the same."
+        )
 
 
 def _named_by_position(start: Centers, features: Features) -> Centers:
@@ -228,6 +240,8 @@ def _count(backend: Backend, asked: Options, _: object, listen: Listener) -> Clu
 def _refit(backend: Backend, asked: Options, earlier: Model, listen: Listener) -> Clustering:
     table, columns = backend.table, ColumnSettings.of(asked)
     again = Refit(earlier, asked, features_if_changed(table, earlier.columns, columns))
+    if not again.searches_anew:
+        _refuse_restarts(asked)
     again.announce(listen)
     settings, weights = again.settings, again.options.get("weights")
     if again.other_columns:

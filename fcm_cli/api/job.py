@@ -53,28 +53,34 @@ def takes_options(*groups: type[Settings]) -> Callable[[F], F]:
 def source_of(data: Data, name: str = "data") -> str | Frame:
     """A path as text, and anything else as a frame."""
     if isinstance(data, str | PathLike):
-        return os.fspath(data)
+        return os.path.expanduser(data)
     return data if isinstance(data, Frame) else Frame.of(name, data)
 
 
-def with_columns_of(source: str | Frame, columns: Sequence[str]) -> str | Frame:
-    """Columns that have no names, or only numbers, stand for a model's by position."""
+def with_columns_of(source: str | Frame, columns: Sequence[str], named: bool = True) -> str | Frame:
+    """Where the frame's columns or the model's are not `named`, they match by position."""
     if isinstance(source, str) or set(columns) <= set(source.names):
         return source
-    if not source.is_array and source.names != list(map(str, range(len(source.names)))):
+    own = source.names[len(source.index_columns) :]
+    if named and not source.is_array and own != list(map(str, range(len(own)))):
         return source
-    if len(source.names) != len(columns):
-        found = counted(len(source.names), "column")
+    if len(own) != len(columns):
+        found = counted(len(own), "column")
         raise FcmError(
-            f"{source.name} has {found} without names, and the model has {len(columns)}."
+            f"{source.name} has {found}, which go by position, and the model has {len(columns)}."
         )
     original = None if source.original is None else source.original.set_axis([*columns], axis=1)
-    return replace(source, names=list(columns), original=original)
+    return replace(source, names=[*source.index_columns, *columns], original=original)
+
+
+def path_of(path: str | PathLike[str]) -> Path:
+    """With `~` expanded, as a shell would have."""
+    return Path(os.path.expanduser(path))
 
 
 def paths_among(*sources: object) -> list[str]:
     """The inputs that are files, which no output may replace, whatever the folder is by then."""
-    paths = (os.fspath(each) for each in sources if isinstance(each, str | PathLike))
+    paths = (os.path.expanduser(each) for each in sources if isinstance(each, str | PathLike))
     return [path if path == STDIN else os.path.abspath(path) for path in paths]
 
 
@@ -148,7 +154,9 @@ def output_to(
 ) -> AbstractContextManager[IO[bytes]]:
     """A stream as it is, or a file that may be written in this form."""
     return (
-        checked_output(Path(out), form, inputs) if isinstance(out, str | PathLike) else output(out)
+        checked_output(path_of(out), form, inputs)
+        if isinstance(out, str | PathLike)
+        else output(out)
     )
 
 
@@ -158,6 +166,6 @@ def table_output(out: Destination | None, inputs: Sequence[str]) -> Iterator[tup
     if out is None:
         yield [], "memory"
         return
-    form = table_format(Path(out)) if isinstance(out, str | PathLike) else "csv"
+    form = table_format(path_of(out)) if isinstance(out, str | PathLike) else "csv"
     with output_to(out, form, inputs) as file:
         yield file, form

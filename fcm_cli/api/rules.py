@@ -74,7 +74,7 @@ class RuleModel:
     @classmethod
     def load(cls, source: str | PathLike[str]) -> "RuleModel":
         """From a file that `save` or `fcm rules fit` wrote."""
-        path = os.fspath(source)
+        path = os.path.expanduser(source)
         if path != STDIN and Path(path).is_dir():
             path = str(Path(path, MODEL))  # to say what a run folder holds
         return cls(read_bytes(path), display_name(path), inputs=paths_among(path))

@@ -17,6 +17,7 @@ from fcm_cli.api.job import (
     Data,
     Destination,
     job,
+    path_of,
     paths_among,
     source_of,
     takes_options,
@@ -76,7 +77,7 @@ class Run:
         cls, source: str | PathLike[str], m: float | None = None, scale: str | None = None
     ) -> "Run":
         """From a run folder or a model file. Bare centers need `m` and `scale="none"`."""
-        clusters, record = read_clusters(path := os.fspath(source))
+        clusters, record = read_clusters(path := os.path.expanduser(source))
         if isinstance(clusters, Model):
             if m or scale:
                 raise SettingsError(
@@ -153,14 +154,14 @@ class Run:
         """
         from fcm_cli.report import page  # Matplotlib is slow to import
 
-        form = REPORT_FORMS.get(Path(path).suffix.lower())
+        form = REPORT_FORMS.get(path_of(path).suffix.lower())
         if form is None:
             raise SettingsError("", "The report's name must end in .html, .png or .svg.")
         if (x is None) != (y is None) or (x is not None and x == y):
             raise SettingsError("", "`x` and `y` go together, and name two columns.")
         if figure and form == "html":
             raise SettingsError("", "`figure` is for a PNG or SVG; the page holds every figure.")
-        with job({}, listen) as current, checked_output(Path(path), form, self._inputs) as file:
+        with job({}, listen) as current, checked_output(path_of(path), form, self._inputs) as file:
             warn = current.listen if form == "html" else ignore
             view = self._view(option_types.names(by), [x, y] if x and y else [], warn)
             current.listen(Progress("Drawing rows", len(view.rows)))
@@ -197,13 +198,13 @@ class Run:
             listen: As in `fit`.
             **options: Those of the command, as in `min_membership=0.6`.
         """
-        source = with_columns_of(source_of(data), self.model.columns)
+        source = with_columns_of(source_of(data), self.model.columns, self.model.named)
         with job(checked(options, *_ASSIGN), listen) as current:
             return assignment.assign(self.model, current, source, out, self._inputs)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a run folder that every command takes. A name in .json gets the model alone."""
-        path = Path(path)
+        path = path_of(path)
         self._refuse_bare_centers()
         if path.suffix.lower() == ".json" and not path.is_dir():
             save_model(self.model, path)
@@ -233,7 +234,7 @@ class Run:
         if self._record is None or not self._has_rows:
             raise FcmError(
                 "This is a model without its rows.",
-                "Give the run folder that a fit writes with `out`.",
+                "That needs a whole run folder. The model alone can be saved as .json.",
             )
         return self._record
 
@@ -274,4 +275,4 @@ class Run:
 
 def load(source: str | PathLike[str]) -> Run | RuleModel:
     """A run folder or a cluster model as a `Run`, and rules as a `RuleModel`."""
-    return RuleModel.load(source) if holds(Path(source), "rules") else Run.load(source)
+    return RuleModel.load(source) if holds(path_of(source), "rules") else Run.load(source)

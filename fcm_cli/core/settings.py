@@ -102,6 +102,10 @@ class ColumnSettings(Settings):
     exclude: Annotated[tuple[str, ...], types.names] = ()
     weights: Annotated[str | None, types.text] = None  # empty for none, even in a refit
 
+    def __post_init__(self) -> None:
+        if self.columns == ():
+            raise SettingsError("", "`columns` needs at least one name.")
+
 
 @dataclass(frozen=True)
 class MachineSettings(Settings):

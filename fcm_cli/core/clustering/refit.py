@@ -80,7 +80,9 @@ class Refit:
     @property
     def searches_anew(self) -> bool:
         """Does the fit search for a new start? It does if k or the preparation settings change."""
-        return self._is_another_space or self.options["k"] != self.earlier.k
+        shapes = self.earlier.shape, self.earlier.settings.get("shape")
+        is_another_shape = self.asked.get("shape", self.earlier.shape) not in shapes
+        return self._is_another_space or is_another_shape or self.options["k"] != self.earlier.k
 
     @cached_property
     def _chosen_before(self) -> Options:
@@ -88,11 +90,12 @@ class Refit:
         earlier, chosen = self.earlier, Options()
         if not self.searches_anew or "shape" not in self.options:
             chosen["shape"] = earlier.shape
-        if not self.searches_anew and self.asked.get("shape", earlier.shape) == earlier.shape:
+        if not self.searches_anew:
             chosen["m"] = earlier.m
         if self.keeps_preparation and earlier.noise is not None:
             chosen["noise"] = earlier.noise
-        return {name: value for name, value in chosen.items() if name not in self.asked}
+        reopened = self.asked.keys() - ({"shape"} if not self.searches_anew else set())
+        return {name: value for name, value in chosen.items() if name not in reopened}
 
     @property
     def settings(self) -> FitSettings:

@@ -40,9 +40,9 @@ def dump_model(model: Model) -> bytes:
     )
 
 
-def parse_model(name: str, data: bytes) -> Model:
+def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
     """The model in a file of any version. Whatever could mislabel a row is refused as damage."""
-    fields = upgraded_model(parse_versioned(KIND, name, data))
+    fields = upgraded_model(parse_versioned(KIND, name, data), log)
     columns = fields.names("columns")
     preparation = Preparation.parse(fields, columns)
     used = preparation.scaling.used

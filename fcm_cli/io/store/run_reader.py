@@ -180,9 +180,13 @@ class RunRecord:
                 for end in (slice(EXAMPLES), slice(-EXAMPLES, None))
             ]
             examples = np.unique(numbers[np.concatenate(ends)])
-            return replace(
-                run, streamed=stream_memberships(table, model, summary, examples, by, axes)
+            streamed = stream_memberships(table, model, summary, examples, by, axes)
+        if self.rows and self.rows.original is not None and not streamed.identifiers:
+            labels = map(str, self.rows.original.index[examples - 1])  # what `.loc` takes
+            streamed = replace(
+                streamed, identifiers=dict(zip(examples.tolist(), labels, strict=True))
             )
+        return replace(run, streamed=streamed)
 
     def _sample(self, model: Model) -> tuple[Ints, Floats]:
         table = table_from(self._path(SAMPLE), io.BytesIO(self._file(SAMPLE)), "text", OWN_CSV)
@@ -197,12 +201,14 @@ class RunRecord:
 def read_run(folder: Path) -> tuple[Model, RunRecord]:
     """A run's model, summary, sample and log, read while no fit can replace them."""
     with whole_run(folder):
-        model = parse_model(str(folder / MODEL), read_bytes(str(folder / MODEL)))
         paths = {name: folder / name for name in (SUMMARY, SAMPLE, LOG)}
         # A job that only labels rows may not be allowed to read the others.
         files = {
             n: p.read_bytes() for n, p in paths.items() if p.is_file() and os.access(p, os.R_OK)
         }
+        model = parse_model(
+            str(folder / MODEL), read_bytes(str(folder / MODEL)), files.get(LOG, b"")
+        )
         stamp = stamp_of(folder / LOG) if LOG in files else None
     return model, RunRecord(files, folder.absolute(), stamp=stamp)
 

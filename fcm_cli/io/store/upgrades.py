@@ -1,5 +1,6 @@
 """Files of older formats, brought up to date as they are loaded. Nothing else knows of them."""
 
+import json
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +14,7 @@ from fcm_cli.core.data.rows import total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.steps.scaling import Scaling
-from fcm_cli.core.settings import PrepareSettings
+from fcm_cli.core.settings import FitSettings, Options, PrepareSettings, checked
 from fcm_cli.io.store.summary import Labelled, Summary
 from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.features import Features
@@ -22,13 +23,14 @@ from fcm_cli.io.tables.table import Table
 ALL_ROWS = 1e9  # version 1 stored exact shares, so they count as if from this many rows
 
 
-def upgraded_model(fields: Fields) -> Fields:
+def upgraded_model(fields: Fields, log: bytes) -> Fields:
     """A cluster model's fields, as the newest version has them."""
     version = fields.content["format_version"]
     if version == 1:
         fields = fields.updated(_version_1_model(fields))
     if version < 3:
-        fields = fields.updated({"settings": _inferred_settings(fields, version)})
+        logged = _logged_settings(log) if version == 2 else {}
+        fields = fields.updated({"settings": _inferred_settings(fields, version) | logged})
     return fields
 
 
@@ -73,6 +75,18 @@ def _inferred_settings(fields: Fields, version: int) -> dict[str, object]:
         "wild": "keep" if kept_wild and not was_unscaled else None,
         "noise": fields.has("noise") or None,
     }
+
+
+def _logged_settings(log: bytes) -> Options:
+    """Those that a model cannot show, but that the log of its run has."""
+    with suppress(ValueError, LookupError, TypeError):  # no log, or one that was edited
+        arguments = json.loads(log.partition(b"\n")[0])["arguments"]
+        given = {
+            name: arguments.get(name) for name in ("scale", "m", "shape", "seed", "min_membership")
+        }
+        given["transform"] = dict(arguments.get("transform") or ())
+        return checked({n: v for n, v in given.items() if v and v != "auto"}, FitSettings)
+    return {}
 
 
 def upgraded_rules(fields: Fields) -> Fields:

@@ -1,6 +1,7 @@
 """A refit is the earlier run's settings, with the new ones laid over them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.metrics import adjusted_rand_score
 from fcm_cli.cli.main import fcm as command
 from tests.helpers import (
     CASES,
+    FIXTURES,
     IRIS,
     PENGUINS,
     blobs,
@@ -56,7 +58,8 @@ def assert_same_fit(one, other):
         ("skew", [], ["--scale", "standard"]),
         ("skew", ["--scale", "range"], ["--columns", "a,b"]),
         ("far", ["--wild", "keep"], ["--wild", "drop"]),
-        ("far", ["--scale", "none"], ["-k", 4]),
+        ("far", ["--scale", "none"], ["-k", 4, "--restarts", 2]),
+        ("skew", [], ["--shape", "ellipsoid"]),
     ],
 )
 def test_a_refit_with_other_settings_is_a_fresh_fit_with_both(case, first, then):
@@ -229,3 +232,22 @@ def test_a_version_2_run_that_is_refitted_with_its_own_scale_keeps_its_m_and_pre
     later = saved(pd.read_csv(IRIS)[10:])
     fcm("fit", later, "--init", as_version(2, "earlier"), "--scale", "standard", "-o", "run")
     assert (model()["m"], model()["scaling"]) == (1.3, model("earlier")["scaling"])
+
+
+def test_a_version_2_run_folder_has_in_its_log_what_its_model_cannot_show():
+    shutil.copytree(FIXTURES / "v2/run", "old")
+    start, rest = Path("old/log.jsonl").read_text().split("\n", 1)
+    entry = json.loads(start)
+    entry["arguments"] |= {"m": 1.3, "scale": "standard", "transform": [["spend", "log"]]}
+    written(f"{json.dumps(entry)}\n{rest}", "old/log.jsonl")
+    fcm("fit", FIXTURES / "v2/table.csv", "--init", "old", "--exclude", "score", "-o", "run")
+    assert model()["m"] == 1.3
+    assert [step["step"] for step in model()["steps"] if step["step"] != "category"] == ["log"]
+
+
+def test_a_refit_that_asks_for_shape_auto_again_keeps_the_shape_that_was_chosen():
+    fcm("fit", IRIS, "-k", 3, "--shape", "auto", "-o", "earlier")
+    fcm("fit", IRIS, "--init", "earlier", "--shape", "auto", "-o", "run")
+    assert (model()["shape"], labels("run")) == ("gaussian", labels("earlier"))
+    assert "moved_rows" not in summary()
+    fcm("fit", IRIS, "--init", "earlier", "--restarts", 2, code=2)

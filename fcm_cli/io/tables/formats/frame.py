@@ -45,7 +45,8 @@ class Frame:
             # With this copy alive, pandas copies before it writes to the memory that Arrow shares.
             return cls(name, names, columns, tuple(index.columns), original=data.copy(deep=False))
         if hasattr(data, "__arrow_c_stream__"):
-            table = pa.table(data)
+            # Polars' own export has no view types, for which Arrow lacks most functions.
+            table = pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)
             return cls(
                 name, table.column_names, [c.cast(plain_type(c.type)) for c in table.columns]
             )
@@ -66,11 +67,11 @@ class Frame:
 
 
 def _index_columns(frame: pd.DataFrame) -> pd.DataFrame:
-    """The levels that have a name which no column has, or that hold more than numbers."""
+    """The levels of the index, unless one only counts from 0 or has a column's name."""
     index, columns = frame.index, {}
     for level, name in enumerate(index.names):
         values = index.get_level_values(level)
-        if name is not None or not pd.api.types.is_integer_dtype(values):
+        if name is not None or not values.equals(pd.RangeIndex(len(frame))):
             columns[str(name or (f"level_{level}" if level else "index"))] = values
     return pd.DataFrame({n: v for n, v in columns.items() if n not in frame.columns})
 
