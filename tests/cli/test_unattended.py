@@ -143,11 +143,14 @@ def test_a_full_disk_leaves_the_earlier_results(earlier):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
 
+    # Coverage's own data file would not fit either.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("COVERAGE_")}
     for arguments in (
         ("fit", PENGUINS, "-k", 3, "-o", "run"),
         ("assign", "run", saved_iris(), "-o", "run/notes.txt"),
     ):
-        assert b"Cannot write run" in program(*arguments, code=1, preexec_fn=small_disk).stderr
+        done = program(*arguments, code=1, preexec_fn=small_disk, env=env)
+        assert b"Cannot write run" in done.stderr
         assert contents("run") == earlier
 
 

@@ -93,7 +93,10 @@ def test_a_full_disk_names_tmpdir(data):
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
 
-    done = program("fit", data, "-k", 3, "--memory", "1K", "-q", code=1, preexec_fn=small_disk)
+    # Coverage's own data file would not fit either.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("COVERAGE_")}
+    arguments = ("fit", data, "-k", 3, "--memory", "1K", "-q")
+    done = program(*arguments, code=1, preexec_fn=small_disk, env=env)
     assert b"TMPDIR" in done.stderr
 
 
