@@ -27,9 +27,10 @@ def sheet_rows(
                 [_named(name, wanted, names)] if wanted else [n for n in names if n not in hidden]
             )
             sheets = pd.read_excel(book, chosen, header=None, dtype=object, na_filter=False)
-    except calamine.PasswordError as error:
-        raise FcmError(f"{name} is a workbook with a password. Save it without one.") from error
     except calamine.CalamineError as error:
+        stream.seek(0)  # calamine tells of a password only when it is given a path
+        if "EncryptedPackage".encode("utf-16-le") in stream.read():
+            raise FcmError(f"{name} is a workbook with a password. Save it without one.") from error
         problem = f"{name} cannot be read as an Excel workbook ({error})."
         raise FcmError(f"{problem} Save the table again, or as CSV.") from error
     filled = [each for each in chosen if not sheets[each].empty]
