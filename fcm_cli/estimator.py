@@ -137,7 +137,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         return self
 
     def predict(self, X: Any) -> Ints:
-        """Each row's cluster, (n,); −1 for noise, a wild row, or one too empty to place."""
+        """Each row's cluster, (n,); −1 for noise, or a row too empty to place."""
         labels = self._labels(X)
         return np.where(labels.assigned, labels.cluster, NOISE)
 
@@ -154,7 +154,9 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """−E on these rows, so that more is better."""
         labels = self._labels(X)
-        weights = _check_sample_weight(sample_weight, labels.rows.values) * labels.assigned
+        weights = _check_sample_weight(sample_weight, labels.rows.values) * (
+            labels.assigned & ~labels.rows.wild
+        )
         return -self.model_.clusters.center_weights(labels.costs, weights)[1]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:

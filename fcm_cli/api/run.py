@@ -255,7 +255,7 @@ class Run:
         heading, notes = counted(self.k, "cluster"), []
         if self._record and SUMMARY in self._record.files:
             summary = self.figures
-            heading += f" in {counted(summary.rows_fitted, 'row')}"
+            heading += f" in {counted(summary.rows_labelled, 'row')}"
             leading["rows"] = summary.sizes
             notes += count_lines(summary.auto_k)[:1] if summary.auto_k else []
             if skipped := [f"{name} ({why})" for name, why in summary.skipped.items()]:

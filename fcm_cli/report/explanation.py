@@ -88,7 +88,7 @@ def descriptions(run: RunView) -> list[Description]:
                 index,
                 (model.names[index] or None) if model.names else None,
                 summary.sizes[index],
-                summary.sizes[index] / max(1, summary.rows_fitted),
+                summary.sizes[index] / max(1, summary.rows_labelled),
                 summary.stability[index] if summary.stability else None,
                 dict(zip(columns, model.centers[index].tolist(), strict=True)),
                 dict(zip(columns, means, strict=True)),
@@ -213,7 +213,7 @@ def stability_line(stability: list[float]) -> str:
 
 def overview(run: RunView) -> str:
     """The first line of an explanation: clusters, rows, settings and outliers."""
-    size = f"{counted(run.model.k, 'cluster')} in {counted(run.summary.rows_fitted, 'row')}"
+    size = f"{counted(run.model.k, 'cluster')} in {counted(run.summary.rows_labelled, 'row')}"
     return f"{size}; {settings_line(run.model)}; {outliers_line(run.summary)}"
 
 
@@ -224,6 +224,10 @@ def settings_line(model: Model) -> str:
 
 
 def outliers_line(summary: Summary) -> str:
-    """A phrase such as "12 outliers", with how many are noise if there is a noise cluster."""
+    """A phrase such as "12 outliers", with how many of them are noise, or wild."""
     text = counted(summary.outliers, "outlier")
-    return text if summary.noise is None else f"{text}, {summary.noise_rows:,} of them noise"
+    if summary.noise is not None:
+        text += f", {summary.noise_rows:,} of them noise"
+    if summary.wild_rows:
+        text += f" ({summary.wild_rows:,} too far out to count in a center or a mean)"
+    return text

@@ -1,6 +1,7 @@
 """The live display: a listener that shows choices as lines, and progress on a terminal."""
 
 import math
+import re
 from collections import deque
 from collections.abc import Iterable
 
@@ -52,7 +53,7 @@ class Display:
         """Print a choice or a warning; any other event only updates the progress line."""
         if isinstance(event, Choice):
             self.screen.say(
-                (f"{event.topic:<8} ", "cyan"), event.text, (f"  [{as_flag(event.setting)}]", "dim")
+                (f"{event.topic:<8} ", "cyan"), event.text, (f"  [{_flags(event.setting)}]", "dim")
             )
         elif isinstance(event, Caution):
             self.screen.warn(event.message.worded(as_flag))
@@ -101,3 +102,8 @@ def sparkline(values: Iterable[float], ascii_only: bool = False) -> str:
     marks, values = "_.-=*#" if ascii_only else "▁▂▃▄▅▆▇█", list(values)
     low, span = min(values), max(max(values) - min(values), ROUNDING * max(values)) or 1
     return "".join(marks[round(math.sqrt((v - low) / span) * (len(marks) - 1))] for v in values)
+
+
+def _flags(settings: str) -> str:
+    """A hint may name several."""
+    return " ".join(map(as_flag, re.split(r" (?=\w+=)", settings)))

@@ -65,10 +65,10 @@ def show_peaks(screen: Screen, found: Peaks) -> None:
 def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None) -> None:
     """Print a fit's centers and sizes, the rows left out, its quality and where it was written."""
     assert model.training is not None
-    fitted, left_out = summary.rows_fitted, summary.rows - summary.rows_fitted - summary.wild_rows
+    left_out = summary.rows - summary.rows_fitted - summary.wild_rows
     screen.say()
     screen.say(
-        (f"{counted(model.k, 'cluster')} in {counted(fitted, 'row')}", "bold"),
+        (f"{counted(model.k, 'cluster')} in {counted(summary.rows_labelled, 'row')}", "bold"),
         f"; {settings_line(model)}. Their centers:",
     )
     leading = {"name": list(model.names)} if model.names else {}
@@ -142,4 +142,5 @@ def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
             f"{counted(tally.outliers, 'outlier')} ({percent(tally.outliers / tally.placed)})."
         )
     if tally.wild:
-        screen.say(f"{counted(tally.wild, 'row')} far from all training rows got no cluster.")
+        given = "the nearest" if model.labels_wild else "no"
+        screen.say(f"{counted(tally.wild, 'row')} far from all training rows got {given} cluster.")

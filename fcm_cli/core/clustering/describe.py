@@ -9,7 +9,7 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.drift import baseline_of
 from fcm_cli.core.clustering.fit import SHOWN_ROWS, Fitted
 from fcm_cli.core.clustering.members import Members, reaches
-from fcm_cli.core.clustering.model import Model, Training
+from fcm_cli.core.clustering.model import Labels, Model, Training
 from fcm_cli.core.clustering.plan import Plan
 from fcm_cli.core.clustering.stability import stability
 from fcm_cli.core.clustering.start import hard_of_shape
@@ -73,12 +73,24 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
         fitted.solution,
         error,
         indices,
-        members,
+        _with_wild(members, model.label(prepared.wild_rows), settings.min_membership),
         statistics.n_rows,
-        prepared.n_wild,
+        len(prepared.wild_rows),
         shown,
         warnings,
         steady,
+    )
+
+
+def _with_wild(members: Members, wild: Labels, min_membership: float) -> Members:
+    """Wild rows had no say in the fit, but each counts in its nearest cluster."""
+    kept = wild.assigned & (wild.memberships.max(axis=0) >= min_membership)
+    noise, *sizes = np.bincount(wild.cluster[kept] + 1, minlength=len(members.sizes) + 1)
+    return replace(
+        members,
+        sizes=members.sizes + sizes,
+        noise=members.noise + int(noise),
+        outliers=members.outliers + int(wild.outlier.sum()),
     )
 
 

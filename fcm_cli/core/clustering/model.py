@@ -43,12 +43,7 @@ class Labels:
     cluster: Ints
     distance: Floats  # to its own center; for noise, to the nearest
     outlier: Bools
-
-    @property
-    def assigned(self) -> Bools:
-        """The rows that get a label: those that can be measured, but a wild one only as noise."""
-        assigned: Bools = self.rows.placed & (~self.rows.wild | (self.cluster == NOISE))
-        return assigned
+    assigned: Bools  # the rows that get a label
 
 
 @dataclass(frozen=True)
@@ -64,6 +59,7 @@ class Model:
     baseline: Baseline | None = None  # bare centers have none
     names: tuple[str, ...] = ()  # one for each cluster, if any has one; "" for none
     settings: Options = field(default_factory=dict)  # that were asked for; a refit starts from them
+    labels_wild: bool = True  # False for format version 2, whose wild rows have no cluster
 
     @classmethod
     def unscaled(cls, columns: tuple[str, ...], centers: Floats, m: float) -> "Model":
@@ -154,7 +150,8 @@ class Model:
         cluster, distance, outlier = self.classify(costs, squared)
         outlier = (outlier | rows.wild | rows.unfamiliar.any(axis=1)) & rows.placed
         memberships = self.clusters.memberships(costs)
-        return Labels(rows, costs, squared, memberships, cluster, distance, outlier)
+        assigned = rows.placed & (self.labels_wild | ~rows.wild | (cluster == NOISE))
+        return Labels(rows, costs, squared, memberships, cluster, distance, outlier, assigned)
 
     def classify(self, costs: Floats, squared: Floats) -> tuple[Ints, Floats, Bools]:
         """Each row's cluster, its distance, and whether it is an outlier."""

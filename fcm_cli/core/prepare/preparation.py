@@ -17,8 +17,8 @@ from fcm_cli.core.events import Listener
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.codes import Codes
-from fcm_cli.core.prepare.steps.row_scale import hint_at_row_scale
-from fcm_cli.core.prepare.steps.scaling import Scaling, share_a_unit
+from fcm_cli.core.prepare.steps.row_scale import hint_at_row_scale, hint_at_zeros
+from fcm_cli.core.prepare.steps.scaling import Scaling, keeps_its_scale
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.settings import PrepareSettings
@@ -95,7 +95,7 @@ class Prepared:
 
     preparation: Preparation
     dataset: Dataset  # encoded, and without the wild rows
-    n_wild: int
+    wild_rows: Floats  # raw
     usable_share: float  # of the table's rows
     raw_sample: Floats  # drawn evenly, whatever the weights
 
@@ -118,12 +118,12 @@ def prepare(
         encoding.announce(listen)
 
     fences = Fences.choose(survey) if settings.drops_wild and encoding.row_scale == "none" else None
-    n_wild = fences.count_wild(survey, listen) if fences else 0
+    wild = fences.wild_rows(survey, listen) if fences else raw_sample[:0]
 
     # The survey must be asked before the rows are encoded in place.
-    one_unit = not earlier and share_a_unit(survey, encoding)
+    one_unit = not earlier and keeps_its_scale(survey, encoding)
     encoded = survey.dataset
-    if n_wild or encoding.steps:
+    if len(wild) or encoding.steps:
         change = partial(_encoded, encoding, fences, settings.missing)
         encoded = encoded.changed(change, encoding.encoded_names)
     if earlier:
@@ -132,8 +132,10 @@ def prepare(
         scaling = Scaling.choose(encoded, encoding, settings.scale, one_unit, listen)
     if one_unit and encoding.row_scale == "none" and not encoding.expansions:
         hint_at_row_scale(encoding.encode(survey.sample), listen)
+    if settings.na is None:
+        hint_at_zeros(survey, encoding.measures, listen)
     preparation = Preparation(encoding, scaling, fences, codes)
-    return Prepared(preparation, encoded, n_wild, usable_share, raw_sample)
+    return Prepared(preparation, encoded, wild, usable_share, raw_sample)
 
 
 def _without_codes(codes: Codes, missing: str, points: Points) -> Points:

@@ -41,7 +41,7 @@ class Tally:
     placed: int  # rows that could be measured
     sizes: Ints  # (k + 1,): rows in each cluster, and then in the noise cluster
     outliers: int
-    wild: int  # outliers so far out that they are in no cluster
+    wild: int  # outliers far from all training rows, other than noise
     weak: int  # rows left without a cluster by `min_membership`
     unfamiliar: Ints  # cells in each feature: unseen levels, or values without a logarithm
     counts: Counts | None  # if the rows were watched for drift
@@ -116,13 +116,15 @@ class Labeller:
             int(placed.sum()),
             np.bincount(slots[kept], minlength=model.k + 1),
             int(labels.outlier.sum()),
-            int(np.sum(placed & ~labels.assigned)),
+            int(np.sum(labels.rows.wild & (labels.cluster != NOISE))),
             int(weak.sum()),
             labels.rows.unfamiliar.sum(axis=0),
             counts_of(model, marks_of(model), labels, self.features.has_weight(batch))
             if self.watches
             else None,
-            None if self.picks is None else Pivot.of(model, values, labels, kept),
+            None
+            if self.picks is None
+            else Pivot.of(model, values, labels, kept & ~labels.rows.wild),
             self._picked(batch),
         )
         return beside_input(batch, self.keep, columns, self.features.untyped), tally

@@ -27,6 +27,7 @@ def dump_model(model: Model) -> bytes:
             "missing": model.missing,
             "weights": model.weights,
             **({} if model.named else {"named": False}),
+            **({} if model.labels_wild else {"labels_wild": False}),
             **model.preparation.stored(),
             "centers": model.centers,
             "prepared_centers": model.clusters.centers,
@@ -71,6 +72,7 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
         Baseline.parse(fields.part("baseline"), k, len(columns), d),
         names,
         _parse_settings(fields.part("settings")),
+        fields.content.get("labels_wild") is not False,
     )
 
 

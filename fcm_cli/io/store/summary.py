@@ -84,11 +84,12 @@ class Summary:
             stopped_by=result.solution.stopped_by,
             sizes=members.sizes.tolist(),
             noise_rows=members.noise,
-            weak_rows=result.n_rows - int(members.sizes.sum()) - members.noise or None,
+            weak_rows=result.n_rows + result.n_wild - int(members.sizes.sum()) - members.noise
+            or None,
             names=list(model.names) or None,
             stability=None if result.stability is None else result.stability.tolist(),
             moved_rows=None if result.moved_rows is None else result.moved_rows.tolist(),
-            outliers=members.outliers + result.n_wild,
+            outliers=members.outliers,
             skipped=result.skipped,
             wild_rows=result.n_wild,
             indices=result.indices,
@@ -98,6 +99,11 @@ class Summary:
             structure=result.count.structure if result.count else None,
             auto_k=result.count,
         )
+
+    @property
+    def rows_labelled(self) -> int:
+        """The fitted rows, and any wild ones that were labelled."""
+        return max(self.rows_fitted, sum(self.sizes) + self.noise_rows + (self.weak_rows or 0))
 
     @property
     def numbers(self) -> NumberFormat:

@@ -30,7 +30,8 @@ def upgraded_model(fields: Fields, log: bytes) -> Fields:
         fields = fields.updated(_version_1_model(fields))
     if version < 3:
         logged = _logged_settings(log) if version == 2 else {}
-        fields = fields.updated({"settings": _inferred_settings(fields, version) | logged})
+        settings = _inferred_settings(fields, version) | logged
+        fields = fields.updated({"settings": settings, "labels_wild": not fields.has("fences")})
     return fields
 
 

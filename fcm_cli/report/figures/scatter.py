@@ -99,7 +99,7 @@ def draw(run: RunView, axes: Axes) -> None:
         axes.invert_yaxis()
     if is_image or LATITUDE.search(words_of(titles[1])):
         axes.set_aspect("equal")
-    shown = f"{len(rows):,} of {run.summary.rows_fitted:,} rows"
+    shown = f"{len(rows):,} of {run.summary.rows_labelled:,} rows"
     axes.set_title(
         f"{shown}; paler rows have a lower membership", loc="left", size=10, color="#444444"
     )

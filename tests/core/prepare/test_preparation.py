@@ -11,7 +11,6 @@ from fcm_cli.core.clustering import workflow
 from fcm_cli.core.events import ignore
 from fcm_cli.core.prepare.preparation import prepare
 from fcm_cli.core.prepare.steps.categories import Category
-from fcm_cli.core.prepare.steps.codes import missing_codes
 from fcm_cli.core.prepare.steps.places import Place
 from fcm_cli.core.prepare.steps.row_scale import RowScale
 from fcm_cli.core.settings import CountSettings, FitSettings, PrepareSettings
@@ -81,23 +80,6 @@ def test_a_log_with_zeros_adds_the_tenth_percentile_of_the_rest():
     assert center == pytest.approx(np.exp(np.log(values + shift).mean()) - shift)
 
 
-@pytest.mark.parametrize(
-    ("values", "codes"),
-    [
-        ([1, 2, 3, 4, 5, 98, 99], [98, 99]),
-        ([0, 1, 99], [99]),
-        ([2700, 4000, 6300, -999], [-999]),
-        ([1, -9999], [-9999]),
-        ([*range(18, 80), 99, 999], [999]),
-        ([9, 19, 29, 99], []),
-        ([0, 99], []),
-        ([*range(-2000, 2000, 7), -999, 999], []),
-    ],
-)
-def test_codes_count_only_far_outside_their_column(values, codes):
-    assert missing_codes(np.array(values, float)) == codes
-
-
 @pytest.mark.parametrize("scale", ["auto", "standard", "range"])
 def test_wild_rows_set_no_scale_or_center(scale):
     clean = blobs(TRIANGLE, 100)[0] * [1, 50]
@@ -106,7 +88,7 @@ def test_wild_rows_set_no_scale_or_center(scale):
     assert_allclose(result.model.scaling.spread, expected.model.scaling.spread)
     assert_allclose(result.model.centers, expected.model.centers)
     labels = result.model.label(np.array(wild))
-    assert (result.n_wild, labels.outlier.all(), labels.assigned.any()) == (3, True, False)
+    assert (result.n_wild, labels.outlier.all(), labels.assigned.all()) == (3, True, True)
 
 
 def test_a_small_far_cluster_is_found_beside_a_wild_row_that_ends_a_block():

@@ -1,56 +1,66 @@
 """No-answer codes, such as 99 on a scale of 1 to 5, or −999 among lengths."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.errors import FcmError, listed
-from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.errors import FcmError, Message, counted, listed
+from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.steps.step import stored_column
-from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey
 from fcm_cli.core.settings import PrepareSettings
+from fcm_cli.core.stats.quantiles import FAR_WIDTHS
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
 POSITIVE = [*_NINES, *(n - 1 for n in _NINES), *(n - 2 for n in _NINES), 77, 88, 777, 888, 8888]
 POSITIVE += [99.9, 999.9, 9999.9, 99.99, 999.99]
 CODES = np.array([*POSITIVE, *np.negative(POSITIVE), -9, -999.25, -32767, -32768])
+REFUSAL = -1.0  # too near to real values to be taken for a code
 
-# Set by hand, so that 99 is a code beside 1 to 20, but not among ages or a few prices.
-FAR_RANGES = 3
-LEAST_VALUES = 4
-SHORT_SCALE = 4
+LONGEST_SCALE = 20  # set by hand: school marks end there
+
+
+Found = Mapping[int, Sequence[float]]  # by raw column
 
 
 @dataclass(frozen=True)
 class Codes:
     """The values that count as missing cells."""
 
-    found: Mapping[int, Sequence[float]] = field(default_factory=dict)  # by raw column
+    found: Found = field(default_factory=dict)
     declared: tuple[str, ...] | None = None  # by the user; the reader applies these
 
     @classmethod
     def choose(cls, survey: Survey, settings: PrepareSettings, listen: Listener) -> Self:
-        """The declared codes, or else those that the columns show."""
+        """The declared codes, or else those that cannot be values. Any others get a hint."""
         if settings.na is not None or settings.scale == "none":
             return cls({}, settings.na)
-        ends, found = survey.extremes, {}  # a rare code may not be in the sample
-        for index in np.flatnonzero(np.isin(ends, CODES).any(axis=0)).tolist():
-            if codes := missing_codes(np.append(survey.values(index), ends[:, index])):
-                found[index] = codes
-        texts = [
-            f"{' and '.join(f'{code:.12g}' for code in codes)} in {survey.dataset.columns[index]}"
-            for index, codes in found.items()
-        ]
-        if texts and settings.missing == "error":
-            problem = f"These look like codes for a missing cell: {listed(texts)}."
+        ends, names = survey.extremes, survey.dataset.columns  # a rare code may not be sampled
+        suspects = np.flatnonzero(np.isin(ends, [*CODES, REFUSAL]).any(axis=0)).tolist()
+        sure, doubtful = sorted_codes(
+            {index: np.unique([*survey.values(index), *ends[:, index]]) for index in suspects}
+        )
+        if sure and settings.missing == "error":
+            problem = f"These look like codes for a missing cell: {_listed(sure, names)}."
             raise FcmError(problem, "Pass `missing=drop`, or keep them with `na=none`.")
-        if texts:
-            listen(Choice("missing", f"{listed(texts)}, as codes for no answer", "na"))
-        return cls(found)
+        if sure:
+            cells = counted(survey.dataset.rows.reduce(partial(_count, sure)), "cell")
+            problem = f"Read {cells} as missing, for a code of no answer: {_listed(sure, names)}."
+            listen(Caution(Message(problem, "`na=none` keeps them.")))
+        if doubtful:
+            text = f"{_listed(doubtful, names)}: kept as typed, but may stand for no answer"
+            codes = sorted(
+                {code for found in (*sure.values(), *doubtful.values()) for code in found}
+            )
+            listen(Choice("hint", text, f"na={','.join(f'{code:.12g}' for code in codes)}"))
+        return cls(sure)
 
     def apply(self, raw: Floats) -> Floats:
         """The rows with NaN for each code."""
@@ -80,16 +90,53 @@ class Codes:
         return cls(found, model.texts("na") if model.has("na") else None)
 
 
-def missing_codes(values: Floats) -> list[float]:
+def sorted_codes(columns: Mapping[int, Floats]) -> tuple[Found, Found]:
+    """The codes that cannot be values, and those that could, from each column's distinct values."""
+    far = {index: _far_codes(values) for index, values in columns.items()}
+    rests = {index: np.setdiff1d(columns[index], codes) for index, codes in far.items()}
+    on_scales = {index for index, rest in rests.items() if _is_a_scale(rest)}
+    # That 99 is a code in the answers says nothing about the price beside them.
+    n_columns = Counter(code for index in far.keys() - on_scales for code in far[index])
+    sure: dict[int, list[float]] = {}
+    doubtful: dict[int, list[float]] = {}
+    for index, rest in rests.items():
+        for code in far[index]:
+            is_no_refund = code <= -999 and -code not in columns[index]
+            is_sure = index in on_scales or n_columns[code] >= SEVERAL_COLUMNS or is_no_refund
+            (sure if is_sure else doubtful).setdefault(index, []).append(code)
+        if len(rest) > 2 and rest[0] == REFUSAL and rest[-1] > 1 and not (rest % 1).any():
+            doubtful.setdefault(index, []).append(REFUSAL)
+    return sure, doubtful
+
+
+def _far_codes(values: Floats) -> list[float]:
     """The usual codes that lie far outside the rest of a column."""
     is_code = np.isin(values, CODES)
-    rest = np.unique(values[~is_code])
-    if not is_code.any() or not len(rest):
+    codes, rest = values[is_code], values[~is_code]
+    if not len(rest):
         return []
-    candidates, low, high = np.unique(values[is_code]), rest[0], rest[-1]
-    is_far = (candidates <= -99) & (low >= 0)
-    if len(rest) >= LEAST_VALUES or 0 < high - low <= SHORT_SCALE:
-        margin = FAR_RANGES * (high - low)
-        is_far |= (candidates < low - margin) | (candidates > high + margin)
-    found: list[float] = candidates[is_far].tolist()
+    low, high = rest[0], rest[-1]
+    margin = FAR_WIDTHS * (high - low) or np.inf
+    is_far = (codes < low - margin) | (codes > high + margin) | ((codes <= -99) & (low >= 0))
+    found: list[float] = codes[is_far].tolist()
     return found
+
+
+def _is_a_scale(values: Floats) -> bool:
+    """Are these small whole numbers that start by 1, with few left out?"""
+    if len(values) < 2 or (values % 1).any():
+        return False
+    is_small = values[0] <= 1 and np.abs(values).max() <= LONGEST_SCALE
+    return bool(is_small and 2 * len(values) > np.ptp(values))
+
+
+def _count(found: Found, points: Points) -> int:
+    return sum(int(np.isin(points.values[:, at], codes).sum()) for at, codes in found.items())
+
+
+def _listed(found: Found, names: Sequence[str]) -> str:
+    """Such as "98 and 99 in a, b; -999 in c"."""
+    columns: dict[str, list[str]] = {}
+    for index, codes in found.items():
+        columns.setdefault(" and ".join(f"{code:.12g}" for code in codes), []).append(names[index])
+    return "; ".join(f"{codes} in {listed(its, 5)}" for codes, its in columns.items())

@@ -18,6 +18,10 @@ from fcm_cli.core.settings import PrepareSettings
 
 LATITUDE = re.compile(r"\b(lat|latitude)\b")
 LONGITUDE = re.compile(r"\b(lon|lng|long|longitude)\b")
+# Before a quantity, these are short for "lateral" and "longitudinal".
+SIDEWAYS = re.compile(
+    r"\b(acc|accel|acceleration|g|jerk|force|vel|velocity|speed|slip|offset|error|dist|distance)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class Place(Step):
         latitudes, longitudes = {}, {}
         for index in (index for index in free if asked.get(index) == "auto"):
             words = words_of(survey.dataset.columns[index])
+            if SIDEWAYS.search(words):
+                continue
             if LATITUDE.search(words) and -90 <= low[index] < high[index] <= 90:
                 latitudes[LATITUDE.sub("", words)] = index
             elif LONGITUDE.search(words) and -180 <= low[index] < high[index] <= 360:

@@ -12,11 +12,12 @@ from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import ROUNDING
 from fcm_cli.core.prepare.steps.step import Step
-from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey
+from fcm_cli.core.prepare.units import are_named_alike
 from fcm_cli.core.settings import ROW_SCALES, PrepareSettings
+from fcm_cli.core.stats.quantiles import OUTER_SHARE
 
 # Set by hand, so that Iris and the satellite image get no hint, and expression levels do.
-MANY_COLUMNS = 4
 LEVEL_SHARE = 0.6
 
 
@@ -67,8 +68,22 @@ class RowScale(Step):
 def hint_at_row_scale(alike: Floats, listen: Listener) -> None:
     """Point to this step where the rows' own means hold most of the variance of `alike` columns."""
     whole = alike[~np.isnan(alike).any(axis=1)]
-    if whole.shape[1] < MANY_COLUMNS or len(whole) < 2:
+    if whole.shape[1] <= SEVERAL_COLUMNS or len(whole) < 2:
         return
     if whole.mean(axis=1).var() > LEVEL_SHARE * whole.var(axis=0).mean():
         text = "rows differ mostly in their overall level; scale each to cluster their shapes"
         listen(Choice("hint", text, "row_scale=standard"))
+
+
+def hint_at_zeros(survey: Survey, columns: list[int], listen: Listener) -> None:
+    """Point to `na` where a series of measurements has piles of zeros, with no values near them."""
+    lowest = survey.dataset.statistics.low[columns]
+    if len(columns) <= SEVERAL_COLUMNS or (lowest < 0).any() or np.median(lowest) > 0:
+        return
+    cells = survey.sample[:, columns]
+    next_lowest = np.where(cells > 0, cells, np.inf).min(axis=0)
+    # Among counts, the value next to 0 is common too.
+    is_apart = ((cells == 0).mean(axis=0) > OUTER_SHARE) & ((cells == next_lowest).sum(axis=0) == 1)
+    if 2 * is_apart.sum() > len(columns) and are_named_alike(survey, columns):
+        text = "most columns have a pile of zeros, which may mean that nothing was detected"
+        listen(Choice("hint", text, "na=0 row_scale=standard"))

@@ -14,6 +14,7 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MIN_MAGNITUDE
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.prepare.units import share_a_unit
 from fcm_cli.core.settings import SCALES
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.quantiles import bulk, present
@@ -37,7 +38,7 @@ class Scaling:
     ) -> "Scaling":
         """Columns in `one_unit` keep their scale, and any others each weigh the same."""
         if asked == "auto" and one_unit:
-            listen(Choice("scale", "none, as the columns are alike", "scale"))
+            listen(Choice("scale", "none, as the columns seem to share a unit", "scale"))
             return cls.of(encoded, "none")
         if asked not in ("auto", "standard"):
             return cls.of(encoded, asked)
@@ -110,14 +111,14 @@ class Scaling:
         return Block.of(self.points(points))
 
 
-def share_a_unit(survey: Survey, encoding: Encoding) -> bool:
+def keeps_its_scale(survey: Survey, encoding: Encoding) -> bool:
     """Are all the encoded columns in one unit?"""
     if encoding.expansions:
         return len(encoding.expansions) == 1 and not encoding.measures and not encoding.categories
     if encoding.row_scale != "none":
         return True
     some_are_transformed = 0 < len(encoding.transforms) < survey.dataset.statistics.varies.sum()
-    return survey.are_alike(encoding.measures) and not some_are_transformed
+    return share_a_unit(survey, encoding.measures) and not some_are_transformed
 
 
 def _deviations_by_feature(encoded: Dataset, encoding: Encoding) -> Floats:

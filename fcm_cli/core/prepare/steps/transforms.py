@@ -16,6 +16,7 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_STORED, MIN_MAGNITUDE
 from fcm_cli.core.prepare.steps.step import Step, stored_column
 from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.prepare.units import are_components, share_a_unit
 from fcm_cli.core.settings import PrepareSettings
 from fcm_cli.core.stats.quantiles import present
 from fcm_cli.core.stats.valleys import runs_between_breaks
@@ -154,10 +155,12 @@ def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str
 
 
 def _needed(survey: Survey, columns: tuple[int, ...]) -> list[Transform]:
-    """Alike columns all get the same transform, or none."""
+    """Columns in one unit all get the same transform, or none."""
     lowest, varies = survey.dataset.statistics.low, survey.dataset.statistics.varies
     varying = [index for index in columns if varies[index]]
-    if varying and survey.are_alike(columns):
+    if are_components(survey, columns):
+        return []
+    if varying and share_a_unit(survey, columns):
         judged = evenly_spaced(varying, MOST_JUDGED)
         values = present(survey.sample[:, judged].ravel())
         shared = transform_for(varying[0], values, lowest[varying].min())

@@ -1,5 +1,6 @@
 """Wild rows: far from the rest, and without enough company there to be a cluster."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -8,17 +9,27 @@ import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.cmeans.sphere import squared_distances
+from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.data.sampling import lowest_tickets
-from fcm_cli.core.errors import counted, listed
-from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.errors import Message, counted, listed
+from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_STORED
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.transforms import Log
 from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.prepare.units import share_a_unit
 from fcm_cli.core.settings import PrepareSettings
-from fcm_cli.core.stats.quantiles import FAR_WIDTHS, OUTER_ROWS, beyond_bulk, bulk
+from fcm_cli.core.stats.quantiles import (
+    FAR_WIDTHS,
+    OUTER_ROWS,
+    OUTER_SHARE,
+    ROWS_FOR_A_BULK,
+    beyond_bulk,
+    bulk,
+    order_statistics,
+)
 
 MOST_FAR_ROWS = 2_000  # a budget
 
@@ -34,21 +45,25 @@ class Fences:
     def choose(cls, survey: Survey) -> "Fences":
         """Judged after the transforms that the columns call for: a long tail is not wild."""
         raw, natural = survey.dataset, Encoding.choose(survey, PrepareSettings())
-        limits, measures = np.outer([-np.inf, np.inf], np.ones(len(raw.columns))), natural.measures
-        if not measures:
-            return cls(*limits)
         tailless = Encoding(raw.columns, tuple(natural.transforms.values()))
-        ends = bulk(tailless.encode(survey.sample))[:, measures]
+        one_unit = len(natural.measures) > 1 and share_a_unit(survey, natural.measures)
+        ends = (bulk if one_unit else _bulk_of_sparse)(tailless.encode(survey.sample))
         widths = ends[1] - ends[0]
-        if survey.are_alike(measures):
-            widths[:] = widths.max()
+        if one_unit:
+            widths[natural.measures] = widths[natural.measures].max()
+        for place in map(list, natural.places):
+            widths[place] = widths[place].max()
+        judged = [*natural.measures, *(index for place in natural.places for index in place)]
+        widths[np.setdiff1d(tailless.measures, judged)] = 0
         found = cls(*beyond_bulk(ends, widths))
-        if found.outside(tailless.encode(survey.extremes)[:, measures]).any():
-            far = raw.rows.reduce(partial(_far_rows, tailless, measures, found)).points.values
-            found = _widened(found, far, widths)
-        limits[:, measures] = found.low, found.high
+        for _, longitude in natural.places:
+            seam = 0 if raw.statistics.high[longitude] > 180 else -180
+            if found.low[longitude] < seam or found.high[longitude] > seam + 360:
+                found.low[longitude], found.high[longitude] = -np.inf, np.inf
+        if found.outside(tailless.encode(survey.extremes)).any():
+            found = _around_few(found, tailless, raw, widths)
         with np.errstate(over="ignore"):
-            low, high = tailless.readable(limits)
+            low, high = tailless.readable(np.array([found.low, found.high]))
         for index, transform in natural.transforms.items():
             if isinstance(transform, Log) and raw.statistics.low[index] >= low[index]:
                 low[index] = -np.inf  # a new 0 is a value without a logarithm, and not wild
@@ -57,19 +72,27 @@ class Fences:
     def __getitem__(self, columns: slice) -> "Fences":
         return Fences(self.low[columns], self.high[columns])
 
-    def count_wild(self, survey: Survey, listen: Listener) -> int:
-        """How many rows are outside. If there are any, the user is told."""
+    def wild_rows(self, survey: Survey, listen: Listener) -> Floats:
+        """The raw rows that are outside. If there are any, the user is warned."""
         crossed = np.flatnonzero(self.crossed_by(survey.extremes).any(axis=0))
         if not len(crossed):
-            return 0
-        n_wild = survey.dataset.rows.reduce(self._count_outside)
+            return survey.sample[:0]
+        wild = np.vstack(survey.dataset.rows.reduce(self._rows_outside))
         names = listed([survey.dataset.columns[index] for index in crossed], 5)
-        text = f"{counted(n_wild, 'row')} far from all others in {names}, left out as outliers"
-        listen(Choice("wild", text, "wild=keep"))
-        return n_wild
+        problem = (
+            f"Left {counted(len(wild), 'row')} out of the fit, as far from all others in {names}."
+        )
+        advice = "Each is an outlier of its nearest cluster; `wild=keep` fits them."
+        listen(Caution(Message(problem, advice)))
+        return wild
 
-    def _count_outside(self, points: Points) -> int:
-        return int(self.outside(points.values).sum())
+    def without(self, columns: Iterable[int]) -> "Fences":
+        """With none for these columns."""
+        is_open = np.isin(np.arange(len(self.low)), list(columns))
+        return Fences(np.where(is_open, -np.inf, self.low), np.where(is_open, np.inf, self.high))
+
+    def _rows_outside(self, points: Points) -> list[Floats]:
+        return [points.values[self.outside(points.values)]]
 
     def stored(self) -> Floats:
         """For a model file. JSON has no infinity, and no value is as large as the stand-in."""
@@ -91,20 +114,51 @@ class Fences:
 
 @dataclass(frozen=True)
 class FarRows:
-    """A seeded choice of the rows outside some fences."""
+    """How many rows are outside some fences, and a seeded choice of them."""
 
+    count: int
     points: Points
 
     @classmethod
     def of(cls, fences: Fences, points: Points) -> "FarRows":
         """Those of one block."""
-        return cls(points[fences.outside(points.values)])._thinned()
+        far = points[fences.outside(points.values)]
+        return cls(len(far), _thinned(far))
 
     def __add__(self, other: "FarRows") -> "FarRows":
-        return FarRows(Points.joined([self.points, other.points]))._thinned()
+        both = Points.joined([self.points, other.points])
+        return FarRows(self.count + other.count, _thinned(both))
 
-    def _thinned(self) -> "FarRows":
-        return FarRows(self.points[lowest_tickets(self.points.positions, MOST_FAR_ROWS, 0)])
+
+def _thinned(points: Points) -> Points:
+    return points[lowest_tickets(points.positions, MOST_FAR_ROWS, 0)]
+
+
+def _bulk_of_sparse(sample: Floats) -> Floats:
+    """As `bulk`. Where most cells hold one value, only the others show how far values go."""
+    ends = bulk(sample)
+    [medians] = order_statistics(sample, lambda counts: counts[None] // 2)
+    is_usual = sample == medians
+    sparse = (2 * is_usual.sum(axis=0) > (~np.isnan(sample)).sum(axis=0)) & (ends[0] < ends[1])
+    others = bulk(np.where(is_usual[:, sparse], np.nan, sample[:, sparse]))
+    ends[:, sparse] = np.minimum(ends[0, sparse], others[0]), np.maximum(ends[1, sparse], others[1])
+    return ends
+
+
+def _around_few(fences: Fences, tailless: Encoding, raw: Dataset, widths: Floats) -> Fences:
+    """The fences, moved out until only a few rows without company are left outside."""
+    far = raw.rows.reduce(partial(_far_rows, tailless, fences))
+    values, n_rows = far.points.values, raw.statistics.n_rows
+    # Rows that share a placeholder, such as the place (0, 0), are no company for each other.
+    _, distinct = np.unique(
+        np.where(fences.crossed_by(values), values, np.inf), return_index=True, axis=0
+    )
+    fences = _widened(fences, values[distinct], widths)
+    most = max(OUTER_SHARE * n_rows, min(OUTER_ROWS - 1, n_rows // ROWS_FOR_A_BULK))
+    margins = FAR_WIDTHS * widths
+    while len(values) and far.count * fences.outside(values).mean() > most:
+        fences, margins = Fences(fences.low - margins, fences.high + margins), 2 * margins
+    return fences
 
 
 def _widened(fences: Fences, far: Floats, widths: Floats) -> Fences:
@@ -121,5 +175,5 @@ def _widened(fences: Fences, far: Floats, widths: Floats) -> Fences:
     return Fences(np.minimum(fences.low, low), np.maximum(fences.high, high))
 
 
-def _far_rows(tailless: Encoding, measures: list[int], fences: Fences, points: Points) -> FarRows:
-    return FarRows.of(fences, points.with_values(tailless.encode(points.values)[:, measures]))
+def _far_rows(tailless: Encoding, fences: Fences, points: Points) -> FarRows:
+    return FarRows.of(fences, points.with_values(tailless.encode(points.values)))

@@ -1,0 +1,90 @@
+"""Whether columns are in one unit. Their spreads can agree by chance, so that is never enough."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from fcm_cli.core.data.names import words_of
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.core.stats.quantiles import beyond_bulk, bulk
+
+# Names are matched as lower-case words.
+LENGTH = re.compile(r".*(length|width|height|depth|breadth|diameter|thickness).*")
+AXIS = re.compile(r"(.* )?([xyz]|easting|northing)( .*)?")
+COLOUR = re.compile(r"[rgb]|red|green|blue")
+UNIT = re.compile(r"[nµumck]?m|in|ft|[mk]?g|lbs?|m?[lsv]|min|h|k?hz|db|kwh?|pp[mb]|pct|usd|eur|gbp")
+COMPONENT = re.compile(r"(pca?|(principal )?comp(onent)?|dim|umap|t ?sne) ?\d+")
+
+# Tuned on the 23 labelled tables, golub's genes and the 12 search sets.
+ALIKE_DEVIATIONS = 3
+MINOR_SHARE = 0.01  # of the variance: a column that holds less outweighs nothing
+ALIKE_RANGES = 6
+
+# Set by hand.
+MANY_COLUMNS = 10  # the spreads of so many do not agree by chance
+NEARLY_ZERO = 0.05
+
+
+def share_a_unit(survey: Survey, columns: Sequence[int]) -> bool:
+    """Are their spreads alike, and do their names or their number say so too?"""
+    varying = _varying(survey, columns)
+    if len(varying) < 2 or are_components(survey, varying):
+        return True
+    is_told = len(varying) >= MANY_COLUMNS or are_named_alike(survey, varying)
+    return is_told and _have_alike_spreads(survey, varying)
+
+
+def are_named_alike(survey: Survey, columns: Sequence[int]) -> bool:
+    """Are they a numbered series, all lengths, axes or colours, or do they end in one unit?"""
+    names = [words_of(survey.dataset.columns[index]) for index in columns]
+    if len({re.sub(r"[\d ]+", "", name) for name in names}) == 1:
+        return True
+    [ending, *others] = {name.rpartition(" ")[2] for name in names}
+    if not others and UNIT.fullmatch(ending):
+        return True
+    return any(all(map(kind.fullmatch, names)) for kind in (LENGTH, AXIS, COLOUR))
+
+
+def are_components(survey: Survey, columns: Sequence[int]) -> bool:
+    """Are they principal components: named so, or uncorrelated and centred beyond chance?"""
+    varying, statistics = _varying(survey, columns), survey.dataset.statistics
+    if len(varying) < 2:
+        return False
+    if all(COMPONENT.fullmatch(words_of(survey.dataset.columns[index])) for index in varying):
+        return True
+    standard_errors = statistics.deviation[varying] / np.sqrt(statistics.n_rows)
+    if (np.abs(statistics.mean[varying]) > NEARLY_ZERO * standard_errors).any():
+        return False
+    some = varying[:MANY_COLUMNS]
+    scores = survey.sample[:, some] / statistics.deviation[some]
+    correlations = np.triu(scores.T @ scores / len(scores), 1)
+    return bool((np.abs(correlations) < NEARLY_ZERO).all())
+
+
+def _varying(survey: Survey, columns: Sequence[int]) -> list[int]:
+    varies = survey.dataset.statistics.varies
+    return [index for index in columns if varies[index]]
+
+
+def _have_alike_spreads(survey: Survey, columns: list[int]) -> bool:
+    """None may outweigh the rest, and few may vanish."""
+    statistics = survey.once(_tame_statistics)
+    deviations = np.sort(statistics.deviation[columns])
+    ranges = np.sort((statistics.high - statistics.low)[columns])
+    widest, tenth = deviations[-1], len(ranges) // 10
+    is_near = widest < ALIKE_DEVIATIONS * deviations[(len(deviations) - 1) // 2]
+    is_minor = widest**2 < MINOR_SHARE * (deviations @ deviations)
+    return bool((is_near or is_minor) and ranges[-1 - tenth] < ALIKE_RANGES * ranges[tenth])
+
+
+def _tame_statistics(survey: Survey) -> ColumnStatistics:
+    """Without the far cells, which would make any column stand out."""
+    sample, ends = survey.sample, bulk(survey.sample)
+    low, high = beyond_bulk(ends, ends[1] - ends[0])
+    is_far = (sample < low) | (sample > high)
+    return ColumnStatistics.of(
+        Points.of(np.where(is_far, np.nan, sample) if is_far.any() else sample)
+    )
