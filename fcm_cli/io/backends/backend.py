@@ -11,7 +11,8 @@ from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.tables.cells import UNDER_LIMIT
-from fcm_cli.io.tables.features import ONE_UNIT, Features
+from fcm_cli.io.tables.features import ONE_UNIT, Features, StrayText
+from fcm_cli.io.tables.strays import naming_all_strays
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.totals import refuse_summed_total
 
@@ -35,9 +36,12 @@ class Backend(Protocol):
 
 def read_dataset(backend: Backend, features: Features, seed: int, listen: Listener) -> Dataset:
     """Read the features and their statistics. Refuses a row of totals, and mixed units."""
-    dataset = Dataset.read(
-        partial(backend.read, features), features.names, seed, features.categories
-    )
+    try:
+        dataset = Dataset.read(
+            partial(backend.read, features), features.names, seed, features.categories
+        )
+    except StrayText as error:
+        raise naming_all_strays(error, backend.table, features) from None
     if backend.table.asked.skip_footer != 0:
         refuse_summed_total(backend.table.source, dataset)
     _heed_signs(backend.table, sorted(dataset.rows.reduce(_signs_of)), listen)

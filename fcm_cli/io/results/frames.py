@@ -20,6 +20,7 @@ from fcm_cli.io.tables.cells import (
     matches,
 )
 from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.na_level import na_is_a_level
 from fcm_cli.io.tables.table import Table
 
 # Added columns that are empty for a row which could not be placed.
@@ -78,4 +79,6 @@ def _typed(cells: pa.ChunkedArray, numbers: NumberFormat) -> pa.ChunkedArray:
                 return typed.cast(pa.bool_())
             is_whole = not matches(cells, f"[{numbers.decimal}eE]").any()
             return typed.cast(pa.int64()) if is_whole else typed
-    return pc.if_else(level_cells(cells, numbers.missing).is_null(), None, cells)
+    has_level = na_is_a_level(level_cells(cells, numbers.missing).drop_null())
+    missing = numbers.missing_but_na if has_level else numbers.missing
+    return pc.if_else(level_cells(cells, missing).is_null(), None, cells)

@@ -63,7 +63,8 @@ def looks_numeric(cell: str) -> bool:
 def filled_cells(column: pa.ChunkedArray, missing: Sequence[str] = MISSING) -> pa.ChunkedArray:
     """The text cells, trimmed, with null for each way of writing a missing one."""
     trimmed = pc.utf8_trim_whitespace(column)
-    return pc.if_else(pc.is_in(pc.ascii_lower(trimmed), pa.array(missing)), None, trimmed)
+    lower = pc.ascii_lower if all(map(str.isascii, missing)) else pc.utf8_lower  # which is slower
+    return pc.if_else(pc.is_in(lower(trimmed), pa.array(missing)), None, trimmed)
 
 
 def without_signs(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -126,6 +127,13 @@ class NumberFormat:
     def missing(self) -> tuple[str, ...]:
         """Every text that stands for a missing cell, in lower case."""
         return (*MISSING, *(code.lower() for code in self.na))
+
+    @property
+    def missing_but_na(self) -> tuple[str, ...]:
+        """As `missing`, for a category in which `NA` is a level unless the user says otherwise."""
+        codes = list(self.missing)
+        codes.remove("na")  # only the first: a second is the user's
+        return tuple(codes)
 
     def parse(self, column: pa.ChunkedArray) -> Floats:
         """Floats, with NaN for missing cells. Raises BadCell for anything else."""

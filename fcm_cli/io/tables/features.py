@@ -1,6 +1,6 @@
 """Features: named numbers and categories, found in a table and drawn from its batches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -10,10 +10,12 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.data.levels import level_number
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.data.rows import Notes, Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
+from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.io.tables.batch import Batch, is_list
 from fcm_cli.io.tables.cells import (
     MEND,
@@ -27,11 +29,17 @@ from fcm_cli.io.tables.cells import (
     level_numbers,
     looks_numeric,
 )
+from fcm_cli.io.tables.census import Census
+from fcm_cli.io.tables.na_level import na_is_a_level
 from fcm_cli.io.tables.source import WIDE_COLUMNS
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.text.delimited import DelimitedText
 
 ONE_UNIT = "Convert the column to one currency or unit, or leave it out with `exclude`."
+
+
+class StrayText(FcmError):
+    """A word in a numeric feature."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +89,7 @@ class Features:
     unit: str
     untyped: bool  # from a text file, in which numbers are text too
     categories: tuple[int, ...] = ()  # by their place in `names`
+    na_levels: frozenset[int] = frozenset()  # the categories in which `NA` is a level
 
     @classmethod
     def named(
@@ -91,8 +100,12 @@ class Features:
         weights: str | None = None,
         categories: Iterable[int] = (),
         na: Sequence[str] | None = None,
+        census: Census | None = None,
     ) -> "Features":
-        """Find these features in a table, or refuse it. `na` adds codes for a missing cell."""
+        """Find these features in a table, or refuse it. `na` adds codes for a missing cell.
+
+        Where `categories` are a model's own, with their steps, `NA` is read as it was in training.
+        """
         known = fields_of(table)
         if is_earlier_result(table):  # in which a feature called `distance` has been renamed
             known |= {n: known[f"{n}_input"] for n in known if f"{n}_input" in known}
@@ -101,7 +114,13 @@ class Features:
             [weights] = match_names([weights], table.columns, table.name)
         numbers = replace(table.numbers, na=(*table.numbers.na, *(na or ())))
         where = table.name, table.source.unit, isinstance(table.source, DelimitedText)
-        return cls(tuple(names), fields, weights, missing, numbers, *where, tuple(categories))
+        if isinstance(categories, Mapping):
+            levels = frozenset(index for index, step in categories.items() if _knows_na(step))
+        else:
+            categories, census = tuple(categories), census or Census(table)
+            words = {index: census[fields[index].column].words for index in categories}
+            levels = frozenset(index for index in words if na_is_a_level(words[index]))
+        return cls(tuple(names), fields, weights, missing, numbers, *where, (*categories,), levels)
 
     @classmethod
     def of_model(cls, table: Table, model: Model) -> "Features":
@@ -118,9 +137,12 @@ class Features:
         columns = [pa.array(column, from_pandas=True) for column in self.values(batch).T]
         for index in self.categories:
             columns[index] = level_cells(
-                batch.column(self.fields[index].column), self.numbers.missing
+                batch.column(self.fields[index].column), self._missing_in(index)
             )
         return columns
+
+    def _missing_in(self, category: int) -> tuple[str, ...]:
+        return self.numbers.missing_but_na if category in self.na_levels else self.numbers.missing
 
     def _read(self, batch: Batch) -> tuple[Floats, Notes]:
         values = np.empty((len(batch), len(self.fields)), order="F")
@@ -131,7 +153,7 @@ class Features:
             field = self.fields[index]
             if index in self.categories:
                 values[:, index], names = level_numbers(
-                    batch.column(field.column), self.numbers.missing
+                    batch.column(field.column), self._missing_in(index)
                 )
                 level_names |= {(self.names[index], number): text for number, text in names.items()}
             elif field.length:
@@ -224,7 +246,11 @@ class Features:
                 )
             elif bad.row == len(batch) - 1:
                 advice += " If this is a footer, pass `skip_footer=1`."
-        return FcmError(problem, advice)
+        return (StrayText if isinstance(bad, NotANumber) else FcmError)(problem, advice)
+
+
+def _knows_na(step: object) -> bool:
+    return isinstance(step, Category) and step.indicator_of(np.array([level_number("NA")]))[0] >= 0
 
 
 def _check_one_unit(values: Floats, signs: dict[str, Bools]) -> None:

@@ -7,43 +7,30 @@ import numpy as np
 import pyarrow.compute as pc
 
 from fcm_cli.core.data.names import words_of
-from fcm_cli.io.tables.cells import BadCell, count_numbers, holds_booleans, is_text, level_cells
+from fcm_cli.io.tables.cells import count_numbers, holds_booleans, is_text, matches
+from fcm_cli.io.tables.census import FEW_VALUES as FEW_VALUES
+from fcm_cli.io.tables.census import Census, Values
 from fcm_cli.io.tables.features import is_earlier_result
+from fcm_cli.io.tables.roles import IDENTIFIER, INDEX, LABEL, NAMED_YEARS, role_of
+from fcm_cli.io.tables.strays import DATE, is_text_after_all
 from fcm_cli.io.tables.table import Table
 
 NUMBER, BOOLEAN, TEXT, EMPTY, OTHER = "number", "true or false", "text", "empty", "not numbers"
 
-# Names are matched as lower-case words: `CustomerID` is "customer id".
-_THINGS = (
-    "row|record|sample|serial|case|order|invoice|account|customer|client|user|member|patient|"
-    "subject|student|employee|passenger|product|item|store|session|transaction|ticket|phone"
-)
-IDENTIFIER = re.compile(
-    rf"(.* )?(id|uuid|guid)|id .*|({_THINGS}) ?(id|no|nr|num|number|key)|"
-    r"no|nr|zip|zip ?code|sku|phone|post(al)? ?code"
-)
-EXPORTED_INDEX = re.compile(
-    r"|index|idx|row|row ?names?|level 0|index level \d+|unnamed \d+( \d+)?"
-)
-YEAR = re.compile(r"(.* )?(year|yr)( .*)?")
+EXPORTED_INDEX = re.compile(r"|row ?names?|level 0|index level \d+|unnamed \d+( \d+)?")
 OWN_COLUMNS = re.compile(r"(cluster|cluster_name|membership|distance|outlier|u_\d+|u_noise)")
-LABEL = re.compile(
-    r"((is|has|true|class|target|ground) )?(class|classes|label|labels|target|response|outcome|"
-    r"truth|churn|churned|attrition|exited|survived|fraud|diagnosis|species)"
-    r"( (label|class|flag|code|name|value|variable))?|.* (label|target)"
-)
-CLASSES = re.compile(r"(.* )?(class|label|species|diagnosis)( (code|id))?")
-DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
 
 # Set by hand.
 CELLS_TO_TELL = 50
-FEW_VALUES = 30  # of a numeric label
 MANY_LEVELS = 200  # past this, text joins the features only if it is asked for
 
 
-def kinds_of(table: Table, names: list[str]) -> dict[str, str]:
-    """A column with at least half numbers is a NUMBER. Sparse ones are read on until it shows."""
-    missing = table.numbers.missing
+def kinds_of(table: Table, names: list[str], census: Census | None = None) -> dict[str, str]:
+    """A column with at least half numbers is a NUMBER, unless the rest are bands, ids or dates.
+
+    Sparse ones are read on until it shows.
+    """
+    missing, census = table.numbers.missing, census or Census(table)
     counts = {name: np.array(table.counts[name]) for name in names}
 
     def unclear() -> list[str]:
@@ -58,8 +45,11 @@ def kinds_of(table: Table, names: list[str]) -> dict[str, str]:
             break
 
     def kind(name: str, numbers: int, filled: int) -> str:
-        if not filled or 2 * numbers >= filled:
-            return NUMBER if filled else EMPTY
+        if not filled:
+            return EMPTY
+        if 2 * numbers >= filled:
+            may_be_text = is_text(table.head.type_of(name)) and not census.is_plain(name)
+            return TEXT if may_be_text and is_text_after_all(census[name]) else NUMBER
         cells = table.head.column(name)
         if holds_booleans(cells):
             return BOOLEAN
@@ -68,7 +58,9 @@ def kinds_of(table: Table, names: list[str]) -> dict[str, str]:
     return {name: kind(name, *counts[name]) for name in names}
 
 
-def why_not_a_measure(table: Table, name: str, kind: str) -> str | None:
+def why_not_a_measure(
+    table: Table, name: str, kind: str, census: Census | None = None
+) -> str | None:
     """Why a column names, counts or labels the rows, if it does."""
     if kind in (EMPTY, OTHER):
         return kind
@@ -79,19 +71,8 @@ def why_not_a_measure(table: Table, name: str, kind: str) -> str | None:
         EXPORTED_INDEX.fullmatch(words) and (words or name in ("", "#"))
     ):
         return "index"
-    if IDENTIFIER.fullmatch(words):
-        return "identifier"
-    return (
-        _why_not_numbers(table, name, words)
-        if kind == NUMBER
-        else _why_not_levels(table, name, words)
-    )
-
-
-def numbers_classes(table: Table, name: str, kind: str) -> bool:
-    """Do its few numbers stand for classes, by its name?"""
-    is_named_so = kind == NUMBER and CLASSES.fullmatch(words_of(name))
-    return bool(is_named_so) and _why_not_numbers(table, name, "label") == "label"
+    census = census or Census(table)
+    return role_of(census, name) if kind == NUMBER else _why_not_levels(census[name], words)
 
 
 def is_ragged(table: Table, column: str) -> bool:
@@ -99,41 +80,16 @@ def is_ragged(table: Table, column: str) -> bool:
     return len(pc.list_value_length(table.head.column(column)).drop_null().unique()) > 1
 
 
-def is_mostly_unique(table: Table, name: str) -> bool:
-    """Does a text column have more than one level for every two cells?"""
-    cells = level_cells(table.head.column(name), table.numbers.missing).drop_null()
-    return 2 * len(cells.unique()) > len(cells)
-
-
-def _why_not_levels(table: Table, name: str, words: str) -> str | None:
-    levels = level_cells(table.head.column(name), table.numbers.missing).drop_null().unique()
-    if pc.all(pc.match_substring_regex(levels, DATE)).as_py():
-        return "dates"
-    if is_mostly_unique(table, name):
+def _why_not_levels(values: Values, words: str) -> str | None:
+    if INDEX.fullmatch(words):
+        return "index"
+    if IDENTIFIER.fullmatch(words):
         return "identifier"
-    if len(levels) > MANY_LEVELS:
+    only_years = not len(values.numbers) or values.lies_in(*NAMED_YEARS)
+    if len(values.words) and only_years and matches(values.words, DATE).all():
+        return "dates"
+    if values.is_mostly_unique or len(values.numbers) > max(FEW_VALUES, len(values.words)):
+        return "identifier"
+    if values.n_distinct > MANY_LEVELS:
         return "too many levels"
     return "label" if LABEL.fullmatch(words) else None
-
-
-def _why_not_numbers(table: Table, name: str, words: str) -> str | None:
-    may_count = (
-        len(table.head) > 2
-        and str(table.first_row[name]).strip().removesuffix(".0").lstrip("-").isdigit()
-    )
-    if not (may_count or LABEL.fullmatch(words) or YEAR.fullmatch(words)):
-        return None  # reading each column of a wide table by itself would take long
-    try:
-        values = table.numbers.parse(table.head.column(name))
-    except BadCell:
-        return None  # it stays a feature, and reading it will name the cell
-    filled = values[~np.isnan(values)]
-    if LABEL.fullmatch(words) and len(np.unique(filled)) <= min(FEW_VALUES, len(filled) / 2):
-        return "label"
-    if words in ("year", "yr") or (
-        YEAR.fullmatch(words) and np.isin(filled, range(1800, 2200)).all()
-    ):
-        return "year"
-    if len(values) > 2 and values[0].is_integer() and (np.diff(values) == 1).all():
-        return "row counter"
-    return None

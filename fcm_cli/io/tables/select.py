@@ -1,28 +1,32 @@
 """Which of a table's columns are its features."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from fcm_cli.core.data.names import expand_names
+from fcm_cli.core.data.names import expand_names, words_of
 from fcm_cli.core.errors import FcmError, SettingsError, listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.settings import ColumnSettings
+from fcm_cli.io.tables.cells import is_text
+from fcm_cli.io.tables.census import Census
 from fcm_cli.io.tables.features import Features, Field, fields_of
 from fcm_cli.io.tables.kinds import (
     BOOLEAN,
     NUMBER,
     TEXT,
-    is_mostly_unique,
     is_ragged,
     kinds_of,
-    numbers_classes,
     why_not_a_measure,
 )
+from fcm_cli.io.tables.roles import ROWS_TO_TELL_UNIQUE, class_column, names_classes
+from fcm_cli.io.tables.strays import are_bands
 from fcm_cli.io.tables.table import Table
 
-GOOD_INPUTS = ("label", "year", "row counter")  # poor features of clusters, but they may predict
+# Poor features of clusters, but they may predict.
+GOOD_INPUTS = ("label", "year", "time", "code", "row counter")
+WEIGHT = re.compile(r"((survey|sample|sampling|design|final|case|person|p) ?)?(weights?|wt|wgt)")
 NAMES_SHOWN = 60
-ROWS_TO_TELL_UNIQUE = 20
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,11 @@ def select(
     ragged = sorted(column for column in lists if is_ragged(table, column))
     candidates = [name for name in candidates if fields[name].column not in ragged] or candidates
     kinds = dict.fromkeys(candidates, NUMBER)
-    kinds |= kinds_of(table, [name for name in candidates if not fields[name].length])
+    plain = [name for name in candidates if not fields[name].length]
+    census = _census(table, plain, asked, bool(targets))
+    kinds |= kinds_of(table, plain, census)
 
-    skipped = {} if asked.columns else _skipped(table, fields, kinds, named, bool(targets))
+    skipped = {} if asked.columns else _skipped(census, fields, kinds, named, bool(targets))
     if not asked.columns:
         earlier = [name for name in _predictions_of(targets, candidates) if name not in named]
         skipped |= dict.fromkeys(earlier, "an earlier result")
@@ -75,15 +81,21 @@ def select(
         if (
             kinds[name] == TEXT
             and len(table.head) >= ROWS_TO_TELL_UNIQUE
-            and is_mostly_unique(table, name)
+            and census[name].is_mostly_unique
         ):
             problem = f"Column '{name}' holds text that is mostly unique, so it is no category."
             raise FcmError(problem, "Leave it out with `exclude`.")
     if not asked.columns:
         _announce(names, skipped, listen)
+        if not weights:
+            _hint_at_weights(census, [name for name in names if name in table.head.places], listen)
     worded = (TEXT, BOOLEAN) if targets else (TEXT,)
     categories = [index for index, name in enumerate(names) if kinds[name] in worded]
-    return Selection(Features.named(table, names, missing, weights, categories), skipped)
+    features = Features.named(table, names, missing, weights, categories, census=census)
+    with_na = [names[index] for index in sorted(features.na_levels) if census[names[index]].has_na]
+    if with_na and "na" not in table.numbers.missing_but_na:
+        listen(Choice("missing", f"NA is a level of {listed(with_na)}, not a gap", "na=NA"))
+    return Selection(features, skipped)
 
 
 def select_for_rules(
@@ -97,14 +109,19 @@ def select_for_rules(
     """The inputs, and then the targets."""
     inputs = select(table, asked, missing, listen, targets).features
     names, categories = [*inputs.names, *targets], list(inputs.categories)
-    for name, kind in kinds_of(table, list(targets)).items():
-        by_name = classify is None and len(targets) == 1 and numbers_classes(table, name, kind)
+    census = Census(table)
+    census.read_on(targets)
+    for name, kind in kinds_of(table, list(targets), census).items():
+        may_be_classes = classify is None and len(targets) == 1 and kind == NUMBER
+        by_name = may_be_classes and names_classes(census[name], words_of(name))
         if by_name:
             listen(Choice("classes", f"the numbers in {name}, by its name", "classify=False"))
         if by_name or classify or (classify is None and kind in (TEXT, BOOLEAN)):
             categories.append(names.index(name))
     missing = "error" if missing == "error" else "partial"
-    return Features.named(table, names, missing, inputs.weights, categories)
+    features = Features.named(table, names, missing, inputs.weights, categories, census=census)
+    of_targets = {index for index in features.na_levels if index >= len(inputs.names)}
+    return replace(features, na_levels=inputs.na_levels | of_targets)
 
 
 def select_given(
@@ -129,8 +146,9 @@ def select_given(
     fields = fields_of(table)
     taken = {*used, *excluded, features.weights}
     unused = [n for n in table.columns if n in fields and n not in taken]
-    kinds = kinds_of(table, [name for name in table.columns if name in fields])
-    reasons = _skipped(table, fields, kinds, [], for_rules=False) if unused else {}
+    census = Census(table)
+    kinds = kinds_of(table, [name for name in table.columns if name in fields], census)
+    reasons = _skipped(census, fields, kinds, [], for_rules=False) if unused else {}
     return Selection(features, {name: reasons.get(name, "not in the start") for name in unused})
 
 
@@ -163,26 +181,62 @@ def features_of_centers(table: Table, columns: Sequence[str]) -> tuple[list[str]
     return features, [index for index, name in enumerate(features) if name not in owners]
 
 
+def _census(table: Table, names: list[str], asked: ColumnSettings, for_rules: bool) -> Census:
+    """A census that has read on wherever later rows could change the choice."""
+    census = Census(table)
+    if asked.columns:  # only what kind each column is remains to be told
+        names = [name for name in names if is_text(table.head.type_of(name))]
+    elif not (for_rules or asked.include):
+        worded = {name for name in names if table.counts[name][1] and not table.holds_numbers(name)}
+        others = [name for name in names if name not in worded]
+        if len(worded) <= len(others) and all(map(census.is_measured, others)):
+            return census  # the text is outnumbered, whatever it holds
+    census.read_on(names)
+    return census
+
+
 def _skipped(
-    table: Table,
+    census: Census,
     fields: dict[str, Field],
     kinds: dict[str, str],
     included: list[str],
     for_rules: bool,
 ) -> dict[str, str]:
     judged = [name for name in kinds if not fields[name].length]
-    skipped = {name: why for name in judged if (why := why_not_a_measure(table, name, kinds[name]))}
+    reasons = {name: why_not_a_measure(census.table, name, kinds[name], census) for name in judged}
+    skipped = {name: why for name, why in reasons.items() if why}
     if for_rules:
         named = [name for name, why in skipped.items() if why not in GOOD_INPUTS]
         return {name: skipped[name] for name in named if name not in included}
-    numbers = [name for name in kinds if kinds[name] == NUMBER]
-    categories = [name for name in kinds if kinds[name] != NUMBER and name not in skipped]
+    # A constant column has no say in the clusters, so it has none in this choice.
+    varied = [name for name in kinds if not census.is_constant(name)]
+    numbers = [name for name in varied if kinds[name] == NUMBER]
+    measures = [name for name in numbers if name not in skipped]
+    categories = [name for name in varied if kinds[name] != NUMBER and name not in skipped]
     # Text is often the label, so it joins only a table that is mostly made of it.
-    if len(categories) <= sum(name not in skipped for name in numbers):
-        skipped |= {name: kinds[name] for name in judged if kinds[name] in (TEXT, BOOLEAN)}
-    if numbers and len(skipped) == len(kinds) and not included:
-        del skipped[numbers[-1]]
+    # Bands among numbers are a coarse measurement, and always join.
+    if len(categories) <= len(measures):
+        worded = [name for name in judged if kinds[name] in (TEXT, BOOLEAN)]
+        bands = [n for n in categories if census.table.counts[n][0] and are_bands(census[n])]
+        skipped |= {name: kinds[name] for name in worded if name not in bands}
+        has_label = "label" in reasons.values()
+        if not has_label and (classes := class_column(census, measures)):
+            skipped[classes] = "label"
+    if not included and all(name in skipped for name in varied):
+        for last in (numbers or [name for name in kinds if kinds[name] == NUMBER])[-1:]:
+            skipped.pop(last, None)
     return {name: skipped[name] for name in judged if name in skipped and name not in included}
+
+
+def _hint_at_weights(census: Census, names: list[str], listen: Listener) -> None:
+    """Among answers on short scales, `weight` is more likely the survey's than a body's."""
+    for name in names:
+        if WEIGHT.fullmatch(words_of(name)) and census[name].lies_in(0, float("inf")):
+            others = [census[other] for other in names[:NAMES_SHOWN] if other != name]
+            answers = [each for each in others if each.is_few and (each.is_whole or each.n_worded)]
+            if len(answers) > max(2, 0.75 * len(others)):
+                text = f"{name} is a feature, but it may be the survey's weights"
+                listen(Choice("hint", text, f"weights={name}"))
 
 
 def _predictions_of(targets: Sequence[str], names: Sequence[str]) -> list[str]:

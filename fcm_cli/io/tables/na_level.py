@@ -1,0 +1,15 @@
+"""Where `NA` is a level, such as North America or Namibia, and no missing cell."""
+
+import pyarrow as pa
+
+from fcm_cli.io.tables.cells import matches
+
+WORLD = r"(?i)^(europe|asia|asia.pacific|africa|oceania|(south|latin) america|emea|apac|latam)$"
+CODE = r"^[A-Z]{2,5}$"
+ANSWER = r"^(YES|NO|LOW|OFF|POS|NEG|BAD)$"
+
+
+def na_is_a_level(levels: pa.ChunkedArray) -> bool:
+    """By a category's other `levels`: are they parts of the world, or short codes in capitals?"""
+    short = matches(levels, r"^.{2,3}$") & ~matches(levels, ANSWER)  # NO is Norway only among such
+    return bool(matches(levels, WORLD).any() or (matches(levels, CODE).all() and short.any()))

@@ -1,0 +1,135 @@
+"""Numbers that measure nothing: ids, counters, times, codes and classes.
+
+The values decide. A name, as lower-case words (`CustomerID` is "customer id"), only lowers the
+evidence that they need.
+"""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from fcm_cli.core.data.names import unnamed, words_of
+from fcm_cli.io.tables.census import Census, Values
+
+_THINGS = (
+    "row|record|sample|serial|case|order|invoice|account|customer|client|user|member|patient|"
+    "subject|student|employee|passenger|product|item|store|session|transaction|ticket|phone"
+)
+IDENTIFIER = re.compile(
+    rf"(.* )?(id|uid|uuid|guid|idno)|id .*|({_THINGS}) ?(id|no|nr|num|number|key)|"
+    r"zip|zip ?code|sku|post(al)? ?code"
+)
+INDEX = re.compile(r"index|idx")
+SERIAL = re.compile(r"(.* )?(no|nr|key)|row|number|serial|subject|patient|student|respondent")
+PHONE = re.compile(r"(.* )?(phone|telephone|tel|mobile|fax)")
+CODE = re.compile(
+    r"(.* )?(?<!of )code|(.* )?fips|state ?fips?|"
+    r"region|state|country|county|province|district|municipality"
+)
+YEAR = re.compile(r"(.* )?(year|yr)( .*)?")
+TIME = re.compile(r"(.* )?(t|ts|time|timestamp|date|datetime|epoch|unix|created|updated|at)( .*)?")
+LABEL = re.compile(
+    r"((is|has|true|class|target|ground) )?(class|classes|label|labels|target|response|outcome|"
+    r"truth|churn|churned|attrition|exited|survived|fraud|diagnosis|species)"
+    r"( (label|class|flag|code|name|value|variable))?|.* (label|target)"
+)
+CLASSES = re.compile(r"(.* )?(class|label|species|diagnosis)( (code|id))?")
+GROUP = re.compile(r"group|grp|type|kind|category|variety|cultivar|segment")
+_NAMES = (IDENTIFIER, INDEX, SERIAL, PHONE, CODE, YEAR, TIME, LABEL)
+
+# Set by hand.
+YEARS, NAMED_YEARS = (1900, 2040), (1000, 2200)
+SECONDS, NAMED_SECONDS = (1e9, 2.2e9), (1e8, 4.2e9)  # since 1970: 2001 to 2039, 1973 to 2103
+ROWS_TO_TELL_UNIQUE = 20
+ROWS_IN_A_CLASS = 5
+
+
+def role_of(census: Census, name: str) -> str | None:
+    """What a numeric column is, if it is no measurement."""
+    words = words_of(name)
+    if census.is_plain(name) and not any(pattern.fullmatch(words) for pattern in _NAMES):
+        return None
+    values = census[name]
+    if YEAR.fullmatch(words) and values.lies_in(*NAMED_YEARS) and _is_calendar(values, words):
+        return "year"
+    if _are_times(values, bool(TIME.fullmatch(words))):
+        return "identifier" if IDENTIFIER.fullmatch(words) or PHONE.fullmatch(words) else "time"
+    if not values.is_whole:
+        return None
+    if INDEX.fullmatch(words):
+        return "index"
+    if _are_identifiers(values, words):
+        return "identifier"
+    if LABEL.fullmatch(words) and (_are_codes(values) or names_classes(values, words)):
+        return "label"
+    if words in ("year", "yr") or (values.lies_in(*YEARS) and len(values.numbers) > 1):
+        return "year"
+    if CODE.fullmatch(words):
+        return "code"
+    return "row counter" if _counts_rows(values) else None
+
+
+def names_classes(values: Values, words: str) -> bool:
+    """Are these a few whole numbers, under a name that only classes have?"""
+    return bool(CLASSES.fullmatch(words)) and values.is_whole and values.is_few
+
+
+def class_column(census: Census, numbers: Sequence[str]) -> str | None:
+    """Among the `numbers` that vary: a lone column of codes that stands where classes do."""
+    coded = [name for name in numbers if not census.is_plain(name) and _are_codes(census[name])]
+    if len(coded) != 1 or len(numbers) < 3:
+        return None
+    [name], columns = coded, census.table.columns
+    counts = census[name].counts
+    if counts.sum() < ROWS_IN_A_CLASS * len(counts):
+        return None
+    # Classes often come in sorted runs, but the order of the rows must not decide.
+    is_designed = columns == unnamed(len(columns)) or counts.min() == counts.max()
+    is_at_an_end = name in (numbers[0], numbers[-1])
+    return name if GROUP.fullmatch(words_of(name)) or (is_at_an_end and is_designed) else None
+
+
+def _is_calendar(values: Values, words: str) -> bool:
+    """2018.25 is a quarter under `year`, but money under `rent_per_year`."""
+    return words in ("year", "yr") or (values.is_whole and "per" not in words.split())
+
+
+def _are_codes(values: Values) -> bool:
+    """A few small whole numbers with few gaps, such as 1, 2, 3 or −1, 1 or 2, 4."""
+    if not (values.is_whole and values.is_few):
+        return False
+    return bool(-1 <= values.numbers[0] <= 2) and values.span <= 2 * len(values.numbers)
+
+
+def _are_identifiers(values: Values, words: str) -> bool:
+    if PHONE.fullmatch(words):
+        return values.lies_in(1e6, np.inf)
+    if SERIAL.fullmatch(words) and values.is_unique:
+        would_repeat = len(values.numbers) ** 2 > 6 * values.span  # by chance, 19 times in 20
+        if would_repeat or values.lies_in(1000, np.inf) or _counts_rows(values):
+            return True
+    return bool(IDENTIFIER.fullmatch(words))
+
+
+def _counts_rows(values: Values) -> bool:
+    """With enough rows, a counter may have gaps where some were deleted."""
+    n = len(values.numbers)
+    has_few_gaps = values.is_dense if n >= ROWS_TO_TELL_UNIQUE else values.span == n
+    return n > 2 and values.is_unique and has_few_gaps
+
+
+def _are_times(values: Values, is_named: bool) -> bool:
+    """Dates such as 20240131, or seconds since 1970 or their thousandths, down to nanoseconds."""
+    numbers = values.numbers
+    if len(numbers) < 2 or values.has_unit or not (values.is_whole or is_named):
+        return False
+    for scale in (1, 1e6):  # 20240131235959 has the time of day too
+        if values.lies_in(YEARS[0] * 1e4 * scale, (YEARS[1] + 1) * 1e4 * scale):
+            months, days = np.divmod(numbers // scale % 1e4, 100)
+            return bool(np.isin(months, range(1, 13)).all() and np.isin(days, range(1, 32)).all())
+    low, high = NAMED_SECONDS if is_named else SECONDS
+    is_narrow = numbers[-1] < 1.25 * numbers[0]  # amounts in the billions spread further
+    return bool(is_named or is_narrow) and any(
+        values.lies_in(low * scale, high * scale) for scale in (1, 1e3, 1e6, 1e9)
+    )

@@ -1,0 +1,75 @@
+"""Text among numbers: bands, ids and dates make a column text; other words are refused."""
+
+from contextlib import suppress
+
+from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.io.tables.batch import Batch
+from fcm_cli.io.tables.cells import BadCell, NotANumber, NumberFormat, is_text, matches
+from fcm_cli.io.tables.census import Values
+from fcm_cli.io.tables.features import Features, StrayText
+from fcm_cli.io.tables.roles import NAMED_YEARS, ROWS_TO_TELL_UNIQUE
+from fcm_cli.io.tables.table import Table
+
+DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|^\d{4}-(0[1-9]|1[0-2])$"
+BAND = (
+    r"(?i)^\D?[\d.,]+ ?(-|–|to) ?\D?[\d.,]+\D*$|\d ?\+$|^[>≥]=? ?\D?\d|\d (or|and) [a-z]+$|"
+    r"^(under|over|below|above|up to|(less|more|fewer) than) \D?\d"
+)
+# As in 136A, C536379 or Bako-09. Other letters are more often units, currencies or slips.
+LETTERED = r"^\d+-?[ABab]$|^[A-Z]\d+$|^[A-Za-z]+[-_]\d+$"
+
+
+def is_text_after_all(values: Values) -> bool:
+    """Of a column that is mostly numbers: do its other cells show that it measures nothing?"""
+    if not len(values.words) or (len(values.numbers) and not values.is_whole):
+        return False
+    if values.lies_in(*NAMED_YEARS) and matches(values.words, DATE).any():
+        return True
+    may_be_ids = values.is_few or (values.is_whole and _number_things(values))
+    return are_bands(values) or (may_be_ids and bool(matches(values.words, LETTERED).any()))
+
+
+def are_bands(values: Values) -> bool:
+    """Has it few values, with such as `25-29` or `3+` among them? A single one is a slip."""
+    return values.is_few and values.n_worded > 1 and bool(matches(values.words, BAND).any())
+
+
+def _number_things(values: Values) -> bool:
+    """Ids run through a range, or are long and of one width."""
+    low, high = values.numbers[[0, -1]]
+    is_run = values.is_dense and (values.is_unique or len(values.numbers) >= ROWS_TO_TELL_UNIQUE)
+    return is_run or bool(low >= 1000 and len(f"{low:.0f}") == len(f"{high:.0f}"))
+
+
+def naming_all_strays(error: StrayText, table: Table, features: Features) -> FcmError:
+    """The same refusal, with every numeric feature that holds a word. It reads the table again."""
+    numeric = [
+        field.column
+        for index, field in enumerate(features.fields)
+        if index not in features.categories and is_text(table.head.type_of(field.column))
+    ]
+    found: dict[str, str] = {}
+    with suppress(FcmError):  # a later fault must not hide this one
+        for batch in table.batches():
+            found |= _strays(batch, [n for n in numeric if n not in found], features.numbers)
+    if len(found) < 2:
+        return error
+    columns = listed([f"'{name}' ({found[name]})" for name in numeric if name in found], most=30)
+    problem = f"{error.message.problem} Text is among the numbers of {len(found):,} columns: "
+    return FcmError(f"{problem}{columns}.", error.message.advice)
+
+
+def _strays(batch: Batch, names: list[str], written: NumberFormat) -> dict[str, str]:
+    """The first word in each column that has one."""
+    with suppress(BadCell):
+        if names:
+            written.parse(batch.stacked(names))  # all at once, for the sake of wide tables
+        return {}
+    found = {}
+    for name, cells in zip(names, batch.columns(names), strict=True):
+        try:
+            written.parse(cells)
+        except BadCell as bad:
+            if isinstance(bad, NotANumber):
+                found[name] = f"'{cells[bad.row].as_py():.20}'"
+    return found
