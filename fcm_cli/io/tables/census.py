@@ -172,6 +172,9 @@ def _tally(cells: pa.ChunkedArray) -> pa.StructArray:
 
 def _numbers_among(cells: pa.ChunkedArray, written: NumberFormat) -> tuple[Floats, bool]:
     """NaN for each cell that is no number, and whether the numbers have a unit."""
+    nothing = np.full(len(cells), np.nan), False
+    if is_text(cells.type) and not matches(cells, "[0-9]").any():
+        return nothing  # a parse that fails is slow
     with suppress(BadCell):
         values, signs = written.parse_with_signs(cells)
         return values, bool(signs)
@@ -179,4 +182,4 @@ def _numbers_among(cells: pa.ChunkedArray, written: NumberFormat) -> tuple[Float
         bare = matches(cells, rf"^\s*{number_pattern(written.decimal, written.thousands)}\s*$")
         with suppress(BadCell):
             return written.parse(pc.if_else(bare, cells, None)), False
-    return np.full(len(cells), np.nan), False
+    return nothing

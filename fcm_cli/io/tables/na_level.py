@@ -11,5 +11,7 @@ ANSWER = r"^(YES|NO|LOW|OFF|POS|NEG|BAD)$"
 
 def na_is_a_level(levels: pa.ChunkedArray) -> bool:
     """By a category's other `levels`: are they parts of the world, or short codes in capitals?"""
+    if not matches(levels, CODE).all():
+        return bool(matches(levels, WORLD).any())
     short = matches(levels, r"^.{2,3}$") & ~matches(levels, ANSWER)  # NO is Norway only among such
-    return bool(matches(levels, WORLD).any() or (matches(levels, CODE).all() and short.any()))
+    return bool(short.any() or matches(levels, WORLD).any())

@@ -184,14 +184,12 @@ def features_of_centers(table: Table, columns: Sequence[str]) -> tuple[list[str]
 def _census(table: Table, names: list[str], asked: ColumnSettings, for_rules: bool) -> Census:
     """A census that has read on wherever later rows could change the choice."""
     census = Census(table)
-    if asked.columns:  # only what kind each column is remains to be told
-        names = [name for name in names if is_text(table.head.type_of(name))]
-    elif not (for_rules or asked.include):
-        worded = {name for name in names if table.counts[name][1] and not table.holds_numbers(name)}
-        others = [name for name in names if name not in worded]
-        if len(worded) <= len(others) and all(map(census.is_measured, others)):
-            return census  # the text is outnumbered, whatever it holds
-    census.read_on(names)
+    others = [name for name in names if table.holds_numbers(name) or not table.counts[name][1]]
+    is_text_outnumbered = 2 * len(others) >= len(names) and all(map(census.is_measured, others))
+    if asked.columns:  # only bands and ids among numbers remain to be found
+        census.read_on([name for name in others if is_text(table.head.type_of(name))])
+    elif for_rules or not is_text_outnumbered:
+        census.read_on(names)
     return census
 
 
