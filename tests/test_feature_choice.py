@@ -67,7 +67,7 @@ COLUMNS = [
     ("sales_target", drawn(10, 30) * 5000, None),
     ("target", drawn(0, 2), "label"),
     ("class", drawn(101, 104), "label"),
-    ("sorte", 1 + ROWS // 20, "label"),
+    ("variety", 1 + ROWS // 20, "label"),
     ("group", drawn(1, 4), "label"),
     ("children", drawn(0, 4), None),
     ("family", among(1 + ROWS * 2 // 3, "36A"), "text"),
@@ -117,9 +117,9 @@ def test_a_long_sorted_table_is_judged_past_its_first_batch():
         panel=rows % 35_000,
         grams=np.sort(among(drawn(1900, 2000, LONG), 2500)),
         family=among(rows // 4, "136A"),
-        sorte=rows // 35_000,
+        variety=rows // 35_000,
     )
-    assert choice(table) == (["a", "b", "panel", "grams"], {"family": "text", "sorte": "label"})
+    assert choice(table) == (["a", "b", "panel", "grams"], {"family": "text", "variety": "label"})
 
 
 def test_levels_are_counted_past_the_first_batch():

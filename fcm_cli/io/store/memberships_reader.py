@@ -19,7 +19,8 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, level_numbers
-from fcm_cli.io.tables.kinds import BOOLEAN, FEW_VALUES, NUMBER, TEXT, kinds_of, why_not_a_measure
+from fcm_cli.io.tables.census import FEW_VALUES
+from fcm_cli.io.tables.kinds import BOOLEAN, NUMBER, TEXT, kinds_of, why_not_a_measure
 from fcm_cli.io.tables.table import Table
 
 OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)

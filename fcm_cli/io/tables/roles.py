@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fcm_cli.core.data.names import unnamed, words_of
+from fcm_cli.core.data.names import words_of
 from fcm_cli.io.tables.census import Census, Values
 
 _THINGS = (
@@ -25,7 +25,8 @@ SERIAL = re.compile(r"(.* )?(no|nr|key)|row|number|serial|subject|patient|studen
 PHONE = re.compile(r"(.* )?(phone|telephone|tel|mobile|fax)")
 CODE = re.compile(
     r"(.* )?(?<!of )code|(.* )?fips|state ?fips?|"
-    r"region|state|country|county|province|district|municipality"
+    r"region|state|country|county|province|district|municipality|"
+    r"row|col|column|block|plot|rep|replicate|batch"
 )
 YEAR = re.compile(r"(.* )?(year|yr)( .*)?")
 TIME = re.compile(r"(.* )?(t|ts|time|timestamp|date|datetime|epoch|unix|created|updated|at)( .*)?")
@@ -35,7 +36,7 @@ LABEL = re.compile(
     r"( (label|class|flag|code|name|value|variable))?|.* (label|target)"
 )
 CLASSES = re.compile(r"(.* )?(class|label|species|diagnosis)( (code|id))?")
-GROUP = re.compile(r"group|grp|type|kind|category|variety|cultivar|segment")
+GROUP = re.compile(r"y|group|grp|type|kind|category|variety|cultivar|segment|cluster|[ck]lass?e")
 _NAMES = (IDENTIFIER, INDEX, SERIAL, PHONE, CODE, YEAR, TIME, LABEL)
 
 # Set by hand.
@@ -85,9 +86,9 @@ def class_column(census: Census, numbers: Sequence[str]) -> str | None:
     if counts.sum() < ROWS_IN_A_CLASS * len(counts):
         return None
     # Classes often come in sorted runs, but the order of the rows must not decide.
-    is_designed = columns == unnamed(len(columns)) or counts.min() == counts.max()
+    is_nameless = len({re.sub(r"\d", "", column) for column in columns}) == 1  # as x1, x2, x3
     is_at_an_end = name in (numbers[0], numbers[-1])
-    return name if GROUP.fullmatch(words_of(name)) or (is_at_an_end and is_designed) else None
+    return name if GROUP.fullmatch(words_of(name)) or (is_at_an_end and is_nameless) else None
 
 
 def _is_calendar(values: Values, words: str) -> bool:
