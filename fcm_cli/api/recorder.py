@@ -62,7 +62,9 @@ class Recorder:
         self._log.end(summary.ending)
         files = {
             SUMMARY: dump_summary(
-                replace(summary, labelled=Labelled.of(tally.pivot, table.numbers))
+                replace(
+                    summary, labelled=Labelled.of(tally.pivot, result.model.encoding, table.numbers)
+                )
             ),
             SAMPLE: csv_bytes(pa.concat_tables(tally.picked)),
             LOG: b"".join(self._lines),

@@ -90,7 +90,8 @@ preparing = together(
     _prepare(
         "--transform",
         metavar="HOW",
-        help="auto, none or log, or by column, as income=log,age=none.  "
+        help="auto, none or log, or by column, as income=log,age=none. "
+        "hour=cycle:24 is for a column that repeats after 24.  "
         "[default: auto; none with --scale or --row-scale]",
     ),
     _prepare(

@@ -101,9 +101,22 @@ def transforms(value: Any) -> dict[str, str]:
     else:
         parts = (each.rpartition("=") for each in names(value))
         kinds = {name.strip(): kind.strip() for name, _, kind in parts}
-    if not set(kinds.values()) <= set(TRANSFORMS):
-        raise ValueError(f"Give {', '.join(TRANSFORMS)}, or each column's, as income=log,age=none.")
+    if not all(kind in TRANSFORMS or period_of(kind) for kind in kinds.values()):
+        raise ValueError(
+            f"Give {', '.join(TRANSFORMS)}, or each column's, as income=log,age=none,hour=cycle:24."
+        )
     return kinds
+
+
+def period_of(transform: str) -> float | None:
+    """24 for `cycle:24`, and None for a transform that is no cycle."""
+    kind, _, period = transform.partition(":")
+    if kind != "cycle":
+        return None
+    try:
+        return float(POSITIVE(period))
+    except ValueError:
+        raise ValueError("A cycle needs a period above 0, as in hour=cycle:24.") from None
 
 
 def noise(value: Any) -> bool | float:

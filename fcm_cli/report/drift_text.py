@@ -23,6 +23,8 @@ def drift_lines(changes: Sequence[Change]) -> Iterator[str]:
 
 
 def _sentence(change: Change) -> str:
+    if change.before is None or change.after is None:
+        return f"{change.subject} is spread over its cycle differently than in training."
     subject, shares = change.subject, f"{percent(change.after)}, from {percent(change.before)}"
     if change.kind == "column":
         step = max(abs(change.after - change.before), 1e-3 * abs(change.before))

@@ -22,8 +22,8 @@ class Change:
 
     kind: str  # a key of LEAST_CHANGE, or "rows"
     subject: str  # a column or a cluster; empty for the whole table
-    before: float  # a share, or a column's mean
-    after: float
+    before: float | None  # a share, or a column's mean; None for a cycle without a typical value
+    after: float | None
 
 
 def counts_of(model: Model, marks: Floats, labels: Labels, counted_rows: Bools) -> Counts:
@@ -128,7 +128,8 @@ def _columns(model: Model, then: Counts, now: Counts) -> list[Change]:
         )
         excess = np.abs(now.means - then.means) / (allowed + 1e-12 * np.abs(then.means) + 1e-300)
     encoding, found = model.encoding, dict[int, Change]()
-    means = encoding.readable(np.array([then.means, now.means]))
+    typical = encoding.typical(np.array([then.means, now.means]))
+    means = np.where(np.isnan(typical), np.array(None), typical)
     readable = {name: index for index, name in enumerate(encoding.readable_names)}
     for index in np.argsort(-excess, kind="stable"):
         if excess[index] > 1 and now.seen[index]:

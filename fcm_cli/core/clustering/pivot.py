@@ -8,6 +8,7 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.clustering.model import Labels, Model
 from fcm_cli.core.data.rows import added
+from fcm_cli.core.prepare.encoding import Encoding
 
 BORDER_RATIO = 0.5  # for spheres: a row's second center is at most √2 times as far as its own
 
@@ -49,6 +50,7 @@ class Pivot:
     """The features' sums in each cluster, and the counts of rows on each border."""
 
     features: ClusterSums  # under the encoding's readable names
+    circles: ClusterSums  # each cycle's cosine and sine
     borders: Counter[tuple[int, int]]  # rows of one cluster that are nearly as close to another
 
     @classmethod
@@ -58,7 +60,19 @@ class Pivot:
         values = model.preparation.codes.apply(raw)
         if encoding.categories:
             values = np.hstack([values[:, encoding.numbers], encoding.shares(labels.rows.values)])
-        return cls(ClusterSums.of(model.k, cluster, values), _borders(model, labels.costs, cluster))
+        circles = [labels.rows.values[:, span] for _, span in encoding.cycles.values()]
+        return cls(
+            ClusterSums.of(model.k, cluster, values),
+            ClusterSums.of(model.k, cluster, np.hstack([values[:, :0], *circles])),
+            _borders(model, labels.costs, cluster),
+        )
+
+    def means(self, encoding: Encoding) -> Floats:
+        """As `ClusterSums.means`. A cycle has its mean on the circle, if that is typical."""
+        means, circles = self.features.means, self.circles.means
+        for at, (column, (cycle, _)) in enumerate(encoding.cycles.items()):
+            means[:, [column]] = cycle.typical(circles[:, 2 * at : 2 * at + 2])
+        return means
 
     def __add__(self, other: "Pivot") -> "Pivot":
         return added(self, other)

@@ -18,6 +18,7 @@ from fcm_cli.core.events import Listener
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.steps import ENCODING_STEPS
 from fcm_cli.core.prepare.steps.categories import Category
+from fcm_cli.core.prepare.steps.cycles import Cycle
 from fcm_cli.core.prepare.steps.places import Place
 from fcm_cli.core.prepare.steps.row_scale import RowScale
 from fcm_cli.core.prepare.steps.step import Step
@@ -93,6 +94,15 @@ class Encoding:
     def places(self) -> list[tuple[int, ...]]:
         """The raw columns of each place."""
         return [step.columns for step in self._steps_of(Place)]
+
+    @cached_property
+    def cycles(self) -> dict[int, tuple[Cycle, slice]]:
+        """By readable column, each with its encoded columns."""
+        return {
+            self.numbers.index(step.columns[0]): (step, span)
+            for step, span in self.expansions
+            if isinstance(step, Cycle)
+        }
 
     @cached_property
     def row_scale(self) -> str:
@@ -182,6 +192,13 @@ class Encoding:
                 raw[:, step.columns] = step.undo(encoded[:, span])
         return np.hstack([raw[:, self.numbers], self.shares(encoded)])
 
+    def typical(self, means: Floats) -> Floats:
+        """As `readable`, for means of encoded rows. NaN where a cycle has no typical value."""
+        readable = self.readable(means)
+        for column, (cycle, span) in self.cycles.items():
+            readable[:, [column]] = cycle.typical(means[:, span])
+        return readable
+
     def shares(self, encoded: Floats) -> Floats:
         """The columns that stand for levels."""
         return encoded[:, len(self.groups) - len(self.level_names) :]
@@ -194,6 +211,8 @@ class Encoding:
         """About what a deviation of the encoded columns comes to, in each readable one."""
         low, high = self.readable(np.array([mean - deviation / 2, mean + deviation / 2]))
         spreads: Floats = np.abs(high - low)
+        for column, (cycle, span) in self.cycles.items():
+            spreads[column] = cycle.spread(deviation[span])
         return spreads
 
     def encode_readable(self, names: Sequence[str], readable: Floats) -> Floats:

@@ -98,6 +98,9 @@ def stream_memberships(
     for name in axes:
         if kinds[name] != NUMBER:
             raise FcmError(f"Column '{name}' holds no numbers, so it cannot be an axis.")
+    # The plain mean of a cycle says nothing, so its values are counted as levels.
+    cyclic = {model.encoding.readable_names[at].casefold() for at in model.encoding.cycles}
+    kinds |= {name: TEXT for name in named if name.casefold() in cyclic}
     telling = [name for name in others if reasons[name] in (None, "label")]
     outcomes = [
         _outcome(table, name, kinds[name], reasons[name], model.k, typed)

@@ -10,6 +10,7 @@ from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.cmeans.validity import Indices
 from fcm_cli.core.errors import as_flag
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.tables.cells import NumberFormat
@@ -25,9 +26,10 @@ class Labelled:
     thousands: str
 
     @classmethod
-    def of(cls, pivot: Pivot, numbers: NumberFormat) -> "Labelled":
+    def of(cls, pivot: Pivot, encoding: Encoding, numbers: NumberFormat) -> "Labelled":
         """The pivot in plain lists for JSON, with None for a mean of no values."""
-        means = np.where(np.isnan(pivot.features.means), np.array(None), pivot.features.means)
+        found = pivot.means(encoding)
+        means = np.where(np.isnan(found), np.array(None), found)
         borders = [[*pair, count] for pair, count in sorted(pivot.borders.items())]
         return cls(means.tolist(), borders, numbers.decimal, numbers.thousands)
 

@@ -122,12 +122,12 @@ def upgraded_summary(
     with suppress(FcmError):  # the features were not kept, or are in another number format
         if memberships:
             rows = map(Features.of_model(memberships, model).values, memberships.batches())
-            return replace(
-                summary, labelled=Labelled.of(total(map(pivot_of, rows)), NumberFormat())
-            )
+            pivot = total(map(pivot_of, rows))
+            return replace(summary, labelled=Labelled.of(pivot, model.encoding, NumberFormat()))
     pivot = pivot_of(sample)
     rows_for_each = np.divide(summary.sizes, np.maximum(pivot.features.seen.max(axis=1), 1))
     borders = Counter(
         {pair: round(n * rows_for_each[pair[0]]) for pair, n in pivot.borders.items()}
     )
-    return replace(summary, labelled=Labelled.of(replace(pivot, borders=borders), NumberFormat()))
+    pivot = replace(pivot, borders=borders)
+    return replace(summary, labelled=Labelled.of(pivot, model.encoding, NumberFormat()))

@@ -29,6 +29,8 @@ def figures_of(run: RunView) -> dict[str, Figure]:
     """The page's figures by name, in order. The first is the main figure."""
     clusters, columns = centers.profile_grid(run)
     legend = "Each cluster's means. Orange is above that of all rows, and purple is below it."
+    if run.model.encoding.cycles:
+        legend += " A cycle has no colour, and no number where its rows are spread around it."
     if len(clusters) < run.model.k or len(columns) < run.model.centers.shape[1]:
         legend += " Only the largest clusters and the most telling columns are shown."
     rows = Figure("The rows", "Each cluster has its own colour.", scatter.draw, WIDE)

@@ -25,6 +25,7 @@ def draw(run: RunView, axes: Axes) -> None:
     clusters, columns = profile_grid(run)
     table = FeatureTable.of(run)
     scores = table.scores[np.ix_(clusters, columns)].T
+    scores[np.isin(columns, list(run.model.encoding.cycles))] = 0  # neither above nor below
     image = axes.imshow(
         scores, cmap="PuOr_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none"
     )
@@ -50,7 +51,7 @@ def draw(run: RunView, axes: Axes) -> None:
         axes.text(
             x,
             y,
-            text,
+            "" if np.isnan(mean) else text,
             ha="center",
             va="center",
             size=9,

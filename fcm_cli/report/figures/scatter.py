@@ -10,6 +10,7 @@ from fcm_cli.core.data.names import words_of
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.places import LATITUDE
 from fcm_cli.core.stats.components import principal_axes
+from fcm_cli.io.store.memberships_reader import Drawn
 from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.figures.style import GREY, cluster_styles, label, shades
 from fcm_cli.report.words import percent
@@ -58,13 +59,25 @@ def _axis_name(encoding: Encoding, column: int) -> str:
     return f"{transform.name} of {name}" if transform else name
 
 
+def _means(run: RunView, drawn: Drawn) -> Floats:
+    """Where each cluster lies on the chosen axes. Along a cycle, that is its mean on the circle."""
+    k, encoding = run.model.k, run.model.encoding
+    means = ClusterSums.of(k, drawn.cluster, drawn.places).means[:-1]
+    for column, (cycle, _) in encoding.cycles.items():
+        for axis, name in enumerate(drawn.names):
+            if name.casefold() == encoding.readable_names[column].casefold():
+                points = cycle.apply(drawn.places[:, [axis]])
+                means[:, [axis]] = cycle.undo(ClusterSums.of(k, drawn.cluster, points).means[:-1])
+    return means
+
+
 def draw(run: RunView, axes: Axes) -> None:
     """Draw the rows by cluster, on the chosen axes or those of `plane`. Pixels become an image."""
     chosen = run.streamed.drawn if run.streamed else None
     if chosen:
         rows, cluster, strength = chosen.places, chosen.cluster, chosen.membership
         titles, outlier = list(map(label, chosen.names)), cluster < 0
-        centers = ClusterSums.of(run.model.k, cluster, rows).means[:-1]
+        centers = _means(run, chosen)
     else:
         rows, centers, titles = plane(run)
         cluster, strength = run.labels.cluster, run.labels.memberships.max(axis=0)

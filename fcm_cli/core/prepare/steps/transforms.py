@@ -138,7 +138,7 @@ class Asinh(Transform):
 
 
 def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str]:
-    """What the settings ask of each numeric column: "auto", "none" or "log"."""
+    """What the settings ask of each numeric column: "auto", "none", "log" or a cycle."""
     dataset, asked = survey.dataset, dict(settings.transform)
     is_automatic = settings.scale == "auto" and settings.row_scale == "none"
     general = asked.pop("", "auto" if is_automatic else "none")
@@ -150,6 +150,8 @@ def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str
                 kinds[index] = kind
             elif kind == "log":
                 raise FcmError(f"Column '{name}' is a category, and has no logarithm.")
+            elif kind.startswith("cycle"):
+                raise FcmError(f"Column '{name}' is a category, and a cycle needs numbers.")
     return kinds
 
 
