@@ -35,6 +35,7 @@ from fcm_cli.core.settings import (
     STARTS,
     ColumnSettings,
     Options,
+    PrepareSettings,
     ReadSettings,
     Stop,
     checked,
@@ -43,6 +44,7 @@ from fcm_cli.core.shapes import shape_type
 from fcm_cli.io.store.run_folder import save_model
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.frame import Frame, column_names
+from fcm_cli.io.tables.ranks import Ranking
 from fcm_cli.io.tables.select import select
 from fcm_cli.io.tables.table import Table
 
@@ -83,6 +85,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         include: list[str] | None = None,
         exclude: list[str] | None = None,
         column_transform: str | dict[str, str] | None = None,
+        order: str | list[str] | list[list[str]] | None = None,
         row_scale: str = "none",
         wild: str | None = None,
         na: list[str | float] | None = None,
@@ -95,7 +98,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         self.n_clusters, self.m, self.scale, self.init = n_clusters, m, scale, init
         self.shape, self.noise, self.missing, self.columns = shape, noise, missing, columns
         self.include, self.exclude, self.column_transform = include, exclude, column_transform
-        self.row_scale, self.wild, self.na = row_scale, wild, na
+        self.order, self.row_scale, self.wild, self.na = order, row_scale, wild, na
         self.restarts, self.tol, self.max_iter = restarts, tol, max_iter
         self.random_state, self.n_jobs = random_state, n_jobs
 
@@ -211,9 +214,11 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         names = column_names(self.init)
         if names is None or frame.is_array:
             return np.asarray(self.init)
-        asked = checked({n: options.get(n) for n in ColumnSettings.checks()}, ColumnSettings)
+        given = {name: options.get(name) for name in (*ColumnSettings.checks(), "order")}
+        asked = checked(given, ColumnSettings, PrepareSettings)
+        ranking = Ranking(asked.get("order"))
         features = select(
-            Table(frame, NEW_ROWS), ColumnSettings.of(asked), "partial", ignore
+            Table(frame, NEW_ROWS), ColumnSettings.of(asked), "partial", ignore, ranking=ranking
         ).features
         if features.categories:
             return self.init

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
@@ -132,3 +133,173 @@ def test_a_cycle_is_refused_for_a_category_and_for_rules():
     assert "a cycle needs numbers" in refusal("fit", saved(shifts()), "-k", 3, *asked)
     result = fcm("rules", "fit", "data.csv", "--target", "truth", *HOURS, code=2)
     assert "is not one of 'auto', 'none'" in result.stderr
+
+
+OFTEN = ["never", "rarely", "sometimes", "often", "always"]
+ORDER = ("--order", ",".join(OFTEN))
+
+
+def answers():
+    """Three questions on a scale of 1 to 5, from two kinds of people."""
+    rng = np.random.default_rng(0)
+    middles = np.repeat([[2, 4, 2], [4, 2, 4]], 60, axis=0)
+    return pd.DataFrame(middles + rng.integers(-1, 2, middles.shape), columns=["a", "b", "c"])
+
+
+def in_words(table=None):
+    return (answers() if table is None else table).map(lambda rank: OFTEN[rank - 1])
+
+
+def as_ordered(table):
+    return table.astype(pd.CategoricalDtype(OFTEN, ordered=True))
+
+
+def centers(run="run"):
+    return Path(run, "centers.csv").read_text()
+
+
+@pytest.mark.parametrize("others", [{}, {"income": np.linspace(1e4, 9e4, 120) % 7919}])
+@pytest.mark.parametrize("options", [(), ("--scale", "range"), ("--row-scale", "unit")])
+def test_ranked_words_give_the_fit_of_the_same_answers_as_numbers(others, options):
+    words = in_words().assign(**others)
+    words.loc[::2, "a"] = " " + words["a"].str.upper()
+    numbers = answers().assign(**others)
+    words.loc[5, "b"] = numbers.loc[5, "b"] = None
+    fcm("fit", saved(words), "-k", 2, *ORDER, *options, "-o", "run")
+    fcm("fit", saved(numbers), "-k", 2, *options, "-o", "numbers")
+    assert centers() == centers("numbers")
+    for key in ("scale", "error", "labelled"):
+        assert summary()[key] == summary("numbers")[key]
+    assert stored_steps()[0] == {"step": "rank", "column": "a", "levels": OFTEN}
+
+
+def test_each_order_ranks_its_columns_and_they_count_as_numbers():
+    table = in_words()[["a"]].assign(
+        x=answers()["b"] * 1.5, y=answers()["c"] * 2.5, kids=["0", "1", "2", "3+"] * 30
+    )
+    table["town"] = ["Ely", "Rye"] * 60
+    fcm("fit", saved(table), "-k", 2, *ORDER, "--order", "0,1,2,3+", "-o", "run")
+    assert summary()["columns"] == ["a", "x", "y", "kids"]
+    assert summary()["labelled"]["means"][-1][3] == 2.5
+    env = {"FCM_ORDER": f"{', '.join(OFTEN)};0,1,2,3+"}
+    fcm("fit", "data.csv", "-k", 2, "-o", "again", env=env)
+    assert centers("again") == centers()
+
+
+def test_a_ranked_label_is_still_no_feature():
+    table = as_ordered(in_words()).rename(columns={"c": "target"})
+    table["unasked"] = pd.Categorical([None] * 120, OFTEN, ordered=True)
+    assert list(fcm_cli.fit(table, 2).centers) == ["a", "b"]
+    assert list(fcm_cli.fit(table, 2, include="target").centers) == ["a", "b", "target"]
+
+
+def test_explain_and_the_report_name_the_nearest_level():
+    fcm("fit", saved(in_words()), "-k", 2, *ORDER, "-o", "run")
+    mean = answers()["a"][labels() == labels()[0]].mean()
+    phrase = f"low a ({mean:.1f}, near rarely)"
+    assert phrase in fcm("explain", "run").stdout
+    fcm("report", "run", "-o", "page.html")
+    assert phrase in Path("page.html").read_text()
+
+
+def test_an_order_that_fits_no_column_is_refused():
+    message = refusal("fit", saved(in_words()), "-k", 2, "--order", "low,high")
+    assert "No feature has only the levels low, high" in message
+    message = refusal("fit", "data.csv", "-k", 2, "--order", ",".join(OFTEN[1:]))
+    assert "a also has 'never'" in message
+
+
+@pytest.mark.parametrize("order", ["never", "never,Never", "never,,often"])
+def test_an_order_needs_distinct_levels(order):
+    result = fcm("fit", saved(in_words()), "-k", 2, "--order", order, code=2)
+    assert "two or more levels, each once" in result.stderr
+
+
+def test_a_stray_level_in_the_last_row_leaves_a_category_and_a_warning():
+    table = pd.concat([in_words()] * 600, ignore_index=True)
+    table.loc[len(table) - 1, "c"] = "refused"
+    with pytest.warns(fcm_cli.FcmWarning, match="Not ranked.*c also has 'refused'"):
+        run = fcm_cli.fit(table, 2, order=OFTEN, include="c", stability=False, memberships=False)
+    assert list(run.model.encoding.orders) == ["a", "b"]
+    run = fcm_cli.fit(table[-200:], 2, order=OFTEN, na="refused")
+    assert list(run.centers) == ["a", "b", "c"]
+
+
+def test_a_level_outside_the_order_is_a_missing_cell_in_assign_and_in_a_refit():
+    fcm("fit", saved(in_words()), "-k", 2, *ORDER, "-o", "run")
+    new = in_words()
+    new.loc[0, "a"], new.loc[1] = "daily", [None, *new.loc[0, ["b", "c"]]]
+    result = fcm("assign", "run", saved(new, "new.csv"))
+    assert "a: 1 row with a level that is not in its order" in result.stderr
+    rows = frame(result)
+    assert rows["u_0"][0] == rows["u_0"][1]
+    assert rows["outlier"][:2].tolist() == [True, False]
+    assert rows["cluster"][2:].tolist() == labels()[2:].tolist()
+
+    assert "not in its order" in fcm("fit", "new.csv", "--init", "run", "-o", "again").stderr
+    assert summary("again")["labelled"]["means"][-1][0] == pytest.approx(answers()["a"][2:].mean())
+    assert "'a' has a level besides" in refusal(
+        "fit", "new.csv", "--init", "run", "--scale", "auto"
+    )
+
+
+def test_a_refit_keeps_changes_or_drops_the_order():
+    def refitted(start, *options):
+        fcm("fit", "data.csv", "--init", start, *options, "-o", "again")
+        return [(step["step"], step["levels"][0]) for step in stored_steps("again")]
+
+    fcm("fit", saved(in_words()), "-k", 2, *ORDER, "-o", "run")
+    ranked = [("rank", "never")] * 3
+    assert refitted("run") == refitted("run/centers.csv", *ORDER) == ranked
+    assert labels("again").tolist() == labels().tolist()
+    assert refitted("run", "-k", 3) == refitted("run", "--scale", "range") == ranked
+    assert refitted("run", "--exclude", "c") == ranked[:2]
+    assert refitted("run", "--order", ",".join(OFTEN[::-1])) == [("rank", "always")] * 3
+    assert refitted("run", "--order", "none") == [("category", "always")] * 3
+    assert refitted("again", *ORDER) == ranked
+
+
+def test_the_estimator_takes_an_order_and_saves_it():
+    fitted = FuzzyCMeans(2, order=OFTEN).fit(in_words())
+    assert np.array_equal(fitted.cluster_centers_, FuzzyCMeans(2).fit(answers()).cluster_centers_)
+    fitted.save("model.json")
+    loaded = FuzzyCMeans.load("model.json")
+    assert loaded.predict(in_words()).tolist() == fitted.labels_.tolist()
+    assert np.array_equal(loaded.fit(in_words()).cluster_centers_, fitted.cluster_centers_)
+
+
+@pytest.mark.parametrize("form", ["pandas", "arrow", "parquet", "feather"])
+def test_an_ordered_categorical_is_ranked_by_itself(form):
+    numbers = answers().replace({"a": {2: 1}})  # a level that no row has still takes a rank
+    data = as_ordered(in_words(numbers)).set_axis([f"r{row}" for row in range(120)])
+    if form == "arrow":
+        data = pa.table(data.reset_index(drop=True))
+    elif form == "parquet":
+        data.to_parquet(data := "data.parquet", row_group_size=7)
+    elif form == "feather":
+        data.to_feather(data := "data.feather", chunksize=7)
+    run = fcm_cli.fit(data, 2)
+    assert run.centers.equals(fcm_cli.fit(numbers, 2).centers)
+    assert fcm_cli.fit(in_words(numbers), init=run, scale="range").model.encoding.orders["a"]
+    assert "a=never" in fcm_cli.fit(data, 2, order="none").centers
+
+
+def test_levels_whose_order_was_not_stored_or_is_disputed_stay_a_category():
+    table = as_ordered(in_words())
+    table.to_parquet("plain.parquet", use_dictionary=False)
+    Path("parts").mkdir()
+    table.to_parquet("parts/0.parquet")
+    in_words().astype(pd.CategoricalDtype(OFTEN[::-1], True)).to_parquet("parts/1.parquet")
+    for data in ("plain.parquet", "parts", in_words().astype("category")):
+        assert "a=never" in fcm_cli.fit(data, 2).centers
+
+
+def test_the_bands_of_pandas_are_ranked():
+    table = pd.DataFrame({"band": pd.cut([1, 2, 3, 25, 26, 27] * 5, [0, 5, 10, 30])})
+    assert sorted(fcm_cli.fit(table, 2).centers["band"]) == pytest.approx([1, 3])
+
+
+def test_rules_keep_an_ordered_categorical_as_a_category():
+    table = as_ordered(in_words()).assign(y=answers()["a"] * 2.0)
+    predicted = fcm_cli.fit_rules(table, "y", k=1).predict(table)["y_predicted"]
+    assert predicted.to_numpy() == pytest.approx(table["y"].to_numpy(), abs=0.1)

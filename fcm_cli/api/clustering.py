@@ -1,7 +1,7 @@
 """`fit` and `auto_k`: from a table to clusters."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -48,6 +48,7 @@ from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.formats.streams import STDIN
+from fcm_cli.io.tables.ranks import Ranking
 from fcm_cli.io.tables.select import (
     Selection,
     features_if_changed,
@@ -201,16 +202,31 @@ def _fit(
         _refuse_restarts(asked)
     if start and settings.k not in (None, k := len(start.values)):
         raise SettingsError(f"The start has {k} centers, not {settings.k}.", "Leave `k` out.")
+    ranking = Ranking(settings.order)
     if start and start.columns:
         names, categories = features_of_centers(table, start.columns)
         selection = select_given(table, names, categories, columns, settings.missing)
+        numbers = [index for index in range(len(names)) if index not in categories]
+        selection = _ranked(table, selection, numbers, ranking, listen)
     else:
-        selection = select(table, columns, settings.missing, listen)
+        selection = select(table, columns, settings.missing, listen, ranking=ranking)
     if start:
         settings = replace(settings, k=len(start.values), init="given")
         start = start if start.columns else _named_by_position(start, selection.features)
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
     return _of_table(cluster(dataset, settings, start, listen), table, selection, asked)
+
+
+def _ranked(
+    table: Table, given: Selection, among: Iterable[int], ranking: Ranking, listen: Listener
+) -> Selection:
+    """The features of a start, of which those `among` them that follow an order are ranked."""
+    features = given.features
+    names = {features.fields[index].column: features.names[index] for index in among}
+    orders = ranking.of(table, list(names), listen)
+    features = features.ranked({names[column]: order for column, order in orders.items()})
+    categories = tuple(index for index in features.categories if index not in features.ranks)
+    return replace(given, features=replace(features, categories=categories))
 
 
 def _refuse_restarts(asked: Options) -> None:
@@ -230,8 +246,9 @@ def _named_by_position(start: Centers, features: Features) -> Centers:
 
 
 def _count(backend: Backend, asked: Options, _: object, listen: Listener) -> Clustering:
-    settings = FitSettings.of(asked)
-    selection = select(backend.table, ColumnSettings.of(asked), settings.missing, listen)
+    settings, columns = FitSettings.of(asked), ColumnSettings.of(asked)
+    ranking = Ranking(settings.order)
+    selection = select(backend.table, columns, settings.missing, listen, ranking=ranking)
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
     result = count_and_cluster(dataset, CountSettings.of(asked), settings, listen)
     return _of_table(result, backend.table, selection, asked)
@@ -244,12 +261,21 @@ def _refit(backend: Backend, asked: Options, earlier: Model, listen: Listener) -
         _refuse_restarts(asked)
     again.announce(listen)
     settings, weights = again.settings, again.options.get("weights")
+    encoding, ranking = (
+        earlier.encoding,
+        Ranking(settings.order, again.kept_orders, "order" in asked),
+    )
     if again.other_columns:
         columns = ColumnSettings(again.other_columns, weights=weights)
-        selection = select(table, columns, settings.missing, listen)
+        selection = select(table, columns, settings.missing, listen, ranking=ranking)
     else:
-        columns, categories = replace(columns, weights=weights), list(earlier.encoding.categories)
+        columns, worded = replace(columns, weights=weights), [*encoding.categories, *encoding.ranks]
+        categories = sorted(worded) if again.ranks_anew else list(encoding.categories)
         selection = select_given(table, earlier.columns, categories, columns, settings.missing)
+        if again.ranks_anew:
+            selection = _ranked(table, selection, categories, ranking, listen)
+        else:
+            selection = replace(selection, features=selection.features.ranked(encoding.orders))
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
     result = refit(again, dataset, partial(moved_rows, table, earlier, listen), listen)
     return _of_table(result, table, selection, again.options)

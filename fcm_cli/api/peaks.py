@@ -18,6 +18,7 @@ from fcm_cli.core.settings import (
 from fcm_cli.io.backends.backend import read_dataset
 from fcm_cli.io.results.centers import centers_table
 from fcm_cli.io.results.write import write_table
+from fcm_cli.io.tables.ranks import Ranking
 from fcm_cli.io.tables.select import select
 
 
@@ -48,8 +49,9 @@ def find_centers(
 
     with job(asked, listen) as current, table_output(out, paths_among(source)) as (file, form):
         backend = current.open_backend(source)
+        columns, ranking = ColumnSettings.of(asked), Ranking(preparing.order)
         features = select(
-            backend.table, ColumnSettings.of(asked), preparing.missing, listen
+            backend.table, columns, preparing.missing, listen, ranking=ranking
         ).features
         prepared = prepare(
             read_dataset(backend, features, settings.seed, listen), preparing, collect

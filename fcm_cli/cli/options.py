@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -85,6 +86,11 @@ features = together(
     _column("--weights", metavar="COL", help="A column of row weights. '' drops those of a refit."),
 )
 
+
+def _all_orders(ctx: click.Context, param: click.Parameter, given: tuple[Any, ...]) -> object:
+    return tuple(order for orders in given for order in orders) if given else None
+
+
 _prepare = partial(setting, PrepareSettings)
 preparing = together(
     _prepare(
@@ -93,6 +99,14 @@ preparing = together(
         help="auto, none or log, or by column, as income=log,age=none. "
         "hour=cycle:24 is for a column that repeats after 24.  "
         "[default: auto; none with --scale or --row-scale]",
+    ),
+    _prepare(
+        "--order",
+        metavar="LEVELS|none",
+        multiple=True,
+        callback=_all_orders,
+        help="Levels from the lowest, as never,rarely,often. A category that has no others "
+        "becomes their ranks. Repeat it for each scale.  [default: rank ordered categoricals]",
     ),
     _prepare(
         "--row-scale",

@@ -55,6 +55,7 @@ class _Checked(click.ParamType):  # type: ignore[type-arg]  # generic only from 
     """A value that a setting's own check accepts."""
 
     name = "value"
+    envvar_list_splitter = ";"  # between the values of a repeatable option, which may hold spaces
 
     def __init__(self, check: Callable[[Any], Any]) -> None:
         self.check = check

@@ -119,6 +119,21 @@ def period_of(transform: str) -> float | None:
         raise ValueError("A cycle needs a period above 0, as in hour=cycle:24.") from None
 
 
+def orders(value: Any) -> tuple[tuple[str, ...], ...]:
+    """Levels from the lowest, as `names` takes them; a list of such lists; or `none`."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        value = list(value)
+    if value in ("", "none", []):
+        return ()
+    is_nested = isinstance(value, list) and not any(isinstance(v, str | Real) for v in value)
+    found = tuple(map(names, value if is_nested else [value]))
+    for levels in found:
+        distinct = {level.strip().casefold() for level in levels} - {""}
+        if not 2 <= len(distinct) == len(levels):
+            raise ValueError("Give two or more levels, each once, as never,rarely,often.")
+    return found
+
+
 def noise(value: Any) -> bool | float:
     """Whether there is a noise cluster, or its distance."""
     if not isinstance(value, str | Real) or isinstance(value, bool):

@@ -155,6 +155,7 @@ class PrepareSettings(Settings):
 
     scale: Annotated[str, OneOf(*SCALES)] = "auto"
     transform: Annotated[Mapping[str, str], types.transforms] = field(default_factory=dict)
+    order: Annotated[tuple[tuple[str, ...], ...] | None, types.orders] = None
     row_scale: Annotated[str, OneOf(*ROW_SCALES)] = "none"
     wild: Annotated[str | None, OneOf("drop", "keep")] = None
     missing: Annotated[str, OneOf(*MISSING)] = "partial"

@@ -89,6 +89,10 @@ class FeatureTable:
             level, text = "around", f"{name} around {shown}"
         elif column >= len(encoding.numbers):
             text = f"{name} ({percent(value)})"
+        elif rank := encoding.ranks.get(encoding.numbers[column]):
+            # Centers that are scaled by row are no ranks any more.
+            near = f", near {rank.nearest_level(value)}" if encoding.row_scale == "none" else ""
+            text = f"{level} {name} ({shown}{near})"
         else:
             text = f"{level} {name} ({shown})"
         return Trait(name, level, value, overall, score, text)

@@ -34,7 +34,8 @@ def counts_of(model: Model, marks: Floats, labels: Labels, counted_rows: Bools) 
     missing = np.zeros(len(encoding.columns))
     missing[encoding.groups] = is_missing.sum(axis=0)
     unfamiliar = labels.rows.unfamiliar[placed].sum(axis=0)
-    missing[list(encoding.categories)] -= unfamiliar[list(encoding.categories)]
+    worded = [*encoding.categories, *encoding.ranks]
+    missing[worded] -= unfamiliar[worded]
     slots = np.where(labels.cluster == NOISE, model.k, labels.cluster)[placed]
     below = [
         [compare(values, mark).sum(axis=0) for mark in marks]

@@ -58,6 +58,9 @@ class Pivot:
         """The sums of the `kept` rows, in the data's units, with a column for each level."""
         encoding, cluster = model.encoding, np.where(kept, labels.cluster, -1)
         values = model.preparation.codes.apply(raw)
+        if encoding.ranks:
+            is_ranked = np.isin(range(raw.shape[1]), list(encoding.ranks))
+            values = np.where(labels.rows.unfamiliar & is_ranked, np.nan, values)
         if encoding.categories:
             values = np.hstack([values[:, encoding.numbers], encoding.shares(labels.rows.values)])
         circles = [labels.rows.values[:, span] for _, span in encoding.cycles.values()]

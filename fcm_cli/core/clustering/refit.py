@@ -14,6 +14,7 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, plan_fit
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.levels import UNRANKED, Order
 from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, Message, listed
@@ -78,6 +79,18 @@ class Refit:
         return not self._is_another_space and self.asked.get("scale") != "auto"
 
     @property
+    def ranks_anew(self) -> bool:
+        """Is another `order` asked for?"""
+        return self._merged.get("order") != self.earlier.settings.get("order")
+
+    @property
+    def kept_orders(self) -> dict[str, Order]:
+        """Those of the earlier ranked columns, less any that came from a replaced `order`."""
+        replaced = self.earlier.settings.get("order", ()) if self.ranks_anew else ()
+        orders = self.earlier.encoding.orders
+        return {name: order for name, order in orders.items() if order not in replaced}
+
+    @property
     def searches_anew(self) -> bool:
         """Does the fit search for a new start? It does if k or the preparation settings change."""
         shapes = self.earlier.shape, self.earlier.settings.get("shape")
@@ -132,6 +145,8 @@ def _is_standardised(model: Model) -> bool:
 def _as_typed(value: object) -> str:
     if isinstance(value, Mapping):
         return ",".join(f"{name}={kind}".removeprefix("=") for name, kind in value.items())
+    if isinstance(value, tuple) and value and isinstance(value[0], tuple):
+        return " and ".join(map(_as_typed, value))
     if isinstance(value, tuple):
         return ",".join(value) or "none"
     if isinstance(value, bool):
@@ -150,6 +165,7 @@ def refit(
         prepared = prepare(dataset, settings, listen, earlier.preparation)
         _warn_of_ignored_columns(earlier, prepared.dataset, listen)
     else:
+        _refuse_unranked_levels(dataset)
         prepared = prepare(dataset, settings, listen)
     start = earlier.clusters if again.keeps_preparation else centers
     plan = plan_fit(prepared, settings, None if again.searches_anew else start, listen)
@@ -158,7 +174,7 @@ def refit(
         model, moved_rows = _matched(earlier, fitted.model, count_moves(fitted.model))
     else:
         model = replace(fitted.model, names=earlier.names)
-    if model.k == earlier.k and not again.other_columns:
+    if model.k == earlier.k and not (again.other_columns or again.ranks_anew):
         before = start.centers if isinstance(start, Clusters) else start.prepared(model.preparation)
         moved = _distances_moved(before, model, listen)
     result = describe(prepared, plan, replace(fitted, model=model), settings)
@@ -166,10 +182,20 @@ def refit(
 
 
 def _warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, listen: Listener) -> None:
-    if earlier.encoding.transforms or earlier.encoding.categories:
+    if earlier.encoding.transforms or earlier.encoding.categories or earlier.encoding.ranks:
         counts = raw.rows.reduce(partial(_count_unfamiliar, earlier.preparation))
         for problem in earlier.encoding.unfamiliar_problems(counts):
             listen(Caution(Message(problem, "Add `scale=auto` to prepare the table anew.")))
+
+
+def _refuse_unranked_levels(raw: Dataset) -> None:
+    """A new preparation must know every level, and only the user can say where one ranks."""
+    for index, order in raw.ranks.items():
+        if raw.statistics.low[index] == UNRANKED:
+            raise FcmError(
+                f"Column '{raw.columns[index]}' has a level besides {listed(order)}.",
+                "Give all levels in `order`, name that one in `na`, or pass `order=none`.",
+            )
 
 
 def _count_unfamiliar(preparation: Preparation, points: Points) -> Ints:

@@ -1,13 +1,14 @@
 """A dataset: the rows of the features, their statistics, and seeded samples of them."""
 
-from collections.abc import Callable, Sequence, Sized
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence, Sized
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.data.rows import LocalRows, Points, Rows
 from fcm_cli.core.data.sampling import DistinctRows, drawn_evenly, drawn_from
@@ -55,6 +56,7 @@ class Dataset:
     seed: int
     categories: tuple[int, ...] = ()  # the columns that hold the numbers of levels
     n_table_rows: int = 0  # with those that could not be used, if that is known
+    ranks: Mapping[int, Order] = field(default_factory=dict)  # the columns that hold ranks
 
     @classmethod
     def read(
@@ -90,7 +92,8 @@ class Dataset:
         """The dataset of `function` of each block. New `columns` are all numbers."""
         read = partial(self.converted, function)
         if columns is None:
-            return Dataset.read(read, self.columns, self.seed, self.categories)
+            changed = Dataset.read(read, self.columns, self.seed, self.categories)
+            return replace(changed, ranks=self.ranks)
         return Dataset.read(read, columns, self.seed)
 
     def affordable(self, n_rows: float, least: int = FEWEST_SAMPLE_ROWS) -> float:

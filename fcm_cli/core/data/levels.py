@@ -9,15 +9,28 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_LEVELS
+
+Order = tuple[str, ...]  # levels from the lowest, whose rank is 1
+UNRANKED = 0.0  # stands for a level that is not in its column's order
 
 
 def level_number(text: str) -> float:
     """48 bits of a hash. Letter case does not count."""
     digest = hashlib.blake2b(text.casefold().encode(errors="replace"), digest_size=6).digest()
     return float(int.from_bytes(digest))
+
+
+def ranks_of(numbers: Floats, order: Order) -> Floats:
+    """From the numbers of levels to their ranks. A missing cell stays missing."""
+    known = np.array([level_number(level) for level in order])
+    sorter = np.argsort(known)
+    places = sorter[np.minimum(np.searchsorted(known, numbers, sorter=sorter), len(order) - 1)]
+    ranks = np.where(known[places] == numbers, places + 1, UNRANKED)
+    return np.where(np.isnan(numbers), np.nan, ranks)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.data.levels import Order
 from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Listener
 from fcm_cli.core.fields import Fields
@@ -20,6 +21,7 @@ from fcm_cli.core.prepare.steps import ENCODING_STEPS
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.cycles import Cycle
 from fcm_cli.core.prepare.steps.places import Place
+from fcm_cli.core.prepare.steps.ranks import Rank
 from fcm_cli.core.prepare.steps.row_scale import RowScale
 from fcm_cli.core.prepare.steps.step import Step
 from fcm_cli.core.prepare.steps.transforms import Transform
@@ -89,6 +91,16 @@ class Encoding:
     def categories(self) -> dict[int, Category]:
         """By raw column."""
         return {step.columns[0]: step for step in self._steps_of(Category)}
+
+    @cached_property
+    def ranks(self) -> dict[int, Rank]:
+        """By raw column."""
+        return {step.columns[0]: step for step in self._steps_of(Rank)}
+
+    @cached_property
+    def orders(self) -> dict[str, Order]:
+        """The levels of each ranked column, by its name."""
+        return {self.columns[index]: step.levels for index, step in self.ranks.items()}
 
     @cached_property
     def places(self) -> list[tuple[int, ...]]:

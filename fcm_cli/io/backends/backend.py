@@ -41,7 +41,7 @@ def read_dataset(backend: Backend, features: Features, seed: int, listen: Listen
     if backend.table.asked.skip_footer != 0:
         refuse_summed_total(backend.table.source, dataset)
     _heed_signs(backend.table, sorted(dataset.rows.reduce(_signs_of)), listen)
-    return replace(dataset, n_table_rows=backend.table.n_rows or 0)
+    return replace(dataset, n_table_rows=backend.table.n_rows or 0, ranks=features.ranks)
 
 
 def _signs_of(points: Points) -> list[tuple[str, str]]:

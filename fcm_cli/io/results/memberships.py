@@ -151,7 +151,7 @@ def moved_rows(table: Table, earlier: Model, listen: Listener, model: Model) -> 
     names = [earlier.columns[index] for index in present]
     old = Features.named(
         table, names, "partial", None, categories, earlier.preparation.codes.declared
-    )
+    ).ranked(earlier.encoding.orders)
     new, earlier = Features.of_model(table, model), replace(earlier, missing="partial")
 
     def count(batch: Batch) -> Ints:

@@ -194,6 +194,8 @@ class RunRecord:
             raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
         categories = [index + 1 for index in model.encoding.categories]
         features = Features.named(table, table.columns, "partial", None, categories)
+        ranks = {index + 1: step.levels for index, step in model.encoding.ranks.items()}
+        features = replace(features, ranks=ranks)
         sample = np.vstack(list(map(features.values, table.batches())))
         return sample[:, 0].astype(int), sample[:, 1:]
 

@@ -1,8 +1,8 @@
 """Features: named numbers and categories, found in a table and drawn from its batches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.data.levels import Order, ranks_of
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.data.rows import Notes, Points
 from fcm_cli.core.errors import FcmError
@@ -81,6 +82,7 @@ class Features:
     unit: str
     untyped: bool  # from a text file, in which numbers are text too
     categories: tuple[int, ...] = ()  # by their place in `names`
+    ranks: Mapping[int, Order] = field(default_factory=dict)  # likewise
 
     @classmethod
     def named(
@@ -107,7 +109,13 @@ class Features:
     def of_model(cls, table: Table, model: Model) -> "Features":
         """A model's features, with its categories and missing-cell codes, and without weights."""
         categories, na = model.encoding.categories, model.preparation.codes.declared
-        return cls.named(table, model.columns, model.missing, None, categories, na)
+        features = cls.named(table, model.columns, model.missing, None, categories, na)
+        return features.ranked(model.encoding.orders)
+
+    def ranked(self, orders: Mapping[str, Order]) -> "Features":
+        """A copy that reads the features with these names as the ranks of their levels."""
+        ranks = {index: orders[name] for index, name in enumerate(self.names) if name in orders}
+        return replace(self, ranks=ranks)
 
     def values(self, batch: Batch) -> Floats:
         """The features (n, d), with NaN for a missing cell and a hash for a category's level."""
@@ -116,7 +124,7 @@ class Features:
     def as_table(self, batch: Batch) -> list[pa.Array]:
         """A column for each feature: clean numbers, or the text of levels."""
         columns = [pa.array(column, from_pandas=True) for column in self.values(batch).T]
-        for index in self.categories:
+        for index in (*self.categories, *self.ranks):
             columns[index] = level_cells(
                 batch.column(self.fields[index].column), self.numbers.missing
             )
@@ -134,6 +142,9 @@ class Features:
                     batch.column(field.column), self.numbers.missing
                 )
                 level_names |= {(self.names[index], number): text for number, text in names.items()}
+            elif index in self.ranks:
+                levels = level_numbers(batch.column(field.column), self.numbers.missing)[0]
+                values[:, index] = ranks_of(levels, self.ranks[index])
             elif field.length:
                 if field.column not in lists:
                     lists[field.column] = self._lists(batch, field)
@@ -149,7 +160,8 @@ class Features:
 
     def _read_at_once(self, batch: Batch, values: Floats) -> Iterable[int]:
         """Fill in a wide table's plain numbers in one step. Gives the features that are left."""
-        numeric = [index for index in range(len(self.fields)) if index not in self.categories]
+        worded = {*self.categories, *self.ranks}
+        numeric = [index for index in range(len(self.fields)) if index not in worded]
         names = [self.fields[index].column for index in numeric]
         kinds = set(map(batch.type_of, names))
         if len(kinds) == 1 and (
@@ -159,7 +171,7 @@ class Features:
                 numbers, signs = self.numbers.parse_with_signs(batch.stacked(names))
                 if not signs:
                     values[:, numeric] = numbers.reshape(len(numeric), -1).T
-                    return self.categories
+                    return sorted(worded)
         return range(len(self.fields))
 
     def has_weight(self, batch: Batch) -> Bools:

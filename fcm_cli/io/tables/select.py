@@ -10,6 +10,7 @@ from fcm_cli.core.settings import ColumnSettings
 from fcm_cli.io.tables.features import Features, Field, fields_of
 from fcm_cli.io.tables.kinds import (
     BOOLEAN,
+    EMPTY,
     NUMBER,
     TEXT,
     is_mostly_unique,
@@ -18,6 +19,7 @@ from fcm_cli.io.tables.kinds import (
     numbers_classes,
     why_not_a_measure,
 )
+from fcm_cli.io.tables.ranks import Ranking, is_label
 from fcm_cli.io.tables.table import Table
 
 GOOD_INPUTS = ("label", "year", "row counter")  # poor features of clusters, but they may predict
@@ -39,6 +41,7 @@ def select(
     missing: str,
     listen: Listener,
     targets: Sequence[str] = (),
+    ranking: Ranking | None = None,
 ) -> Selection:
     """The features that were asked for, or the default ones."""
     if not len(table.head):
@@ -55,6 +58,9 @@ def select(
     candidates = [name for name in candidates if fields[name].column not in ragged] or candidates
     kinds = dict.fromkeys(candidates, NUMBER)
     kinds |= kinds_of(table, [name for name in candidates if not fields[name].length])
+    orders = ranking.of(table, [n for n in kinds if kinds[n] != EMPTY], listen) if ranking else {}
+    orders = {n: order for n, order in orders.items() if n in named or not is_label(table, n)}
+    kinds |= dict.fromkeys(orders, NUMBER)
 
     skipped = {} if asked.columns else _skipped(table, fields, kinds, named, bool(targets))
     if not asked.columns:
@@ -83,7 +89,8 @@ def select(
         _announce(names, skipped, listen)
     worded = (TEXT, BOOLEAN) if targets else (TEXT,)
     categories = [index for index, name in enumerate(names) if kinds[name] in worded]
-    return Selection(Features.named(table, names, missing, weights, categories), skipped)
+    features = Features.named(table, names, missing, weights, categories)
+    return Selection(features.ranked(orders), skipped)
 
 
 def select_for_rules(

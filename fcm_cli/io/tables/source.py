@@ -1,12 +1,13 @@
 """What every kind of input supplies: pandas frames, backed by Arrow and indexed by line or row."""
 
 from collections.abc import Iterable, Iterator
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints
+from fcm_cli.core.data.levels import Order
 from fcm_cli.core.events import Choice
 
 WIDE_COLUMNS = 100  # past this, work that is done column by column takes most of the time
@@ -34,6 +35,24 @@ class Source(Protocol):
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """The rows in order, as `numbered` or `packed` makes them."""
+
+
+@runtime_checkable
+class HasOrders(Protocol):
+    """A source whose columns can be ordered categoricals."""
+
+    def orders(self, column: int) -> set[Order]:
+        """The levels of such a column, as each of its parts has them; none for any other."""
+
+
+def is_ordered(kind: pa.DataType) -> bool:
+    """Is this an ordered categorical?"""
+    return bool(pa.types.is_dictionary(kind) and kind.ordered)
+
+
+def order_of(cells: pa.DictionaryArray) -> Order:
+    """The levels of an ordered categorical, with those that no cell has."""
+    return tuple(map(str, cells.dictionary.drop_null().to_pylist()))
 
 
 def numbered(columns: Iterable[pa.Array | pa.ChunkedArray], numbers: Ints) -> pd.DataFrame:

@@ -142,7 +142,8 @@ def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str
     dataset, asked = survey.dataset, dict(settings.transform)
     is_automatic = settings.scale == "auto" and settings.row_scale == "none"
     general = asked.pop("", "auto" if is_automatic else "none")
-    numbers = (index for index in range(len(dataset.columns)) if index not in dataset.categories)
+    worded = {*dataset.categories, *dataset.ranks}
+    numbers = (index for index in range(len(dataset.columns)) if index not in worded)
     kinds = dict.fromkeys(numbers, general)
     for names, kind in asked.items():
         for name in expand_names([names], dataset.columns, "The list of features"):
@@ -152,7 +153,7 @@ def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str
                 raise FcmError(f"Column '{name}' is a category, and has no logarithm.")
             elif kind.startswith("cycle"):
                 raise FcmError(f"Column '{name}' is a category, and a cycle needs numbers.")
-    return kinds
+    return kinds | dict.fromkeys(dataset.ranks, "none")
 
 
 def _needed(survey: Survey, columns: tuple[int, ...]) -> list[Transform]:

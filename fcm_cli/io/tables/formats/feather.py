@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fcm_cli.core.data.levels import Order
 from fcm_cli.core.events import Choice
 from fcm_cli.io.tables.formats.parquet import reading
-from fcm_cli.io.tables.source import numbered, plain_type
+from fcm_cli.io.tables.source import is_ordered, numbered, order_of, plain_type
 
 
 class Feather:
@@ -28,6 +29,14 @@ class Feather:
         self.names, self.types = schema.names, list(map(plain_type, schema.types))
         indices = (schema.pandas_metadata or {}).get("index_columns", [])
         self.index_columns = tuple(index for index in indices if isinstance(index, str))
+
+    def orders(self, column: int) -> set[Order]:
+        """The levels of an ordered categorical, as each record batch has them."""
+        if not is_ordered(self.reader.schema.field(column).type):
+            return set()
+        with reading(self.name, "Feather"):
+            batches = map(self.reader.get_batch, range(self.reader.num_record_batches))
+            return {order_of(batch.column(column)) for batch in batches}
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """A frame for each record batch, indexed by row from 1, without the skipped footer."""

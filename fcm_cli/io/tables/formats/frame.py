@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
-from fcm_cli.io.tables.source import numbered, plain_type
+from fcm_cli.io.tables.source import is_ordered, numbered, order_of, plain_type
 
 
 @dataclass
@@ -28,6 +29,7 @@ class Frame:
     choices: list[Choice] = field(default_factory=list)
     unit: str = "row"
     delimiter: str = ","
+    ordered: dict[int, set[Order]] = field(default_factory=dict)  # the levels, by column
 
     def __post_init__(self) -> None:
         self.types = [column.type for column in self.columns]
@@ -42,14 +44,26 @@ class Frame:
             index = _index_columns(data)
             columns = [_cells(column) for part in (index, data) for _, column in part.items()]
             names = list(map(str, [*index.columns, *data.columns]))
+            ordered = {
+                at: {tuple(map(str, kind.categories))}
+                for at, kind in enumerate(data.dtypes, len(index.columns))
+                if isinstance(kind, pd.CategoricalDtype) and kind.ordered
+            }
             # With this copy alive, pandas copies before it writes to the memory that Arrow shares.
-            return cls(name, names, columns, tuple(index.columns), original=data.copy(deep=False))
+            original = data.copy(deep=False)
+            return cls(
+                name, names, columns, tuple(index.columns), original=original, ordered=ordered
+            )
         if hasattr(data, "__arrow_c_stream__"):
             # Polars' own export has no view types, for which Arrow lacks most functions.
             table = pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)
-            return cls(
-                name, table.column_names, [c.cast(plain_type(c.type)) for c in table.columns]
-            )
+            ordered = {
+                at: set(map(order_of, cells.chunks))
+                for at, cells in enumerate(table.columns)
+                if is_ordered(cells.type)
+            }
+            columns = [cells.cast(plain_type(cells.type)) for cells in table.columns]
+            return cls(name, table.column_names, columns, ordered=ordered)
         try:
             values = np.array(data, float, order="F")
         except (TypeError, ValueError) as error:
@@ -60,6 +74,10 @@ class Frame:
             )
         names = unnamed(values.shape[1])
         return cls(name, names, list(map(pa.array, values.T)), is_array=True)
+
+    def orders(self, column: int) -> set[Order]:
+        """The levels of an ordered categorical, as each of its chunks has them."""
+        return self.ordered.get(column, set())
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """All rows at once."""

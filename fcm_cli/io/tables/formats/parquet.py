@@ -15,11 +15,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fcm_cli.core.arrays import spans
+from fcm_cli.core.data.levels import Order
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
 from fcm_cli.io.tables.formats.folder import parts_of
 from fcm_cli.io.tables.formats.streams import Stamp, open_bytes, stamp_of
-from fcm_cli.io.tables.source import WIDE_COLUMNS, numbered, plain_type
+from fcm_cli.io.tables.source import WIDE_COLUMNS, is_ordered, numbered, order_of, plain_type
 
 READ_BYTES, READ_ROWS = 1 << 22, 32_000
 WHOLE_GROUP_BYTES = 1 << 28
@@ -52,6 +53,7 @@ class ParquetParts:
         self.pieces: list[Piece] = []
         self.n_rows = 0
         self._index_only_counts = True
+        self._ordered: set[str] = set()  # the columns that some part has as ordered categoricals
         self.choices: list[Choice] = []
         files = parts_of(name, source) if isinstance(source, Path) else [source]
         schemas = [self._add(file, source) for file in files]
@@ -77,6 +79,7 @@ class ParquetParts:
         stamp = stamp_of(file) if isinstance(file, Path) else None
         with _open(self.name, file, stamp) as reader:
             schema, metadata = reader.schema_arrow, reader.metadata
+        self._ordered |= {field.name for field in schema if is_ordered(field.type)}
         indices = (schema.pandas_metadata or {}).get("index_columns", [])
         counters = {
             str(index["name"] or UNNAMED_INDEX): range(index["start"], index["stop"], index["step"])
@@ -121,6 +124,18 @@ class ParquetParts:
         part.pieces = pieces
         return part
 
+    def orders(self, column: int) -> set[Order]:
+        """The levels of an ordered categorical, as each row group has them."""
+        name, found = self.names[column], set[Order]()
+        pieces = [piece for piece in self.pieces if piece.n_rows] if name in self._ordered else []
+        for (file, stamp), own in groupby(pieces, lambda piece: (piece.file, piece.stamp)):
+            with _open(self.name, file, stamp) as reader:
+                for piece in own:
+                    if (order := _stored_order(reader, piece.group, name)) is None:
+                        return set()
+                    found.add(order)
+        return found
+
     def frames(self) -> Iterator[pd.DataFrame]:
         """The rows of each piece in order, indexed by their row in the whole table, from 1."""
         for (file, stamp), pieces in groupby(self.pieces, lambda piece: (piece.file, piece.stamp)):
@@ -156,6 +171,17 @@ class ParquetParts:
             ]
             yield numbered(arrays, piece.first_row + rows + 1)
             start += len(batch)
+
+
+def _stored_order(reader: pq.ParquetFile, group: int, name: str) -> Order | None:
+    """None without a stored dictionary: Arrow then lists the levels as the rows bring them."""
+    cells = next(reader.iter_batches(1, [group], [name], use_threads=False)).column(name)
+    if not is_ordered(cells.type):
+        return None
+    # The column could be read, so it is not encrypted, and its metadata is safe to ask for.
+    place = [each.path for each in reader.schema].index(name)
+    has_dictionary = reader.metadata.row_group(group).column(place).has_dictionary_page
+    return order_of(cells) if has_dictionary else None
 
 
 def _whole_group(reader: pq.ParquetFile, group: int) -> pa.Table:
