@@ -303,3 +303,13 @@ def test_rules_keep_an_ordered_categorical_as_a_category():
     table = as_ordered(in_words()).assign(y=answers()["a"] * 2.0)
     predicted = fcm_cli.fit_rules(table, "y", k=1).predict(table)["y_predicted"]
     assert predicted.to_numpy() == pytest.approx(table["y"].to_numpy(), abs=0.1)
+
+
+def test_the_enums_of_polars_are_ranked():
+    polars = pytest.importorskip("polars")
+    numbers = answers().replace({"a": {2: 1}})
+    table = polars.from_pandas(in_words(numbers)).cast(polars.Enum(OFTEN))
+    table.write_ipc("data.feather")
+    table.write_parquet("data.parquet", row_group_size=7)
+    for data in (table, "data.feather", "data.parquet"):
+        assert fcm_cli.fit(data, 2).centers.equals(fcm_cli.fit(numbers, 2).centers)

@@ -48,6 +48,15 @@ class Feather:
             first = 0
             for batch in map(self.reader.get_batch, parts):
                 batch = batch if end is None else batch[: max(end - first, 0)]
-                columns = [c.cast(kind) for c, kind in zip(batch.columns, self.types, strict=True)]
+                columns = [
+                    _cast(c, kind) for c, kind in zip(batch.columns, self.types, strict=True)
+                ]
                 yield numbered(columns, first + 1 + np.arange(len(batch)))
                 first += len(batch)
+
+
+def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Arrow cannot decode a dictionary of string views, which is how Polars writes categories."""
+    if pa.types.is_dictionary(cells.type):
+        return cells.dictionary.cast(kind).take(cells.indices)
+    return cells.cast(kind)
