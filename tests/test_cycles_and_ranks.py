@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 import fcm_cli
 from fcm_cli.estimator import FuzzyCMeans
 from fcm_cli.report.figures import scatter
+from fcm_cli.report.figures.centers import profile_grid
 from tests.helpers import fcm, frame, refusal, saved, summary, view
 
 HOURS = ("--transform", "hour=cycle:24")
@@ -93,6 +94,13 @@ def test_the_report_marks_a_cluster_at_its_mean_on_the_circle():
     assert view("run", by=("hour",)).streamed.outcomes[0].numbers is None
     fcm("report", "run", "-o", "page.html")
     assert "hour around 0.0" in Path("page.html").read_text()
+
+
+def test_the_heat_map_of_a_wide_table_shows_a_cycle_that_parts_the_clusters():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 20)) / 9).add_prefix("v")
+    table["hour"] = shifts((0, 12))["hour"]
+    fcm("fit", saved(table), "-k", 2, *HOURS, "--scale", "none", "-o", "run")
+    assert 20 in profile_grid(view("run"))[1]
 
 
 def test_assign_tells_drift_on_the_circle():

@@ -14,9 +14,10 @@ PROFILE_COLUMNS, PROFILE_CLUSTERS = 16, 60
 def profile_grid(run: RunView) -> tuple[list[int], list[int]]:
     """The largest clusters, and the columns in which the centers differ most."""
     clusters = np.argsort(-np.array(run.summary.sizes), kind="stable")[:PROFILE_CLUSTERS]
-    columns = np.argsort(-np.ptp(FeatureTable.of(run).scores, axis=0), kind="stable")[
-        :PROFILE_COLUMNS
-    ]
+    scores, cycles = FeatureTable.of(run).scores, list(run.model.encoding.cycles)
+    apart = np.ptp(scores, axis=0)
+    apart[cycles] = 2 * scores[:, cycles].max(axis=0)  # their scores are radii, without a sign
+    columns = np.argsort(-apart, kind="stable")[:PROFILE_COLUMNS]
     return sorted(clusters.tolist()), sorted(columns.tolist())
 
 
