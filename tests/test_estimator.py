@@ -91,7 +91,7 @@ def test_a_pipeline_names_its_outputs_when_a_column_was_skipped():
 def test_columns_of_any_pandas_type_leave_the_fit_alone():
     plain = pd.DataFrame(IRIS_ROWS, columns=list("abcd"))
     odd = plain.assign(
-        band=pd.cut(plain.a, 3),
+        band=pd.cut(plain.a, 3).cat.as_unordered(),  # with their order, they would be ranked
         things=[{"x": 1}, 2j, object()] * 50,
         month=pd.Period("2020-01"),
         unused_id=pd.arrays.SparseArray(np.arange(150) % 2),
