@@ -101,9 +101,37 @@ def transforms(value: Any) -> dict[str, str]:
     else:
         parts = (each.rpartition("=") for each in names(value))
         kinds = {name.strip(): kind.strip() for name, _, kind in parts}
-    if not set(kinds.values()) <= set(TRANSFORMS):
-        raise ValueError(f"Give {', '.join(TRANSFORMS)}, or each column's, as income=log,age=none.")
+    if not all(kind in TRANSFORMS or period_of(kind) for kind in kinds.values()):
+        raise ValueError(
+            f"Give {', '.join(TRANSFORMS)}, or each column's, as income=log,age=none,hour=cycle:24."
+        )
     return kinds
+
+
+def period_of(transform: str) -> float | None:
+    """24 for `cycle:24`, and None for a transform that is no cycle."""
+    kind, _, period = transform.partition(":")
+    if kind != "cycle":
+        return None
+    try:
+        return float(POSITIVE(period))
+    except ValueError:
+        raise ValueError("A cycle needs a period above 0, as in hour=cycle:24.") from None
+
+
+def orders(value: Any) -> tuple[tuple[str, ...], ...]:
+    """Levels from the lowest, as `names` takes them; a list of such lists; or `none`."""
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        value = list(value)
+    if value in ("", "none", []):
+        return ()
+    is_nested = isinstance(value, list) and not any(isinstance(v, str | Real) for v in value)
+    found = tuple(map(names, value if is_nested else [value]))
+    for levels in found:
+        distinct = {level.strip().casefold() for level in levels} - {""}
+        if not 2 <= len(distinct) == len(levels):
+            raise ValueError("Give two or more levels, each once, as never,rarely,often.")
+    return found
 
 
 def noise(value: Any) -> bool | float:

@@ -117,7 +117,9 @@ def prepare(
     if not earlier:
         encoding.announce(listen)
 
-    fences = Fences.choose(survey) if settings.drops_wild and encoding.row_scale == "none" else None
+    fences = None
+    if settings.drops_wild and encoding.row_scale == "none":
+        fences = Fences.choose(survey).without([*encoding.ranks, *encoding.cycles])
     wild = fences.wild_rows(survey, listen) if fences else raw_sample[:0]
 
     # The survey must be asked before the rows are encoded in place.

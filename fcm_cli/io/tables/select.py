@@ -13,12 +13,14 @@ from fcm_cli.io.tables.census import Census
 from fcm_cli.io.tables.features import Features, Field, fields_of
 from fcm_cli.io.tables.kinds import (
     BOOLEAN,
+    EMPTY,
     NUMBER,
     TEXT,
     is_ragged,
     kinds_of,
     why_not_a_measure,
 )
+from fcm_cli.io.tables.ranks import Ranking, is_label
 from fcm_cli.io.tables.roles import ROWS_TO_TELL_UNIQUE, class_column, names_classes
 from fcm_cli.io.tables.strays import are_bands
 from fcm_cli.io.tables.table import Table
@@ -43,6 +45,7 @@ def select(
     missing: str,
     listen: Listener,
     targets: Sequence[str] = (),
+    ranking: Ranking | None = None,
 ) -> Selection:
     """The features that were asked for, or the default ones."""
     if not len(table.head):
@@ -61,6 +64,9 @@ def select(
     plain = [name for name in candidates if not fields[name].length]
     census = _census(table, plain, asked, bool(targets))
     kinds |= kinds_of(table, plain, census)
+    orders = ranking.of(table, [n for n in kinds if kinds[n] != EMPTY], listen) if ranking else {}
+    orders = {n: order for n, order in orders.items() if n in named or not is_label(table, n)}
+    kinds |= dict.fromkeys(orders, NUMBER)
 
     skipped = {} if asked.columns else _skipped(census, fields, kinds, named, bool(targets))
     if not asked.columns:
@@ -95,7 +101,7 @@ def select(
     with_na = [names[index] for index in sorted(features.na_levels) if census[names[index]].has_na]
     if with_na and "na" not in table.numbers.missing_but_na:
         listen(Choice("missing", f"NA is a level of {listed(with_na)}, not a gap", "na=NA"))
-    return Selection(features, skipped)
+    return Selection(features.ranked(orders), skipped)
 
 
 def select_for_rules(

@@ -139,11 +139,12 @@ class Asinh(Transform):
 
 
 def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str]:
-    """What the settings ask of each numeric column: "auto", "none" or "log"."""
+    """What the settings ask of each numeric column: "auto", "none", "log" or a cycle."""
     dataset, asked = survey.dataset, dict(settings.transform)
     is_automatic = settings.scale == "auto" and settings.row_scale == "none"
     general = asked.pop("", "auto" if is_automatic else "none")
-    numbers = (index for index in range(len(dataset.columns)) if index not in dataset.categories)
+    worded = {*dataset.categories, *dataset.ranks}
+    numbers = (index for index in range(len(dataset.columns)) if index not in worded)
     kinds = dict.fromkeys(numbers, general)
     for names, kind in asked.items():
         for name in expand_names([names], dataset.columns, "The list of features"):
@@ -151,7 +152,9 @@ def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str
                 kinds[index] = kind
             elif kind == "log":
                 raise FcmError(f"Column '{name}' is a category, and has no logarithm.")
-    return kinds
+            elif kind.startswith("cycle"):
+                raise FcmError(f"Column '{name}' is a category, and a cycle needs numbers.")
+    return kinds | dict.fromkeys(dataset.ranks, "none")
 
 
 def _needed(survey: Survey, columns: tuple[int, ...]) -> list[Transform]:

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from fcm_cli.core.data.levels import Order
 from fcm_cli.core.events import Choice
 from fcm_cli.io.tables.formats.parquet import reading
-from fcm_cli.io.tables.source import numbered, plain_type
+from fcm_cli.io.tables.source import is_ordered, numbered, order_of, plain_type
 
 
 class Feather:
@@ -29,6 +30,14 @@ class Feather:
         indices = (schema.pandas_metadata or {}).get("index_columns", [])
         self.index_columns = tuple(index for index in indices if isinstance(index, str))
 
+    def orders(self, column: int) -> set[Order]:
+        """The levels of an ordered categorical, as each record batch has them."""
+        if not is_ordered(self.reader.schema.field(column).type):
+            return set()
+        with reading(self.name, "Feather"):
+            batches = map(self.reader.get_batch, range(self.reader.num_record_batches))
+            return {order_of(batch.column(column)) for batch in batches}
+
     def frames(self) -> Iterator[pd.DataFrame]:
         """A frame for each record batch, indexed by row from 1, without the skipped footer."""
         with reading(self.name, "Feather"):
@@ -39,6 +48,15 @@ class Feather:
             first = 0
             for batch in map(self.reader.get_batch, parts):
                 batch = batch if end is None else batch[: max(end - first, 0)]
-                columns = [c.cast(kind) for c, kind in zip(batch.columns, self.types, strict=True)]
+                columns = [
+                    _cast(c, kind) for c, kind in zip(batch.columns, self.types, strict=True)
+                ]
                 yield numbered(columns, first + 1 + np.arange(len(batch)))
                 first += len(batch)
+
+
+def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
+    """Arrow cannot decode a dictionary of string views, which is how Polars writes categories."""
+    if pa.types.is_dictionary(cells.type):
+        return cells.dictionary.cast(kind).take(cells.indices)
+    return cells.cast(kind)
