@@ -89,13 +89,13 @@ def test_a_pipeline_names_its_outputs_when_a_column_was_skipped():
 
 
 def test_columns_of_any_pandas_type_leave_the_fit_alone():
-    plain = pd.DataFrame(IRIS_ROWS, columns=list("abcd"))
+    plain = pd.DataFrame(IRIS_ROWS, columns=["x1", "x2", "x3", "x4"])
     odd = plain.assign(
-        band=pd.cut(plain.a, 3).cat.as_unordered(),  # with their order, they would be ranked
+        band=pd.cut(plain.x1, 3).cat.as_unordered(),  # with their order, they would be ranked
         things=[{"x": 1}, 2j, object()] * 50,
         month=pd.Period("2020-01"),
         unused_id=pd.arrays.SparseArray(np.arange(150) % 2),
-        d=pd.arrays.SparseArray(plain.d),
+        x4=pd.arrays.SparseArray(plain.x4),
     )
     assert_allclose(FuzzyCMeans(3).fit(odd).cluster_centers_, IRIS_CENTERS, atol=1e-5)
 

@@ -114,19 +114,24 @@ def prepare(
         survey = Survey(raw.changed(partial(_without_codes, codes, settings.missing)))
 
     encoding = earlier.encoding if earlier else Encoding.choose(survey, settings)
+    fences = None
+    if settings.drops_wild and encoding.row_scale == "none":
+        cycles = (step.columns[0] for step, _ in encoding.cycles.values())
+        fences = Fences.choose(survey).without([*encoding.ranks, *cycles])
+    wild = fences.wild_rows(survey, listen) if fences else raw_sample[:0]
+    if fences and len(wild):  # they have no say in the steps either
+        survey = Survey(survey.dataset.changed(partial(_inside, fences, settings.missing)))
+        encoding = earlier.encoding if earlier else Encoding.choose(survey, settings)
     if not earlier:
         encoding.announce(listen)
 
-    fences = None
-    if settings.drops_wild and encoding.row_scale == "none":
-        fences = Fences.choose(survey).without([*encoding.ranks, *encoding.cycles])
-    wild = fences.wild_rows(survey, listen) if fences else raw_sample[:0]
-
     # The survey must be asked before the rows are encoded in place.
+    if settings.na is None:
+        hint_at_zeros(survey, encoding.measures, listen)
     one_unit = not earlier and keeps_its_scale(survey, encoding)
     encoded = survey.dataset
-    if len(wild) or encoding.steps:
-        change = partial(_encoded, encoding, fences, settings.missing)
+    if encoding.steps:
+        change = partial(_encoded, encoding, settings.missing)
         encoded = encoded.changed(change, encoding.encoded_names)
     if earlier:
         scaling = earlier.scaling
@@ -134,8 +139,6 @@ def prepare(
         scaling = Scaling.choose(encoded, encoding, settings.scale, one_unit, listen)
     if one_unit and encoding.row_scale == "none" and not encoding.expansions:
         hint_at_row_scale(encoding.encode(survey.sample), listen)
-    if settings.na is None:
-        hint_at_zeros(survey, encoding.measures, listen)
     preparation = Preparation(encoding, scaling, fences, codes)
     return Prepared(preparation, encoded, wild, usable_share, raw_sample)
 
@@ -144,9 +147,12 @@ def _without_codes(codes: Codes, missing: str, points: Points) -> Points:
     return _usable(points, codes.apply(points.values), missing)
 
 
-def _encoded(encoding: Encoding, fences: Fences | None, missing: str, points: Points) -> Points:
-    tame = fences is None or ~fences.outside(points.values)
-    return _usable(points, encoding.encode(points.values), missing, tame)
+def _inside(fences: Fences, missing: str, points: Points) -> Points:
+    return _usable(points, points.values, missing, ~fences.outside(points.values))
+
+
+def _encoded(encoding: Encoding, missing: str, points: Points) -> Points:
+    return _usable(points, encoding.encode(points.values), missing)
 
 
 def _usable(points: Points, values: Floats, missing: str, kept: Bools | bool = True) -> Points:

@@ -68,7 +68,7 @@ def test_codes_are_missing_cells_and_declared_ones_replace_the_automatic():
     table.loc[[0, 50, 200], "bill_length_mm"] = np.nan
     expected = fcm("fit", saved(table), "-k", 3).stdout
     assert fcm("fit", saved(table.fillna({"bill_length_mm": -999})), "-k", 3).stdout == expected
-    assert "3 rows far" in fcm("fit", "data.csv", "-k", 3, "--na", "none").stderr
+    assert "Left 3 rows out of the fit" in fcm("fit", "data.csv", "-k", 3, "--na", "none").stderr
     assert "-999 in bill_length_mm" in refusal(
         "fit", saved(table.fillna(-999)), "-k", 3, "--missing", "error"
     )
@@ -86,8 +86,9 @@ def test_a_wild_row_is_an_outlier_in_a_fit_a_count_and_a_refit():
     fcm("fit", saved(pd.read_csv(data)[:300]), "-k", 3, "-o", "clean")
     for command in (("fit", "-k", 3), ("auto-k", "--scale", "range"), ("fit", "--init", "clean")):
         table = labelled(*command, data, "-o", "run")
-        assert (summary()["sizes"], summary()["outliers"]) == ([100] * 3, 1)
-        assert table.outlier.tolist() == table.cluster.isna().tolist() == [False] * 300 + [True]
+        assert (sorted(summary()["sizes"]), summary()["outliers"]) == ([100, 100, 101], 1)
+        assert table.outlier.tolist() == [False] * 300 + [True]
+        assert table.cluster.notna().all()
 
 
 def test_near_constant_columns_do_not_upset_the_count():

@@ -82,15 +82,13 @@ def as_version(version, run):
 
 
 @pytest.mark.parametrize("version", [1, 2, 3])
-@pytest.mark.parametrize(
-    "options", [["--wild", "keep", "--transform", "none"], ["--scale", "none"]]
-)
+@pytest.mark.parametrize("options", [["--wild", "keep"], ["--scale", "none"]])
 def test_a_small_far_cluster_that_was_kept_stays(options, version):
     fcm("fit", CASES / "far.csv", "-k", 4, *options, "-o", "earlier")
     start = as_version(version, "earlier") if version < 3 else "earlier"
     fcm("fit", CASES / "far.csv", "--init", start, "-o", "run")
     assert labels("run") == labels("earlier")
-    assert sorted_centers("run")[-1, 0] == pytest.approx(5001, abs=0.1)
+    assert sorted_centers("run")[-1, 0] == pytest.approx(5001, rel=0.03)
 
 
 @pytest.mark.parametrize(

@@ -201,3 +201,16 @@ def test_principal_components_stay_as_they_are(rng):
         assert (preparation.scaling.name, preparation.encoding.steps) == ("none", ())
     correlated = pd.DataFrame(scores @ np.triu(np.ones((3, 3))) * [1, 9, 99], columns=list("abc"))
     assert scale_of(correlated) == "standard"
+
+
+def test_wild_rows_have_no_say_in_the_transforms(rng):
+    table = pd.DataFrame(rng.normal([14, 500], [1, 90], (1000, 2)), columns=["size", "cost"])
+    table.iloc[:12, 0] = 1e3 * 3.0 ** np.arange(12)
+    result = prepared(table)[0]
+    assert (len(result.wild_rows), result.preparation.encoding.steps) == (12, ())
+
+
+def test_a_cycle_has_no_wild_values(rng):
+    table = {"angle": [*rng.normal(5, 1, 99), 359], "size": rng.normal(size=100)}
+    assert len(prepared(table)[0].wild_rows) == 1
+    assert len(prepared(table, transform={"angle": "cycle:360"})[0].wild_rows) == 0

@@ -18,7 +18,7 @@ from fcm_cli.core.prepare.steps.step import Step, stored_column
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.prepare.units import are_components, share_a_unit
 from fcm_cli.core.settings import PrepareSettings
-from fcm_cli.core.stats.quantiles import present
+from fcm_cli.core.stats.quantiles import lone_rows, present
 from fcm_cli.core.stats.valleys import runs_between_breaks
 
 # Tuned on the 23 labelled tables, and on the wholesale, RFM, oslo and flow tables.
@@ -193,7 +193,7 @@ def likelihood_gain(values: Floats, transform: Transform) -> float:
     The column is taken as Gaussian between its breaks. So one that a distant cluster makes skewed
     gains nothing. One that is not skewed, or has few values, gains 0.
     """
-    n_trimmed = int(np.ceil(TRIMMED * len(values)))
+    n_trimmed = max(int(np.ceil(TRIMMED * len(values))), lone_rows(len(values)))
     values = np.sort(values)[n_trimmed:-n_trimmed]
     if len(np.unique(values)) < LEAST_VALUES or not _has_a_long_tail(values):
         return 0.0

@@ -25,9 +25,9 @@ from fcm_cli.core.stats.quantiles import (
     FAR_WIDTHS,
     OUTER_ROWS,
     OUTER_SHARE,
-    ROWS_FOR_A_BULK,
     beyond_bulk,
     bulk,
+    lone_rows,
     order_statistics,
 )
 
@@ -154,11 +154,15 @@ def _around_few(fences: Fences, tailless: Encoding, raw: Dataset, widths: Floats
         np.where(fences.crossed_by(values), values, np.inf), return_index=True, axis=0
     )
     fences = _widened(fences, values[distinct], widths)
-    most = max(OUTER_SHARE * n_rows, min(OUTER_ROWS - 1, n_rows // ROWS_FOR_A_BULK))
-    margins = FAR_WIDTHS * widths
-    while len(values) and far.count * fences.outside(values).mean() > most:
-        fences, margins = Fences(fences.low - margins, fences.high + margins), 2 * margins
-    return fences
+    most = max(OUTER_SHARE * n_rows, lone_rows(n_rows))
+    n_wild = int(most * len(values) / max(far.count, 1))  # among the far rows that were drawn
+    if fences.outside(values).sum() <= n_wild:
+        return fences
+    units = np.where(np.isfinite(fences.low), widths, 1)
+    beyond = np.maximum(fences.low - values, values - fences.high) / units
+    farthest_kept = np.sort(np.nanmax(beyond, axis=1))[-1 - n_wild]
+    margins = units * (farthest_kept + 1e-6 * (1 + farthest_kept))  # clear of rounding
+    return Fences(fences.low - margins, fences.high + margins)
 
 
 def _widened(fences: Fences, far: Floats, widths: Floats) -> Fences:
