@@ -24,9 +24,12 @@ class Notes:
 
     level_names: Mapping[tuple[str, float], str] = field(default_factory=dict)
     signs: frozenset[tuple[str, str]] = frozenset()  # (column, sign), such as a currency
+    # Cells such as `<4`, by column and by their batch's first row, so that none counts twice.
+    halved: Mapping[tuple[str, int], int] = field(default_factory=dict)
 
     def __add__(self, other: "Notes") -> "Notes":
-        return Notes({**other.level_names, **self.level_names}, self.signs | other.signs)
+        level_names = {**other.level_names, **self.level_names}
+        return Notes(level_names, self.signs | other.signs, {**self.halved, **other.halved})
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Protocol
 
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import Points, Rows
-from fcm_cli.core.errors import FcmError, listed
-from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.data.rows import Notes, Points, Rows
+from fcm_cli.core.errors import FcmError, Message, counted, listed
+from fcm_cli.core.events import Caution, Listener
 from fcm_cli.io.results.memberships import Labeller, Tally
-from fcm_cli.io.tables.cells import UNDER_LIMIT
 from fcm_cli.io.tables.features import ONE_UNIT, Features, StrayText
 from fcm_cli.io.tables.strays import naming_all_strays
 from fcm_cli.io.tables.table import Table
@@ -44,25 +43,27 @@ def read_dataset(backend: Backend, features: Features, seed: int, listen: Listen
         raise naming_all_strays(error, backend.table, features) from None
     if backend.table.asked.skip_footer != 0:
         refuse_summed_total(backend.table.source, dataset)
-    _heed_signs(backend.table, sorted(dataset.rows.reduce(_signs_of)), listen)
+    _heed_signs(backend.table, dataset.rows.reduce(_signs_of), listen)
     return replace(dataset, n_table_rows=backend.table.n_rows or 0, ranks=features.ranks)
 
 
-def _signs_of(points: Points) -> list[tuple[str, str]]:
-    return list(points.notes.signs)
+def _signs_of(points: Points) -> Notes:
+    return replace(points.notes, level_names={})
 
 
-def _heed_signs(table: Table, signs: list[tuple[str, str]], listen: Listener) -> None:
-    """Refuse a column whose currency changes between batches, and announce detection limits."""
+def _heed_signs(table: Table, notes: Notes, listen: Listener) -> None:
+    """Refuse a column whose currency changes between batches, and warn of halved cells."""
     units: dict[str, str] = {}
-    for column, sign in signs:
-        if sign != UNDER_LIMIT and units.setdefault(column, sign) != sign:
+    for column, sign in sorted(notes.signs):
+        if units.setdefault(column, sign) != sign:
             raise FcmError(
                 f"{table.name}: column '{column}' has both {units[column]} and {sign}.", ONE_UNIT
             )
-    if halved := sorted({column for column, sign in signs if sign == UNDER_LIMIT}):
-        text = f"a value under a detection limit counts as half of it, in {listed(halved)}"
-        listen(Choice("limits", text, "exclude"))
+    if notes.halved:
+        cells = counted(sum(notes.halved.values()), "cell")
+        columns = listed(sorted({column for column, _ in notes.halved}))
+        problem = f"Read {cells} under a limit as half of it (<4 as 2), in {columns}."
+        listen(Caution(Message(problem, "Type other values, or `exclude` the column.")))
 
 
 def no_usable_rows(table: Table) -> FcmError:

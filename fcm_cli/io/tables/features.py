@@ -156,6 +156,7 @@ class Features:
         lists: dict[str, Floats] = {}
         level_names: dict[tuple[str, float], str] = {}
         signs: set[tuple[str, str]] = set()
+        halved: dict[tuple[str, int], int] = {}
         for index in self._read_at_once(batch, values):
             field = self.fields[index]
             if index in self.categories:
@@ -172,12 +173,14 @@ class Features:
                 values[:, index] = lists[field.column][:, field.place]
             else:
                 values[:, index], found = self._numbers(batch, field.column)
+                if UNDER_LIMIT in found:
+                    halved[field.column, batch.first] = int(found.pop(UNDER_LIMIT).sum())
                 signs |= {(field.column, sign) for sign in found}
         if self.missing == "error" and np.isnan(values).any():
             row, index = np.argwhere(np.isnan(values))[0]
             bad = BadCell(row, "is missing (NaN)", "Fill it in, or pass `missing=drop`.")
             raise self._error(batch, self.fields[index].column, bad)
-        return values, Notes(level_names, frozenset(signs))
+        return values, Notes(level_names, frozenset(signs), halved)
 
     def _read_at_once(self, batch: Batch, values: Floats) -> Iterable[int]:
         """Fill in a wide table's plain numbers in one step. Gives the features that are left."""
@@ -215,7 +218,7 @@ class Features:
         values, notes = self._read(batch)
         return replace(Points.of(values, weights, batch.first), notes=notes)
 
-    def _numbers(self, batch: Batch, column: str) -> tuple[Floats, list[str]]:
+    def _numbers(self, batch: Batch, column: str) -> tuple[Floats, dict[str, Bools]]:
         """The values, and the signs that they were written with."""
         cells = batch.column(column)
         kind = cells.type
@@ -224,7 +227,7 @@ class Features:
         try:
             values, signs = self.numbers.parse_with_signs(cells)
             _check_one_unit(values, signs)
-            return values, list(signs)
+            return values, signs
         except BadCell as bad:
             raise self._error(batch, column, bad) from None
 

@@ -28,7 +28,11 @@ CODE = re.compile(
     r"region|state|country|county|province|district|municipality|"
     r"row|col|column|block|plot|rep|replicate|batch"
 )
-YEAR = re.compile(r"(.* )?(year|yr)( .*)?")
+YEAR = re.compile(r"(.* )?(year|yr|built|born|founded)( .*)?")
+QUANTITY = re.compile(
+    r"(.* )?(area|size|price|cost|amount|rent|total|count|views|population|weight|mass|length|"
+    r"height|altitude|elevation|calories|kcal|bytes|sq ?ft|m2|[mck]?m|[mk]?g|rpm|usd|eur|gbp)"
+)
 TIME = re.compile(r"(.* )?(t|ts|time|timestamp|date|datetime|epoch|unix|created|updated|at)( .*)?")
 LABEL = re.compile(
     r"((is|has|true|class|target|ground) )?(class|classes|label|labels|target|response|outcome|"
@@ -54,7 +58,8 @@ def role_of(census: Census, name: str) -> str | None:
     values = census[name]
     if YEAR.fullmatch(words) and values.lies_in(*NAMED_YEARS) and _is_calendar(values, words):
         return "year"
-    if _are_times(values, bool(TIME.fullmatch(words))):
+    may_be_dates = not QUANTITY.fullmatch(words)
+    if may_be_dates and _are_times(values, bool(TIME.fullmatch(words))):
         return "identifier" if IDENTIFIER.fullmatch(words) or PHONE.fullmatch(words) else "time"
     if not values.is_whole:
         return None
@@ -64,7 +69,9 @@ def role_of(census: Census, name: str) -> str | None:
         return "identifier"
     if LABEL.fullmatch(words) and (_are_codes(values) or names_classes(values, words)):
         return "label"
-    if words in ("year", "yr") or (values.lies_in(*YEARS) and len(values.numbers) > 1):
+    if words in ("year", "yr") or (
+        may_be_dates and values.lies_in(*YEARS) and len(values.numbers) > 1
+    ):
         return "year"
     if CODE.fullmatch(words):
         return "code"

@@ -52,7 +52,8 @@ def scale_of(table):
         ([1, -9999], [-9999], []),
         ([*range(18, 80), 99, 999], [], [999]),
         ([*PRICES, 99], [], [99]),
-        ([1, 5, 20, 99], [], [99]),
+        ([1, 2, 3, 5, 7, 9, 99], [], [99]),
+        ([1, 2, 4, 99], [99], []),
         ([0.5, 1, 2, 99.99], [], [99.99]),
         ([-99, *PRICES], [], [-99]),
         ([-999, 5, 300, 999], [], [-999, 999]),
@@ -65,15 +66,15 @@ def scale_of(table):
     ],
 )
 def test_a_code_is_taken_only_where_it_cannot_be_a_value(values, sure, doubtful):
-    found = sorted_codes({0: np.unique(np.array(values, float))})
+    found = sorted_codes({0: np.unique(np.array(values, float))}, {})
     assert [each.get(0, []) for each in found] == [sure, doubtful]
 
 
 def test_a_code_in_three_columns_alike_is_taken_but_scales_do_not_vouch_for_a_price():
     price, scale = np.array([*PRICES, 99.0]), np.array([1, 2, 3, 99.0])
-    assert sorted_codes(dict(enumerate([price] * 3)))[0] == {0: [99], 1: [99], 2: [99]}
-    assert sorted_codes(dict(enumerate([price] * 2)))[0] == {}
-    assert sorted_codes(dict(enumerate([scale, scale, price])))[0] == {0: [99], 1: [99]}
+    assert sorted_codes(dict(enumerate([price] * 3)), {})[0] == {0: [99], 1: [99], 2: [99]}
+    assert sorted_codes(dict(enumerate([price] * 2)), {})[0] == {}
+    assert sorted_codes(dict(enumerate([scale, scale, price])), {})[0] == {0: [99], 1: [99]}
 
 
 def test_taken_codes_are_a_warning_with_a_count_and_the_hint_keeps_them(rng):
@@ -214,3 +215,24 @@ def test_a_cycle_has_no_wild_values(rng):
     table = {"angle": [*rng.normal(5, 1, 99), 359], "size": rng.normal(size=100)}
     assert len(prepared(table)[0].wild_rows) == 1
     assert len(prepared(table, transform={"angle": "cycle:360"})[0].wild_rows) == 0
+
+
+@pytest.mark.parametrize(("stray", "n_warnings"), [(999, 1), (5000, 0)])
+def test_a_stray_cell_does_not_move_the_range_of_a_cycle(rng, stray, n_warnings):
+    table = {"wind": [*rng.normal(99, 1, 99).round(), stray]}
+    result, cautions, _ = prepared(table, transform={"wind": "cycle:360"})
+    assert (result.preparation.encoding.steps[0].start, len(cautions)) == (0, n_warnings)
+
+
+def test_cells_under_a_limit_are_counted_across_batches(rng, tmp_path):
+    lead = np.where(np.arange(70_000) % 7, rng.uniform(1, 9, 70_000).round(2).astype(str), "<0.5")
+    pd.DataFrame({"lead": lead}).to_csv(tmp_path / "lead.csv", index=False)
+    with pytest.warns(fcm_cli.FcmWarning, match="Read 10,000 cells under a limit .* in lead"):
+        fcm_cli.fit(tmp_path / "lead.csv", k=2, stability=False)
+
+
+def test_a_name_that_states_a_quantity_is_no_year_or_time(rng):
+    years, seconds = rng.integers(1910, 2030, 99), rng.integers(15e8, 17e8, 99)
+    columns = {"area_sqft": years, "kcal": years, "file_size": seconds, "ajo": years, "s": seconds}
+    run = fcm_cli.fit(pd.DataFrame(columns | {"founded": years - 60}), k=2)
+    assert run.summary["skipped"] == {"ajo": "year", "s": "time", "founded": "year"}

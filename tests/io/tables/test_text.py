@@ -388,7 +388,7 @@ def test_a_file_without_a_header_or_early_numbers_keeps_its_first_row():
 
 def test_limits_and_a_change_of_currency_are_found_late_in_a_long_file():
     rows = "a,b\n" + "1.5,$2\n7,$9\n" * 16_000
-    assert "half of it, in a" in fcm("fit", written(rows + "<0.5,$2\n"), "-k", 2).stderr
+    assert "half of it (<4 as 2), in a" in fcm("fit", written(rows + "<0.5,$2\n"), "-k", 2).stderr
     assert "both $ and €" in refusal("fit", written(rows + "1,€2\n"), "-k", 2)
 
 

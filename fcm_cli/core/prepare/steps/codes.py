@@ -13,7 +13,9 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, Message, counted, listed
 from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.option_types import period_of
 from fcm_cli.core.prepare.steps.step import stored_column
+from fcm_cli.core.prepare.steps.transforms import asked_transforms
 from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey
 from fcm_cli.core.settings import PrepareSettings
 from fcm_cli.core.stats.quantiles import FAR_WIDTHS
@@ -44,8 +46,10 @@ class Codes:
             return cls({}, settings.na)
         ends, names = survey.extremes, survey.dataset.columns  # a rare code may not be sampled
         suspects = np.flatnonzero(np.isin(ends, [*CODES, REFUSAL]).any(axis=0)).tolist()
+        asked = asked_transforms(survey, settings) if suspects else {}
         sure, doubtful = sorted_codes(
-            {index: np.unique([*survey.values(index), *ends[:, index]]) for index in suspects}
+            {index: np.unique([*survey.values(index), *ends[:, index]]) for index in suspects},
+            {index: period for index, kind in asked.items() if (period := period_of(kind))},
         )
         if sure and settings.missing == "error":
             problem = f"These look like codes for a missing cell: {_listed(sure, names)}."
@@ -90,11 +94,19 @@ class Codes:
         return cls(found, model.texts("na") if model.has("na") else None)
 
 
-def sorted_codes(columns: Mapping[int, Floats]) -> tuple[Found, Found]:
+def sorted_codes(
+    columns: Mapping[int, Floats], periods: Mapping[int, float]
+) -> tuple[Found, Found]:
     """The codes that cannot be values, and those that could, from each column's distinct values."""
     far = {index: _far_codes(values) for index, values in columns.items()}
+    on_cycles = set()
+    for index in periods.keys() & columns.keys():
+        beyond = columns[index][np.abs(columns[index]) > periods[index]]
+        if np.isin(beyond, CODES).all():
+            far[index] = beyond.tolist()
+            on_cycles.add(index)
     rests = {index: np.setdiff1d(columns[index], codes) for index, codes in far.items()}
-    on_scales = {index for index, rest in rests.items() if _is_a_scale(rest)}
+    on_scales = on_cycles | {index for index, rest in rests.items() if _is_a_scale(rest)}
     # That 99 is a code in the answers says nothing about the price beside them.
     n_columns = Counter(code for index in far.keys() - on_scales for code in far[index])
     sure: dict[int, list[float]] = {}
@@ -123,11 +135,11 @@ def _far_codes(values: Floats) -> list[float]:
 
 
 def _is_a_scale(values: Floats) -> bool:
-    """Are these small whole numbers that start by 1, with few left out?"""
+    """Are these small whole numbers that start by 1, with at most one left out?"""
     if len(values) < 2 or (values % 1).any():
         return False
     is_small = values[0] <= 1 and np.abs(values).max() <= LONGEST_SCALE
-    return bool(is_small and 2 * len(values) > np.ptp(values))
+    return bool(is_small and len(values) >= np.ptp(values))
 
 
 def _count(found: Found, points: Points) -> int:

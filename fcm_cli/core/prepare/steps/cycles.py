@@ -33,9 +33,9 @@ class Cycle(Step):
     @classmethod
     def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> list[Self]:
         """Only where it is asked for."""
-        (low, high), asked = survey.extremes, asked_transforms(survey, settings)
+        asked = asked_transforms(survey, settings)
         return [
-            cls((index,), period, _start(low[index], high[index], period))
+            cls((index,), period, _start(survey.values(index), period))
             for index in free
             if (period := period_of(asked.get(index, "")))
         ]
@@ -78,10 +78,18 @@ class Cycle(Step):
         return cls((stored_column(fields, places),), period, start)
 
 
-def _start(low: float, high: float, period: float) -> float:
-    """0 for hours, −180 for signed angles, and 0.5 for months, whose centers round to 1 to 12."""
-    if low >= 0 and high < period:
+def _start(values: Floats, period: float) -> float:
+    """Of the turn that holds the most values, so that a stray one cannot move it.
+
+    That is 0 for hours, −180 for signed angles, and 0.5 for months, whose centers round to 1 to 12.
+    """
+    if not len(values):
         return 0.0
-    if low >= -period / 2 and high <= period / 2:
-        return -period / 2
-    return float(low + high - period) / 2
+    usual = values[np.abs(values - np.median(values)) <= period]
+    middle = float(usual.min() + usual.max()) / 2 if len(usual) else 0.0
+    held = {
+        0.0: np.sum((values >= 0) & (values < period)),
+        -period / 2: np.sum(np.abs(values) <= period / 2),
+    }
+    held.setdefault(middle - period / 2, np.sum(np.abs(values - middle) <= period / 2))
+    return max(held, key=lambda start: held[start])
