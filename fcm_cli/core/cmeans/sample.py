@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, members
+from fcm_cli.core.arrays import Floats, Ints, members, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.data.rows import Block, LocalRows, Points, packed
@@ -74,6 +74,12 @@ class Sample:
         offsets: Floats = self.points.values[rows] - center
         offsets[np.isnan(offsets)] = 0
         return offsets
+
+    def by_value(self) -> "Sample":
+        """The rows in an order of their own, so that seeded draws ignore that of the table."""
+        # Sums, since the columns may come in any order too; single precision hides their rounding.
+        keys = np.array([self.filled.sum(axis=1), squared_norms(self.filled)], np.float32)
+        return replace(self, points=self.points[np.lexsort((self.weights, *keys))])
 
     def thinned(self, size: int, clusters: Clusters | None = None) -> "Sample":
         """About `size` of the rows, reweighted. A small cluster keeps more than its share."""

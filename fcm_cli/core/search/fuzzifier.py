@@ -19,7 +19,7 @@ from fcm_cli.core.stats.columns import ColumnStatistics, by_cluster
 LADDER = (2.0, 1.7, 1.5, 1.35, 1.2, 1.1, 1.05, 1.02)
 KEPT_SEPARATION = 0.5  # of the centers' distances in the hard solution
 LOST_FIT = 0.015
-LOST_IN_FEW_COLUMNS = 0.05
+LOST_IN_FEW_COLUMNS, KEPT_ROWS = 0.05, 0.5
 KEPT_AGREEMENT = 0.9  # an ARI
 CLEAR_MEMBERSHIP = 0.55  # the median row's largest, in a wide table
 MANY_COLUMNS = 5
@@ -104,8 +104,13 @@ def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
     lost = _scatter(sample, after.members) - best
     if lost <= LOST_FIT * min(best, whole - best) + ROUNDING * whole:
         return True
-    # In few columns any high m shifts the borders, and a lost cluster costs more than this.
-    return noise_bound(sample) is None and lost <= LOST_IN_FEW_COLUMNS * best
+    # In few columns any high m shifts the borders, which does no harm while small clusters stay.
+    smallest, now_smallest = (each.sizes(sample.weights).min() for each in (before, after))
+    return (
+        noise_bound(sample) is None
+        and lost <= LOST_IN_FEW_COLUMNS * best
+        and smallest >= KEPT_ROWS * now_smallest
+    )
 
 
 def _scatter(sample: Sample, partition: list[Ints]) -> float:

@@ -54,8 +54,3 @@ def beyond_bulk(ends: Floats, widths: Floats) -> Floats:
     """The values past which a cell is far from a bulk, (2, d). A bulk of one value has none."""
     margins = np.where(widths > 0, FAR_WIDTHS * widths, np.inf)
     return np.array([ends[0] - margins, ends[1] + margins])
-
-
-def lone_rows(n_rows: int) -> int:
-    """So many rows are too few for a cluster, and a small part of the table."""
-    return min(OUTER_ROWS - 1, n_rows // ROWS_FOR_A_BULK)

@@ -41,7 +41,9 @@ LABEL = re.compile(
 )
 CLASSES = re.compile(r"(.* )?(class|label|species|diagnosis)( (code|id))?")
 GROUP = re.compile(r"y|group|grp|type|kind|category|variety|cultivar|segment|cluster|[ck]lass?e")
-_NAMES = (IDENTIFIER, INDEX, SERIAL, PHONE, CODE, YEAR, TIME, LABEL)
+_ANY_NAME = re.compile(
+    "|".join(p.pattern for p in (IDENTIFIER, INDEX, SERIAL, PHONE, CODE, YEAR, TIME, LABEL))
+)
 
 # Set by hand.
 YEARS, NAMED_YEARS = (1900, 2040), (1000, 2200)
@@ -53,7 +55,7 @@ ROWS_IN_A_CLASS = 5
 def role_of(census: Census, name: str) -> str | None:
     """What a numeric column is, if it is no measurement."""
     words = words_of(name)
-    if census.is_plain(name) and not any(pattern.fullmatch(words) for pattern in _NAMES):
+    if census.is_plain(name) and not _ANY_NAME.fullmatch(words):
         return None
     values = census[name]
     if YEAR.fullmatch(words) and values.lies_in(*NAMED_YEARS) and _is_calendar(values, words):

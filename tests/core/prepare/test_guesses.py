@@ -236,3 +236,12 @@ def test_a_name_that_states_a_quantity_is_no_year_or_time(rng):
     columns = {"area_sqft": years, "kcal": years, "file_size": seconds, "ajo": years, "s": seconds}
     run = fcm_cli.fit(pd.DataFrame(columns | {"founded": years - 60}), k=2)
     assert run.summary["skipped"] == {"ajo": "year", "s": "time", "founded": "year"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_another_order_of_rows_and_columns_gives_the_same_labels(seed):
+    """An even cloud has many cuts that are about as good, so any change of start would show."""
+    table = pd.DataFrame(np.random.default_rng(seed).random((300, 6)), columns=list("abcdef"))
+    shuffled = table.sample(frac=1, random_state=seed).iloc[:, ::-1]
+    first, second = (fcm_cli.fit(t, k=7, m=1).memberships.cluster for t in (table, shuffled))
+    assert adjusted_rand_score(first, second.sort_index()) == 1

@@ -1,6 +1,11 @@
 import numpy as np
+import pytest
 from sklearn.metrics import adjusted_rand_score
 
+from fcm_cli.core.cmeans.sample import Sample
+from fcm_cli.core.cmeans.sphere import Spheres
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.search.fuzzifier import keeps_clusters
 from tests.helpers import blobs, fit, memberships
 
 
@@ -25,3 +30,13 @@ def test_wide_noise_is_not_hard():
     result = fit(np.random.default_rng(0).normal(size=(200, 100)), 3)
     assert result.model.m >= 1.05
     assert result.indices["partition_coefficient"] < 0.6
+
+
+@pytest.mark.parametrize(("n_small", "is_kept"), [(80, False), (200, True)])
+def test_a_fit_that_is_nearly_as_good_may_not_swallow_a_small_cluster(n_small, is_kept):
+    # Joining the first two piles costs 615, and splitting the last two gains 600.
+    place = np.sqrt(615 * (1 / 260 + 1 / n_small))
+    rows = np.repeat([0, place, 9, 11], [260, n_small, 300, 300])[:, None]
+    hard = Spheres(np.array([[0], [place], [10]]))
+    other = Spheres(np.array([[place / 3], [9], [11]]), 2)
+    assert keeps_clusters(Sample(Points.of(rows)), other, hard) == is_kept

@@ -18,7 +18,7 @@ from fcm_cli.core.prepare.steps.step import Step, stored_column
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.prepare.units import are_components, share_a_unit
 from fcm_cli.core.settings import PrepareSettings
-from fcm_cli.core.stats.quantiles import lone_rows, present
+from fcm_cli.core.stats.quantiles import beyond_bulk, bulk, present
 from fcm_cli.core.stats.valleys import runs_between_breaks
 
 # Tuned on the 23 labelled tables, and on the wholesale, RFM, oslo and flow tables.
@@ -193,11 +193,16 @@ def likelihood_gain(values: Floats, transform: Transform) -> float:
     The column is taken as Gaussian between its breaks. So one that a distant cluster makes skewed
     gains nothing. One that is not skewed, or has few values, gains 0.
     """
-    n_trimmed = max(int(np.ceil(TRIMMED * len(values))), lone_rows(len(values)))
+    n_trimmed = int(np.ceil(TRIMMED * len(values)))
     values = np.sort(values)[n_trimmed:-n_trimmed]
     if len(np.unique(values)) < LEAST_VALUES or not _has_a_long_tail(values):
         return 0.0
-    before, after = _log_likelihood(values), _log_likelihood(transform.apply(values))
+    pulled_in = transform.apply(values)
+    ends = bulk(pulled_in[:, None])
+    # Values that stay far even so are no tail.
+    if not _has_a_long_tail(values[pulled_in <= beyond_bulk(ends, ends[1] - ends[0])[1]]):
+        return 0.0
+    before, after = _log_likelihood(values), _log_likelihood(pulled_in)
     return after + float(transform.log_slopes(values).mean()) - before
 
 

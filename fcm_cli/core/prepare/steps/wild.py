@@ -25,9 +25,9 @@ from fcm_cli.core.stats.quantiles import (
     FAR_WIDTHS,
     OUTER_ROWS,
     OUTER_SHARE,
+    ROWS_FOR_A_BULK,
     beyond_bulk,
     bulk,
-    lone_rows,
     order_statistics,
 )
 
@@ -154,7 +154,7 @@ def _around_few(fences: Fences, tailless: Encoding, raw: Dataset, widths: Floats
         np.where(fences.crossed_by(values), values, np.inf), return_index=True, axis=0
     )
     fences = _widened(fences, values[distinct], widths)
-    most = max(OUTER_SHARE * n_rows, lone_rows(n_rows))
+    most = max(OUTER_SHARE * n_rows, min(OUTER_ROWS - 1, n_rows // ROWS_FOR_A_BULK))
     n_wild = int(most * len(values) / max(far.count, 1))  # among the far rows that were drawn
     if fences.outside(values).sum() <= n_wild:
         return fences
