@@ -107,7 +107,10 @@ def test_rules_keep_times_codes_and_years_but_no_ids():
 
 def test_a_constant_column_does_not_tip_the_balance():
     words = {name: np.array(["p", "q", "r"])[ROWS % 3] for name in ("c", "d", "e")}
-    assert choice(measures().assign(**words, store=1))[1] == {}
+    assert choice(measures().assign(**words, store=1)) == (
+        ["a", "b", "c", "d", "e"],
+        {"store": "constant"},
+    )
     assert choice(measures().assign(**words | {"e": "same"}))[0] == ["a", "b"]
 
 

@@ -226,6 +226,10 @@ def _skipped(
         has_label = "label" in reasons.values()
         if not has_label and (classes := class_column(census, measures)):
             skipped[classes] = "label"
+    else:
+        skipped |= {
+            name: "constant" for name in judged if name not in skipped and census.is_constant(name)
+        }
     if not included and all(name in skipped for name in varied):
         for last in (numbers or [name for name in kinds if kinds[name] == NUMBER])[-1:]:
             skipped.pop(last, None)
