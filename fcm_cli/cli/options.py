@@ -134,7 +134,7 @@ reading = together(
         "--na",
         metavar="VALUES|none",
         help="Codes for a missing cell, as -999,unknown.  [default: 99, -999 and the like, "
-        "where they lie far outside a column]",
+        "where they cannot be values]",
     ),
 )
 
