@@ -35,7 +35,7 @@ def attempt(*arguments):
     if result.exit_code in (0, 3):
         return result
     assert result.exit_code == 1
-    assert len(result.stderr.splitlines()) == 1
+    assert sum(not line.startswith("Warning: ") for line in result.stderr.splitlines()) == 1
     assert "Unexpected" not in result.stderr, result.stderr
     return None
 

@@ -78,7 +78,8 @@ class Sample:
     def by_value(self) -> "Sample":
         """The rows in an order of their own, so that seeded draws ignore that of the table."""
         # Sums, since the columns may come in any order too; single precision hides their rounding.
-        keys = np.array([self.filled.sum(axis=1), squared_norms(self.filled)], np.float32)
+        values = self.filled / (np.abs(self.filled).max() or 1)
+        keys = np.array([values.sum(axis=1), squared_norms(values)], np.float32)
         return replace(self, points=self.points[np.lexsort((self.weights, *keys))])
 
     def thinned(self, size: int, clusters: Clusters | None = None) -> "Sample":
