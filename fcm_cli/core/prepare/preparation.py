@@ -139,6 +139,8 @@ def prepare(
         scaling = Scaling.choose(encoded, encoding, settings.scale, one_unit, listen)
     if one_unit and encoding.row_scale == "none" and not encoding.expansions:
         hint_at_row_scale(encoding.encode(survey.sample), listen)
+    if not scaling.used.all() and encoded.rows.reduce(partial(_count_blank, scaling.used)):
+        encoded = encoded.changed(partial(_measurable, scaling.used))
     preparation = Preparation(encoding, scaling, fences, codes)
     return Prepared(preparation, encoded, wild, usable_share, raw_sample)
 
@@ -153,6 +155,15 @@ def _inside(fences: Fences, missing: str, points: Points) -> Points:
 
 def _encoded(encoding: Encoding, missing: str, points: Points) -> Points:
     return _usable(points, encoding.encode(points.values), missing)
+
+
+def _count_blank(used: Bools, points: Points) -> int:
+    return int(np.isnan(points.values)[:, used].all(axis=1).sum())
+
+
+def _measurable(used: Bools, points: Points) -> Points:
+    """A row with cells only in constant columns has no distance to anything."""
+    return _usable(points, points.values, "partial", placeable(points.values[:, used], "partial"))
 
 
 def _usable(points: Points, values: Floats, missing: str, kept: Bools | bool = True) -> Points:

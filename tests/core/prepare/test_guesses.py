@@ -245,3 +245,9 @@ def test_another_order_of_rows_and_columns_gives_the_same_labels(seed):
     shuffled = table.sample(frac=1, random_state=seed).iloc[:, ::-1]
     first, second = (fcm_cli.fit(t, k=7, m=1).memberships.cluster for t in (table, shuffled))
     assert adjusted_rand_score(first, second.sort_index()) == 1
+
+
+def test_a_row_with_only_constant_cells_is_in_no_size():
+    run = fcm_cli.fit(pd.DataFrame({"a": [1.5, 1.7, 9.1, np.nan], "same": 0.5}), k=2)
+    assert (run.summary["sizes"], run.summary["rows_fitted"]) == ([2, 1], 3)
+    assert run.memberships.cluster.isna().tolist() == [False, False, False, True]
