@@ -67,6 +67,11 @@ def words_of(name: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
 
 
+def is_numbered_series(names: Iterable[str]) -> bool:
+    """Do the names differ only in their numbers, as x1, x2 and x3 do?"""
+    return len({re.sub(r"[\d ]+", "", words_of(name)) for name in names}) == 1
+
+
 def unnamed(n_columns: int) -> list[str]:
     """What columns without names are called."""
     return [f"x{index + 1}" for index in range(n_columns)]

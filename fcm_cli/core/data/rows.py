@@ -65,6 +65,11 @@ class Points:
         """The same rows, weights and notes, with other values."""
         return Points(values, self.weights, self.positions, self.notes)
 
+    def where(self, kept: Bools) -> "Points":
+        """Only the `kept` rows, laid out by column as a block is."""
+        points = self if kept.all() else self[kept]
+        return points.with_values(np.asfortranarray(points.values))
+
     def blocks(self, missing: str = "partial") -> list["Points"]:
         """The rows cut into blocks, less those with no weight or too many missing cells."""
         return list(blocks_of([self], missing))
@@ -94,11 +99,8 @@ def blocks_of(parts: Iterable[Points], missing: str) -> Iterator[Points]:
         held = [rows[end:]] if end < n_rows else []
         for span in spans(end, size):
             block = rows[span]
-            usable = placeable(block.values, missing) & (block.weights > 0)
-            if not usable.all():
-                block = block[usable]
-            if len(block):
-                yield block.with_values(np.asfortranarray(block.values))
+            if len(block := block.where(placeable(block.values, missing) & (block.weights > 0))):
+                yield block
 
 
 def placeable(values: Floats, missing: str) -> Bools:

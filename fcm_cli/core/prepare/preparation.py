@@ -15,6 +15,7 @@ from fcm_cli.core.data.names import places_of
 from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.events import Listener
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.prepare.cleaning import clean
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.row_scale import hint_at_row_scale, hint_at_zeros
@@ -106,70 +107,51 @@ def prepare(
     """An `earlier` preparation keeps its encoding and scaling. Cleaning is always chosen anew."""
     usable_share = raw.statistics.n_rows / max(raw.statistics.n_rows, raw.n_table_rows)
     raw_sample = raw.draw_evenly(raw.affordable(SEARCH_ROWS) / 2)
+    cleaned = clean(raw, settings, listen, earlier.codes if earlier else None)
+    if earlier:
+        encoding, scaling = earlier.encoding, earlier.scaling
+        encoded = _encoded(cleaned.survey.dataset, encoding, settings.missing)
+    else:
+        encoding, scaling, encoded = _choose_steps(cleaned.survey, settings, listen)
+    preparation = Preparation(encoding, scaling, cleaned.fences, cleaned.codes)
+    measurable = _measurable(encoded, scaling.used)
+    return Prepared(preparation, measurable, cleaned.wild_rows, usable_share, raw_sample)
 
-    codes = Codes.choose(survey := Survey(raw), settings, listen)
-    if earlier and settings.na is None:
-        codes = Codes({**earlier.codes.found, **codes.found})
-    if codes.found:
-        survey = Survey(raw.changed(partial(_without_codes, codes, settings.missing)))
 
-    encoding = earlier.encoding if earlier else Encoding.choose(survey, settings)
-    fences = None
-    if settings.drops_wild and encoding.row_scale == "none":
-        cycles = (step.columns[0] for step, _ in encoding.cycles.values())
-        fences = Fences.choose(survey).without([*encoding.ranks, *cycles])
-    wild = fences.wild_rows(survey, listen) if fences else raw_sample[:0]
-    if fences and len(wild):  # they have no say in the steps either
-        survey = Survey(survey.dataset.changed(partial(_inside, fences, settings.missing)))
-        encoding = earlier.encoding if earlier else Encoding.choose(survey, settings)
-    if not earlier:
-        encoding.announce(listen)
-
+def _choose_steps(
+    survey: Survey, settings: PrepareSettings, listen: Listener
+) -> tuple[Encoding, Scaling, Dataset]:
+    """The encoding and the scaling that the rows call for, and the rows encoded."""
+    encoding = Encoding.choose(survey, settings)
+    encoding.announce(listen)
     # The survey must be asked before the rows are encoded in place.
     if settings.na is None:
         hint_at_zeros(survey, encoding.measures, listen)
-    one_unit = not earlier and keeps_its_scale(survey, encoding)
-    encoded = survey.dataset
-    if encoding.steps:
-        change = partial(_encoded, encoding, settings.missing)
-        encoded = encoded.changed(change, encoding.encoded_names)
-    if earlier:
-        scaling = earlier.scaling
-    else:
-        scaling = Scaling.choose(encoded, encoding, settings.scale, one_unit, listen)
+    one_unit = keeps_its_scale(survey, encoding)
+    encoded = _encoded(survey.dataset, encoding, settings.missing)
+    scaling = Scaling.choose(encoded, encoding, settings.scale, one_unit, listen)
     if one_unit and encoding.row_scale == "none" and not encoding.expansions:
         hint_at_row_scale(encoding.encode(survey.sample), listen)
-    if not scaling.used.all() and encoded.rows.reduce(partial(_count_blank, scaling.used)):
-        encoded = encoded.changed(partial(_measurable, scaling.used))
-    preparation = Preparation(encoding, scaling, fences, codes)
-    return Prepared(preparation, encoded, wild, usable_share, raw_sample)
+    return encoding, scaling, encoded
 
 
-def _without_codes(codes: Codes, missing: str, points: Points) -> Points:
-    return _usable(points, codes.apply(points.values), missing)
+def _encoded(raw: Dataset, encoding: Encoding, missing: str) -> Dataset:
+    if not encoding.steps:
+        return raw
+    return raw.changed(partial(_encode, encoding, missing), encoding.encoded_names)
 
 
-def _inside(fences: Fences, missing: str, points: Points) -> Points:
-    return _usable(points, points.values, missing, ~fences.outside(points.values))
+def _encode(encoding: Encoding, missing: str, points: Points) -> Points:
+    values = encoding.encode(points.values)
+    return points.with_values(values).where(placeable(values, missing))
 
 
-def _encoded(encoding: Encoding, missing: str, points: Points) -> Points:
-    return _usable(points, encoding.encode(points.values), missing)
+def _measurable(encoded: Dataset, used: Bools) -> Dataset:
+    """Without the rows that have cells only in constant columns, and so no distance."""
+    if used.all() or not encoded.statistics.has_missing[used].all():
+        return encoded
+    return encoded.changed(partial(_with_a_cell_in, used))
 
 
-def _count_blank(used: Bools, points: Points) -> int:
-    return int(np.isnan(points.values)[:, used].all(axis=1).sum())
-
-
-def _measurable(used: Bools, points: Points) -> Points:
-    """A row with cells only in constant columns has no distance to anything."""
-    return _usable(points, points.values, "partial", placeable(points.values[:, used], "partial"))
-
-
-def _usable(points: Points, values: Floats, missing: str, kept: Bools | bool = True) -> Points:
-    """The rows with new values, less those that can no longer be placed."""
-    points, kept = points.with_values(values), kept & placeable(values, missing)
-    if np.all(kept):
-        return points
-    points = points[np.asarray(kept)]
-    return points.with_values(np.asfortranarray(points.values))
+def _with_a_cell_in(used: Bools, points: Points) -> Points:
+    return points.where(placeable(points.values[:, used], "partial"))

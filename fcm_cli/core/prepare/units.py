@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fcm_cli.core.data.names import words_of
+from fcm_cli.core.data.names import is_numbered_series, words_of
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.stats.columns import ColumnStatistics
@@ -40,7 +40,7 @@ def share_a_unit(survey: Survey, columns: Sequence[int]) -> bool:
 def are_named_alike(survey: Survey, columns: Sequence[int]) -> bool:
     """Are they a numbered series, all lengths, axes or colours, or do they end in one unit?"""
     names = [words_of(survey.dataset.columns[index]) for index in columns]
-    if len({re.sub(r"[\d ]+", "", name) for name in names}) == 1:
+    if is_numbered_series(names):
         return True
     [ending, *others] = {name.rpartition(" ")[2] for name in names}
     if not others and UNIT.fullmatch(ending):

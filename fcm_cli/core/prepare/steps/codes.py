@@ -13,9 +13,8 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, Message, counted, listed
 from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.fields import Fields
-from fcm_cli.core.option_types import period_of
 from fcm_cli.core.prepare.steps.step import stored_column
-from fcm_cli.core.prepare.steps.transforms import asked_transforms
+from fcm_cli.core.prepare.steps.transforms import asked_periods
 from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey
 from fcm_cli.core.settings import PrepareSettings
 from fcm_cli.core.stats.quantiles import FAR_WIDTHS
@@ -46,10 +45,9 @@ class Codes:
             return cls({}, settings.na)
         ends, names = survey.extremes, survey.dataset.columns  # a rare code may not be sampled
         suspects = np.flatnonzero(np.isin(ends, [*CODES, REFUSAL]).any(axis=0)).tolist()
-        asked = asked_transforms(survey, settings) if suspects else {}
         sure, doubtful = sorted_codes(
             {index: np.unique([*survey.values(index), *ends[:, index]]) for index in suspects},
-            {index: period for index, kind in asked.items() if (period := period_of(kind))},
+            asked_periods(survey, settings),
         )
         if sure and settings.missing == "error":
             problem = f"These look like codes for a missing cell: {_listed(sure, names)}."
@@ -98,27 +96,30 @@ def sorted_codes(
     columns: Mapping[int, Floats], periods: Mapping[int, float]
 ) -> tuple[Found, Found]:
     """The codes that cannot be values, and those that could, from each column's distinct values."""
-    far = {index: _far_codes(values) for index, values in columns.items()}
-    on_cycles = set()
-    for index in periods.keys() & columns.keys():
-        beyond = columns[index][np.abs(columns[index]) > periods[index]]
-        if np.isin(beyond, CODES).all():
-            far[index] = beyond.tolist()
-            on_cycles.add(index)
-    rests = {index: np.setdiff1d(columns[index], codes) for index, codes in far.items()}
-    on_scales = on_cycles | {index for index, rest in rests.items() if _is_a_scale(rest)}
+    judged = {index: _suspects(values, periods.get(index)) for index, values in columns.items()}
+    far = {index: codes for index, (codes, _) in judged.items()}
+    on_scales = {index for index, (_, is_bounded) in judged.items() if is_bounded}
     # That 99 is a code in the answers says nothing about the price beside them.
     n_columns = Counter(code for index in far.keys() - on_scales for code in far[index])
     sure: dict[int, list[float]] = {}
     doubtful: dict[int, list[float]] = {}
-    for index, rest in rests.items():
+    for index, values in columns.items():
         for code in far[index]:
-            is_no_refund = code <= -999 and -code not in columns[index]
+            is_no_refund = code <= -999 and -code not in values
             is_sure = index in on_scales or n_columns[code] >= SEVERAL_COLUMNS or is_no_refund
             (sure if is_sure else doubtful).setdefault(index, []).append(code)
+        rest = np.setdiff1d(values, far[index])
         if len(rest) > 2 and rest[0] == REFUSAL and rest[-1] > 1 and not (rest % 1).any():
             doubtful.setdefault(index, []).append(REFUSAL)
     return sure, doubtful
+
+
+def _suspects(values: Floats, period: float | None) -> tuple[list[float], bool]:
+    """A column's far codes, and whether its other values have bounds that rule them out."""
+    if period and np.isin(beyond := values[np.abs(values) > period], CODES).all():
+        return beyond.tolist(), True
+    far = _far_codes(values)
+    return far, _is_a_scale(np.setdiff1d(values, far))
 
 
 def _far_codes(values: Floats) -> list[float]:

@@ -11,9 +11,9 @@ from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_STORED
-from fcm_cli.core.option_types import POSITIVE, period_of
+from fcm_cli.core.option_types import POSITIVE
 from fcm_cli.core.prepare.steps.step import Step, stored_column
-from fcm_cli.core.prepare.steps.transforms import asked_transforms
+from fcm_cli.core.prepare.steps.transforms import asked_periods
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.settings import PrepareSettings
 
@@ -33,11 +33,9 @@ class Cycle(Step):
     @classmethod
     def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> list[Self]:
         """Only where it is asked for."""
-        asked = asked_transforms(survey, settings)
         return [
             cls((index,), period, _start(survey.values(index), period))
-            for index in free
-            if (period := period_of(asked.get(index, "")))
+            for index, period in asked_periods(survey, settings).items()
         ]
 
     def apply(self, values: Floats) -> Floats:

@@ -14,6 +14,7 @@ from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_STORED, MIN_MAGNITUDE
+from fcm_cli.core.option_types import period_of
 from fcm_cli.core.prepare.steps.step import Step, stored_column
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.prepare.units import are_components, share_a_unit
@@ -155,6 +156,12 @@ def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str
             elif kind.startswith("cycle"):
                 raise FcmError(f"Column '{name}' is a category, and a cycle needs numbers.")
     return kinds | dict.fromkeys(dataset.ranks, "none")
+
+
+def asked_periods(survey: Survey, settings: PrepareSettings) -> dict[int, float]:
+    """The period of each column that is asked to be a cycle."""
+    asked = asked_transforms(survey, settings)
+    return {index: period for index, kind in asked.items() if (period := period_of(kind))}
 
 
 def _needed(survey: Survey, columns: tuple[int, ...]) -> list[Transform]:

@@ -1,6 +1,5 @@
 """Wild rows: far from the rest, and without enough company there to be a cluster."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Self
@@ -42,8 +41,11 @@ class Fences:
     high: Floats
 
     @classmethod
-    def choose(cls, survey: Survey) -> "Fences":
-        """Judged after the transforms that the columns call for: a long tail is not wild."""
+    def choose(cls, survey: Survey, cycles: tuple[int, ...] = ()) -> "Fences":
+        """Judged after the transforms that the columns call for: a long tail is not wild.
+
+        Categories, ranks and the columns that are `cycles` get none.
+        """
         raw, natural = survey.dataset, Encoding.choose(survey, PrepareSettings())
         tailless = Encoding(raw.columns, tuple(natural.transforms.values()))
         one_unit = len(natural.measures) > 1 and share_a_unit(survey, natural.measures)
@@ -53,8 +55,7 @@ class Fences:
             widths[natural.measures] = widths[natural.measures].max()
         for place in map(list, natural.places):
             widths[place] = widths[place].max()
-        judged = [*natural.measures, *(index for place in natural.places for index in place)]
-        widths[np.setdiff1d(tailless.measures, judged)] = 0
+        widths[[*natural.categories, *natural.ranks, *cycles]] = 0
         found = cls(*beyond_bulk(ends, widths))
         for _, longitude in natural.places:
             seam = 0 if raw.statistics.high[longitude] > 180 else -180
@@ -85,11 +86,6 @@ class Fences:
         advice = "Each is an outlier of its nearest cluster; `wild=keep` fits them."
         listen(Caution(Message(problem, advice)))
         return wild
-
-    def without(self, columns: Iterable[int]) -> "Fences":
-        """With none for these columns."""
-        is_open = np.isin(np.arange(len(self.low)), list(columns))
-        return Fences(np.where(is_open, -np.inf, self.low), np.where(is_open, np.inf, self.high))
 
     def _rows_outside(self, points: Points) -> list[Floats]:
         return [points.values[self.outside(points.values)]]
