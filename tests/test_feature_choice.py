@@ -6,6 +6,7 @@ import pytest
 
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ColumnSettings, ReadSettings
+from fcm_cli.io.tables.census import Census
 from fcm_cli.io.tables.open import open_table
 from fcm_cli.io.tables.select import select
 from tests.helpers import fcm, frame, refusal, saved
@@ -205,3 +206,38 @@ def test_one_message_names_every_column_with_a_stray_word():
     message = refusal("fit", saved(table), "-k", 2)
     assert "line 7, column 'a'" in message
     assert "2 columns: 'a' ('oops'), 'c' ('tbd')." in message
+
+
+@pytest.mark.parametrize(
+    ("values", "skipped"),
+    [
+        (1 + ROWS // 20, {"sorte": "label"}),
+        (np.repeat([1, 2, 3], [25, 20, 15]), {}),  # as a count of rooms would be, once sorted
+    ],
+)
+def test_classes_of_one_size_are_known_under_any_name(values, skipped):
+    assert choice(measures().assign(sorte=values))[1] == skipped
+
+
+def test_equal_classes_beside_counts_stay_a_feature():
+    assert choice(measures().assign(b=drawn(100, 900), sorte=1 + ROWS // 20))[1] == {}
+
+
+def test_a_shuffled_counter_is_known_past_the_numbers_that_are_kept():
+    table = measures(LONG).assign(n=np.arange(LONG), stamp=1_700_000_000 + 9 * np.arange(LONG))
+    table["amount"] = among(table.stamp, 3 * 10**9)
+    assert choice(table) == (["a", "b", "amount"], {"n": "row counter", "stamp": "time"})
+
+
+def test_a_wide_sorted_table_is_judged_by_all_its_rows():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(3000, 300)).round(2))
+    table[300] = np.repeat([1, 2], [2200, 800])
+    assert choice(table, header=False)[1] == {"x301": "label"}
+
+
+def test_counting_ends_at_its_limit(monkeypatch):
+    monkeypatch.setattr("fcm_cli.io.tables.census.MAX_COUNTED_CELLS", 1)
+    with open_table(str(saved({"n": np.arange(LONG) // 50_000})), ReadSettings(), True) as table:
+        census = Census(table)
+        census.read_on(["n"])
+        assert census["n"].counts.tolist() == [len(table.head)]

@@ -8,6 +8,7 @@ MAX_CELL_CHARS = 1 << 20
 MAX_LINE_CHARS = 1 << 24
 MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked
 MAX_TRANSPOSED_CELLS = 50_000_000
+MAX_COUNTED_CELLS = 200_000_000  # of a table, in choosing its features
 MAX_GRID_NODES = 1 << 20
 MAX_MATRIX_CELLS = 1 << 24  # all clusters' d × d matrices together
 MAX_RULES = 500

@@ -19,7 +19,7 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, level_numbers
-from fcm_cli.io.tables.census import FEW_VALUES
+from fcm_cli.io.tables.census import FEW_VALUES, Census
 from fcm_cli.io.tables.kinds import BOOLEAN, NUMBER, TEXT, kinds_of, why_not_a_measure
 from fcm_cli.io.tables.table import Table
 
@@ -94,8 +94,9 @@ def stream_memberships(
     features = {name.casefold() for name in model.columns}
     others = [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
     named, axes = expand_names(by, inputs, table.name), match_names(axes, inputs, table.name)
-    kinds = kinds_of(table, list(dict.fromkeys([*others, *named, *axes])))
-    reasons = {name: why_not_a_measure(table, name, kind) for name, kind in kinds.items()}
+    census = Census(table)
+    kinds = kinds_of(census, list(dict.fromkeys([*others, *named, *axes])))
+    reasons = {name: why_not_a_measure(census, name, kind) for name, kind in kinds.items()}
     for name in axes:
         if kinds[name] != NUMBER:
             raise FcmError(f"Column '{name}' holds no numbers, so it cannot be an axis.")

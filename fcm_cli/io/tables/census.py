@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.limits import MAX_COUNTED_CELLS, MAX_LEVELS
+from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.stats.quantiles import present
+from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import (
     BadCell,
     NumberFormat,
@@ -25,7 +29,8 @@ from fcm_cli.io.tables.table import Table
 
 # Set by hand.
 FEW_VALUES = 30  # of codes, classes or bands
-MOST_BATCHES = 16  # bounds the time and the memory that a long table's census takes
+MANY_LEVELS = 200  # past this, text joins the features only if it is asked for
+GLANCE_ROWS = 20
 END_COLUMNS = 5
 
 
@@ -33,34 +38,64 @@ END_COLUMNS = 5
 class Values:
     """What a column holds."""
 
-    numbers: Floats  # distinct, in rising order
-    counts: Ints  # of each number
+    numbers: Floats  # the lowest MAX_LEVELS distinct ones, in rising order
+    counts: Ints  # of each of those
+    high: float  # the highest number of all
+    has_fraction: bool
+    has_unit: bool  # a currency, percent or limit sign
     words: pa.ChunkedArray  # the distinct cells that are neither numbers nor missing
     n_worded: int  # cells
-    has_unit: bool  # a currency, percent or limit sign
     has_na: bool  # a cell that says `NA`
 
     @classmethod
-    def of(cls, tallies: Sequence[pa.StructArray], written: NumberFormat) -> "Values":
-        """From the `value_counts` of each batch."""
-        tally = pa.Table.from_struct_array(pa.chunked_array(tallies))
+    def of(cls, cells: pa.ChunkedArray, written: NumberFormat, holds_numbers: bool) -> "Values":
+        """Of one batch. Where the cells are likely to be numbers, that is tried first."""
+        if not is_text(cells.type):
+            is_numeric = is_number(cells.type) or pa.types.is_boolean(cells.type)
+            numbers = cells.cast(pa.float64(), safe=False).to_numpy() if is_numeric else np.zeros(0)
+            return cls._of_numbers(*np.unique(present(numbers), return_counts=True))
+        if holds_numbers:
+            with suppress(BadCell):
+                numbers, signs = written.parse_with_signs(cells)
+                return cls._of_numbers(
+                    *np.unique(present(numbers), return_counts=True), bool(signs)
+                )
+        tally = pa.Table.from_struct_array(pc.value_counts(cells))
         cells, counts = tally["values"], tally["counts"].to_numpy()
-        values, has_unit = _numbers_among(cells, written)
-        found = ~np.isnan(values)
-        numbers, which = np.unique(values[found], return_inverse=True)
-        others = cells.filter(~found).cast(pa.string())
+        numbers, has_unit = _numbers_among(cells, written)
+        found = ~np.isnan(numbers)
+        others = cells.filter(~found)
         words = level_cells(others, written.missing)
-        n_worded = int(counts[~found][words.is_valid().to_numpy()].sum())
-        return cls(
-            numbers,
-            np.bincount(which, counts[found]).astype(int),
-            pa.chunked_array([words.drop_null().unique()]),
-            n_worded,
-            has_unit,
-            bool(matches(others, r"^\s*NA\s*$").any()),
+        return replace(
+            cls._of_numbers(*_merged(numbers[found], counts[found]), has_unit),
+            words=pa.chunked_array([words.drop_null().unique()]),
+            n_worded=int(counts[~found][words.is_valid().to_numpy()].sum()),
+            has_na=bool(matches(others, r"^\s*NA\s*$").any()),
         )
 
-    @cached_property
+    @classmethod
+    def _of_numbers(cls, distinct: Floats, counts: Ints, has_unit: bool = False) -> "Values":
+        high, has_fraction = distinct.max(initial=-np.inf), (distinct != np.floor(distinct)).any()
+        kept, no_words = slice(MAX_LEVELS), pa.chunked_array([], pa.string())
+        return cls(distinct[kept], counts[kept], high, has_fraction, has_unit, no_words, 0, False)
+
+    def __add__(self, other: "Values") -> "Values":
+        numbers, counts = _merged(
+            np.append(self.numbers, other.numbers), np.append(self.counts, other.counts)
+        )
+        words = pa.chunked_array([*self.words.chunks, *other.words.chunks], pa.string())
+        return Values(
+            numbers[:MAX_LEVELS],
+            counts[:MAX_LEVELS],
+            max(self.high, other.high),
+            self.has_fraction or other.has_fraction,
+            self.has_unit or other.has_unit,
+            pa.chunked_array([words.unique()]),
+            self.n_worded + other.n_worded,
+            self.has_na or other.has_na,
+        )
+
+    @property
     def n_filled(self) -> int:
         """Cells."""
         return int(self.counts.sum()) + self.n_worded
@@ -70,14 +105,19 @@ class Values:
         """Numbers and words."""
         return len(self.numbers) + len(self.words)
 
-    @cached_property
+    @property
     def is_whole(self) -> bool:
         """Has it numbers, all whole and bare?"""
-        return len(self.numbers) > 0 and not self.has_unit and not (self.numbers % 1).any()
+        return len(self.numbers) > 0 and not self.has_unit and not self.has_fraction
+
+    @property
+    def is_measured(self) -> bool:
+        """Has it several numbers, with fractions or units?"""
+        return len(self.numbers) > 1 and not self.is_whole
 
     @property
     def span(self) -> float:
-        """How many whole numbers there are from the lowest to the highest."""
+        """How many whole numbers there are from the first of `numbers` to the last."""
         return float(self.numbers[-1] - self.numbers[0] + 1)
 
     @property
@@ -102,7 +142,7 @@ class Values:
 
     def lies_in(self, low: float, high: float) -> bool:
         """Has it numbers, all within these bounds?"""
-        return len(self.numbers) > 0 and bool(low <= self.numbers[0] and self.numbers[-1] <= high)
+        return len(self.numbers) > 0 and bool(low <= self.numbers[0] and self.high <= high)
 
 
 class Census:
@@ -111,12 +151,15 @@ class Census:
     def __init__(self, table: Table) -> None:
         self.table = table
         self._values: dict[str, Values] = {}
+        self._measured: dict[str, bool] = {}
 
     def __getitem__(self, name: str) -> Values:
         if name not in self._values:
-            tally = _tally(self.table.head.column(name))
-            self._values[name] = Values.of([tally], self.table.numbers)
+            self._values[name] = self._of(name, self.table.head.column(name))
         return self._values[name]
+
+    def _of(self, name: str, cells: pa.ChunkedArray) -> Values:
+        return Values.of(cells, self.table.numbers, self.table.holds_numbers(name))
 
     def is_plain(self, name: str) -> bool:
         """Is this one of the many numbers of a wide table? To count each would take long."""
@@ -124,27 +167,42 @@ class Census:
 
     def is_constant(self, name: str) -> bool:
         """Has it a single value?"""
-        return not self.is_plain(name) and self[name].n_distinct == 1
+        return not self.is_measured(name) and self[name].n_distinct == 1
 
     def read_on(self, names: Sequence[str]) -> None:
-        """Count past the first batch, in any of these columns where it may mislead."""
-        table = self.table
-        if len(table.columns) > WIDE_COLUMNS or table.n_rows == len(table.head):
+        """Count all rows, in any of these columns where the first batch may mislead."""
+        table, names = self.table, [name for name in names if self._is_open(name)]
+        if not names or table.n_rows == len(table.head):
             return
-        tallies = {n: [_tally(table.head.column(n))] for n in names if not self.is_measured(n)}
-        for batch in islice(table.batches(), 1, MOST_BATCHES) if tallies else ():
-            for name, parts in tallies.items():
-                parts.append(_tally(batch.column(name)))
-        for name, parts in tallies.items():
-            if len(parts) > 1:
-                self._values[name] = Values.of(parts, table.numbers)
+
+        def is_needed(batch: Batch) -> bool:
+            return bool(names) and batch.first * len(table.columns) < MAX_COUNTED_CELLS
+
+        def counted(batch: Batch) -> dict[str, Values]:
+            own = names  # which may shrink meanwhile
+            return dict(zip(own, map(self._of, own, batch.columns(own)), strict=True))
+
+        for found in ordered_map(counted, takewhile(is_needed, islice(table.batches(), 1, None))):
+            self._values |= {name: self[name] + found[name] for name in names}
+            names = [name for name in names if self._is_open(name)]
+
+    def _is_open(self, name: str) -> bool:
+        """Could further rows change what the column is?"""
+        if self.is_measured(name):
+            return False
+        values = self[name]
+        return len(values.words) <= (MANY_LEVELS if values.is_mostly_unique else MAX_LEVELS)
 
     def is_measured(self, name: str) -> bool:
         """Do its numbers vary, and have fractions or units? No further row can undo that."""
         if self.is_plain(name):
             return True
-        values = self[name]
-        return self.table.holds_numbers(name) and len(values.numbers) > 1 and not values.is_whole
+        if not self.table.holds_numbers(name):
+            return False
+        if name not in self._measured:  # a few rows mostly tell, and spare the count of the rest
+            glance = self._of(name, self.table.head.column(name)[:GLANCE_ROWS])
+            self._measured[name] = glance.is_measured
+        return self._measured[name] or self[name].is_measured
 
     @cached_property
     def _plain(self) -> set[str]:
@@ -162,24 +220,21 @@ class Census:
         return set(numeric) - {*ends, *(whole if len(whole) <= WIDE_COLUMNS else ())}
 
 
-def _tally(cells: pa.ChunkedArray) -> pa.StructArray:
-    if pa.types.is_boolean(cells.type) or is_number(cells.type):
-        cells = cells.cast(pa.float64(), safe=False)
-    elif not is_text(cells.type):
-        cells = pa.chunked_array([], pa.string())
-    return pc.value_counts(cells)
+def _merged(numbers: Floats, counts: Ints) -> tuple[Floats, Ints]:
+    """The distinct numbers, each with the sum of its counts."""
+    distinct, which = np.unique(numbers, return_inverse=True)
+    return distinct, np.bincount(which, counts).astype(int)
 
 
 def _numbers_among(cells: pa.ChunkedArray, written: NumberFormat) -> tuple[Floats, bool]:
-    """NaN for each cell that is no number, and whether the numbers have a unit."""
+    """NaN for each text that is no number, and whether the numbers have a unit."""
     nothing = np.full(len(cells), np.nan), False
-    if is_text(cells.type) and not matches(cells, "[0-9]").any():
+    if not matches(cells, "[0-9]").any():
         return nothing  # a parse that fails is slow
     with suppress(BadCell):
         values, signs = written.parse_with_signs(cells)
         return values, bool(signs)
-    if is_text(cells.type):
-        bare = matches(cells, rf"^\s*{number_pattern(written.decimal, written.thousands)}\s*$")
-        with suppress(BadCell):
-            return written.parse(pc.if_else(bare, cells, None)), False
+    bare = matches(cells, rf"^\s*{number_pattern(written.decimal, written.thousands)}\s*$")
+    with suppress(BadCell):
+        return written.parse(pc.if_else(bare, cells, None)), False
     return nothing

@@ -8,8 +8,7 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.data.names import words_of
 from fcm_cli.io.tables.cells import count_numbers, holds_booleans, is_text, matches
-from fcm_cli.io.tables.census import FEW_VALUES as FEW_VALUES
-from fcm_cli.io.tables.census import Census, Values
+from fcm_cli.io.tables.census import FEW_VALUES, MANY_LEVELS, Census, Values
 from fcm_cli.io.tables.features import is_earlier_result
 from fcm_cli.io.tables.roles import IDENTIFIER, INDEX, LABEL, NAMED_YEARS, role_of
 from fcm_cli.io.tables.strays import DATE, is_text_after_all
@@ -22,15 +21,14 @@ OWN_COLUMNS = re.compile(r"(cluster|cluster_name|membership|distance|outlier|u_\
 
 # Set by hand.
 CELLS_TO_TELL = 50
-MANY_LEVELS = 200  # past this, text joins the features only if it is asked for
 
 
-def kinds_of(table: Table, names: list[str], census: Census | None = None) -> dict[str, str]:
+def kinds_of(census: Census, names: list[str]) -> dict[str, str]:
     """A column with at least half numbers is a NUMBER, unless the rest are bands, ids or dates.
 
     Sparse ones are read on until it shows.
     """
-    missing, census = table.numbers.missing, census or Census(table)
+    table, missing = census.table, census.table.numbers.missing
     counts = {name: np.array(table.counts[name]) for name in names}
 
     def unclear() -> list[str]:
@@ -48,7 +46,7 @@ def kinds_of(table: Table, names: list[str], census: Census | None = None) -> di
         if not filled:
             return EMPTY
         if 2 * numbers >= filled:
-            may_be_text = is_text(table.head.type_of(name)) and not census.is_plain(name)
+            may_be_text = is_text(table.head.type_of(name)) and not census.is_measured(name)
             return TEXT if may_be_text and is_text_after_all(census[name]) else NUMBER
         cells = table.head.column(name)
         if holds_booleans(cells):
@@ -58,20 +56,17 @@ def kinds_of(table: Table, names: list[str], census: Census | None = None) -> di
     return {name: kind(name, *counts[name]) for name in names}
 
 
-def why_not_a_measure(
-    table: Table, name: str, kind: str, census: Census | None = None
-) -> str | None:
+def why_not_a_measure(census: Census, name: str, kind: str) -> str | None:
     """Why a column names, counts or labels the rows, if it does."""
     if kind in (EMPTY, OTHER):
         return kind
-    if OWN_COLUMNS.fullmatch(name) and is_earlier_result(table):
+    if OWN_COLUMNS.fullmatch(name) and is_earlier_result(census.table):
         return "an earlier result"
     words = words_of(name)
-    if name in table.source.index_columns or (
+    if name in census.table.source.index_columns or (
         EXPORTED_INDEX.fullmatch(words) and (words or name in ("", "#"))
     ):
         return "index"
-    census = census or Census(table)
     return role_of(census, name) if kind == NUMBER else _why_not_levels(census[name], words)
 
 

@@ -10,7 +10,6 @@ from fcm_cli.core.errors import FcmError, Message, listed
 from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.limits import MAX_LEVELS
 from fcm_cli.io.tables.cells import is_text, level_numbers
-from fcm_cli.io.tables.kinds import TEXT, why_not_a_measure
 from fcm_cli.io.tables.source import HasOrders
 from fcm_cli.io.tables.table import Table
 
@@ -56,11 +55,6 @@ class Ranking:
                 problem = f"Not ranked, for levels outside the order: {'; '.join(texts)}."
                 listen(Caution(Message(problem, MEND)))
         return ranks
-
-
-def is_label(table: Table, name: str) -> bool:
-    """Is this text column the rows' label? An order does not make that a feature."""
-    return why_not_a_measure(table, name, TEXT) == "label"
 
 
 def _holds_words(table: Table, name: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from fcm_cli.core.data.names import words_of
+from fcm_cli.core.data.names import is_numbered_series, words_of
 from fcm_cli.io.tables.census import Census, Values
 
 _THINGS = (
@@ -55,7 +55,7 @@ ROWS_IN_A_CLASS = 5
 def role_of(census: Census, name: str) -> str | None:
     """What a numeric column is, if it is no measurement."""
     words = words_of(name)
-    if census.is_plain(name) and not _ANY_NAME.fullmatch(words):
+    if census.is_measured(name) and not _ANY_NAME.fullmatch(words):
         return None
     values = census[name]
     if YEAR.fullmatch(words) and values.lies_in(*NAMED_YEARS) and _is_calendar(values, words):
@@ -87,17 +87,19 @@ def names_classes(values: Values, words: str) -> bool:
 
 def class_column(census: Census, numbers: Sequence[str]) -> str | None:
     """Among the `numbers` that vary: a lone column of codes that stands where classes do."""
-    coded = [name for name in numbers if not census.is_plain(name) and _are_codes(census[name])]
+    coded = [name for name in numbers if not census.is_measured(name) and _are_codes(census[name])]
     if len(coded) != 1 or len(numbers) < 3:
         return None
     [name], columns = coded, census.table.columns
     counts = census[name].counts
     if counts.sum() < ROWS_IN_A_CLASS * len(counts):
         return None
-    # Classes often come in sorted runs, but the order of the rows must not decide.
-    is_nameless = len({re.sub(r"\d", "", column) for column in columns}) == 1  # as x1, x2, x3
+    # Classes often come in sorted runs, but the order of the rows must not decide. What no order
+    # changes is that such runs are equally long, which a count or a rating hardly ever is.
+    is_designed = np.ptp(counts) == 0 and all(census.is_measured(n) for n in numbers if n != name)
     is_at_an_end = name in (numbers[0], numbers[-1])
-    return name if GROUP.fullmatch(words_of(name)) or (is_at_an_end and is_nameless) else None
+    is_placed = is_at_an_end and (is_designed or is_numbered_series(columns))
+    return name if is_placed or GROUP.fullmatch(words_of(name)) else None
 
 
 def _is_calendar(values: Values, words: str) -> bool:
@@ -139,7 +141,7 @@ def _are_times(values: Values, is_named: bool) -> bool:
             months, days = np.divmod(numbers // scale % 1e4, 100)
             return bool(np.isin(months, range(1, 13)).all() and np.isin(days, range(1, 32)).all())
     low, high = NAMED_SECONDS if is_named else SECONDS
-    is_narrow = numbers[-1] < 1.25 * numbers[0]  # amounts in the billions spread further
+    is_narrow = values.high < 1.25 * numbers[0]  # amounts in the billions spread further
     return bool(is_named or is_narrow) and any(
         values.lies_in(low * scale, high * scale) for scale in (1, 1e3, 1e6, 1e9)
     )

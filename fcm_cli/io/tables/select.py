@@ -20,7 +20,7 @@ from fcm_cli.io.tables.kinds import (
     kinds_of,
     why_not_a_measure,
 )
-from fcm_cli.io.tables.ranks import Ranking, is_label
+from fcm_cli.io.tables.ranks import Ranking
 from fcm_cli.io.tables.roles import ROWS_TO_TELL_UNIQUE, class_column, names_classes
 from fcm_cli.io.tables.strays import are_bands
 from fcm_cli.io.tables.table import Table
@@ -63,9 +63,9 @@ def select(
     kinds = dict.fromkeys(candidates, NUMBER)
     plain = [name for name in candidates if not fields[name].length]
     census = _census(table, plain, asked, bool(targets))
-    kinds |= kinds_of(table, plain, census)
+    kinds |= kinds_of(census, plain)
     orders = ranking.of(table, [n for n in kinds if kinds[n] != EMPTY], listen) if ranking else {}
-    orders = {n: order for n, order in orders.items() if n in named or not is_label(table, n)}
+    orders = {n: order for n, order in orders.items() if n in named or not _is_label(census, n)}
     kinds |= dict.fromkeys(orders, NUMBER)
 
     skipped = {} if asked.columns else _skipped(census, fields, kinds, named, bool(targets))
@@ -117,7 +117,7 @@ def select_for_rules(
     names, categories = [*inputs.names, *targets], list(inputs.categories)
     census = Census(table)
     census.read_on(targets)
-    for name, kind in kinds_of(table, list(targets), census).items():
+    for name, kind in kinds_of(census, list(targets)).items():
         may_be_classes = classify is None and len(targets) == 1 and kind == NUMBER
         by_name = may_be_classes and names_classes(census[name], words_of(name))
         if by_name:
@@ -152,9 +152,11 @@ def select_given(
     fields = fields_of(table)
     taken = {*used, *excluded, features.weights}
     unused = [n for n in table.columns if n in fields and n not in taken]
+    if not unused:
+        return Selection(features, {})
     census = Census(table)
-    kinds = kinds_of(table, [name for name in table.columns if name in fields], census)
-    reasons = _skipped(census, fields, kinds, [], for_rules=False) if unused else {}
+    kinds = kinds_of(census, [name for name in table.columns if name in fields])
+    reasons = _skipped(census, fields, kinds, [], for_rules=False)
     return Selection(features, {name: reasons.get(name, "not in the start") for name in unused})
 
 
@@ -207,7 +209,7 @@ def _skipped(
     for_rules: bool,
 ) -> dict[str, str]:
     judged = [name for name in kinds if not fields[name].length]
-    reasons = {name: why_not_a_measure(census.table, name, kinds[name], census) for name in judged}
+    reasons = {name: why_not_a_measure(census, name, kinds[name]) for name in judged}
     skipped = {name: why for name, why in reasons.items() if why}
     if for_rules:
         named = [name for name, why in skipped.items() if why not in GOOD_INPUTS]
@@ -234,6 +236,11 @@ def _skipped(
         for last in (numbers or [name for name in kinds if kinds[name] == NUMBER])[-1:]:
             skipped.pop(last, None)
     return {name: skipped[name] for name in judged if name in skipped and name not in included}
+
+
+def _is_label(census: Census, name: str) -> bool:
+    """Is this text column the rows' label? An order does not make that a feature."""
+    return why_not_a_measure(census, name, TEXT) == "label"
 
 
 def _hint_at_weights(census: Census, names: list[str], listen: Listener) -> None:

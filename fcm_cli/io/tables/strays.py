@@ -36,7 +36,7 @@ def are_bands(values: Values) -> bool:
 
 def _number_things(values: Values) -> bool:
     """Ids run through a range, or are long and of one width."""
-    low, high = values.numbers[[0, -1]]
+    low, high = values.numbers[0], values.high
     is_run = values.is_dense and (values.is_unique or len(values.numbers) >= ROWS_TO_TELL_UNIQUE)
     return is_run or bool(low >= 1000 and len(f"{low:.0f}") == len(f"{high:.0f}"))
 
