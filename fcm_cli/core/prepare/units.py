@@ -18,10 +18,8 @@ COLOUR = re.compile(r"[rgb]|red|green|blue")
 UNIT = re.compile(r"[nµumck]?m|in|ft|[mk]?g|lbs?|m?[lsv]|min|h|k?hz|db|kwh?|pp[mb]|pct|usd|eur|gbp")
 COMPONENT = re.compile(r"(pca?|(principal )?comp(onent)?|dim|umap|t ?sne) ?\d+")
 
-# Tuned on the 23 labelled tables, golub's genes and the 12 search sets.
-ALIKE_DEVIATIONS = 3
-MINOR_SHARE = 0.01  # of the variance: a column that holds less outweighs nothing
-ALIKE_RANGES = 6
+# Tuned on the 23 labelled tables and the 12 search sets.
+ALIKE_SPREADS = 3  # times the median one, up or down
 
 # Set by hand.
 MANY_COLUMNS = 10  # the spreads of so many do not agree by chance
@@ -70,14 +68,16 @@ def _varying(survey: Survey, columns: Sequence[int]) -> list[int]:
 
 
 def _have_alike_spreads(survey: Survey, columns: list[int]) -> bool:
-    """None may outweigh the rest, and few may vanish."""
+    """None may outweigh the rest, and at most a tenth may vanish.
+
+    Among hundreds of columns, one outweighs nothing until it counts for a tenth of them.
+    """
     statistics = survey.once(_tame_statistics)
-    deviations = np.sort(statistics.deviation[columns])
+    variances = np.sort(statistics.deviation[columns]) ** 2
     ranges = np.sort((statistics.high - statistics.low)[columns])
-    widest, tenth = deviations[-1], len(ranges) // 10
-    is_near = widest < ALIKE_DEVIATIONS * deviations[(len(deviations) - 1) // 2]
-    is_minor = widest**2 < MINOR_SHARE * (deviations @ deviations)
-    return bool((is_near or is_minor) and ranges[-1 - tenth] < ALIKE_RANGES * ranges[tenth])
+    tenth, middle = len(columns) // 10, (len(columns) - 1) // 2
+    outweighs = variances[-1] >= max(ALIKE_SPREADS**2, tenth) * variances[middle]
+    return bool(not outweighs and ranges[-1 - tenth] < ALIKE_SPREADS**2 * ranges[tenth])
 
 
 def _tame_statistics(survey: Survey) -> ColumnStatistics:
