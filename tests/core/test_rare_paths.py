@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import fcm_cli
 from fcm_cli.core.clustering.pivot import ClusterSums
+from fcm_cli.core.clustering.stability import stability
 from fcm_cli.core.cmeans.loop import cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
@@ -211,3 +212,16 @@ def test_a_class_that_the_first_look_misses_leaves_the_plainest_design():
     assert "start" not in chosen
     predicted = rules.predict(pd.DataFrame({"x": [0.5, 2.1]}))["y_predicted"]
     assert predicted.tolist() == ["usual", "rare"]
+
+
+def test_a_bootstrap_resample_weighs_as_much_as_its_sample(monkeypatch):
+    rows, weights = blobs(TRIANGLE, 30)[0], []
+
+    def note(resample, fitted, rng):
+        weights.append((len(resample), resample.weights.sum()))
+        return fitted
+
+    monkeypatch.setattr("fcm_cli.core.clustering.stability._clustered_anew", note)
+    stability(Sample(Points.of(rows)), Spheres(np.array(TRIANGLE, float)), seed=0)
+    assert all(n_distinct < 90 and weight == 90 for n_distinct, weight in weights)
+    assert len(weights) == 20

@@ -54,7 +54,7 @@ def count(
         problem = f"The search stopped at its limit, so {answer.k} is a lower bound."
         listen(Caution(Message(problem, "Raise `max_k`.")))
     check_shape(dataset, settings.shape, answer.k)
-    sample = Sample(scaling.points(dataset.search_sample(answer.k)), listen)
+    sample = Sample(scaling.points(dataset.search_sample(answer.k)), listen).by_value()
     if settings.shape == "auto" and answer.structure != "clusters":
         settings = replace(settings, shape="sphere")
         listen(Choice("shape", "sphere, as no gaps part the rows", "shape"))

@@ -56,9 +56,8 @@ def plan_fit(
         given = Spheres(given.prepared(prepared.preparation))
     k = settings.k if given is None else len(given)
     assert k is not None
-    points = dataset.search_sample(k)
-    announce_sample(dataset, points, listen)
-    sample = Sample(scaling.points(points), listen)
+    sample = Sample(scaling.points(dataset.search_sample(k)), listen).by_value()
+    announce_sample(dataset, sample.points, listen)
     groups = prepared.preparation.groups
     if given is not None:
         return Plan(sample, given_start(sample, groups, given, settings), keeps_numbers=True)

@@ -25,7 +25,7 @@ ITERATIONS = 15
 def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
     """Each cluster's stability, from 0 to 1. None if even a few resamples would cost too much."""
     k, d = clusters.centers.shape
-    sample = Sample(sample.thinned(max(ROWS, ROWS_PER_CLUSTER * k), clusters).points)
+    sample = sample.thinned(max(ROWS, ROWS_PER_CLUSTER * k), clusters)
     work = len(sample) * k * (d + 10) * (1 if clusters.is_round else 3)
     if k == 1 or work > MOST_WORK:
         return np.ones(1) if k == 1 else None

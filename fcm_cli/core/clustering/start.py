@@ -29,7 +29,7 @@ POLISH_WORK = 1e8
 def hard_solution(sample: Sample, k: int, settings: FitSettings) -> Clusters:
     """The best k-means (m = 1) spheres that the default search finds in the sample."""
     restarts = settings.restarts if settings.init == "auto" else None
-    return hard_search(sample.by_value(), k, settings.seed, restarts).clusters
+    return hard_search(sample, k, settings.seed, restarts).clusters
 
 
 def with_noise(sample: Sample, hard: Clusters, settings: FitSettings) -> Clusters:

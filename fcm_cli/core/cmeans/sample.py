@@ -78,8 +78,9 @@ class Sample:
     def by_value(self) -> "Sample":
         """The rows in an order of their own, so that seeded draws ignore that of the table."""
         # Sums, since the columns may come in any order too; single precision hides their rounding.
-        values = self.filled / (np.abs(self.filled).max() or 1)
-        keys = np.array([values.sum(axis=1), squared_norms(values)], np.float32)
+        values = self.filled
+        size = max(values.max(), -values.min()) or 1
+        keys = np.array([values.sum(axis=1) / size, squared_norms(values) / size**2], np.float32)
         return replace(self, points=self.points[np.lexsort((self.weights, *keys))])
 
     def thinned(self, size: int, clusters: Clusters | None = None) -> "Sample":

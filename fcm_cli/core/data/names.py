@@ -5,8 +5,10 @@ import fnmatch
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.limits import MAX_COLUMNS
 
 
 def match_names(wanted: Iterable[str], present: Sequence[str], where: str) -> list[str]:
@@ -62,6 +64,7 @@ def _range_ends(name: str, known: set[str]) -> tuple[str, str] | None:
     return best if best and any(_fold(end) in known for end in best) else None
 
 
+@lru_cache(MAX_COLUMNS)  # several steps ask about every column
 def words_of(name: str) -> str:
     """A name in lower case and with single spaces: `CustomerID` is "customer id"."""
     return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()

@@ -36,6 +36,12 @@ def read_chunks(name: str, stream: IO[bytes], kind: str, encoding: str) -> Itera
         ) from error
 
 
+def in_pairs(chunks: Iterator[str]) -> Iterator[str]:
+    """Chunks of twice the size, after the first."""
+    yield next(chunks, "")
+    yield from (chunk + next(chunks, "") for chunk in chunks)
+
+
 def wrong_encoding(where: str, encoding: str) -> FcmError:
     """The error for bytes that are not text in this encoding."""
     return FcmError(

@@ -24,6 +24,7 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.cells import looks_numeric, matches
 from fcm_cli.io.tables.source import WIDE_COLUMNS, arrays_of, is_packed, numbered, packed
 from fcm_cli.io.tables.text.chunks import (
+    in_pairs,
     line_lengths,
     lines_of,
     read_chunks,
@@ -102,6 +103,8 @@ class DelimitedText:
         chunks: Iterator[str] = chain(["".join(head[self.layout.first_line - 1 :])], rest)
         if self.delimiter == SPACES:
             chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
+        if len(self.names) <= WIDE_COLUMNS:  # pandas takes some milliseconds for each call
+            chunks = in_pairs(chunks)
         frames = self._parsed(filter(None, chunks))
         # In one column, only a quoted empty cell gets this far, and that is a row.
         return frames if len(self.names) == 1 else _without_blank_tail(frames)
