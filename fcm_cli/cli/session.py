@@ -17,7 +17,7 @@ from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.cli.terminal.progress import Display
 from fcm_cli.core.errors import FcmError, Message, as_flag
 from fcm_cli.core.events import Caution, Event
-from fcm_cli.core.parallel import usable_cores
+from fcm_cli.core.machine import usable_cores
 from fcm_cli.core.settings import Options
 from fcm_cli.io.store.destinations import check_destination
 from fcm_cli.io.store.log import EventLog

@@ -1,6 +1,5 @@
 """Threads that cannot change a result: work is cut up and merged in a fixed order."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from fcm_cli.core.arrays import CACHE_CELLS
 from fcm_cli.core.events import OnProgress, ignore
+from fcm_cli.core.machine import usable_cores
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -43,13 +43,6 @@ class _OneBlasThread:
 
 
 _one_blas_thread = _OneBlasThread()
-
-
-def usable_cores() -> int:
-    """The number of cores that this process may run on, which can be fewer than the machine's."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 @contextmanager

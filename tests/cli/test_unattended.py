@@ -281,7 +281,7 @@ def test_a_terminal_shows_e_falling(no_color):
 def test_threads_follow_cpu_affinity():
     code = (
         "import os; os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
-        "from fcm_cli.core.parallel import usable_cores; print(usable_cores())"
+        "from fcm_cli.core.machine import usable_cores; print(usable_cores())"
     )
     assert subprocess.check_output([sys.executable, "-c", code]) == b"1\n"
 

@@ -100,17 +100,9 @@ def test_a_full_disk_names_tmpdir(data):
     assert b"TMPDIR" in done.stderr
 
 
-def test_container_limits_include_the_parents(tmp_path):
-    (tmp_path / "jobs/mine").mkdir(parents=True)
-    (tmp_path / "jobs/mine/memory.max").write_text("max\n")
-    (tmp_path / "jobs/memory.max").write_text("1000\n")
-    (tmp_path / "self").write_text("0::/jobs/mine\n")
-    assert memory.container_limits(tmp_path, tmp_path / "self") == [1000]
-
-
 def test_without_a_budget_rows_past_half_of_the_available_memory_go_to_disk(data, monkeypatch):
-    monkeypatch.setattr(memory, "container_limits", lambda: [3_000_000])
+    monkeypatch.setattr(memory, "memory_limits", lambda: [3_000_000])
     assert memory.default_budget() == 1_500_000
     assert "on disk" in fcm("fit", data, "-k", 3).stderr
-    monkeypatch.setattr(memory, "container_limits", lambda: [300_000_000])
+    monkeypatch.setattr(memory, "memory_limits", lambda: [300_000_000])
     assert "on disk" not in fcm("fit", data, "-k", 3).stderr
