@@ -16,6 +16,7 @@ NAMES = (
     "structure",
     "watching",
     "wide",
+    "files",
     "iteration",
     "command",
     "accuracy",

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import xlsxwriter
 from click.testing import CliRunner
 
 from fcm_cli.cli.main import fcm as command
@@ -148,3 +149,13 @@ def grid(side, step=7.0):
 
 
 TRIANGLE = [[0, 0], [12, 0], [6, 11]]
+
+
+def workbook(name="data.xlsx", /, **sheets):
+    """Each sheet's rows, from cell B2."""
+    with xlsxwriter.Workbook(name) as book:
+        for title, rows in sheets.items():
+            sheet = book.add_worksheet(title)
+            for index, row in enumerate(rows):
+                sheet.write_row(index + 1, 1, row)
+    return name

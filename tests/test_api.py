@@ -295,7 +295,7 @@ def test_a_run_shows_its_clusters_and_users_text_stays_text(penguins):
         ({"transform": {"a": "sqrt"}}, FcmError, "Check transform"),
         ({"init": "kmeans"}, FcmError, "kmeans is no file"),
         ({"columns": []}, FcmError, "at least one name"),
-        ({"skip_rows": 1}, FcmError, "are for files"),
+        ({"skip_rows": 1}, FcmError, "is in memory"),
         ({"max_itr": 5}, TypeError, "Did you mean 'max_iter'"),
         ({"max_k": 5}, TypeError, "no option 'max_k'"),
     ],

@@ -10,7 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.results.write import SIX_DECIMALS, csv_bytes
+from fcm_cli.io.results.text import SIX_DECIMALS
+from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.open import open_table
 from tests.helpers import CliRunner, command, frame, saved, succeeds_at_least, written

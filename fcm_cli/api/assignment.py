@@ -17,7 +17,8 @@ from fcm_cli.core.settings import AssignSettings
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.store.json_file import to_json
-from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.notes import cautions_of
+from fcm_cli.io.tables.open import Input
 from fcm_cli.report.drift_text import assignment_figures, drift_lines
 from fcm_cli.report.words import paragraphs, printable
 
@@ -65,7 +66,7 @@ class Assignment:
 def assign(
     model: Model,
     current: Job,
-    source: str | Frame,
+    source: Input,
     out: Destination | None,
     inputs: Sequence[str],
 ) -> Assignment:
@@ -77,7 +78,7 @@ def assign(
             "`max_outliers` and `fail_on_drift` need a run or a model.",
         )
     model = replace(model, missing=settings.missing or model.missing)
-    with table_output(out, [*paths_among(source), *inputs]) as (sink, form):
+    with table_output(out, [*paths_among(source), *inputs], settings.format) as (sink, form):
         table = current.open_rows_to_label(source, form)
         labeller = Labeller.of(model, table, settings.keep, settings.min_membership).watching(table)
         tally = labeller.write_table(sink, form, table, current.listen)
@@ -85,13 +86,14 @@ def assign(
     drift = changes(model, tally.counts)
     unfamiliar = model.encoding.unfamiliar_problems(tally.unfamiliar)
     cautions = [
+        *cautions_of(table.name, tally.notes),
         *(Caution(Message(problem, "They are marked as outliers.")) for problem in unfamiliar),
         *(Caution(message, True) for message in _too_many_outliers(tally, settings.max_outliers)),
         *(Caution(Message(line), settings.fail_on_drift) for line in drift_lines(drift)),
     ]
     for caution in cautions:
         current.listen(caution)
-    rows = HeldRows.of(sink, table, labeller.keep) if isinstance(sink, list) else None
+    rows = HeldRows.of(sink, table, labeller.kept.names) if isinstance(sink, list) else None
     return Assignment(
         model, tally, drift, [each.message.worded(as_flag) for each in cautions], rows
     )

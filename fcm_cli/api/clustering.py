@@ -1,6 +1,7 @@
 """`fit` and `auto_k`: from a table to clusters."""
 
 import os
+import shlex
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -40,8 +41,8 @@ from fcm_cli.core.settings import (
 )
 from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.results.centers import read_centers
+from fcm_cli.io.results.inputs import Kept
 from fcm_cli.io.results.memberships import Labeller, moved_rows
-from fcm_cli.io.results.write import kept_columns
 from fcm_cli.io.store.run_folder import files_of, is_in_run, new_run
 from fcm_cli.io.store.run_reader import read_clusters
 from fcm_cli.io.store.staging import output
@@ -77,7 +78,7 @@ def fit(
     """Cluster a table by fuzzy c-means, as `fcm fit` does.
 
     Args:
-        data: A path, a pandas, Polars or Arrow frame, or an array of numbers.
+        data: A path or a list of them, a pandas, Polars or Arrow frame, or an array of numbers.
         k: The number of clusters. `auto_k` finds it.
         init: The name of a start; centers, as a frame, an array or a path; or an earlier run,
             which is then refitted with its own settings.
@@ -140,7 +141,7 @@ def _run(
                 source = with_columns_of(source, start.columns, start.named)
                 current = replace(current, options={"na": start.settings.get("na")} | asked)
             backend = replace(current, listen=recorder.listen).open_backend(source)
-            kept_columns(backend.table, placing.keep)  # fail before the work
+            Kept.of(backend.table, placing.keep)  # fail before the work
             if stage:
                 backend.check_output(stage)
             result = work(backend, asked, start, recorder.listen)
@@ -159,16 +160,18 @@ def _described(source: object) -> str | None:
     """For the log: a path as it was given, and anything else by its kind."""
     if isinstance(source, str | PathLike):
         return os.fspath(source)
+    if isinstance(source, tuple):
+        return shlex.join(source)
     return None if source is None else f"<{type(source).__name__}>"
 
 
 def _format(placing: RunSettings, stream: object) -> str:
     form = placing.format or ("parquet" if placing.scheduler else "csv")
-    if placing.scheduler and (form == "csv" or stream):
+    if placing.scheduler and (form != "parquet" or stream):
         raise SettingsError(
             "",
             "With `scheduler` the workers write memberships.parquet into `out`. "
-            "Leave out `format=csv` and `print=memberships`.",
+            "Leave out `format` and `print=memberships`.",
         )
     return form
 
@@ -185,6 +188,8 @@ def _start(init: Any) -> Model | Centers:
     if isinstance(source, Frame):
         centers = read_centers(Table(source, ReadSettings(skip_footer=0)))
         return replace(centers, columns=()) if source.is_array else centers
+    if isinstance(source, tuple):
+        raise SettingsError("", "`init` takes one file.")
     if source != STDIN and not os.path.exists(source):
         raise SettingsError(
             f"{source} is no file, and none of {', '.join(STARTS)}.", "Check `init`."
@@ -276,6 +281,7 @@ def _refit(backend: Backend, asked: Options, earlier: Model, listen: Listener) -
             selection = _ranked(table, selection, categories, ranking, listen)
         else:
             selection = replace(selection, features=selection.features.ranked(encoding.orders))
+    selection = replace(selection, features=selection.features.in_percents(earlier.percents))
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
     result = refit(again, dataset, partial(moved_rows, table, earlier, listen), listen)
     return _of_table(result, table, selection, again.options)
@@ -290,6 +296,7 @@ def _of_table(result: Clustering, table: Table, selection: Selection, asked: Opt
         result.model,
         weights=weights,
         named=not table.is_array,
+        percents=selection.features.percents,
         settings=checked(settings | {"weights": weights}, *MODEL_SETTINGS),
     )
     return replace(result, model=model, skipped=selection.skipped)

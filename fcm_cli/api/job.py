@@ -8,13 +8,15 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
 from fcm_cli.core.errors import FcmError, FcmWarning, Message, counted
 from fcm_cli.core.events import Caution, Event, Listener
-from fcm_cli.core.parallel import threads, usable_cores
+from fcm_cli.core.machine import usable_cores
+from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import Options, ReadSettings, RunSettings, Settings
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
@@ -24,10 +26,10 @@ from fcm_cli.io.store.destinations import checked_output, table_format
 from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.formats.streams import STDIN
-from fcm_cli.io.tables.open import open_table
+from fcm_cli.io.tables.open import Input, open_table
 from fcm_cli.io.tables.table import Table
 
-Data = Any  # a path, a frame or an array
+Data = Any  # a path, a list of paths, a frame or an array
 Destination = str | PathLike[str] | IO[bytes]
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -50,16 +52,18 @@ def takes_options(*groups: type[Settings]) -> Callable[[F], F]:
     return decorate
 
 
-def source_of(data: Data, name: str = "data") -> str | Frame:
-    """A path as text, and anything else as a frame."""
+def source_of(data: Data, name: str = "data") -> Input:
+    """A path as text, several as a tuple, and anything else as a frame."""
     if isinstance(data, str | PathLike):
         return os.path.expanduser(data)
+    if isinstance(data, list | tuple) and data and all(isinstance(p, str | PathLike) for p in data):
+        return tuple(map(os.path.expanduser, data)) if len(data) > 1 else source_of(data[0])
     return data if isinstance(data, Frame) else Frame.of(name, data)
 
 
-def with_columns_of(source: str | Frame, columns: Sequence[str], named: bool = True) -> str | Frame:
+def with_columns_of(source: Input, columns: Sequence[str], named: bool = True) -> Input:
     """Where the frame's columns or the model's are not `named`, they match by position."""
-    if isinstance(source, str) or set(columns) <= set(source.names):
+    if not isinstance(source, Frame) or set(columns) <= set(source.names):
         return source
     own = source.names[len(source.index_columns) :]
     if named and not source.is_array and own != list(map(str, range(len(own)))):
@@ -80,7 +84,8 @@ def path_of(path: str | PathLike[str]) -> Path:
 
 def paths_among(*sources: object) -> list[str]:
     """The inputs that are files, which no output may replace, whatever the folder is by then."""
-    paths = (os.path.expanduser(each) for each in sources if isinstance(each, str | PathLike))
+    given = chain.from_iterable(each if isinstance(each, tuple) else [each] for each in sources)
+    paths = (os.path.expanduser(each) for each in given if isinstance(each, str | PathLike))
     return [path if path == STDIN else os.path.abspath(path) for path in paths]
 
 
@@ -92,14 +97,14 @@ class Job:
     listen: Listener
     stack: ExitStack
 
-    def open_table(self, source: str | Frame, reread: bool = False) -> Table:
+    def open_table(self, source: Input, reread: bool = False) -> Table:
         """Open a table with the job's reading options, and report what was detected in it."""
         table = self.stack.enter_context(open_table(source, ReadSettings.of(self.options), reread))
         for choice in table.choices:
             self.listen(choice)
         return table
 
-    def open_backend(self, source: str | Frame) -> Backend:
+    def open_backend(self, source: Input) -> Backend:
         """A table to fit, wherever the options put its rows."""
         table, asked = self.open_table(source, reread=True), RunSettings.of(self.options)
         if asked.scheduler is None:
@@ -116,7 +121,7 @@ class Job:
             dask_backend(table, asked.scheduler, n_threads, self.listen)
         )
 
-    def open_rows_to_label(self, source: str | Frame, form: str) -> Table:
+    def open_rows_to_label(self, source: Input, form: str) -> Table:
         """A table whose rows will be written again, in this format."""
         table = self.open_table(source, reread=form == "xlsx")
         if form == "xlsx":
@@ -161,11 +166,13 @@ def output_to(
 
 
 @contextmanager
-def table_output(out: Destination | None, inputs: Sequence[str]) -> Iterator[tuple[Sink, str]]:
-    """Where a table goes, and its format: a file by its ending, CSV into a stream, or memory."""
+def table_output(
+    out: Destination | None, inputs: Sequence[str], asked: str | None = None
+) -> Iterator[tuple[Sink, str]]:
+    """Where a table goes, and its format: that `asked`, or a file's by its ending, or CSV."""
     if out is None:
         yield [], "memory"
         return
-    form = table_format(path_of(out)) if isinstance(out, str | PathLike) else "csv"
+    form = asked or (table_format(path_of(out)) if isinstance(out, str | PathLike) else "csv")
     with output_to(out, form, inputs) as file:
         yield file, form

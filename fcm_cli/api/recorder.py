@@ -57,7 +57,7 @@ class Recorder:
         else:
             parts: list[pa.Table] = []
             tally = labeller.write_table(parts, "memory", table, self.listen)
-            rows = HeldRows.of(parts, table, labeller.keep)
+            rows = HeldRows.of(parts, table, labeller.kept.names)
         assert tally.pivot is not None
         self._log.end(summary.ending)
         files = {

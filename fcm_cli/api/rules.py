@@ -39,12 +39,13 @@ from fcm_cli.core.settings import (
 )
 from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.results.frames import HeldRows
+from fcm_cli.io.results.inputs import Kept
 from fcm_cli.io.results.predictions import PredictionTally, write_predictions
-from fcm_cli.io.results.write import kept_columns
 from fcm_cli.io.store.rules_file import dump_rules, parse_rules
 from fcm_cli.io.store.run_folder import MODEL
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
+from fcm_cli.io.tables.notes import cautions_of
 from fcm_cli.io.tables.select import select_for_rules
 from fcm_cli.io.tables.table import Table
 from fcm_cli.report.rule_text import rule_lines
@@ -105,7 +106,10 @@ class RuleModel:
         columns, settings = inputs.encoding.columns, PredictSettings.of(asked)
         source = with_columns_of(source_of(data), columns)
         guarded = [*paths_among(source), *self._inputs]
-        with job(asked, listen) as current, table_output(out, guarded) as (sink, form):
+        with (
+            job(asked, listen) as current,
+            table_output(out, guarded, settings.format) as (sink, form),
+        ):
             table = current.open_rows_to_label(source, form)
             features = Features.named(
                 table,
@@ -114,12 +118,14 @@ class RuleModel:
                 None,
                 inputs.encoding.categories,
                 inputs.codes.declared,
-            )
-            kept = kept_columns(table, settings.keep)
+            ).in_percents(self.predictor.percents)
+            kept = Kept.of(table, settings.keep)
             tally = write_predictions(
                 sink, form, self.predictor, table, features, kept, current.listen
             )
-        return tally, HeldRows.of(sink, table, kept) if isinstance(sink, list) else None
+            for caution in cautions_of(table.name, tally.notes):
+                current.listen(caution)
+        return tally, HeldRows.of(sink, table, kept.names) if isinstance(sink, list) else None
 
     def save(self, out: Destination) -> None:
         """Write the file that `fcm rules predict` and `fcm rules show` take."""
@@ -176,12 +182,14 @@ def _learned(
     raw = read_dataset(backend, features, settings.seed, listen)
     rows = training_rows(raw, len(targets), missing, table.asked.na, listen, bool(features.weights))
     result = fitting.fit_rules(rows, settings, listen)
+    stages = {n: replace(each, percents=features.percents) for n, each in result.stages.items()}
+    result = replace(result, stages=stages)
     if not test:
         return result
     weights = features.weights if features.weights in test.columns else None
     tested = Features.named(
         test, rows.raw.columns, missing, weights, rows.raw.categories, rows.codes.declared
-    )
+    ).in_percents(features.percents)
     scores = fitting.scores_on(result, map(tested.points, test.batches()), rows.codes, missing)
     if scores is None:
         raise FcmError(f"{test.name} has no row with inputs and a target to test on.")

@@ -36,8 +36,8 @@ from fcm_cli.core.settings import (
     ReadSettings,
     checked,
 )
+from fcm_cli.io.results.inputs import unclashed
 from fcm_cli.io.results.memberships import with_names
-from fcm_cli.io.results.write import unclashed
 from fcm_cli.io.store.destinations import checked_output, holds
 from fcm_cli.io.store.run_folder import (
     SUMMARY,
@@ -193,7 +193,7 @@ class Run:
 
         Args:
             data: A path or a frame with the model's columns, or an array with them in order.
-            out: A .csv, .parquet or .xlsx file, or a binary stream for CSV. The rows then stream
+            out: A file, whose ending gives the format, or a binary stream. The rows then stream
                 through in constant memory.
             listen: As in `fit`.
             **options: Those of the command, as in `min_membership=0.6`.

@@ -17,6 +17,7 @@ from fcm_cli.core.settings import (
     ReadSettings,
     RunSettings,
     Settings,
+    StreamSettings,
 )
 
 INPUT = click.Path(allow_dash=True, readable=False)
@@ -51,8 +52,17 @@ def missing(group: type[Settings], default: str = "") -> Decorator:
     return setting(group, "--missing", help=f"{help}  [default: {default}]" if default else help)
 
 
-data = click.argument("data", type=INPUT)
-table_out = out("FILE", "Write here, as CSV, Parquet or .xlsx by the ending, and not to stdout.")
+data = click.argument("data", type=INPUT, nargs=-1, required=True)
+table_out = out(
+    "FILE",
+    "Write here, and not to stdout: .csv, .tsv or .jsonl, each also as .gz; .parquet; .xlsx.",
+)
+# FCM_FORMAT is for the memberships of a run, and must not change what a pipe gets.
+stream_format = click.option(
+    "--format",
+    type=checked_by(StreamSettings.checks()["format"]),
+    help="Of the rows on stdout.  [default: csv]",
+)
 keep = setting(
     LabelSettings,
     "--keep",
@@ -127,6 +137,11 @@ reading = together(
     _read("--encoding", metavar="NAME", help="The text's encoding.  [default: UTF-8]"),
     _read("--header/--no-header", help="Whether the first line names the columns."),
     _read("--skip-rows", metavar="N", help="Lines to skip at the top."),
+    _read(
+        "--skip-under-header",
+        metavar="N",
+        help="Lines to skip under the header, such as units. The header still names the columns.",
+    ),
     _read("--skip-footer", metavar="N", help="Lines to skip at the end."),
     _read("--sheet", metavar="NAME", help="A workbook's sheet, by name or by number from 1."),
     _read("--transpose", help="The table has a sample in each column."),
@@ -135,6 +150,9 @@ reading = together(
         metavar="VALUES|none",
         help="Codes for a missing cell, as -999,unknown.  [default: 99, -999 and the like, "
         "where they cannot be values]",
+    ),
+    _read(
+        "--strip", metavar="TEXTS", help="Notes or units to ignore after a number, as e,p or kg."
     ),
 )
 

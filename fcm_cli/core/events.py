@@ -8,7 +8,7 @@ from fcm_cli.core.errors import Message
 
 @dataclass(frozen=True)
 class Choice:
-    """A decision made for the user, and the setting that overrides it."""
+    """A decision made for the user, and the setting that overrides it, if one does."""
 
     topic: str
     text: str

@@ -7,6 +7,7 @@ MAX_NAME_CHARS = 200
 MAX_CELL_CHARS = 1 << 20
 MAX_LINE_CHARS = 1 << 24
 MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked
+MAX_SHEET_CELLS = 100_000_000  # from A1 to the last row and column that hold anything
 MAX_TRANSPOSED_CELLS = 50_000_000
 MAX_COUNTED_CELLS = 200_000_000  # of a table, in choosing its features
 MAX_GRID_NODES = 1 << 20

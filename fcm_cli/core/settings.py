@@ -83,10 +83,12 @@ class ReadSettings(Settings):
     encoding: Annotated[str, types.encoding] = "utf-8-sig"
     header: Annotated[bool | None, types.flag] = None
     skip_rows: Annotated[int | None, NATURAL] = None
+    skip_under_header: Annotated[int | None, NATURAL] = None
     skip_footer: Annotated[int | None, NATURAL] = None
     sheet: Annotated[str | None, types.text] = None
     transpose: Annotated[bool, types.flag] = False
     na: Annotated[tuple[str, ...] | None, types.codes] = None  # beyond the usual missing cells
+    strip: Annotated[tuple[str, ...], types.names] = ()  # from the end of numbers
 
     def __post_init__(self) -> None:
         if self.decimal and self.decimal == self.thousands:
@@ -125,13 +127,20 @@ class LabelSettings(Settings):
 class RunSettings(LabelSettings):
     """Where the rows are during a fit, and how its memberships are written."""
 
-    format: Annotated[str | None, OneOf("csv", "parquet")] = None
+    format: Annotated[str | None, OneOf("csv", "parquet", "jsonl")] = None
     memory: Annotated[int | None, types.size] = None
     scheduler: Annotated[str | None, types.text] = None
 
 
 @dataclass(frozen=True)
-class AssignSettings(LabelSettings):
+class StreamSettings(LabelSettings):
+    """The table of labelled rows, where it is the command's result."""
+
+    format: Annotated[str | None, OneOf("csv", "tsv", "jsonl")] = None
+
+
+@dataclass(frozen=True)
+class AssignSettings(StreamSettings):
     """How to label new rows, and when to call the result doubtful."""
 
     min_membership: Annotated[float, FRACTION] = 0.0
@@ -255,7 +264,7 @@ class CountSettings(Settings):
 
 
 @dataclass(frozen=True)
-class PredictSettings(LabelSettings):
+class PredictSettings(StreamSettings):
     """The options for predicting with rules."""
 
     missing: Annotated[str, OneOf(*MISSING)] = "partial"

@@ -165,7 +165,7 @@ def test_output_that_cannot_be_flushed_is_dropped_and_the_exit_code_stays(capsys
         (
             ("fit", IRIS, "-k", 2, "--scheduler", "local", "--format", "csv"),
             "With --scheduler the workers write memberships.parquet into -o. "
-            "Leave out --format csv and --print memberships.",
+            "Leave out --format and --print memberships.",
         ),
         *(
             (

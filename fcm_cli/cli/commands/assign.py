@@ -16,6 +16,7 @@ from fcm_cli.core.settings import AssignSettings
 @click.argument("model", type=shared.INPUT)
 @shared.data
 @shared.table_out
+@shared.stream_format
 @shared.keep
 @shared.min_membership
 @setting(
@@ -50,7 +51,7 @@ from fcm_cli.core.settings import AssignSettings
 @shared.running
 def assign(
     model: str,
-    data: str,
+    data: tuple[str, ...],
     out: Path | None,
     summary: Path | None,
     m: float | None,
@@ -75,7 +76,7 @@ def assign(
     from fcm_cli.io.store.json_file import to_json
     from fcm_cli.io.store.run_folder import files_of
 
-    inputs = [data, *files_of(model)]
+    inputs = [*data, *files_of(model)]
     if summary and summary.resolve() in [path.resolve() for path in (out, options["log"]) if path]:
         raise click.UsageError("--summary needs a file of its own.")
     with (

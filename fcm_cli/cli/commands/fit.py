@@ -25,8 +25,8 @@ from fcm_cli.core.settings import INDICES, STARTS, CountSettings, FitSettings
 def fit(**options: Any) -> None:
     """Cluster a table by fuzzy c-means.
 
-    DATA is a CSV, Parquet or Excel file, a folder of Parquet parts, or - for stdin. The columns,
-    their scale and m are chosen from the data unless you set them.
+    DATA is a table (CSV, Parquet, Excel, JSON lines and more), several of them, a folder of them,
+    or - for stdin. The columns, their scale and m are chosen from the data unless you set them.
 
     \b
     Examples:
@@ -79,7 +79,11 @@ def auto_k(**options: Any) -> None:
 
 
 def _cluster(
-    function: Callable[..., Any], data: str, out: Path | None, payload: str | None, **options: Any
+    function: Callable[..., Any],
+    data: tuple[str, ...],
+    out: Path | None,
+    payload: str | None,
+    **options: Any,
 ) -> None:
     """Fit, show the summary, and then print."""
     from fcm_cli.cli.session import session
@@ -90,7 +94,7 @@ def _cluster(
     from fcm_cli.io.store.summary import dump_summary
 
     init, payload = options.get("init", "auto"), payload or (None if out else "centers")
-    with session(options, [data, *(() if init in STARTS else files_of(init))], out) as job:
+    with session(options, [*data, *(() if init in STARTS else files_of(init))], out) as job:
         memberships = payload == "memberships" and job.stdout()
         run = function(data, out=out, memberships=memberships, listen=job.listen, **options)
         job.display.stop()

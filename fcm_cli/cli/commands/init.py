@@ -72,12 +72,12 @@ def subtractive(**options: Any) -> None:
     _find("subtractive", **applicable(PeakSettings, options))
 
 
-def _find(method: str, data: str, out: Path | None, **options: Any) -> None:
+def _find(method: str, data: tuple[str, ...], out: Path | None, **options: Any) -> None:
     from fcm_cli.api.peaks import find_centers
     from fcm_cli.cli.session import session
     from fcm_cli.cli.terminal.summaries import show_peaks
 
-    with session(options, [data], out) as job:
+    with session(options, data, out) as job:
         payload = io.BytesIO()  # printed after the summary
         found = find_centers(data, method, out=out or payload, listen=job.listen, **options)
         job.display.stop()

@@ -79,7 +79,7 @@ def rules() -> None:
 @_missing
 @shared.reading
 @shared.running
-def fit(data: str, test: str | None, out: Path | None, **options: Any) -> None:
+def fit(data: tuple[str, ...], test: str | None, out: Path | None, **options: Any) -> None:
     """Learn rules that predict the targets from the other columns.
 
     What you set is obeyed, and the rest is chosen by cross-validation.
@@ -95,7 +95,7 @@ def fit(data: str, test: str | None, out: Path | None, **options: Any) -> None:
     from fcm_cli.cli.terminal.rules_summary import show_rules
 
     options = applicable(RuleSettings, options)
-    with session(options, [data, test] if test else [data], out) as job:
+    with session(options, [*data, test] if test else data, out) as job:
         model = fit_rules(data, test=test, out=out, listen=job.listen, **options)
         job.display.stop()
         assert model.fit is not None
@@ -126,11 +126,14 @@ def show(model: str, **options: Any) -> None:
 @_model
 @shared.data
 @shared.table_out
+@shared.stream_format
 @shared.keep
 @_missing
 @shared.reading
 @shared.running
-def predict(model: str, data: str, out: Path | None, seed: int | None, **options: Any) -> None:
+def predict(
+    model: str, data: tuple[str, ...], out: Path | None, seed: int | None, **options: Any
+) -> None:
     """Add COL_predicted, any class probabilities, `outlier` and the strongest `rule`.
 
     \b
@@ -141,7 +144,7 @@ def predict(model: str, data: str, out: Path | None, seed: int | None, **options
     from fcm_cli.cli.session import session
     from fcm_cli.cli.terminal.rules_summary import show_predictions
 
-    with session(options, [data, model], out) as job:
+    with session(options, [*data, model], out) as job:
         rule_model, destination = RuleModel.load(model), out or job.stdout()
         tally = rule_model.write_predictions(data, destination, listen=job.listen, **options)
         job.display.stop()

@@ -1,6 +1,7 @@
 """Why `auto-k` chose its k."""
 
 import shlex
+from collections.abc import Sequence
 
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.search.count.answer import Count
@@ -13,8 +14,8 @@ SHORT_NAMES = dict(
 )
 
 
-def show_count(screen: Screen, count: Count, data: str) -> None:
-    """Print the figures of each k, and the answer. `data` is the input's name, for a hint."""
+def show_count(screen: Screen, count: Count, data: Sequence[str]) -> None:
+    """Print the figures of each k, and the answer. `data` names the input, for a hint."""
     screen.say()
     header, rows = _sweep_table(count) if count.method == "sweep" else _chart(screen, count)
     if rows:
@@ -25,7 +26,7 @@ def show_count(screen: Screen, count: Count, data: str) -> None:
     for line in others:
         screen.say(line)
     if count.k == 1 and not count.at_max_k:
-        screen.say(f"To cut it anyway: fcm auto-k {shlex.quote(data)} --min-k 2")
+        screen.say(f"To cut it anyway: fcm auto-k {shlex.join(data)} --min-k 2")
 
 
 def _sweep_table(count: Count) -> tuple[list[str], list[list[str]]]:

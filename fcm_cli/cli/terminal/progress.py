@@ -52,9 +52,8 @@ class Display:
     def __call__(self, event: Event) -> None:
         """Print a choice or a warning; any other event only updates the progress line."""
         if isinstance(event, Choice):
-            self.screen.say(
-                (f"{event.topic:<8} ", "cyan"), event.text, (f"  [{_flags(event.setting)}]", "dim")
-            )
+            flags = f"  [{_flags(event.setting)}]" if event.setting else ""
+            self.screen.say((f"{event.topic:<8} ", "cyan"), event.text, (flags, "dim"))
         elif isinstance(event, Caution):
             self.screen.warn(event.message.worded(as_flag))
         elif self.live.is_started:

@@ -60,6 +60,7 @@ class Model:
     names: tuple[str, ...] = ()  # one for each cluster, if any has one; "" for none
     settings: Options = field(default_factory=dict)  # that were asked for; a refit starts from them
     labels_wild: bool = True  # False for format version 2, whose wild rows have no cluster
+    percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
 
     @classmethod
     def unscaled(cls, columns: tuple[str, ...], centers: Floats, m: float) -> "Model":

@@ -26,10 +26,12 @@ class Notes:
     signs: frozenset[tuple[str, str]] = frozenset()  # (column, sign), such as a currency
     # Cells such as `<4`, by column and by their batch's first row, so that none counts twice.
     halved: Mapping[tuple[str, int], int] = field(default_factory=dict)
+    errors: Mapping[tuple[str, int], int] = field(default_factory=dict)  # as `#DIV/0!`, likewise
 
     def __add__(self, other: "Notes") -> "Notes":
         level_names = {**other.level_names, **self.level_names}
-        return Notes(level_names, self.signs | other.signs, {**self.halved, **other.halved})
+        halved, errors = {**self.halved, **other.halved}, {**self.errors, **other.errors}
+        return Notes(level_names, self.signs | other.signs, halved, errors)
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ from typing import Protocol
 
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Notes, Points, Rows
-from fcm_cli.core.errors import FcmError, Message, counted, listed
-from fcm_cli.core.events import Caution, Listener
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Listener
 from fcm_cli.io.results.memberships import Labeller, Tally
-from fcm_cli.io.tables.features import ONE_UNIT, Features, StrayText
+from fcm_cli.io.tables.features import Features, StrayText
+from fcm_cli.io.tables.notes import cautions_of
 from fcm_cli.io.tables.strays import naming_all_strays
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.totals import refuse_summed_total
@@ -42,28 +43,14 @@ def read_dataset(backend: Backend, features: Features, seed: int, listen: Listen
     except StrayText as error:
         raise naming_all_strays(error, backend.table, features) from None
     if backend.table.asked.skip_footer != 0:
-        refuse_summed_total(backend.table.source, dataset)
-    _heed_signs(backend.table, dataset.rows.reduce(_signs_of), listen)
+        refuse_summed_total(dataset, backend.table.edges())
+    for caution in cautions_of(backend.table.name, dataset.rows.reduce(_signs_of)):
+        listen(caution)
     return replace(dataset, n_table_rows=backend.table.n_rows or 0, ranks=features.ranks)
 
 
 def _signs_of(points: Points) -> Notes:
     return replace(points.notes, level_names={})
-
-
-def _heed_signs(table: Table, notes: Notes, listen: Listener) -> None:
-    """Refuse a column whose currency changes between batches, and warn of halved cells."""
-    units: dict[str, str] = {}
-    for column, sign in sorted(notes.signs):
-        if units.setdefault(column, sign) != sign:
-            raise FcmError(
-                f"{table.name}: column '{column}' has both {units[column]} and {sign}.", ONE_UNIT
-            )
-    if notes.halved:
-        cells = counted(sum(notes.halved.values()), "cell")
-        columns = listed(sorted({column for column, _ in notes.halved}))
-        problem = f"Read {cells} under a limit as half of it (<4 as 2), in {columns}."
-        listen(Caution(Message(problem, "Type other values, or `exclude` the column.")))
 
 
 def no_usable_rows(table: Table) -> FcmError:

@@ -204,7 +204,9 @@ def dask_backend(
 ) -> Iterator[DaskBackend]:
     """Connect to a scheduler, or for "local" start one, and divide the table among its workers."""
     source, path = table.source, Path(table.name)
-    if not isinstance(source, ParquetParts) or not path.exists():
+    if not isinstance(source, ParquetParts) or not (
+        path.is_file() or all(isinstance(piece.file, Path) for piece in source.pieces)
+    ):
         raise FcmError(
             "Dask needs a Parquet file or folder that the workers can read.",
             "Convert the table, or leave `scheduler` out and use `memory`.",

@@ -9,7 +9,8 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.plan import Centers
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.io.results.write import csv_bytes, grid_csv, unclashed
+from fcm_cli.io.results.inputs import unclashed
+from fcm_cli.io.results.write import csv_bytes, grid_csv
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.data.names import places_of
-from fcm_cli.io.results.xlsx import UNTYPED
+from fcm_cli.io.results.inputs import CODE, UNTYPED
 from fcm_cli.io.tables.cells import (
     UNDER_LIMIT,
     BadCell,
@@ -25,7 +25,6 @@ from fcm_cli.io.tables.table import Table
 
 # Added columns that are empty for a row which could not be placed.
 NULLABLE = {"cluster": "Int64", "rule": "Int64", "outlier": "boolean"}
-CODE = r"^\s*[-+]?(0\d|\d{16})"  # as in 007 or a long id, which a number would not keep
 
 
 @dataclass(frozen=True)

@@ -12,19 +12,14 @@ from fcm_cli.core.clustering.baseline import Counts
 from fcm_cli.core.clustering.drift import counts_of, marks_of
 from fcm_cli.core.clustering.model import NOISE, Model
 from fcm_cli.core.clustering.pivot import Pivot
-from fcm_cli.core.data.rows import added, total
+from fcm_cli.core.data.rows import Notes, added, total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.results.centers import numbered_table
-from fcm_cli.io.results.write import (
-    SIX_DECIMALS,
-    Sink,
-    beside_input,
-    kept_columns,
-    unclashed,
-    write_tables,
-)
+from fcm_cli.io.results.inputs import InputCells, Kept, unclashed
+from fcm_cli.io.results.text import SIX_DECIMALS
+from fcm_cli.io.results.write import Sink, write_tables
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.features import Features, fields_of
 from fcm_cli.io.tables.table import Table
@@ -47,6 +42,7 @@ class Tally:
     counts: Counts | None  # if the rows were watched for drift
     pivot: Pivot | None  # if they were described
     picked: list[pa.Table]  # the rows that were asked for: their numbers, and their features
+    notes: Notes
 
     def __add__(self, other: "Tally") -> "Tally":
         return added(self, other)
@@ -58,7 +54,7 @@ class Labeller:
 
     model: Model
     features: Features
-    keep: Sequence[str]
+    kept: Kept
     min_membership: float = 0.0
     watches: bool = False
     picks: Ints | None = None  # positions, in order; with these, the rows are also described
@@ -68,27 +64,30 @@ class Labeller:
         cls, model: Model, table: Table, keep: Sequence[str], min_membership: float = 0.0
     ) -> "Labeller":
         """Find the model's features and the `keep` columns in a table, or refuse it."""
-        return cls(
-            model, Features.of_model(table, model), kept_columns(table, keep), min_membership
-        )
+        return cls(model, Features.of_model(table, model), Kept.of(table, keep), min_membership)
 
     def watching(self, table: Table) -> "Labeller":
         """A copy that also counts what shows drift, leaving out rows with a weight of 0."""
         weights = self.model.weights if self.model.weights in table.columns else None
         return replace(self, watches=True, features=replace(self.features, weights=weights))
 
-    def write(self, out: Sink, form: str, batches: Iterable[Batch]) -> Iterator[Tally]:
+    def write(
+        self, out: Sink, form: str, batches: Iterable[Batch], inputs: InputCells | None = None
+    ) -> Iterator[Tally]:
         """Label and write the batches in order, as the tallies of their pieces are iterated."""
         step = MEMBERSHIPS_AT_ONCE // self.model.k
         pieces = (batch[span] for batch in batches for span in spans(len(batch) or 1, step))
-        return write_tables(out, form, self._labelled, pieces)
+        return write_tables(out, form, self._labelled, pieces, inputs)
 
     def write_table(self, out: Sink, form: str, table: Table, listen: Listener) -> Tally:
         """Label and write every row of a table, reporting progress, and give the whole tally."""
-        return total(self.write(out, form, table.reported_batches("Labelling rows", listen)))
+        inputs = InputCells(table, self.kept, self.features.numeric_columns)
+        return total(
+            self.write(out, form, table.reported_batches("Labelling rows", listen), inputs)
+        )
 
     def _labelled(self, batch: Batch) -> tuple[pa.Table, Tally]:
-        model, values = self.model, self.features.values(batch)
+        model, (values, notes) = self.model, self.features.read(batch)
         labels = model.label(values)
         placed, largest = labels.rows.placed, labels.memberships.max(axis=0)
         weak = labels.assigned & (largest < self.min_membership)
@@ -126,8 +125,9 @@ class Labeller:
             if self.picks is None
             else Pivot.of(model, values, labels, kept & ~labels.rows.wild),
             self._picked(batch),
+            replace(notes, level_names={}),
         )
-        return beside_input(batch, self.keep, columns, self.features.untyped), tally
+        return self.kept.beside(batch, columns), tally
 
     def _picked(self, batch: Batch) -> list[pa.Table]:
         if self.picks is None:
@@ -151,10 +151,17 @@ def moved_rows(table: Table, earlier: Model, listen: Listener, model: Model) -> 
         raise FcmError(f"{table.name} has none of the earlier run's columns, so nothing can match.")
     categories = [at for at, index in enumerate(present) if index in earlier.encoding.categories]
     names = [earlier.columns[index] for index in present]
-    old = Features.named(
-        table, names, "partial", None, categories, earlier.preparation.codes.declared
-    ).ranked(earlier.encoding.orders)
-    new, earlier = Features.of_model(table, model), replace(earlier, missing="partial")
+    old = (
+        Features.named(
+            table, names, "partial", None, categories, earlier.preparation.codes.declared
+        )
+        .ranked(earlier.encoding.orders)
+        .in_percents(earlier.percents)
+    )
+    new, earlier = (
+        Features.of_model(table, replace(model, percents=earlier.percents)),
+        replace(earlier, missing="partial"),
+    )
 
     def count(batch: Batch) -> Ints:
         values = np.full((len(batch), len(earlier.columns)), np.nan)

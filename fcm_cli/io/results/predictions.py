@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
-from fcm_cli.core.data.rows import added, total
+from fcm_cli.core.data.rows import Notes, added, total
 from fcm_cli.core.events import Listener
 from fcm_cli.core.rules.table.predictor import Predictor
-from fcm_cli.io.results.write import Sink, beside_input, write_tables
+from fcm_cli.io.results.inputs import InputCells, Kept
+from fcm_cli.io.results.write import Sink, write_tables
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
@@ -23,6 +24,7 @@ class PredictionTally:
     n_rows: int
     lacking: int  # rows with too few inputs for a prediction
     outliers: int
+    notes: Notes
 
     def __add__(self, other: "PredictionTally") -> "PredictionTally":
         return added(self, other)
@@ -34,13 +36,14 @@ def write_predictions(
     predictor: Predictor,
     table: Table,
     features: Features,
-    keep: Sequence[str],
+    kept: Kept,
     listen: Listener,
 ) -> PredictionTally:
-    """Write the `keep` columns with each row's predictions, `outlier` and `rule`, from 1."""
+    """Write the `kept` columns with each row's predictions, `outlier` and `rule`, from 1."""
 
     def predicted(batch: Batch) -> tuple[pa.Table, PredictionTally]:
-        found = predictor.predict(features.values(batch), features.missing)
+        values, notes = features.read(batch)
+        found = predictor.predict(values, features.missing)
         names, classes = predictor.targets.encoding.columns, predictor.targets.classes
         headers, cells = [f"{name}_predicted" for name in names], list(found.values.T)
         if classes:
@@ -54,12 +57,12 @@ def write_predictions(
         columns = {
             pa.field(name, each.type): each for name, each in zip(headers, arrays, strict=True)
         }
-        tally = PredictionTally(len(batch), int((~found.made).sum()), int(found.outliers.sum()))
-        return beside_input(batch, keep, columns, features.untyped), tally
+        counts = len(batch), int((~found.made).sum()), int(found.outliers.sum())
+        return kept.beside(batch, columns), PredictionTally(*counts, replace(notes, level_names={}))
 
-    return total(
-        write_tables(out, form, predicted, table.reported_batches("Predicting rows", listen))
-    )
+    batches = table.reported_batches("Predicting rows", listen)
+    inputs = InputCells(table, kept, features.numeric_columns)
+    return total(write_tables(out, form, predicted, batches, inputs))
 
 
 def _typed(classes: Sequence[str]) -> np.ndarray:

@@ -1,21 +1,33 @@
-"""Tables as an Excel workbook, in which text stays text and never becomes a formula."""
+"""Tables as an Excel workbook, in which each cell keeps its type, and text is never a formula."""
 
+import datetime
 import math
-import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from decimal import Decimal
+from functools import cache
 from typing import IO, Any, TypeVar
 
 import pyarrow as pa
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.results.inputs import InputCells
+from fcm_cli.io.tables.cells import ERRORS, is_number
+from fcm_cli.io.tables.conversions import as_text
 from fcm_cli.io.tables.table import Table
 
 N = TypeVar("N")
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARS = 1_048_576, 16_384, 32_767
-UNTYPED = {b"fcm": b"untyped"}  # marks a field from a text file, in which numbers are text too
-PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})(\.\d+)?")  # not 007, nor an id of 16 digits
+LARGEST_WHOLE = 10**15  # a sheet shows no more digits
+FIRST_DAY = datetime.date(1900, 3, 1)  # that every spreadsheet counts alike
+TIME_FORMATS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
 OTHER_FORMS = "Write CSV or Parquet."
 
 
@@ -32,53 +44,107 @@ def check_fits_a_sheet(table: Table) -> None:
 
 
 def write_workbook(
-    out: IO[bytes], parts: Iterable[tuple[pa.Table, list[pa.Array], N]]
+    out: IO[bytes], parts: Iterable[tuple[pa.Table, N]], inputs: InputCells | None
 ) -> Iterator[N]:
-    """Write the parts to one sheet. Each is a table, its columns as text, and a note to yield."""
+    """Write the parts to one sheet. Each is a table, and a note to yield."""
     import xlsxwriter
 
     with tempfile.TemporaryDirectory() as scratch:
-        book = xlsxwriter.Workbook(
-            out, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
-        )
-        sheet, row = book.add_worksheet(), 0
-        for table, texts, note in parts:
+        options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        book = xlsxwriter.Workbook(out, options)
+        sheet, n_rows = _Sheet(book), 0
+        for table, note in parts:
             if table.num_columns > SHEET_COLUMNS:
                 raise FcmError(
                     f"A sheet holds {SHEET_COLUMNS:,} columns. {OTHER_FORMS}", "Or narrow `keep`."
                 )
-            rows = zip(*map(_values, table.schema, table.columns, texts), strict=True)
-            for cells in [table.column_names, *rows] if row == 0 else rows:
-                for column, cell in enumerate(cells):
-                    _write(sheet, row, column, cell)
-                row += 1
+            formats = [_number_format(inputs, at) for at in range(table.num_columns)]
+            if not n_rows:
+                sheet.write_row(0, table.column_names, formats)
+            span = slice(n_rows, n_rows + len(table))
+            columns = [_values(cells, at, span, inputs) for at, cells in enumerate(table.columns)]
+            for row, cells in enumerate(zip(*columns, strict=True), n_rows + 1):
+                sheet.write_row(row, cells, formats)
+            n_rows += len(table)
             yield note
         book.close()
 
 
-def _values(field: pa.Field, column: pa.ChunkedArray, text: pa.Array) -> list[Any]:
-    if pa.types.is_boolean(field.type):
-        return list(column.to_pylist())
-    is_numeric = pa.types.is_integer(field.type) or pa.types.is_decimal(field.type)
-    if pa.types.is_floating(field.type):
-        return [v if v is None or math.isfinite(v) else str(v) for v in column.to_pylist()]
-    if is_numeric or field.metadata == UNTYPED:
-        return [float(v) if v and PLAIN_NUMBER.fullmatch(v) else v for v in text.to_pylist()]
-    return list(text.to_pylist())
+def _number_format(inputs: InputCells | None, at: int) -> str:
+    if inputs and inputs.is_percent(at):
+        return "0.0%"
+    decimals = inputs and inputs.decimals.get(at)
+    return f"0.{'0' * decimals}" if decimals else ""
 
 
-def _write(sheet: Any, row: int, column: int, cell: object) -> None:
-    if isinstance(cell, bool):
-        sheet.write_boolean(row, column, cell)
-    elif isinstance(cell, float):
-        sheet.write_number(row, column, cell)
-    elif isinstance(cell, str) and cell:
-        if len(cell) > CELL_CHARS:
+def _values(cells: pa.ChunkedArray, at: int, span: slice, inputs: InputCells | None) -> list[Any]:
+    """A column's cells. Those that a sheet cannot hold as they are become text."""
+    if inputs and (stored := inputs.as_stored(at, span)) is not None:
+        return list(stored)
+    texts = as_text(cells).to_pylist()
+    if inputs and at in inputs.decimals:
+        values = inputs.numbers(cells).tolist()
+    elif pa.types.is_temporal(cells.type):
+        values = [None] * len(cells)
+        with suppress(ValueError, OverflowError):  # finer or later than Python's times
+            values = cells.to_pylist()
+    elif is_number(cells.type) or pa.types.is_boolean(cells.type):
+        values = cells.to_pylist()
+    else:
+        return list(texts)
+    return [value if _fits(value) else text for value, text in zip(values, texts, strict=True)]
+
+
+def _fits(value: Any) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    if isinstance(value, int):
+        return abs(value) < LARGEST_WHOLE
+    if isinstance(value, Decimal):
+        return Decimal(repr(float(value))) == value and abs(value) < LARGEST_WHOLE
+    if isinstance(value, datetime.datetime):
+        return value.tzinfo is None and value.date() >= FIRST_DAY
+    if isinstance(value, datetime.date):
+        return value >= FIRST_DAY
+    return isinstance(value, datetime.time | datetime.timedelta)
+
+
+class _EveryDigit(float):
+    """The library writes 16 digits, and some floats need 17."""
+
+    def __format__(self, _: str) -> str:
+        return repr(self).removesuffix(".0")
+
+
+class _Sheet:
+    def __init__(self, book: Any) -> None:
+        self.sheet = book.add_worksheet()
+        self.style = cache(lambda code: book.add_format({"num_format": code}) if code else None)
+
+    def write_row(self, row: int, cells: Iterable[Any], formats: list[str]) -> None:
+        for column, cell in enumerate(cells):
+            if isinstance(cell, bool):
+                self.sheet.write_boolean(row, column, cell)
+            elif isinstance(cell, float | int | Decimal):
+                self.sheet.write_number(row, column, _EveryDigit(cell), self.style(formats[column]))
+            elif isinstance(cell, str):
+                self._write_text(row, column, cell)
+            elif code := next(
+                (c for kind, c in TIME_FORMATS.items() if isinstance(cell, kind)), ""
+            ):
+                self.sheet.write_datetime(row, column, cell, self.style(code))
+            elif cell is not None:  # a workbook's error cell, which only a formula can give
+                is_classic = cell.value in ERRORS and cell.value not in ("#SPILL!", "#CALC!")
+                error = cell.value if is_classic else "#VALUE!"
+                self.sheet.write_formula(row, column, f"={error}", None, error)
+
+    def _write_text(self, row: int, column: int, text: str) -> None:
+        if len(text) > CELL_CHARS:
             raise FcmError(
                 f"Row {row} has a cell of over {CELL_CHARS:,} characters, "
                 f"more than a sheet holds. {OTHER_FORMS}"
             )
-        if cell.startswith("<r>") and cell.endswith("</r>"):  # which the library takes for markup
-            sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
-        else:
-            sheet.write_string(row, column, cell)
+        if text.startswith("<r>") and text.endswith("</r>"):  # which the library takes for markup
+            self.sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+        elif text:
+            self.sheet.write_string(row, column, text)

@@ -1,10 +1,12 @@
 """Which files an output may be written to: none that is named as, or holds, another format."""
 
 import codecs
+import gzip
 import re
 import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +17,11 @@ from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, looks_like_text, un
 # What each output is, in the words of `_content_of`, and the endings that go with it.
 OUTPUTS = {
     "csv": ("plain text", (".csv",)),
+    "tsv": ("plain text", (".tsv", ".tab")),
+    "jsonl": ("JSON lines", (".jsonl", ".ndjson")),
+    "csv.gz": ("plain text in gzip", (".csv.gz",)),
+    "tsv.gz": ("plain text in gzip", (".tsv.gz",)),
+    "jsonl.gz": ("JSON lines in gzip", (".jsonl.gz", ".ndjson.gz")),
     "parquet": ("a Parquet file", (".parquet", ".pq", ".parq")),
     "xlsx": ("a workbook", (".xlsx",)),
     "html": ("a web page", (".html", ".htm")),
@@ -23,11 +30,12 @@ OUTPUTS = {
     "model": ("a cluster model", (".json",)),
     "rules": ("a rules model", (".json",)),
     "assignment": ("an assignment's summary", (".json",)),
-    "log": ("JSON lines", (".jsonl", ".ndjson", ".json")),
+    "log": ("a log", (".jsonl", ".ndjson", ".json")),
 }
+TABLES = ("csv", "tsv", "jsonl", "csv.gz", "tsv.gz", "jsonl.gz", "parquet", "xlsx")
 # An ending that is not listed, such as .txt, .out or a date, names no format and suits any output.
 OTHER_ENDINGS = re.compile(
-    r"\.(gz|tgz|zst|zstd|bz2|xz|lz4|zip|7z|rar|tar|tsv|tab|psv|arff|xls[bm]?|ods|numbers|"
+    r"\.(gz|tgz|zst|zstd|bz2|xz|lz4|zip|7z|rar|tar|psv|arff|xls[bm]?|ods|numbers|"
     r"feather|arrows?|ipc|orc|avro|db3?|sqlite3?|duckdb|ddb|mdb|accdb|dbf|gpkg|shp|sql|"
     r"dta|sav|zsav|sas7bdat|xpt|rds|rda|rdata|mat|h5|hdf5?|h5ad|nc|np[yz]|pkl|pickle|joblib|"
     r"xml|ya?ml|toml|geojson|md|tex|rtf|pdf|docx?|pptx?|odt|jpe?g|gif|tiff?|webp|bmp|"
@@ -38,6 +46,7 @@ _CONTENTS = {
     rb'\{\s*"format": "fcm-model"': "a cluster model",
     rb'\{\s*"format": "fcm-rules"': "a rules model",
     rb'\{\s*"format": "fcm-assignment"': "an assignment's summary",
+    rb'\{"event": "start"': "a log",
     rb'\{"[^\n]*(\}\r?\n|$)': "JSON lines",
     rb'\s*(\{\s*["}]|\[\s*[\[{"\]]|\[[-\d.,\s]+\]?\s*$)': "a JSON file",
     rb"(?is)\s*<(\?xml.*)?(svg|!doctype svg)": "an SVG picture",
@@ -50,7 +59,7 @@ _CONTENTS = {
 
 def table_format(path: Path) -> str:
     """The format that a table's name asks for."""
-    return next((f for f in ("parquet", "xlsx") if path.suffix.lower() in OUTPUTS[f][1]), "csv")
+    return next((form for form in TABLES if path.name.lower().endswith(OUTPUTS[form][1])), "csv")
 
 
 def check_destination(path: Path, form: str) -> None:
@@ -60,11 +69,14 @@ def check_destination(path: Path, form: str) -> None:
     names_a_format = OTHER_ENDINGS.fullmatch(suffix) or any(
         suffix in each for _, each in OUTPUTS.values()
     )
-    if names_a_format and suffix not in own:
-        endings = ".csv, .parquet or .xlsx" if form == "csv" else own[0]
+    if names_a_format and not path.name.lower().endswith(own):
+        endings = ".csv, .tsv, .jsonl, .csv.gz, .parquet or .xlsx" if form == "csv" else own[0]
         raise FcmError(f"Cannot write {suffix} files here. End the name in {endings}.")
     found = _content_of(path)
-    is_shared_log = form == "log" and found == "plain text"  # with cron's own lines, say
+    is_shared_log = form == "log" and found in (
+        "plain text",
+        "JSON lines",
+    )  # with cron's lines, say
     if found not in (None, wanted) and not is_shared_log:
         raise FcmError(
             f"{path} is {found}, and fcm will not write over it. Delete it, or choose another name."
@@ -81,6 +93,13 @@ def _content_of(path: Path) -> str | None:
         if start.startswith(b"PK\x03\x04") and zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 return "a workbook" if "xl/workbook.xml" in archive.namelist() else "a zip archive"
+        if start.startswith(b"\x1f\x8b"):
+            with suppress(gzip.BadGzipFile, EOFError, zlib.error), gzip.open(path) as packed:
+                return f"{_described(packed.read(PEEK_BYTES))} in gzip"
+    return _described(start)
+
+
+def _described(start: bytes) -> str:
     for signature, what in _CONTENTS.items():
         if re.match(signature, start.removeprefix(codecs.BOM_UTF8)):
             return what

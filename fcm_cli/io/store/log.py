@@ -42,7 +42,7 @@ class EventLog:
                 fields: dict[str, object] = {
                     "topic": topic,
                     "text": text,
-                    "option": as_flag(setting),
+                    "option": setting and as_flag(setting),
                 }
                 self._line("choice", fields | {"items": items} if items else fields)
             case Caution(message, is_serious=True):

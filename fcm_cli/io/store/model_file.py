@@ -28,6 +28,7 @@ def dump_model(model: Model) -> bytes:
             "weights": model.weights,
             **({} if model.named else {"named": False}),
             **({} if model.labels_wild else {"labels_wild": False}),
+            **({"percents": model.percents} if model.percents else {}),
             **model.preparation.stored(),
             "centers": model.centers,
             "prepared_centers": model.clusters.centers,
@@ -73,7 +74,16 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
         names,
         _parse_settings(fields.part("settings")),
         fields.content.get("labels_wild") is not False,
+        parse_percents(fields),
     )
+
+
+def parse_percents(model: Fields) -> dict[str, float]:
+    """What 100% was read as, in each column that held percentages."""
+    if not model.has("percents"):
+        return {}
+    part = model.part("percents")
+    return {name: part.number(name, 1, 100) for name in part.content}
 
 
 def _parse_settings(fields: Fields) -> Options:

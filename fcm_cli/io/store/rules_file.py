@@ -18,6 +18,7 @@ from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.predictor import Inputs, Predictor, Targets
 from fcm_cli.core.settings import RULE_OUTPUTS
 from fcm_cli.io.store.json_file import parse_versioned, versioned
+from fcm_cli.io.store.model_file import parse_percents
 from fcm_cli.io.store.upgrades import upgraded_rules
 
 KIND = "fcm-rules"
@@ -47,6 +48,7 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
             "targets": targets.encoding.columns,
             "output": rules.output,
             **stored_steps(inputs.encoding, inputs.codes, inputs.fences),
+            **({"percents": predictor.percents} if predictor.percents else {}),
             "target_steps": [
                 step.stored(targets.encoding.columns) for step in targets.encoding.steps
             ],
@@ -80,7 +82,8 @@ def parse_rules(name: str, data: bytes) -> Predictor:
     if not parts[0].is_null("mean"):
         means = np.array([rule.array("mean", len(rules.targets)) for rule in parts])
     shares = np.array([rule.number("share", 0, 1) for rule in parts])
-    return Predictor(inputs, targets, rules, training.array("quintiles", 4, d), shares, means)
+    quintiles = training.array("quintiles", 4, d)
+    return Predictor(inputs, targets, rules, quintiles, shares, means, parse_percents(fields))
 
 
 def _encoding_is_plain(encoding: Encoding) -> bool:

@@ -27,7 +27,7 @@ from fcm_cli.io.tables.formats.streams import read_bytes
 
 MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
 SUMMARY, LOG = "summary.json", "log.jsonl"
-MEMBERSHIPS = ("memberships.csv", "memberships.parquet")
+MEMBERSHIPS = ("memberships.csv", "memberships.parquet", "memberships.jsonl")
 NAMES = (MODEL, CENTERS, SAMPLE, SUMMARY, LOG, *MEMBERSHIPS)
 INCOMPLETE = ".fcm-incomplete"
 

@@ -23,8 +23,9 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.io.results.centers import read_centers
 from fcm_cli.io.results.frames import HeldRows
+from fcm_cli.io.results.inputs import Kept
 from fcm_cli.io.results.memberships import with_names
-from fcm_cli.io.results.write import beside_input, write_table
+from fcm_cli.io.results.write import write_table
 from fcm_cli.io.store.log import parse_log
 from fcm_cli.io.store.memberships_reader import OWN_CSV, Streamed, stream_memberships
 from fcm_cli.io.store.model_file import parse_model
@@ -45,7 +46,6 @@ from fcm_cli.io.tables.formats.streams import (
 )
 from fcm_cli.io.tables.open import open_table, table_from
 from fcm_cli.io.tables.table import Table
-from fcm_cli.io.tables.text.delimited import DelimitedText
 
 JSON_PEEK = 64
 
@@ -143,10 +143,10 @@ class RunRecord:
         with self.memberships(summary) as table:
             if table is None:
                 raise FcmError(f"{self.folder} no longer has its {summary.memberships}.")
-            untyped = isinstance(table.source, DelimitedText)
-            parts = [beside_input(batch, table.columns, {}, untyped) for batch in table.batches()]
+            kept = Kept.of(table, ["all"])
+            parts = [kept.beside(batch, {}) for batch in table.batches()]
         rows, at = pa.concat_tables(parts), table.columns.index("cluster")
-        if untyped:
+        if rows["cluster"].type != pa.int64():
             cluster = pa.array(NumberFormat().parse(rows["cluster"]), from_pandas=True)
             rows = rows.set_column(at, "cluster", cluster.cast(pa.int64()))
         return HeldRows(rows, table.columns[:at], summary.numbers)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,23 +12,23 @@ import pyarrow.compute as pc
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.levels import level_number
 from fcm_cli.core.limits import MAX_MAGNITUDE
+from fcm_cli.core.settings import ReadSettings
 
+ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!")
 MISSING = (
-    "",
-    "na",
-    "nan",
-    "-nan",
-    "n/a",
-    "#n/a",
-    "<na>",
-    "null",
-    "none",
-    "?",
-    ".",
-    "#null!",
-    "\\n",
+    *("", "na", "nan", "-nan", "n/a", "<na>", "null", "none", "?", ".", "\\n"),
+    *map(str.lower, ERRORS),
 )
-PLACEHOLDERS = ("-", "--")  # neither numbers nor a sign that the column is text
+PLACEHOLDERS = (
+    "-",
+    "--",
+    "–",
+    "—",
+    ":",
+    "..",
+    "...",
+    "…",
+)  # neither numbers nor a sign that the column is text
 BOOLEANS = ("false", "true")
 MEND = "Mend or empty it, or leave the column out with `exclude`."
 ALWAYS_THOUSANDS = "\u00a0\u202f'’"
@@ -73,7 +74,7 @@ def without_signs(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     return pc.replace_substring_regex(cells, r"^\((.*)\)$", r"-\1")
 
 
-def count_numbers(cells: pa.ChunkedArray, n_columns: int, missing: Sequence[str] = MISSING) -> Ints:
+def count_numbers(cells: pa.ChunkedArray, n_columns: int, written: "NumberFormat") -> Ints:
     """For columns that are stacked end to end: the numbers and the filled cells in each, (d, 2)."""
     if is_number(cells.type) or cells.type == pa.null():
         numbers = filled = ~cells.is_null(nan_is_null=True).to_numpy()
@@ -82,9 +83,15 @@ def count_numbers(cells: pa.ChunkedArray, n_columns: int, missing: Sequence[str]
     elif (plain := _plain_floats(cells)) is not None:
         numbers = filled = ~np.isnan(plain.to_numpy())
     else:
-        cells = filled_cells(cells, [*missing, *PLACEHOLDERS])
+        cells = filled_cells(written.stripped(cells), [*written.missing, *PLACEHOLDERS])
         numbers, filled = matches(cells, _MEANT), cells.is_valid().to_numpy()
     return np.column_stack([each.reshape(n_columns, -1).sum(axis=1) for each in (numbers, filled)])
+
+
+def words_among(cells: pa.ChunkedArray, written: "NumberFormat") -> list[str]:
+    """The distinct texts that are neither missing nor meant as numbers, in the order they come."""
+    filled = filled_cells(written.stripped(cells), written.missing).drop_null()
+    return list(filled.filter(~matches(filled, _MEANT)).unique().to_pylist())
 
 
 def holds_booleans(column: pa.ChunkedArray) -> bool:
@@ -122,6 +129,19 @@ class NumberFormat:
     decimal: str = "."  # empty where the file leaves it open
     thousands: str = ""
     na: tuple[str, ...] = ()  # further ways of writing a missing cell
+    strip: tuple[str, ...] = ()  # notes and units that may follow a number
+
+    @classmethod
+    def asked(cls, settings: ReadSettings, decimal: str = ".", thousands: str = "") -> Self:
+        """With these marks, and the missing cells and notes that the settings name."""
+        return cls(decimal, thousands, settings.na or (), settings.strip)
+
+    def stripped(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+        """Text without the notes that `strip` names, where they follow a digit or a blank."""
+        if not self.strip:
+            return cells
+        notes = "|".join(rf"\Q{note}\E" for note in self.strip)
+        return pc.replace_substring_regex(cells, rf"([0-9]|\s)\s*(?:{notes})\s*$", r"\1")
 
     @property
     def missing(self) -> tuple[str, ...]:
@@ -166,7 +186,7 @@ class NumberFormat:
         plain = self.decimal == "." or not (self.decimal or matches(column, "[.]").any())
         if plain and (numbers := _plain_floats(column)) is not None:
             return numbers, {}
-        cells = filled_cells(column, self.missing)
+        cells = filled_cells(self.stripped(column), self.missing)
         if plain and (numbers := _plain_floats(cells)) is not None:
             return numbers, {}
         truths = pc.index_in(pc.ascii_lower(cells), pa.array(BOOLEANS))
@@ -194,7 +214,8 @@ def _bad_cell(row: int, cell: str) -> BadCell:
         return BadCell(row, "is infinite", MEND)
     if grouped := re.fullmatch(r"[-+]?[1-9]\d{0,2}([., ])\d{3}(\1\d{3})*([.,]\d+)?", cell):
         mark = grouped[1]
-        other = f", or `decimal='{mark}'` if it marks decimals" if mark != " " else ""
+        may_be_decimal = mark != " " and not (grouped[2] or grouped[3])
+        other = f", or `decimal='{mark}'` if it marks decimals" if may_be_decimal else ""
         advice = f"Pass `thousands='{mark}'` if that marks thousands{other}."
         return BadCell(row, "is ambiguous", advice)
     if marked := re.fullmatch(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?", cell):

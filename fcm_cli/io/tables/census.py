@@ -64,13 +64,23 @@ class Values:
         cells, counts = tally["values"], tally["counts"].to_numpy()
         numbers, has_unit = _numbers_among(cells, written)
         found = ~np.isnan(numbers)
-        others = cells.filter(~found)
-        words = level_cells(others, written.missing)
+        values = cls._of_numbers(*_merged(numbers[found], counts[found]), has_unit)
+        return values._with_words(cells.filter(~found), counts[~found], written)
+
+    @classmethod
+    def of_levels(cls, cells: pa.ChunkedArray, written: NumberFormat) -> "Values":
+        """Of cells that are all words, even if they are digits."""
+        tally = pa.Table.from_struct_array(pc.value_counts(cells))
+        no_numbers = cls._of_numbers(np.zeros(0), np.zeros(0, int))
+        return no_numbers._with_words(tally["values"], tally["counts"].to_numpy(), written)
+
+    def _with_words(self, cells: pa.ChunkedArray, counts: Ints, written: NumberFormat) -> "Values":
+        words = level_cells(cells, written.missing)
         return replace(
-            cls._of_numbers(*_merged(numbers[found], counts[found]), has_unit),
+            self,
             words=pa.chunked_array([words.drop_null().unique()]),
-            n_worded=int(counts[~found][words.is_valid().to_numpy()].sum()),
-            has_na=bool(matches(others, r"^\s*NA\s*$").any()),
+            n_worded=int(counts[words.is_valid().to_numpy()].sum()),
+            has_na=bool(matches(cells.cast(pa.string()), r"^\s*NA\s*$").any()),
         )
 
     @classmethod
@@ -159,6 +169,8 @@ class Census:
         return self._values[name]
 
     def _of(self, name: str, cells: pa.ChunkedArray) -> Values:
+        if name in self.table.source.level_columns:
+            return Values.of_levels(cells, self.table.numbers)
         return Values.of(cells, self.table.numbers, self.table.holds_numbers(name))
 
     def is_plain(self, name: str) -> bool:
@@ -210,6 +222,7 @@ class Census:
         if len(table.columns) <= WIDE_COLUMNS:
             return set()
         numeric = [name for name, (numbers, filled) in table.counts.items() if numbers == filled]
+        numeric = [name for name in numeric if name not in table.source.level_columns]
         whole = [
             name
             for name in numeric

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -16,8 +17,11 @@ from fcm_cli.core.data.rows import Notes, Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
 from fcm_cli.core.prepare.steps.categories import Category
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.tables.advice import skip_advice, word_advice
 from fcm_cli.io.tables.batch import Batch, is_list
 from fcm_cli.io.tables.cells import (
+    ERRORS,
     MEND,
     UNDER_LIMIT,
     BadCell,
@@ -27,13 +31,11 @@ from fcm_cli.io.tables.cells import (
     is_text,
     level_cells,
     level_numbers,
-    looks_numeric,
 )
 from fcm_cli.io.tables.census import Census
 from fcm_cli.io.tables.na_level import na_is_a_level
-from fcm_cli.io.tables.source import WIDE_COLUMNS
+from fcm_cli.io.tables.source import WIDE_COLUMNS, Origin
 from fcm_cli.io.tables.table import Table
-from fcm_cli.io.tables.text.delimited import DelimitedText
 
 ONE_UNIT = "Convert the column to one currency or unit, or leave it out with `exclude`."
 
@@ -85,12 +87,13 @@ class Features:
     weights: str | None
     missing: str
     numbers: NumberFormat
-    table: str
-    unit: str
-    untyped: bool  # from a text file, in which numbers are text too
+    origin: Origin
+    asked: ReadSettings | None  # if the table has lines that could be skipped
     categories: tuple[int, ...] = ()  # by their place in `names`
     na_levels: frozenset[int] = frozenset()  # the categories in which `NA` is a level
     ranks: Mapping[int, Order] = field(default_factory=dict)  # by their place in `names`
+    percents: Mapping[str, float] = field(default_factory=dict)  # what 100% is read as, by name
+    factors: Mapping[int, float] = field(default_factory=dict)  # that make it so, by place
 
     @classmethod
     def named(
@@ -114,21 +117,33 @@ class Features:
         if weights is not None:
             [weights] = match_names([weights], table.columns, table.name)
         numbers = replace(table.numbers, na=(*table.numbers.na, *(na or ())))
-        where = table.name, table.source.unit, isinstance(table.source, DelimitedText)
+        where = table.source.origin, table.asked if table.source.has_lines else None
         if isinstance(categories, Mapping):
             levels = frozenset(index for index, step in categories.items() if _knows_na(step))
         else:
             categories, census = tuple(categories), census or Census(table)
             words = {index: census[fields[index].column].words for index in categories}
             levels = frozenset(index for index in words if na_is_a_level(words[index]))
-        return cls(tuple(names), fields, weights, missing, numbers, *where, (*categories,), levels)
+        own = cls(tuple(names), fields, weights, missing, numbers, *where, (*categories,), levels)
+        shown = zip(names, (table.percents.get(each.column) for each in fields), strict=True)
+        return replace(own, percents={name: whole for name, whole in shown if whole})
 
     @classmethod
     def of_model(cls, table: Table, model: Model) -> "Features":
         """A model's features, with its categories and missing-cell codes, and without weights."""
         categories, na = model.encoding.categories, model.preparation.codes.declared
         features = cls.named(table, model.columns, model.missing, None, categories, na)
-        return features.ranked(model.encoding.orders)
+        return features.ranked(model.encoding.orders).in_percents(model.percents)
+
+    def in_percents(self, percents: Mapping[str, float]) -> "Features":
+        """A copy that reads percentages as a model did: 20.6% is 20.6 in text, 0.206 in a sheet."""
+        wanted = {name: percents[name] for name in self.names if name in percents}
+        factors = {
+            index: wanted[name] / self.percents[name]
+            for index, name in enumerate(self.names)
+            if name in wanted and wanted[name] != self.percents.get(name, wanted[name])
+        }
+        return replace(self, percents={**self.percents, **wanted}, factors=factors)
 
     def ranked(self, orders: Mapping[str, Order]) -> "Features":
         """A copy that reads the features with these names as the ranks of their levels."""
@@ -137,7 +152,7 @@ class Features:
 
     def values(self, batch: Batch) -> Floats:
         """The features (n, d), with NaN for a missing cell and a hash for a category's level."""
-        return self._read(batch)[0]
+        return self.read(batch)[0]
 
     def as_table(self, batch: Batch) -> list[pa.Array]:
         """A column for each feature: clean numbers, or the text of levels."""
@@ -151,7 +166,8 @@ class Features:
     def _missing_in(self, category: int) -> tuple[str, ...]:
         return self.numbers.missing_but_na if category in self.na_levels else self.numbers.missing
 
-    def _read(self, batch: Batch) -> tuple[Floats, Notes]:
+    def read(self, batch: Batch) -> tuple[Floats, Notes]:
+        """As `values`, with what else the cells showed."""
         values = np.empty((len(batch), len(self.fields)), order="F")
         lists: dict[str, Floats] = {}
         level_names: dict[tuple[str, float], str] = {}
@@ -176,16 +192,27 @@ class Features:
                 if UNDER_LIMIT in found:
                     halved[field.column, batch.first] = int(found.pop(UNDER_LIMIT).sum())
                 signs |= {(field.column, sign) for sign in found}
-        if self.missing == "error" and np.isnan(values).any():
+        for index, factor in self.factors.items():
+            values[:, index] *= factor
+        is_lacking = np.asarray(np.isnan(values).any(axis=0))
+        if self.missing == "error" and is_lacking.any():
             row, index = np.argwhere(np.isnan(values))[0]
             bad = BadCell(row, "is missing (NaN)", "Fill it in, or pass `missing=drop`.")
             raise self._error(batch, self.fields[index].column, bad)
-        return values, Notes(level_names, frozenset(signs), halved)
+        return values, Notes(level_names, frozenset(signs), halved, self._errors(batch, is_lacking))
+
+    def _errors(self, batch: Batch, is_lacking: Bools) -> dict[tuple[str, int], int]:
+        """How many of the missing cells are a spreadsheet's errors, by column."""
+        lacking = (each.column for each in compress(self.fields, is_lacking))
+        if not (texts := [name for name in lacking if is_text(batch.type_of(name))]):
+            return {}
+        is_error = pc.is_in(batch.stacked(texts), pa.array(ERRORS)).to_numpy()
+        counts = is_error.reshape(len(texts), -1).sum(axis=1).tolist()
+        return {(name, batch.first): n for name, n in zip(texts, counts, strict=True) if n}
 
     def _read_at_once(self, batch: Batch, values: Floats) -> Iterable[int]:
         """Fill in a wide table's plain numbers in one step. Gives the features that are left."""
-        worded = {*self.categories, *self.ranks}
-        numeric = [index for index in range(len(self.fields)) if index not in worded]
+        numeric = self._numeric
         names = [self.fields[index].column for index in numeric]
         kinds = set(map(batch.type_of, names))
         if len(kinds) == 1 and (
@@ -195,7 +222,7 @@ class Features:
                 numbers, signs = self.numbers.parse_with_signs(batch.stacked(names))
                 if not signs:
                     values[:, numeric] = numbers.reshape(len(numeric), -1).T
-                    return sorted(worded)
+                    return sorted({*self.categories, *self.ranks})
         return range(len(self.fields))
 
     def has_weight(self, batch: Batch) -> Bools:
@@ -215,7 +242,7 @@ class Features:
                 advice = f"Each must be 0, or at least {MIN_MAGNITUDE:g}."
                 bad = BadCell(int(valid.argmin()), "is no weight", advice)
                 raise self._error(batch, self.weights, bad)
-        values, notes = self._read(batch)
+        values, notes = self.read(batch)
         return replace(Points.of(values, weights, batch.first), notes=notes)
 
     def _numbers(self, batch: Batch, column: str) -> tuple[Floats, dict[str, Bools]]:
@@ -223,7 +250,7 @@ class Features:
         cells = batch.column(column)
         kind = cells.type
         if not (is_text(kind) or is_number(kind) or kind in (pa.bool_(), pa.null())):
-            raise FcmError(f"{self.table}: column '{column}' holds {kind}, not numbers.")
+            raise FcmError(f"{self.origin.files[0]}: column '{column}' holds {kind}, not numbers.")
         try:
             values, signs = self.numbers.parse_with_signs(cells)
             _check_one_unit(values, signs)
@@ -248,19 +275,30 @@ class Features:
         return values
 
     def _error(self, batch: Batch, column: str, bad: BadCell) -> FcmError:
-        line, cell = batch.number(bad.row), batch.column(column)[bad.row].as_py()
+        where, cell = self.origin.of(batch.number(bad.row)), batch.column(column)[bad.row].as_py()
         shown = "" if cell is None else f"{cell!s:.60}"
-        problem = f"{self.table}, {self.unit} {line}, column '{column}': '{shown}' {bad.problem}."
-        advice = bad.advice
-        if self.untyped and isinstance(bad, NotANumber):
-            if batch.first + bad.row == 0 and not looks_numeric(shown):
-                advice += (
-                    f" If this is a row of units, delete it or pass `skip_rows={line}` "
-                    f"`header=False`; if it is the header, pass `skip_rows={line - 1}`."
-                )
-            elif bad.row == len(batch) - 1:
-                advice += " If this is a footer, pass `skip_footer=1`."
-        return (StrayText if isinstance(bad, NotANumber) else FcmError)(problem, advice)
+        problem = f"{where}, column '{column}': '{shown}' {bad.problem}."
+        if not isinstance(bad, NotANumber):
+            return FcmError(problem, bad.advice)
+        numeric = [*self.numeric_columns] or [column]
+        has_letters = any(map(str.isalpha, shown))
+        if (
+            self.asked
+            and has_letters
+            and (skip := skip_advice(batch, bad.row, numeric, self.asked))
+        ):
+            return FcmError(problem, self.origin.qualified(skip))
+        return StrayText(problem, word_advice([shown], self.numbers))
+
+    @property
+    def numeric_columns(self) -> set[str]:
+        """The table's columns that are read as numbers."""
+        return {self.fields[index].column for index in self._numeric}
+
+    @property
+    def _numeric(self) -> list[int]:
+        worded = {*self.categories, *self.ranks}
+        return [index for index in range(len(self.fields)) if index not in worded]
 
 
 def _knows_na(step: object) -> bool:

@@ -4,6 +4,7 @@ import re
 from itertools import islice
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.data.names import words_of
@@ -28,7 +29,7 @@ def kinds_of(census: Census, names: list[str]) -> dict[str, str]:
 
     Sparse ones are read on until it shows.
     """
-    table, missing = census.table, census.table.numbers.missing
+    table = census.table
     counts = {name: np.array(table.counts[name]) for name in names}
 
     def unclear() -> list[str]:
@@ -38,13 +39,15 @@ def kinds_of(census: Census, names: list[str]) -> dict[str, str]:
 
     for batch in islice(table.batches(), 1, None) if unclear() else ():
         for name in unclear():
-            counts[name] += count_numbers(batch.column(name), 1, missing)[0]
+            counts[name] += count_numbers(batch.column(name), 1, table.numbers)[0]
         if not unclear():
             break
 
     def kind(name: str, numbers: int, filled: int) -> str:
         if not filled:
             return EMPTY
+        if name in table.source.level_columns:
+            return TEXT
         if 2 * numbers >= filled:
             may_be_text = is_text(table.head.type_of(name)) and not census.is_measured(name)
             return TEXT if may_be_text and is_text_after_all(census[name]) else NUMBER
@@ -58,6 +61,8 @@ def kinds_of(census: Census, names: list[str]) -> dict[str, str]:
 
 def why_not_a_measure(census: Census, name: str, kind: str) -> str | None:
     """Why a column names, counts or labels the rows, if it does."""
+    if kind == OTHER and pa.types.is_temporal(census.table.head.type_of(name)):
+        return "dates"
     if kind in (EMPTY, OTHER):
         return kind
     if OWN_COLUMNS.fullmatch(name) and is_earlier_result(census.table):

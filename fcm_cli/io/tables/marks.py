@@ -1,8 +1,11 @@
 """Telling a table's decimal and thousands marks from its cells."""
 
+from collections.abc import Iterator
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from fcm_cli.core.events import Choice
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.cells import (
     CURRENCIES,
@@ -13,18 +16,34 @@ from fcm_cli.io.tables.cells import (
     without_signs,
 )
 
+GLANCE_CELLS = 100  # which mostly tell, and spare a search of the rest
+
 
 def detect_format(
     cells: pa.ChunkedArray, n_columns: int, delimiter: str, asked: ReadSettings
 ) -> NumberFormat:
-    """Detect the marks in stacked numeric columns, by cells with one reading: 1,5 or 1.234,5."""
-    if asked.decimal or asked.thousands:
-        decimal = asked.decimal or ("," if asked.thousands == "." else None)
-        if decimal or asked.thousands == ",":
-            return NumberFormat(decimal or ".", asked.thousands or "")
-    extra = asked.thousands or ""
-    if not n_columns or (delimiter != ";" and not pc.any(pc.match_substring(cells, ",")).as_py()):
-        return NumberFormat(".", extra)
+    """The format of stacked numeric columns: what the settings say, and else what cells show."""
+    decimal = asked.decimal or {".": ",", ",": "."}.get(asked.thousands or "")
+    if decimal or not n_columns:
+        return NumberFormat.asked(asked, decimal or ".", asked.thousands or "")
+    marks = _marks(
+        NumberFormat.asked(asked).stripped(cells), n_columns, delimiter, asked.thousands or ""
+    )
+    return NumberFormat.asked(asked, *marks)
+
+
+def format_choices(found: NumberFormat, asked: ReadSettings) -> Iterator[Choice]:
+    """What the user is told of marks that were detected."""
+    if asked.decimal is None and found.decimal == ",":
+        yield Choice("numbers", "a comma marks the decimals", "decimal")
+    if asked.thousands is None and found.thousands:
+        yield Choice("numbers", f"'{found.thousands}' marks thousands", "thousands")
+
+
+def _marks(cells: pa.ChunkedArray, n_columns: int, delimiter: str, extra: str) -> tuple[str, str]:
+    """The decimal and thousands marks, by cells that have one reading: 1,5 or 1.234,5."""
+    if delimiter != ";" and not pc.any(pc.match_substring(cells, ",")).as_py():
+        return "" if _points_may_be_thousands(cells, n_columns) else ".", extra
 
     is_money = matches(cells, f"[{CURRENCIES}]")
     cells = without_signs(filled_cells(cells))
@@ -43,12 +62,24 @@ def detect_format(
         decimal, other = ",." if commas > points else ".,"
         group = f"[{other}][0-9]{{3}}"
         beyond_doubt = matches(cells, f"^[-+]?[0-9]{{1,3}}({group})+({group}|[{decimal}][0-9]+)$")
-        return NumberFormat(
-            decimal, extra or (other if (beyond_doubt | grouped[other]).any() else "")
-        )
-    return NumberFormat(
-        _mark_of_three_decimals(cells, n_columns) if delimiter == ";" else ".", extra
+        return decimal, extra or (other if (beyond_doubt | grouped[other]).any() else "")
+    if delimiter == ";":
+        return _mark_of_three_decimals(cells, n_columns), extra
+    return "" if _points_may_be_thousands(cells, n_columns) else ".", extra
+
+
+def _points_may_be_thousands(cells: pa.ChunkedArray, n_columns: int) -> bool:
+    """As in 2.268 below 856, in a table where no point is surely a decimal one."""
+    grouped = r"^[^\d.]*[1-9]\d{0,2}(\.\d{3})+\D*$"
+    for some in cells[:GLANCE_CELLS], cells:
+        dotted = matches(some, r"\.\d")
+        if not matches(some.filter(dotted), grouped).all():
+            return False
+    hundreds = matches(cells, r"^[^\d.]*[1-9]\d\d\D*$") if dotted.any() else dotted
+    has_points, has_hundreds = (
+        each.reshape(n_columns, -1).any(axis=1) for each in (dotted, hundreds)
     )
+    return bool((has_points & has_hundreds).any())
 
 
 def _mark_of_three_decimals(cells: pa.ChunkedArray, n_columns: int) -> str:

@@ -8,7 +8,8 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from itertools import chain
+from functools import partial
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import IO
 
@@ -16,36 +17,88 @@ import pyarrow as pa
 
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_COLUMNS, MAX_TRANSPOSED_CELLS, MAX_WORKBOOK_BYTES
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.formats.arff import arff_rows, is_arff
+from fcm_cli.io.tables.cells import NumberFormat
+from fcm_cli.io.tables.formats.arff import WEIGHED_ROW, WEIGHTS, Arff, is_arff
 from fcm_cli.io.tables.formats.feather import Feather
+from fcm_cli.io.tables.formats.files import Files
+from fcm_cli.io.tables.formats.folder import PARQUET, is_parquet, parts_of
 from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.json_lines import JsonLines, is_json
 from fcm_cli.io.tables.formats.parquet import ParquetParts
 from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, kind_of, not_a_table
-from fcm_cli.io.tables.formats.streams import STDIN, display_name, open_data, scratch_file
-from fcm_cli.io.tables.formats.workbook import sheet_rows
+from fcm_cli.io.tables.formats.statistical import PROGRAMS, statistical_table
+from fcm_cli.io.tables.formats.streams import (
+    STDIN,
+    STREAMED,
+    Stamp,
+    display_name,
+    open_data,
+    scratch_file,
+)
+from fcm_cli.io.tables.formats.workbook import Workbook
 from fcm_cli.io.tables.source import Source
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.text.chunks import lines_of, read_chunks
 from fcm_cli.io.tables.text.delimited import DelimitedText
 
+Input = str | tuple[str, ...] | Frame
+
+START_CHARS = 1 << 18  # that tell JSON and ARFF from other text
+
 
 @contextmanager
-def open_table(data: str | Frame, asked: ReadSettings, reread: bool = False) -> Iterator[Table]:
-    """A path, `-` for stdin, or a frame. To `reread` a pipe, it is copied first."""
+def open_table(data: Input, asked: ReadSettings, reread: bool = False) -> Iterator[Table]:
+    """A frame, or files and folders; `-` is stdin. To `reread` a pipe, it is copied first."""
     with ExitStack() as stack:
         if isinstance(data, Frame):
-            if asked.skip_rows or asked.skip_footer or asked.sheet:
-                advice = "`skip_rows`, `skip_footer` and `sheet` are for files."
-                raise FcmError(f"{data.name} is in memory.", advice)
+            if asked.skip_footer:
+                raise FcmError(f"{data.name} is in memory.", "`skip_footer` is for files.")
+            _refuse_settings(data.name, "in memory", asked)
             table = Table(data, asked)
-        elif data != STDIN and Path(data).is_dir():
-            _refuse_settings(data, "Parquet", asked)
-            table = Table(ParquetParts(data, Path(data).absolute(), asked.skip_footer or 0), asked)
+            yield _transposed(table) if asked.transpose else table
+            return
+        given = [data] if isinstance(data, str) else list(data)
+        opener = partial(_open_file, asked, reread)
+        folders = [each for each in given if each != STDIN and Path(each).is_dir()]
+        if len(given) == 1 and not folders:
+            yield stack.enter_context(opener(given[0], None))
+            return
+        name = listed(list(map(display_name, given)), 2)
+        paths, choices = _files_among(given, folders)
+        source: Source
+        if all(Path(p).suffix.lower() in PARQUET or is_parquet(Path(p)) for p in paths):
+            _refuse_settings(name, "Parquet", asked)
+            files, roots = ([Path(p).absolute() for p in each] for each in (paths, folders))
+            source = ParquetParts(name, files, asked.skip_footer or 0, roots)
         else:
-            stream, kind = stack.enter_context(open_data(data, reread))
-            table = table_from(display_name(data), stream, kind, asked)
+            source = Files(name, paths, opener, stack)
+        source.choices = [*choices, *source.choices]
+        table = Table(source, asked)
+        yield _transposed(table) if asked.transpose and isinstance(source, ParquetParts) else table
+
+
+def _files_among(given: list[str], folders: list[str]) -> tuple[list[str], list[Choice]]:
+    """Each folder replaced by its tables, and what the user is told of that."""
+    paths: list[str] = []
+    others: list[str] = []
+    for path in given:
+        if path in folders:
+            parts, rest = parts_of(path, Path(path))
+            paths += map(str, parts)
+            others += map(str, rest)
+        else:
+            paths.append(path)
+    text = f"{len(paths):,}, as one table" + (f"; not read: {listed(others, 5)}" if others else "")
+    return paths, [Choice("files", text, "", paths)] if others or len(paths) > 1 else []
+
+
+@contextmanager
+def _open_file(asked: ReadSettings, reread: bool, path: str, stamp: Stamp) -> Iterator[Table]:
+    with open_data(path, reread, stamp) as (stream, kind):
+        table = table_from(display_name(path), stream, kind, asked)
         yield _transposed(table) if asked.transpose else table
 
 
@@ -53,41 +106,49 @@ def table_from(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> 
     """The table in an open stream, whose `kind` is as `kind_of` tells it. A zip is unpacked."""
     if kind == "zip":
         stream, kind = _unzipped(name, stream)
-    source: Source
     if kind == "workbook":
-        rows, choices = sheet_rows(name, stream, asked.sheet)
-        source = _text_of(name, rows, asked, "row")
-        source.choices[:0] = choices
-    elif kind in ("parquet", "feather"):
-        _refuse_settings(name, kind.title(), asked)
-        source = (ParquetParts if kind == "parquet" else Feather)(
-            name, stream, asked.skip_footer or 0
-        )
-    else:
-        chunks = read_chunks(name, stream, kind, asked.encoding)
-        first = next(chunks, "")
-        chunks = chain([first], chunks) if first else chunks
-        if is_arff(io.StringIO(first[: 1 << 18])):
-            rows = arff_rows(name, chain.from_iterable(map(lines_of, chunks)))
-            source = _text_of(name, rows, replace(asked, header=True, skip_rows=0), "line")
-        else:
-            source = DelimitedText(name, stream, kind, asked, chunks=chunks)
-    return Table(source, asked)
+        return Table(Workbook(name, stream, asked), asked)
+    if kind in STREAMED:
+        return Table(_text_source(name, stream, kind, asked), asked)
+    _refuse_settings(name, PROGRAMS.get(kind, kind.title()), asked)
+    footer = asked.skip_footer or 0
+    if kind in PROGRAMS:
+        return Table(statistical_table(name, stream, kind, asked.encoding, footer), asked)
+    if kind == "feather":
+        return Table(Feather(name, stream, footer), asked)
+    return Table(ParquetParts(name, [stream], footer), asked)
+
+
+def _text_source(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> Source:
+    chunks = read_chunks(name, stream, kind, asked.encoding)
+    first = next(chunks, "")
+    chunks, start = chain([first], chunks) if first else chunks, first[:START_CHARS]
+    if is_json(start):
+        _refuse_settings(name, "JSON lines", asked)
+        return JsonLines(name, chunks, asked.encoding, asked.skip_footer or 0)
+    if not is_arff(io.StringIO(start)):
+        return DelimitedText(name, stream, kind, asked, chunks)
+    arff = Arff(name, has_weights=bool(WEIGHED_ROW.search(first)))
+    rows = arff.rows(chain.from_iterable(map(lines_of, chunks)))
+    source = _text_of(name, rows, replace(asked, header=True, skip_rows=0, decimal="."))
+    source.level_columns, source.weights = arff.nominal, WEIGHTS if arff.has_weights else None
+    source.untyped_columns = set(source.names) - set(arff.nominal)
+    source.numbers = NumberFormat()
+    return source
 
 
 def _refuse_settings(name: str, kind: str, asked: ReadSettings) -> None:
-    if asked.skip_rows or asked.sheet:
-        raise FcmError(f"{name} is {kind}.", "`skip_rows` and `sheet` are for text and workbooks.")
+    if asked.skip_rows or asked.skip_under_header or asked.sheet:
+        advice = "`skip_rows`, `skip_under_header` and `sheet` are for text and workbooks."
+        raise FcmError(f"{name} is {kind}.", advice)
 
 
-def _text_of(
-    name: str, rows: Iterable[Sequence[object]], asked: ReadSettings, unit: str
-) -> DelimitedText:
+def _text_of(name: str, rows: Iterable[Sequence[object]], asked: ReadSettings) -> DelimitedText:
     with scratch_file() as file:
         text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")
         csv.writer(text).writerows(rows)
         text.detach()
-    return DelimitedText(name, file, "text", replace(asked, delimiter=",", encoding="utf-8"), unit)
+    return DelimitedText(name, file, "text", replace(asked, delimiter=",", encoding="utf-8"))
 
 
 def _unzipped(name: str, stream: IO[bytes]) -> tuple[IO[bytes], str]:
@@ -121,7 +182,12 @@ def _unzipped(name: str, stream: IO[bytes]) -> tuple[IO[bytes], str]:
 
 def _transposed(table: Table) -> Table:
     """The first column, if it is text, names the new columns, and the header names the rows."""
-    parts, n_rows, names = [], 0, table.columns
+    labels = list(takewhile(lambda name: not table.holds_numbers(name), table.columns))
+    notes = labels[1:] if len(labels) < len(table.columns) else []  # such as a gene's description
+    choices = [Choice("skipped", f"{listed(notes)} (text, and so no sample)", "transpose")] * bool(
+        notes
+    )
+    parts, n_rows, names = [], 0, [name for name in table.columns if name not in notes]
     for batch in table.batches():
         n_rows += len(batch)
         if n_rows > MAX_COLUMNS or n_rows * len(names) > MAX_TRANSPOSED_CELLS:
@@ -133,7 +199,10 @@ def _transposed(table: Table) -> Table:
     lines: Iterable[list[object]] = (
         [cell for part in parts for cell in part[index].to_pylist()] for index in range(len(names))
     )
-    has_names, has_labels = not table.holds_numbers(names[0]), names != unnamed(len(names))
+    has_names, has_labels = (
+        not table.holds_numbers(names[0]),
+        table.columns != unnamed(len(table.columns)),
+    )
     if has_labels:
         labels = ["sample_id" if has_names else names[0], *names[1:]]
         lines = ([label, *line] for label, line in zip(labels, lines, strict=True))
@@ -147,7 +216,8 @@ def _transposed(table: Table) -> Table:
         skip_rows=0,
         skip_footer=None if table.asked.skip_footer is None else 0,
         na=table.asked.na,
+        strip=table.asked.strip,
     )
-    turned = Table(_text_of(f"{table.name}, transposed", lines, asked, "line"), asked)
-    turned.choices = table.choices
+    turned = Table(_text_of(f"{table.name}, transposed", lines, asked), asked)
+    turned.source.choices = [*table.source.choices, *choices]
     return turned

@@ -10,7 +10,6 @@ from fcm_cli.core.errors import FcmError, Message, listed
 from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.limits import MAX_LEVELS
 from fcm_cli.io.tables.cells import is_text, level_numbers
-from fcm_cli.io.tables.source import HasOrders
 from fcm_cli.io.tables.table import Table
 
 Levels = dict[float, str]  # each level's text, by its number
@@ -58,6 +57,8 @@ class Ranking:
 
 
 def _holds_words(table: Table, name: str) -> bool:
+    if name in table.source.level_columns:
+        return True
     if name not in table.head.places or not is_text(table.head.type_of(name)):
         return False
     numbers, filled = table.counts[name]
@@ -95,8 +96,6 @@ def _levels_if_near(table: Table, names: list[str], orders: list[Order]) -> dict
 
 def _own_order(table: Table, name: str) -> Order:
     """That of an ordered categorical. A file's parts may each lack levels, but must agree."""
-    if not isinstance(table.source, HasOrders):
-        return ()
     orders = table.source.orders(table.head.places[name])
     longest = max(orders, key=len, default=())
     for order in orders:

@@ -53,6 +53,8 @@ def select(
     if table.is_array and not asked.columns:
         asked = replace(asked, columns=tuple(table.columns))
     fields, weights = fields_of(table), asked.weights or None
+    if asked.weights is None and (weights := table.source.weights):
+        listen(Choice("weights", f"{weights}, as the file declares", "weights=''"))
     left_out = set(_expanded(table, fields, [*asked.exclude, *targets, *filter(None, [weights])]))
     named = _expanded(table, fields, [*(asked.columns or ()), *asked.include])
     named = [name for name in named if name not in left_out]
@@ -193,6 +195,7 @@ def _census(table: Table, names: list[str], asked: ColumnSettings, for_rules: bo
     """A census that has read on wherever later rows could change the choice."""
     census = Census(table)
     others = [name for name in names if table.holds_numbers(name) or not table.counts[name][1]]
+    others = [name for name in others if name not in table.source.level_columns]
     is_text_outnumbered = 2 * len(others) >= len(names) and all(map(census.is_measured, others))
     if asked.columns:  # only bands and ids among numbers remain to be found
         census.read_on([name for name in others if is_text(table.head.type_of(name))])

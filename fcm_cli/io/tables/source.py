@@ -1,7 +1,8 @@
 """What every kind of input supplies: pandas frames, backed by Arrow and indexed by line or row."""
 
-from collections.abc import Iterable, Iterator
-from typing import Protocol, runtime_checkable
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow as pa
@@ -9,40 +10,65 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.events import Choice
+from fcm_cli.io.tables.cells import NumberFormat
 
 WIDE_COLUMNS = 100  # past this, work that is done column by column takes most of the time
 PACKED = "rows"
+FILE_STRIDE = 1 << 44  # more than any file has lines
 
 
-class Source(Protocol):
-    """A file or a frame that holds a table."""
+@dataclass(frozen=True)
+class Origin:
+    """Where rows come from. A row's number tells its file as well as its place there."""
+
+    files: Sequence[str]
+    units: Sequence[str]  # what messages count in each file: "line" or "row"
+
+    def of(self, number: int) -> str:
+        """Such as "june.csv, line 7"."""
+        file, place = divmod(number, FILE_STRIDE)
+        return f"{self.files[file]}, {self.units[file]} {place}"
+
+    def qualified(self, advice: str) -> str:
+        """Advice to skip lines would cost the other files real rows, unless they have such too."""
+        if len(self.files) > 1 and "`skip_" in advice:
+            return f"{advice} That holds for every file, so if the others differ, mend this one."
+        return advice
+
+
+class Source(ABC):
+    """A file or a frame that holds a table, and what it declares about its columns."""
 
     name: str
     names: list[str]
     types: list[pa.DataType]
-    delimiter: str
-    index_columns: tuple[str, ...]  # stored beside the data, and no features by default
+    n_rows: int | None = None  # None where only reading through can tell
+    unit = "row"
+    delimiter = ","
+    has_lines = False  # can `skip_rows` and the like be asked for?
+    has_footer = True  # can `skip_footer`?
+    is_loaded = False  # it no longer needs its file
+    choices: Sequence[Choice] = ()  # what was told from the file, where another reading is possible
 
-    choices: list[Choice]  # what was told from the file, where another reading is possible
+    index_columns: tuple[str, ...] = ()  # stored beside the data, and no features by default
+    untyped_columns: Collection[str] = ()  # text in which numbers are text too
+    level_columns: Collection[str] = ()  # declared as categories, whatever their cells look like
+    percent_columns: Collection[str] = ()  # fractions that are shown as percentages
+    weights: str | None = None  # the column of the rows' declared weights
+    numbers: NumberFormat | None = None  # None where the cells must show how they are written
 
-    @property
-    def unit(self) -> str:
-        """What messages count: lines or rows."""
-
-    @property
-    def n_rows(self) -> int | None:
-        """None where only reading through can tell."""
-
+    @abstractmethod
     def frames(self) -> Iterator[pd.DataFrame]:
         """The rows in order, as `numbered` or `packed` makes them."""
 
-
-@runtime_checkable
-class HasOrders(Protocol):
-    """A source whose columns can be ordered categoricals."""
-
     def orders(self, column: int) -> set[Order]:
-        """The levels of such a column, as each of its parts has them; none for any other."""
+        """The levels of an ordered categorical, as each of its parts has them."""
+        return set()
+
+    @property
+    def origin(self) -> Origin:
+        """For messages about its rows."""
+        return Origin([self.name], [self.unit])
 
 
 def is_ordered(kind: pa.DataType) -> bool:

@@ -3,8 +3,16 @@
 from contextlib import suppress
 
 from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.io.tables.advice import MOST_WORDS, word_advice
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.cells import BadCell, NotANumber, NumberFormat, is_text, matches
+from fcm_cli.io.tables.cells import (
+    BadCell,
+    NumberFormat,
+    holds_booleans,
+    is_text,
+    matches,
+    words_among,
+)
 from fcm_cli.io.tables.census import Values
 from fcm_cli.io.tables.features import Features, StrayText
 from fcm_cli.io.tables.roles import NAMED_YEARS, ROWS_TO_TELL_UNIQUE
@@ -42,34 +50,28 @@ def _number_things(values: Values) -> bool:
 
 
 def naming_all_strays(error: StrayText, table: Table, features: Features) -> FcmError:
-    """The same refusal, with every numeric feature that holds a word. It reads the table again."""
-    numeric = [
-        field.column
-        for index, field in enumerate(features.fields)
-        if index not in features.categories and is_text(table.head.type_of(field.column))
-    ]
-    found: dict[str, str] = {}
+    """The same refusal, for all words in all numeric features. It reads the table again."""
+    measured = features.numeric_columns
+    numeric = [n for n in table.columns if n in measured and is_text(table.head.type_of(n))]
+    found: dict[str, list[str]] = {}
     with suppress(FcmError):  # a later fault must not hide this one
         for batch in table.batches():
-            found |= _strays(batch, [n for n in numeric if n not in found], features.numbers)
-    if len(found) < 2:
-        return error
-    columns = listed([f"'{name}' ({found[name]})" for name in numeric if name in found], most=30)
-    problem = f"{error.message.problem} Text is among the numbers of {len(found):,} columns: "
-    return FcmError(f"{problem}{columns}.", error.message.advice)
+            for name, words in _strays(batch, numeric, features.numbers).items():
+                found[name] = list(dict.fromkeys([*found.get(name, []), *words]))[: MOST_WORDS + 1]
+    problem = error.message.problem
+    if len(found) > 1:
+        shown = [f"'{name}' ('{found[name][0]:.20}')" for name in numeric if name in found]
+        problem += f" Text is among the numbers of {len(found):,} columns: {listed(shown, 30)}."
+    words = [word for name in numeric for word in found.get(name, [])]
+    return FcmError(problem, word_advice(words, features.numbers))
 
 
-def _strays(batch: Batch, names: list[str], written: NumberFormat) -> dict[str, str]:
-    """The first word in each column that has one."""
+def _strays(batch: Batch, names: list[str], written: NumberFormat) -> dict[str, list[str]]:
+    """The words of each column that has any."""
     with suppress(BadCell):
         if names:
             written.parse(batch.stacked(names))  # all at once, for the sake of wide tables
         return {}
-    found = {}
-    for name, cells in zip(names, batch.columns(names), strict=True):
-        try:
-            written.parse(cells)
-        except BadCell as bad:
-            if isinstance(bad, NotANumber):
-                found[name] = f"'{cells[bad.row].as_py():.20}'"
-    return found
+    columns = zip(names, batch.columns(names), strict=True)
+    worded = ((name, cells) for name, cells in columns if not holds_booleans(cells))
+    return {name: words for name, cells in worded if (words := words_among(cells, written))}

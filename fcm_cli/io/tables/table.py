@@ -1,13 +1,13 @@
 """Any source as batches of cells, with its column names and its way of writing numbers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import chain
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fcm_cli.core.data.names import places_of
 from fcm_cli.core.errors import FcmError
@@ -17,9 +17,9 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.batch import Batch, batches_of
 from fcm_cli.io.tables.cells import NumberFormat, count_numbers, is_text
 from fcm_cli.io.tables.formats.frame import Frame
-from fcm_cli.io.tables.marks import detect_format
+from fcm_cli.io.tables.marks import detect_format, format_choices
 from fcm_cli.io.tables.source import Source, numbered
-from fcm_cli.io.tables.totals import refusing_labelled_total
+from fcm_cli.io.tables.totals import Edges
 
 
 class Table:
@@ -30,18 +30,34 @@ class Table:
         self.name = source.name
         self.columns = [name.strip() for name in source.names]
         _check_names(self.name, self.columns)
-        self._unread: Iterator[Batch] | None = self._read()
+        self._unread: Iterator[Batch] | None = batches_of(source.frames(), self.columns)
         head = next(self._unread, None)
         # A copy, since a slice would keep all of the frame that it was cut from.
         self.head = head.take(np.arange(len(head))) if head else self._empty()
         self._n_rows: int | None = None
-        self.numbers = self._number_format()
-        self.choices = list(source.choices)
-        if asked.decimal is None and self.numbers.decimal == ",":
-            self.choices.append(Choice("numbers", "a comma marks the decimals", "decimal"))
-        if asked.thousands is None and self.numbers.thousands:
-            text = f"'{self.numbers.thousands}' marks thousands"
-            self.choices.append(Choice("numbers", text, "thousands"))
+
+    @cached_property
+    def numbers(self) -> NumberFormat:
+        """How the text cells write numbers."""
+        if declared := self.source.numbers:
+            return NumberFormat.asked(self.asked, declared.decimal)
+        names = list(filter(self.holds_numbers, self._texts))
+        cells = self.head.stacked(names) if names else pa.chunked_array([], pa.string())
+        return detect_format(cells, len(names), self.source.delimiter, self.asked)
+
+    @property
+    def choices(self) -> list[Choice]:
+        """What was told from the file, where another reading is possible."""
+        return [*self.source.choices, *format_choices(self.numbers, self.asked)]
+
+    @cached_property
+    def percents(self) -> dict[str, float]:
+        """What 100% is read as, in each column of percentages: 1 in a sheet, and 100 in text."""
+        found, texts = dict.fromkeys(self.source.percent_columns, 1.0), self._texts
+        if texts:
+            signed = pc.ends_with(self.head.stacked(texts), "%").fill_null(False).to_numpy()
+            found |= dict.fromkeys(compress(texts, signed.reshape(len(texts), -1).any(1)), 100.0)
+        return found
 
     @property
     def is_array(self) -> bool:
@@ -55,14 +71,14 @@ class Table:
     @cached_property
     def counts(self) -> dict[str, tuple[int, int]]:
         """For each column of the first batch: how many cells are numbers, and how many filled."""
-        missing, texts = NumberFormat(na=self.asked.na or ()).missing, self._texts
+        written, texts = NumberFormat.asked(self.asked), self._texts
         counts = {}
         if texts:
-            found = count_numbers(self.head.stacked(texts), len(texts), missing)
+            found = count_numbers(self.head.stacked(texts), len(texts), written)
             counts = dict(zip(texts, map(tuple, found.tolist()), strict=True))
         for name in self.columns:
             if name not in counts:
-                counts[name] = tuple(count_numbers(self.head.column(name), 1, missing)[0].tolist())
+                counts[name] = tuple(count_numbers(self.head.column(name), 1, written)[0].tolist())
         return counts
 
     @cached_property
@@ -75,18 +91,6 @@ class Table:
         numbers, filled = self.counts[name]
         return 2 * numbers >= filled > 0
 
-    def _number_format(self) -> NumberFormat:
-        names = list(filter(self.holds_numbers, self._texts))
-        cells = self.head.stacked(names) if names else pa.chunked_array([], pa.string())
-        found = detect_format(cells, len(names), self.source.delimiter, self.asked)
-        return replace(found, na=self.asked.na or ())
-
-    def _read(self) -> Iterator[Batch]:
-        batches = batches_of(self.source.frames(), self.columns)
-        if self.asked.skip_footer == 0:
-            return batches
-        return refusing_labelled_total(batches, self.source, self.asked.skip_footer or 0)
-
     def _empty(self) -> Batch:
         cells = numbered([pa.array([], kind) for kind in self.source.types], np.zeros(0, int))
         return Batch(cells, places_of(self.columns), 0)
@@ -98,17 +102,23 @@ class Table:
 
     def batches(self) -> Iterator[Batch]:
         """All rows in order; one empty batch if there are none. Again only if opened to reread."""
+        for edge in self.edges():
+            if self.asked.skip_footer != 0 and len(self.source.origin.files) == 1:
+                edge.refuse_summary_rows(lambda: self.numbers)
+            yield edge.batch
+
+    def edges(self) -> Iterator[Edges]:
+        """As `batches`, without looking for totals, and with each told whether it is the last."""
         rest, self._unread = self._unread, None
         if rest is None:
-            rest = self._read()
-            batches: Iterable[Batch] = rest if len(self.head) else [self.head]
-        else:
-            batches = chain([self.head], rest)
-        n_rows = 0
-        for batch in batches:
-            n_rows += len(batch)
-            yield batch
-        self._n_rows = n_rows
+            rest = batches_of(self.source.frames(), self.columns)
+            next(rest, None)
+        batch = self.head
+        for following in rest:
+            yield Edges(batch, False, self.source, self.asked)
+            batch = following
+        self._n_rows = batch.first + len(batch)
+        yield Edges(batch, True, self.source, self.asked)
 
     def reported_batches(self, task: str, listen: Listener) -> Iterator[Batch]:
         """As `batches`, telling `listen` how many rows of the `task` have been reached."""
@@ -126,5 +136,5 @@ def _check_names(name: str, columns: list[str]) -> None:
             raise FcmError(
                 f"{name}: the header has the duplicate name '{column}', in columns "
                 f"{' and '.join(places[:2])}.",
-                "Rename one, or pass `skip_rows=1`, with `header=False` if no header follows.",
+                "Rename one, or do without names by `header=False` `skip_rows=1`.",
             )

@@ -1,66 +1,137 @@
-"""Rows of totals, which would take a cluster: known by their label, or by their sums."""
+"""Rows of totals and averages, which would take a cluster: known by their label, or their sums."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import takewhile
+from typing import Any
 
 import numpy as np
 
+from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.stats.quantiles import present
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.cells import is_text
-from fcm_cli.io.tables.formats.frame import Frame
-from fcm_cli.io.tables.source import Source
+from fcm_cli.io.tables.cells import BadCell, NumberFormat, is_number, is_text, looks_numeric
+from fcm_cli.io.tables.source import WIDE_COLUMNS, Source
 
-TOTAL = re.compile(
-    r"(?i)\s*((grand |sub)?total[es]?|sum(me)?|gesamt(ergebnis|summe)?|итого|всего|разом|合计|合計)"
-    r"\s*:?\s*"
-)
-FOOTER_ROWS = 5
+TOTAL = "(grand |sub)?total[es]?|sum(me)?|gesamt(ergebnis|summe)?|итого|всего|разом|合计|合計"
+STATISTICS: dict[str, Callable[[Floats], Any]] = {
+    TOTAL: np.sum,
+    "(overall )?(mean|average|avg)|mittelwert|durchschnitt|moyenne|media|среднее|平均": np.mean,
+    "median": np.median,
+    "sd|std?[. ]*dev(iation)?|std|standard deviation": partial(np.std, ddof=1),
+    "min(imum)?": np.min,
+    "max(imum)?": np.max,
+    "count": len,
+}
+LABEL = re.compile(rf"(?i)\s*({'|'.join(STATISTICS)})[\s.:]*")
+EDGE_ROWS = 10
 CELLS_BEYOND_CHANCE = 10
 
 
-def refusing_labelled_total(
-    batches: Iterator[Batch], source: Source, skipped: int
-) -> Iterator[Batch]:
-    """Pass the batches on, but refuse the last if a row at its end is called a total."""
-    held = None
-    for batch in batches:
-        if held is not None:
-            yield held
-        held = batch
-    if held is None:
-        return
-    texts = [name for name in held.places if is_text(held.type_of(name))]
-    for back in range(1, min(FOOTER_ROWS, len(held)) + 1) if texts else ():
-        last = held[slice(len(held) - back, len(held) - back + 1)]
-        for name, label in zip(texts, last.stacked(texts).to_pylist(), strict=True):
-            if label and TOTAL.fullmatch(label) and held.column(name).to_pylist().count(label) == 1:
-                where = f"{source.name}, {source.unit} {last.number(0)}"
-                raise FcmError(
-                    f"{where}: '{label}' in column '{name}' looks like a row of totals.",
-                    _advice(source, back + skipped),
-                )
-    yield held
+@dataclass(frozen=True)
+class Edges:
+    """A batch at the top of a table, or at its end, or both."""
+
+    batch: Batch
+    is_last: bool
+    source: Source
+    asked: ReadSettings
+
+    def refuse_summary_rows(self, numbers: Callable[[], NumberFormat]) -> None:
+        """A total at the end needs only its label. Others may be names, so their values count."""
+        batch, n_rows = self.batch, len(self.batch)
+        bottom = range(max(n_rows - EDGE_ROWS, 0), n_rows) if self.is_last else range(0)
+        top = range(min(EDGE_ROWS, n_rows)) if batch.first == 0 else range(0)
+        labels = {row: found for row in sorted({*top, *bottom}) if (found := self._label(row))}
+        for row, (column, label) in labels.items():
+            if batch.column(column).to_pylist().count(label) > 1:
+                continue
+            is_total = _is_called(TOTAL, label)
+            is_clear = row in bottom and (batch.first > 0 or (is_total and 2 * row >= n_rows - 1))
+            if is_clear or self._sums_up(row, label, list(labels), numbers()):
+                what = "a row of totals" if is_total else "a summary of the other rows"
+                raise self.error(row, f"'{label}' in column '{column}' looks like {what}.")
+
+    def error(self, row: int, problem: str) -> FcmError:
+        """The refusal of a row, with the option that leaves out this row and no real one."""
+        batch, asked = self.batch, self.asked
+        below = [*takewhile(self._is_no_data, range(row + 1, len(batch)))]
+        above = [*takewhile(self._is_no_data, range(row - 1, -1, -1))]
+        run, way = range(row - len(above), row + len(below) + 1), "Delete it"
+        n_filled = sum(any(_is_filled(cell) for cell in batch.row(at)) for at in run)
+        if self.is_last and run.stop == len(batch) and self.source.has_footer:
+            n_rows = n_filled if self.source.has_lines else len(run)
+            way = f"Leave it out with `skip_footer={n_rows + (asked.skip_footer or 0)}`"
+        elif batch.first + run.start == 0 and self.source.has_lines:
+            n_rows = n_filled + (asked.skip_under_header or 0)
+            way = f"Leave it out with `skip_under_header={n_rows}`"
+        keep = ", or keep it with `skip_footer=0`" if self.source.has_footer else ""
+        return FcmError(f"{self.source.origin.of(batch.number(row))}: {problem}", f"{way}{keep}.")
+
+    def _label(self, row: int) -> tuple[str, str] | None:
+        """The column and the text of a cell that calls its row a statistic."""
+        cells = zip(self.batch.places, self.batch.row(row), strict=True)
+        texts = ((name, cell) for name, cell in cells if isinstance(cell, str))
+        return next(((name, text) for name, text in texts if LABEL.fullmatch(text)), None)
+
+    def _is_no_data(self, row: int) -> bool:
+        cells = self.batch.row(row)
+        has_number = any(looks_numeric(str(cell)) for cell in cells)
+        has_others = sum(map(_is_filled, cells)) > 1
+        return bool(self._label(row)) or not (has_number or has_others)
+
+    def _sums_up(self, row: int, label: str, labelled: list[int], numbers: NumberFormat) -> bool:
+        """Are most of the row's numbers the statistic that it is called?"""
+        statistic = next(each for name, each in STATISTICS.items() if _is_called(name, label))
+        agreements = []
+        for name in list(self.batch.places)[:WIDE_COLUMNS]:
+            kind = self.batch.type_of(name)
+            with suppress(BadCell):
+                if not (is_text(kind) or is_number(kind)):
+                    continue
+                values = numbers.parse(self.batch.column(name))
+                if len(others := present(np.delete(values, labelled))) < 2 or np.isnan(values[row]):
+                    continue
+                if statistic is np.sum:  # the first batch may hold only some of its terms
+                    agreements.append(abs(values[row]) > np.abs(others).max())
+                else:
+                    agreements.append(abs(values[row] - statistic(others)) <= others.std() / 10)
+        return 2 * sum(agreements) > len(agreements)
 
 
-def refuse_summed_total(source: Source, dataset: Dataset) -> None:
-    """Finds a row of totals that has no label, or none that is known."""
+def _is_called(pattern: str, label: str) -> bool:
+    return bool(re.fullmatch(rf"(?i)\s*({pattern})[\s.:]*", label))
+
+
+def _is_filled(cell: object) -> bool:
+    return cell is not None and bool(str(cell).strip())
+
+
+def refuse_summed_total(dataset: Dataset, edges: Iterable[Edges]) -> None:
+    """Finds a row of totals that has no label, or none that is known. `edges` has every batch."""
     statistics = dataset.statistics
     sums = statistics.mean * statistics.seen
     squares = statistics.scatter + statistics.seen * statistics.mean**2
     is_half = np.isclose(sums, 2 * statistics.high, rtol=1e-9, atol=0)
     is_alone = squares < 1.9 * statistics.high**2  # two ones among zeros are no total
-    is_total = np.delete(is_half & is_alone, list(dataset.categories))
-    if statistics.n_rows * len(is_total) >= CELLS_BEYOND_CHANCE and is_total.all():
-        raise FcmError(
-            f"{source.name}: in each feature one row is the sum of the others, "
-            "so it looks like a row of totals.",
-            _advice(source, 1),
-        )
+    numeric = np.delete(np.arange(len(sums)), list(dataset.categories))
+    if (
+        statistics.n_rows * len(numeric) < CELLS_BEYOND_CHANCE
+        or not (is_half & is_alone)[numeric].all()
+    ):
+        return
+    for position in dataset.rows.reduce(partial(_rows_at, statistics.high[numeric], numeric))[:1]:
+        edge = next(each for each in edges if position < each.batch.first + len(each.batch))
+        problem = "each feature is the sum of the others here, so it looks like a row of totals."
+        raise edge.error(position - edge.batch.first, problem)
 
 
-def _advice(source: Source, footer_rows: int) -> str:
-    if isinstance(source, Frame):
-        return "Delete it."
-    return f"Leave it out with `skip_footer={footer_rows}`, or keep it with `skip_footer=0`."
+def _rows_at(values: Floats, columns: Ints, points: Points) -> list[int]:
+    return list(points.positions[(points.values[:, columns] == values).all(axis=1)].tolist())

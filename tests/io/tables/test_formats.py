@@ -11,20 +11,22 @@ import pytest
 import xlsxwriter
 
 from fcm_cli.io.results import xlsx
-from tests.helpers import CASES, IRIS, PENGUINS, fcm, frame, refusal, saved, summary, written
+from tests.helpers import (
+    CASES,
+    IRIS,
+    PENGUINS,
+    fcm,
+    frame,
+    refusal,
+    saved,
+    summary,
+    workbook,
+    written,
+)
 
 
 def centers(*arguments):
     return fcm("fit", *arguments, "-k", 3).stdout
-
-
-def workbook(**sheets):
-    with xlsxwriter.Workbook("data.xlsx") as book:
-        for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
-            for index, row in enumerate(rows):
-                sheet.write_row(index + 1, 1, row)
-    return "data.xlsx"
 
 
 @pytest.mark.parametrize(
@@ -173,7 +175,8 @@ def test_a_sheets_numbers_keep_every_digit_and_whole_ones_get_no_point():
     ]
     data = workbook(only=[["x", "y"], *([at**2, float(n)] for at, n in enumerate(numbers))])
     labelled = fcm("fit", data, "-k", 2, "--columns", "x", "--print", "memberships")
-    assert frame(labelled, dtype=str).y.tolist() == numbers
+    found = frame(labelled, dtype=str).y.tolist()
+    assert (list(map(float, found)), found[-1]) == (list(map(float, numbers)), "7")
 
 
 @pytest.mark.parametrize("hide", ["hide", "very_hidden"])

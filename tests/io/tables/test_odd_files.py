@@ -140,7 +140,7 @@ REFUSED = {
     "lines to skip in Parquet": (
         FRAME.to_parquet(),
         ("--skip-rows", 1),
-        "data is Parquet. --skip-rows and --sheet are for text and workbooks.",
+        "data is Parquet. --skip-rows, --skip-under-header and --sheet are for text and workbooks.",
     ),
     "an infinite value in a list": (
         parquet(a=[[1.5, 2.5], None, [0.5, np.inf]], b=[1.5, 2.5, 3.5]),
@@ -227,16 +227,14 @@ def test_a_folder_that_cannot_be_listed_is_not_silently_left_out(monkeypatch):
     Path("parts/private").mkdir(parents=True)
     FRAME.to_parquet("parts/0.parquet")
     monkeypatch.setattr(os, "scandir", scandir)
-    assert refusal("fit", "parts", "-k", 2) == (
-        f"Error: {Path('parts/private').absolute()}: Permission denied."
-    )
+    assert refusal("fit", "parts", "-k", 2) == ("Error: parts/private: Permission denied.")
 
 
 def test_a_workbooks_dates_times_and_huge_numbers_read_as_excel_shows_them():
     day, noon = datetime.datetime(2024, 5, 6), datetime.datetime(2024, 5, 6, 12, 30)
     data = written(workbook(["a", "when"], [1e20, day], [7, noon], [1.5, noon.time()]), "a.xlsx")
     assert cells(data) == {
-        "a": ["1e+20", "7", "1.5"],
+        "a": [1e20, 7, 1.5],
         "when": ["2024-05-06", "2024-05-06T12:30:00", "12:30:00"],
     }
 

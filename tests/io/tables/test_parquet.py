@@ -81,7 +81,7 @@ def test_partition_folders_keep_their_column():
 
 def test_parts_with_other_columns_and_truncated_files_are_refused():
     Path("parts").mkdir()
-    assert "no .parquet files" in refusal("fit", "parts", "-k", 2)
+    assert "no table in it" in refusal("fit", "parts", "-k", 2)
     pd.DataFrame({"a": [1, 5]}).to_parquet("parts/0.parquet")
     pd.DataFrame({"b": [1, 5]}).to_parquet("parts/1.parquet")
     assert "differ in column 'a'" in refusal("fit", "parts", "-k", 2)

@@ -239,8 +239,8 @@ REFUSED = {
     ),
     "units": (
         after_line(1, ",mm,kg\n")(CLEAN),
-        r"line 2, column 'a': 'mm' .*units.*--skip-rows 2",
-        "--skip-rows 2 --no-header",
+        r"line 2, column 'a': 'mm' .*units.*--skip-under-header 1",
+        "--skip-under-header 1",
     ),
     "total": (CLEAN + "Total,66,70\n", r"line 14: .*'Total'.*--skip-footer 1", "--skip-footer 1"),
     "total above a note": (

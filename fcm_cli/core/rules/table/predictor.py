@@ -1,6 +1,7 @@
 """What `rules fit` stores: the rules, the way to their inputs, and the way from their outputs."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -95,6 +96,7 @@ class Predictor:
     quintiles: Floats  # (4, d): they part the words from "very low" to "very high"
     shares: Floats  # (r,): of the training rows, by their strongest rule
     means: Floats | None = None  # (r, t): of those rows' targets, or shares of their classes
+    percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
 
     def predict(self, raw: Floats, missing: str = "partial") -> Predictions:
         """Predict for raw rows (n, inputs). With "partial", missing cells are imputed."""

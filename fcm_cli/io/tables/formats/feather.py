@@ -8,51 +8,59 @@ import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.data.levels import Order
-from fcm_cli.core.events import Choice
+from fcm_cli.io.tables.formats.pandas_metadata import (
+    UNNAMED_INDEX,
+    categoricals,
+    range_indices,
+    stored_indices,
+)
 from fcm_cli.io.tables.formats.parquet import reading
-from fcm_cli.io.tables.source import is_ordered, numbered, order_of, plain_type
+from fcm_cli.io.tables.source import Source, is_ordered, numbered, order_of, plain_type
 
 
-class Feather:
+class Feather(Source):
     """A `Source` that reads a Feather file one record batch at a time."""
 
-    unit = "row"
-    delimiter = ","
-    n_rows = None
+    n_rows: int
 
     def __init__(self, name: str, stream: IO[bytes], skip_footer: int = 0) -> None:
-        self.name, self.skip_footer = name, skip_footer
-        self.choices: list[Choice] = []
+        self.name = name
         with reading(name, "Feather"):
             self.reader = pa.ipc.open_file(stream)
-        schema = self.reader.schema
-        self.names, self.types = schema.names, list(map(plain_type, schema.types))
-        indices = (schema.pandas_metadata or {}).get("index_columns", [])
-        self.index_columns = tuple(index for index in indices if isinstance(index, str))
+            stream.seek(0)  # the first column alone counts the rows
+            only_first = pa.ipc.IpcReadOptions(included_fields=[0])
+            n_rows = sum(map(len, _batches(pa.ipc.open_file(stream, options=only_first))))
+        schema, self.n_rows = self.reader.schema, max(n_rows - skip_footer, 0)
+        self.counters = range_indices(schema, n_rows)
+        if self.counters.get(UNNAMED_INDEX) == range(n_rows):
+            self.counters = {}
+        self.names = [*self.counters, *schema.names]
+        self.types = [*(pa.int64() for _ in self.counters), *map(plain_type, schema.types)]
+        self.index_columns = (*self.counters, *stored_indices(schema))
+        self.level_columns = categoricals(schema)
 
     def orders(self, column: int) -> set[Order]:
         """The levels of an ordered categorical, as each record batch has them."""
-        if not is_ordered(self.reader.schema.field(column).type):
+        column -= len(self.counters)
+        if column < 0 or not is_ordered(self.reader.schema.field(column).type):
             return set()
         with reading(self.name, "Feather"):
-            batches = map(self.reader.get_batch, range(self.reader.num_record_batches))
-            return {order_of(batch.column(column)) for batch in batches}
+            return {order_of(batch.column(column)) for batch in _batches(self.reader)}
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """A frame for each record batch, indexed by row from 1, without the skipped footer."""
         with reading(self.name, "Feather"):
-            parts = range(self.reader.num_record_batches)
-            end = None
-            if self.skip_footer:
-                end = sum(len(self.reader.get_batch(part)) for part in parts) - self.skip_footer
             first = 0
-            for batch in map(self.reader.get_batch, parts):
-                batch = batch if end is None else batch[: max(end - first, 0)]
-                columns = [
-                    _cast(c, kind) for c, kind in zip(batch.columns, self.types, strict=True)
-                ]
-                yield numbered(columns, first + 1 + np.arange(len(batch)))
+            for batch in _batches(self.reader):
+                batch = batch[: self.n_rows - first]
+                rows = first + np.arange(len(batch))
+                counters = (pa.array(c.start + c.step * rows) for c in self.counters.values())
+                yield numbered(map(_cast, [*counters, *batch.columns], self.types), rows + 1)
                 first += len(batch)
+
+
+def _batches(reader: pa.ipc.RecordBatchFileReader) -> Iterator[pa.RecordBatch]:
+    return map(reader.get_batch, range(reader.num_record_batches))
 
 
 def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:

@@ -1,10 +1,11 @@
-"""The Parquet files of a folder."""
+"""The tables in a folder."""
 
 import os
 import re
 from pathlib import Path
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.tables.formats.streams import open_bytes
 
 # These keep deleted and overwritten rows in their files, and say elsewhere which are live.
 LAKES = {
@@ -12,10 +13,19 @@ LAKES = {
     "metadata/*.metadata.json*": "an Iceberg table",
     ".hoodie": "a Hudi table",
 }
+PARQUET = (".parquet", ".parq", ".pq")
+_PACKED = r"(\.(gz|zst|bz2|xz|zip))?"
+TABLE = re.compile(
+    rf"(?i).*\.(csv|tsv|jsonl|ndjson|xls[xmb]?|ods|feather|arrow|arff|dta|sas7bdat|xpt){_PACKED}"
+)
+MAYBE_A_TABLE = re.compile(rf"(?i).*\.(txt|dat|data|tab|json){_PACKED}")  # or notes on the others
 
 
-def parts_of(name: str, folder: Path) -> list[Path]:
-    """The data files, with part-2 before part-10. Writers mark their other files by . or _."""
+def parts_of(name: str, folder: Path) -> tuple[list[Path], list[Path]]:
+    """The tables, with part-2 before part-10, and the other files.
+
+    Programs mark files of their own by a leading ., _ or ~$, and those are in neither list.
+    """
     inner = folder
     while inner.name == "data" or "=" in inner.name:  # perhaps a part of such a table
         inner = inner.parent
@@ -28,10 +38,15 @@ def parts_of(name: str, folder: Path) -> list[Path]:
         seen.add(real)
         _refuse_lake(name, Path(root))
         folders[:] = sorted(each for each in folders if not each.startswith((".", "_")))
-        files += [Path(root, each) for each in names if not each.startswith((".", "_"))]
-    if not (parts := sorted(filter(_is_part, files), key=_by_number)):
-        raise FcmError(f"{name} is a folder with no .parquet files in it.")
-    return parts
+        files += [Path(root, each) for each in names if not each.startswith((".", "_", "~$"))]
+    named = {each for each in files if TABLE.fullmatch(each.name)}
+    # Some writers give parts no ending. Beside other tables, such a file is more likely a README.
+    endings = PARQUET if named else (*PARQUET, "")
+    parts = named | {each for each in files if each.suffix.lower() in endings or is_parquet(each)}
+    parts = parts or {each for each in files if MAYBE_A_TABLE.fullmatch(each.name)}
+    if not parts:
+        raise FcmError(f"{name} is a folder with no table in it, such as a .csv or .parquet file.")
+    return sorted(parts, key=_by_number), sorted(set(files) - parts)
 
 
 def _refuse_lake(name: str, folder: Path) -> None:
@@ -43,10 +58,11 @@ def _refuse_lake(name: str, folder: Path) -> None:
             )
 
 
-def _is_part(path: Path) -> bool:
-    if path.suffix.lower() in (".parquet", ".parq", ".pq", ""):
-        return True
-    with path.open("rb") as file:
+def is_parquet(path: Path) -> bool:
+    """By its first bytes. A pipe is not looked into, as that would use them up."""
+    if not path.is_file():
+        return False
+    with open_bytes(str(path)) as file:
         return file.read(5) == b"PAR1\x15"
 
 

@@ -1,6 +1,6 @@
 """A pandas DataFrame, any frame that speaks Arrow, or an array, as a source of rows."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,12 +12,11 @@ import pyarrow as pa
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Choice
-from fcm_cli.io.tables.source import is_ordered, numbered, order_of, plain_type
+from fcm_cli.io.tables.source import Source, is_ordered, numbered, order_of, plain_type
 
 
 @dataclass
-class Frame:
+class Frame(Source):
     """Columns in memory."""
 
     name: str
@@ -26,10 +25,11 @@ class Frame:
     index_columns: tuple[str, ...] = ()
     is_array: bool = False  # its columns have no names of their own, and all are features
     original: pd.DataFrame | None = None  # as the user passed it
-    choices: list[Choice] = field(default_factory=list)
-    unit: str = "row"
-    delimiter: str = ","
+    level_columns: Collection[str] = ()
     ordered: dict[int, set[Order]] = field(default_factory=dict)  # the levels, by column
+    has_footer: bool = False
+    is_loaded = True
+    n_rows: int = field(init=False)
 
     def __post_init__(self) -> None:
         self.types = [column.type for column in self.columns]
@@ -44,16 +44,16 @@ class Frame:
             index = _index_columns(data)
             columns = [_cells(column) for part in (index, data) for _, column in part.items()]
             names = list(map(str, [*index.columns, *data.columns]))
-            ordered = {
-                at: {tuple(map(str, kind.categories))}
+            kinds = {
+                at: kind
                 for at, kind in enumerate(data.dtypes, len(index.columns))
-                if isinstance(kind, pd.CategoricalDtype) and kind.ordered
+                if isinstance(kind, pd.CategoricalDtype)
             }
+            ordered = {at: {(*map(str, k.categories),)} for at, k in kinds.items() if k.ordered}
             # With this copy alive, pandas copies before it writes to the memory that Arrow shares.
             original = data.copy(deep=False)
-            return cls(
-                name, names, columns, tuple(index.columns), original=original, ordered=ordered
-            )
+            levels = [names[at] for at in kinds]
+            return cls(name, names, columns, (*index.columns,), False, original, levels, ordered)
         if hasattr(data, "__arrow_c_stream__"):
             # Polars' own export has no view types, for which Arrow lacks most functions.
             table = pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)
@@ -63,7 +63,8 @@ class Frame:
                 if is_ordered(cells.type)
             }
             columns = [cells.cast(plain_type(cells.type)) for cells in table.columns]
-            return cls(name, table.column_names, columns, ordered=ordered)
+            levels = [each.name for each in table.schema if pa.types.is_dictionary(each.type)]
+            return cls(name, table.column_names, columns, level_columns=levels, ordered=ordered)
         try:
             values = np.array(data, float, order="F")
         except (TypeError, ValueError) as error:

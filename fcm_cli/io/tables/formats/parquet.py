@@ -1,7 +1,7 @@
 """Parquet: one file, or a folder of parts."""
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -17,16 +17,28 @@ import pyarrow.parquet as pq
 from fcm_cli.core.arrays import spans
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Choice
-from fcm_cli.io.tables.formats.folder import parts_of
+from fcm_cli.io.tables.cells import is_number
+from fcm_cli.io.tables.formats.pandas_metadata import (
+    UNNAMED_INDEX,
+    categoricals,
+    range_indices,
+    stored_indices,
+)
 from fcm_cli.io.tables.formats.streams import Stamp, open_bytes, stamp_of
-from fcm_cli.io.tables.source import WIDE_COLUMNS, is_ordered, numbered, order_of, plain_type
+from fcm_cli.io.tables.source import (
+    WIDE_COLUMNS,
+    Source,
+    arrays_of,
+    is_ordered,
+    numbered,
+    order_of,
+    plain_type,
+)
 
 READ_BYTES, READ_ROWS = 1 << 22, 32_000
 WHOLE_GROUP_BYTES = 1 << 28
 COLUMNS_AT_ONCE = 32
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
-UNNAMED_INDEX = "__index_level_0__"  # as pandas calls it when it does store it
 
 
 @dataclass(frozen=True)
@@ -42,21 +54,26 @@ class Piece:
     stamp: Stamp  # of a part, which is opened again for each pass
 
 
-class ParquetParts:
-    """A `Source` that streams a Parquet file, or a folder's parts, one row group at a time."""
+class ParquetParts(Source):
+    """A `Source` that streams a Parquet file, or several parts, one row group at a time."""
 
-    unit = "row"
-    delimiter = ","
+    n_rows: int
 
-    def __init__(self, name: str, source: Path | IO[bytes], skip_footer: int = 0) -> None:
+    def __init__(
+        self,
+        name: str,
+        files: Sequence[Path | IO[bytes]],
+        skip_footer: int = 0,
+        roots: Sequence[Path] = (),
+    ) -> None:
+        """`roots` are the folders that the files were found in."""
         self.name = name
         self.pieces: list[Piece] = []
         self.n_rows = 0
         self._index_only_counts = True
-        self._ordered: set[str] = set()  # the columns that some part has as ordered categoricals
-        self.choices: list[Choice] = []
-        files = parts_of(name, source) if isinstance(source, Path) else [source]
-        schemas = [self._add(file, source) for file in files]
+        self._is_ordered: dict[str, bool] = {}  # of each categorical
+        self.level_columns = self._is_ordered
+        schemas = [self._add(file, roots) for file in files]
         if self._index_only_counts:
             schemas = [pa.schema(f for f in each if f.name != UNNAMED_INDEX) for each in schemas]
         for file, schema in zip(files, schemas, strict=True):
@@ -75,35 +92,24 @@ class ParquetParts:
             if piece.first_row < self.n_rows
         ]
 
-    def _add(self, file: Path | IO[bytes], root: Path | IO[bytes]) -> pa.Schema:
+    def _add(self, file: Path | IO[bytes], roots: Sequence[Path]) -> pa.Schema:
         stamp = stamp_of(file) if isinstance(file, Path) else None
         with _open(self.name, file, stamp) as reader:
             schema, metadata = reader.schema_arrow, reader.metadata
-        self._ordered |= {field.name for field in schema if is_ordered(field.type)}
-        indices = (schema.pandas_metadata or {}).get("index_columns", [])
-        counters = {
-            str(index["name"] or UNNAMED_INDEX): range(index["start"], index["stop"], index["step"])
-            for index in indices
-            if isinstance(index, dict)
-        }
-        counters = {
-            name: counter
-            for name, counter in counters.items()
-            if name not in schema.names and len(counter) == metadata.num_rows
-        }
+        self._is_ordered |= categoricals(schema)
+        counters = range_indices(schema, metadata.num_rows)
         plain = (range(metadata.num_rows), range(self.n_rows, self.n_rows + metadata.num_rows))
         if UNNAMED_INDEX in schema.names or counters.get(UNNAMED_INDEX, plain[0]) not in plain:
             self._index_only_counts = False
         constants = {}
-        if isinstance(file, Path) and isinstance(root, Path):
+        if isinstance(file, Path) and (root := next(filter(file.is_relative_to, roots), None)):
             pairs = (unquote(part).partition("=") for part in file.relative_to(root).parts[:-1])
             constants = {
                 key: None if value == HIVE_NULL else value
                 for key, mark, value in pairs
                 if mark and key not in schema.names
             }
-        stored = (index for index in indices if isinstance(index, str))
-        self.index_columns: tuple[str, ...] = (*counters, *stored, *constants)
+        self.index_columns = (*counters, *stored_indices(schema), *constants)
 
         start = 0
         for group in range(metadata.num_row_groups):
@@ -127,7 +133,12 @@ class ParquetParts:
     def orders(self, column: int) -> set[Order]:
         """The levels of an ordered categorical, as each row group has them."""
         name, found = self.names[column], set[Order]()
-        pieces = [piece for piece in self.pieces if piece.n_rows] if name in self._ordered else []
+        pieces = (
+            [piece for piece in self.pieces if piece.n_rows] if self._is_ordered.get(name) else []
+        )
+        if pieces and is_number(self.types[column]):  # whose order is not stored
+            cells = pa.chunked_array(arrays_of(part)[column].unique() for part in self.frames())
+            return {tuple(map(str, cells.unique().drop_null().sort().to_pylist()))}
         for (file, stamp), own in groupby(pieces, lambda piece: (piece.file, piece.stamp)):
             with _open(self.name, file, stamp) as reader:
                 for piece in own:

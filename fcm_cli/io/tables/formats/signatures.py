@@ -15,14 +15,16 @@ READ = {
     rb"\xfd7zXZ": "xz",
     rb"PK\x03\x04": "zip",
     rb"\xd0\xcf\x11\xe0": "workbook",
+    rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0": "stata",
+    rb"\0{12}\xc2\xea\x81\x60": "sas7bdat",
+    rb"HEADER RECORD\*{7}LIBRARY": "xport",
 }
 NOT_READ = {
     rb"PARE": "an encrypted Parquet file",
     rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0": "an image",
     rb"\x93NUMPY": "a NumPy array (.npy)",
     rb"\$FL[23]": "an SPSS file",
-    rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0": "a Stata file",
-    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{7}LIB": "a SAS file",
+    rb"HEADER RECORD\*{7}LIBV8": "a SAS transport file of version 8",
     rb"MATLAB \d\.\d MAT-file": "a MATLAB file",
     rb"\x89HDF": "an HDF5 file",
     rb"SQLite format 3": "an SQLite database",

@@ -81,10 +81,10 @@ def unreadable(name: str, error: OSError) -> FcmError:
 
 
 @contextmanager
-def open_data(path: str, reread: bool) -> Iterator[tuple[IO[bytes], str]]:
+def open_data(path: str, reread: bool, stamp: Stamp = None) -> Iterator[tuple[IO[bytes], str]]:
     """The stream and its kind. A pipe is copied if it must seek."""
     with ExitStack() as stack:
-        stream = stack.enter_context(open_bytes(path))
+        stream = stack.enter_context(open_bytes(path, stamp))
         kind = kind_of(display_name(path), stream.peek(PEEK_BYTES)[:PEEK_BYTES])
         if (stream.seekable() and stream.tell() == 0) or (kind in STREAMED and not reread):
             yield stream, kind
@@ -95,9 +95,9 @@ def open_data(path: str, reread: bool) -> Iterator[tuple[IO[bytes], str]]:
 
 
 @contextmanager
-def scratch_file() -> Iterator[IO[bytes]]:
+def scratch_file(in_memory: int = PIPE_BYTES_IN_MEMORY) -> Iterator[IO[bytes]]:
     """A private file to fill. It is then ready to be read, and goes when it is closed."""
-    file = tempfile.SpooledTemporaryFile(PIPE_BYTES_IN_MEMORY)  # noqa: SIM115
+    file = tempfile.SpooledTemporaryFile(in_memory)  # noqa: SIM115
     with temporary_space():
         yield file
         file.seek(0)

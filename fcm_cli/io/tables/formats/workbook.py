@@ -1,68 +1,149 @@
-"""A workbook's sheet as CSV, so that titles, headers and totals are handled as in any text."""
+"""A workbook's sheet as a table. Its header is found as in text, and its cells keep their types."""
 
 import datetime
-import warnings
-from collections.abc import Iterator
-from typing import IO
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.tables.cells import NumberFormat, count_numbers
+from fcm_cli.io.tables.conversions import respelled
+from fcm_cli.io.tables.formats.sheet import Sheet, load_sheet, percent_columns
+from fcm_cli.io.tables.marks import detect_format, format_choices
+from fcm_cli.io.tables.source import Source, numbered
+from fcm_cli.io.tables.text.layout import HEAD_LINES, find_heading
+from fcm_cli.io.tables.text.records import Record
+
+LARGEST_WHOLE = 2**53
 
 
-def sheet_rows(
-    name: str, stream: IO[bytes], wanted: str | None
-) -> tuple[Iterator[list[str]], list[Choice]]:
-    """A sheet's rows as text, from row 1 so that numbers match; and any choice of sheet."""
-    import python_calamine as calamine
+class Workbook(Source):
+    """A `Source` in memory. `cells` has each column as the sheet stores it."""
 
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            book = pd.ExcelFile(stream, engine="calamine")
-            names = list(map(str, book.sheet_names))
-            shown = calamine.SheetVisibleEnum.Visible
-            hidden = [each.name for each in book.book.sheets_metadata if each.visible != shown]
-            chosen = (
-                [_named(name, wanted, names)] if wanted else [n for n in names if n not in hidden]
-            )
-            sheets = pd.read_excel(book, chosen, header=None, dtype=object, na_filter=False)
-    except calamine.CalamineError as error:
-        stream.seek(0)  # calamine tells of a password only when it is given a path
-        if "EncryptedPackage".encode("utf-16-le") in stream.read():
-            raise FcmError(f"{name} is a workbook with a password. Save it without one.") from error
-        problem = f"{name} cannot be read as an Excel workbook ({error})."
-        raise FcmError(f"{problem} Save the table again, or as CSV.") from error
-    filled = [each for each in chosen if not sheets[each].empty]
-    if len(filled) > 1:
-        problem = f"{name} has several sheets with data: {listed(filled, 30)}."
-        raise FcmError(problem, "Choose one with `sheet`.")
-    if not filled:
-        raise FcmError(f"{name} is empty.")
-    choices = [Choice("sheet", filled[0], "sheet")] if not wanted and len(names) > 1 else []
-    return _rows(sheets[filled[0]]), choices
+    has_lines = is_loaded = True
+    n_rows: int
+
+    def __init__(self, name: str, stream: IO[bytes], asked: ReadSettings) -> None:
+        sheet = load_sheet(name, stream, asked.sheet)
+        self.name, rows = name, _unmerged(sheet)
+        filled = [at for at, row in enumerate(rows) if not all(map(_is_blank, row))]
+        filled = filled[: max(len(filled) - (asked.skip_footer or 0), 0)]
+        if not (filled := [at for at in filled if at >= (asked.skip_rows or 0)]):
+            raise FcmError(f"{name} is empty.", "Lower `skip_rows`." if asked.skip_rows else "")
+        used = [j for j in range(len(rows[0])) if not all(_is_blank(rows[i][j]) for i in filled)]
+        span = slice(used[0], used[-1] + 1)
+        records = [Record(i + 1, i + 1, [*map(_text, rows[i][span])]) for i in filled[:HEAD_LINES]]
+        heading = find_heading(name, records, asked, self.unit)
+
+        self._first_row, body = heading.first_line, rows[heading.first_line - 1 : filled[-1] + 1]
+        self.n_rows = len(body)
+        columns = list(zip(*body, strict=True))[span] or [()] * len(records[0].cells)
+        last = max(i for i, n in enumerate(heading.names) if n or set(columns[i]) - {None} or not i)
+        self.names, self.cells = heading.named(last + 1), columns[: last + 1]
+        self.choices = [*heading.choices]
+        if sheet.is_one_of_several and not asked.sheet:
+            self.choices.insert(0, Choice("sheet", sheet.name, "sheet"))
+        shown = percent_columns(stream, sheet.name, heading.first_line)
+        self.percent_columns = {n for at, n in enumerate(self.names, span.start) if at in shown}
+        self._columns = self._typed_columns(asked)
+        self.types = [column.type for column in self._columns]
+
+    def _typed_columns(self, asked: ReadSettings) -> list[pa.ChunkedArray]:
+        """Only text cells can be written with other marks, so only they are asked and changed."""
+        typed = {at: cells for at, cells in enumerate(map(_typed, self.cells)) if cells is not None}
+        texts = {
+            at: pa.chunked_array([[c if isinstance(c, str) else None for c in cells]], pa.string())
+            for at, cells in enumerate(self.cells)
+            if at not in typed
+        }
+        numeric = [at for at, cells in texts.items() if _holds_numbers(cells, asked)]
+        stacked = pa.chunked_array([texts[at].chunk(0) for at in numeric], pa.string())
+        written = detect_format(stacked, len(numeric), self.delimiter, asked)
+        self.choices = [*self.choices, *format_choices(written, asked)]
+        self.numbers = NumberFormat("." if written.decimal else "")
+        untyped = []
+        for at, cells in texts.items():
+            others = [None if c is None or isinstance(c, str) else _text(c) for c in self.cells[at]]
+            cells = respelled(cells, written, ".") if at in numeric else cells
+            typed[at] = pc.coalesce(cells, pa.array(others, pa.string()))
+            untyped += [self.names[at]] * any(others)
+        self.untyped_columns = untyped
+        return [typed[at] for at in sorted(typed)]
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        """All rows at once, indexed as the sheet numbers them."""
+        yield numbered(self._columns, self._first_row + np.arange(self.n_rows))
 
 
-def _named(name: str, wanted: str, names: list[str]) -> str:
-    by_number = {str(number): each for number, each in enumerate(names, 1)}
-    found = (by_number | {each.casefold(): each for each in names}).get(wanted.casefold())
-    if found is None:
-        raise FcmError(f"{name} has no sheet '{wanted}'. It has: {listed(names, 30)}.")
-    return found
+def _unmerged(sheet: Sheet) -> list[list[Any]]:
+    """The rows, with a merged cell's value in all of its range.
+
+    A title stays one cell, and so does a cell that is only widened over an empty column.
+    """
+    rows = sheet.rows
+    width = len(rows[0]) if sheet.merged else 0
+    used = {at for at in range(width) if any(row[at] is not None for row in rows)}
+    ranges = [each for each in sheet.merged if each[0][0] < len(rows) and each[0][1] < width]
+    titles = {
+        (top, left)
+        for (top, left), (_, right) in ranges
+        if right > left and rows[top].count(None) == width - 1 and isinstance(rows[top][left], str)
+    }
+    for (top, left), (bottom, right) in ranges:
+        for row in rows[top : bottom + 1] if (top, left) not in titles else ():
+            for column in used.intersection(range(left, right + 1)):
+                row[column] = rows[top][left]
+    return rows
 
 
-def _rows(sheet: pd.DataFrame) -> Iterator[list[str]]:
-    """A sheet's rows as text, without the empty columns to the left of the table."""
-    margin = next((at for at, (_, column) in enumerate(sheet.items()) if column.ne("").any()), 0)
-    return (list(map(_text, row)) for row in sheet.to_numpy()[:, margin:])
+def _is_blank(cell: object) -> bool:
+    return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def _text(cell: object) -> str:
-    """pandas gives a whole number as an int, however large, and a date as its midnight."""
-    if isinstance(cell, float | str):
-        return str(cell)
-    if isinstance(cell, int) and abs(cell) >= 1e16:
-        return repr(float(cell))
+def _holds_numbers(cells: pa.ChunkedArray, asked: ReadSettings) -> bool:
+    [[numbers, filled]] = count_numbers(cells, 1, NumberFormat.asked(asked))
+    return bool(2 * numbers >= filled > 0)
+
+
+def _typed(cells: Sequence[Any]) -> pa.ChunkedArray | None:
+    """A column whose cells are of one type, other than text. A duration becomes its seconds."""
+    kinds = set(map(type, cells)) - {type(None)}
+    if datetime.timedelta in kinds and kinds <= {datetime.timedelta, datetime.time}:
+        return _typed([None if cell is None else _seconds(cell) for cell in cells])
+    if kinds and kinds <= {int, float}:
+        numbers = pa.chunked_array([cells], pa.float64())
+        is_whole = pc.and_(
+            pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), LARGEST_WHOLE)
+        )
+        return numbers.cast(pa.int64()) if pc.all(is_whole).as_py() else numbers
+    if datetime.datetime in kinds and kinds <= {datetime.date, datetime.datetime}:
+        times = pd.to_datetime(pd.Series(cells))
+        return pa.chunked_array(
+            [pa.array(times if times.dt.microsecond.any() else times.dt.as_unit("s"))]
+        )
+    if kinds in (set(), {bool}, {datetime.date}):
+        return pa.chunked_array([pa.array(cells)])
+    return None
+
+
+def _seconds(cell: datetime.timedelta | datetime.time) -> float:
+    if isinstance(cell, datetime.time):
+        cell = datetime.datetime.combine(datetime.date.min, cell) - datetime.datetime.min
+    return cell.total_seconds()
+
+
+def _text(cell: Any) -> str:
+    """A cell of any type, as a CSV file would have it."""
+    if isinstance(cell, datetime.timedelta):
+        cell = _seconds(cell)
+    if isinstance(cell, float):
+        return str(cell).removesuffix(".0")
     if isinstance(cell, datetime.datetime | datetime.time):
-        return cell.isoformat().removesuffix("T00:00:00")
-    return str(cell)
+        return cell.isoformat()
+    return "" if cell is None else str(getattr(cell, "value", cell))  # an error has a value

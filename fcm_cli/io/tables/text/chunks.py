@@ -2,8 +2,10 @@
 
 import io
 import lzma
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import IO
 
 import numpy as np
@@ -50,9 +52,33 @@ def wrong_encoding(where: str, encoding: str) -> FcmError:
     )
 
 
+def encoded(name: str, chunk: str, first: int, encoding: str) -> bytes:
+    """A chunk that starts at line `first`, as UTF-8. Refuses bytes that had not decoded."""
+    try:
+        return chunk.encode()
+    except UnicodeEncodeError as error:
+        line = first + len(lines_of(chunk[: error.start + 1])) - 1
+        raise wrong_encoding(f"{name}, line {line}", encoding) from error
+
+
 def lines_of(chunk: str) -> list[str]:
     """Unlike `str.splitlines`, this ends a line only at CR, LF or CRLF."""
     return io.StringIO(chunk, newline="").readlines()
+
+
+def first_lines(chunk: str, most: int) -> list[str]:
+    """As `lines_of`, without the cost of splitting the rest."""
+    return [found[0] for found in islice(re.finditer(r"[^\r\n]*(\r\n?|\n)|[^\r\n]+", chunk), most)]
+
+
+def holds_anything(line: str) -> bool:
+    """Has it more than blanks and separators?"""
+    return bool(line.strip(",;|\t \r\n"))
+
+
+def without_marks(chunk: str) -> str:
+    """Without a byte order mark at the start of any line."""
+    return chunk.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 
 def line_lengths(data: bytes) -> Ints:
@@ -71,7 +97,7 @@ def without_footer(chunks: Iterable[str], count: int) -> Iterator[str]:
     for chunk in chunks:
         kept = []
         for line in lines_of(chunk):
-            if line.strip(",;|\t \r\n"):
+            if holds_anything(line):
                 held.append([])
             held[-1].append(line)
             if len(held) > count:

@@ -8,7 +8,8 @@ import csv
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain
+from functools import cached_property
+from itertools import chain, islice
 from typing import IO
 
 import numpy as np
@@ -18,23 +19,27 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Bools, Ints
 from fcm_cli.core.errors import FcmError, counted
-from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.cells import looks_numeric, matches
-from fcm_cli.io.tables.source import WIDE_COLUMNS, arrays_of, is_packed, numbered, packed
+from fcm_cli.io.tables.cells import is_missing, looks_numeric, matches
+from fcm_cli.io.tables.source import WIDE_COLUMNS, Source, arrays_of, is_packed, numbered, packed
 from fcm_cli.io.tables.text.chunks import (
+    encoded,
+    first_lines,
+    holds_anything,
     in_pairs,
     line_lengths,
     lines_of,
     read_chunks,
     without_footer,
+    without_marks,
     wrong_encoding,
 )
-from fcm_cli.io.tables.text.layout import find_layout
+from fcm_cli.io.tables.text.layout import HEAD_LINES, find_layout
 from fcm_cli.io.tables.text.records import SPACES, squeeze
+from fcm_cli.io.tables.text.repeats import without_headers
 
-HEAD_LINES, FEWEST_HEAD_LINES = 200, 12
+FEWEST_HEAD_LINES = 12
 HEAD_CHARS = 1 << 20
 BAD_QUOTE = (
     "an unclosed quote, text after a closing one, or a cell past the limit of "
@@ -42,11 +47,11 @@ BAD_QUOTE = (
 )
 
 
-class DelimitedText:
+class DelimitedText(Source):
     """A `Source` of text cells. Its delimiter and header are detected from the first lines."""
 
-    n_rows = None
-    index_columns: tuple[str, ...] = ()
+    unit = "line"
+    has_lines = True
 
     def __init__(
         self,
@@ -54,11 +59,9 @@ class DelimitedText:
         stream: IO[bytes],
         kind: str,
         asked: ReadSettings,
-        unit: str = "line",
         chunks: Iterator[str] | None = None,
     ) -> None:
         """`chunks` are those of `stream`, if reading it has begun."""
-        self.unit = unit
         self.name, self.stream, self.kind, self.asked = name, stream, kind, asked
         self._unread: tuple[list[str], Iterator[str]] | None = self._start(chunks)
         head = self._unread[0][: HEAD_LINES + (asked.skip_rows or 0)]
@@ -72,40 +75,26 @@ class DelimitedText:
         if max(map(_most_cells, head[:5]), default=0) > 4 * MAX_COLUMNS:
             raise FcmError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
         with _long_cells():
-            self.layout = find_layout(name, head, asked)
+            self.layout = find_layout(name, head, asked, self.unit)
         self.names, self.delimiter = self.layout.names, self.layout.delimiter
         self.types = [pa.string()] * len(self.names)
-        self.choices = list(self._guesses())
-
-    def _guesses(self) -> Iterator[Choice]:
-        layout = self.layout
-        if self.asked.skip_rows is None and layout.lines_above:
-            text = f"{counted(layout.lines_above, self.unit)} above the table"
-            yield Choice("skipped", text, "skip_rows")
-        if layout.time_line:
-            yield Choice(
-                "skipped", f"{self.unit} {layout.time_line}, which holds the times", "header"
-            )
-        if self.asked.header is None and not layout.has_header:
-            yield Choice("header", "none found; the columns are x1, x2 and so on", "header")
-        elif self.asked.header is None and any(map(looks_numeric, layout.names[-1:])):
-            yield Choice(
-                "header",
-                f"the numbers in {self.unit} {layout.lines_above + 1} name the columns",
-                "header=False",
-            )
+        self.choices = self.layout.heading.choices
+        self.untyped_columns = set(self.names)
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """The rows, indexed by line number. A second call needs a stream that can seek."""
         if self._unread is None:
             self.stream.seek(0)
         (head, rest), self._unread = self._unread or self._start(), None
-        chunks: Iterator[str] = chain(["".join(head[self.layout.first_line - 1 :])], rest)
+        start = "".join(head[self.layout.heading.first_line - 1 :]) + next(rest, "")
+        # Files that were joined end to end each keep their byte order mark.
+        chunks: Iterator[str] = map(without_marks, chain([start], rest))
         if self.delimiter == SPACES:
             chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
         if len(self.names) <= WIDE_COLUMNS:  # pandas takes some milliseconds for each call
             chunks = in_pairs(chunks)
         frames = self._parsed(filter(None, chunks))
+        frames = (without_headers(frame, self._header, self.origin) for frame in frames)
         # In one column, only a quoted empty cell gets this far, and that is a row.
         return frames if len(self.names) == 1 else _without_blank_tail(frames)
 
@@ -115,14 +104,26 @@ class DelimitedText:
         if self.asked.skip_footer:
             chunks = without_footer(chunks, self.asked.skip_footer)
         head: list[str] = []
-        while len(head) < FEWEST_HEAD_LINES + (self.asked.skip_rows or 0) and (
-            chunk := next(chunks, "")
-        ):
-            head += lines_of(chunk)
+        n_skipped = (self.asked.skip_rows or 0) + (self.asked.skip_under_header or 0)
+        while len(head) < FEWEST_HEAD_LINES + n_skipped and (chunk := next(chunks, "")):
+            lines = first_lines(chunk, HEAD_LINES + n_skipped)
+            head += lines
+            if rest := chunk[sum(map(len, lines)) :]:
+                return head, chain([rest], chunks)
         return head, chunks
 
+    @cached_property
+    def _header(self) -> list[str]:
+        """Its cells, if it is one line that no row could be taken for."""
+        header = self.layout.heading.header
+        if not header or header.line != header.last_line:
+            return []
+        cells = [cell.strip() for cell in header.cells[: len(self.names)]]
+        has_word = not all(looks_numeric(cell) or is_missing(cell) for cell in cells)
+        return cells if has_word else []
+
     def _parsed(self, chunks: Iterator[str]) -> Iterator[pd.DataFrame]:
-        first = self.layout.first_line
+        first = self.layout.heading.first_line
         for chunk in chunks:
             frame = self._parse_plain(chunk, first)
             if frame is not None:
@@ -220,12 +221,14 @@ class DelimitedText:
                 cells = next(reader)
             except csv.Error as error:
                 raise self._error(line, BAD_QUOTE) from error
+            if cells == self._header:
+                continue  # over row names it lacks a cell, and would be refused
             if (
                 len(cells) == self.layout.n_fields > 1
                 or any(map(str.strip, cells))
                 or self._is_quoted_empty(cells)
             ):
-                rows.append(self._checked(cells, line))
+                rows.append(self._checked(cells, line, pending))
                 numbers.append(line)
         if (width := len(self.names)) > WIDE_COLUMNS:
             flat = pa.array([cell for row in rows for cell in row[:width]], pa.string())
@@ -236,7 +239,7 @@ class DelimitedText:
     def _is_quoted_empty(self, cells: list[str]) -> bool:
         return cells == [""] and self.layout.n_fields == 1 and not self.layout.padded
 
-    def _checked(self, cells: list[str], line: int) -> list[str]:
+    def _checked(self, cells: list[str], line: int, below: Iterable[str]) -> list[str]:
         width, n_fields = len(self.names), self.layout.n_fields
         if len(cells) == n_fields and not any(map(str.strip, cells[width:])):
             return cells
@@ -244,17 +247,24 @@ class DelimitedText:
             return cells
         advice, n_cells = "Quote any cell that holds the delimiter, or set `delimiter`.", len(cells)
         if n_cells < n_fields:
-            advice = "Mend the row; `skip_rows` and `skip_footer` leave out lines around the table."
+            advice = self._short_row_advice(line, below)
             n_cells -= n_fields - width  # a trailing separator makes no cell
         shown, found = self.delimiter.join(cells), counted(n_cells, "cell")
         raise self._error(line, f"{found} where the table has {width}: '{shown:.60}'.", advice)
 
+    def _short_row_advice(self, line: int, below: Iterable[str]) -> str:
+        lines = list(islice(filter(holds_anything, below), FEWEST_HEAD_LINES))
+        is_short = (each.count(self.delimiter) < len(self.names) - 1 for each in lines)
+        if len(lines) < FEWEST_HEAD_LINES and (all(is_short) or self.delimiter == SPACES):
+            n_lines = len(lines) + 1 + (self.asked.skip_footer or 0)
+            return f"Mend the row. If the table ends above it, pass `skip_footer={n_lines}`."
+        if line == self.layout.heading.first_line:
+            n_lines = 1 + (self.asked.skip_under_header or 0)
+            return f"Mend the row. If it is a note, pass `skip_under_header={n_lines}`."
+        return "Mend the row."
+
     def _encoded(self, chunk: str, first: int) -> bytes:
-        try:
-            return chunk.encode()
-        except UnicodeEncodeError as error:
-            line = first + len(lines_of(chunk[: error.start + 1])) - 1
-            raise wrong_encoding(f"{self.name}, line {line}", self.asked.encoding) from error
+        return encoded(self.name, chunk, first, self.asked.encoding)
 
     def _error(self, line: int, problem: str, advice: str = "") -> FcmError:
         return FcmError(f"{self.name}, {self.unit} {line}: {problem}", advice)

@@ -64,7 +64,7 @@ class Body:
         is_named = any(not is_missing(cells[index]) for index in self.numeric)
         return is_wide and is_named and not blanks and not record.is_comment
 
-    def header(self, name: str, asked: ReadSettings) -> Record | None:
+    def header(self, name: str, asked: ReadSettings, unit: str) -> Record | None:
         """The record that names the columns, or None. Raises FcmError if that is unclear."""
         if self.start is None:
             return self._header_over_text(asked)
@@ -74,7 +74,7 @@ class Body:
         else:
             header = self._header_among(above) or first_row
         if not asked.header and (header is first_row or self._is_partly_numbers(header)):
-            return header if self._numbers_are_names(name, header) else None
+            return header if self._numbers_are_names(f"{name}, {unit}", header) else None
         return header
 
     def _header_among(self, above: list[Record]) -> Record | None:
@@ -108,7 +108,7 @@ class Body:
         numbers = sum(looks_numeric(cell) or bool(STRAY.fullmatch(cell.strip())) for cell in cells)
         return 2 * numbers >= len(self.numeric) > 0
 
-    def _numbers_are_names(self, name: str, record: Record) -> bool:
+    def _numbers_are_names(self, where: str, record: Record) -> bool:
         below = [r.cells for r in self.records if r.line > record.line and self._is_row(r)]
         if not below or len(record.cells) not in (self.width, self.width - 1):
             is_first_row = record is self.records[self.start or 0]
@@ -116,7 +116,7 @@ class Body:
         reading = reading_of(FirstLine(record.cells, below, self.numeric))
         if reading is Reading.UNCLEAR:
             raise FcmError(
-                f"{name}, line {record.line}: cannot tell whether '{', '.join(record.cells[:6])}' "
+                f"{where} {record.line}: cannot tell whether '{', '.join(record.cells[:6])}' "
                 "is the header or a row.",
                 "Pass `header` or `header=False`.",
             )

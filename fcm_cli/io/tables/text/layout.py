@@ -6,11 +6,30 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from fcm_cli.core.data.names import unnamed
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.events import Choice
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.cells import looks_numeric
 from fcm_cli.io.tables.text.header import Body
-from fcm_cli.io.tables.text.records import SPACES, find_delimiter, records_of
+from fcm_cli.io.tables.text.records import SPACES, Record, find_delimiter, records_of
+from fcm_cli.io.tables.text.stacked import stacked
+
+HEAD_LINES = 200  # that the layout is told from
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What stands above a table's rows, in a text file or in a sheet."""
+
+    names: list[str]  # "" for a column that has none
+    header: Record | None
+    first_line: int  # of the rows, from 1
+    has_rows_of_numbers: bool
+    choices: list[Choice]
+
+    def named(self, n_columns: int) -> list[str]:
+        """The first names. A column without one is numbered, unless it holds the rows' names."""
+        return _named(self.names[:n_columns], self.header is not None)
 
 
 @dataclass(frozen=True)
@@ -18,16 +37,13 @@ class Layout:
     """Where a text table's rows begin, how they are split, and what the columns are called."""
 
     delimiter: str
+    heading: Heading
     names: list[str]
     n_fields: int  # in a row: one for each name, and any empty ones after a trailing separator
-    first_line: int  # of the rows, from 1
-    lines_above: int  # titles and the like
-    has_header: bool
     padded: bool  # every delimiter is followed by a space
-    time_line: int | None  # a row of times under the header, which is passed over
 
 
-def find_layout(name: str, lines: list[str], asked: ReadSettings) -> Layout:
+def find_layout(name: str, lines: list[str], asked: ReadSettings, unit: str) -> Layout:
     """Work out the layout from the file's first lines."""
     skipped, delimiter = asked.skip_rows or 0, asked.delimiter
     if hint := re.fullmatch(
@@ -39,38 +55,53 @@ def find_layout(name: str, lines: list[str], asked: ReadSettings) -> Layout:
     if not records:
         raise FcmError(f"{name} is empty.", "Lower `skip_rows`." if asked.skip_rows else "")
 
-    body = Body(records)
-    header = None if asked.header is False else body.header(name, asked)
-    if header is None:
-        is_all_rows = asked.skip_rows is not None or (body.start is None and asked.header is None)
-        start = records[0] if is_all_rows else body.first_untitled()
-        names, first_line = [""] * body.width, start.line
-    else:
-        names, first_line = [cell.strip() for cell in header.cells], header.last_line + 1
-    times = body.time_row(header) if header and asked.header is None else None
-    if times:
-        first_line = times.last_line + 1
-    rows = [record.cells for record in records if record.line >= first_line]
-    if header is None and body.start is None:  # the empty columns may yet hold numbers
-        names, n_fields = unnamed(body.width), body.width
-    else:
-        names, n_fields = _fit_names(names, rows, has_header=header is not None)
-
-    typed = [line for line in lines[first_line - 1 :] if line.strip(delimiter + " \r\n")]
+    heading = find_heading(name, records, asked, unit)
+    rows = [record.cells for record in records if record.line >= heading.first_line]
+    if heading.header or heading.has_rows_of_numbers:
+        names, n_fields = _fit_names(heading.names, rows, has_header=heading.header is not None)
+    else:  # the empty columns may yet hold numbers
+        names, n_fields = unnamed(len(heading.names)), len(heading.names)
+    typed = [line for line in lines[heading.first_line - 1 :] if line.strip(delimiter + " \r\n")]
     padded = delimiter == SPACES or all(
         line.count(delimiter + " ") >= n_fields - 1 > 0 for line in typed[:20]
     )
-    lines_above = (header.line if header else first_line) - 1
-    return Layout(
-        delimiter,
-        names,
-        n_fields,
-        first_line,
-        lines_above,
-        header is not None,
-        padded,
-        times.line if times else None,
-    )
+    return Layout(delimiter, heading, names, n_fields, padded)
+
+
+def find_heading(name: str, records: list[Record], asked: ReadSettings, unit: str) -> Heading:
+    """Find the header among the first records, and the line at which the rows begin."""
+    body, choices = Body(records), []
+    found = None if asked.header is False else body.header(name, asked, unit)
+    header = found and stacked(records, found, body.numeric)
+    if header is None:
+        is_all_rows = asked.skip_rows is not None or (body.start is None and asked.header is None)
+        top = (records[0] if is_all_rows else body.first_untitled()).line
+        names, first_line = [""] * body.width, top
+    else:
+        names, top = [cell.strip() for cell in header.cells], header.line
+        first_line = header.last_line + 1
+
+    if asked.skip_rows is None and top > 1:
+        choices.append(Choice("skipped", f"{counted(top - 1, unit)} above the table", "skip_rows"))
+    if header and header is not found:
+        text = f"{unit}s {top} to {header.last_line} are joined into names"
+        choices.append(Choice("header", text, "skip_rows"))
+    elif asked.header is None and header is None:
+        choices.append(Choice("header", "none found; the columns are x1, x2 and so on", "header"))
+    elif asked.header is None and looks_numeric(names[-1]):
+        text = f"the numbers in {unit} {top} name the columns"
+        choices.append(Choice("header", text, "header=False"))
+
+    if asked.skip_under_header is not None:
+        skipped = [each for each in records if each.line >= first_line][: asked.skip_under_header]
+        if len(skipped) < asked.skip_under_header:
+            problem = f"{name} has no row within {HEAD_LINES} {unit}s of its top."
+            raise FcmError(problem, "Lower `skip_under_header`.")
+        first_line = skipped[-1].last_line + 1 if skipped else first_line
+    elif header and asked.header is None and (times := body.time_row(header)):
+        choices.append(Choice("skipped", f"{unit} {times.line}, which holds the times", "header"))
+        first_line = times.last_line + 1
+    return Heading(names, header, first_line, body.start is not None, choices)
 
 
 def _fit_names(names: list[str], rows: list[list[str]], has_header: bool) -> tuple[list[str], int]:
@@ -87,9 +118,12 @@ def _fit_names(names: list[str], rows: list[list[str]], has_header: bool) -> tup
         names = names[:-1]
     if n_fields < len(names) or used > len(names):
         n_fields = len(names)  # the reader will name the first row that differs
+    return _named(names, has_header), n_fields
+
+
+def _named(names: list[str], has_header: bool) -> list[str]:
     first_is_index = has_header and len(names) > 1
-    names = [n or ("" if i == 0 and first_is_index else f"x{i + 1}") for i, n in enumerate(names)]
-    return names, n_fields
+    return [n or ("" if i == 0 and first_is_index else f"x{i + 1}") for i, n in enumerate(names)]
 
 
 def _are_row_names(cells: list[str]) -> bool:

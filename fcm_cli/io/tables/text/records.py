@@ -41,6 +41,8 @@ def squeeze(line: str) -> str:
     """A line of a space-aligned table, with one space between its cells."""
     if '"' not in line:
         return " ".join(line.split()) + "\n"
+    if line.count('"') % 2:  # a lone quote is a word, as it is among word vectors
+        return " ".join('"' + word.replace('"', '""') + '"' for word in line.split()) + "\n"
     return re.sub(r'("[^"]*")|[ \t]+', lambda found: found[1] or " ", line.strip()) + "\n"
 
 
@@ -68,6 +70,13 @@ def usual_width(records: list[Record]) -> int:
     return max(widths, key=lambda width: (widths[width], width == header_width))
 
 
+def _is_prose(record: Record) -> bool:
+    """Split at spaces, is it mostly words, some of which another delimiter runs through?"""
+    words = [cell for cell in record.cells[:JUDGED_COLUMNS] if not looks_numeric(cell)]
+    is_cut_wrongly = any(re.search(r"[,;|]", word) and " " not in word for word in words)
+    return is_cut_wrongly and 2 * len(words) >= len(record.cells[:JUDGED_COLUMNS])
+
+
 def find_delimiter(lines: list[str], skipped: int, decimal: str | None) -> str:
     """The delimiter that gives even rows of numbers, under a header as wide as they are."""
 
@@ -86,9 +95,17 @@ def find_delimiter(lines: list[str], skipped: int, decimal: str | None) -> str:
         digits = sum(len(cell.strip()) for cell in cells if looks_numeric(cell))
         if width < 2:  # either one column, or rows that are all too short
             return False, False, 0, int(delimiter != SPACES and not digits)
+        if delimiter == SPACES and all(map(_is_prose, rows)):
+            return False, False, 0, 0
         titles = [a for a, b in pairwise(records) if not a.has_number() and b.has_number()][:1]
-        headed = any(len(title.cells) == width for title in titles)
-        return digits > 0, digits > 0 and headed, digits, 0 if delimiter == SPACES else width
+        headed = any(len(title.cells) == width for title in [records[0], *titles])
+        is_spaced_text = delimiter == SPACES and not digits
+        return (
+            headed and not is_spaced_text,
+            digits > 0,
+            digits,
+            0 if delimiter == SPACES else width,
+        )
 
     filled = [line.strip() for line in lines[skipped:] if line.strip()]
     if filled and all(looks_numeric(line) or is_missing(line) for line in filled[1:] or [""]):

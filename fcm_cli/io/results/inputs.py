@@ -1,0 +1,115 @@
+"""The input's columns in a table of results: which are kept, and what their cells really are."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.data.names import expand_names
+from fcm_cli.io.tables.batch import Batch
+from fcm_cli.io.tables.cells import matches, number_pattern
+from fcm_cli.io.tables.formats.workbook import Workbook
+from fcm_cli.io.tables.table import Table
+
+UNTYPED = {b"fcm": b"untyped"}  # marks a field of text, in which numbers are text too
+CODE = r"^\s*([-+]?(0\d|\d{16})|\+\d{7})"  # 007, a long id or a phone, which a number would change
+
+
+@dataclass(frozen=True)
+class Kept:
+    """The input columns that pass through. It holds no open file, so it can go to workers."""
+
+    names: Sequence[str]
+    untyped: Collection[str]
+
+    @classmethod
+    def of(cls, table: Table, keep: Sequence[str]) -> Self:
+        """Those that `keep` asks for: "all", "none", or names, ranges and patterns."""
+        names = table.columns
+        if list(keep) != ["all"]:
+            names = [] if list(keep) == ["none"] else expand_names(keep, names, table.name)
+        return cls(names, set(table.source.untyped_columns))
+
+    def beside(self, batch: Batch, added: Mapping[pa.Field, pa.Array]) -> pa.Table:
+        """These columns, exactly as they came, and then the added ones."""
+        renamed = unclashed(self.names, (field.name for field in added))
+        fields = [
+            pa.field(new, batch.type_of(name), metadata=UNTYPED if name in self.untyped else None)
+            for name, new in renamed.items()
+        ]
+        columns = [*batch.columns(self.names), *added.values()]
+        return pa.table(columns, schema=pa.schema([*fields, *added]))
+
+
+@dataclass(frozen=True)
+class InputCells:
+    """For formats whose cells have types: what the kept text holds. Columns go by place."""
+
+    table: Table
+    kept: Kept
+    measured: Collection[str]  # the columns that were read as numbers
+
+    @cached_property
+    def decimals(self) -> dict[int, int | None]:
+        """The text columns that hold numbers, with their fixed count of decimals if they have one.
+
+        A column that was not read as numbers may hold codes, and 1.10 is not the code 1.1.
+        """
+        table, found = self.table, dict[int, int | None]()
+        mark = re.escape(table.numbers.decimal or ".")
+        for at, name in enumerate(self.kept.names):
+            if name in self.kept.untyped and name in self.measured:
+                found[at] = None
+            elif name in self.kept.untyped and table.holds_numbers(name):
+                cells = table.head.column(name)
+                if matches(cells, CODE).any():
+                    continue
+                fractions = pc.replace_substring_regex(cells, rf"^[^{mark}]*{mark}?|\s", "")
+                lengths = pc.binary_length(fractions.filter(self._are_numbers(cells))).unique()
+                if not matches(cells, rf"{mark}\d+0\s*$").any():
+                    found[at] = None
+                elif len(lengths) == 1:
+                    found[at] = lengths[0].as_py()
+        return found
+
+    def numbers(self, cells: pa.ChunkedArray) -> Floats:
+        """In such a column: each plain number as it was read, and NaN for any other cell."""
+        plain = pc.if_else(self._are_numbers(cells), cells, None)
+        return replace(self.table.numbers, na=()).parse(plain)
+
+    def _are_numbers(self, cells: pa.ChunkedArray) -> Bools:
+        written = self.table.numbers
+        pattern = rf"^\s*{number_pattern(written.decimal, written.thousands)}\s*$"
+        is_vast = matches(cells, r"[eE]\+?0*([3-9]\d|\d{3})")  # as an id such as 12E345 is
+        return matches(cells, pattern) & ~matches(cells, CODE) & ~is_vast
+
+    def as_stored(self, at: int, rows: slice) -> Sequence[Any] | None:
+        """A workbook's own cells, whose type may change from row to row."""
+        source = self.table.source
+        if not isinstance(source, Workbook) or at >= len(self.kept.names):
+            return None
+        return source.cells[self.table.head.places[self.kept.names[at]]][rows]
+
+    def is_percent(self, at: int) -> bool:
+        """Did a workbook show this column as percentages?"""
+        return (
+            at < len(self.kept.names) and self.kept.names[at] in self.table.source.percent_columns
+        )
+
+
+def unclashed(names: Iterable[str], taken: Iterable[str]) -> Mapping[str, str]:
+    """Each input name, and what it is called beside the `taken` ones: `distance_input`."""
+    names, taken = list(names), set(taken)
+    used, renamed = {*names, *taken}, {}
+    for name in names:
+        new = name
+        while name in taken and new in used:
+            new += "_input"
+        used.add(new)
+        renamed[name] = new
+    return renamed

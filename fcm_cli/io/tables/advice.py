@@ -1,0 +1,61 @@
+"""What to do about a word among numbers: the option that fits where it stands and what it says."""
+
+import re
+from collections.abc import Sequence
+from itertools import takewhile
+
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.tables.batch import Batch
+from fcm_cli.io.tables.cells import MEND, NumberFormat, looks_numeric
+from fcm_cli.io.tables.source import FILE_STRIDE
+
+MOST_WORDS = 12
+MOST_LINES = 20  # under a header, or in a footer
+NOTED = re.compile(r"(.*\d|\W+ ) ?([^\W\d_]{1,5}|\*+)")  # as in `120 e`, `: c` or `5*`
+CODE = re.compile(r"""[^\d`,"'\n]{1,30}""")  # advice must stay a plain option
+
+
+def word_advice(words: Sequence[str], numbers: NumberFormat) -> str:
+    """The options that would read these cells, if they are few codes or notes and no prose."""
+    codes, notes = dict.fromkeys(numbers.na), dict.fromkeys(numbers.strip)
+    for word in map(str.strip, words):
+        if noted := NOTED.fullmatch(word):
+            word, notes[noted[2]] = noted[1].strip(), None
+        if not looks_numeric(word):
+            if not CODE.fullmatch(word):
+                return MEND
+            codes[word] = None
+    ways = {
+        f"`na='{','.join(codes)}'`": "missing cells" * (len(codes) > len(numbers.na)),
+        f"`strip='{','.join(notes)}'`": "notes after numbers" * (len(notes) > len(numbers.strip)),
+    }
+    if len(codes) + len(notes) > MOST_WORDS or not (ways := {o: w for o, w in ways.items() if w}):
+        return MEND
+    return (
+        f"Pass {' '.join(ways)} if such text only marks {' and '.join(ways.values())}. "
+        f"Otherwise {MEND[0].lower()}{MEND[1:]}"
+    )
+
+
+def skip_advice(batch: Batch, row: int, numeric: Sequence[str], asked: ReadSettings) -> str | None:
+    """The option for a run of rows without any number, at the top or at the end."""
+    places = [batch.places[name] for name in numeric]
+
+    def lacks_numbers(at: int) -> bool:
+        cells = batch.row(at)
+        texts = ("" if cells[place] is None else str(cells[place]) for place in places)
+        return not any(looks_numeric(text) or NOTED.fullmatch(text.strip()) for text in texts)
+
+    def filled(rows: Sequence[int]) -> int:
+        return sum(any(str(cell or "").strip() for cell in batch.row(at)) for at in rows)
+
+    rows = range(len(batch))
+    if batch.first == 0 and row in (top := [*takewhile(lacks_numbers, rows[:MOST_LINES])]):
+        n_lines = filled(top) + (asked.skip_under_header or 0)
+        return (
+            f"If the lines under the header hold units or notes, pass `skip_under_header={n_lines}`"
+            f"; if this is the header, pass `skip_rows={batch.number(row) % FILE_STRIDE - 1}`."
+        )
+    if row in (end := [*takewhile(lacks_numbers, rows[::-1][:MOST_LINES])]):
+        return f"If this is a footer, pass `skip_footer={filled(end) + (asked.skip_footer or 0)}`."
+    return None

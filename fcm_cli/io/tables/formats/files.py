@@ -1,0 +1,135 @@
+"""Several files as one table. Each is read as it would be alone, and its columns go by name."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import reduce
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fcm_cli.core.data.levels import Order
+from fcm_cli.core.data.names import match_names
+from fcm_cli.core.errors import FcmError
+from fcm_cli.io.tables.batch import Batch
+from fcm_cli.io.tables.cells import NumberFormat, is_number, is_text
+from fcm_cli.io.tables.conversions import as_type, common_type, respelled
+from fcm_cli.io.tables.formats.streams import STDIN, Stamp, display_name, stamp_of, unreadable
+from fcm_cli.io.tables.source import FILE_STRIDE, Origin, Source, numbered, packed
+from fcm_cli.io.tables.table import Table
+from fcm_cli.io.tables.text.delimited import DelimitedText
+
+Opener = Callable[[str, Stamp], AbstractContextManager[Table]]
+
+
+class Files(Source):
+    """A `Source` with the first file's columns. Only pipes and that file stay open."""
+
+    def __init__(self, name: str, paths: Sequence[str], opener: Opener, stack: ExitStack) -> None:
+        self.name, self._paths, self._opener, self._stack = name, paths, opener, stack
+        self._stamps = [_stamp(path) for path in paths]
+        self._first = first = stack.enter_context(opener(paths[0], self._stamps[0]))
+        self._held = {0: first}
+        self._units = [first.source.unit] * len(paths)
+        self.names, self.types, self.choices = (
+            first.columns,
+            first.source.types,
+            first.source.choices,
+        )
+        self.delimiter, self.has_lines = first.source.delimiter, first.source.has_lines
+        self.index_columns, self.weights = first.source.index_columns, first.source.weights
+        self.level_columns = first.source.level_columns
+        self.percent_columns = first.source.percent_columns
+        self.untyped_columns = {*first.source.untyped_columns}
+        if not isinstance(first.source, DelimitedText):  # whose cells are text, whatever follows
+            self._unify_types()
+
+    def _unify_types(self) -> None:
+        kinds = []
+        for index in range(len(self._paths)):
+            with self._part(index) as (part, columns):
+                kinds.append(list(map(part.head.type_of, columns)))
+        self.types = [reduce(common_type, own) for own in zip(*kinds, strict=True)]
+        typed = (any(map(is_number, own)) for own in zip(*kinds, strict=True))
+        self.untyped_columns = {*self.untyped_columns, *compress(self.names, typed)}
+        self.untyped_columns &= {*compress(self.names, map(is_text, self.types))}
+
+    @property
+    def origin(self) -> Origin:
+        """For messages, which name the file that a row is in."""
+        return Origin(list(map(display_name, self._paths)), self._units)
+
+    def orders(self, column: int) -> set[Order]:
+        """The levels of an ordered categorical, as each file has them."""
+        found: set[Order] = set()
+        for index in range(len(self._paths)) if self._first.source.orders(column) else ():
+            with self._part(index) as (part, columns):
+                found |= part.source.orders(part.head.places[columns[column]])
+        return found
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        """The rows of each file in turn."""
+        for index in range(len(self._paths)):
+            with self._part(index) as (part, columns):
+                for batch in filter(len, part.batches()):
+                    frame = self._as_first(part, columns, batch)
+                    yield frame.set_axis(batch.frame.index + index * FILE_STRIDE)
+
+    @contextmanager
+    def _part(self, index: int) -> Iterator[tuple[Table, list[str]]]:
+        """An open file, and what it calls the first one's columns."""
+        with ExitStack() as stack:
+            try:
+                if (part := self._held.get(index)) is None:
+                    is_pipe = self._stamps[index] is None
+                    opened = self._opener(self._paths[index], self._stamps[index])
+                    part = (self._stack if is_pipe else stack).enter_context(opened)
+                    self._units[index] = part.source.unit
+                    if is_pipe or part.source.is_loaded:
+                        self._held[index] = part
+                yield part, self._matched(part)
+            except FcmError as error:
+                advice = self.origin.qualified(error.message.advice)
+                raise FcmError(error.message.problem, advice) from error
+
+    def _matched(self, part: Table) -> list[str]:
+        first = self._first
+        misfit = f"{part.name} does not fit {first.name}: it"
+        columns = match_names(self.names, part.columns, misfit)
+        if extra := set(part.columns) - set(columns):
+            raise FcmError(f"{misfit} also has the column '{min(extra)}'.")
+        for name, own in zip(self.names, columns, strict=True) if not self._is_alike(part) else ():
+            if {first.percents.get(name), part.percents.get(own)} == {1, 100}:
+                problem = f"{misfit} writes the percentages in '{name}' another way."
+                raise FcmError(f"{problem} Save both as text, or both as workbooks.")
+        return columns
+
+    def _is_alike(self, part: Table) -> bool:
+        """Text with one delimiter comes from one program, which writes numbers one way."""
+        are_text = all(isinstance(each.source, DelimitedText) for each in (part, self._first))
+        return are_text and part.source.delimiter == self.delimiter
+
+    def _as_first(self, part: Table, columns: list[str], batch: Batch) -> pd.DataFrame:
+        """A batch in the first file's order of columns, and with its decimal mark."""
+        is_alike = self._is_alike(part)
+        if is_alike and columns == part.columns:
+            return batch.frame
+        cells = list(map(as_type, batch.columns(columns), self.types))
+        for at, name in enumerate(columns) if not is_alike else ():
+            if is_text(self.types[at]) and part.holds_numbers(name):
+                own = part.numbers if is_text(batch.type_of(name)) else NumberFormat()
+                cells[at] = respelled(cells[at], own, self._first.numbers.decimal or ".")
+        if not self._first.head.is_packed:
+            return numbered(cells, np.arange(len(batch)))
+        stacked = pa.concat_arrays([chunk for column in cells for chunk in column.chunks])
+        by_row = np.arange(len(stacked)).reshape(len(cells), -1).T.ravel()
+        return packed(stacked.take(by_row), np.arange(len(batch)), len(cells))
+
+
+def _stamp(path: str) -> Stamp:
+    try:
+        return None if path == STDIN else stamp_of(Path(path))
+    except OSError as error:
+        raise unreadable(path, error) from error

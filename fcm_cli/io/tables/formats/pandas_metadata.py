@@ -1,0 +1,37 @@
+"""What pandas notes about a frame in a Parquet or Feather file."""
+
+import pyarrow as pa
+
+UNNAMED_INDEX = "__index_level_0__"  # as pandas calls it when it does store it
+
+
+def stored_indices(schema: pa.Schema) -> list[str]:
+    """The columns that were the index."""
+    indices = (schema.pandas_metadata or {}).get("index_columns", [])
+    return [index for index in indices if isinstance(index, str)]
+
+
+def range_indices(schema: pa.Schema, n_rows: int) -> dict[str, range]:
+    """An index that only counts, by its name. It has no column, and goes stale if rows change."""
+    indices = (schema.pandas_metadata or {}).get("index_columns", [])
+    found = {
+        str(index["name"] or UNNAMED_INDEX): range(index["start"], index["stop"], index["step"])
+        for index in indices
+        if isinstance(index, dict)
+    }
+    return {
+        name: counter
+        for name, counter in found.items()
+        if name not in schema.names and len(counter) == n_rows
+    }
+
+
+def categoricals(schema: pa.Schema) -> dict[str, bool]:
+    """Whether each categorical is ordered. Parquet alone forgets those of numbers."""
+    noted = {
+        str(column.get("field_name")): bool((column.get("metadata") or {}).get("ordered"))
+        for column in (schema.pandas_metadata or {}).get("columns", [])
+        if column.get("pandas_type") == "categorical"
+    }
+    typed = {each.name: each.type.ordered for each in schema if pa.types.is_dictionary(each.type)}
+    return noted | typed
