@@ -25,6 +25,7 @@ from fcm_cli.core.stats.valleys import runs_between_breaks
 # Tuned on the 23 labelled tables, and on the wholesale, RFM, oslo and flow tables.
 LEAST_VALUES = 8
 LEAST_SKEW = 1.0
+LONGER_TAIL = 2
 LEAST_GAIN = 0.1  # in log-likelihood, for each row
 TRIMMED = 0.005  # of the rows at each end, so that wild cells have no say
 LOW_SHARE = 0.1  # the quantile of the positive values that is added where there are zeros
@@ -201,21 +202,23 @@ def likelihood_gain(values: Floats, transform: Transform) -> float:
     """
     n_trimmed = int(np.ceil(TRIMMED * len(values)))
     values = np.sort(values)[n_trimmed:-n_trimmed]
-    if len(np.unique(values)) < LEAST_VALUES or not _is_skewed(values):
+    if len(np.unique(values)) < LEAST_VALUES or not _has_a_long_tail(values):
         return 0.0
     pulled_in = transform.apply(values)
     ends = bulk(pulled_in[:, None])
     # Values that stay far even so are no tail.
-    if not _is_skewed(values[pulled_in <= beyond_bulk(ends, ends[1] - ends[0])[1]]):
+    if not _has_a_long_tail(values[pulled_in <= beyond_bulk(ends, ends[1] - ends[0])[1]]):
         return 0.0
     before, after = _log_likelihood(values), _log_likelihood(pulled_in)
     return after + float(transform.log_slopes(values).mean()) - before
 
 
-def _is_skewed(values: Floats) -> bool:
-    offsets = (values - values.mean()) / np.ptp(values)
+def _has_a_long_tail(ordered: Floats) -> bool:
+    """Heavy tails on both sides can have a skew by chance, so the upper must also be the longer."""
+    offsets = (ordered - ordered.mean()) / np.ptp(ordered)
     squares = offsets * offsets
-    return bool(np.mean(squares * offsets) / np.mean(squares) ** 1.5 > LEAST_SKEW)
+    skew = np.mean(squares * offsets) / np.mean(squares) ** 1.5
+    return bool(skew > LEAST_SKEW and offsets[-1] > -LONGER_TAIL * offsets[0])
 
 
 def _log_likelihood(values: Floats) -> float:
