@@ -45,5 +45,6 @@ def measure(bench):
         fcm("fit", book, "-k", 10, repeats=2),
         run(sys.executable, "-c", PEER, book, repeats=2),
     )
-    text = f"{ours.seconds / theirs.seconds:.2f}× the time of `read_excel` alone ({ours} against {theirs})"
+    ratio = ours.seconds / theirs.seconds
+    text = f"{ratio:.2f}× the time of `read_excel` alone ({ours} against {theirs})"
     yield Figure("`fit`, a workbook of 100,000 × 10", text)

@@ -223,7 +223,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             Table(frame, NEW_ROWS), ColumnSettings.of(asked), "partial", ignore, ranking=ranking
         ).features
         if features.categories:
-            return self.init
+            return self.init.reset_index(drop=True) if hasattr(self.init, "index") else self.init
         return np.asarray(self.init[match_names(features.names, names, "init")])
 
     def _adopt(self, model: Model) -> None:

@@ -21,7 +21,7 @@ WARD_ROWS = 1_000
 def starting_partitions(
     sample: Sample, known: Sequence[Clusters], seed: int, explore: bool
 ) -> list[Ints]:
-    """Distinct labels of the rows: by each `known` solution, and with `explore` by two more."""
+    """Distinct labels of the rows: by each `known` solution, and with `explore` by three more."""
     k, starts = len(known[0]), [sample.partition(each).labels for each in known]
     for labels, clusters in zip(starts, known, strict=True):
         for empty in np.setdiff1d(np.arange(k), labels):  # a start needs a row in each cluster
@@ -34,7 +34,7 @@ def starting_partitions(
 
 
 def _whitened_starts(points: Points, k: int, seed: int) -> Iterator[Ints]:
-    """Round clusters follow the longest axis, so these two starts shorten it."""
+    """Round clusters follow the longest axis, so these starts shorten it."""
     from scipy.cluster.hierarchy import fcluster, linkage  # slow to import
 
     scores, deviations = principal_components(np.nan_to_num(points.values), MOST_COMPONENTS, seed)
@@ -42,6 +42,13 @@ def _whitened_starts(points: Points, k: int, seed: int) -> Iterator[Ints]:
         return
     whitened = Sample(points.with_values(scores / deviations))
     yield whitened.partition(hard_search(whitened, k, seed).clusters).labels
+
+    # Groups that lie side by side show on the axis of least kurtosis (Peña et al. 2010).
+    values = whitened.filled
+    flattest = np.linalg.eigh((values.T * squared_norms(values)) @ values)[1][:, :1]
+    if len(np.unique(along := values @ flattest)) > k:
+        line = Sample(points.with_values(along))
+        yield line.partition(hard_search(line, k, seed, restarts=1).clusters).labels
 
     # As mclust starts (Scrucca and Raftery 2015).
     halfway = Sample(points.with_values(scores / np.sqrt(deviations)))
