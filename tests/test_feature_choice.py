@@ -59,6 +59,8 @@ COLUMNS = [
     ("zeit", 1_700_000_000 + drawn(0, 10**6), "time"),
     ("zeit", 1_700_000_000_000 + drawn(0, 10**9), "time"),
     ("created_at", 1e9 + drawn(0, 7 * 10**8) + 0.5, "time"),
+    ("order_date", drawn(44_900, 45_600), "time"),
+    ("salary", drawn(44_900, 45_600), None),
     ("revenue", drawn(10**9, 2 * 10**9), None),
     ("tag", 20240100 + drawn(1, 29), "time"),
     ("population", drawn(19_500_000, 20_300_000), None),
@@ -241,3 +243,9 @@ def test_counting_ends_at_its_limit(monkeypatch):
         census = Census(table)
         census.read_on(["n"])
         assert census["n"].counts.tolist() == [len(table.head)]
+
+
+def test_a_level_is_one_in_any_unicode_form():
+    cities = ["Köln", "Ko\u0308ln", "Ｋöｌｎ", "Graz"]
+    centers = frame(fcm("fit", saved({"city": cities * 5}), "-k", 2))
+    assert list(centers) == ["cluster", "city=Graz", "city=Köln"]

@@ -4,6 +4,7 @@ So workers that never meet give a level the same number, and the table is read o
 """
 
 import hashlib
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -19,8 +20,9 @@ UNRANKED = 0.0  # stands for a level that is not in its column's order
 
 
 def level_number(text: str) -> float:
-    """48 bits of a hash. Letter case does not count."""
-    digest = hashlib.blake2b(text.casefold().encode(errors="replace"), digest_size=6).digest()
+    """48 bits of a hash. Letter case does not count, nor how Unicode composes a letter."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    digest = hashlib.blake2b(folded.encode(errors="replace"), digest_size=6).digest()
     return float(int.from_bytes(digest))
 
 

@@ -49,6 +49,9 @@ def skip_advice(batch: Batch, row: int, numeric: Sequence[str], asked: ReadSetti
     def filled(rows: Sequence[int]) -> int:
         return sum(any(str(cell or "").strip() for cell in batch.row(at)) for at in rows)
 
+    # Dashes alone are a row of missing cells.
+    if not any(re.search(r"[^\W\d]|%", str(batch.row(row)[place] or "")) for place in places):
+        return None
     rows = range(len(batch))
     if batch.first == 0 and row in (top := [*takewhile(lacks_numbers, rows[:MOST_LINES])]):
         n_lines = filled(top) + (asked.skip_under_header or 0)

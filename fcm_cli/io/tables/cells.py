@@ -114,6 +114,10 @@ class BadCell(Exception):
     def __init__(self, row: int, problem: str, advice: str) -> None:
         self.row, self.problem, self.advice = row, problem, advice
 
+    def described(self, where: str, column: str, cell: object) -> str:
+        """The whole sentence. `where` names the file and the line."""
+        return f"{where}, column '{column}': '{'' if cell is None else cell!s:.60}' {self.problem}."
+
 
 class NotANumber(BadCell):
     """A cell of text where a number is needed, which no other decimal mark would explain."""

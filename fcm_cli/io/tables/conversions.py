@@ -34,11 +34,17 @@ def as_type(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
 
 
 def respelled(cells: pa.ChunkedArray, written: NumberFormat, decimal: str) -> pa.ChunkedArray:
-    """Text with its numbers under another `decimal` mark, and without thousands marks."""
+    """Text with its numbers under another `decimal` mark, and without thousands marks.
+
+    Raises BadCell for such as 1.250 among decimal commas, which would then pass for a fraction.
+    """
     if not written.decimal or (written.decimal, written.thousands) == (decimal, ""):
         return cells
     pattern = f"^{number_pattern(written.decimal, written.thousands)}$"
-    numeric = matches(without_signs(pc.utf8_trim_whitespace(cells)), pattern)
+    unsigned = without_signs(pc.utf8_trim_whitespace(cells))
+    numeric = matches(unsigned, pattern)
+    if (unclear := ~numeric & matches(unsigned, r"^-?[1-9]\d{0,2}([.,]\d{3})+$")).any():
+        written.parse(pc.if_else(unclear, cells, None))
     bare = pc.replace_substring(cells, written.thousands, "") if written.thousands else cells
     return pc.if_else(numeric, pc.replace_substring(bare, written.decimal, decimal), cells)
 

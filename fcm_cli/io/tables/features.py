@@ -276,19 +276,13 @@ class Features:
 
     def _error(self, batch: Batch, column: str, bad: BadCell) -> FcmError:
         where, cell = self.origin.of(batch.number(bad.row)), batch.column(column)[bad.row].as_py()
-        shown = "" if cell is None else f"{cell!s:.60}"
-        problem = f"{where}, column '{column}': '{shown}' {bad.problem}."
+        problem = bad.described(where, column, cell)
         if not isinstance(bad, NotANumber):
             return FcmError(problem, bad.advice)
         numeric = [*self.numeric_columns] or [column]
-        has_letters = any(map(str.isalpha, shown))
-        if (
-            self.asked
-            and has_letters
-            and (skip := skip_advice(batch, bad.row, numeric, self.asked))
-        ):
+        if self.asked and (skip := skip_advice(batch, bad.row, numeric, self.asked)):
             return FcmError(problem, self.origin.qualified(skip))
-        return StrayText(problem, word_advice([shown], self.numbers))
+        return StrayText(problem, word_advice([str(cell)], self.numbers))
 
     @property
     def numeric_columns(self) -> set[str]:

@@ -48,6 +48,7 @@ _ANY_NAME = re.compile(
 # Set by hand.
 YEARS, NAMED_YEARS = (1900, 2040), (1000, 2200)
 SECONDS, NAMED_SECONDS = (1e9, 2.2e9), (1e8, 4.2e9)  # since 1970: 2001 to 2039, 1973 to 2103
+SHEET_DAYS = (1e4, 6e4)  # since 1900, as a spreadsheet counts them: 1927 to 2064
 ROWS_TO_TELL_UNIQUE = 20
 ROWS_IN_A_CLASS = 5
 
@@ -63,6 +64,8 @@ def role_of(census: Census, name: str) -> str | None:
     may_be_dates = not QUANTITY.fullmatch(words)
     if may_be_dates and _are_times(values, bool(TIME.fullmatch(words))):
         return "identifier" if IDENTIFIER.fullmatch(words) or PHONE.fullmatch(words) else "time"
+    if "date" in words.split() and values.lies_in(*SHEET_DAYS):
+        return "time"
     if not values.is_whole:
         return None
     if INDEX.fullmatch(words):

@@ -74,6 +74,7 @@ SPOILED = {
     ),
     "total and mean on top": (HEADER + TOTAL + MEAN + BODY, "--skip-under-header 2"),
     "units and a total": (HEADER + ",m,kg\n" + TOTAL + BODY, "--skip-under-header 2"),
+    "units with a dash": (HEADER + "-,-,kg\n" + BODY, "--skip-under-header 1"),
     "units": (HEADER + ",m,kg\n" + BODY, "--skip-under-header 1"),
     "total, mean and deviation": (HEADER + BODY + TOTAL + MEAN + DEVIATION, "--skip-footer 3"),
     "extremes": (HEADER + BODY + "Min,16,16.9\nMax,62.6,65.6\n", "--skip-footer 2"),

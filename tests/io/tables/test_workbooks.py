@@ -278,3 +278,13 @@ def test_parquets_types_are_written_as_a_sheets_or_else_as_text():
     assert found["zoned"][0].startswith("2024-05-06 12:30:00")
     assert (found["big"], found["odd"]) == ([7, str(2**60)], ["inf", 1e-300])
     assert found["money"] == [1.1, "12345678901234567.89"]
+
+
+def test_thousands_points_beside_decimal_commas_are_not_read_as_fractions():
+    rows = [["a", "b"], ["1,5", "947"], ["7,25", "1.657"], ["2,5", "820"]]
+    clean = written("a,b\n1.25,900\n", "clean.csv")
+    german = written("".join(";".join(row) + "\n" for row in rows))
+    for data, where in ([workbook(only=rows)], "row 4"), ([clean, german], "data.csv, line 3"):
+        message = refusal("fit", *data, "-k", 2)
+        assert f"{where}, column 'b': '1.657' is ambiguous. Pass --thousands '.'" in message
+    assert labelled("data.xlsx", "--thousands", ".").b.tolist() == [947, 1657, 820]

@@ -14,7 +14,7 @@ from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.cells import NumberFormat, is_number, is_text
+from fcm_cli.io.tables.cells import BadCell, NumberFormat, is_number, is_text
 from fcm_cli.io.tables.conversions import as_type, common_type, respelled
 from fcm_cli.io.tables.formats.streams import STDIN, Stamp, display_name, stamp_of, unreadable
 from fcm_cli.io.tables.source import FILE_STRIDE, Origin, Source, numbered, packed
@@ -120,7 +120,11 @@ class Files(Source):
         for at, name in enumerate(columns) if not is_alike else ():
             if is_text(self.types[at]) and part.holds_numbers(name):
                 own = part.numbers if is_text(batch.type_of(name)) else NumberFormat()
-                cells[at] = respelled(cells[at], own, self._first.numbers.decimal or ".")
+                try:
+                    cells[at] = respelled(cells[at], own, self._first.numbers.decimal or ".")
+                except BadCell as bad:
+                    where, cell = part.source.origin.of(batch.number(bad.row)), cells[at][bad.row]
+                    raise FcmError(bad.described(where, name, cell.as_py()), bad.advice) from None
         if not self._first.head.is_packed:
             return numbered(cells, np.arange(len(batch)))
         stacked = pa.concat_arrays([chunk for column in cells for chunk in column.chunks])

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.cells import NumberFormat, count_numbers
+from fcm_cli.io.tables.cells import BadCell, NumberFormat, count_numbers
 from fcm_cli.io.tables.conversions import respelled
 from fcm_cli.io.tables.formats.sheet import Sheet, load_sheet, percent_columns
 from fcm_cli.io.tables.marks import detect_format, format_choices
@@ -70,7 +70,11 @@ class Workbook(Source):
         untyped = []
         for at, cells in texts.items():
             others = [None if c is None or isinstance(c, str) else _text(c) for c in self.cells[at]]
-            cells = respelled(cells, written, ".") if at in numeric else cells
+            try:
+                cells = respelled(cells, written, ".") if at in numeric else cells
+            except BadCell as bad:
+                where, cell = self.origin.of(self._first_row + bad.row), cells[bad.row].as_py()
+                raise FcmError(bad.described(where, self.names[at], cell), bad.advice) from None
             typed[at] = pc.coalesce(cells, pa.array(others, pa.string()))
             untyped += [self.names[at]] * any(others)
         self.untyped_columns = untyped
