@@ -44,12 +44,12 @@ def read_dataset(backend: Backend, features: Features, seed: int, listen: Listen
         raise naming_all_strays(error, backend.table, features) from None
     if backend.table.asked.skip_footer != 0:
         refuse_summed_total(dataset, backend.table.edges())
-    for caution in cautions_of(backend.table.name, dataset.rows.reduce(_signs_of)):
+    for caution in cautions_of(backend.table.name, dataset.rows.reduce(_notes_of)):
         listen(caution)
     return replace(dataset, n_table_rows=backend.table.n_rows or 0, ranks=features.ranks)
 
 
-def _signs_of(points: Points) -> Notes:
+def _notes_of(points: Points) -> Notes:
     return replace(points.notes, level_names={})
 
 

@@ -71,16 +71,21 @@ class InputCells:
                     continue
                 fractions = pc.replace_substring_regex(cells, rf"^[^{mark}]*{mark}?|\s", "")
                 lengths = pc.binary_length(fractions.filter(self._are_numbers(cells))).unique()
-                if not matches(cells, rf"{mark}\d+0\s*$").any():
+                if not self._end_in_zero(cells).any():
                     found[at] = None
                 elif len(lengths) == 1:
                     found[at] = lengths[0].as_py()
         return found
 
-    def numbers(self, cells: pa.ChunkedArray) -> Floats:
+    def numbers(self, at: int, cells: pa.ChunkedArray) -> Floats:
         """In such a column: each plain number as it was read, and NaN for any other cell."""
-        plain = pc.if_else(self._are_numbers(cells), cells, None)
-        return replace(self.table.numbers, na=()).parse(plain)
+        are_numbers = self._are_numbers(cells)
+        if self.kept.names[at] not in self.measured and self.decimals[at] is None:
+            are_numbers &= ~self._end_in_zero(cells)
+        return replace(self.table.numbers, na=()).parse(pc.if_else(are_numbers, cells, None))
+
+    def _end_in_zero(self, cells: pa.ChunkedArray) -> Bools:
+        return matches(cells, rf"{re.escape(self.table.numbers.decimal or '.')}\d+0\s*$")
 
     def _are_numbers(self, cells: pa.ChunkedArray) -> Bools:
         written = self.table.numbers

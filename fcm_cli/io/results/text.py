@@ -41,7 +41,7 @@ def json_lines(table: pa.Table, inputs: InputCells | None) -> pa.Buffer:
             cells = pc.if_else(pc.equal(cells, ""), None, cells)
         values = _json_values(field, cells)
         if inputs and at in inputs.decimals:
-            numbers = pa.array(inputs.numbers(cells), from_pandas=True).cast(pa.string())
+            numbers = pa.array(inputs.numbers(at, cells), from_pandas=True).cast(pa.string())
             filled = filled_cells(cells, inputs.table.numbers.missing).combine_chunks()
             values = pc.coalesce(numbers, pc.if_else(filled.is_valid(), values, None))
         key = json.dumps(field.name, ensure_ascii=False)

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.results.inputs import InputCells
-from fcm_cli.io.tables.cells import ERRORS, is_number
+from fcm_cli.io.tables.cells import FORMULA_ERRORS, is_number
 from fcm_cli.io.tables.conversions import as_text
 from fcm_cli.io.tables.table import Table
 
@@ -83,7 +83,7 @@ def _values(cells: pa.ChunkedArray, at: int, span: slice, inputs: InputCells | N
         return list(stored)
     texts = as_text(cells).to_pylist()
     if inputs and at in inputs.decimals:
-        values = inputs.numbers(cells).tolist()
+        values = inputs.numbers(at, cells).tolist()
     elif pa.types.is_temporal(cells.type):
         values = [None] * len(cells)
         with suppress(ValueError, OverflowError):  # finer or later than Python's times
@@ -134,8 +134,7 @@ class _Sheet:
             ):
                 self.sheet.write_datetime(row, column, cell, self.style(code))
             elif cell is not None:  # a workbook's error cell, which only a formula can give
-                is_classic = cell.value in ERRORS and cell.value not in ("#SPILL!", "#CALC!")
-                error = cell.value if is_classic else "#VALUE!"
+                error = cell.value if cell.value in FORMULA_ERRORS else "#VALUE!"
                 self.sheet.write_formula(row, column, f"={error}", None, error)
 
     def _write_text(self, row: int, column: int, text: str) -> None:

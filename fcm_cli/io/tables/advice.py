@@ -10,7 +10,7 @@ from fcm_cli.io.tables.cells import MEND, NumberFormat, looks_numeric
 from fcm_cli.io.tables.source import FILE_STRIDE
 
 MOST_WORDS = 12
-MOST_LINES = 20  # under a header, or in a footer
+MOST_SKIPPED = 20  # under a header, or in a footer
 NOTED = re.compile(r"(.*\d|\W+ ) ?([^\W\d_]{1,5}|\*+)")  # as in `120 e`, `: c` or `5*`
 CODE = re.compile(r"""[^\d`,"'\n]{1,30}""")  # advice must stay a plain option
 
@@ -53,12 +53,12 @@ def skip_advice(batch: Batch, row: int, numeric: Sequence[str], asked: ReadSetti
     if not any(re.search(r"[^\W\d]|%", str(batch.row(row)[place] or "")) for place in places):
         return None
     rows = range(len(batch))
-    if batch.first == 0 and row in (top := [*takewhile(lacks_numbers, rows[:MOST_LINES])]):
+    if batch.first == 0 and row in (top := [*takewhile(lacks_numbers, rows[:MOST_SKIPPED])]):
         n_lines = filled(top) + (asked.skip_under_header or 0)
         return (
             f"If the lines under the header hold units or notes, pass `skip_under_header={n_lines}`"
             f"; if this is the header, pass `skip_rows={batch.number(row) % FILE_STRIDE - 1}`."
         )
-    if row in (end := [*takewhile(lacks_numbers, rows[::-1][:MOST_LINES])]):
+    if row in (end := [*takewhile(lacks_numbers, rows[::-1][:MOST_SKIPPED])]):
         return f"If this is a footer, pass `skip_footer={filled(end) + (asked.skip_footer or 0)}`."
     return None

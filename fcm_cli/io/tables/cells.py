@@ -14,7 +14,8 @@ from fcm_cli.core.data.levels import level_number
 from fcm_cli.core.limits import MAX_MAGNITUDE
 from fcm_cli.core.settings import ReadSettings
 
-ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#SPILL!", "#CALC!")
+FORMULA_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
+ERRORS = (*FORMULA_ERRORS, "#SPILL!", "#CALC!")  # which a formula cannot name
 MISSING = (
     *("", "na", "nan", "-nan", "n/a", "<na>", "null", "none", "?", ".", "\\n"),
     *map(str.lower, ERRORS),
@@ -166,11 +167,9 @@ class NumberFormat:
     def parse_with_signs(self, column: pa.ChunkedArray) -> tuple[Floats, dict[str, Bools]]:
         """As `parse`, with a mask of the cells that have each sign. `<4` is read as half: 2."""
         signs: dict[str, Bools] = {}
-        if pa.types.is_decimal(column.type):
-            column = column.cast(pa.string()).cast(pa.float64())  # the direct cast misrounds
-        elif is_text(column.type):
+        if is_text(column.type):
             column, signs = self._from_text(column)
-        values: Floats = column.cast(pa.float64(), safe=False).to_numpy()
+        values: Floats = as_floats(column).to_numpy()
         if UNDER_LIMIT in signs:
             values = np.where(signs[UNDER_LIMIT], values / 2, values)
         if codes := [
@@ -237,10 +236,19 @@ def _plain_floats(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
 
 
 def is_number(kind: pa.DataType) -> bool:
-    """Is this Arrow type an integer, a float or a decimal? A boolean is not."""
-    return bool(
-        pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
-    )
+    """Is this Arrow type an integer, a float, a decimal or a duration? A boolean is not."""
+    tests = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_duration
+    return any(test(kind) for test in tests)
+
+
+def as_floats(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Numbers of any type, or booleans. A duration becomes its seconds."""
+    if pa.types.is_duration(cells.type):
+        per_second = np.timedelta64(1, "s") / np.timedelta64(1, cells.type.unit)
+        return pc.divide(as_floats(cells.cast(pa.int64())), per_second)
+    if pa.types.is_decimal(cells.type):
+        cells = cells.cast(pa.string())  # the direct cast misrounds
+    return cells.cast(pa.float64(), safe=False)
 
 
 def is_text(kind: pa.DataType) -> bool:

@@ -18,6 +18,7 @@ from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import (
     BadCell,
     NumberFormat,
+    as_floats,
     is_number,
     is_text,
     level_cells,
@@ -52,7 +53,7 @@ class Values:
         """Of one batch. Where the cells are likely to be numbers, that is tried first."""
         if not is_text(cells.type):
             is_numeric = is_number(cells.type) or pa.types.is_boolean(cells.type)
-            numbers = cells.cast(pa.float64(), safe=False).to_numpy() if is_numeric else np.zeros(0)
+            numbers = as_floats(cells).to_numpy() if is_numeric else np.zeros(0)
             return cls._of_numbers(*np.unique(present(numbers), return_counts=True))
         if holds_numbers:
             with suppress(BadCell):
@@ -107,12 +108,12 @@ class Values:
 
     @property
     def n_filled(self) -> int:
-        """Cells."""
+        """Cells, of the numbers that are kept and of all words."""
         return int(self.counts.sum()) + self.n_worded
 
     @property
     def n_distinct(self) -> int:
-        """Numbers and words."""
+        """Words, and the numbers that are kept."""
         return len(self.numbers) + len(self.words)
 
     @property

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from fcm_cli.io.tables.cells import (
     NumberFormat,
+    as_floats,
     matches,
     number_pattern,
     without_signs,
@@ -50,8 +51,8 @@ def respelled(cells: pa.ChunkedArray, written: NumberFormat, decimal: str) -> pa
 
 
 def as_text(column: pa.ChunkedArray) -> pa.Array:
-    """Cells of any type as text; lists and objects as JSON."""
-    cells = column.combine_chunks()
+    """Cells of any type as text; lists and objects as JSON, and durations as seconds."""
+    cells = (as_floats(column) if pa.types.is_duration(column.type) else column).combine_chunks()
     if pa.types.is_nested(cells.type):
         values = (
             None if v is None else json.dumps(v, default=str, ensure_ascii=False)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import shutil
 import zipfile
 import zlib
@@ -91,8 +92,18 @@ def _files_among(given: list[str], folders: list[str]) -> tuple[list[str], list[
             others += map(str, rest)
         else:
             paths.append(path)
+    if len(empty := set(filter(_is_empty, paths))) < len(set(paths)):
+        others += [f"{path} (empty)" for path in paths if path in empty]
+        paths = [path for path in paths if path not in empty]
     text = f"{len(paths):,}, as one table" + (f"; not read: {listed(others, 5)}" if others else "")
     return paths, [Choice("files", text, "", paths)] if others or len(paths) > 1 else []
+
+
+def _is_empty(path: str) -> bool:
+    """As the JSON lines of an hour without events are."""
+    return (
+        path.endswith((".jsonl", ".ndjson")) and os.path.isfile(path) and not os.path.getsize(path)
+    )
 
 
 @contextmanager

@@ -78,7 +78,9 @@ def is_ordered(kind: pa.DataType) -> bool:
 
 def order_of(cells: pa.DictionaryArray) -> Order:
     """The levels of an ordered categorical, with those that no cell has."""
-    return tuple(map(str, cells.dictionary.drop_null().to_pylist()))
+    return tuple(
+        map(str, as_plain(cells.dictionary, plain_type(cells.type)).drop_null().to_pylist())
+    )
 
 
 def numbered(columns: Iterable[pa.Array | pa.ChunkedArray], numbers: Ints) -> pd.DataFrame:
@@ -105,7 +107,26 @@ def arrays_of(frame: pd.DataFrame) -> list[pa.ChunkedArray]:
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    """The type without dictionary encoding, and with every kind of string as `pa.string()`."""
+    """The type without dictionary encoding. Any string, period or interval is `pa.string()`."""
     if pa.types.is_dictionary(kind):
         return plain_type(kind.value_type)
-    return pa.string() if pa.types.is_large_string(kind) or pa.types.is_string_view(kind) else kind
+    is_string = pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+    return pa.string() if is_string or _is_of_pandas(kind) else kind
+
+
+def as_plain(cells: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    """The cells in their `plain_type`, or in a wider one."""
+    if cells.type == kind:
+        return cells
+    if isinstance(cells, pa.ChunkedArray):
+        return pa.chunked_array([as_plain(chunk, kind) for chunk in cells.chunks], kind)
+    if pa.types.is_dictionary(cells.type):  # Arrow cannot decode Polars' categories in one step
+        return as_plain(cells.dictionary, kind).take(cells.indices)
+    if _is_of_pandas(cells.type):
+        texts = cells.to_pandas().map(str, na_action="ignore").astype(object)
+        return pa.array(texts, kind, from_pandas=True)
+    return cells.cast(kind)
+
+
+def _is_of_pandas(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.BaseExtensionType) and kind.extension_name.startswith("pandas.")

@@ -40,7 +40,7 @@ class Table:
     def numbers(self) -> NumberFormat:
         """How the text cells write numbers."""
         if declared := self.source.numbers:
-            return NumberFormat.asked(self.asked, declared.decimal)
+            return NumberFormat.asked(self.asked, declared.decimal, declared.thousands)
         names = list(filter(self.holds_numbers, self._texts))
         cells = self.head.stacked(names) if names else pa.chunked_array([], pa.string())
         return detect_format(cells, len(names), self.source.delimiter, self.asked)

@@ -1,7 +1,7 @@
 """Rows of totals and averages, which would take a cluster: known by their label, or their sums."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -30,8 +30,13 @@ STATISTICS: dict[str, Callable[[Floats], Any]] = {
     "max(imum)?": np.max,
     "count": len,
 }
+MAY_BE_A_NAME = "min|max"
 LABEL = re.compile(rf"(?i)\s*({'|'.join(STATISTICS)})[\s.:]*")
+SUBTOTAL = re.compile(r"(?i)(.* )?(sub-?)?(total|ergebnis|summe|итог)( .*)?")
+# These only show how far a block of statistics goes.
+OTHER_LABEL = re.compile(r"(?i)\s*(\d\d?%|n|sem?|cv ?%?|range|var(iance)?|q[13]|iqr|mode)[\s.:]*")
 EDGE_ROWS = 10
+GROUP_ROWS = 1_000  # that a subtotal is checked against
 CELLS_BEYOND_CHANCE = 10
 
 
@@ -49,12 +54,18 @@ class Edges:
         batch, n_rows = self.batch, len(self.batch)
         bottom = range(max(n_rows - EDGE_ROWS, 0), n_rows) if self.is_last else range(0)
         top = range(min(EDGE_ROWS, n_rows)) if batch.first == 0 else range(0)
+        for row in bottom:
+            if (found := self._label(row, SUBTOTAL)) and self._is_subtotal(row, numbers()):
+                where = self.source.origin.of(batch.number(row))
+                problem = f"{where}: '{found[1]}' in column '{found[0]}' looks like a subtotal."
+                raise FcmError(problem, "Delete all of them, or keep them with `skip_footer=0`.")
         labels = {row: found for row in sorted({*top, *bottom}) if (found := self._label(row))}
         for row, (column, label) in labels.items():
             if batch.column(column).to_pylist().count(label) > 1:
                 continue
             is_total = _is_called(TOTAL, label)
-            is_clear = row in bottom and (batch.first > 0 or (is_total and 2 * row >= n_rows - 1))
+            is_below_many = batch.first > 0 and not _is_called(MAY_BE_A_NAME, label)
+            is_clear = row in bottom and (is_below_many or (is_total and 2 * row >= n_rows - 1))
             if is_clear or self._sums_up(row, label, list(labels), numbers()):
                 what = "a row of totals" if is_total else "a summary of the other rows"
                 raise self.error(row, f"'{label}' in column '{column}' looks like {what}.")
@@ -75,35 +86,47 @@ class Edges:
         keep = ", or keep it with `skip_footer=0`" if self.source.has_footer else ""
         return FcmError(f"{self.source.origin.of(batch.number(row))}: {problem}", f"{way}{keep}.")
 
-    def _label(self, row: int) -> tuple[str, str] | None:
+    def _label(self, row: int, pattern: re.Pattern[str] = LABEL) -> tuple[str, str] | None:
         """The column and the text of a cell that calls its row a statistic."""
         cells = zip(self.batch.places, self.batch.row(row), strict=True)
         texts = ((name, cell) for name, cell in cells if isinstance(cell, str))
-        return next(((name, text) for name, text in texts if LABEL.fullmatch(text)), None)
+        return next(((name, text) for name, text in texts if pattern.fullmatch(text)), None)
 
     def _is_no_data(self, row: int) -> bool:
         cells = self.batch.row(row)
         has_number = any(looks_numeric(str(cell)) for cell in cells)
         has_others = sum(map(_is_filled, cells)) > 1
-        return bool(self._label(row)) or not (has_number or has_others)
+        return bool(self._label(row) or self._label(row, OTHER_LABEL)) or not (
+            has_number or has_others
+        )
 
     def _sums_up(self, row: int, label: str, labelled: list[int], numbers: NumberFormat) -> bool:
         """Are most of the row's numbers the statistic that it is called?"""
         statistic = next(each for name, each in STATISTICS.items() if _is_called(name, label))
         agreements = []
-        for name in list(self.batch.places)[:WIDE_COLUMNS]:
-            kind = self.batch.type_of(name)
-            with suppress(BadCell):
-                if not (is_text(kind) or is_number(kind)):
-                    continue
-                values = numbers.parse(self.batch.column(name))
-                if len(others := present(np.delete(values, labelled))) < 2 or np.isnan(values[row]):
-                    continue
-                if statistic is np.sum:  # the first batch may hold only some of its terms
-                    agreements.append(abs(values[row]) > np.abs(others).max())
-                else:
-                    agreements.append(abs(values[row] - statistic(others)) <= others.std() / 10)
+        for values in self._columns_filled_at(row, numbers):
+            if len(others := present(np.delete(values, labelled))) < 2:
+                continue
+            if statistic is np.sum:  # the first batch may hold only some of its terms
+                agreements.append(abs(values[row]) > np.abs(others).max())
+            else:
+                agreements.append(abs(values[row] - statistic(others)) <= others.std() / 10)
         return 2 * sum(agreements) > len(agreements)
+
+    def _is_subtotal(self, row: int, numbers: NumberFormat) -> bool:
+        """Does it sum the rows back to an earlier row with such a label?"""
+        above = (at for at in range(row)[::-1][:GROUP_ROWS] if self._label(at, SUBTOTAL))
+        start = next(above, row) + 1
+        columns = self._columns_filled_at(row, numbers)
+        sums = [np.isclose(np.nansum(each[start:row]), each[row], rtol=1e-3) for each in columns]
+        return start < row and 2 * sum(sums) > len(sums)
+
+    def _columns_filled_at(self, row: int, numbers: NumberFormat) -> Iterator[Floats]:
+        for name in list(self.batch.places)[:WIDE_COLUMNS]:
+            if is_text(kind := self.batch.type_of(name)) or is_number(kind):
+                with suppress(BadCell):
+                    if not np.isnan((values := numbers.parse(self.batch.column(name)))[row]):
+                        yield values
 
 
 def _is_called(pattern: str, label: str) -> bool:

@@ -128,3 +128,10 @@ def test_a_run_in_json_lines_is_explained_as_one_in_csv():
         Path(f"{form}.txt").write_text(fcm("explain", "run").stdout)
         assert fcm_cli.load("run").memberships.cluster.value_counts().sum() == 342
     assert Path("csv.txt").read_text() == Path("jsonl.txt").read_text()
+
+
+def test_long_ids_and_late_codes_keep_their_digits():
+    ids = [12345678901234567890, 12345678901234567891]
+    assert [int(row["id"]) for row in assigned(as_lines({"a": 1, "id": n} for n in ids))] == ids
+    data = written("a,version\n" + "1,1.5\n" * 33_000 + "1,1.10\n")
+    assert [row["version"] for row in assigned(data)[-2:]] == [1.5, "1.10"]

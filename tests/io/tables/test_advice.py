@@ -146,6 +146,7 @@ def test_a_long_table_with_a_total_on_top_or_a_mean_below():
     on_top = text.replace("\n", "\nTotal,20000,20000\n", 1)
     assert "--skip-under-header 1," in refusal("fit", written(on_top), "-k", 2)
     assert "--skip-footer 1," in refusal("fit", written(text + "Mean,0.5,0.5\n"), "-k", 2)
+    fcm("fit", written(text + "Max,0.2,0.5\n"), "-k", 2)
 
 
 def test_the_hint_against_classes_is_an_option():
@@ -167,3 +168,26 @@ def test_the_hint_against_classes_is_an_option():
 )
 def test_three_digits_after_a_point_among_hundreds(text, is_refused):
     assert bool(followed(written(text))[0]) == is_refused
+
+
+def test_subtotals_get_no_option_that_would_leave_some_in():
+    groups = [TABLE[:4], TABLE[4:]]
+    lines = [
+        rows.to_csv(header=False, index=False) + f"G{at} Total,{rows.a.sum()},{rows.b.sum()}\n"
+        for at, rows in enumerate(groups)
+    ]
+    message = refusal("fit", written(HEADER + "".join(lines) + "Grand " + TOTAL), "-k", 2)
+    assert "line 19: 'G1 Total' in column 'region' looks like a subtotal. Delete all" in message
+    assert (
+        followed(written(HEADER + BODY.replace(",", " Total,", 1) + "Shop Total,20,20\n"))[0] == []
+    )
+
+
+def test_a_block_of_statistics_is_left_out_whole():
+    data = written(HEADER + BODY + TABLE.describe().to_csv(header=False))
+    assert followed(data, rounds=1)[0] == ["--skip-footer", "8"]
+
+
+def test_a_total_above_the_header_is_no_header():
+    options, rows = followed(written(TOTAL + HEADER + BODY))
+    assert (options, list(rows)[:3], len(rows)) == ([], ["region", "a", "b"], 16)

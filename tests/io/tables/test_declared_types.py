@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fcm_cli
-from tests.helpers import CASES, centers_of, fcm, frame, refusal, saved, written
+from tests.helpers import CASES, centers_of, fcm, frame, program, refusal, saved, summary, written
 
 FILES = CASES / "files"
 SHOPS = pd.DataFrame(
@@ -108,3 +108,22 @@ def test_sas(name):
     assert (rows.site[1], rows.a.tolist()) == ("s1", [0, 9.5, 1.5, 8.25] * 3)
     assert rows.b.isna().tolist() == [False, False, True, False] * 3
     assert "cannot be read as a SAS file" in refusal("fit", written(content[:500], "cut"), "-k", 2)
+
+
+def test_durations_are_seconds_and_periods_are_text():
+    table = SHOPS[["a"]].assign(
+        took=pd.to_timedelta(SHOPS.shop * 1.5, "s"),
+        month=pd.period_range("2020-01", periods=24, freq="M"),
+    )
+    for data in in_each_form(table):
+        fcm_cli.fit(data, 2, out="run")
+        rows = pd.read_csv("run/memberships.csv")
+        assert (rows.took[2], rows.month[1], summary()["columns"]) == (
+            135,
+            "2020-02",
+            ["a", "took"],
+        )
+    assert b",2020-02," in program("assign", "run", "data.parquet").stdout
+    assert b",2020-02," in program("assign", "run", "data.feather").stdout
+    SHOPS.assign(band=pd.cut(SHOPS.a, [0, 2, 10])).to_feather("data.feather")
+    assert b"band (not numbers)" in program("fit", "data.feather", "-k", 2).stderr

@@ -186,3 +186,19 @@ def test_a_second_header_in_another_order_is_refused():
 def test_a_row_that_equals_a_header_of_numbers_stays():
     text = "0,1,2\n" + "1.5,2.5,9.5\n0,1,2\n7.5,0.5,3.5\n8.5,0.5,3.5\n"
     assert len(frame(fcm("fit", written(text), "-k", 2, "--print", "memberships"))) == 4
+
+
+def test_an_empty_log_and_a_stored_index_stop_nothing():
+    TABLE[100:].sample(frac=1).sort_index().to_parquet("b.parquet")
+    files = [written("", "empty.jsonl"), saved(TABLE[:100]), "b.parquet"]
+    assert labels(*files) == labels(PENGUINS)
+    assert "not read: empty.jsonl (empty)" in fcm("fit", *files, "-k", 3).stderr
+
+
+def test_each_file_has_its_own_decimal_mark():
+    english, german = (
+        written("x;y\n1.250;1.125\n2.500;2.250\n"),
+        written("x;y\n1,5;1,1\n1.200,5;9,3\n", "de.csv"),
+    )
+    for files in (english, german), (german, english):
+        assert sorted(fcm_cli.fit(files, 2).memberships.x) == [1.25, 1.5, 2.5, 1200.5]

@@ -104,6 +104,11 @@ ROWS = [[f"s{at}", 1.5 + at % 2 * 8, at / 4, 2.5 + at % 3] for at in range(8)]
         ([["Report"], ["site", "a", "b", "c"]], ["A1:D1"], ["site", "a", "b", "c"]),
         ([[None, "Report"], ["site", "a", "b", "c"]], ["B1:D1"], ["site", "a", "b", "c"]),
         (
+            [["site", 2024], [None, "a", "b", "c"]],
+            ["B1:D1", "A1:A2"],
+            ["site", "2024 a", "2024 b", "2024 c"],
+        ),
+        (
             [["Where", "Size", None, "Age"], ["site", "a", "b", "c"]],
             ["B1:C1"],
             ["Where site", "Size a", "Size b", "Age c"],
@@ -288,3 +293,43 @@ def test_thousands_points_beside_decimal_commas_are_not_read_as_fractions():
         message = refusal("fit", *data, "-k", 2)
         assert f"{where}, column 'b': '1.657' is ambiguous. Pass --thousands '.'" in message
     assert labelled("data.xlsx", "--thousands", ".").b.tolist() == [947, 1657, 820]
+
+
+def test_notes_beside_the_table_are_no_column():
+    rows = [["site", "a", "b", "c", None, "VAT", 0.19], *ROWS]
+    rows[2] = [*rows[2], None, "Rate", 1.08]
+    assert list(labelled(merged([*rows, [], [None] * 5 + ["see above"]])))[:5] == [
+        "site",
+        "a",
+        "b",
+        "c",
+        "cluster",
+    ]
+    assert len(labelled("data.xlsx")) == 8
+    spaced = [[*row[:3], None, row[3]] for row in rows]
+    assert "c" in labelled(merged(spaced))
+
+
+def test_minutes_and_seconds_are_a_duration_but_a_clock_is_not():
+    times = [[at + 0.5, datetime.time(0, at * at, 5), datetime.time(at + 1)] for at in range(7)]
+    run = fcm_cli.fit(merged([["a", "took", "at"], *times]), 2)
+    assert (run.summary["columns"], run.memberships.took[2]) == (["a", "took"], 245)
+
+
+@pytest.mark.parametrize("write", ["to_csv", "to_excel"])
+def test_pandas_line_for_the_name_of_the_index_is_no_row(write):
+    columns = pd.MultiIndex.from_product([["in", "out"], ["low", "high"]])
+    index = pd.Index([f"s{at}" for at in range(9)], name="store")
+    table = pd.DataFrame(np.random.default_rng(0).random((9, 4)), index, columns)
+    getattr(table, write)(name := "t.csv" if write == "to_csv" else "t.xlsx")
+    assert labelled(name).store.tolist() == index.tolist()
+
+
+def test_percentages_that_start_late_are_known():
+    fcm("fit", PERCENT_TEXT, "-k", 2, "-o", "run")
+    with xlsxwriter.Workbook("data.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["visits", "share"])
+        sheet.write_column(1, 0, [60.5] * 40)
+        sheet.write_column(31, 1, [0.6] * 10, book.add_format({"num_format": "0%"}))
+    assert not frame(fcm("assign", "run", "data.xlsx")).outlier.any()

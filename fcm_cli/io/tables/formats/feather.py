@@ -11,11 +11,12 @@ from fcm_cli.core.data.levels import Order
 from fcm_cli.io.tables.formats.pandas_metadata import (
     UNNAMED_INDEX,
     categoricals,
+    learn_periods,
     range_indices,
     stored_indices,
 )
 from fcm_cli.io.tables.formats.parquet import reading
-from fcm_cli.io.tables.source import Source, is_ordered, numbered, order_of, plain_type
+from fcm_cli.io.tables.source import Source, as_plain, is_ordered, numbered, order_of, plain_type
 
 
 class Feather(Source):
@@ -27,6 +28,8 @@ class Feather(Source):
         self.name = name
         with reading(name, "Feather"):
             self.reader = pa.ipc.open_file(stream)
+            if learn_periods(self.reader.schema.metadata):
+                self.reader = pa.ipc.open_file(stream)
             stream.seek(0)  # the first column alone counts the rows
             only_first = pa.ipc.IpcReadOptions(included_fields=[0])
             n_rows = sum(map(len, _batches(pa.ipc.open_file(stream, options=only_first))))
@@ -55,16 +58,9 @@ class Feather(Source):
                 batch = batch[: self.n_rows - first]
                 rows = first + np.arange(len(batch))
                 counters = (pa.array(c.start + c.step * rows) for c in self.counters.values())
-                yield numbered(map(_cast, [*counters, *batch.columns], self.types), rows + 1)
+                yield numbered(map(as_plain, [*counters, *batch.columns], self.types), rows + 1)
                 first += len(batch)
 
 
 def _batches(reader: pa.ipc.RecordBatchFileReader) -> Iterator[pa.RecordBatch]:
     return map(reader.get_batch, range(reader.num_record_batches))
-
-
-def _cast(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    """Arrow cannot decode a dictionary of string views, which is how Polars writes categories."""
-    if pa.types.is_dictionary(cells.type):
-        return cells.dictionary.cast(kind).take(cells.indices)
-    return cells.cast(kind)

@@ -16,6 +16,7 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, is_number, is_text
 from fcm_cli.io.tables.conversions import as_type, common_type, respelled
+from fcm_cli.io.tables.formats.pandas_metadata import UNNAMED_INDEX
 from fcm_cli.io.tables.formats.streams import STDIN, Stamp, display_name, stamp_of, unreadable
 from fcm_cli.io.tables.source import FILE_STRIDE, Origin, Source, numbered, packed
 from fcm_cli.io.tables.table import Table
@@ -31,13 +32,11 @@ class Files(Source):
         self.name, self._paths, self._opener, self._stack = name, paths, opener, stack
         self._stamps = [_stamp(path) for path in paths]
         self._first = first = stack.enter_context(opener(paths[0], self._stamps[0]))
-        self._held = {0: first}
+        self._held, self._formats = {0: first}, dict[str, NumberFormat]()
+        self.numbers = first.numbers if first.numbers.decimal else None
         self._units = [first.source.unit] * len(paths)
-        self.names, self.types, self.choices = (
-            first.columns,
-            first.source.types,
-            first.source.choices,
-        )
+        self.names = [name for name in first.columns if name != UNNAMED_INDEX]  # which few share
+        self.types, self.choices = list(map(first.head.type_of, self.names)), first.source.choices
         self.delimiter, self.has_lines = first.source.delimiter, first.source.has_lines
         self.index_columns, self.weights = first.source.index_columns, first.source.weights
         self.level_columns = first.source.level_columns
@@ -98,7 +97,7 @@ class Files(Source):
         first = self._first
         misfit = f"{part.name} does not fit {first.name}: it"
         columns = match_names(self.names, part.columns, misfit)
-        if extra := set(part.columns) - set(columns):
+        if extra := set(part.columns) - {*columns, UNNAMED_INDEX}:
             raise FcmError(f"{misfit} also has the column '{min(extra)}'.")
         for name, own in zip(self.names, columns, strict=True) if not self._is_alike(part) else ():
             if {first.percents.get(name), part.percents.get(own)} == {1, 100}:
@@ -107,9 +106,12 @@ class Files(Source):
         return columns
 
     def _is_alike(self, part: Table) -> bool:
-        """Text with one delimiter comes from one program, which writes numbers one way."""
-        are_text = all(isinstance(each.source, DelimitedText) for each in (part, self._first))
-        return are_text and part.source.delimiter == self.delimiter
+        """Are both text, and is there no sign that they write numbers in two ways?"""
+        if not all(isinstance(each.source, DelimitedText) for each in (part, self._first)):
+            return False
+        if part.name not in self._formats:  # which spares later passes the detection
+            self._formats[part.name] = part.numbers
+        return not self.numbers or self._formats[part.name] == self.numbers
 
     def _as_first(self, part: Table, columns: list[str], batch: Batch) -> pd.DataFrame:
         """A batch in the first file's order of columns, and with its decimal mark."""

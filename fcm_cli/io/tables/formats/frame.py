@@ -12,7 +12,7 @@ import pyarrow as pa
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.tables.source import Source, is_ordered, numbered, order_of, plain_type
+from fcm_cli.io.tables.source import Source, as_plain, is_ordered, numbered, order_of, plain_type
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Frame(Source):
                 for at, cells in enumerate(table.columns)
                 if is_ordered(cells.type)
             }
-            columns = [cells.cast(plain_type(cells.type)) for cells in table.columns]
+            columns = [as_plain(cells, plain_type(cells.type)) for cells in table.columns]
             levels = [each.name for each in table.schema if pa.types.is_dictionary(each.type)]
             return cls(name, table.column_names, columns, level_columns=levels, ordered=ordered)
         try:
@@ -104,13 +104,13 @@ def column_names(frame: Any) -> list[str] | None:
 
 
 def _cells(column: "pd.Series[Any]") -> pa.Array:
-    """Whatever Arrow cannot hold, such as intervals or objects of mixed types, becomes text."""
+    """Whatever Arrow cannot hold, such as objects of mixed types, becomes text."""
     if isinstance(column.dtype, pd.SparseDtype):
         column = pd.Series(np.asarray(column))
     with suppress(pa.ArrowException, OverflowError):
         cells = pa.array(column)
         if not isinstance(plain_type(cells.type), pa.BaseExtensionType):
-            return cells.cast(plain_type(cells.type))
+            return as_plain(cells, plain_type(cells.type))
     return pa.array(
         column.map(str, na_action="ignore").astype(object), pa.string(), from_pandas=True
     )

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 
 from fcm_cli.core.arrays import Ints
@@ -104,7 +105,10 @@ def _parse_plain(data: bytes, n_lines: int) -> tuple[pa.Table, Ints] | None:
         rows = rows if schema == rows.schema else parse(schema)
     except pa.ArrowInvalid:
         return None
-    return (rows, np.arange(n_lines)) if len(rows) == n_lines else None
+    # Arrow rounds an id that is too long for 64 bits.
+    floats = (cells for cells in rows.columns if pa.types.is_floating(cells.type))
+    is_exact = all((pc.max(pc.abs(cells)).as_py() or 0) < 2**63 for cells in floats)
+    return (rows, np.arange(n_lines)) if len(rows) == n_lines and is_exact else None
 
 
 def _without_times(field: pa.Field) -> pa.Field:

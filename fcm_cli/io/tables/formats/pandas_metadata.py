@@ -1,8 +1,24 @@
 """What pandas notes about a frame in a Parquet or Feather file."""
 
+from collections.abc import Mapping
+
+import pandas as pd
 import pyarrow as pa
 
+from fcm_cli.io.tables.source import plain_type
+
 UNNAMED_INDEX = "__index_level_0__"  # as pandas calls it when it does store it
+
+
+def learn_periods(metadata: Mapping[bytes, bytes] | None) -> bool:
+    """If a file has periods, let pandas teach Arrow their type, or they would pass for numbers.
+
+    Only then, since Arrow can afterwards no longer open a Feather file with a `pd.cut` column.
+    """
+    has_periods = b'"period[' in (metadata or {}).get(b"pandas", b"")
+    if has_periods:
+        pa.array(pd.PeriodIndex([], freq="D"))
+    return has_periods
 
 
 def stored_indices(schema: pa.Schema) -> list[str]:
@@ -34,4 +50,5 @@ def categoricals(schema: pa.Schema) -> dict[str, bool]:
         if column.get("pandas_type") == "categorical"
     }
     typed = {each.name: each.type.ordered for each in schema if pa.types.is_dictionary(each.type)}
-    return noted | typed
+    nested = {each.name for each in schema if pa.types.is_nested(plain_type(each.type))}
+    return {name: ordered for name, ordered in (noted | typed).items() if name not in nested}

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import IO
@@ -21,6 +22,7 @@ from fcm_cli.io.tables.cells import is_number
 from fcm_cli.io.tables.formats.pandas_metadata import (
     UNNAMED_INDEX,
     categoricals,
+    learn_periods,
     range_indices,
     stored_indices,
 )
@@ -29,6 +31,7 @@ from fcm_cli.io.tables.source import (
     WIDE_COLUMNS,
     Source,
     arrays_of,
+    as_plain,
     is_ordered,
     numbered,
     order_of,
@@ -177,7 +180,7 @@ class ParquetParts(Source):
                 name: pa.array(c.start + c.step * rows) for name, c in piece.counters.items()
             }
             arrays = [
-                _as_type(columns[name], kind)
+                as_plain(columns[name], kind)
                 for name, kind in zip(self.names, self.types, strict=True)
             ]
             yield numbered(arrays, piece.first_row + rows + 1)
@@ -204,23 +207,22 @@ def _whole_group(reader: pq.ParquetFile, group: int) -> pa.Table:
     return pa.table(columns, names)
 
 
-def _as_type(cells: pa.Array, kind: pa.DataType) -> pa.Array:
-    return cells if cells.type == kind else cells.cast(kind)
-
-
 @contextmanager
 def _open(name: str, file: Path | IO[bytes], stamp: Stamp) -> Iterator[pq.ParquetFile]:
     name = str(file) if isinstance(file, Path) else name
     opened = open_bytes(name, stamp) if isinstance(file, Path) else nullcontext(file)
     with opened as stream, reading(name):
         # Without pre-buffering, and with a buffer, memory does not grow with the row group.
-        yield pq.ParquetFile(
+        opening = partial(
+            pq.ParquetFile,
             stream,
             pre_buffer=False,
             buffer_size=1 << 14,
             page_checksum_verification=True,
             coerce_int96_timestamp_unit="us",  # in nanoseconds, dates past 2262 wrap
         )
+        reader = opening()
+        yield opening() if learn_periods(reader.metadata.metadata) else reader
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from typing import IO, Any
@@ -16,7 +16,6 @@ from fcm_cli.core.limits import MAX_SHEET_CELLS
 Range = tuple[tuple[int, int], tuple[int, int]]  # its first and last cell, as (row, column) from 0
 
 PERCENT_STYLE = re.compile(rb'numFmtId="(9|10)"|formatCode="[^"]*%')
-FORMAT_ROWS = 20
 
 
 @dataclass(frozen=True)
@@ -110,17 +109,18 @@ def _has_a_password(stream: IO[bytes], error: Exception) -> bool:
     return bool(is_locked) or "EncryptedPackage".encode("utf-16-le") in content
 
 
-def percent_columns(stream: IO[bytes], title: str, first_row: int) -> set[int]:
-    """The columns of an .xlsx sheet whose numbers are shown as percentages, from 0."""
-    if not PERCENT_STYLE.search(_styles(stream)):
+def percent_columns(stream: IO[bytes], title: str, cells: Mapping[int, int]) -> set[int]:
+    """The columns of an .xlsx sheet that show percentages. `cells` has a row for each, from 0."""
+    if not cells or not PERCENT_STYLE.search(_styles(stream)):
         return set()
     with _formatted(stream, title) as sheet:
         sheet.reset_dimensions()  # which some writers get wrong
         return {
             cell.column - 1
-            for row in sheet.iter_rows(first_row, first_row + FORMAT_ROWS)
+            for row in sheet.iter_rows(min(cells.values()) + 1, max(cells.values()) + 1)
             for cell in row
-            if isinstance(cell.value, int | float)
+            if cell.value is not None
+            and cells.get(cell.column - 1) == cell.row - 1
             and "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format)
         }
 

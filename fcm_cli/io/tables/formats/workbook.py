@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import IO, Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from fcm_cli.io.tables.source import Source, numbered
 from fcm_cli.io.tables.text.layout import HEAD_LINES, find_heading
 from fcm_cli.io.tables.text.records import Record
 
-LARGEST_WHOLE = 2**53
+EXACT_UP_TO = 2**53
+MOST_NOTES = 20  # cells of a column that are counted, to tell notes from data
 
 
 class Workbook(Source):
@@ -36,8 +38,8 @@ class Workbook(Source):
         filled = filled[: max(len(filled) - (asked.skip_footer or 0), 0)]
         if not (filled := [at for at in filled if at >= (asked.skip_rows or 0)]):
             raise FcmError(f"{name} is empty.", "Lower `skip_rows`." if asked.skip_rows else "")
-        used = [j for j in range(len(rows[0])) if not all(_is_blank(rows[i][j]) for i in filled)]
-        span = slice(used[0], used[-1] + 1)
+        span, has_notes = _table_columns([rows[at] for at in filled])
+        filled = [at for at in filled if not has_notes or not all(map(_is_blank, rows[at][span]))]
         records = [Record(i + 1, i + 1, [*map(_text, rows[i][span])]) for i in filled[:HEAD_LINES]]
         heading = find_heading(name, records, asked, self.unit)
 
@@ -47,9 +49,18 @@ class Workbook(Source):
         last = max(i for i, n in enumerate(heading.names) if n or set(columns[i]) - {None} or not i)
         self.names, self.cells = heading.named(last + 1), columns[: last + 1]
         self.choices = [*heading.choices]
+        if has_notes:
+            self.choices.append(
+                Choice("skipped", "notes beside the table, past an empty column", "")
+            )
         if sheet.is_one_of_several and not asked.sheet:
             self.choices.insert(0, Choice("sheet", sheet.name, "sheet"))
-        shown = percent_columns(stream, sheet.name, heading.first_line)
+        firsts = {
+            at: row
+            for at, cells in enumerate(self.cells, span.start)
+            for row in islice(_rows_of_numbers(cells, heading.first_line - 1), 1)
+        }
+        shown = percent_columns(stream, sheet.name, firsts)
         self.percent_columns = {n for at, n in enumerate(self.names, span.start) if at in shown}
         self._columns = self._typed_columns(asked)
         self.types = [column.type for column in self._columns]
@@ -106,6 +117,23 @@ def _unmerged(sheet: Sheet) -> list[list[Any]]:
     return rows
 
 
+def _table_columns(rows: list[list[Any]]) -> tuple[slice, bool]:
+    """The table's columns, and whether a few cells past an empty column are left out as notes."""
+
+    def count(column: int) -> int:
+        filled = (row for row in rows if not _is_blank(row[column]))
+        return len(list(islice(filled, MOST_NOTES)))
+
+    counts = list(map(count, range(len(rows[0]))))
+    used, full = np.flatnonzero(counts), np.flatnonzero(2 * np.array(counts) > max(counts))
+    stop = next((at for at in range(full[-1], len(counts)) if not counts[at]), len(counts))
+    return slice(used[0], stop), bool(used[-1] > stop)
+
+
+def _rows_of_numbers(cells: Sequence[Any], first: int) -> Iterator[int]:
+    return (row for row, cell in enumerate(cells, first) if type(cell) in (int, float))
+
+
 def _is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
@@ -118,12 +146,14 @@ def _holds_numbers(cells: pa.ChunkedArray, asked: ReadSettings) -> bool:
 def _typed(cells: Sequence[Any]) -> pa.ChunkedArray | None:
     """A column whose cells are of one type, other than text. A duration becomes its seconds."""
     kinds = set(map(type, cells)) - {type(None)}
-    if datetime.timedelta in kinds and kinds <= {datetime.timedelta, datetime.time}:
+    # A format such as mm:ss gives times of day, but no clock stays within its first hour.
+    is_short = kinds == {datetime.time} and not any(cell and cell.hour for cell in cells)
+    if is_short or (datetime.timedelta in kinds and kinds <= {datetime.timedelta, datetime.time}):
         return _typed([None if cell is None else _seconds(cell) for cell in cells])
     if kinds and kinds <= {int, float}:
         numbers = pa.chunked_array([cells], pa.float64())
         is_whole = pc.and_(
-            pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), LARGEST_WHOLE)
+            pc.equal(numbers, pc.floor(numbers)), pc.less(pc.abs(numbers), EXACT_UP_TO)
         )
         return numbers.cast(pa.int64()) if pc.all(is_whole).as_py() else numbers
     if datetime.datetime in kinds and kinds <= {datetime.date, datetime.datetime}:
@@ -131,7 +161,7 @@ def _typed(cells: Sequence[Any]) -> pa.ChunkedArray | None:
         return pa.chunked_array(
             [pa.array(times if times.dt.microsecond.any() else times.dt.as_unit("s"))]
         )
-    if kinds in (set(), {bool}, {datetime.date}):
+    if kinds in (set(), {bool}, {datetime.date}, {datetime.time}):
         return pa.chunked_array([pa.array(cells)])
     return None
 

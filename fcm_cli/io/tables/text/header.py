@@ -9,7 +9,7 @@ from fcm_cli.io.tables.cells import is_missing, looks_numeric
 from fcm_cli.io.tables.text.first_line import FirstLine, Reading, reading_of
 from fcm_cli.io.tables.text.records import JUDGED_COLUMNS, Record, usual_width
 
-MOST_TITLES = 12
+MOST_TITLES, MOST_LINES_OF_NUMBERS = 12, 3
 TIME_LABEL = re.compile(r"(?i)times?|time ?points?")
 STRAY = re.compile(r"[^\w\s]?-?\d*\.\d+\S?|\w-?\d+\.\d+")  # a fraction, and one character more
 
@@ -27,7 +27,8 @@ class Body:
             for index, cells in enumerate(zip(*rows, strict=True))
             if 2 * sum(map(looks_numeric, cells)) >= sum(not is_missing(c) for c in cells) > 0
         ]
-        first = self._first_full_line()
+        self.top = self._line_of_names()
+        first = max(self._first_full_line(), self.top)
         self.start = next(
             (i for i, r in enumerate(records) if i >= first and self._is_row(r)), None
         )
@@ -37,6 +38,18 @@ class Body:
         for index, record in enumerate(self.records[:MOST_TITLES]):
             if record.filled == self.width:
                 return 0 if record.has_number() or any(map(is_missing, record.cells)) else index
+        return 0
+
+    def _line_of_names(self) -> int:
+        """Numbers just above a line of names are no rows, but years or totals."""
+        has_row_above = False
+        for index, record in enumerate(self.records[: MOST_LINES_OF_NUMBERS + 1]):
+            is_full = len(record.cells) == self.width
+            cells = [record.cells[at].strip() for at in self.numeric if is_full]
+            are_words = all(cell[:1].isalpha() and not is_missing(cell) for cell in cells)
+            if are_words and len(set(cells)) > 1:
+                return index if has_row_above else 0
+            has_row_above |= self._is_row(record)
         return 0
 
     def _is_row(self, record: Record) -> bool:
@@ -72,7 +85,7 @@ class Body:
         if asked.skip_rows is not None and (above or asked.header):
             header = self.records[0]
         else:
-            header = self._header_among(above) or first_row
+            header = self._header_among(above[self.top :]) or first_row
         if not asked.header and (header is first_row or self._is_partly_numbers(header)):
             return header if self._numbers_are_names(f"{name}, {unit}", header) else None
         return header

@@ -34,6 +34,8 @@ def stacked(records: list[Record], header: Record, numeric: Sequence[int]) -> Re
         bottom += 1
     if top == bottom or _repeated(names()):
         return header
+    if may_join(bottom) and _names_the_index(names(), records[bottom + 1].cells):
+        bottom += 1
     return Record(records[top].line, records[bottom].last_line, names())
 
 
@@ -56,6 +58,12 @@ def _tells_apart(names: list[str], below: list[str], numeric: Sequence[int]) -> 
     if all(map(YEAR.fullmatch, under)):
         others = [("", "")] + [pair for pair in others if pair[0]]
     return bool(others) and all(cell in ("", name) for name, cell in others)
+
+
+def _names_the_index(names: list[str], below: list[str]) -> bool:
+    """pandas gives the name of the index a line of its own."""
+    filled = [at for at, cell in enumerate(below) if cell.strip()]
+    return not any(names[at] or looks_numeric(below[at]) for at in filled)
 
 
 def _repeated(names: list[str]) -> set[int]:
