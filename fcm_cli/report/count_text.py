@@ -3,22 +3,30 @@
 from fcm_cli.core.search.count.answer import Count
 
 GROUPS_SHOWN = 12
+STRUCTURES = {
+    "clusters": "These are clusters: a gap parts each from its neighbours.",
+    "segments": "These are segments: not all are parted by gaps.",
+    "none": "These are cuts of one smooth cloud: no structure found.",
+}
 
 
 def count_lines(count: Count) -> list[str]:
-    """The answer, what decided it, its runner-up and any coarser level."""
-    lines = [_answer(count)]
-    if count.criterion == "valley":
+    """The answer with the k that are about as good, what decided it, and any coarser level."""
+    lines, own = [_answer(count)], next((row for row in count.by_k if row["k"] == count.k), {})
+    if own.get("dip") is not None and count.structure == "clusters":
         lines.append(
-            f"Two groups stay apart where the gap between them is {count.needed:g} standard errors "
-            "deep, or is shallower and they fit clearly better apart."
+            f"In the shallowest gap the density falls by {own['dip']:.0%}, "
+            f"which is {own['valley']:.1f} standard errors."
         )
-    elif count.criterion == "steadiness":
+    if has_merits(count):
         lines.append(
-            "Steadiness is how well the cuts of half of the rows agree (1 is best). "
-            f"A gain over {count.needed:.2f} is more than one smooth cloud would give."
+            "Steadiness is how well the cuts of random subsamples agree, and gain how much better "
+            "they fit than those of one smooth cloud. Merit adds up both, with a little for "
+            "a larger k and for one that gaps suggest."
         )
-    if count.runner_up is not None:
+        if count.structure == "none":
+            lines.append(f"No gain reaches {count.needed:.3f}, which chance could give.")
+    elif count.runner_up is not None:
         lines.append(f"Runner-up: k = {count.runner_up}.")
     if count.groups:
         shown = " ".join(f"({' '.join(map(str, group))})" for group in count.groups[:GROUPS_SHOWN])
@@ -29,25 +37,32 @@ def count_lines(count: Count) -> list[str]:
     return lines
 
 
+def has_merits(count: Count) -> bool:
+    """Were cuts compared? Not where the valleys were beyond doubt."""
+    return any("merit" in row for row in count.by_k)
+
+
 def _answer(count: Count) -> str:
+    others = [str(k) for k in count.plausible if k != count.k]
+    doubt = f"; {' and '.join(others)} {'are' if others[1:] else 'is'} about as good" * bool(others)
     if count.k == 1:
-        return "k = 1." if count.at_max_k else "One cluster: no structure found."
+        return "k = 1." if count.at_max_k else f"One cluster: no structure found{doubt}."
     if count.method != "auto" or count.structure is None:
         return f"k = {count.k}, by {count.criterion if count.method == 'sweep' else count.method}."
-    return (
-        f"k = {count.k}: "
-        + {
-            "clusters": "clusters, with gaps between them.",
-            "segments": "segments. There are no clear gaps, but more than one smooth cloud.",
-            "none": "the steadiest cut of one smooth cloud; no structure found.",
-        }[count.structure]
-    )
+    if not count.plausible:  # an earlier release did not check each gap
+        return f"k = {count.k}: {count.structure.replace('none', 'no structure found')}."
+    return f"k = {count.k}{doubt}. {STRUCTURES[count.structure]}"
+
+
+def charted(count: Count) -> str:
+    """The key in `by_k` of the figure that decided."""
+    return "merit" if has_merits(count) else count.criterion
 
 
 def chart_rows(count: Count) -> list[tuple[int, float]]:
     """Each k with the figure that decided; for valleys and scores, only those near the answer."""
-    rows = [(row["k"], row.get(count.criterion)) for row in count.by_k]
-    is_whole = count.method == "sweep" or count.criterion == "steadiness"
+    rows = [(row["k"], row.get(charted(count))) for row in count.by_k]
+    is_whole = count.method == "sweep" or charted(count) in ("merit", "steadiness")
     return [
         (k, value) for k, value in rows if value is not None and (is_whole or abs(k - count.k) <= 4)
     ]

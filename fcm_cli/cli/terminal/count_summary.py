@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.settings import INDICES
-from fcm_cli.report.count_text import chart_rows, count_lines
+from fcm_cli.report.count_text import chart_rows, charted, count_lines
 
 BAR_WIDTH = 20
 SHORT_NAMES = dict(
@@ -38,22 +38,27 @@ def _sweep_table(count: Count) -> tuple[list[str], list[list[str]]]:
 
 
 def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
-    figures, by_k = dict(chart_rows(count)), {row["k"]: row for row in count.by_k}
-    low = min(figures.values(), default=0) if count.criterion == "score" else 0
-    span = 1 if count.criterion == "steadiness" else max(figures.values(), default=0) - low or 1
+    figures, key = dict(chart_rows(count)), charted(count)
+    by_k = {row["k"]: row for row in count.by_k}
+    low = min(figures.values(), default=0) if key == "score" else 0
+    span = max(figures.values(), default=0) - low or 1
     mark = "#" if screen.console.options.ascii_only else "▇"
-    score = by_k.get(count.k, {}).get("score", 0)
     rows = []
     for k, value in figures.items():
-        bar = (mark * round(BAR_WIDTH * max(value - low, 0) / abs(span))).ljust(BAR_WIDTH)
-        if count.criterion == "steadiness":
-            rows.append([str(k), f"{value:.2f}", bar, f"{by_k[k]['gain']:z.2f}"])
+        row, bar = (
+            by_k[k],
+            (mark * round(BAR_WIDTH * max(value - low, 0) / abs(span))).ljust(BAR_WIDTH),
+        )
+        if key == "merit":
+            cells = [f"{row['steadiness']:.2f}", f"{row['gain']:z.3f}", f"{value:.2f}", bar]
+        elif key == "valley":
+            cells = [f"{value:z.1f}", bar, "yes" if row["real"] else "no"]
         else:
-            cells = [f"{value:z.1f}", bar] if count.criterion == "valley" else [bar]
-            rows.append([str(k), *cells, f"{by_k[k]['score'] - score:+,.0f}"])
+            cells = [bar, f"{value - by_k.get(count.k, {}).get('score', 0):+,.0f}"]
+        rows.append([str(k), *cells])
     headers = {
-        "steadiness": ["steadiness", "", "gain"],
-        "valley": ["shallowest gap", "", "fit"],
+        "merit": ["steadiness", "gain", "merit", ""],
+        "valley": ["shallowest gap", "", "all real"],
         "score": ["", "score"],
     }
-    return ["k", *headers[count.criterion]], rows
+    return ["k", *headers[key]], rows

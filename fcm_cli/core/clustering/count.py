@@ -1,10 +1,12 @@
 """The first step of a clustering whose k is not given: counting the clusters, on a sample."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Ints
+from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.clustering.plan import Plan, announce_sample, check_shape
 from fcm_cli.core.clustering.start import default_start, hard_solution
 from fcm_cli.core.cmeans.loop import best_of
@@ -17,34 +19,36 @@ from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.prepare.preparation import Prepared
 from fcm_cli.core.search.count import anneal, auto, density, sweep
-from fcm_cli.core.search.count.answer import Count, by_cuts, by_score, by_valleys
+from fcm_cli.core.search.count.answer import Count, by_score
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.k_search import KSearch, Limits
-from fcm_cli.core.search.count.segments import MOST_SEGMENTS, Cuts
+from fcm_cli.core.search.count.segments import Cut, cuts_of, smooth_cloud
 from fcm_cli.core.search.count.smoothing import independent, smoothed
+from fcm_cli.core.search.count.verdict import verdict
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, FitSettings
 from fcm_cli.core.stats.columns import by_cluster
 
 TEXTBOOK = {"anneal": anneal.find, "density": density.find, "sweep": sweep.find}
-# With many rows even a slight dip is significant. Tuned on real tables and the 22 counting sets.
-REAL_DIP = 0.3
 # Tuned on synthetic mixtures with uniform rows added.
 TRIAL_K = 6  # the textbook methods choose their m at this k
-FEWEST_ROWS_TO_CUT = 20
 TAIL = 3  # a row whose log density is lower by this much counts as background
 
 
 def count(
-    prepared: Prepared, counting: CountSettings, settings: FitSettings, listen: Listener
+    prepared: Prepared,
+    counting: CountSettings,
+    settings: FitSettings,
+    listen: Listener,
+    refused: Collection[int] = (),
 ) -> tuple[Plan, Count]:
     """Search for k on a sample. Gives the plan of the final fit, and the reasons for that k."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     check_shape(dataset, settings.shape, 1)
     search, scaled = _search(prepared, counting, settings, listen)
     if counting.method == "auto":
-        answer, partition = _count_by_valleys(search, scaled, prepared.preparation.groups)
+        answer, partition = verdict(search, partial(_cuts, prepared, scaled, search.seed), refused)
     else:
         search = replace(search, m=settings.m or _safe_m(search))
         partition = [rows for rows in TEXTBOOK[counting.method](search) if len(rows)]
@@ -55,9 +59,9 @@ def count(
         listen(Caution(Message(problem, "Raise `max_k`.")))
     check_shape(dataset, settings.shape, answer.k)
     sample = Sample(scaling.points(dataset.search_sample(answer.k)), listen).by_value()
-    if settings.shape == "auto" and answer.structure != "clusters":
+    if settings.shape == "auto" and partition is None:
         settings = replace(settings, shape="sphere")
-        listen(Choice("shape", "sphere, as no gaps part the rows", "shape"))
+        listen(Choice("shape", "sphere, as gaps do not part the rows", "shape"))
     if partition is None:
         hard = hard_solution(sample, answer.k, settings)
         return Plan(
@@ -83,19 +87,22 @@ def _search(
         counting.method == "auto",
     )
     # Only in a plane do clusters lie so many and so close that they need the larger sample.
-    points = dataset.draw(dataset.affordable(SEARCH_ROWS // (1 if scaling.used.sum() <= 2 else 2)))
+    size = dataset.affordable(SEARCH_ROWS // (1 if scaling.used.sum() <= 2 else 2))
+    points = dataset.draw_by_content(size) if is_auto else dataset.draw(size)
     announce_sample(dataset, points, listen)
     min_size = int(np.clip(len(points) // 10, 2, 5))
     if counting.min_size:
         min_size = max(1, round(counting.min_size * len(points) / dataset.statistics.n_rows))
     if is_auto:
-        points = independent(points)
+        points = independent(points, dataset.column_order)
     limits = Limits.of(
         counting, len(points), dataset.count_distinct(points, MAX_CLUSTERS), min_size
     )
 
     scaled = scaling.points(points)
-    smooth = smoothed(scaled, prepared.preparation.groups, settings.seed)
+    order = _own_order(prepared) if is_auto else slice(None)
+    rows = scaled.with_values(_rounded(scaled.values[:, order])) if is_auto else scaled
+    smooth = smoothed(rows, prepared.preparation.groups[order], settings.seed)
     sample = Sample(smooth if is_auto else scaled, listen)
     search = KSearch(sample, smooth, scaling.name, counting, limits, seed=settings.seed)
     if settings.noise:
@@ -105,20 +112,28 @@ def _search(
     return search, scaled
 
 
-def _count_by_valleys(
-    search: KSearch, scaled: Points, groups: Ints
-) -> tuple[Count, list[Ints] | None]:
-    """The count, and each cluster's rows if valleys separate the clusters; otherwise None."""
-    found, limits = auto.find(search), search.limits
-    ks = range(max(2, limits.min_k), min(max(MOST_SEGMENTS, limits.min_k), limits.top) + 1)
-    has_valleys = len(found) > 1 and found.usual_dip >= REAL_DIP
-    if not has_valleys and ks and len(scaled) >= FEWEST_ROWS_TO_CUT:
-        cuts = Cuts.of(Sample(scaled), groups, ks, search.seed)
-        return by_cuts(search, cuts, len(found) > 1 or cuts.beat_a_cloud), None
-    structure = "none" if len(found) == 1 else "clusters"
-    if len(found) < limits.min_k:
-        return by_valleys(search, limits.min_k, structure), None
-    return by_valleys(search, len(found), structure), found.members
+def _own_order(prepared: Prepared) -> Ints:
+    """Of the scaled columns, an order that ignores the table's."""
+    ranks = np.argsort(prepared.dataset.column_order)
+    return np.argsort(ranks[prepared.preparation.scaling.used])
+
+
+def _rounded(values: Floats) -> Floats:
+    """Without the last digits, which follow the order of sums and would decide ties."""
+    size: float = 2.0 ** np.frexp(np.nanmax(np.abs(values)))[1]
+    return np.round(values / size, 10) * size
+
+
+def _cuts(
+    prepared: Prepared, scaled: Points, seed: int, ks: Sequence[int]
+) -> tuple[dict[int, Cut], float]:
+    order, preparation = _own_order(prepared), prepared.preparation
+
+    def cloud(values: Floats, rng: np.random.Generator) -> Floats:
+        drawn = smooth_cloud(values, preparation.groups[order], rng)
+        return preparation.with_rows_scaled(drawn[:, np.argsort(order)])[:, order]
+
+    return cuts_of(scaled.with_values(_rounded(scaled.values[:, order])), ks, cloud, seed)
 
 
 def _above_background(search: KSearch) -> Bools:

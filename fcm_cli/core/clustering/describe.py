@@ -20,8 +20,9 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.sampling import lowest_tickets
 from fcm_cli.core.errors import Message, counted, listed
 from fcm_cli.core.events import Caution, Listener
-from fcm_cli.core.prepare.preparation import Prepared
+from fcm_cli.core.prepare.preparation import Preparation, Prepared
 from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.search.count.segments import cuts_of
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
 from fcm_cli.core.settings import FitSettings
 
@@ -62,6 +63,7 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
 
     model = replace(model, baseline=baseline_of(model, prepared.raw_sample, prepared.usable_share))
     _warn_of_lone_rows(members.sizes, model, plan.sample.listen)
+    _warn_of_noise(prepared.preparation, plan.sample, model.k, settings.seed)
     steady = stability(plan.sample, clusters, settings.seed) if settings.stability else None
 
     mean, seeded = scaling.apply(statistics.mean), scaling.points(fitted.shown)
@@ -99,6 +101,22 @@ def _warn_of_lone_rows(sizes: Ints, model: Model, listen: Listener) -> None:
     if lone and model.noise is None and sizes.sum() >= USUAL_ROWS * model.k:
         problem = f"Cluster {listed(lone)} holds {LONE_ROWS} rows or fewer."
         listen(Caution(Message(problem, "If those are mistakes, mend them or add `noise`.")))
+
+
+def _warn_of_noise(preparation: Preparation, sample: Sample, k: int, seed: int) -> None:
+    """Scaled rows lie on a sphere, where even noise gets clear memberships."""
+    if preparation.encoding.row_scale == "none" or not 1 < k <= len(sample) // USUAL_ROWS:
+        return
+
+    def noise(values: Floats, rng: np.random.Generator) -> Floats:
+        return preparation.with_rows_scaled(rng.permuted(values, axis=0))
+
+    cuts, needed = cuts_of(sample.points, [k], noise, seed)
+    if cuts[k].gain < needed:
+        problem = (
+            f"These {k} clusters fit no better than cuts of noise would, once rows are scaled."
+        )
+        sample.listen(Caution(Message(problem, "Their memberships mean little.")))
 
 
 def _with_examples(seeded: Ints, examples: Ints, dataset: Dataset) -> Ints:

@@ -41,7 +41,7 @@ def fit_all_rows(prepared: Prepared, plan: Plan, settings: FitSettings, listen: 
         rows, plan.start, settings.stop, lambda *step: listen(Iteration(*step)), accelerate
     )
 
-    clusters = solution.clusters
+    clusters = solution.clusters.tempered(plan.sample, settings.m is not None)
     if not plan.keeps_numbers:
         names = list(compress(dataset.columns, scaling.used))
         clusters = clusters[_canonical_order(clusters.centers, plan.sample, names)]

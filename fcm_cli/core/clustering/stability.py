@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.arrays import Floats, Ints, members
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.sample import Sample
@@ -14,6 +14,8 @@ from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.agreement import best_jaccards
 
 SOLID, DISSOLVES = 0.75, 0.65  # Hennig calls 0.75 stable, and does not trust under 0.6
+FEWEST_ROWS = 3  # of a cluster in a resample; a lone pair is found again, and is still none
+PILE_SHARE, MEASURED_VALUES = 0.9, 20  # set by hand
 
 # A budget. Work is rows × clusters × (columns + 10), for each resample.
 ROWS, ROWS_PER_CLUSTER = 2_000, 15
@@ -36,11 +38,41 @@ def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
         points = sample.points[drawn]
         resample = Sample(replace(points, weights=points.weights * copies))
         found = resample.partition(_clustered_anew(resample, clusters, rng)).labels
-        present = np.unique(labels[drawn])
-        sums[present] += best_jaccards(labels[drawn], found)
+        present, sizes = np.unique(labels[drawn], return_counts=True)
+        sums[present] += best_jaccards(labels[drawn], found) * (sizes >= FEWEST_ROWS)
         counts[present] += 1
-    means: Floats = sums[:k] / np.maximum(counts[:k], 1)
-    return means
+    return np.minimum(sums[:k] / np.maximum(counts[:k], 1), _ceilings(sample, clusters, labels))
+
+
+def _ceilings(sample: Sample, clusters: Clusters, labels: Ints) -> Floats:
+    """Two kinds of cluster come back in every resample, and are no group of like rows.
+
+    A catch-all is what the others leave. It gets the share of its rows that lie nearest to it. One
+    that is a column's pile, as at a detection limit, gets its agreement without that column.
+    """
+    values, ceilings = sample.points.values, np.ones(len(clusters))
+    nearest = sample.partition(clusters.alike()).labels
+    for index, rows in enumerate(members(labels, len(clusters))):
+        if len(rows) and (share := np.mean(nearest[rows] == index)) < 0.5:
+            ceilings[index] = share
+        if piles := _piles(values, rows):
+            others = Sample(sample.points.with_values(np.delete(values, piles, axis=1)))
+            found = others.partition(Spheres(np.delete(clusters.centers, piles, axis=1))).labels
+            agreement = np.sum(found[rows] == index) / np.sum((found == index) | (labels == index))
+            ceilings[index] = min(ceilings[index], agreement)
+    return ceilings
+
+
+def _piles(values: Floats, rows: Ints) -> list[int]:
+    """The one measurement, if there is one, in which nearly all these rows are at the lowest."""
+    if not len(rows):
+        return []
+    is_piled = np.mean(values[rows] == np.fmin.reduce(values), axis=0) >= PILE_SHARE
+    if is_piled.sum() != 1 or len(is_piled) == 1:  # piles in several columns are a kind of row
+        return []
+    return [
+        at for at in np.flatnonzero(is_piled) if len(np.unique(values[:, at])) > MEASURED_VALUES
+    ]
 
 
 def _clustered_anew(sample: Sample, fitted: Clusters, rng: np.random.Generator) -> Clusters:

@@ -54,7 +54,10 @@ def _shaped(
     sample: Sample, groups: Ints, known: Sequence[Clusters], settings: FitSettings, explore: bool
 ) -> Clusters:
     """From round solutions to clusters of the shape that was asked for, or that suits the rows."""
-    if settings.shape == "auto":
+    if settings.shape == "auto" and settings.row_scale != "none":
+        sample.listen(Choice("shape", "sphere, as scaled rows are not Gaussian", "shape"))
+        shaped = known[0]
+    elif settings.shape == "auto":
         shaped = suitable_shape(sample, groups, known, settings.seed, explore)
     else:
         shaped = shape_type(settings.shape).start(sample, known, settings.seed, explore)

@@ -7,6 +7,7 @@ from fcm_cli.core.clustering.describe import Clustering, describe
 from fcm_cli.core.clustering.fit import fit_all_rows
 from fcm_cli.core.clustering.plan import Centers, Plan, plan_fit
 from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener, ignore
 from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.core.search.count.answer import coarser_level
@@ -28,8 +29,16 @@ def count_and_cluster(
     prepared = prepare(dataset, settings, listen)
     if settings.shape is None:  # the textbook methods count round clusters
         settings = replace(settings, shape="auto" if counting.method == "auto" else "sphere")
-    plan, answer = count(prepared, counting, settings, listen)
-    result = _carry_out(prepared, plan, settings, listen)
+    refused: list[int] = []
+    while True:  # only the fit of all rows shows how small a cluster is
+        plan, answer = count(prepared, counting, settings, listen, refused)
+        result = _carry_out(prepared, plan, settings, listen)
+        if counting.method != "auto" or result.members.sizes.min() >= (counting.min_size or 0):
+            break
+        if answer.k in (1, *refused):
+            problem = f"No k was found whose clusters all have {counting.min_size:,} rows."
+            raise FcmError(problem, "Lower `min_size` or `min_k`.")
+        refused.append(answer.k)
     if answer.structure == "clusters":
         answer = replace(answer, groups=coarser_level(result.model.clusters.centers))
     return replace(result, count=answer)

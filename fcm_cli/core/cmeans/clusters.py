@@ -79,6 +79,14 @@ class Clusters(ABC):
         """A new start from other `spheres`, with the same shape and constraints as these."""
         return spheres
 
+    def tempered(self, sample: "Sample", is_m_given: bool) -> Self:
+        """Fitted clusters, with any softening of the memberships that the shape needs."""
+        return self
+
+    def alike(self) -> Self:
+        """The same centers, with one size and spread for all."""
+        return self
+
     def search_margin(self, error: float, weight: float) -> float:
         """A fit whose E is above `error` by more than this has clearly failed."""
         return FAILED_SHARE * error

@@ -7,11 +7,18 @@ from typing import TypeVar
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.data.rows import LocalRows, Points, Rows
-from fcm_cli.core.data.sampling import DistinctRows, drawn_evenly, drawn_from
+from fcm_cli.core.data.sampling import (
+    DistinctRows,
+    content_keys,
+    drawn_evenly,
+    drawn_from,
+    numbered_apart,
+    uniform_by_position,
+)
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.quantiles import weighted_quantiles
@@ -21,6 +28,7 @@ SEARCH_ROWS = 20_000
 SEARCH_ROWS_PER_CLUSTER = 50
 
 SAMPLE_CELLS, FEWEST_SAMPLE_ROWS = 1_500_000, 100  # a budget of memory
+CONTENT_CELLS = 3_000_000  # likewise: so many are held at once, to draw rows by their contents
 
 TURNED = " If each column is a sample, pass `transpose`."
 
@@ -110,6 +118,26 @@ class Dataset:
         sample = Points.joined(self.rows.reduce(draw))
         return sample[sample.weights > 0]
 
+    def draw_by_content(self, size: float) -> Points:
+        """As `draw`, but the same rows in the same order, however the table is sorted.
+
+        Their `positions` are keys of their contents. A vast table is first thinned by position.
+        """
+        rows = self.draw(max(size, CONTENT_CELLS / len(self.columns)))
+        keys = numbered_apart(content_keys(rows.values[:, self.column_order]), rows.weights)
+        chance = np.ones(len(rows))
+        if len(rows) > size:
+            chance = np.minimum(size * (rows.weights / rows.weights.sum() + 1 / len(rows)) / 2, 1)
+        drawn = np.flatnonzero(uniform_by_position(keys, self.seed) < chance)
+        return Points(rows.values, rows.weights / chance, keys)[drawn[np.argsort(keys[drawn])]]
+
+    @cached_property
+    def column_order(self) -> Ints:
+        """An order of the columns that ignores the table's: by name, or else by their values."""
+        if list(self.columns) != unnamed(len(self.columns)):
+            return np.argsort(self.columns)
+        return np.lexsort((self.statistics.mean, self.statistics.high, self.statistics.low))
+
     def draw_evenly(self, size: float) -> Floats:
         """The values of about `size` rows, each as likely as any other."""
         chance = size / self.statistics.n_rows
@@ -117,7 +145,9 @@ class Dataset:
 
     def resample(self) -> Floats:
         """The values of a sample whose rows all weigh the same, by systematic resampling."""
-        points = self.draw(most := self.affordable(SEARCH_ROWS))
+        most, n_rows = self.affordable(SEARCH_ROWS), self.statistics.n_rows
+        is_by_content = most < n_rows <= CONTENT_CELLS / len(self.columns)
+        points = self.draw_by_content(most) if is_by_content else self.draw(most)
         if np.ptp(points.weights) == 0:
             return np.asfortranarray(points.values)
         ends = np.cumsum(points.weights)

@@ -1,4 +1,4 @@
-"""Seeded samples that depend on the rows' positions alone, and not on how they are stored."""
+"""Seeded samples that depend on the rows' positions or contents, and not on their storage."""
 
 from dataclasses import dataclass
 from typing import TypeVar
@@ -28,6 +28,22 @@ def uniform_by_position(positions: Ints, seed: int) -> Floats:
 def drawn_evenly(chance: float, seed: int, block: Points) -> list[Floats]:
     """The values of a block's rows, each drawn with `chance`, in a list so that blocks add up."""
     return [block.values[uniform_by_position(block.positions, seed) < chance]]
+
+
+def content_keys(values: Floats) -> Ints:
+    """A hash of each row's cells."""
+    bits = (np.nan_to_num(values, nan=np.inf, posinf=np.inf) + 0.0).view(np.uint64)  # −0 is 0
+    salts = np.random.SeedSequence(0).generate_state(values.shape[1], np.uint64) | np.uint64(1)
+    keys: Ints = ((bits ^ (bits >> np.uint64(32))) * salts).sum(axis=1).view(np.int64)
+    return keys
+
+
+def numbered_apart(keys: Ints, weights: Floats) -> Ints:
+    """The keys, with equal rows counted up in order of weight, so that each has its own."""
+    order, apart = np.lexsort((weights, keys)), np.empty_like(keys)
+    ordered = keys[order]
+    apart[order] = ordered + np.arange(len(keys)) - np.searchsorted(ordered, ordered)
+    return apart
 
 
 def drawn_from(

@@ -18,7 +18,7 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.cleaning import clean
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.codes import Codes
-from fcm_cli.core.prepare.steps.row_scale import hint_at_row_scale, hint_at_zeros
+from fcm_cli.core.prepare.steps.row_scale import RowScale, hint_at_row_scale, hint_at_zeros
 from fcm_cli.core.prepare.steps.scaling import Scaling, keeps_its_scale
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.prepare.survey import Survey
@@ -60,6 +60,14 @@ class Preparation:
     def readable(self, scaled: Floats) -> Floats:
         """From the space of distances back to the data's units."""
         return self.encoding.readable(self.scaling.undo(scaled))
+
+    def with_rows_scaled(self, made_up: Floats) -> Floats:
+        """Made-up rows in the space of distances, scaled by row if the real ones are."""
+        if self.encoding.row_scale == "none":
+            return made_up
+        values, measures = self.scaling.undo(made_up), slice(len(self.encoding.measures))
+        values[:, measures] = RowScale((), self.encoding.row_scale).apply(values[:, measures])
+        return np.nan_to_num(self.scaling.apply(values))
 
     def stored(self) -> dict[str, object]:
         """Its fields in a model file."""

@@ -25,9 +25,11 @@ from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.components import smallest_steps
 from fcm_cli.core.stats.covariances import Diagonal, Full, Measured
+from fcm_cli.core.stats.quantiles import weighted_quantiles
 
 ERROR_PER_ROW = 1e4  # so the default tolerance stops at a fall of 1e-5 for each row
 LEAST_SHARE = 1e-12
+MEDIAN_ODDS = 19  # of the median row, for its cluster against the next: 95%
 FAILED_COST = 0.1  # for each row; tuned on blobs and cuts of Gaussians
 # Tuned on the 23 labelled tables.
 MOST_FULL_COLUMNS = 64
@@ -83,6 +85,7 @@ class Gaussians(Clusters):
     prior_weight: float = 0.0
     prior: Floats | None = None
     noise_cost: float = 0.0
+    temperature: float = 1.0  # divides the costs in memberships, and has no say in the fit
 
     @classmethod
     def start(
@@ -107,6 +110,20 @@ class Gaussians(Clusters):
         members = 1.0 * (sample.partition(spheres).labels == np.arange(len(self))[:, None])
         anew = MixtureSearch(sample).started(spheres, members, self.form)
         return replace(self, centers=anew.centers, covariances=anew.covariances, shares=anew.shares)
+
+    def tempered(self, sample: Sample, is_m_given: bool) -> Self:
+        """Posteriors are far too sure of themselves, unless an m of 2 asks for just them."""
+        if is_m_given or len(self) + (self.noise is not None) < 2:
+            return replace(self, temperature=1.0)
+        few = sample.thinned(MIXTURE_ROWS)
+        best, second = np.sort(self.costs_and_distances(Block.of(few.points))[0], axis=0)[:2]
+        [lead] = weighted_quantiles(second - best, few.weights, [0.5])
+        return replace(self, temperature=max(1.0, lead / 2 / np.log(MEDIAN_ODDS)))
+
+    def alike(self) -> Self:
+        """With the pooled covariance, and equal shares."""
+        pooled = replace(self.covariances, values=np.array([self.pooled] * len(self)))
+        return replace(self, covariances=pooled, shares=np.full(len(self), 1 / len(self)))
 
     def search_margin(self, error: float, weight: float) -> float:
         """A fixed cost for each row, and not a share of E, since this E is a logarithm."""
@@ -136,6 +153,7 @@ class Gaussians(Clusters):
             shares=fields.array("shares", k, low=least, high=1 + 1e-9),
             floor=fields.array("floor", d, low=0, high=MAX_SCALED),
             noise_cost=fields.number("noise_cost", -np.finfo(float).max),
+            temperature=fields.number("temperature", 1, np.inf) if fields.has("temperature") else 1,
         )
 
     def __getitem__(self, which: Ints) -> Self:
@@ -147,7 +165,7 @@ class Gaussians(Clusters):
         )
 
     def parameters(self) -> dict[str, object]:
-        """The form, covariances, shares, variance floor, noise cost and prior."""
+        """The form, covariances, shares, variance floor, noise cost, prior and temperature."""
         return {
             "form": self.form.name,
             "covariances": self.covariances.values,
@@ -155,6 +173,7 @@ class Gaussians(Clusters):
             "floor": self.floor,
             "noise_cost": self.noise_cost,
             "prior": self.prior,
+            **({"temperature": self.temperature} if self.temperature != 1 else {}),
         }
 
     @cached_property
@@ -201,8 +220,8 @@ class Gaussians(Clusters):
         return costs, squared
 
     def memberships(self, costs: Floats) -> Floats:
-        """A softmax of the negative costs. At m = 2 these are the posterior probabilities."""
-        return self.center_weights(costs.copy(), np.ones(costs.shape[1]))[0]
+        """A softmax of the negative costs. At m = 2 and temperature 1 it gives the posteriors."""
+        return self.center_weights(costs / self.temperature, np.ones(costs.shape[1]))[0]
 
     def center_weights(self, costs: Floats, weights: Floats) -> tuple[Floats, float]:
         """Weight × membership, written over `costs`, and these rows' part of E."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.arrays import Bools, Floats, Ints
 
 
 def crosstab(first: Ints, second: Ints) -> Floats:
@@ -37,6 +37,18 @@ def adjusted_rand_of(counts: Floats) -> float:
     chance = in_rows * in_columns / max(pairs(counts.sum()), 1)
     best = (in_rows + in_columns) / 2
     return (pairs(counts) - chance) / (best - chance) if best > chance else 1.0
+
+
+def mean_adjusted_rand(members: Bools) -> float:
+    """The mean ARI over all pairs of several labellings, given as (labellings, clusters, rows)."""
+    count, k, n_rows = members.shape
+    flat = members.reshape(count * k, n_rows).astype(np.float32)
+    counts = (flat @ flat.T).reshape(count, k, count, k).astype(float)
+    both = (counts * (counts - 1)).sum(axis=(1, 3))
+    own = np.diag(both)
+    chance, best = np.outer(own, own) / max(n_rows * (n_rows - 1), 1), np.add.outer(own, own) / 2
+    indices = np.divide(both - chance, best - chance, out=np.ones_like(both), where=best > chance)
+    return float(indices[np.triu_indices(count, 1)].mean())
 
 
 def signature(labels: Ints) -> bytes:

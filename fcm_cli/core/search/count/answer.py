@@ -1,14 +1,12 @@
 """The number of clusters that was found, and the reasons for it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.search.count.auto import DEEP_VALLEY
 from fcm_cli.core.search.count.k_search import KSearch
-from fcm_cli.core.search.count.segments import Cuts
 from fcm_cli.core.settings import INDICES
 
 GROUP_JUMP = 1.75  # tuned on synthetic grids and nested blobs
@@ -27,33 +25,7 @@ class Count:
     groups: list[list[int]] | None = None  # clusters that form a coarser level
     structure: str | None = None  # "clusters", "segments" or "none"
     needed: float | None = None  # the threshold for `valley` or `gain`
-
-
-def by_valleys(search: KSearch, k: int, structure: str) -> Count:
-    """The count by valleys. The runner-up is whichever of k − 1 and k + 1 was the closer call."""
-    by_k = [{"k": at, "valley": None, **figures} for at, figures in sorted(search.seen.items())]
-    own, finer = (search.seen.get(at, {}).get("valley") for at in (k, k + 1))
-    margins = {}
-    if k > 2 and own is not None:
-        margins[k - 1] = own - DEEP_VALLEY
-    if finer is not None:
-        margins[k + 1] = DEEP_VALLEY - finer
-    runner_up = min(margins, key=margins.__getitem__, default=None)
-    at_max_k = k >= search.limits.max_k
-    return Count("auto", k, "valley", by_k, runner_up, at_max_k, None, structure, DEEP_VALLEY)
-
-
-def by_cuts(search: KSearch, cuts: Cuts, has_segments: bool) -> Count:
-    """The count of a table without valleys. One smooth cloud gives k = 1, if `min_k` allows."""
-    order = cuts.ranked(has_segments)
-    if not has_segments and search.limits.min_k == 1:
-        order.insert(0, 1)
-    k, runner_up = order[0], next(iter(order[1:]), None)
-    by_k = [{"k": at, "steadiness": c.steadiness, "gain": c.gain} for at, c in cuts.by_k.items()]
-    structure, at_max_k = "segments" if has_segments else "none", k >= search.limits.max_k
-    return Count(
-        "auto", k, "steadiness", by_k, runner_up, at_max_k, None, structure, cuts.needed_gain
-    )
+    plausible: list[int] = field(default_factory=list)  # the k that are about as good, with its own
 
 
 def by_score(search: KSearch, k: int) -> Count:
@@ -69,7 +41,9 @@ def by_score(search: KSearch, k: int) -> Count:
     by_k = [{"k": other, **figures} for other, figures in sorted(search.seen.items())]
     runner_up = max(merits, key=merits.__getitem__, default=None)
     structure = "clusters" if k > 1 else "none"
-    return Count(method, k, criterion, by_k, runner_up, k >= search.limits.max_k, None, structure)
+    return Count(
+        method, k, criterion, by_k, runner_up, k >= search.limits.max_k, None, structure, None, [k]
+    )
 
 
 def coarser_level(centers: Floats) -> list[list[int]] | None:

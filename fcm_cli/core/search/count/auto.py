@@ -1,80 +1,108 @@
-"""The default method: split too far, then merge the clusters that no valley parts.
+"""The search for valleys: split too far, then merge all neighbours that no valley parts."""
 
-Density alone cuts a skewed or even cloud in pieces, and a test for valleys alone misses clusters
-that overlap. So a deep valley keeps two clusters apart, and otherwise the score decides.
-"""
-
-from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
-from fcm_cli.core.arrays import squared_norms
-from fcm_cli.core.cmeans.sample import BRIEFLY
+from fcm_cli.core.arrays import Ints
+from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.search.count.grouping import Grouping, Pair
 from fcm_cli.core.search.count.k_search import KSearch
-from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.search.moves import split
-from fcm_cli.core.search.swaps import improve
+from fcm_cli.core.search.swaps import hard_search, improve
 from fcm_cli.core.settings import Stop
+from fcm_cli.core.stats.components import principal_components
+
+LEAST_DEPTH = 1.64  # standard errors: the one-sided 5% level
 
 # Tuned on synthetic mixtures and clouds, the 22 counting sets and the 23 labelled tables.
-NO_VALLEY, CLEAR_VALLEY, DEEP_VALLEY = -0.5, 2.0, 3.0  # in standard errors
-EVEN_GAIN = 0.04  # the score that each row can gain when a uniform cloud is merely cut up
-SKEWED_GAIN = 0.3  # the same for a skewed cloud
-PAIR_MARGIN = 0.1
-FEW_ROWS, TAIL_SHARE = 20, 0.08
-SPLITS_TRIED = 2
-FEW_CLUSTERS = 4
-MOST_WORK = 1.5e6
+LEAST_DIP = 0.3
+CHANCE_DEPTH, CHANCE_GAIN = 4, 0.1  # what a search of all cuts can find in one even cloud
+
+# Budgets.
 SWAP_WORK = 5e7
-GROWTH = 0.2
-ALWAYS_GROW_TO = 200
+GROWTH, ALWAYS_GROW_TO = 0.2, 200
 GROWING = Stop(tol=2e-3, max_iter=8)
+CUT_ROWS, WHITENED_STARTS, FEW_CLUSTERS = 1_000, 6, 8
+ROWS_TO_WHITEN = 10  # for each column
 
 
 def find(search: KSearch) -> Grouping:
-    """From the best-scoring spheres, delete, merge and split until a state comes again."""
-    current = Grouping.settled(search.sample, densest(search).partition.labels)
-    search.note(current)
-    visited, budget = set(), Budget()
-    while (state := (len(current), round(current.gaussians.score))) not in visited:
-        visited.add(state)
-        budget.spend(current)
-        search.note_valley(current, min(current.valleys.values(), default=np.nan))
-        current = (
-            _delete_small(search, current)
-            or _merge_at_once(search, current, budget.allows_refits(current))
-            or _merge_shallow(search, current, budget)
-            or _split(search, current, budget)
-            or current
-        )
-    return _within_max_k(search, current)
+    """The most clusters found, among which a valley parts each from all its neighbours."""
+    found = _parted(search, Grouping.settled(search.sample, densest(search).partition.labels))
+    whiten = len(found) <= FEW_CLUSTERS
+    parts = [part for rows in found.members for part in _cut_at_valleys(search, rows, whiten)]
+    if len(parts) > len(found):
+        labels = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        finer = Grouping.settled(search.sample, labels[np.argsort(np.concatenate(parts))])
+        search.report("split", True, finer)
+        found = max(found, _parted(search, finer), key=len)
+    return found
 
 
-@dataclass
-class Budget:
-    """Work is counted, and not timed, so that the same input gives the same answer."""
-
-    left: float = MOST_WORK
-
-    def spend(self, current: Grouping) -> bool:
-        """Pay for one regrouping of all rows. False once nothing is left."""
-        self.left -= _cost(current)
-        return self.left > 0
-
-    def allows_refits(self, current: Grouping) -> bool:
-        """Is there enough to try each shallow valley by itself?"""
-        n_shallow = sum(depth < CLEAR_VALLEY for depth in current.valleys.values())
-        return self.left > n_shallow * _cost(current)
+def has_real_valleys(search: KSearch, grouping: Grouping) -> bool:
+    """Are there neighbours, and do real valleys part them all? Notes the weakest valley."""
+    joined = [each for pair, each in grouping.valleys.items() if not _are_apart(grouping, pair)]
+    weakest = next(chain(joined, grouping.valleys.values()), None)
+    search.note_valley(grouping, weakest, is_real := bool(weakest and not joined))
+    return is_real
 
 
-def _cost(current: Grouping) -> float:
-    """About the microseconds of a regrouping, as measured on the labelled tables."""
-    n_rows, d = current.sample.points.values.shape
-    return float(n_rows * (3 + d / 2) + len(current) * (1_500 + d * d))
+def _are_apart(grouping: Grouping, pair: Pair) -> bool:
+    """The density must dip. If chance could make that dip, two Gaussians must also fit better."""
+    (depth, dip), two = grouping.valleys[pair], grouping.gaussians
+    if depth < LEAST_DEPTH or dip < LEAST_DIP:
+        return False
+    return (
+        depth >= CHANCE_DEPTH
+        or two.best_score > two.merged(*pair).best_score
+        or two.pair_gain(*pair) > CHANCE_GAIN
+    )
+
+
+def _parted(search: KSearch, current: Grouping) -> Grouping:
+    """Delete and merge until all neighbours are apart."""
+    while smaller := _delete_small(search, current) or _merge_joined(search, current):
+        current = smaller
+    return current
+
+
+def _merge_joined(search: KSearch, current: Grouping) -> Grouping | None:
+    """Merge all pairs that are not apart, and are each other's likeliest partner."""
+    pairs, spoken_for = [], set[int]()
+    for pair in (pair for pair in current.valleys if not _are_apart(current, pair)):
+        pairs += [pair] * spoken_for.isdisjoint(pair)
+        spoken_for.update(pair)
+    if not pairs:
+        return None
+    search.note_valley(current, current.valleys[pairs[0]], is_real=False)
+    result = current.merged(pairs)
+    for pair in pairs:
+        search.report("merge", True, result, clusters=pair, valley=current.valleys[pair].depth)
+    return result
+
+
+def _cut_at_valleys(search: KSearch, rows: Ints, whiten: bool) -> list[Ints]:
+    """Halve the rows for as long as a valley shows. Groups side by side show only when whitened."""
+    points = search.sample.points[rows]
+    if len(rows) < 2 * search.limits.min_size or not np.ptp(points.values, axis=0).any():
+        return [rows]
+    views, starts = [Sample(points)], (1, WHITENED_STARTS)
+    scores, deviations = principal_components(points.values, points.values.shape[1], search.seed)
+    if whiten and 1 < len(deviations) <= len(rows) / ROWS_TO_WHITEN:
+        views.append(Sample(points.with_values(scores / deviations)))
+    cuts = [
+        view.partition(hard_search(view.thinned(CUT_ROWS), 2, search.seed, n).clusters).members
+        for view, n in zip(views, starts, strict=False)
+    ]
+    depths = [valley(points, *cut).depth for cut in cuts]
+    if max(depths) < LEAST_DEPTH:
+        return [rows]
+    halves = cuts[np.argmax(depths)]
+    return [part for half in halves for part in _cut_at_valleys(search, rows[half], whiten)]
 
 
 def densest(search: KSearch) -> TrialFit:
@@ -116,29 +144,6 @@ def _grow(search: KSearch, current: TrialFit, limit: int) -> TrialFit | None:
     return search.refit(clusters, "grow", GROWING) if len(clusters) > len(current) else None
 
 
-def _apart(depth: float, two: GaussianScore, one: GaussianScore, pair: Pair) -> bool:
-    """Should a pair stay apart? The shallower its valley, the more the score must gain by it."""
-    if not -np.inf < depth < DEEP_VALLEY:  # a halo around another cluster has no valley at all
-        return depth > 0
-    gain = two.score - one.score
-    if depth >= CLEAR_VALLEY:
-        gain = max(gain, two.best_score - one.best_score)
-    smaller, larger = np.sort(two.sizes[list(pair)])
-    gain /= smaller + larger
-    if smaller < TAIL_SHARE * larger:  # a few rows of a heavy tail gain much from their own cluster
-        return bool(depth >= CLEAR_VALLEY and gain > EVEN_GAIN)
-    if smaller < FEW_ROWS:
-        return bool(depth > NO_VALLEY and gain > EVEN_GAIN)
-    gain = max(gain, two.pair_gain(*pair) - PAIR_MARGIN)
-    return bool(gain > (EVEN_GAIN if depth > NO_VALLEY else SKEWED_GAIN))
-
-
-def _fall_together(grouping: Grouping, pair: Pair, depth: float) -> bool:
-    """Would the pair be merged at once?"""
-    partition = grouping.gaussians
-    return depth <= NO_VALLEY and not _apart(depth, partition, partition.merged(*pair), pair)
-
-
 def _delete_small(search: KSearch, current: Grouping) -> Grouping | None:
     counts = np.array(list(map(len, current.members)))
     small = np.flatnonzero(counts < search.limits.min_size)
@@ -149,85 +154,3 @@ def _delete_small(search: KSearch, current: Grouping) -> Grouping | None:
     for index in small.tolist():
         search.report("delete", True, result, cluster=index, rows=counts[index])
     return result
-
-
-def _merge_at_once(search: KSearch, current: Grouping, with_refits: bool) -> Grouping | None:
-    """Merge all pairs that have no valley and are each other's likeliest partner.
-
-    When the work budget is low, also merge any whose score falls short, without refitting.
-    """
-    pairs, spoken_for, partition = [], set[int](), current.gaussians
-    for pair, depth in current.valleys.items():
-        if depth >= DEEP_VALLEY or (with_refits and depth > NO_VALLEY):
-            break
-        if spoken_for.isdisjoint(pair) and not _apart(
-            depth, partition, partition.merged(*pair), pair
-        ):
-            pairs.append(pair)
-            spoken_for.update(pair)
-        if with_refits:
-            spoken_for.update(pair)
-    if not pairs:
-        return None
-    result = current.merged(pairs, refit=with_refits)
-    for pair in pairs:
-        search.report("merge", True, result, clusters=pair, valley=current.valleys[pair])
-    return result
-
-
-def _merge_shallow(search: KSearch, current: Grouping, budget: Budget) -> Grouping | None:
-    """Try the shallow valleys. The shallowest is tried in any case, to show the cost of k − 1."""
-    for rank, (pair, depth) in enumerate(current.valleys.items()):
-        if (rank and depth >= DEEP_VALLEY) or not budget.spend(current):
-            break
-        trial = current.merged([pair])
-        accepted = not _apart(depth, current.gaussians, trial.gaussians, pair)
-        search.report("merge", accepted, trial, clusters=pair, valley=depth)
-        if accepted:
-            return trial
-        if not rank:
-            search.note_valley(trial, min(trial.valleys.values(), default=np.nan))
-    return None
-
-
-def _split(search: KSearch, current: Grouping, budget: Budget) -> Grouping | None:
-    """Try to split clusters that seem to hold a valley. The likeliest is tried in any case."""
-    if len(current) >= search.limits.max_supported_k or not budget.spend(current):
-        return None
-    no_others = np.zeros(0, int)
-    cuts = [(index, current.cut(index)) for index in range(len(current))]
-    if len(current) <= FEW_CLUSTERS:
-        whitened = ((i, current.whitened_cut(i, search.seed)) for i in range(len(current)))
-        cuts += [(index, cut) for index, cut in whitened if cut is not None]
-    depths = np.array([valley(search.sample.points, *cut, no_others).depth for _, cut in cuts])
-    for rank, place in enumerate(np.argsort(-depths, kind="stable")):
-        is_unlikely = rank >= SPLITS_TRIED and depths[place] < CLEAR_VALLEY
-        if depths[place] == -np.inf or is_unlikely or (rank and not budget.spend(current)):
-            break
-        index, (_, rows) = cuts[place]
-        trial, pair = current.split(rows), (index, len(current))
-        depth = trial.valley(*pair).depth
-        # A whitened cut is searched for in every direction, so its valley alone proves little.
-        trusted = depth if place < len(current) else min(depth, CLEAR_VALLEY)
-        accepted = (
-            min(map(len, trial.members)) >= search.limits.min_size
-            and _apart(trusted, trial.gaussians, current.gaussians, pair)
-            and not any(_fall_together(trial, *each) for each in trial.valleys.items())
-        )
-        search.report("split", accepted, trial, cluster=index, valley=depth)
-        search.note_valley(trial, depth)
-        if accepted:
-            return trial
-    return None
-
-
-def _within_max_k(search: KSearch, current: Grouping) -> Grouping:
-    while len(current) > search.limits.max_k:
-        sizes, means = current.gaussians.sizes, current.gaussians.means
-        costs = {
-            (a, b): squared_norms(means[a] - means[b]) / (1 / sizes[a] + 1 / sizes[b])
-            for a, b in current.valleys
-        }
-        current = current.merged([min(costs, key=lambda pair: float(costs[pair]))])
-        search.report("merge", True, current, limit="max_k")
-    return current

@@ -13,16 +13,11 @@ from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.search.count.valley import Valley, valley
-from fcm_cli.core.search.moves import halves
-from fcm_cli.core.search.swaps import hard_search
-from fcm_cli.core.stats.components import principal_components
 
 # Tuned on synthetic mixtures.
 RIVALS = 3
 RIVAL_SHARE = 0.1
 MAX_SHIFTS = 12
-ROWS_TO_WHITEN = 10  # for each column
-WHITENED_ROWS, WHITENED_STARTS = 1_000, 6
 
 Pair = tuple[int, int]
 
@@ -35,9 +30,14 @@ class Grouping:
     labels: Ints  # from 0, with none left out
 
     @classmethod
+    def of(cls, sample: Sample, labels: Ints) -> "Grouping":
+        """From labels of which some may be unused."""
+        return cls(sample, np.unique(labels, return_inverse=True)[1])
+
+    @classmethod
     def settled(cls, sample: Sample, labels: Ints) -> "Grouping":
         """Let rows move to their rival cluster for as long as that raises the score."""
-        current = cls(sample, np.unique(labels, return_inverse=True)[1])
+        current = cls.of(sample, labels)
         for _ in range(MAX_SHIFTS if len(current) > 1 else 0):
             shifted = current._shifted()
             if (
@@ -86,18 +86,8 @@ class Grouping:
         return np.where(partition.labels == self.labels, partition.rivals, partition.labels)
 
     @cached_property
-    def valleys(self) -> dict[Pair, float]:
-        """The depths between each cluster and its main rivals, the shallowest first."""
-        depths = {pair: each.depth for pair, each in self._valleys.items()}
-        return dict(sorted(depths.items(), key=lambda item: item[1]))
-
-    @property
-    def usual_dip(self) -> float:
-        """How far the density falls between neighbours, as a share: the median of the pairs."""
-        return float(np.median([each.dip for each in self._valleys.values()] or [0]))
-
-    @cached_property
-    def _valleys(self) -> dict[Pair, Valley]:
+    def valleys(self) -> dict[Pair, Valley]:
+        """Between each cluster and its main rivals, the shallowest first."""
         pairs = set()
         for index, rows in enumerate(self.members if len(self) > 1 else ()):
             votes = np.bincount(self.rivals[rows])
@@ -105,7 +95,9 @@ class Grouping:
                 if votes[rival] >= min(RIVAL_SHARE * len(rows), votes.max()):
                     pairs.add((min(index, rival), max(index, rival)))
         pairs |= self._continuations()
-        return {pair: self.valley(*pair) for pair in sorted(pairs)}
+        points, own = self.sample.points, self.members
+        found = {(a, b): valley(points, own[a], own[b]) for a, b in sorted(pairs)}
+        return dict(sorted(found.items(), key=lambda item: item[1].depth))
 
     def _continuations(self) -> set[Pair]:
         """The parts of a long cluster touch, though each may have nearer means to its sides."""
@@ -118,47 +110,12 @@ class Grouping:
         pairs = zip(every, ahead, owners, strict=True)
         return {(min(a, b), max(a, b)) for a, b, owner in pairs if a != b and owner in (a, b)}
 
-    def valley(self, first: int, second: int) -> Valley:
-        """The dip in density between two clusters, counting nearby rows of others too."""
-        labels, rivals = self.labels, self.rivals
-        near = ((rivals == first) | (rivals == second)) & (labels != first) & (labels != second)
-        return valley(
-            self.sample.points, self.members[first], self.members[second], np.flatnonzero(near)
-        )
-
-    def cut(self, index: int) -> tuple[Ints, Ints]:
-        """A cluster's rows in two parts, by c-means from its halves."""
-        rows = self.members[index]
-        start = Spheres(halves(self.sample, rows, self.gaussians.means[index]).centers)
-        own = Sample(self.sample.points[rows])
-        first, second = own.partition(own.fit(start, "split", BRIEFLY).clusters).members
-        return rows[first], rows[second]
-
-    def whitened_cut(self, index: int, seed: int) -> tuple[Ints, Ints] | None:
-        """As `cut`, with the cluster whitened first. None if it has too few rows or columns."""
-        rows = self.members[index]
-        points = self.sample.points[rows]
-        scores, deviations = principal_components(points.values, points.values.shape[1], seed)
-        if not 1 < len(deviations) <= len(rows) / ROWS_TO_WHITEN:
-            return None
-        own = Sample(points.with_values(scores / deviations))
-        found = hard_search(own.thinned(WHITENED_ROWS), 2, seed, restarts=WHITENED_STARTS)
-        first, second = own.partition(found.clusters).members
-        return rows[first], rows[second]
-
-    def split(self, rows: Ints) -> "Grouping":
-        """The grouping after these rows have become a new cluster, the last, and rows resettle."""
-        labels = self.labels.copy()
-        labels[rows] = len(self)
-        return self._after_move(labels, "split")
-
-    def merged(self, pairs: list[Pair], refit: bool = True) -> "Grouping":
-        """The grouping after each pair has become one cluster. `refit` also tries c-means."""
+    def merged(self, pairs: list[Pair]) -> "Grouping":
+        """The grouping after each pair has become one cluster."""
         numbers = np.arange(len(self))
         for first, second in pairs:
             numbers[second] = first
-        labels = numbers[self.labels]
-        return self._after_move(labels, "merge") if refit else self.settled(self.sample, labels)
+        return self._after_move(numbers[self.labels], "merge")
 
     def without(self, indices: Ints) -> "Grouping":
         """The grouping after these clusters' rows have gone to the nearest remaining mean."""

@@ -12,6 +12,7 @@ from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.trial_fit import TrialFit
+from fcm_cli.core.search.count.valley import Valley
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, Stop
 
@@ -91,10 +92,11 @@ class KSearch:
             self.seen[len(found)] = self.seen.get(len(found), {}) | figures
         return figures
 
-    def note_valley(self, found: Grouping, depth: float) -> None:
-        """Keep the depth of the shallowest valley, as last seen at each k."""
+    def note_valley(self, found: Grouping, weakest: Valley | None, is_real: bool) -> None:
+        """Keep the weakest valley at each k, as last seen, and whether all are real."""
         self.note(found)
-        self.seen[len(found)]["valley"] = depth if np.isfinite(depth) else None
+        depth, dip = weakest if weakest and np.isfinite(weakest.depth) else (None, None)
+        self.seen[len(found)] |= {"valley": depth, "dip": dip, "real": is_real}
 
     def report(
         self, action: str, accepted: bool, result: TrialFit | Grouping, **figures: object

@@ -1,12 +1,14 @@
 """A sample made fit for counting: rows that count once, with no missing cells or rounding."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, spans
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.core.data.sampling import evenly_spaced
+from fcm_cli.core.data.sampling import evenly_spaced, uniform_by_position
 from fcm_cli.core.stats.components import principal_axes
 
 # Tuned on synthetic mixtures and the 23 labelled tables.
@@ -19,12 +21,29 @@ LEVEL_BLUR = 0.65  # of an indicator's step: two levels are then one hump
 LEAST_DISTINCT = 30  # fewer distinct rows than this are the values of a scale, not repeats
 
 
-def independent(points: Points) -> Points:
+@dataclass
+class _Blur:
+    """Columns of random numbers, each a function of the rows' positions and of its turn."""
+
+    positions: Ints
+    turn: int = 0
+
+    def uniform(self) -> Floats:
+        self.turn += 1
+        return uniform_by_position(self.positions, self.turn)
+
+    def normal(self) -> Floats:
+        radii: Floats = np.sqrt(-2 * np.log1p(-self.uniform()))  # Box and Muller (1958)
+        return radii * np.cos(2 * np.pi * self.uniform())
+
+
+def independent(points: Points, order: Ints) -> Points:
     """The rows with weights that sum to the effective number of rows.
 
-    Neither large weights nor a table appended to itself makes a bump any more certain.
+    Neither large weights nor a table appended to itself makes a bump any more certain. `order`
+    is that in which the columns sort the rows.
     """
-    filled = np.nan_to_num(points.values, nan=np.inf)
+    filled = np.nan_to_num(points.values[:, order], nan=np.inf)
     _, firsts, groups, copies = np.unique(
         filled, return_index=True, return_inverse=True, return_counts=True, axis=0
     )
@@ -42,24 +61,25 @@ def independent(points: Points) -> Points:
 def smoothed(scaled: Points, groups: Ints, seed: int) -> Points:
     """Fill the missing cells, blur what is discrete, and bound the columns.
 
-    `groups` tells which columns are one category's, by giving them the same number.
+    `groups` tells which columns are one category's, by giving them the same number. A row's blur
+    follows from its position, so that it stays when other rows come or go.
     """
-    rng = np.random.default_rng(seed)
-    values = _filled(scaled.values, rng)
+    blur = _Blur(scaled.positions)
+    values = _filled(scaled.values, blur)
     # With 3 or fewer distinct rows, barely jitter: each is a cluster.
     reach = 0.01 if len(np.unique(values, axis=0)) <= FEW_POINTS else 1
     for column, n_in_group in zip(values.T, np.bincount(groups)[groups], strict=True):
         if n_in_group > 1 and len(np.unique(column)) <= 2:
-            column += reach * LEVEL_BLUR * np.ptp(column) * rng.normal(size=len(column))
+            column += reach * LEVEL_BLUR * np.ptp(column) * blur.normal()
         else:
-            column += reach * _rounding_errors(column, rng)
+            column += reach * _rounding_errors(column, blur)
     most = min(MOST_COLUMNS, max(2, len(values) // ROWS_PER_COLUMN))
     if values.shape[1] > most:
-        values = values @ principal_axes(values, most, rng)
+        values = values @ principal_axes(values, most, np.random.default_rng(seed))
     return scaled.with_values(values)
 
 
-def _rounding_errors(column: Floats, rng: np.random.Generator) -> Floats:
+def _rounding_errors(column: Floats, blur: _Blur) -> Floats:
     """Each value may have been anywhere up to half way to the next.
 
     A column in which many rows share one value is blurred as Gaussian clusters blur it.
@@ -71,11 +91,11 @@ def _rounding_errors(column: Floats, rng: np.random.Generator) -> Floats:
     widths = np.minimum(np.append(steps, np.inf), np.insert(steps, 0, np.inf))
     widths[counts == 1] = steps.min()
     pile = (counts.max() - 1) / len(column) * column.std() if len(distinct) > FEW_POINTS else 0
-    errors: Floats = widths[which] * rng.uniform(-0.5, 0.5, len(column))
-    return errors + pile * rng.normal(size=len(column))
+    errors: Floats = widths[which] * (blur.uniform() - 0.5)
+    return errors + pile * blur.normal()
 
 
-def _filled(values: Floats, rng: np.random.Generator) -> Floats:
+def _filled(values: Floats, blur: _Blur) -> Floats:
     """A missing cell takes about the value of a near row. Exact copies would pile up."""
     is_missing = np.isnan(values)
     n_missing, filled = is_missing.sum(axis=1), np.nan_to_num(values)
@@ -85,7 +105,7 @@ def _filled(values: Floats, rng: np.random.Generator) -> Floats:
             np.flatnonzero(is_missing[:, column]),
         )
         fullest = having[n_missing[having] <= np.quantile(n_missing[having], FULLEST_SHARE)]
-        donors = Spheres(filled[evenly_spaced(fullest, DONORS)])
+        donors, noise = Spheres(filled[evenly_spaced(fullest, DONORS)]), blur.normal()
         for span in spans(len(lacking), CACHE_CELLS // len(donors)):
             rows = lacking[span]
             squared = donors.distances(Block.of(Points.of(values[rows])))
@@ -94,5 +114,5 @@ def _filled(values: Floats, rng: np.random.Generator) -> Floats:
             squared[nearest, np.arange(len(rows))] = np.inf
             second = donors.centers[squared.argmin(axis=0), column]
             scatter = np.median(np.abs(second - filled[rows, column]))
-            filled[rows, column] += scatter * rng.normal(size=len(rows))
+            filled[rows, column] += scatter * noise[rows]
     return filled

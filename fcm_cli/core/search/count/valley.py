@@ -4,18 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints, squared_norms
+from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.stats.valleys import steadied_counts, valley_depths
 
 # Tuned on synthetic mixtures and clouds.
 FOLDS = 5
-TUBE = 0.95  # the share of the pair's own rows that the tube holds
-AMPLE_ROWS = 200  # for each column; with so many, no line is fitted to chance
+AMPLE_ROWS = 50  # for each column; with so many, no line is fitted to chance
 SHRINKAGE = 2  # rows per column at which the covariance is not trusted at all
-HALF_WIDTHS = (0.15, 0.25)  # of the counting windows, the means being at 0 and 1
+WIDTHS = (0.06, 0.15)  # of the bells that count rows, the means being at 0 and 1
+FEWEST_BEND_ROWS = 20
 WIDEST = 0.7  # a cluster with a wider deviation is a halo around the other
-PLACES = np.linspace(0.25, 0.75, 11)
+LANES = np.linspace(0.05, 0.95, 10)  # quantiles
+PLACES = np.linspace(0.2, 0.8, 13)
 
 
 class Valley(NamedTuple):
@@ -24,39 +25,52 @@ class Valley(NamedTuple):
     depth: float  # in standard errors
     dip: float  # as a share of the count at the lower mean
 
+    @property
+    def least_dip(self) -> float:
+        """The dip, less two standard errors."""
+        return self.dip * (1 - 2 / self.depth) if self.depth > 2 else 0.0
+
 
 NONE = Valley(-np.inf, 0.0)
 
 
-def valley(points: Points, first: Ints, second: Ints, bystanders: Ints) -> Valley:
-    """How far the emptiest place between two clusters is below the lower of their means.
-
-    Rows are counted in a tube around the line that joins the means. It takes in `bystanders`
-    from other clusters, or the waist between two cells of an even cloud would pass for a valley.
-    """
+def valley(points: Points, first: Ints, second: Ints) -> Valley:
+    """How far the emptiest place between two clusters is below the lower of their means."""
     if min(len(first), len(second)) < 2:
         return NONE
     own = points[np.concatenate([first, second])]
     is_second = np.arange(len(own)) >= len(first)
     origin, step, axis = _discriminant(own, is_second)
-    if not step.any():
+    along = (own.values - origin) @ axis
+    if not step.any() or max(along[is_second].std(), along[~is_second].std()) > WIDEST:
         return NONE
-    rows = Points.joined([own, points[bystanders]])
-    offsets = rows.values - origin
-    along = offsets @ axis
-    if max(along[: len(first)].std(), along[len(first) : len(own)].std()) > WIDEST:
-        return NONE
-    across = squared_norms(offsets - along[:, None] * step)
+    lanes = _lanes(along, own.values - origin - along[:, None] * step)
 
     # With many columns some line separates any two sets, so each row is held out of its line.
     if min(len(first), len(second)) >= FOLDS and len(own) < AMPLE_ROWS * len(step):
         for fold in range(FOLDS):
             held = np.arange(len(own)) % FOLDS == fold
             their_origin, _, their_axis = _discriminant(own[~held], is_second[~held])
-            along[: len(own)][held] = (own.values[held] - their_origin) @ their_axis
+            along[held] = (own.values[held] - their_origin) @ their_axis
 
-    inside = across <= np.quantile(across[: len(own)], TUBE) + 1e-12 * (step @ step)
-    return _depth(along[inside], rows.weights[inside])
+    counts = np.max([_counts(along[lane], own.weights[lane]) for lane in lanes], axis=0)
+    peaks, lows = counts[:, :2].min(axis=1), counts[:, 2:].min(axis=1)
+    ratio = (steadied_counts(lows) / steadied_counts(peaks)).min()
+    return Valley(float(valley_depths(peaks, lows).max()), float(1 - ratio**2))
+
+
+def _lanes(along: Floats, aside: Floats) -> list[Bools]:
+    """All rows; or, where they bend around the line, strips as thick as they are at its middle.
+
+    Seen along a straight line, the rows of a bend pile up at its ends, which would fake a valley.
+    """
+    middle = aside[np.abs(along - 0.5) < 0.25]
+    if len(middle) >= FEWEST_BEND_ROWS:
+        bend = middle.mean(axis=0)
+        if 0 < (thickness := (middle @ bend).std()) < bend @ bend:
+            heights = aside @ bend
+            return [np.abs(heights - at) < thickness for at in np.quantile(heights, LANES)]
+    return [np.ones(len(along), bool)]
 
 
 def _discriminant(own: Points, is_second: Bools) -> tuple[Floats, Floats, Floats]:
@@ -73,14 +87,10 @@ def _discriminant(own: Points, is_second: Bools) -> tuple[Floats, Floats, Floats
     return means[0], step, axis / (axis @ step or 1)
 
 
-def _depth(along: Floats, weights: Floats) -> Valley:
-    order = np.argsort(along)
-    along, before = along[order], np.concatenate([[0], np.cumsum(weights[order])])
-    middles, widths = np.array([0, 1, *PLACES]), np.array(HALF_WIDTHS)[:, None]
-    counts = (
-        before[np.searchsorted(along, middles + widths)]
-        - before[np.searchsorted(along, middles - widths)]
-    )
-    peaks, lows = counts[:, :2].min(axis=1), counts[:, 2:].min(axis=1)
-    ratio = (steadied_counts(lows) / steadied_counts(peaks)).min()
-    return Valley(float(valley_depths(peaks, lows).max()), float(1 - ratio**2))
+def _counts(along: Floats, weights: Floats) -> Floats:
+    """Under bells of each width: at the two means, and then at the places between them."""
+    heights, edges = np.histogram(along, 150, (-1, 2), weights=weights)
+    offsets = (edges[1:] + edges[:-1]) / 2 - np.array([0, 1, *PLACES])[:, None]
+    bells = np.exp(-((offsets / np.array(WIDTHS)[:, None, None]) ** 2) / 2)
+    counts: Floats = np.sqrt(2) * bells @ heights  # so its variance is itself, as a count's is
+    return counts
