@@ -71,7 +71,9 @@ def _piles(values: Floats, rows: Ints) -> list[int]:
     if is_piled.sum() != 1 or len(is_piled) == 1:  # piles in several columns are a kind of row
         return []
     return [
-        at for at in np.flatnonzero(is_piled) if len(np.unique(values[:, at])) > MEASURED_VALUES
+        at
+        for at in np.flatnonzero(is_piled).tolist()
+        if len(np.unique(values[:, at])) > MEASURED_VALUES
     ]
 
 

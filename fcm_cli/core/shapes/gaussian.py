@@ -387,11 +387,14 @@ class MixtureSearch:
 
         trials: list[_Trial] = []
         forms = self.forms(len(like))
+        noise_costs: dict[CovarianceForm, float] = {}  # the first start's, so that trials compare
         for labels in starts:
             margin = OTHER_START_MARGIN if trials else 0.0
             means = [ColumnStatistics.of(self.sample.points[labels == i]).mean for i in every]
             at_means, members = replace(like, centers=np.array(means)), 1.0 * (labels == every)
-            trials += [tried(self.started(at_means, members, f), FIRST_LOOK, margin) for f in forms]
+            for start in (self.started(at_means, members, form) for form in forms):
+                cost = noise_costs.setdefault(start.form, start.noise_cost)
+                trials.append(tried(replace(start, noise_cost=cost), FIRST_LOOK, margin))
             if self._is_costly(len(like)):
                 forms = [min(trials).clusters.form]
         n_finalists = 1 if self._is_costly(len(like)) else FINALISTS

@@ -94,21 +94,9 @@ class Grouping:
             for rival in map(int, np.argsort(-votes, kind="stable")[:RIVALS]):
                 if votes[rival] >= min(RIVAL_SHARE * len(rows), votes.max()):
                     pairs.add((min(index, rival), max(index, rival)))
-        pairs |= self._continuations()
         points, own = self.sample.points, self.members
         found = {(a, b): valley(points, own[a], own[b]) for a, b in sorted(pairs)}
         return dict(sorted(found.items(), key=lambda item: item[1].depth))
-
-    def _continuations(self) -> set[Pair]:
-        """The parts of a long cluster touch, though each may have nearer means to its sides."""
-        means, every = self.gaussians.means, range(len(self))
-        densities = np.array([self.gaussians.log_density(index, means) for index in every])
-        np.fill_diagonal(densities, -np.inf)
-        ahead = densities.argmax(axis=1).tolist()
-        middles = (means + means[ahead]) / 2
-        owners = np.argmax([self.gaussians.log_density(index, middles) for index in every], axis=0)
-        pairs = zip(every, ahead, owners, strict=True)
-        return {(min(a, b), max(a, b)) for a, b, owner in pairs if a != b and owner in (a, b)}
 
     def merged(self, pairs: list[Pair]) -> "Grouping":
         """The grouping after each pair has become one cluster."""

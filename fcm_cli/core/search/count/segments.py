@@ -18,7 +18,7 @@ ROWS_IN_ALL, MOST_SUBSAMPLES, USUAL_K = 150_000, 192, 8
 CLOUD_SUBSAMPLES = 4
 
 # Tuned on clouds of 200 to 3,000 rows. The second is divided by √(number of cells).
-LEAST_GAIN, CHANCE_GAIN = 0.015, 1.5
+LEAST_GAIN, CHANCE_GAIN = 0.03, 1.5
 
 
 @dataclass(frozen=True)

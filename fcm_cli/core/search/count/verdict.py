@@ -19,7 +19,7 @@ from fcm_cli.core.search.swaps import hard_search
 
 # Tuned on 100 tables of R's packages, the 23 labelled tables, the 22 counting sets and clouds.
 SURE_DIP = 0.5
-FOR_DETAIL, FOR_GAIN, FOR_VALLEYS = 0.08, 0.12, 0.07  # the weights of a cut's merit
+FOR_DETAIL, FOR_GAIN, FOR_VALLEYS = 0.06, 0.25, 0.045  # the weights of a cut's merit
 MERIT_OF_NO_CUT = 0.85
 AS_GOOD = 0.1
 
@@ -75,8 +75,16 @@ def _ranking(search: KSearch, found: Grouping, cut: Cutter, refused: Collection[
     limits, ks = search.limits, [k for k in _candidates(search) if k not in refused]
     dip = min((each.least_dip for each in found.valleys.values()), default=0)
     nearest = min(max(len(found), limits.min_k), limits.max_k)
-    is_sure = dip > SURE_DIP and limits.min_k <= len(found)
-    if (is_sure and nearest not in refused) or not ks or len(search.sample) < FEWEST_ROWS_TO_CUT:
+    support = auto.support(search, found) if len(found) > 1 else 0
+    is_sure = dip > SURE_DIP and support > 0.5
+    is_too_short = len(search.sample) < FEWEST_ROWS_TO_CUT
+    if is_too_short and len(found) == 1:  # no dip can be told from chance, so the score decides
+        nearest = limits.clip(len(auto.densest(search)))
+    if (
+        (is_sure and limits.min_k <= len(found) and nearest not in refused)
+        or not ks
+        or is_too_short
+    ):
         return _Ranking([limits.min_k if nearest in refused else nearest])
 
     own = nearest if 1 < nearest == len(found) and nearest not in refused else None
@@ -86,7 +94,8 @@ def _ranking(search: KSearch, found: Grouping, cut: Cutter, refused: Collection[
         k: _merit(k, each.steadiness, each.gain) for k, each in _large_enough(search, cuts).items()
     }
     if own:  # its clusters need not be round, so the gain of its own cut may understate theirs
-        merits[own] = _merit(own, cuts[own].steadiness, gain) + FOR_VALLEYS * (1 + dip / SURE_DIP)
+        head_start = FOR_VALLEYS * (1 + support * (1 + 2 * dip / SURE_DIP))
+        merits[own] = _merit(own, cuts[own].steadiness, gain) + head_start
     by_k = [{"k": k, **asdict(each), "merit": merits.get(k)} for k, each in cuts.items()]
     ranked = sorted(merits, key=lambda k: -merits[k]) or [limits.min_k]
     close = [
@@ -96,7 +105,7 @@ def _ranking(search: KSearch, found: Grouping, cut: Cutter, refused: Collection[
     ]
 
     is_near = abs(gain - needed) < needed / 3
-    if gain >= needed or dip > SURE_DIP:
+    if gain >= needed or is_sure:
         close = [*close[: MOST_PLAUSIBLE - 1], 1] if is_near and limits.min_k == 1 else close
         return _Ranking(ranked, close, by_k, needed)
     # A cloud has the columns' own gaps too, so valleys count even where cuts gain nothing on it.
