@@ -1,8 +1,10 @@
 """The answer of `auto-k`, in words."""
 
+import math
+
 from fcm_cli.core.search.count.answer import Count
 
-GROUPS_SHOWN = 12
+GROUPS_SHOWN, NEAR = 12, 4
 STRUCTURES = {
     "clusters": "These are clusters: a gap parts each from its neighbours.",
     "segments": "These are segments: not all are parted by gaps.",
@@ -18,14 +20,17 @@ def count_lines(count: Count) -> list[str]:
             f"In the shallowest gap the density falls by {own['dip']:.0%}, "
             f"which is {own['valley']:.1f} standard errors."
         )
-    if has_merits(count):
+    if count.criterion == "merit":
         lines.append(
             "Steadiness is how well the cuts of random subsamples agree, and gain how much better "
             "they fit than those of one smooth cloud. Merit adds up both, with a little for "
             "a larger k and for one that gaps suggest."
         )
-        if count.structure == "none":
-            lines.append(f"No gain reaches {count.needed:.3f}, which chance could give.")
+    elif count.criterion == "gain":
+        lines.append(
+            "Gain is how much better a cut fits than the same cut of one smooth cloud. "
+            f"None reaches {count.needed:.3f}, which chance could give."
+        )
     elif count.runner_up is not None:
         lines.append(f"Runner-up: k = {count.runner_up}.")
     if count.groups:
@@ -35,11 +40,6 @@ def count_lines(count: Count) -> list[str]:
             f"At a coarser level the clusters form {len(count.groups)} groups: {shown}{more}"
         )
     return lines
-
-
-def has_merits(count: Count) -> bool:
-    """Were cuts compared? Not where the valleys were beyond doubt."""
-    return any("merit" in row for row in count.by_k)
 
 
 def _answer(count: Count) -> str:
@@ -54,15 +54,8 @@ def _answer(count: Count) -> str:
     return f"k = {count.k}{doubt}. {STRUCTURES[count.structure]}"
 
 
-def charted(count: Count) -> str:
-    """The key in `by_k` of the figure that decided."""
-    return "merit" if has_merits(count) else count.criterion
-
-
 def chart_rows(count: Count) -> list[tuple[int, float]]:
     """Each k with the figure that decided; for valleys and scores, only those near the answer."""
-    rows = [(row["k"], row.get(charted(count))) for row in count.by_k]
-    is_whole = count.method == "sweep" or charted(count) in ("merit", "steadiness")
-    return [
-        (k, value) for k, value in rows if value is not None and (is_whole or abs(k - count.k) <= 4)
-    ]
+    rows = [(row["k"], row.get(count.criterion)) for row in count.by_k]
+    reach = NEAR if count.criterion in ("valley", "score") else math.inf
+    return [(k, value) for k, value in rows if value is not None and abs(k - count.k) <= reach]

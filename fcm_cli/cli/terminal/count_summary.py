@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.settings import INDICES
-from fcm_cli.report.count_text import chart_rows, charted, count_lines
+from fcm_cli.report.count_text import chart_rows, count_lines
 
 BAR_WIDTH = 20
 SHORT_NAMES = dict(
@@ -38,19 +38,21 @@ def _sweep_table(count: Count) -> tuple[list[str], list[list[str]]]:
 
 
 def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
-    figures, key = dict(chart_rows(count)), charted(count)
+    figures, key = dict(chart_rows(count)), count.criterion
     by_k = {row["k"]: row for row in count.by_k}
     low = min(figures.values(), default=0) if key == "score" else 0
-    span = max(figures.values(), default=0) - low or 1
+    span = count.needed if key == "gain" else max(figures.values(), default=0) - low
     mark = "#" if screen.console.options.ascii_only else "▇"
     rows = []
     for k, value in figures.items():
         row, bar = (
             by_k[k],
-            (mark * round(BAR_WIDTH * max(value - low, 0) / abs(span))).ljust(BAR_WIDTH),
+            (mark * round(BAR_WIDTH * max(value - low, 0) / abs(span or 1))).ljust(BAR_WIDTH),
         )
         if key == "merit":
             cells = [f"{row['steadiness']:.2f}", f"{row['gain']:z.3f}", f"{value:.2f}", bar]
+        elif key == "gain":
+            cells = [f"{value:z.3f}", bar]
         elif key == "valley":
             cells = [f"{value:z.1f}", bar, "yes" if row["real"] else "no"]
         else:
@@ -58,6 +60,7 @@ def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
         rows.append([str(k), *cells])
     headers = {
         "merit": ["steadiness", "gain", "merit", ""],
+        "gain": ["gain", ""],
         "valley": ["shallowest gap", "", "all real"],
         "score": ["", "score"],
     }

@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fcm_cli.core.events import Iteration, Search
 from fcm_cli.io.store.run_reader import RunView
-from fcm_cli.report.count_text import chart_rows, charted
+from fcm_cli.report.count_text import chart_rows
 from fcm_cli.report.figures.style import COLOURS, GREY
 
 
@@ -17,9 +17,9 @@ def draw_count(run: RunView, axes: Axes) -> None:
     rows = dict(chart_rows(count))
     axes.plot(list(rows), list(rows.values()), "o-", color=COLOURS[0], markersize=4)
     axes.axvline(count.k, color=COLOURS[5], linestyle="--", label=f"chosen: {count.k}")
-    if charted(count) == "valley" and count.needed:
-        axes.axhline(count.needed, color=GREY, linewidth=1, label="the least for a real gap")
-    name = "shallowest gap" if charted(count) == "valley" else charted(count).replace("_", " ")
+    if count.criterion in ("valley", "gain") and count.needed:
+        axes.axhline(count.needed, color=GREY, linewidth=1, label="the least that counts")
+    name = "shallowest gap" if count.criterion == "valley" else count.criterion.replace("_", " ")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="k", ylabel=name)
     axes.legend(frameon=False)

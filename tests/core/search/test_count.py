@@ -98,10 +98,10 @@ def test_limits_on_k():
     assert [(found.k, found.at_max_k) for found in answers] == [(9, False), (4, True), (11, False)]
 
 
-def test_the_runner_up_and_the_coarser_level():
+def test_gaps_beyond_doubt_have_no_rival_and_show_a_coarser_level():
     found, _ = count(blobs([*TRIANGLE, *np.add(TRIANGLE, [100, 0])], 60)[0])
     assert (found.k, found.groups) == (6, [[0, 1, 2], [3, 4, 5]])
-    assert found.runner_up in (5, 7)
+    assert (found.runner_up, found.plausible) == (None, [6])
     assert count(blobs(grid(3), 50)[0])[0].groups is None
 
 

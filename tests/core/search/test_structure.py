@@ -1,5 +1,7 @@
 """The three answers of `auto-k`."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,9 +9,9 @@ from scipy.stats import spearmanr
 from sklearn.metrics import adjusted_rand_score
 
 from fcm_cli.core.search.count.segments import smooth_cloud
-from fcm_cli.core.stats.agreement import adjusted_rand, best_jaccards
+from fcm_cli.core.stats.agreement import adjusted_rand, best_jaccards, mean_adjusted_rand
 from tests.core.search.test_count import count
-from tests.helpers import CASES, PENGUINS, blobs, fcm, frame, saved, summary
+from tests.helpers import CASES, PENGUINS, TRIANGLE, blobs, fcm, frame, refusal, saved, summary
 
 
 def banana(n_rows=6000):
@@ -18,10 +20,8 @@ def banana(n_rows=6000):
     return np.c_[np.cos(angle), np.sin(angle)] + 0.25 * rng.normal(size=(n_rows, 2))
 
 
-def most_steady_segments():
-    """The largest k whose cut has a steadiness of 0.8, or is within 0.05 of the steadiest."""
-    cuts = pd.DataFrame(summary()["auto_k"]["by_k"])
-    return cuts.k[cuts.steadiness >= min(0.8, cuts.steadiness.max() - 0.05)].max()
+def cuts():
+    return pd.DataFrame(summary()["auto_k"]["by_k"]).set_index("k")
 
 
 def test_clusters_segments_and_none():
@@ -32,7 +32,7 @@ def test_clusters_segments_and_none():
 
     assert "segments" in fcm("auto-k", saved(banana()), "-o", "run").stderr
     assert (summary()["structure"], summary()["shape"]) == ("segments", "sphere")
-    assert summary()["k"] == most_steady_segments()
+    assert summary()["k"] == cuts().merit.idxmax()
     centers = pd.read_csv("run/centers.csv")
     assert np.hypot(centers.v0, centers.v1).between(0.85, 1.15).all()  # they follow the bend
 
@@ -40,9 +40,10 @@ def test_clusters_segments_and_none():
     assert "fcm auto-k data.csv --min-k 2" in fcm("auto-k", long_cloud, "-o", "run").stderr
     assert (summary()["structure"], summary()["k"]) == ("none", 1)
     runner_up = summary()["auto_k"]["runner_up"]
+    assert cuts().gain.max() < summary()["auto_k"]["needed"]
     fcm("auto-k", long_cloud, "--min-k", 2, "-o", "run")
-    steadiest = max(summary()["auto_k"]["by_k"], key=lambda row: row["steadiness"])["k"]
-    assert (summary()["structure"], summary()["k"], runner_up) == ("none", steadiest, steadiest)
+    assert (summary()["structure"], summary()["k"]) == ("none", runner_up)
+    assert runner_up == cuts().merit.idxmax()
     fcm("report", "run", "-o", "run.html")
 
 
@@ -64,7 +65,7 @@ def test_a_sweep_passes_over_a_k_whose_centers_coincide():
 
 def test_the_smooth_cloud_keeps_each_columns_values_and_their_rank_correlations():
     rows = np.exp(np.random.default_rng(0).normal(size=(2000, 3)) @ np.triu(np.ones((3, 3))))
-    cloud = smooth_cloud(rows, np.arange(3), seed=0)
+    cloud = smooth_cloud(rows, np.arange(3), np.random.default_rng(0))
     assert np.array_equal(np.sort(cloud, axis=0), np.sort(rows, axis=0))
     assert not np.array_equal(cloud, rows)
     assert spearmanr(cloud).statistic == pytest.approx(spearmanr(rows).statistic, abs=0.02)
@@ -90,13 +91,17 @@ def test_answers_that_go_together_are_segments_though_no_gap_parts_them(seed):
     assert (summary()["structure"], summary()["k"]) == ("segments", 3)
 
 
-def test_the_most_segments_that_hold_up_are_chosen_and_the_steadiest_is_the_runner_up():
-    rng = np.random.default_rng(0)
-    plan = rng.integers(3, size=400)
-    table = {"plan": np.take(list("abc"), plan), "x": plan + 0.7 * rng.normal(size=400)}
-    fcm("auto-k", saved(table), "--columns", "plan,x", "-o", "run")
-    assert (summary()["structure"], summary()["auto_k"]["runner_up"]) == ("segments", 3)
-    assert summary()["k"] == most_steady_segments() > 3
+def test_merit_ranks_the_cuts_and_names_those_that_are_about_as_good():
+    said = " ".join(fcm("auto-k", saved(banana(1500)), "-o", "run").stderr.split())
+    found, answer = cuts(), summary()["auto_k"]
+    merits = found.steadiness + 0.05 * np.log(found.index) + 0.25 * found.gain
+    assert found.merit.to_numpy() == pytest.approx(merits)
+    ranked = merits.sort_values(ascending=False)
+    assert [answer["k"], answer["runner_up"]] == list(ranked.index[:2])
+    assert answer["plausible"] == sorted(ranked[ranked >= ranked.max() - 0.1].index[:3])
+    others = " and ".join(str(k) for k in answer["plausible"] if k != answer["k"])
+    assert others
+    assert f"k = {answer['k']}; {others} " in said
 
 
 @pytest.mark.parametrize(("n_rare", "k"), [(7, 3), (15, 4)])
@@ -104,3 +109,71 @@ def test_no_segment_has_under_2_percent_of_the_rows(n_rare, k):
     cells = np.repeat(["aa", "bb", "ab", "ba"], [220, 200, 80 - n_rare, n_rare])
     fcm("auto-k", saved({"p": [c[0] for c in cells], "q": [c[1] for c in cells]}), "-o", "run")
     assert (summary()["structure"], summary()["k"]) == ("segments", k)
+
+
+def test_the_mean_agreement_is_over_all_pairs():
+    labellings = np.random.default_rng(0).integers(3, size=(4, 60))
+    labellings[1, :50] = labellings[0, :50]
+    expected = np.mean([adjusted_rand_score(*pair) for pair in combinations(labellings, 2)])
+    members = labellings[:, None] == np.arange(3)[:, None]
+    assert mean_adjusted_rand(members) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_rows", [400, 25_000])
+def test_the_order_of_rows_and_columns_changes_no_figure(n_rows):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(banana(n_rows).round(1), columns=["east", "north"])
+    table["visits"] = rng.integers(5, size=n_rows)
+    table.loc[rng.random(n_rows) < 0.05, "north"] = np.nan
+    answers = []
+    for each in (table, table.sort_values("east").iloc[:, ::-1]):
+        fcm("auto-k", saved(each), "-o", "run")
+        answers.append((summary()["k"], summary()["structure"], cuts().steadiness.tolist()))
+    assert answers[0] == answers[1]
+
+
+def test_a_smooth_field_on_a_grid_has_no_gaps():
+    x, y = np.mgrid[:40, :40].reshape(2, -1) / 40
+    noise = np.random.default_rng(0).normal(size=(3, 1600))
+    field = np.array([np.sin(3 * x) + y, np.cos(4 * y) * x, x * y]) + 0.03 * noise
+    assert "gap parts each" not in fcm("auto-k", saved(field.T), "-o", "run").stderr
+    assert summary()["structure"] == "segments"
+    assert summary()["k"] <= 8
+
+
+def test_clusters_that_the_user_has_cut_further_are_segments():
+    path = saved(blobs(TRIANGLE, 100)[0])
+    fcm("auto-k", path, "-o", "run")
+    assert (summary()["structure"], summary()["auto_k"]["plausible"]) == ("clusters", [3])
+    assert cuts().valley[3] > summary()["auto_k"]["needed"]
+    assert cuts().dip[3] > 0.9
+    fcm("auto-k", path, "--min-k", 5, "-o", "run")
+    assert summary()["structure"] == "segments"
+    assert summary()["k"] >= 5
+
+
+def test_limits_hold_for_segments():
+    path = saved(banana())
+    fcm("auto-k", path, "--min-size", 2000, "-o", "run")
+    assert summary()["k"] == 2
+    assert min(summary()["sizes"]) >= 2000
+    fcm("auto-k", path, "--min-k", 10, "--max-k", 12, "-o", "run")
+    assert list(cuts().index) == [10, 11, 12]
+    assert summary()["k"] == cuts().merit.idxmax()
+    assert "No k was found" in refusal("auto-k", path, "--min-k", 4, "--min-size", 2000)
+
+
+@pytest.mark.parametrize("row_scale", ["none", "standard"])
+@pytest.mark.parametrize("width", [4, 6, 12])
+def test_noise_has_no_structure(width, row_scale):
+    path = saved(np.random.default_rng(width).normal(size=(600, width)))
+    said = " ".join(fcm("auto-k", path, "--row-scale", row_scale, "-o", "run").stderr.split())
+    assert (summary()["structure"], summary()["k"]) == ("none", 1)
+    assert f"None reaches {summary()['auto_k']['needed']:.3f}" in said
+
+
+def test_fit_warns_of_cuts_of_scaled_noise_and_of_no_real_shapes():
+    noise = np.random.default_rng(0).normal(size=(1200, 4))
+    for rows, is_noise in ((noise, True), (noise + 6 * np.eye(4)[np.arange(1200) % 4], False)):
+        said = fcm("fit", saved(rows), "-k", 4, "--row-scale", "standard", "-q").stderr
+        assert ("cuts of noise" in " ".join(said.split())) == is_noise

@@ -1,6 +1,5 @@
 """The search for valleys: split too far, then merge all neighbours that no valley parts."""
 
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -8,7 +7,6 @@ import numpy as np
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
 from fcm_cli.core.cmeans.sphere import Spheres
-from fcm_cli.core.data.sampling import lowest_tickets
 from fcm_cli.core.search.count.grouping import Grouping, Pair
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.trial_fit import TrialFit
@@ -16,7 +14,6 @@ from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.search.moves import split
 from fcm_cli.core.search.swaps import hard_search, improve
 from fcm_cli.core.settings import Stop
-from fcm_cli.core.stats.agreement import adjusted_rand
 from fcm_cli.core.stats.components import principal_components
 
 LEAST_DEPTH = 1.64  # standard errors: the one-sided 5% level
@@ -24,10 +21,8 @@ LEAST_DEPTH = 1.64  # standard errors: the one-sided 5% level
 # Tuned on synthetic mixtures and clouds, the 22 counting sets and the 23 labelled tables.
 LEAST_DIP = 0.3
 CHANCE_DEPTH, CHANCE_GAIN = 4, 0.1  # what a search of all cuts can find in one even cloud
-MOST, SAME_CLUSTERS = 0.8, 0.9  # a share of the rows, and an ARI
 
 # Budgets.
-REPEATS, REPEATED_ROWS = 4, 6_000
 SWAP_WORK = 5e7
 GROWTH, ALWAYS_GROW_TO = 0.2, 200
 GROWING = Stop(tol=2e-3, max_iter=8)
@@ -46,23 +41,6 @@ def find(search: KSearch) -> Grouping:
         search.report("split", True, finer)
         found = max(found, _parted(search, finer), key=len)
     return found
-
-
-def support(search: KSearch, found: Grouping) -> float:
-    """The share of searches on most of the rows that find as many clusters, or much the same.
-
-    A long table has no such searches, and full support.
-    """
-    points, agreements = search.sample.points, []
-    quiet = replace(search, sample=Sample(points))
-    for turn in range(min(REPEATS, REPEATED_ROWS // len(points))):
-        rows = lowest_tickets(
-            points.positions, int(MOST * len(points)), REPEATS * search.seed + turn
-        )
-        again = find(quiet.only(rows))
-        is_alike = adjusted_rand(again.labels, found.labels[rows]) > SAME_CLUSTERS
-        agreements.append(is_alike or len(again) == len(found))
-    return float(np.mean(agreements or 1))
 
 
 def has_real_valleys(search: KSearch, grouping: Grouping) -> bool:

@@ -81,8 +81,10 @@ class Grouping:
 
     @cached_property
     def rivals(self) -> Ints:
-        """For each row, the other cluster whose mean is nearest."""
-        partition = self.sample.partition(Spheres(self.gaussians.means))
+        """For each row, the other cluster whose mean is nearest, by their pooled covariance."""
+        points, whitener = self.sample.points, self.gaussians.whitener
+        whitened = Sample(points.with_values(points.values @ whitener))
+        partition = whitened.partition(Spheres(self.gaussians.means @ whitener))
         return np.where(partition.labels == self.labels, partition.rivals, partition.labels)
 
     @cached_property

@@ -49,6 +49,11 @@ class GaussianScore:
         floor = max(RIDGE * np.trace(pooled) / len(pooled), np.finfo(float).tiny ** 0.5)
         return pooled + floor * np.eye(len(pooled))
 
+    @property
+    def whitener(self) -> Floats:
+        """The matrix by which rows are multiplied so that the pooled covariance is round."""
+        return np.asarray(Full(self._pooled[None]).whiteners[0].T)
+
     @cached_property
     def _covariances(self) -> Full:
         """Each cluster's covariance, shrunk toward the pooled one as if by d + 2 more rows."""

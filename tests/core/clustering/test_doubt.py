@@ -1,0 +1,86 @@
+"""Memberships and stability claim no more than the rows show."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import softmax
+from scipy.stats import multivariate_normal
+
+from fcm_cli.core.clustering.stability import SOLID
+from tests.helpers import TRIANGLE, blobs, fcm, frame, saved, summary
+
+
+def gaussian_run(*options):
+    rows = blobs(TRIANGLE, [150, 100, 50], 2.0)[0]
+    fcm(
+        "fit", saved(rows), "-k", 3, "--shape", "gaussian", "--scale", "none", *options, "-o", "run"
+    )
+    return pd.read_csv("run/memberships.csv"), json.loads(Path("run/model.json").read_text())
+
+
+def log_densities(rows, model):
+    parts = zip(model["centers"], model["covariances"], model["shares"], strict=True)
+    return np.array([multivariate_normal(c, f).logpdf(rows) + np.log(p) for c, f, p in parts]).T
+
+
+def test_an_explicit_m_of_2_gives_the_posteriors():
+    rows, model = gaussian_run("-m", 2)
+    posteriors = softmax(log_densities(rows[["v0", "v1"]], model), axis=1)
+    assert rows.filter(like="u_").to_numpy() == pytest.approx(posteriors, abs=1e-3)
+
+
+def test_by_default_the_median_row_has_odds_of_19_to_1_in_the_same_cluster():
+    sure, _ = gaussian_run("-m", 2)
+    rows, model = gaussian_run()
+    second, best = np.sort(rows.filter(like="u_").to_numpy())[:, -2:].T
+    assert np.median(best / second) == pytest.approx(19, rel=0.02)
+    assert rows.cluster.equals(sure.cluster)
+    tempered = softmax(log_densities(rows[["v0", "v1"]], model) / model["temperature"], axis=1)
+    assert rows.filter(like="u_").to_numpy() == pytest.approx(tempered, abs=1e-3)
+    assert frame(fcm("assign", "run", "data.csv")).membership.equals(rows.membership)
+
+
+def test_posteriors_that_are_vague_are_not_sharpened():
+    path = saved(blobs([[0, 0], [2, 0]], 300)[0])
+    for run, options in {"default": (), "posteriors": ("-m", 2)}.items():
+        fcm("fit", path, "-k", 2, "--shape", "gaussian", *options, "-o", run)
+    assert (
+        Path("default/memberships.csv").read_text()
+        == Path("posteriors/memberships.csv").read_text()
+    )
+
+
+def stability_by_size(rows, *options):
+    fcm("fit", saved(rows), "--scale", "none", "--transform", "none", *options, "-o", "run")
+    return [
+        stability
+        for _, stability in sorted(zip(summary()["sizes"], summary()["stability"], strict=True))
+    ]
+
+
+def test_two_rows_are_no_solid_cluster_but_twelve_are():
+    for n_rows, is_solid in ((2, False), (12, True)):
+        rows = blobs([[0, 0], [12, 0], [6, 30]], [100, 100, n_rows])[0]
+        smallest, *others = stability_by_size(rows, "-k", 3, "--wild", "keep")
+        assert (smallest >= SOLID) == is_solid
+        assert min(others) > SOLID
+
+
+def test_a_catch_all_gaussian_is_not_solid():
+    rows = blobs([[-8, 0], [8, 0]], 400, 0.5)[0]
+    halo = blobs([[-8, 0], [8, 0]], 60, 4.0, seed=1)[0]
+    catch_all, *others = stability_by_size(np.vstack([rows, halo]), "-k", 3, "--shape", "gaussian")
+    assert catch_all < SOLID < min(others)
+
+
+def test_rows_that_share_only_a_detection_limit_are_no_solid_cluster():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(400, 3))
+    rows[:80, 0] = -12
+    at_limit, _ = stability_by_size(rows, "-k", 2)
+    assert at_limit < SOLID
+    rows[:80, 1] += 10  # now another column sets them apart too
+    assert min(stability_by_size(rows, "-k", 2)) > SOLID
