@@ -14,6 +14,7 @@ from benchmarks.harness import Bench, hardware
 NAMES = (
     "real",
     "structure",
+    "doubt",
     "watching",
     "wide",
     "files",

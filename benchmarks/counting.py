@@ -40,7 +40,7 @@ def by_hdbscan(rows):
 
 def measure(bench):
     right = sum(count(rows) == labels.max() + 1 for rows, labels in map(mixture, FRESH_MIXTURES))
-    yield Figure("Exact k, 100 fresh mixtures", str(right), "≥ 90", right >= 90)
+    yield Figure("Exact k, 100 fresh mixtures", str(right), "≥ 95", right >= 95)
     for name in structureless(0):
         ones = sum(count(structureless(seed)[name], seed) == 1 for seed in range(100, 110))
         yield Figure(f"k = 1, {name}", f"{ones} of 10 draws", "10", ones == 10)
@@ -90,7 +90,7 @@ def on_the_suite(bench):
 
     for seed in range(3):
         right, text = exact(lambda name, rows, k, seed=seed: count(rows, seed))
-        yield Figure(f"Exact k, 22 counting sets: `auto`, seed {seed}", text, "≥ 19", right >= 19)
+        yield Figure(f"Exact k, 22 counting sets: `auto`, seed {seed}", text, "≥ 20", right >= 20)
     others = {
         "`sweep` to k + 10": lambda name, rows, k: count(rows, method="sweep", max_k=k + 10),
         "`density`": lambda name, rows, k: count(rows, method="density"),

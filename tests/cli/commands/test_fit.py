@@ -229,7 +229,7 @@ def test_names_print_intact_and_control_characters_do_not():
 def test_auto_k_explains_itself_and_leaves_a_run():
     result = fcm("auto-k", PENGUINS, "-o", "run")
     assert (summary()["k"], summary()["scale"]) == (3, "standard")
-    assert "Runner-up" in result.stderr
+    assert "k = 3" in result.stderr
     moves = [event for event in events() if event["event"] == "move" and event["action"] != "swap"]
     assert {move["accepted"] for move in moves} == {True, False}
     assert all("score" in move for move in moves)

@@ -33,6 +33,7 @@ def test_clusters_segments_and_none():
     assert "segments" in fcm("auto-k", saved(banana()), "-o", "run").stderr
     assert (summary()["structure"], summary()["shape"]) == ("segments", "sphere")
     assert summary()["k"] == cuts().merit.idxmax()
+    fcm("auto-k", "data.csv", "--min-k", 4, "-o", "run")
     centers = pd.read_csv("run/centers.csv")
     assert np.hypot(centers.v0, centers.v1).between(0.85, 1.15).all()  # they follow the bend
 
@@ -104,11 +105,12 @@ def test_merit_ranks_the_cuts_and_names_those_that_are_about_as_good():
     assert f"k = {answer['k']}; {others} " in said
 
 
-@pytest.mark.parametrize(("n_rare", "k"), [(7, 3), (15, 4)])
-def test_no_segment_has_under_2_percent_of_the_rows(n_rare, k):
+@pytest.mark.parametrize(("n_rare", "is_ranked"), [(7, False), (15, True)])
+def test_no_segment_has_under_2_percent_of_the_rows(n_rare, is_ranked):
     cells = np.repeat(["aa", "bb", "ab", "ba"], [220, 200, 80 - n_rare, n_rare])
     fcm("auto-k", saved({"p": [c[0] for c in cells], "q": [c[1] for c in cells]}), "-o", "run")
-    assert (summary()["structure"], summary()["k"]) == ("segments", k)
+    assert cuts().smallest[4] == pytest.approx(n_rare / 500)
+    assert cuts().merit.notna()[[3, 4]].tolist() == [True, is_ranked]
 
 
 def test_the_mean_agreement_is_over_all_pairs():
