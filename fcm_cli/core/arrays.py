@@ -59,3 +59,9 @@ def members(labels: Ints, n_clusters: int) -> list[Ints]:
         labels.astype(np.min_scalar_type(-1 - n_clusters)), kind="stable"
     )  # NumPy sorts small integers by radix, which is faster
     return np.split(order, np.searchsorted(labels[order], np.arange(n_clusters)))[1:]
+
+
+def labels_of(parts: list[Ints]) -> Ints:
+    """The inverse of `members`."""
+    labels = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+    return labels[np.argsort(np.concatenate(parts))]

@@ -45,6 +45,8 @@ def count_lines(count: Count) -> list[str]:
 def _answer(count: Count) -> str:
     others = [str(k) for k in count.plausible if k != count.k]
     doubt = f"; {' and '.join(others)} {'are' if others[1:] else 'is'} about as good" * bool(others)
+    if count.criterion == "smallest":
+        return f"k = {count.k}: no finer cut was found with --min-size rows in every cluster."
     if count.k == 1:
         return "k = 1." if count.at_max_k else f"One cluster: no structure found{doubt}."
     if count.method != "auto" or count.structure is None:

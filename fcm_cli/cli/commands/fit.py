@@ -54,7 +54,7 @@ _count = partial(setting, CountSettings)
 @_count(
     "--min-size",
     metavar="N",
-    help="The fewest rows in a cluster.  [default: 5; less in tiny tables]",
+    help="The fewest rows in a cluster.  [default: 5, less in tiny tables; of segments, 2%]",
 )
 @_count(
     "--uniformity",

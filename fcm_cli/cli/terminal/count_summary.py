@@ -7,6 +7,7 @@ from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.settings import INDICES
 from fcm_cli.report.count_text import chart_rows, count_lines
+from fcm_cli.report.words import percent
 
 BAR_WIDTH = 20
 SHORT_NAMES = dict(
@@ -25,7 +26,7 @@ def show_count(screen: Screen, count: Count, data: Sequence[str]) -> None:
     screen.say((first_line, "bold"))
     for line in others:
         screen.say(line)
-    if count.k == 1 and not count.at_max_k:
+    if count.k == 1 and not count.at_max_k and count.criterion != "smallest":
         screen.say(f"To cut it anyway: fcm auto-k {shlex.join(data)} --min-k 2")
 
 
@@ -51,6 +52,8 @@ def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
         )
         if key == "merit":
             cells = [f"{row['steadiness']:.2f}", f"{row['gain']:z.3f}", f"{value:.2f}", bar]
+        elif key == "smallest":
+            cells = [percent(value), bar]
         elif key == "gain":
             cells = [f"{value:z.3f}", bar]
         elif key == "valley":
@@ -61,6 +64,7 @@ def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
     headers = {
         "merit": ["steadiness", "gain", "merit", ""],
         "gain": ["gain", ""],
+        "smallest": ["smallest share", ""],
         "valley": ["shallowest gap", "", "all real"],
         "score": ["", "score"],
     }

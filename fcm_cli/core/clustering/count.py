@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.arrays import Bools, Floats, Ints, labels_of
 from fcm_cli.core.clustering.plan import Plan, announce_sample, check_shape
 from fcm_cli.core.clustering.start import default_start, hard_solution
 from fcm_cli.core.cmeans.loop import best_of
@@ -24,15 +24,17 @@ from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.k_search import KSearch, Limits
 from fcm_cli.core.search.count.segments import Cut, cuts_of, smooth_cloud
 from fcm_cli.core.search.count.smoothing import independent, smoothed
-from fcm_cli.core.search.count.verdict import verdict
+from fcm_cli.core.search.count.verdict import judged, verdict
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, FitSettings
+from fcm_cli.core.stats.agreement import adjusted_rand
 from fcm_cli.core.stats.columns import by_cluster
 
 TEXTBOOK = {"anneal": anneal.find, "density": density.find, "sweep": sweep.find}
 # Tuned on synthetic mixtures with uniform rows added.
 TRIAL_K = 6  # the textbook methods choose their m at this k
+SAME_CLUSTERS = 0.8  # an ARI; under it, the fitted clusters are not those that were counted
 TAIL = 3  # a row whose log density is lower by this much counts as background
 
 
@@ -55,7 +57,7 @@ def count(
         answer = by_score(search, len(partition))
 
     if answer.at_max_k:
-        problem = f"The search stopped at its limit, so {answer.k} is a lower bound."
+        problem = f"The search stopped at its limit, so {answer.k} may be only a lower bound."
         listen(Caution(Message(problem, "Raise `max_k`.")))
     check_shape(dataset, settings.shape, answer.k)
     sample = Sample(scaling.points(dataset.search_sample(answer.k)), listen).by_value()
@@ -74,6 +76,10 @@ def count(
         fits.append(hard_search(sample, len(found), settings.seed, settings.restarts - 1))
     hard = best_of(fits).clusters
     start = default_start(sample, prepared.preparation.groups, hard, settings, found)
+    if counting.method == "auto":
+        labels = Sample(scaled).partition(replace(start, noise=None)).labels
+        if adjusted_rand(labels, labels_of(partition)) < SAME_CLUSTERS:
+            answer = judged(search, answer, Grouping.of(search.sample, labels))
     return Plan(sample, start), answer
 
 

@@ -15,7 +15,7 @@ from fcm_cli.core.stats.agreement import best_jaccards
 
 SOLID, DISSOLVES = 0.75, 0.65  # Hennig calls 0.75 stable, and does not trust under 0.6
 FEWEST_ROWS = 3  # of a cluster in a resample; a lone pair is found again, and is still none
-PILE_SHARE, MEASURED_VALUES = 0.9, 20  # set by hand
+MEASURED_VALUES = 20  # set by hand
 
 # A budget. Work is rows × clusters × (columns + 10), for each resample.
 ROWS, ROWS_PER_CLUSTER = 2_000, 15
@@ -64,17 +64,13 @@ def _ceilings(sample: Sample, clusters: Clusters, labels: Ints) -> Floats:
 
 
 def _piles(values: Floats, rows: Ints) -> list[int]:
-    """The one measurement, if there is one, in which nearly all these rows are at the lowest."""
-    if not len(rows):
+    """The one measurement, if there is one, in which most of these rows are at the lowest."""
+    if not len(rows) or values.shape[1] == 1:
         return []
-    is_piled = np.mean(values[rows] == np.fmin.reduce(values), axis=0) >= PILE_SHARE
-    if is_piled.sum() != 1 or len(is_piled) == 1:  # piles in several columns are a kind of row
-        return []
-    return [
-        at
-        for at in np.flatnonzero(is_piled).tolist()
-        if len(np.unique(values[:, at])) > MEASURED_VALUES
-    ]
+    is_piled = np.mean(values[rows] == np.fmin.reduce(values), axis=0) > 0.5
+    piled = np.flatnonzero(is_piled).tolist()
+    measured = [at for at in piled if len(np.unique(values[:, at])) > MEASURED_VALUES]
+    return measured if len(measured) == 1 else []  # piles in several columns are a kind of row
 
 
 def _clustered_anew(sample: Sample, fitted: Clusters, rng: np.random.Generator) -> Clusters:

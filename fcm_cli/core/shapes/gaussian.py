@@ -29,7 +29,7 @@ from fcm_cli.core.stats.quantiles import weighted_quantiles
 
 ERROR_PER_ROW = 1e4  # so the default tolerance stops at a fall of 1e-5 for each row
 LEAST_SHARE = 1e-12
-MEDIAN_ODDS = 19  # of the median row, for its cluster against the next: 95%
+MEDIAN_ODDS = 15  # of the median row, for its cluster against the next; set on the labelled tables
 FAILED_COST = 0.1  # for each row; tuned on blobs and cuts of Gaussians
 # Tuned on the 23 labelled tables.
 MOST_FULL_COLUMNS = 64

@@ -15,9 +15,11 @@ def draw_count(run: RunView, axes: Axes) -> None:
     count = run.summary.auto_k
     assert count is not None
     rows = dict(chart_rows(count))
-    axes.plot(list(rows), list(rows.values()), "o-", color=COLOURS[0], markersize=4)
+    ks = range(min(rows, default=count.k), max(rows, default=count.k) + 1)
+    axes.plot(ks, [rows.get(k, np.nan) for k in ks], "o-", color=COLOURS[0], markersize=4)
+    axes.set_xlim(min(ks[0], count.k) - 1, max(ks[-1], count.k) + 1)
     axes.axvline(count.k, color=COLOURS[5], linestyle="--", label=f"chosen: {count.k}")
-    if count.criterion in ("valley", "gain") and count.needed:
+    if count.criterion in ("valley", "gain", "smallest") and count.needed:
         axes.axhline(count.needed, color=GREY, linewidth=1, label="the least that counts")
     name = "shallowest gap" if count.criterion == "valley" else count.criterion.replace("_", " ")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

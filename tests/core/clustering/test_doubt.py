@@ -32,11 +32,11 @@ def test_an_explicit_m_of_2_gives_the_posteriors():
     assert rows.filter(like="u_").to_numpy() == pytest.approx(posteriors, abs=1e-3)
 
 
-def test_by_default_the_median_row_has_odds_of_19_to_1_in_the_same_cluster():
+def test_by_default_the_median_row_has_odds_of_15_to_1_in_the_same_cluster():
     sure, _ = gaussian_run("-m", 2)
     rows, model = gaussian_run()
     second, best = np.sort(rows.filter(like="u_").to_numpy())[:, -2:].T
-    assert np.median(best / second) == pytest.approx(19, rel=0.02)
+    assert np.median(best / second) == pytest.approx(15, rel=0.02)
     assert rows.cluster.equals(sure.cluster)
     tempered = softmax(log_densities(rows[["v0", "v1"]], model) / model["temperature"], axis=1)
     assert rows.filter(like="u_").to_numpy() == pytest.approx(tempered, abs=1e-3)
@@ -84,3 +84,10 @@ def test_rows_that_share_only_a_detection_limit_are_no_solid_cluster():
     assert at_limit < SOLID
     rows[:80, 1] += 10  # now another column sets them apart too
     assert min(stability_by_size(rows, "-k", 2)) > SOLID
+
+
+def test_a_detection_limit_is_seen_beside_near_values_and_a_flag():
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.normal(size=(400, 3)), rng.random(400) < 0.2]
+    rows[:80, 0] = np.repeat([-12, -11], [52, 28])
+    assert stability_by_size(rows, "-k", 2)[0] < SOLID

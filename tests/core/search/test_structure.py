@@ -11,7 +11,18 @@ from sklearn.metrics import adjusted_rand_score
 from fcm_cli.core.search.count.segments import smooth_cloud
 from fcm_cli.core.stats.agreement import adjusted_rand, best_jaccards, mean_adjusted_rand
 from tests.core.search.test_count import count
-from tests.helpers import CASES, PENGUINS, TRIANGLE, blobs, fcm, frame, refusal, saved, summary
+from tests.helpers import (
+    CASES,
+    PENGUINS,
+    TRIANGLE,
+    blobs,
+    fcm,
+    frame,
+    grid,
+    refusal,
+    saved,
+    summary,
+)
 
 
 def banana(n_rows=6000):
@@ -43,8 +54,9 @@ def test_clusters_segments_and_none():
     runner_up = summary()["auto_k"]["runner_up"]
     assert cuts().gain.max() < summary()["auto_k"]["needed"]
     fcm("auto-k", long_cloud, "--min-k", 2, "-o", "run")
-    assert (summary()["structure"], summary()["k"]) == ("none", runner_up)
     assert runner_up == cuts().merit.idxmax()
+    fewest = cuts().query("merit >= merit.max() - 0.1").index.min()
+    assert (summary()["structure"], summary()["k"]) == ("none", fewest)
     fcm("report", "run", "-o", "run.html")
 
 
@@ -179,3 +191,42 @@ def test_fit_warns_of_cuts_of_scaled_noise_and_of_no_real_shapes():
     for rows, is_noise in ((noise, True), (noise + 6 * np.eye(4)[np.arange(1200) % 4], False)):
         said = fcm("fit", saved(rows), "-k", 4, "--row-scale", "standard", "-q").stderr
         assert ("cuts of noise" in " ".join(said.split())) == is_noise
+
+
+def test_the_order_of_columns_changes_no_figure_of_scaled_rows():
+    table = pd.DataFrame(np.random.default_rng(0).lognormal(size=(500, 6)), columns=list("abcdef"))
+    answers = []
+    for order in ("abcdef", "cfeadb"):
+        fcm("auto-k", saved(table[list(order)]), "--row-scale", "standard", "-o", "run")
+        answers.append(cuts().steadiness.tolist())
+    assert answers[0] == answers[1]
+
+
+def test_the_gaps_that_are_claimed_are_those_of_the_clusters_that_were_fitted():
+    """Four Gaussians would rather merge two blobs, and spend one on the background."""
+    rows = blobs(grid(2, step=10), 150)[0]
+    path = saved(np.vstack([rows, np.random.default_rng(1).uniform(-20, 30, (80, 2))]))
+    fcm("auto-k", path, "--shape", "gaussian", "-o", "run")
+    assert max(summary()["sizes"]) > 290
+    assert summary()["structure"] == "segments"
+
+
+def test_a_count_that_min_size_holds_down_is_not_said_to_lack_structure():
+    path = saved(blobs([[0, 0], [12, 0]], [200, 100])[0])
+    said = fcm("auto-k", path, "--min-size", 140, "-o", "run").stderr
+    assert "k = 1: no finer cut was found with --min-size rows" in said
+    assert "no structure" not in said
+
+
+def test_a_short_table_gets_no_segment_of_a_row_or_two():
+    rows = np.random.default_rng(0).lognormal(sigma=1.5, size=(50, 6))
+    fcm("auto-k", saved(rows), "--transform", "none", "--wild", "keep", "-o", "run")
+    assert cuts().merit.notna().tolist() == (cuts().smallest >= 0.1 - 1e-9).tolist()
+    assert cuts().merit.isna().any()
+
+
+def test_more_clusters_than_max_k_allows_are_not_one_cloud():
+    rows = blobs(grid(2, step=10), 150)[0]
+    path = saved(np.vstack([rows, np.random.default_rng(2).uniform(-10, 20, (80, 2))]))
+    fcm("auto-k", path, "--max-k", 4, "-o", "run")
+    assert summary()["k"] == 4

@@ -41,18 +41,23 @@ class RowScale(Step):
 
     def apply(self, values: Floats) -> Floats:
         """`standard` is that of Mfuzz (Futschik and Carlisle 2005). A flat row becomes missing."""
-        seen = ~np.isnan(values)
-        counts, filled = seen.sum(axis=1, keepdims=True), np.nan_to_num(values)
-        sizes = np.abs(filled).max(axis=1, keepdims=True)
+        counts = (~np.isnan(values)).sum(axis=1, keepdims=True)
+        ordered = np.sort(values, axis=1)  # so that not even a sum's last digit follows the columns
+        sizes = np.fmax.reduce(np.abs(ordered), axis=1, keepdims=True)
         if self.how == "standard":
-            filled = seen * (filled - filled.sum(axis=1, keepdims=True) / np.maximum(counts, 1))
-            lengths = np.sqrt(squared_norms(filled)[:, None] / np.maximum(counts - 1, 1))
-        else:  # a row with missing cells gets the length that it would have had with them
-            lengths = np.sqrt(
-                squared_norms(filled)[:, None] * values.shape[1] / np.maximum(counts, 1)
+            means = np.nansum(ordered, axis=1, keepdims=True) / np.maximum(counts, 1)
+            values, ordered, weights = (
+                values - means,
+                ordered - means,
+                1 / np.maximum(counts - 1, 1),
             )
-        usable = seen & (lengths > ROUNDING * sizes)
-        scaled: Floats = np.divide(filled, lengths, out=np.full_like(filled, np.nan), where=usable)
+        else:  # a row with missing cells gets the length that it would have had with them
+            weights = values.shape[1] / np.maximum(counts, 1)
+        lengths = np.sqrt(squared_norms(np.nan_to_num(ordered))[:, None] * weights)
+        is_usable = lengths > ROUNDING * sizes
+        scaled: Floats = np.divide(
+            values, lengths, out=np.full_like(values, np.nan), where=is_usable
+        )
         return scaled
 
     def stored(self, names: Sequence[str]) -> dict[str, object]:

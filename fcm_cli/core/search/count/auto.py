@@ -4,7 +4,7 @@ from itertools import chain
 
 import numpy as np
 
-from fcm_cli.core.arrays import Ints
+from fcm_cli.core.arrays import Ints, labels_of
 from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.search.count.grouping import Grouping, Pair
@@ -36,8 +36,7 @@ def find(search: KSearch) -> Grouping:
     whiten = len(found) <= FEW_CLUSTERS
     parts = [part for rows in found.members for part in _cut_at_valleys(search, rows, whiten)]
     if len(parts) > len(found):
-        labels = np.repeat(np.arange(len(parts)), list(map(len, parts)))
-        finer = Grouping.settled(search.sample, labels[np.argsort(np.concatenate(parts))])
+        finer = Grouping.settled(search.sample, labels_of(parts))
         search.report("split", True, finer)
         found = max(found, _parted(search, finer), key=len)
     return found

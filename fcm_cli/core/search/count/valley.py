@@ -65,7 +65,7 @@ def _lanes(along: Floats, aside: Floats) -> list[Bools]:
     Seen along a straight line, the rows of a bend pile up at its ends, which would fake a valley.
     """
     middle = aside[np.abs(along - 0.5) < 0.25]
-    if len(middle) >= FEWEST_BEND_ROWS:
+    if len(middle) >= FEWEST_BEND_ROWS and aside.shape[1] > 1:
         bend = middle.mean(axis=0)
         if 0 < (thickness := (middle @ bend).std()) < bend @ bend:
             heights = aside @ bend

@@ -37,15 +37,20 @@ def verdict(
     if answer.k != len(found):
         hard = hard_search(search.sample, answer.k, search.seed).clusters
         found = Grouping.of(search.sample, search.sample.partition(hard).labels)
+    answer = judged(search, answer, found)
+    return answer, found.members if answer.structure == "clusters" else None
+
+
+def judged(search: KSearch, answer: Count, found: Grouping) -> Count:
+    """The answer with the figures of these clusters, whose valleys decide what they are called."""
     is_real = auto.has_real_valleys(search, found) and len(found) == answer.k
     by_k = [
         row | search.seen[answer.k] if row["k"] == answer.k == len(found) else row
         for row in answer.by_k
     ]
     by_k = by_k or [{"k": k, "valley": None, **row} for k, row in sorted(search.seen.items())]
-    structure = answer.structure or ("clusters" if is_real else "segments")
-    answer = replace(answer, by_k=by_k, structure=structure)
-    return answer, found.members if structure == "clusters" else None
+    structure = "none" if answer.structure == "none" else "clusters" if is_real else "segments"
+    return replace(answer, by_k=by_k, structure=structure)
 
 
 def _choice(search: KSearch, found: Grouping, cut: Cutter, refused: Collection[int]) -> Count:
@@ -58,31 +63,37 @@ def _choice(search: KSearch, found: Grouping, cut: Cutter, refused: Collection[i
             own = limits.clip(len(auto.densest(search)))
     dip = min((each.least_dip for each in found.valleys.values()), default=0)
     if not ks or (dip > SURE_DIP and own <= len(found) and own not in refused):
-        return _answer(search, "valley", [limits.min_k if own in refused else own])
+        if own in refused:
+            return _answer(search, "smallest", [limits.min_k])
+        return _answer(search, "valley", [own])
 
     has_own = 1 < own == len(found) and own not in refused
     cuts, needed = cut(sorted({*ks, own} if has_own else ks))
-    least = limits.min_size / len(search.sample) if search.settings.min_size else LEAST_SHARE
+    least = max(
+        limits.min_size / len(search.sample), 0 if search.settings.min_size else LEAST_SHARE
+    )
     merits = {k: _merit(k, each) for k, each in cuts.items() if each.smallest >= least}
     gain = max(cuts[k].gain for k in ks)
     if has_own:  # its clusters need not be round, so the gain of its own cut may understate theirs
         head_start = FOR_VALLEYS * (2 + 2 * dip / SURE_DIP)
         merits[own] = _merit(own, replace(cuts[own], gain=gain)) + head_start
-    ranked = sorted(merits, key=lambda k: -merits[k]) or [limits.min_k]
-    close = [k for k in ranked if merits.get(k, 0) >= merits.get(ranked[0], 0) - AS_GOOD]
     by_k = [{"k": k, **asdict(each), "merit": merits.get(k)} for k, each in cuts.items()]
+    if not merits:
+        return replace(_answer(search, "smallest", [limits.min_k]), by_k=by_k, needed=least)
+    ranked = sorted(merits, key=lambda k: -merits[k])
+    close = [k for k in ranked if merits[k] >= merits[ranked[0]] - AS_GOOD]
     is_near = abs(gain - needed) < needed / 3
 
-    if gain >= needed or dip > SURE_DIP:
+    if gain >= needed or dip > SURE_DIP or len(found) > limits.max_k:
         others = [*close[1:2], 1] if is_near and limits.min_k == 1 else close
         return replace(_answer(search, "merit", ranked, others), by_k=by_k, needed=needed)
     # A cloud has the columns' own gaps too, so valleys count even where cuts gain nothing on it.
     if has_own and merits[own] > MERIT_OF_ONE:
         return _answer(search, "valley", [own], close * is_near)
     if limits.min_k == 1:
-        answer = _answer(search, "gain", [1, *(k for k in ranked if k > 1)], close * is_near)
+        answer = _answer(search, "gain", [1, *ranked], close * is_near)
     else:
-        answer = _answer(search, "merit", ranked, close)
+        answer = _answer(search, "merit", sorted(close), close)  # a cloud needs no more cuts
     return replace(answer, by_k=by_k, needed=needed, structure="none")
 
 
