@@ -19,6 +19,8 @@ from fcm_cli.core.settings import FitSettings
 
 SPENDING = ["purchases", "oneoff_purchases", "installment_purchases", "cash_advance"]
 MONEY = [*SPENDING, "balance", "credit_limit", "payments"]
+SEASONAL = ["avg_price_per_room", "historical_adr", "arrival_date_num", "near_*"]
+BY_WEEKDAY = ["stays_in_*", "lead_time"]
 
 
 def stability_of(rows, k):
@@ -35,8 +37,8 @@ def stability_of(rows, k):
     return result.stability, seconds[0]
 
 
-def drifts(model, feed):
-    return bool(Run(model.model_).assign(feed, keep="none", listen=ignore).drift)
+def drifts(model, feed, **options):
+    return bool(Run(model.model_).assign(feed, keep="none", listen=ignore, **options).drift)
 
 
 def measure(bench):
@@ -88,3 +90,14 @@ def feeds(bench):
     yield Figure(
         "Alarms on the training file: telco, cards, flow", str(len(alarms)), "0", not alarms
     )
+
+    hotel = work("hotel")
+    model, dates = FuzzyCMeans(4).fit(hotel), hotel.arrival_date.drop_duplicates()
+    days = [hotel[hotel.arrival_date == date] for date in dates.sample(25, random_state=0)]
+    for name, ignored, most in (
+        ("prices and dates", SEASONAL, None),
+        ("those, the stays and the lead time", SEASONAL + BY_WEEKDAY, 3),
+    ):
+        alarms = sum(drifts(model, day, drift_ignore=ignored) for day in days)
+        target = (f"≤ {most}", alarms <= most) if most else ()
+        yield Figure(f"Alarms on 25 single days of hotel, ignoring {name}", str(alarms), *target)

@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from fcm_cli.api.drift import Watch
 from fcm_cli.api.job import Destination, Job, paths_among, table_output
-from fcm_cli.core.clustering.drift import Change, changes
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.drift.gate import Change
 from fcm_cli.core.errors import FcmError, Message, SettingsError, as_flag, counted
 from fcm_cli.core.events import Caution
 from fcm_cli.core.settings import AssignSettings
@@ -28,8 +29,8 @@ class Assignment:
     """What `Run.assign` gives.
 
     Attributes:
-        drift: What has moved from training. Each change has a `kind`, a `subject`, and the figure
-            `before` and `after`. It is empty for a sound feed.
+        drift: What differs from training. Each change has a `kind`, a `subject`, the figure
+            `before` and `after`, and whether it is `broken`. It is empty for a sound feed.
         warnings: The sentences that were warned of.
     """
 
@@ -55,7 +56,10 @@ class Assignment:
     def __repr__(self) -> str:
         counts = f"{counted(self.tally.n_rows, 'row')}, {counted(self.tally.outliers, 'outlier')}."
         return "\n".join(
-            map(printable, [counts, *(list(drift_lines(self.drift)) or ["No drift."])])
+            map(
+                printable,
+                [counts, *(list(drift_lines(self.model.gate, self.drift)) or ["No drift."])],
+            )
         )
 
     def _repr_html_(self) -> str:
@@ -80,16 +84,17 @@ def assign(
     model = replace(model, missing=settings.missing or model.missing)
     with table_output(out, [*paths_among(source), *inputs], settings.format) as (sink, form):
         table = current.open_rows_to_label(source, form)
-        labeller = Labeller.of(model, table, settings.keep, settings.min_membership).watching(table)
+        labeller = Labeller.of(model, table, settings.keep, settings.min_membership)
+        watch = Watch.of(model.gate, settings, table)
         tally = labeller.write_table(sink, form, table, current.listen)
-    assert tally.counts is not None
-    drift = changes(model, tally.counts)
+    assert tally.feed is not None
+    drift, alarms = watch.judge(tally.feed)
     unfamiliar = model.encoding.unfamiliar_problems(tally.unfamiliar)
     cautions = [
         *cautions_of(table.name, tally.notes),
         *(Caution(Message(problem, "They are marked as outliers.")) for problem in unfamiliar),
         *(Caution(message, True) for message in _too_many_outliers(tally, settings.max_outliers)),
-        *(Caution(Message(line), settings.fail_on_drift) for line in drift_lines(drift)),
+        *alarms,
     ]
     for caution in cautions:
         current.listen(caution)

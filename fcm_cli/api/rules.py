@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from fcm_cli.api.drift import Watch
 from fcm_cli.api.job import (
     Data,
     Destination,
@@ -24,7 +25,7 @@ from fcm_cli.api.job import (
 )
 from fcm_cli.core import option_types
 from fcm_cli.core.data.names import match_names
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, SettingsError
 from fcm_cli.core.events import Listener
 from fcm_cli.core.rules.table import fitting
 from fcm_cli.core.rules.table.training_rows import training_rows
@@ -104,6 +105,9 @@ class RuleModel:
     ) -> tuple[PredictionTally, HeldRows | None]:
         inputs, asked = self.predictor.inputs, checked(options, *_PREDICT)
         columns, settings = inputs.encoding.columns, PredictSettings.of(asked)
+        if settings.fail_on_drift and self.predictor.baseline is None:
+            problem = "These rules are from a release that stored too little of the training rows."
+            raise SettingsError(problem, "Fit them again, for `fail_on_drift`.")
         source = with_columns_of(source_of(data), columns)
         guarded = [*paths_among(source), *self._inputs]
         with (
@@ -120,10 +124,11 @@ class RuleModel:
                 inputs.codes.declared,
             ).in_percents(self.predictor.percents)
             kept = Kept.of(table, settings.keep)
+            watch = Watch.of(self.predictor.gate, settings, table)
             tally = write_predictions(
                 sink, form, self.predictor, table, features, kept, current.listen
             )
-            for caution in cautions_of(table.name, tally.notes):
+            for caution in (*cautions_of(table.name, tally.notes), *watch.judge(tally.feed)[1]):
                 current.listen(caution)
         return tally, HeldRows.of(sink, table, kept.names) if isinstance(sink, list) else None
 

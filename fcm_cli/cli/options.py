@@ -9,7 +9,10 @@ import click
 from fcm_cli.cli.parsing import Decorator, checked_by, option, setting, together
 from fcm_cli.core import option_types
 from fcm_cli.core.settings import (
+    BROKEN,
+    MOVED,
     ColumnSettings,
+    DriftSettings,
     FitSettings,
     LabelSettings,
     MachineSettings,
@@ -156,6 +159,27 @@ reading = together(
     ),
 )
 
+drift = together(
+    setting(
+        DriftSettings,
+        "--fail-on-drift",
+        help="Exit with 3 if the rows are broken, or have moved from training.",
+    ),
+    setting(
+        DriftSettings,
+        "--drift-ignore",
+        metavar="NAMES",
+        help=f"Columns and kinds that may differ. The kinds are broken ({', '.join(BROKEN)}) "
+        f"and moved ({', '.join(MOVED)}).",
+    ),
+    setting(
+        DriftSettings,
+        "--drift-threshold",
+        metavar="SHARE",
+        help="The least change in a share of the rows. Up to 0.2, relative changes count too.",
+    ),
+)
+
 reporting = together(
     option("--log", type=OUTPUT, metavar="FILE", help="Append the log to FILE as it happens."),
     option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
@@ -223,4 +247,5 @@ fitting = together(
     _run("--scheduler", metavar="ADDRESS|local", help="Fit a Parquet table on a Dask cluster."),
     reading,
     running,
+    option("-v", "--verbose", is_flag=True, help="Show all columns, the indices and the search."),
 )

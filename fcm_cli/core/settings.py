@@ -30,6 +30,9 @@ INDICES = {
     "fukuyama_sugeno": False,
     "fuzzy_silhouette": True,
 }
+# The kinds of drift.
+BROKEN = ("rows", "missing", "unseen", "constant", "range")
+MOVED = ("column", "shares", "outliers")
 CLUSTERS = Number(1, MAX_CLUSTERS, whole=True)
 
 Options = dict[str, Any]  # those that were given, by name and checked
@@ -140,12 +143,20 @@ class StreamSettings(LabelSettings):
 
 
 @dataclass(frozen=True)
-class AssignSettings(StreamSettings):
+class DriftSettings(StreamSettings):
+    """When new rows differ enough from the training rows to be warned of."""
+
+    fail_on_drift: Annotated[bool, types.flag] = False
+    drift_ignore: Annotated[tuple[str, ...], types.names] = ()
+    drift_threshold: Annotated[float, FRACTION] = 0.1
+
+
+@dataclass(frozen=True)
+class AssignSettings(DriftSettings):
     """How to label new rows, and when to call the result doubtful."""
 
     min_membership: Annotated[float, FRACTION] = 0.0
     max_outliers: Annotated[float | None, FRACTION] = None
-    fail_on_drift: Annotated[bool, types.flag] = False
     missing: Annotated[str | None, OneOf(*MISSING)] = None
 
 
@@ -264,7 +275,7 @@ class CountSettings(Settings):
 
 
 @dataclass(frozen=True)
-class PredictSettings(StreamSettings):
+class PredictSettings(DriftSettings):
     """The options for predicting with rules."""
 
     missing: Annotated[str, OneOf(*MISSING)] = "partial"

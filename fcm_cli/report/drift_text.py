@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from fcm_cli.core.clustering.drift import Change
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.drift.gate import Change, Gate
 from fcm_cli.core.errors import listed
 from fcm_cli.io.results.memberships import Tally
 from fcm_cli.report.words import figure, percent
@@ -13,32 +13,58 @@ from fcm_cli.report.words import figure, percent
 NAMED_IN_FULL = 8  # changes of each kind that get a sentence; the rest are only listed
 
 
-def drift_lines(changes: Sequence[Change]) -> Iterator[str]:
+def drift_lines(gate: Gate, changes: Sequence[Change]) -> Iterator[str]:
     """A sentence for each change, grouped by kind. Past `NAMED_IN_FULL`, the rest share one."""
     for kind in dict.fromkeys(change.kind for change in changes):
         own = [change for change in changes if change.kind == kind]
-        yield from map(_sentence, own[:NAMED_IN_FULL])
+        for change in own[:NAMED_IN_FULL]:
+            yield f"Broken: {_broken(gate, change)}." if change.broken else _moved(gate, change)
         if rest := [change.subject for change in own[NAMED_IN_FULL:]]:
             yield f"The same goes for {listed(rest, 30)}."
 
 
-def _sentence(change: Change) -> str:
-    if change.before is None or change.after is None:
-        return f"{change.subject} is spread over its cycle differently than in training."
-    subject, shares = change.subject, f"{percent(change.after)}, from {percent(change.before)}"
-    if change.kind == "column":
-        step = max(abs(change.after - change.before), 1e-3 * abs(change.before))
-        before, after = figure(change.before, step, 3), figure(change.after, step, 3)
-        return f"{subject} has moved far: it is typically {after}, from {before} in training."
-    if change.kind == "missing" and change.after == 1:
-        return f"Empty in every row: {subject or 'a needed feature'}."
-    return {
-        "rows": "The table has no rows.",
-        "missing": f"Missing cells in {subject}: " if subject else "Rows too empty to assign: ",
-        "unseen": f"Levels or values in {subject} that training never saw: ",
-        "shares": f"The share of cluster {subject} has moved: ",
-        "outliers": "Outliers: ",
-    }[change.kind] + ("" if change.kind == "rows" else f"{shares} in training.")
+def _broken(gate: Gate, change: Change) -> str:
+    subject = change.subject
+    if change.kind == "rows":
+        return "the table has no rows"
+    if change.kind == "constant":
+        value = "the same" if change.after is None else f"{change.after:.12g}"
+        return f"{subject} is {value} in every row, and varied in training"
+    if change.kind == "range":
+        assert gate.baseline is not None
+        ranges = gate.baseline.ranges
+        assert ranges is not None
+        low, high = np.array([ranges.low, ranges.high])[:, gate.encoding.columns.index(subject)]
+        ends = " to ".join(
+            figure(end, min(high - low, 10 * abs(end) or np.inf), 3) for end in (low, high)
+        )
+        return f"values in {subject} far outside {ends}: {_shares(change)}"
+    if change.kind == "unseen":
+        return f"levels or values in {subject} that training never saw: {_shares(change)}"
+    if change.after == 1:
+        return f"{subject or 'a needed feature'} is empty in every row"
+    what = f"missing cells in {subject}" if subject else "rows too empty to be measured"
+    return f"{what}: {_shares(change)}"
+
+
+def _moved(gate: Gate, change: Change) -> str:
+    subject, before, after = change.subject, change.before, change.after
+    if change.kind == "outliers":
+        return f"Outliers: {_shares(change)}."
+    if change.kind == "shares":
+        return f"The share of {gate.noun} {subject} has moved: {_shares(change)}."
+    if before is None or after is None:
+        return f"{subject} has moved: it is spread over its cycle differently than in training."
+    if subject != change.column:
+        return f"{subject} has moved: {_shares(change)}."
+    step = max(abs(after - before), 1e-2 * abs(before))
+    what = "its mean is" if gate.baseline and gate.baseline.ranges else "it is typically"
+    now, then = (figure(mean, min(step, abs(mean) or step)) for mean in (after, before))
+    return f"{subject} has moved: {what} {now}, from {then} in training."
+
+
+def _shares(change: Change) -> str:
+    return f"{percent(change.after or 0)}, from {percent(change.before or 0)} in training"
 
 
 def training_shares(model: Model) -> list[float] | None:

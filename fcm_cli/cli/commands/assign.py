@@ -25,12 +25,7 @@ from fcm_cli.core.settings import AssignSettings
     metavar="FRACTION",
     help="Exit with 3 if a larger share of the rows are outliers.",
 )
-@setting(
-    AssignSettings,
-    "--fail-on-drift",
-    help="Exit with 3 if the shares, a column, the missing cells, unseen levels or the outliers "
-    "have moved from training, or if there are no rows.",
-)
+@shared.drift
 @option("--summary", type=shared.OUTPUT, metavar="FILE", help="Write the figures here, as JSON.")
 # These two describe the centers, so a variable that was set for `fit` must not reach them.
 @click.option(

@@ -128,6 +128,7 @@ def show(model: str, **options: Any) -> None:
 @shared.table_out
 @shared.stream_format
 @shared.keep
+@shared.drift
 @_missing
 @shared.reading
 @shared.running

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.drift import baseline_of
 from fcm_cli.core.clustering.fit import SHOWN_ROWS, Fitted
 from fcm_cli.core.clustering.members import Members, reaches
 from fcm_cli.core.clustering.model import Labels, Model, Training
@@ -18,6 +17,7 @@ from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.validity import Indices, validity_indices
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.sampling import lowest_tickets
+from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import Message, counted, listed
 from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.prepare.preparation import Preparation, Prepared
@@ -48,6 +48,7 @@ class Clustering:
     count: Count | None = None  # if k was searched for
     moved: Floats | None = None  # after a refit: how far each center went
     moved_rows: Ints | None = None  # from each earlier cluster to each new one
+    mismatch: str | None = None  # after a refit whose clusters are mostly not the earlier ones
 
 
 def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettings) -> Clustering:
@@ -61,8 +62,13 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
     ).thinned()
     model = replace(model, training=replace(training, shares=members.weights / statistics.weight))
 
-    model = replace(model, baseline=baseline_of(model, prepared.raw_sample, prepared.usable_share))
     _warn_of_lone_rows(members.sizes, model, plan.sample.listen)
+    members = _with_wild(members, model.label(prepared.wild_rows), settings.min_membership)
+    sample = model.observed(prepared.raw_sample, model.label(prepared.raw_sample))
+    baseline = Baseline.of(model.encoding, sample, prepared.usable_share, prepared.raw_statistics)
+    if not settings.min_membership:
+        baseline = baseline.with_sizes(np.append(members.sizes, members.noise))
+    model = replace(model, baseline=baseline)
     _warn_of_noise(prepared.preparation, plan.sample, model.k, settings.seed)
     steady = stability(plan.sample, clusters, settings.seed) if settings.stability else None
 
@@ -75,7 +81,7 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
         fitted.solution,
         error,
         indices,
-        _with_wild(members, model.label(prepared.wild_rows), settings.min_membership),
+        members,
         statistics.n_rows,
         len(prepared.wild_rows),
         shown,

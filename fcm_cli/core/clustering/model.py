@@ -7,10 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, spans
-from fcm_cli.core.clustering.baseline import Baseline
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sphere import Spheres
+from fcm_cli.core.data.names import is_numbered_series
 from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points
+from fcm_cli.core.drift.baseline import Baseline, Observed
+from fcm_cli.core.drift.gate import Gate
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_NAME_CHARS
 from fcm_cli.core.prepare.encoding import Encoding
@@ -20,6 +22,7 @@ from fcm_cli.core.settings import Options
 
 NOISE = -1
 FORMULA_STARTS = "=+-@"
+EMBEDDING_COLUMNS = 32
 
 
 @dataclass(frozen=True)
@@ -108,6 +111,15 @@ class Model:
         """δ, the noise cluster's distance in prepared space; None without a noise cluster."""
         return self.clusters.noise
 
+    @cached_property
+    def is_embedding(self) -> bool:
+        """Are the features many numbered columns around 0, of which no single one means much?"""
+        if len(self.columns) < EMBEDDING_COLUMNS:
+            return False
+        if self.encoding.row_scale == "standard":  # a profile, whose columns are in order
+            return False
+        return is_numbered_series(self.columns) and bool(np.mean(self.centers < 0) > 0.25)
+
     def title(self, cluster: int) -> str:
         """A cluster's number, and its name if it has one."""
         name = self.names[cluster] if self.names else ""
@@ -140,6 +152,9 @@ class Model:
         rows = self.preparation.encode(raw, self.missing)
         scaled = self.scaling.apply(rows.values)
         scaled[~rows.placed] = 0
+        if not self.clusters.takes_missing_cells and self.training:
+            is_unseen = rows.unfamiliar[:, self.preparation.groups] & np.isnan(scaled)
+            scaled = np.where(is_unseen, self.scaling.apply(self.training.mean), scaled)
         # An empty table is measured as one dummy row, to give the arrays their shape.
         blocks = [scaled[span] for span in spans(len(raw), BLOCK_ROWS)] or [
             np.zeros((1, scaled.shape[1]))
@@ -153,6 +168,20 @@ class Model:
         memberships = self.clusters.memberships(costs)
         assigned = rows.placed & (self.labels_wild | ~rows.wild | (cluster == NOISE))
         return Labels(rows, costs, squared, memberships, cluster, distance, outlier, assigned)
+
+    @cached_property
+    def gate(self) -> Gate:
+        """What new rows are compared with, for drift."""
+        titles = [*map(self.title, range(self.k)), "noise"]
+        deviation = self.training.deviation if self.training else None
+        return Gate(self.encoding, self.baseline, "cluster", titles, deviation)
+
+    def observed(self, raw: Floats, labels: Labels, weights: Floats | None = None) -> Observed:
+        """Labelled rows, as the gate counts them."""
+        groups = np.where(labels.cluster == NOISE, self.k, labels.cluster)
+        counted = np.ones(len(raw), bool) if weights is None else weights != 0
+        raw = self.preparation.codes.apply(raw)
+        return Observed(raw, labels.rows, groups, self.k + 1, labels.outlier, counted)
 
     def classify(self, costs: Floats, squared: Floats) -> tuple[Ints, Floats, Bools]:
         """Each row's cluster, its distance, and whether it is an outlier."""

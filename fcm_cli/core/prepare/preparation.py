@@ -23,6 +23,7 @@ from fcm_cli.core.prepare.steps.scaling import Scaling, keeps_its_scale
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.settings import PrepareSettings
+from fcm_cli.core.stats.columns import ColumnStatistics
 
 
 @dataclass(frozen=True)
@@ -107,6 +108,7 @@ class Prepared:
     wild_rows: Floats  # raw
     usable_share: float  # of the table's rows
     raw_sample: Floats  # drawn evenly, whatever the weights
+    raw_statistics: ColumnStatistics  # without the codes and the wild rows
 
 
 def prepare(
@@ -116,6 +118,7 @@ def prepare(
     usable_share = raw.statistics.n_rows / max(raw.statistics.n_rows, raw.n_table_rows)
     raw_sample = raw.draw_evenly(raw.affordable(SEARCH_ROWS) / 2)
     cleaned = clean(raw, settings, listen, earlier.codes if earlier else None)
+    raw_statistics = cleaned.survey.dataset.statistics
     if earlier:
         encoding, scaling = earlier.encoding, earlier.scaling
         encoded = _encoded(cleaned.survey.dataset, encoding, settings.missing)
@@ -123,7 +126,9 @@ def prepare(
         encoding, scaling, encoded = _choose_steps(cleaned.survey, settings, listen)
     preparation = Preparation(encoding, scaling, cleaned.fences, cleaned.codes)
     measurable = _measurable(encoded, scaling.used)
-    return Prepared(preparation, measurable, cleaned.wild_rows, usable_share, raw_sample)
+    return Prepared(
+        preparation, measurable, cleaned.wild_rows, usable_share, raw_sample, raw_statistics
+    )
 
 
 def _choose_steps(

@@ -8,11 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Ints, spans
-from fcm_cli.core.clustering.baseline import Counts
-from fcm_cli.core.clustering.drift import counts_of, marks_of
 from fcm_cli.core.clustering.model import NOISE, Model
 from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.data.rows import Notes, added, total
+from fcm_cli.core.drift.baseline import Feed
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener
 from fcm_cli.core.parallel import ordered_map
@@ -39,8 +38,8 @@ class Tally:
     wild: int  # outliers far from all training rows, other than noise
     weak: int  # rows left without a cluster by `min_membership`
     unfamiliar: Ints  # cells in each feature: unseen levels, or values without a logarithm
-    counts: Counts | None  # if the rows were watched for drift
-    pivot: Pivot | None  # if they were described
+    feed: Feed | None  # of new rows, which are watched for drift
+    pivot: Pivot | None  # of the fit's own rows, which are described
     picked: list[pa.Table]  # the rows that were asked for: their numbers, and their features
     notes: Notes
 
@@ -56,8 +55,7 @@ class Labeller:
     features: Features
     kept: Kept
     min_membership: float = 0.0
-    watches: bool = False
-    picks: Ints | None = None  # positions, in order; with these, the rows are also described
+    picks: Ints | None = None  # positions, in order; with these, the rows are the fit's own
 
     @classmethod
     def of(
@@ -65,11 +63,6 @@ class Labeller:
     ) -> "Labeller":
         """Find the model's features and the `keep` columns in a table, or refuse it."""
         return cls(model, Features.of_model(table, model), Kept.of(table, keep), min_membership)
-
-    def watching(self, table: Table) -> "Labeller":
-        """A copy that also counts what shows drift, leaving out rows with a weight of 0."""
-        weights = self.model.weights if self.model.weights in table.columns else None
-        return replace(self, watches=True, features=replace(self.features, weights=weights))
 
     def write(
         self, out: Sink, form: str, batches: Iterable[Batch], inputs: InputCells | None = None
@@ -88,6 +81,7 @@ class Labeller:
 
     def _labelled(self, batch: Batch) -> tuple[pa.Table, Tally]:
         model, (values, notes) = self.model, self.features.read(batch)
+        weights = self.features.weights_of(batch)
         labels = model.label(values)
         placed, largest = labels.rows.placed, labels.memberships.max(axis=0)
         weak = labels.assigned & (largest < self.min_membership)
@@ -118,12 +112,10 @@ class Labeller:
             int(np.sum(labels.rows.wild & (labels.cluster != NOISE))),
             int(weak.sum()),
             labels.rows.unfamiliar.sum(axis=0),
-            counts_of(model, marks_of(model), labels, self.features.has_weight(batch))
-            if self.watches
-            else None,
-            None
+            model.gate.count(model.observed(values, labels, weights))
             if self.picks is None
-            else Pivot.of(model, values, labels, kept & ~labels.rows.wild),
+            else None,
+            None if self.picks is None else Pivot.of(model, values, labels, kept, weights),
             self._picked(batch),
             replace(notes, level_names={}),
         )

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.data.rows import Notes, added, total
+from fcm_cli.core.drift.baseline import Feed
 from fcm_cli.core.events import Listener
 from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.io.results.inputs import InputCells, Kept
@@ -25,6 +26,7 @@ class PredictionTally:
     lacking: int  # rows with too few inputs for a prediction
     outliers: int
     notes: Notes
+    feed: Feed
 
     def __add__(self, other: "PredictionTally") -> "PredictionTally":
         return added(self, other)
@@ -58,7 +60,9 @@ def write_predictions(
             pa.field(name, each.type): each for name, each in zip(headers, arrays, strict=True)
         }
         counts = len(batch), int((~found.made).sum()), int(found.outliers.sum())
-        return kept.beside(batch, columns), PredictionTally(*counts, replace(notes, level_names={}))
+        feed = predictor.gate.count(predictor.observed(values, found))
+        tally = PredictionTally(*counts, replace(notes, level_names={}), feed)
+        return kept.beside(batch, columns), tally
 
     batches = table.reported_batches("Predicting rows", listen)
     inputs = InputCells(table, kept, features.numeric_columns)

@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from fcm_cli.core.clustering.baseline import Baseline
 from fcm_cli.core.clustering.model import Model, Training
+from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import SettingsError
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_SCALED
@@ -70,7 +70,7 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
         ),
         fields.text("weights") if fields.has("weights") else None,
         fields.content.get("named") is not False,
-        Baseline.parse(fields.part("baseline"), k, len(columns), d),
+        Baseline.parse(fields.part("baseline"), k + 1, preparation.encoding),
         names,
         _parse_settings(fields.part("settings")),
         fields.content.get("labels_wild") is not False,

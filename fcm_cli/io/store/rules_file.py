@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from fcm_cli.core.data.names import places_of
+from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_MAGNITUDE, MAX_RULES, MIN_MAGNITUDE
 from fcm_cli.core.prepare.encoding import Encoding
@@ -59,6 +60,7 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
                 for index in range(len(rules.premises))
             ],
             "training": training | {"quintiles": predictor.quintiles, "targets": targets.seen},
+            "baseline": predictor.baseline and predictor.baseline.stored(),
             "validation": validation,
         },
     )
@@ -83,7 +85,13 @@ def parse_rules(name: str, data: bytes) -> Predictor:
         means = np.array([rule.array("mean", len(rules.targets)) for rule in parts])
     shares = np.array([rule.number("share", 0, 1) for rule in parts])
     quintiles = training.array("quintiles", 4, d)
-    return Predictor(inputs, targets, rules, quintiles, shares, means, parse_percents(fields))
+    predictor = Predictor(inputs, targets, rules, quintiles, shares, means, parse_percents(fields))
+    if not fields.has("baseline"):
+        return predictor
+    baseline = Baseline.parse(fields.part("baseline"), len(shares), inputs.encoding)
+    if not len(baseline.marks):
+        raise fields.damaged("'baseline.marks' is missing")
+    return replace(predictor, baseline=baseline)
 
 
 def _encoding_is_plain(encoding: Encoding) -> bool:

@@ -130,9 +130,10 @@ class Features:
 
     @classmethod
     def of_model(cls, table: Table, model: Model) -> "Features":
-        """A model's features, with its categories and missing-cell codes, and without weights."""
+        """A model's features, with its categories and codes, and its weights if they are there."""
         categories, na = model.encoding.categories, model.preparation.codes.declared
-        features = cls.named(table, model.columns, model.missing, None, categories, na)
+        weights = model.weights if model.weights in table.columns else None
+        features = cls.named(table, model.columns, model.missing, weights, categories, na)
         return features.ranked(model.encoding.orders).in_percents(model.percents)
 
     def in_percents(self, percents: Mapping[str, float]) -> "Features":
@@ -225,12 +226,12 @@ class Features:
                     return sorted({*self.categories, *self.ranks})
         return range(len(self.fields))
 
-    def has_weight(self, batch: Batch) -> Bools:
-        """The rows whose weight is not 0. Labelling needs no weights, so bad ones do not count."""
+    def weights_of(self, batch: Batch) -> Floats | None:
+        """The rows' weights, if there are any. Labelling needs none, so bad ones are no error."""
         with suppress(BadCell, pa.ArrowException):
             if self.weights is not None:
-                return np.asarray(self.numbers.parse(batch.column(self.weights)) != 0)
-        return np.ones(len(batch), bool)
+                return self.numbers.parse(batch.column(self.weights))
+        return None
 
     def points(self, batch: Batch) -> Points:
         """A batch's features with their weights and positions. An invalid weight is refused."""

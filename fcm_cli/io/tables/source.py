@@ -43,6 +43,7 @@ class Source(ABC):
     names: list[str]
     types: list[pa.DataType]
     n_rows: int | None = None  # None where only reading through can tell
+    n_blank_tail = 0  # lines of bare separators under the rows, once those have been read
     unit = "row"
     delimiter = ","
     has_lines = False  # can `skip_rows` and the like be asked for?

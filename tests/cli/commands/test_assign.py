@@ -72,7 +72,7 @@ def test_a_wrong_unit_is_flagged_and_named(run):
     data = saved(table.assign(body_mass_g=table.body_mass_g / 1000))
     result = fcm("assign", run, data, "--max-outliers", 0.05, code=3)
     assert frame(result).outlier.dropna().mean() >= 0.95
-    assert result.stderr.count("has moved far") == result.stderr.count("body_mass_g") == 1
+    assert result.stderr.count("Broken: values in") == result.stderr.count("body_mass_g") == 1
     assert "Warning" not in fcm("assign", run, PENGUINS, "--max-outliers", 0.05).stderr
 
 
@@ -124,7 +124,7 @@ def test_a_feed_without_values_fails_the_outlier_guard(run):
     table = pd.read_csv(PENGUINS)
     table[list(table.filter(regex="_(mm|g)$"))] = np.nan
     assert (
-        "Empty in every row"
+        "empty in every row"
         in fcm("assign", run, saved(table), "--max-outliers", 0.05, "-q", code=3).stderr
     )
 

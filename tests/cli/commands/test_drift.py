@@ -30,8 +30,9 @@ def test_more_of_the_same_passes_in_silence(n_rows):
 @pytest.mark.parametrize(
     ("feed", "kind", "said"),
     [
-        (FEED.assign(spend=FEED.spend / 1000), "column", "spend has moved far"),
-        (FEED.assign(paperless=True), "column", "paperless has moved far"),
+        (FEED.assign(spend=FEED.spend / 1000), "range", "values in spend far outside"),
+        (FEED.assign(spend=FEED.spend / 2), "column", "spend has moved"),
+        (FEED.assign(paperless=True), "constant", "paperless is 1 in every row"),
         (FEED[FEED.plan != "pro"], "shares", "share of cluster"),
         (FEED.assign(spend=FEED.spend.where(FEED.index % 2 == 0)), "missing", "in spend: 50%"),
         (FEED.assign(plan=FEED.plan.where(FEED.index % 20 > 0, "gold")), "unseen", "5.0%"),
@@ -39,7 +40,7 @@ def test_more_of_the_same_passes_in_silence(n_rows):
         (FEED.where((FEED.index % 50 == 49)[:, None] & np.ones(6, bool)), "missing", "98%"),
         (FEED[:0], "rows", "no rows"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_what_moved_is_named_and_logged(feed, kind, said):
     options = ("--summary", "figures.json", "--log", "job.jsonl", "-q")
@@ -102,7 +103,7 @@ def test_before_is_the_training_tables_figure_and_after_is_the_feeds():
     assert found["missing", "y"] == pytest.approx((0.05, 0.25))
     assert found["shares", "0"] == pytest.approx((0.5, 0.2))
     assert found["shares", "1"] == pytest.approx((0.5, 0.8))
-    assert f"typically {now.x.mean():.1f}, from {then.x.mean():.1f} in training" in said
+    assert f"its mean is {now.x.mean():.0f}, from {then.x.mean():.0f} in training" in said
     assert "cluster 0 has moved: 20%, from 50% in training" in said
 
 

@@ -7,7 +7,9 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Points, placeable
+from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.events import Listener, ignore
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.codes import Codes
@@ -20,6 +22,7 @@ from fcm_cli.core.rules.table.predictor import Predictor, Targets
 from fcm_cli.core.rules.table.scores import ScoreTable, score_table
 from fcm_cli.core.rules.table.training_rows import TrainingRows
 from fcm_cli.core.settings import RuleSettings
+from fcm_cli.core.stats.columns import ColumnStatistics
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ def fit_rules(rows: TrainingRows, settings: RuleSettings, listen: Listener = ign
 def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesFit:
     design = choose_design(rows, settings, listen)
     inputs, targets, t = design.inputs, design.targets, design.n_outputs
+    sample = rows.raw.draw_evenly(rows.raw.affordable(SEARCH_ROWS) / 2)[:, : -rows.n_targets]
     dataset = rows.raw.changed(design.encode, (*inputs.names, *targets.encoding.encoded_names))
     learned = learn(dataset, t, design.settings, listen)
 
@@ -73,10 +77,18 @@ def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesF
         stages[stage] = Predictor(inputs, decoders[stage], rules, quintiles, shares, means)
 
     answer, mean = list(stages)[-1], dataset.statistics.mean[-t:]
+    stages[answer] = _with_baseline(stages[answer], sample, rows.usable_share)
     held_out = {stage: decoders[stage].decode(each)[0] for stage, each in learned.held_out.items()}
     scores = _scores(decoders[answer], mean, held_out, targets.encoding.readable(truth), weights)
     validation, n_rows = {"cross_validation": scores}, dataset.statistics.n_rows
     return RulesFit(stages, answer, n_rows, mean, validation, learned.beats_linear, learned.counts)
+
+
+def _with_baseline(predictor: Predictor, sample: Floats, usable_share: float) -> Predictor:
+    observed = predictor.observed(sample, predictor.predict(sample))
+    tame = ColumnStatistics.of(Points.of(observed.raw[~observed.rows.wild]))
+    baseline = Baseline.of(predictor.inputs.encoding, observed, usable_share, tame)
+    return replace(predictor, baseline=baseline)
 
 
 def scores_on(

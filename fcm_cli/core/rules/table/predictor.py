@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import placeable
+from fcm_cli.core.drift.baseline import Baseline, Observed
+from fcm_cli.core.drift.gate import Gate
 from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.preparation import EncodedRows
 from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.rules.model import MARGIN, Rules
@@ -97,6 +101,25 @@ class Predictor:
     shares: Floats  # (r,): of the training rows, by their strongest rule
     means: Floats | None = None  # (r, t): of those rows' targets, or shares of their classes
     percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
+    baseline: Baseline | None = None  # older files have none
+
+    @cached_property
+    def gate(self) -> Gate:
+        """What new rows are compared with, for drift."""
+        titles = [str(rule + 1) for rule in range(len(self.shares))]
+        return Gate(self.inputs.encoding, self.baseline, "rule", titles)
+
+    def observed(self, raw: Floats, found: Predictions) -> Observed:
+        """Rows with their predictions, as the gate counts them."""
+        raw, encoding, fences = (
+            self.inputs.codes.apply(raw),
+            self.inputs.encoding,
+            self.inputs.fences,
+        )
+        wild = fences.outside(raw) if fences else np.zeros(len(raw), bool)
+        rows = EncodedRows(encoding.encode(raw), found.made, wild, encoding.unfamiliar(raw))
+        every = np.ones(len(raw), bool)
+        return Observed(raw, rows, found.strongest, len(self.shares), found.outliers, every)
 
     def predict(self, raw: Floats, missing: str = "partial") -> Predictions:
         """Predict for raw rows (n, inputs). With "partial", missing cells are imputed."""

@@ -25,6 +25,7 @@ class TrainingRows:
     survey: Survey
     n_targets: int
     codes: Codes
+    usable_share: float  # of the rows that have a target
 
     @property
     def raw(self) -> Dataset:
@@ -73,7 +74,7 @@ def training_rows(
         categories = tuple(at for at, index in enumerate(varying) if index in raw.categories)
         raw = raw.changed(partial(_columns, varying), [raw.columns[index] for index in varying])
         survey = Survey(replace(raw, categories=categories))
-    return TrainingRows(survey, n_targets, codes.of_columns(varying))
+    return TrainingRows(survey, n_targets, codes.of_columns(varying), usable / with_targets)
 
 
 def _without_wild_targets(survey: Survey, n_targets: int, listen: Listener) -> Survey:

@@ -70,11 +70,14 @@ class Files(Source):
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """The rows of each file in turn."""
+        n_blank = 0
         for index in range(len(self._paths)):
             with self._part(index) as (part, columns):
                 for batch in filter(len, part.batches()):
                     frame = self._as_first(part, columns, batch)
                     yield frame.set_axis(batch.frame.index + index * FILE_STRIDE)
+                n_blank += part.source.n_blank_tail
+        self.n_blank_tail = n_blank
 
     @contextmanager
     def _part(self, index: int) -> Iterator[tuple[Table, list[str]]]:

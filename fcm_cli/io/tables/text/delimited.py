@@ -96,7 +96,22 @@ class DelimitedText(Source):
         frames = self._parsed(filter(None, chunks))
         frames = (without_headers(frame, self._header, self.origin) for frame in frames)
         # In one column, only a quoted empty cell gets this far, and that is a row.
-        return frames if len(self.names) == 1 else _without_blank_tail(frames)
+        return frames if len(self.names) == 1 else self._without_blank_tail(frames)
+
+    def _without_blank_tail(self, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
+        """Rows of bare separators count as rows between others, but not below the last."""
+        held: list[pd.DataFrame] = []
+        for frame in filter(len, frames):
+            end = len(frame)
+            if _blank_rows(frame.iloc[-1:]).all():
+                end = int(np.flatnonzero(~_blank_rows(frame)).max(initial=-1)) + 1
+            if end:
+                yield from held
+                yield frame.iloc[:end]
+                held = []
+            if end < len(frame):
+                held.append(frame.iloc[end:])
+        self.n_blank_tail = sum(map(len, held))
 
     def _start(self, chunks: Iterator[str] | None = None) -> tuple[list[str], Iterator[str]]:
         """Enough lines to tell the layout by, and the chunks after them."""
@@ -296,18 +311,3 @@ def _blank_rows(frame: pd.DataFrame) -> Bools:
     else:
         blank = np.array([_is_blank(column) for column in columns])
     return np.asarray(blank.all(axis=0))
-
-
-def _without_blank_tail(frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
-    """Rows of bare separators count as rows between others, but not below the last."""
-    held: list[pd.DataFrame] = []
-    for frame in filter(len, frames):
-        end = len(frame)
-        if _blank_rows(frame.iloc[-1:]).all():
-            end = int(np.flatnonzero(~_blank_rows(frame)).max(initial=-1)) + 1
-        if end:
-            yield from held
-            yield frame.iloc[:end]
-            held = []
-        if end < len(frame):
-            held.append(frame.iloc[end:])

@@ -1,0 +1,53 @@
+"""The drift gate, as `assign` and `rules predict` both put new rows through it."""
+
+from dataclasses import dataclass, replace
+
+from fcm_cli.core.data.names import expand_names
+from fcm_cli.core.drift.baseline import Feed
+from fcm_cli.core.drift.gate import Change, Gate
+from fcm_cli.core.errors import FcmError, Message, SettingsError
+from fcm_cli.core.events import Caution
+from fcm_cli.core.settings import BROKEN, MOVED, DriftSettings
+from fcm_cli.io.tables.table import Table
+from fcm_cli.report.drift_text import drift_lines
+
+KINDS = {kind: (kind,) for kind in (*BROKEN, *MOVED)} | {"broken": BROKEN, "moved": MOVED}
+STRAY_LINES = 10  # a spreadsheet may leave a few lines of bare separators under its table
+
+
+@dataclass(frozen=True)
+class Watch:
+    """A gate with the user's settings, on one table."""
+
+    gate: Gate
+    settings: DriftSettings
+    table: Table
+    ignored: frozenset[str]  # kinds and features
+
+    @classmethod
+    def of(cls, gate: Gate, settings: DriftSettings, table: Table) -> "Watch":
+        """Before the work, so that a mistyped name is refused at once."""
+        features, asked = gate.encoding.columns, settings.drift_ignore
+        known = {name.casefold(): name for name in (*table.columns, *features)}
+        names = [name for name in asked if name not in KINDS]
+        try:
+            columns = expand_names(names, list(known.values()), table.name)
+        except FcmError as error:
+            advice = f"`drift_ignore` takes columns, and these kinds: {', '.join(KINDS)}."
+            raise SettingsError(error.message.problem, advice) from None
+        kinds = (kind for name in asked for kind in KINDS.get(name, ()))
+        return cls(gate, settings, table, frozenset([*columns, *kinds]))
+
+    def judge(self, feed: Feed) -> tuple[list[Change], list[Caution]]:
+        """The changes in the rows that were read, and the warnings to give."""
+        cautions = []
+        if (n_blank := self.table.source.n_blank_tail) >= STRAY_LINES:
+            feed = replace(feed, counts=replace(feed.counts, rows=feed.counts.rows + n_blank))
+            problem = f"{self.table.name} ends in {n_blank:,} lines of bare separators."
+            cautions.append(
+                Caution(Message(problem, "They count as empty rows, and are left out."))
+            )
+        changes = self.gate.changes(feed, self.settings.drift_threshold, self.ignored)
+        lines = drift_lines(self.gate, changes)
+        cautions += [Caution(Message(line), self.settings.fail_on_drift) for line in lines]
+        return changes, cautions

@@ -1,0 +1,1 @@
+"""Drift: how new rows differ from those that a model was fitted on."""

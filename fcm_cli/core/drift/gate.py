@@ -1,0 +1,179 @@
+"""The drift gate: what is broken in new rows, and what has moved."""
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.data.names import places_of
+from fcm_cli.core.data.rows import Points
+from fcm_cli.core.drift.baseline import Baseline, Counts, Feed, Observed, Ranges
+from fcm_cli.core.drift.chance import Shares
+from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.settings import BROKEN
+from fcm_cli.core.stats.columns import ColumnStatistics
+
+# Set by hand, and checked on halves of 100 tables of R's packages.
+CHANCE = 0.002  # of a false alarm of one kind, however many columns there are
+FAR_CHANCE = 0.1  # chance alone puts new values outside a range, and seldom far outside it
+FAR_MEAN, SURE = 0.5, 4.5  # without quantiles: training deviations, and standard errors
+
+
+@dataclass(frozen=True)
+class Change:
+    """One way in which new rows differ from the training rows."""
+
+    kind: str  # one of BROKEN or MOVED
+    subject: str  # a column, a level, a cluster or a rule; empty for the whole table
+    before: float | None  # a share, or a column's mean; None if it has no typical value
+    after: float | None
+    column: str | None = None  # the feature that it concerns
+    broken: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "broken", self.kind in BROKEN)
+
+
+@dataclass(frozen=True)
+class Gate:
+    """What a model or a set of rules knows of its training rows."""
+
+    encoding: Encoding
+    baseline: Baseline | None
+    noun: str  # "cluster" or "rule"
+    titles: Sequence[str]  # of those
+    deviation: Floats | None = None  # of the encoded columns, for a baseline without quantiles
+
+    def count(self, observed: Observed) -> Feed:
+        """The totals of a batch of new rows."""
+        raw, ranges = observed.raw[observed.placed], self.baseline and self.baseline.ranges
+        marks = self.baseline.marks if self.baseline else np.zeros((0, len(self.encoding.groups)))
+        return Feed(
+            Counts.of(self.encoding, marks, observed),
+            ColumnStatistics.of(Points.of(raw)),
+            ranges.count_far(raw) if ranges else None,
+        )
+
+    def changes(self, feed: Feed, threshold: float, ignored: Collection[str]) -> list[Change]:
+        """What is broken, and then what has moved, less the `ignored` kinds and columns."""
+        if not feed.counts.rows:
+            found = [Change("rows", "", 0, 0)]
+        else:
+            found = list(_Comparison(self, self.baseline, feed, threshold)) if self.baseline else []
+        # The clusters' shares and the outliers follow the columns, so an ignored one explains them.
+        if any(each.column in ignored for each in found):
+            ignored = {*ignored, "shares", "outliers"}
+        found = [each for each in found if not {each.kind, each.column} & {*ignored}]
+        explained = {each.column for each in found if each.kind in ("constant", "range")}
+        return [each for each in found if each.kind != "column" or each.column not in explained]
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    gate: Gate
+    baseline: Baseline
+    feed: Feed
+    threshold: float
+
+    def __iter__(self) -> Iterator[Change]:
+        then, now, names = self.baseline.counts, self.feed.counts, self.gate.encoding.columns
+        empty = np.array([[then.rows - then.placed], [now.rows - now.placed]])
+        unplaced = Shares(empty[0], then.rows, empty[1], now.rows)
+        if not now.placed:
+            yield Change("missing", "", unplaced.old[0], 1)
+            return
+
+        def of_rows(before: Floats | float, after: Floats | float) -> Shares:
+            return Shares(np.atleast_1d(before), then.placed, np.atleast_1d(after), now.placed)
+
+        yield from self._risen("missing", unplaced)
+        yield from self._risen("missing", of_rows(then.missing, now.missing), names)
+        lone, categories = np.zeros(len(names)), list(self.gate.encoding.categories)
+        if self.baseline.ranges:
+            lone[categories] = self.baseline.ranges.lone[categories]
+        yield from self._risen("unseen", of_rows(then.unfamiliar, now.unfamiliar), names, lone)
+        if self.baseline.ranges:
+            yield from self._constant(self.baseline.ranges)
+            yield from self._far(self.baseline.ranges)
+        yield from self._columns()
+        sizes = of_rows(then.sizes, now.sizes)
+        for at in np.flatnonzero(self._changed(sizes)).tolist():
+            yield Change("shares", self.gate.titles[at], sizes.old[at], sizes.new[at])
+        yield from self._risen("outliers", of_rows(then.outliers, now.outliers), [""], lone.sum())
+
+    def _changed(self, shares: Shares) -> Bools:
+        is_sure = shares.surprise() > math.log(shares.after.size / CHANCE)
+        return shares.are_large(self.threshold) & is_sure
+
+    def _risen(
+        self, kind: str, shares: Shares, names: Sequence[str] = ("",), more: Floats | float = 0
+    ) -> Iterator[Change]:
+        """`more` are cases that sound new rows would have, and training by its nature could not."""
+        fair = replace(shares, before=np.minimum(shares.before + more, shares.n_before))
+        for at in np.flatnonzero(self._changed(fair) & (fair.new > fair.old)).tolist():
+            yield Change(kind, names[at], shares.old[at], shares.new[at], names[at] or None)
+
+    def _constant(self, ranges: Ranges) -> Iterator[Change]:
+        """One value in every row, where not even the commonest value came near that."""
+        cells, encoding = self.feed.cells, self.gate.encoding
+        shares = Shares(ranges.commonest, ranges.seen, cells.seen, cells.seen)
+        for at in np.flatnonzero((cells.low == cells.high) & self._changed(shares)).tolist():
+            is_worded = at in encoding.categories or at in encoding.ranks
+            before, after = (None, None) if is_worded else (ranges.mean[at], cells.low[at])
+            yield Change("constant", encoding.columns[at], before, after, encoding.columns[at])
+
+    def _far(self, ranges: Ranges) -> Iterator[Change]:
+        """One mistyped cell is an outlier, and no broken feed."""
+        far, encoding = self.feed.far, self.gate.encoding
+        assert far is not None
+        shares = Shares(ranges.far, ranges.seen, far, self.feed.cells.seen)
+        is_sure = (shares.surprise() > -math.log(FAR_CHANCE)) & (far > 1)
+        is_broken = is_sure & shares.are_large(self.threshold) & (shares.new > shares.old)
+        is_broken[[*encoding.categories, *encoding.ranks]] = False
+        for at in np.flatnonzero(is_broken).tolist():
+            name = encoding.columns[at]
+            yield Change("range", name, shares.old[at], shares.new[at], name)
+
+    def _columns(self) -> Iterator[Change]:
+        """The features that have moved, the surest first. A category is named by one level."""
+        encoding, strengths = self.gate.encoding, self._strengths()
+        then, now = self.baseline.counts, self.feed.counts
+        means = encoding.typical(np.array([then.means, now.means]))
+        if ranges := self.baseline.ranges:  # plain means, as `explain` gives them
+            columns = np.flatnonzero(np.isin(encoding.numbers, encoding.measures))
+            means[:, columns] = np.array([ranges.mean, self.feed.cells.mean])[:, encoding.measures]
+        readable, features = places_of(encoding.readable_names), set[int]()
+        places = {latitude: (latitude, longitude) for latitude, longitude in encoding.places}
+        for index in np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)].tolist():
+            if (feature := int(encoding.groups[index])) in features:
+                continue
+            features.add(feature)
+            names = [encoding.columns[each] for each in places.get(feature, [feature])]
+            if len(names) == 2:
+                names = _moved_coordinates(names, means[:, [readable[name] for name in names]])
+            for name in names:
+                subject = encoding.encoded_names[index] if feature in encoding.categories else name
+                values = (None if np.isnan(x) else x for x in means[:, readable[subject]].tolist())
+                yield Change("column", subject, next(values), next(values), name)
+
+    def _strengths(self) -> Floats:
+        """For each encoded column, how sure it is that it has moved; 0 if it has not."""
+        then, now = self.baseline.counts, self.feed.counts
+        if len(self.baseline.marks):
+            shares = Shares(then.below, then.seen, now.below, now.seen)
+            return np.asarray(np.where(self._changed(shares), shares.surprise(), 0).max((0, 1)))
+        assert self.gate.deviation is not None
+        allowed = (
+            np.maximum(FAR_MEAN, SURE / np.sqrt(np.maximum(now.seen, 1))) * self.gate.deviation
+        )
+        excess = np.abs(now.means - then.means) / (allowed + 1e-12 * np.abs(then.means) + 1e-300)
+        return np.where((excess > 1) & (now.seen > 0), excess, 0)
+
+
+def _moved_coordinates(names: list[str], means: Floats) -> list[str]:
+    """Of a latitude and a longitude, those that make up much of the way between two places."""
+    north, east = np.abs((means[1] - means[0] + 180) % 360 - 180)
+    ways = north, east * math.cos(math.radians(means[0, 0]))
+    return [name for name, way in zip(names, ways, strict=True) if way >= max(ways) / 2]
