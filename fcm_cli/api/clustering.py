@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import IO, Any
 
 from fcm_cli.api.job import (
@@ -145,6 +146,9 @@ def _run(
             if stage:
                 backend.check_output(stage)
             result = work(backend, asked, start, recorder.listen)
+            if result.mismatch and folder and folder.resolve() == _folder_of(init):
+                advice = "Check the table's units. To keep the result, give another `out`."
+                raise FcmError(f"{result.mismatch} {folder} is left as it was.", advice)
             least = FitSettings.of(result.model.settings).min_membership
             labeller = Labeller.of(result.model, backend.table, placing.keep, least)
             record = recorder.record(result, backend, labeller, form, stage)
@@ -179,6 +183,14 @@ def _format(placing: RunSettings, stream: object) -> str:
 def _is_a_run(init: Any) -> bool:
     """A refit may replace its own run, but no other start: that could be centers set by hand."""
     return isinstance(init, str | PathLike) and (path_of(init).is_dir() or is_in_run(path_of(init)))
+
+
+def _folder_of(init: Any) -> Path | None:
+    """Where the earlier run of a refit lies."""
+    if isinstance(init, Run):
+        return init.folder and init.folder.resolve()
+    path = path_of(init).resolve()
+    return path if path.is_dir() else path.parent
 
 
 def _start(init: Any) -> Model | Centers:

@@ -7,9 +7,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, separations
+from fcm_cli.core.arrays import Ints
 from fcm_cli.core.clustering.describe import Clustering, describe
 from fcm_cli.core.clustering.fit import fit_all_rows
+from fcm_cli.core.clustering.matching import emptied, named_where, renumbered, still_matching
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, plan_fit
 from fcm_cli.core.cmeans.clusters import Clusters
@@ -169,16 +170,22 @@ def refit(
         prepared = prepare(dataset, settings, listen)
     start = earlier.clusters if again.keeps_preparation else centers
     plan = plan_fit(prepared, settings, None if again.searches_anew else start, listen)
-    fitted, moved, moved_rows = fit_all_rows(prepared, plan, settings, listen), None, None
+    fitted = fit_all_rows(prepared, plan, settings, listen)
+    model, moved, moved_rows, mismatch = fitted.model, None, None, None
     if again.searches_anew:
-        model, moved_rows = _matched(earlier, fitted.model, count_moves(fitted.model))
-    else:
-        model = replace(fitted.model, names=earlier.names)
+        model, moved_rows = renumbered(earlier, model, count_moves(model))
+        if mismatch := emptied(earlier, moved_rows):
+            model = replace(model, names=())
     if model.k == earlier.k and not (again.other_columns or again.ranks_anew):
         before = start.centers if isinstance(start, Clusters) else start.prepared(model.preparation)
-        moved = _distances_moved(before, model, listen)
+        moved = np.linalg.norm(model.clusters.centers - before, axis=1)
+        if not again.searches_anew:
+            matches = still_matching(before, moved, plan.sample, partial(count_moves, model))
+            model, mismatch = named_where(matches, earlier, model, listen)
     result = describe(prepared, plan, replace(fitted, model=model), settings)
-    return replace(result, moved=moved, moved_rows=moved_rows)
+    warnings = [Message(mismatch, "Check the table's units.")] if mismatch else []
+    result = replace(result, warnings=[*result.warnings, *warnings])
+    return replace(result, moved=moved, moved_rows=moved_rows, mismatch=mismatch)
 
 
 def _warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, listen: Listener) -> None:
@@ -209,31 +216,3 @@ def _warn_of_ignored_columns(earlier: Model, encoded: Dataset, listen: Listener)
         names = listed([encoded.columns[index] for index in ignored])
         problem = f"Constant in the earlier run, and so still left out: {names}."
         listen(Caution(Message(problem, "Add `scale=auto` to use it.")))
-
-
-def _distances_moved(before: Floats, model: Model, listen: Listener) -> Floats:
-    """How far each center is from `before`, in prepared space. Warns of any that went far."""
-    moved: Floats = np.linalg.norm(model.clusters.centers - before, axis=1)
-    if strayed := [str(index) for index in np.flatnonzero(moved > separations(before) / 2)]:
-        problem = "Moved over half the way to a neighbour, and may now mean something else"
-        listen(Caution(Message(f"{problem}: cluster {listed(strayed)}.")))
-    return moved
-
-
-def _matched(earlier: Model, model: Model, moved_rows: Ints) -> tuple[Model, Ints]:
-    """The model renumbered and named after the earlier one, and `moved_rows` in its new order.
-
-    Clusters are paired so that the most rows stay (Kuhn 1955). A pair matches if most of the new
-    cluster's rows come from the old one.
-    """
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
-    order, names = np.full(model.k, -1), [""] * model.k
-    for old, new in zip(*linear_sum_assignment(moved_rows, maximize=True), strict=True):
-        if old < model.k and moved_rows[old, new]:
-            order[old] = new
-        if earlier.names and 2 * moved_rows[old, new] > moved_rows[:, new].sum():
-            names[new] = earlier.names[old]
-    order[order < 0] = np.setdiff1d(np.arange(model.k), order)
-    kept_names = tuple(names[index] for index in order) if any(names) else ()
-    return replace(model, clusters=model.clusters[order], names=kept_names), moved_rows[:, order]
