@@ -1,6 +1,7 @@
 """Columns that come round, such as hours, and categories whose levels have an order."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -93,7 +94,7 @@ def test_the_report_marks_a_cluster_at_its_mean_on_the_circle():
     assert apart(scatter._means(run, run.streamed.drawn)[:, 0], [0, 8, 16]).max() < 1e-6
     assert view("run", by=("hour",)).streamed.outcomes[0].numbers is None
     fcm("report", "run", "-o", "page.html")
-    assert "hour around 0.0" in Path("page.html").read_text()
+    assert re.search(r"<th>hour</th>.*>0\.0<", Path("page.html").read_text())
 
 
 def test_the_heat_map_of_a_wide_table_shows_a_cycle_that_parts_the_clusters():
@@ -108,9 +109,9 @@ def test_assign_tells_drift_on_the_circle():
     same = fcm("assign", "run", "data.csv", "--fail-on-drift")
     assert frame(same)["cluster"].tolist() == labels().tolist()
     moved = fcm("assign", "run", saved(shifts((5, 7)), "new.csv")).stderr
-    assert "typically 6.00, from 0.50 in training" in " ".join(moved.split())
+    assert "its mean is 6.0, from 0.50 in training" in " ".join(moved.split())
     spread = fcm("assign", "run", saved(shifts(), "new.csv"), "--summary", "found.json").stderr
-    assert "hour is spread over its cycle differently" in spread
+    assert "it is spread over its cycle differently" in spread
     assert json.loads(Path("found.json").read_text())["drift"][0]["after"] is None
 
 
@@ -207,7 +208,7 @@ def test_explain_and_the_report_name_the_nearest_level():
     phrase = f"low a ({mean:.1f}, near rarely)"
     assert phrase in fcm("explain", "run").stdout
     fcm("report", "run", "-o", "page.html")
-    assert phrase in Path("page.html").read_text()
+    assert f"{mean:.1f}<br><small>near rarely" in Path("page.html").read_text()
 
 
 def test_an_order_that_fits_no_column_is_refused():

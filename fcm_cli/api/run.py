@@ -52,6 +52,7 @@ from fcm_cli.io.store.run_reader import RunRecord, RunView, read_clusters
 from fcm_cli.io.store.summary import Summary, dump_summary
 from fcm_cli.report.count_text import count_lines
 from fcm_cli.report.explanation import GONE, Explanation, explain_model, explain_run, settings_line
+from fcm_cli.report.outcomes import shown_outcomes
 from fcm_cli.report.words import paragraphs, printable
 
 REPORT_FORMS = {".html": "html", ".htm": "html", ".png": "png", ".svg": "svg"}
@@ -97,6 +98,11 @@ class Run:
     def k(self) -> int:
         """The number of clusters."""
         return self.model.k
+
+    @property
+    def folder(self) -> Path | None:
+        """The run folder that it was read from or fitted into, if any."""
+        return self._record.folder if self._record else None
 
     @property
     def settings(self) -> Options:
@@ -145,12 +151,14 @@ class Run:
         x: str | None = None,
         y: str | None = None,
         figure: str | None = None,
+        title: str | None = None,
         *,
         listen: Listener | None = None,
     ) -> None:
         """Draw the run: a whole page as .html, or one `figure` as .png or .svg.
 
-        `by` is as in `explain`. `x` and `y` name the axes of the main figure.
+        `by` is as in `explain`. `x` and `y` name the axes of the main figure. The `title` heads
+        the page or the figure.
         """
         from fcm_cli.report import page  # Matplotlib is slow to import
 
@@ -165,7 +173,7 @@ class Run:
             warn = current.listen if form == "html" else ignore
             view = self._view(option_types.names(by), [x, y] if x and y else [], warn)
             current.listen(Progress("Drawing rows", len(view.rows)))
-            file.write(page.report(view, form, figure))
+            file.write(page.report(view, form, figure, title))
 
     def name(self, *names: str | Sequence[str] | Mapping[int, str]) -> Self:
         """Name the clusters, as `name("small", "large")` or `name({1: "large"})`.
@@ -246,6 +254,13 @@ class Run:
         view = self._whole_record().view(self.model, by, axes)
         if view.streamed is None:
             listen(Caution(Message(GONE)))
+        for outcome in (each for each in shown_outcomes(view) if each.n_coded):
+            codes = " and ".join(f"{code:.12g}" for code in outcome.codes)
+            cells = counted(outcome.n_coded, "cell")
+            problem = (
+                f"Read {cells} as missing, for a code of no answer: {codes} in {outcome.column}."
+            )
+            listen(Caution(Message(problem)))
         return view
 
     def _overview(self) -> tuple[list[str], pd.DataFrame]:
@@ -262,7 +277,9 @@ class Run:
                 notes.append(f"Not features: {listed(skipped)}.")
             notes += [f"Warning: {warning}" for warning in summary.warnings]
         table = pd.concat([pd.DataFrame(leading, centers.index), centers], axis=1)
-        return [f"{heading}; {settings_line(self.model)}.", *notes], table.rename(columns=printable)
+        return [f"{heading}; {settings_line(self.model)}. Their centers:", *notes], table.rename(
+            columns=printable
+        )
 
     def __repr__(self) -> str:
         lines, table = self._overview()

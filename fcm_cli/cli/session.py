@@ -80,8 +80,8 @@ class _Terminal(io.RawIOBase):
 def session(
     options: Options, inputs: Sequence[str | Path], out: Path | None = None
 ) -> Iterator[Session]:
-    """Takes --log and -q out of the `options`. `inputs` are what the log may not be written to."""
-    path, screen = options.pop("log"), Screen(options.pop("quiet"))
+    """Takes --log, -q and -v out of the `options`. The log may not be written to `inputs`."""
+    path, screen = options.pop("log"), Screen(options.pop("quiet"), options.pop("verbose", True))
     if list(inputs).count("-") > 1:
         raise click.UsageError("Only one input can come from stdin.")
     pyarrow.set_cpu_count(options.get("threads") or usable_cores())

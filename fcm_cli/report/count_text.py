@@ -33,13 +33,16 @@ def count_lines(count: Count) -> list[str]:
         )
     elif count.runner_up is not None:
         lines.append(f"Runner-up: k = {count.runner_up}.")
-    if count.groups:
-        shown = " ".join(f"({' '.join(map(str, group))})" for group in count.groups[:GROUPS_SHOWN])
-        more = " ..." if len(count.groups) > GROUPS_SHOWN else ""
-        lines.append(
-            f"At a coarser level the clusters form {len(count.groups)} groups: {shown}{more}"
-        )
-    return lines
+    return lines + coarser_lines(count)
+
+
+def coarser_lines(count: Count) -> list[str]:
+    """A line for the groups that the clusters form, if there are any."""
+    if not count.groups:
+        return []
+    shown = " ".join(f"({' '.join(map(str, group))})" for group in count.groups[:GROUPS_SHOWN])
+    more = " ..." if len(count.groups) > GROUPS_SHOWN else ""
+    return [f"At a coarser level the clusters form {len(count.groups)} groups: {shown}{more}"]
 
 
 def _answer(count: Count) -> str:

@@ -14,21 +14,22 @@ from fcm_cli.core.errors import counted, listed
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.io.store.summary import Summary
+from fcm_cli.report.measures import DIFFERS
 from fcm_cli.report.outcomes import Crosstab, Finding, crosstab, findings, shown_outcomes
 from fcm_cli.report.traits import FeatureTable, Trait
-from fcm_cli.report.words import percent, printable
+from fcm_cli.report.words import percent, printable, shortened
 
-NOTABLE_OVERLAP, OVERLAPS = 0.05, 3
-LEVELS_SHOWN = 12
+OVERLAPS, LEVELS_SHOWN, EXAMPLE_CHARS = 3, 12, 100
+APART_MEMBERSHIP, APART_BORDER = 0.8, 0.01  # at least this on average; at most this share of rows
 GONE = "The memberships are gone, so the other columns and the rows' names cannot be shown."
 
 
 @dataclass(frozen=True)
 class Overlap:
-    """A neighbouring cluster, and how much of the described one lies on their border."""
+    """Another cluster, and how far the described one's rows belong to it."""
 
     cluster: int
-    share: float  # of this cluster's rows that are nearly as close to that one
+    share: float  # their mean membership in it
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,10 @@ class Description:
     center: dict[str, float]
     means: dict[str, float | None]
     traits: list[Trait]
+    profile: str | None
     outcomes: list[Finding]
+    membership: float  # its rows' mean
+    stands_apart: bool
     overlaps: list[Overlap]
     typical_rows: list[int]
     borderline_rows: list[int]
@@ -51,50 +55,53 @@ class Description:
     borderline: list[str]
 
     @property
-    def trait_text(self) -> str:
-        """The traits as one phrase, or "near the average in every column" if there are none."""
-        return _listed_traits(self.traits)
-
-    @property
-    def standing(self) -> str:
-        """Its stability, if measured, and its overlaps, as in "solid (0.93); stands apart"."""
-        overlaps = ", ".join(f"{each.cluster} ({percent(each.share)})" for each in self.overlaps)
-        text = f"overlaps {overlaps}" if overlaps else "stands apart"
+    def firmness(self) -> str:
+        """Its stability, as in "solid (0.93)"; empty if that was not measured."""
         if self.stability is None:
-            return text
-        return f"{_firmness(self.stability)} ({self.stability:.2f}); {text}"
+            return ""
+        return f"{_firmness(self.stability)} ({self.stability:.2f})"
 
     @property
-    def examples(self) -> str:
-        """Its typical and borderline rows as one phrase; empty if the sample has none of them."""
-        kinds = (("typical", self.typical), ("borderline", self.borderline))
-        return "; ".join(f"{kind} rows {', '.join(rows)}" for kind, rows in kinds if rows)
+    def neighbours(self) -> str:
+        """Such as "overlaps 2 (18%)" or "stands apart"; empty if neither can be said."""
+        overlaps = ", ".join(f"{each.cluster} ({percent(each.share)})" for each in self.overlaps)
+        return f"overlaps {overlaps}" if overlaps else "stands apart" * self.stands_apart
+
+
+def is_told_by_text(run: RunView) -> bool:
+    """An embedding's columns tell a reader nothing, where its rows have a text to show."""
+    return run.model.is_embedding and bool(run.streamed and run.streamed.identifiers)
 
 
 def descriptions(run: RunView) -> list[Description]:
     """A description of each cluster, in the order of their numbers."""
-    model, summary, table = run.model, run.summary, FeatureTable.of(run)
-    columns, borders = model.encoding.readable_names, _border_shares(summary)
-    outcomes = [findings(outcome, model.k) for outcome in shown_outcomes(run)]
+    model, summary, table = run.model, run.summary, FeatureTable.of(run.model, run.summary)
+    assert summary.labelled is not None
+    columns, is_apart = model.encoding.readable_names, _stand_apart(summary)
+    outcomes = [findings(outcome, table) for outcome in shown_outcomes(run)]
     identifiers = run.streamed.identifiers if run.streamed else {}
+    overlaps: list[list[Overlap]] = [[] for _ in summary.sizes]
+    for cluster, other, share in sorted(summary.labelled.overlaps, key=lambda each: -each[2]):
+        overlaps[cluster].append(Overlap(other, share))
     found = []
     for index, rows in enumerate(run.ranked):
         typical = run.rows[rows[:EXAMPLES]].tolist()
         borderline = run.rows[rows[EXAMPLES:][::-1][:EXAMPLES]].tolist()
-        means = [None if np.isnan(mean) else mean for mean in table.means[index].tolist()]
-        nearest = sorted(borders[index].items(), key=lambda pair: -pair[1])[:OVERLAPS]
         found.append(
             Description(
                 index,
                 (model.names[index] or None) if model.names else None,
                 summary.sizes[index],
-                summary.sizes[index] / max(1, summary.rows_labelled),
+                table.shares[index],
                 summary.stability[index] if summary.stability else None,
                 dict(zip(columns, model.centers[index].tolist(), strict=True)),
-                dict(zip(columns, means, strict=True)),
-                table.traits(model.encoding, index),
+                dict(zip(columns, summary.labelled.means[index], strict=True)),
+                [] if is_told_by_text(run) else table.traits(index),
+                table.profile(index),
                 [each[index] for each in outcomes],
-                [Overlap(other, share) for other, share in nearest if share >= NOTABLE_OVERLAP],
+                summary.labelled.memberships[index],
+                is_apart[index],
+                overlaps[index][:OVERLAPS],
                 typical,
                 borderline,
                 *(
@@ -106,18 +113,22 @@ def descriptions(run: RunView) -> list[Description]:
     return found
 
 
-def _border_shares(summary: Summary) -> list[dict[int, float]]:
+def _stand_apart(summary: Summary) -> list[bool]:
+    """The clusters whose rows are sure, with next to none on a border, on either side of it."""
     assert summary.labelled is not None
-    shares: list[dict[int, float]] = [{} for _ in summary.sizes]
+    on_border = np.zeros(summary.k)
     for cluster, other, count in summary.labelled.borders:
-        shares[cluster][other] = count / max(summary.sizes[cluster], count)
-    return shares
+        on_border[[cluster, other]] += count
+    for cluster, other, _ in summary.labelled.overlaps:
+        on_border[[cluster, other]] = np.inf
+    is_sure = np.array(summary.labelled.memberships) >= APART_MEMBERSHIP
+    is_clear = on_border <= APART_BORDER * np.array(summary.sizes)
+    return [bool(each) and summary.k > 1 for each in is_sure & is_clear]
 
 
 def crosstabs(run: RunView) -> list[Crosstab]:
     """A table of clusters against levels for each category in `by`; none without `by`."""
-    tables = (crosstab(outcome, run.model.k) for outcome in shown_outcomes(run))
-    return [table for table in tables if table and run.by]
+    return [table for table in map(crosstab, shown_outcomes(run)) if table and run.by]
 
 
 class Explanation(str):
@@ -146,12 +157,11 @@ def explain_run(run: RunView) -> Explanation:
 
 def explain_model(model: Model) -> Explanation:
     """Describe each cluster by its center, which is all that a model knows without its run."""
-    assert model.training is not None
-    table, whole = FeatureTable.of_centers(model), "weight" if model.weights else "rows"
+    table, whole = FeatureTable.of(model), "weight" if model.weights else "rows"
     lines = [f"{counted(model.k, 'cluster')}; {settings_line(model)}. Figures are the centers.", ""]
     clusters = []
-    for index, share in enumerate(model.training.shares.tolist()):
-        traits = table.traits(model.encoding, index)
+    for index, share in enumerate(table.shares):
+        traits = table.traits(index)
         size = f"{percent(share)} of the training {whole}"
         lines.append(f"Cluster {model.title(index)}: {size}; {_listed_traits(traits)}")
         center = dict(zip(model.encoding.readable_names, model.centers[index], strict=True))
@@ -168,24 +178,17 @@ def _listed_traits(traits: list[Trait]) -> str:
 
 def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]) -> Iterator[str]:
     yield overview(run)
+    yield means_line(run.model)
     for each in clusters:
         yield ""
-        title = run.model.title(each.cluster)
-        yield f"Cluster {title}: {counted(each.size, 'row')}; {each.trait_text}"
-        details = (
-            "; ".join(finding.text for finding in each.outcomes),
-            each.standing,
-            each.examples,
-        )
-        yield from (f"  {line}" for line in details if line)
+        yield from _cluster_lines(run, each)
     for table in tables:
         yield ""
-        yield f"Rows by {table.column} (ARI {table.ari:z.3f}; 1 is full agreement, 0 is chance):"
-        common = np.sort(np.argsort(-np.sum(table.counts, axis=0), kind="stable")[:LEVELS_SHOWN])
+        yield crosstab_line(table, run.model)
+        common = table.commonest(LEVELS_SHOWN)
         lines = [["cluster", *(table.levels[at] for at in common)]]
         lines += [
-            [run.model.title(i), *(f"{row[at]:,}" for at in common)]
-            for i, row in enumerate(table.counts)
+            [run.model.title(i), *(table.cell(i, at) for at in common)] for i in range(run.model.k)
         ]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         yield from ("  " + "  ".join(map(str.rjust, line, widths)) for line in lines)
@@ -193,22 +196,59 @@ def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]
             yield f"  (the commonest {LEVELS_SHOWN} of {len(table.levels):,} levels)"
 
 
+def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
+    share = percent(each.share) + " of the weight" * bool(run.model.weights)
+    heading = f"Cluster {run.model.title(each.cluster)}: {counted(each.size, 'row')}, {share}"
+    outcomes = (f.text for f in each.outcomes if run.by or abs(f.deviations) >= DIFFERS)
+    standing = each.firmness, f"mean membership {each.membership:.2f}", each.neighbours
+    details = ["; ".join(outcomes), "; ".join(filter(None, standing))]
+    if is_told_by_text(run):
+        yield heading
+        details = [*(f'"{shortened(text, EXAMPLE_CHARS)}"' for text in each.typical), *details]
+    else:
+        yield f"{heading}; {_listed_traits(each.traits)}"
+        kinds = (("typical", each.typical), ("borderline", each.borderline))
+        examples = (
+            f"{kind} rows {', '.join(shortened(row, EXAMPLE_CHARS) for row in rows)}"
+            for kind, rows in kinds
+            if rows
+        )
+        profile = f"scaled by row, its center {each.profile}" if each.profile else ""
+        details = [profile, *details, "; ".join(examples)]
+    yield from (f"  {line}" for line in details if line)
+
+
+def means_line(model: Model) -> str:
+    """What the figures of a run are, and why its centers are others."""
+    weighted = f", weighted by {model.weights}" if model.weights else ""
+    return f"Figures are means of each cluster's rows{weighted}, and not its fuzzy center."
+
+
+def crosstab_line(table: Crosstab, model: Model) -> str:
+    """The heading of a crosstab."""
+    shares = f"shares of each cluster's {'weight' if model.weights else 'rows'}"
+    agreement = f"ARI {table.ari:z.3f}; 1 is full agreement, 0 is chance"
+    return f"Rows by {table.column}, with {shares} ({agreement}):"
+
+
 def _firmness(stability: float) -> str:
     return "solid" if stability >= SOLID else "dissolves" if stability < DISSOLVES else "uncertain"
 
 
-def stability_line(stability: list[float]) -> str:
+def stability_line(stability: list[float], in_full: bool) -> str:
     """One line that says which clusters are solid, uncertain or dissolve under resampling."""
     if min(stability) >= SOLID:
         return f"Every cluster is solid under resampling (stability {min(stability):.2f} or more)."
     parts = []
     for word in ("solid", "uncertain", "dissolves"):
         own = [
-            f"{i} ({value:.2f})" for i, value in enumerate(stability) if _firmness(value) == word
+            f"{cluster} ({value:.2f})" if in_full else str(cluster)
+            for cluster, value in enumerate(stability)
+            if _firmness(value) == word
         ]
         if own:
-            parts.append(f"{word}: {listed(own)}")
-    return f"Stability under resampling. {'; '.join(parts).capitalize()}."
+            parts.append(f"{word}: {listed(own, 12 if in_full else 4)}")
+    return f"Under resampling, {'; '.join(parts)}."
 
 
 def overview(run: RunView) -> str:

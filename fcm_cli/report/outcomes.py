@@ -5,10 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.pivot import ClusterSums
+from fcm_cli.core.data.names import places_of
 from fcm_cli.core.stats.agreement import adjusted_rand_of
 from fcm_cli.io.store.memberships_reader import Outcome
 from fcm_cli.io.store.run_reader import RunView
-from fcm_cli.report.words import figure, percent
+from fcm_cli.report.measures import Measure
+from fcm_cli.report.traits import FeatureTable
+from fcm_cli.report.words import percent
 
 MOST_SHOWN = 3
 LEAST_EXPLAINED = 0.03  # of a column's variation, beyond what chance explains
@@ -21,7 +25,8 @@ class Finding:
     column: str
     level: str | None
     value: float | None
-    overall: float
+    overall: float | None
+    deviations: float
     text: str
 
 
@@ -32,83 +37,104 @@ class Crosstab:
     column: str
     levels: list[str]
     counts: list[list[int]]  # a row for each cluster
+    shares: list[list[float]]  # of each cluster's rows, or of their weight
     ari: float
+
+    def cell(self, cluster: int, level: int) -> str:
+        """Such as "120 (34%)"."""
+        return f"{self.counts[cluster][level]:,} ({percent(self.shares[cluster][level])})"
+
+    def commonest(self, most: int) -> list[int]:
+        """The places of so many levels, in their order."""
+        return sorted(np.argsort(-np.sum(self.counts, axis=0), kind="stable")[:most].tolist())
 
 
 def shown_outcomes(run: RunView) -> list[Outcome]:
     """The columns in `by`, or else a few: labels first, then those that differ most by cluster."""
-    outcomes = (
-        [each for each in run.streamed.outcomes if each.numbers or each.levels]
-        if run.streamed
-        else []
-    )
+    found = run.streamed.outcomes if run.streamed else []
+    outcomes = [each for each in found if each.numbers or each.levels]
     if run.by:
         return outcomes
-    explained = {each.column: _explained(each, run.model.k) for each in outcomes}
+    explained = {each.column: _explained(each) for each in outcomes}
     others = [
         each for each in outcomes if each.is_label or explained[each.column] >= LEAST_EXPLAINED
     ]
-    return sorted(others, key=lambda each: (not each.is_label, -explained[each.column]))[
-        :MOST_SHOWN
-    ]
+    others.sort(key=lambda each: (not each.is_label, -explained[each.column]))
+    return others[:MOST_SHOWN]
 
 
-def crosstab(outcome: Outcome, k: int) -> Crosstab | None:
+def crosstab(outcome: Outcome) -> Crosstab | None:
     """The column's levels against the clusters; None if its levels were not counted."""
     if not outcome.levels:
         return None
-    levels, counts = _counts(outcome, k)
-    return Crosstab(outcome.column, levels, counts.astype(int).tolist(), adjusted_rand_of(counts))
+    levels, counts, weights = _levels(outcome)
+    shares, ari = np.nan_to_num(_shares(weights)[:-1]).tolist(), adjusted_rand_of(counts)
+    return Crosstab(outcome.column, levels, counts.astype(int).tolist(), shares, ari)
 
 
-def findings(outcome: Outcome, k: int) -> list[Finding]:
-    """For each cluster, the column's mean or a level's share, beside that of all rows."""
-    levels, counts = _counts(outcome, k)
-    name, found = outcome.column, []
-    is_flag = set(levels) <= {"0", "1"} and bool(levels)
-    if outcome.numbers and not (outcome.is_label and levels and not is_flag):
+def measures(outcome: Outcome, features: FeatureTable) -> dict[str | None, Measure]:
+    """The column's mean, under None, or else each level's share. Of yes and no, only yes."""
+    name, encoding = outcome.column, features.model.encoding
+    levels = set(outcome.levels or ())
+    is_flag = bool(levels) and levels <= {"0", "1"}
+    if outcome.numbers and (is_flag or not (outcome.is_label and levels)):
+        own = places_of(each.casefold() for each in encoding.readable_names)
+        if name.casefold() in own:  # which leaves out the wild rows
+            return {None: features.measure(own[name.casefold()])}
         offsets, squares = outcome.numbers.means.T
-        *means, overall = (offsets + outcome.offset).tolist()
-        deviation = float(np.sqrt(max(squares[-1] - offsets[-1] ** 2, 0)))
-        for mean in means:
-            own, whole = (
-                percent(x) if is_flag else figure(x, deviation, 3) for x in (mean, overall)
-            )
-            text = f"{name} {'unknown' if np.isnan(mean) else own} (all: {whole})"
-            found.append(Finding(name, None, None if np.isnan(mean) else mean, overall, text))
-        return found
-    overall_shares = counts.sum(axis=0) / counts.sum()
-    for row in counts:
-        # For a yes/no column, every cluster reports its share of yes.
-        is_answer = len(levels) == 2 and levels[0].casefold() in ("no", "false", "n")
-        at = 1 if is_answer else int(row.argmax())
-        share = float(row[at] / row.sum()) if row.sum() else None
-        text = f"{name} {levels[at]} {percent(share or 0)} (all: {percent(overall_shares[at])})"
-        text = f"{name} unknown" if share is None else text
-        found.append(Finding(name, levels[at], share, float(overall_shares[at]), text))
+        deviation = float(np.sqrt(max(np.nan_to_num(squares[-1] - offsets[-1] ** 2), 0)))
+        return {None: _measure(name, offsets + outcome.offset, deviation, is_flag)}
+    names, _, weights = _levels(outcome)
+    found: dict[str | None, Measure] = {
+        level: _measure(f"{name}={level}", shares, np.sqrt(shares[-1] * (1 - shares[-1])), True)
+        for level, shares in zip(names, _shares(weights).T, strict=True)
+    }
+    if len(names) == 2 and names[0].casefold() in ("no", "false", "n"):
+        del found[names[0]]
     return found
 
 
-def _counts(outcome: Outcome, k: int) -> tuple[list[str], Floats]:
-    by_pair: dict[tuple[int, str], int] = dict(outcome.levels or {})
-    levels = sorted({level for _, level in by_pair}, key=float if outcome.numbers else str.casefold)
-    places, counts = {level: at for at, level in enumerate(levels)}, np.zeros((k, len(levels)))
-    for (cluster, level), count in by_pair.items():
-        counts[cluster, places[level]] = count
-    return levels, counts
+def findings(outcome: Outcome, features: FeatureTable) -> list[Finding]:
+    """For each cluster, the column's mean or its commonest level's share, beside all rows'."""
+    by_level, found = measures(outcome, features), []
+    levels, means = list(by_level), np.nan_to_num([each.means for each in by_level.values()])
+    for cluster, level in enumerate(levels[at] for at in means.argmax(axis=0)[:-1]):
+        own, name = by_level[level], " ".join(filter(None, (outcome.column, level)))
+        value, score = own.value(cluster), float(own.scores[cluster])
+        text = f"{name} {own.text(cluster)} (all: {own.text(-1)})"
+        text = f"{outcome.column} unknown" if value is None else text
+        found.append(Finding(outcome.column, level, value, own.value(-1), score, text))
+    return found
 
 
-def _explained(outcome: Outcome, k: int) -> float:
+def _measure(name: str, means: Floats, deviation: float, is_share: bool) -> Measure:
+    scores = np.nan_to_num((means[:-1] - means[-1]) / (deviation or np.inf))
+    return Measure(name, means, scores, None if is_share else deviation)
+
+
+def _levels(outcome: Outcome) -> tuple[list[str], Floats, Floats]:
+    """The levels in order, with their rows and their weight in each cluster, both (k, levels)."""
+    assert outcome.levels
+    names = sorted(outcome.levels, key=float if outcome.numbers else str.casefold)
+    counts, weights = np.stack([outcome.levels[name] for name in names], axis=2)
+    return names, counts, weights
+
+
+def _shares(weights: Floats) -> Floats:
+    """(k + 1, levels), the last for all rows. NaN for a cluster without any of the levels."""
+    return ClusterSums(np.broadcast_to(weights.sum(1, keepdims=True), weights.shape), weights).means
+
+
+def _explained(outcome: Outcome) -> float:
     """The share of its variation that lies between clusters: η², or Goodman and Kruskal's τ."""
     if outcome.numbers:
         sizes, means = outcome.numbers.seen[:, 0], np.nan_to_num(outcome.numbers.means[:, :1])
         whole = float(np.nan_to_num(outcome.numbers.means[-1, 1]) - means[-1, 0] ** 2)
     else:
-        counts = _counts(outcome, k)[1]
-        counts = np.vstack([counts, counts.sum(axis=0)])
-        sizes, means = counts.sum(axis=1)[:-1], counts / np.maximum(counts.sum(axis=1), 1)[:, None]
+        weights = _levels(outcome)[2]
+        sizes, means = weights.sum(axis=1), np.nan_to_num(_shares(weights))
         whole = float(1 - means[-1] @ means[-1])
     if whole <= 0 or not sizes.sum():
         return 0.0
     between = sizes @ ((means[:-1] - means[-1]) ** 2).sum(axis=1) / sizes.sum()
-    return float(between / whole - (k - 1) / sizes.sum())
+    return float(between / whole - (len(sizes) - 1) / outcome.n_filled)

@@ -1,16 +1,16 @@
 """What sets each cluster apart in the features: the means of its rows, against those of all."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.clustering.model import Model, Training
-from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.io.store.run_reader import RunView
-from fcm_cli.report.words import figure, percent
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.limits import ROUNDING
+from fcm_cli.io.store.summary import Summary
+from fcm_cli.report.measures import NOTABLE, Measure, most_telling
 
-NOTABLE = 0.4  # deviations from the mean of all rows
 TRAITS = 3
 
 
@@ -28,71 +28,100 @@ class Trait:
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """The clusters' means and how unusual they are, with a column for each number or level."""
+    """The figures that the summary, `explain` and `report` show, for each number and level."""
 
+    model: Model
+    shares: list[float]  # of the clusters
     means: Floats  # (k + 1, d), the last row for all clusters; NaN where a cluster has no value
-    scores: Floats  # (k, d), in deviations from all rows, after any logarithm; no sign for a cycle
     spreads: Floats  # (d,)
+    are_centers: bool = False
 
     @classmethod
-    def of(cls, run: RunView) -> "FeatureTable":
-        """The table of a run, from the means of each cluster's rows."""
-        assert run.summary.labelled is not None
-        return cls._of(run.model, run.training, np.array(run.summary.labelled.means, float))
-
-    @classmethod
-    def of_centers(cls, model: Model) -> "FeatureTable":
-        """For a model without its run, the centers stand in for the means."""
+    def of(cls, model: Model, summary: Summary | None = None) -> "FeatureTable":
+        """From the means of each cluster's rows. If no row was labelled, from the centers."""
         assert model.training is not None
-        means = np.vstack([model.scaling.undo(model.clusters.centers), model.training.mean])
-        return cls._of(model, model.training, model.encoding.typical(means))
+        shares = summary.shares(model) if summary else model.training.shares.tolist()
+        if summary and (found := summary.labelled):
+            return cls(model, shares, np.array(found.means, float), np.array(found.deviations))
+        encoding, mean = model.encoding, model.training.mean
+        means = encoding.typical(np.vstack([model.scaling.undo(model.clusters.centers), mean]))
+        spreads = encoding.readable_spreads(mean, model.training.deviation)
+        return cls(model, shares, means, spreads, are_centers=True)
 
-    @classmethod
-    def _of(cls, model: Model, training: Training, means: Floats) -> "FeatureTable":
-        encoding, names = model.encoding, model.encoding.readable_names
-        deviations = np.where(
-            model.scaling.used & (training.deviation > 0), training.deviation, np.inf
-        )
+    @cached_property
+    def scores(self) -> Floats:
+        """(k, d): each mean's deviations from that of all rows, after any logarithm of both."""
+        model, encoding, training = self.model, self.model.encoding, self.model.training
+        assert training is not None
+        means, spreads = self.means.copy(), self.spreads.copy()
+        for index, transform in encoding.transforms.items() if encoding.row_scale == "none" else ():
+            column = encoding.numbers.index(index)
+            means[:, column] = transform.apply(means[:, column])
+            spreads[column] = training.deviation[encoding.measures.index(index)]
+        varies = spreads > ROUNDING * np.abs(np.nan_to_num(means[-1]))
+        scores = np.nan_to_num((means[:-1] - means[-1]) / np.where(varies, spreads, np.inf))
         offsets = model.scaling.undo(model.clusters.centers) - training.mean
-        encoded = offsets / deviations
-        spreads = encoding.readable_spreads(training.mean, training.deviation)
-        # A plain column is judged by its rows' means. Any other by the center, in its own space.
-        scores = np.nan_to_num((means[:-1] - means[-1]) / np.where(spreads > 0, spreads, np.inf))
-        is_changed = {encoding.columns[index] for index in encoding.transforms}
-        for column, name in enumerate(encoding.encoded_names):
-            if name in is_changed or (
-                encoding.row_scale != "none" and column < len(encoding.measures)
-            ):
-                scores[:, names.index(name, column)] = encoded[:, column]
         for column, (_, span) in encoding.cycles.items():
             deviation = np.linalg.norm(training.deviation[span] * model.scaling.used[span])
             scores[:, column] = np.linalg.norm(offsets[:, span], axis=1) / (deviation or np.inf)
-        return cls(means, scores, spreads)
+        return np.asarray(scores)
 
-    def traits(self, encoding: Encoding, cluster: int) -> list[Trait]:
+    @property
+    def meaning(self) -> str:
+        """What the figures are, as in "means, weighted by w"."""
+        text = "centers" if self.are_centers else "means"
+        return f"{text}, weighted by {self.model.weights}" if self.model.weights else text
+
+    def measure(self, column: int) -> Measure:
+        """One readable column."""
+        encoding = self.model.encoding
+        own = encoding.readable_names[column], self.means[:, column], self.scores[:, column]
+        if column >= len(encoding.numbers):
+            return Measure(*own, spread=None)
+        is_scaled = self.are_centers and encoding.row_scale != "none"  # and so no rank any more
+        rank = None if is_scaled else encoding.ranks.get(encoding.numbers[column])
+        spread = float(self.spreads[column])
+        if encoding.numbers[column] in encoding.transforms:  # its tail must not round the rest away
+            spread = min(spread, float(np.nanmedian(np.abs(self.means[:, column]))) / 2 or spread)
+        return Measure(*own, spread, column not in encoding.cycles, rank)
+
+    def telling(self) -> list[int]:
+        """The columns that differ, the most telling first. Of two levels, one says it all."""
+        scores, end = self.scores.copy(), len(self.model.encoding.numbers)
+        for category in self.model.encoding.categories.values():
+            scores[:, end] *= len(category.names) != 2
+            end += len(category.names)
+        return most_telling(scores, self.shares)
+
+    def traits(self, cluster: int) -> list[Trait]:
         """A cluster's few most unusual features. A level counts only if it is more common there."""
         scores, is_known = self.scores[cluster], ~np.isnan(self.means[cluster])
-        is_known[list(encoding.cycles)] = True  # to have no typical value is a trait too
-        is_level = np.arange(len(scores)) >= len(encoding.numbers)
+        is_known[list(self.model.encoding.cycles)] = True  # to have no typical value is a trait too
+        is_level = np.arange(len(scores)) >= len(self.model.encoding.numbers)
         strengths = np.where(is_level, scores, np.abs(scores)) * is_known
         strongest = np.argsort(-strengths, kind="stable")[:TRAITS].tolist()
-        return [self._trait(encoding, cluster, at) for at in strongest if strengths[at] >= NOTABLE]
+        return [self._trait(cluster, at) for at in strongest if strengths[at] >= NOTABLE]
 
-    def _trait(self, encoding: Encoding, cluster: int, column: int) -> Trait:
-        name, score = encoding.readable_names[column], float(self.scores[cluster, column])
-        means = self.means[[cluster, -1], column].tolist()
-        value, overall = (None if np.isnan(mean) else mean for mean in means)
+    def _trait(self, cluster: int, column: int) -> Trait:
+        measure = self.measure(column)
+        name, value, shown = measure.name, measure.value(cluster), measure.text(cluster)
+        score = float(measure.scores[cluster])
+        level = "high" if score > 0 else "low"
         if value is None:
-            return Trait(name, "spread", value, overall, score, f"no typical {name}")
-        level, shown = "high" if score > 0 else "low", figure(value, self.spreads[column])
-        if column in encoding.cycles:
+            level, text = "spread", f"no typical {name}"
+        elif not measure.is_signed:
             level, text = "around", f"{name} around {shown}"
-        elif column >= len(encoding.numbers):
-            text = f"{name} ({percent(value)})"
-        elif rank := encoding.ranks.get(encoding.numbers[column]):
-            # Centers that are scaled by row are no ranks any more.
-            near = f", near {rank.nearest_level(value)}" if encoding.row_scale == "none" else ""
-            text = f"{level} {name} ({shown}{near})"
+        elif measure.spread is None:
+            text = f"{name} ({shown})"
         else:
-            text = f"{level} {name} ({shown})"
-        return Trait(name, level, value, overall, score, text)
+            text = f"{level} {name} ({', '.join(filter(None, (shown, measure.note(cluster))))})"
+        return Trait(name, level, value, measure.value(-1), score, text)
+
+    def profile(self, cluster: int) -> str | None:
+        """Where a center peaks, if the rows were scaled so that only their shape counts."""
+        encoding = self.model.encoding
+        if encoding.row_scale == "none" or self.model.is_embedding:
+            return None
+        center = self.model.scaling.undo(self.model.clusters.centers)[cluster]
+        center, names = center[: len(encoding.measures)], encoding.encoded_names
+        return f"peaks at {names[center.argmax()]}, lowest at {names[center.argmin()]}"

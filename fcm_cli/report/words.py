@@ -14,6 +14,11 @@ def printable(text: str) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
+def shortened(text: str, most: int) -> str:
+    """`text`, or its start and an ellipsis, in at most so many characters."""
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def figure(value: float, spread: float, digits: int = 2) -> str:
     """`value` with as many decimals as show `digits` digits of its column's `spread`."""
     if not spread > 0:

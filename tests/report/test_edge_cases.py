@@ -10,7 +10,7 @@ import fcm_cli
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import ignore
 from fcm_cli.report.count_text import count_lines
-from fcm_cli.report.figures import centers, diagnostics, figure_named, figures_of, profiles, scatter
+from fcm_cli.report.figures import centers, diagnostics, figure_named, profiles, scatter
 from tests.helpers import TRIANGLE, blobs, grid, view
 
 ROWS, GROUPS = blobs(TRIANGLE, 40)
@@ -33,8 +33,8 @@ def drawn(draw, run):
 def test_past_eight_columns_that_drift_the_rest_are_only_listed():
     table = pd.DataFrame(blobs(np.zeros((1, 10)), 200)[0], columns=list("abcdefghij"))
     run = fcm_cli.fit(table, 1, columns=list(table), scale="none")
-    lines = run.assign(table + 3, listen=ignore).warnings
-    named = [line[0] for line in lines if "has moved far" in line]
+    lines = run.assign(table + 1.5, listen=ignore).warnings
+    named = [line[0] for line in lines if "has moved" in line]
     [rest] = [line for line in lines if line.startswith("The same goes for ")]
     assert len(named) == 8
     assert sorted(named + rest.removeprefix("The same goes for ")[:-1].split(", ")) == list(table)
@@ -46,11 +46,11 @@ def test_a_crosstab_shows_its_twelve_commonest_levels():
     end = lines.index("  (the commonest 12 of 15 levels)")
     header, *rows = (line.split() for line in lines[end - 4 : end])
     assert header == ["cluster", *"defghijklmno"]
-    assert np.array(rows, int)[:, 1:].sum(axis=0).tolist() == list(range(4, 16))
+    assert np.array(rows)[:, 1::2].astype(int).sum(axis=0).tolist() == list(range(4, 16))
 
 
 def test_a_constant_column_says_nothing_of_the_clusters():
-    table = TABLE.assign(rate=0.5, region="north", fee=GROUPS + 0.25)
+    table = TABLE.assign(rate=0.5, region="north", fee=(GROUPS == 0) + 0.25)
     text = repr(fcm_cli.fit(table, 3, **PLAIN).explain())
     assert text.count("  fee ") == 3
     assert "rate 0.5" not in text
@@ -68,16 +68,15 @@ def test_a_search_without_moves_is_drawn_without_a_legend():
     assert (len(axes.lines), axes.get_legend()) == (0, None)
 
 
-def test_the_heat_map_of_a_wide_table_says_that_it_shows_the_most_telling_columns():
+def test_the_heat_map_of_a_wide_table_shows_the_most_telling_columns():
     apart = np.r_[0, 0, np.full(16, 8.0)]
     run = viewed(pd.DataFrame(blobs([0 * apart, apart], 30)[0], columns=[*"abcdefghijklmnopqr"]), 2)
     assert centers.profile_grid(run) == ([0, 1], list(range(2, 18)))
-    assert figures_of(run)["centers"].caption.endswith("the most telling columns are shown.")
 
 
 def test_categories_alone_have_no_profiles():
     table = pd.DataFrame({"plan": ["basic", "pro"] * 20, "shop": ["north", "south"] * 20})
-    with pytest.raises(FcmError, match=r"no figure 'profiles'\. It has: scatter, centers, member"):
+    with pytest.raises(FcmError, match=r"no figure 'profiles'\. It has: scatter, memberships, err"):
         figure_named(viewed(table, 2), "profiles")
 
 

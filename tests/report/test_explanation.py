@@ -73,14 +73,15 @@ def test_outcomes_that_were_typed_with_decimal_commas():
     assert [each["outcomes"][0]["value"] for each in explained()["clusters"]] == [3, 7.5]
 
 
-def test_overlaps_are_counted_on_all_rows():
+def test_borders_are_counted_on_all_rows():
     rows, _ = blobs(grid(6, step=4), 400)
     fcm("fit", saved(rows), "-k", 36, "-o", "run")
     distances = np.linalg.norm(
         rows[:, None] - pd.read_csv("run/centers.csv").to_numpy()[:, 1:], axis=2
     )
     (own, other), (first, second) = (f(distances, axis=1).T[:2] for f in (np.argsort, np.sort))
-    near = second <= np.sqrt(2) * first
+    near = (first / second) ** (2 / (summary()["m"] - 1)) >= 0.25
+    assert (near >= (second <= np.sqrt(2) * first)).all()
     expected = pd.Series(1, [own[near], other[near]]).groupby(level=[0, 1]).sum()
     assert {(a, b): n for a, b, n in summary()["labelled"]["borders"]} == expected.to_dict()
 

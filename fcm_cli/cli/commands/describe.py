@@ -24,9 +24,9 @@ _run = click.argument("run", type=shared.INPUT)
 def explain(run: str, json: bool, by: tuple[str, ...] | None, **options: Any) -> None:
     """Describe each cluster of a run, in the data's units.
 
-    Figures are means of a cluster's rows. An overlap is the share of them that are nearly as close
-    to the other center. Rows without an identifier are counted from 1, without the header.
-    A model file is described by its centers.
+    Figures are means of a cluster's rows, weighted if the fit was. An overlap is their mean
+    membership in the other cluster. Rows without an identifier are counted from 1, without the
+    header. A model file is described by its centers.
 
     \b
     Examples:
@@ -35,12 +35,13 @@ def explain(run: str, json: bool, by: tuple[str, ...] | None, **options: Any) ->
     """
     from fcm_cli.api.run import Run
     from fcm_cli.cli.session import session
+    from fcm_cli.cli.terminal.console import wrapped
     from fcm_cli.io.store.json_file import to_json
     from fcm_cli.io.store.run_folder import files_of
 
     with session(options, files_of(run)) as job:
         explanation = Run.load(run).explain(by or (), listen=job.listen)
-        job.print(to_json(explanation.figures) if json else explanation)
+        job.print(to_json(explanation.figures) if json else wrapped(explanation))
 
 
 def _cluster_name(value: str) -> tuple[int, str]:
@@ -87,6 +88,9 @@ def name(run: str, names: tuple[tuple[int, str], ...], **options: Any) -> None:
     "--figure",
     type=click.Choice(FIGURES),
     help="What a PNG or SVG holds.  [default: the page's first]",
+)
+@option(
+    "--title", metavar="TEXT", help="The heading.  [default: the run's name; none on a picture]"
 )
 @shared.reporting
 def report(run: str, out: Path, by: tuple[str, ...] | None, **options: Any) -> None:

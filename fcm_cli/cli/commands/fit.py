@@ -88,7 +88,7 @@ def _cluster(
     """Fit, show the summary, and then print."""
     from fcm_cli.cli.session import session
     from fcm_cli.cli.terminal.count_summary import show_count
-    from fcm_cli.cli.terminal.summaries import show_run
+    from fcm_cli.cli.terminal.run_summary import show_run
     from fcm_cli.io.store.model_file import dump_model
     from fcm_cli.io.store.run_folder import centers_file, files_of
     from fcm_cli.io.store.summary import dump_summary
@@ -100,6 +100,7 @@ def _cluster(
         job.display.stop()
         summary = run.figures
         job.ending = summary.ending
+        job.screen.say()
         if summary.auto_k:
             show_count(job.screen, summary.auto_k, data)
         show_run(job.screen, run.model, summary, out)

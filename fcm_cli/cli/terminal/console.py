@@ -1,7 +1,9 @@
 """What a person reads, on stderr. Users' text is never markup and never steers the terminal."""
 
 import os
+import shutil
 import sys
+import textwrap
 from collections.abc import Sequence
 from itertools import accumulate
 
@@ -11,16 +13,18 @@ from rich.text import Text
 
 from fcm_cli.report.words import printable
 
-PLAIN_WIDTH = 120
+PLAIN_WIDTH, LINES = 120, 23  # a screen of 24 lines keeps one for the prompt
 GAP = "  "
 MOST_ROWS = 30
+
+Part = str | tuple[str, str]  # plain, or with its style
 
 
 class Screen:
     """Lines and tables on stderr. When `quiet`, only warnings are printed."""
 
-    def __init__(self, quiet: bool) -> None:
-        self.quiet = quiet
+    def __init__(self, quiet: bool, verbose: bool = True) -> None:
+        self.quiet, self.verbose = quiet, verbose
         terminal = sys.stderr.isatty()
         self.console = Console(
             stderr=True,
@@ -28,9 +32,10 @@ class Screen:
             color_system=None if os.environ.get("NO_COLOR") else "auto",
             width=None if terminal else PLAIN_WIDTH,
         )
+        self.lines_left = LINES  # of the first screen
 
-    def say(self, *parts: str | tuple[str, str]) -> None:
-        """One line, from plain parts and (text, style) parts."""
+    def say(self, *parts: Part) -> None:
+        """One line, which a terminal gets wrapped between its words."""
         if not self.quiet:
             self._print(*parts)
 
@@ -38,31 +43,61 @@ class Screen:
         """Print a warning, even when quiet."""
         self._print(("Warning: ", "bold yellow"), text)
 
-    def _print(self, *parts: str | tuple[str, str]) -> None:
-        styled = ((part, "") if isinstance(part, str) else part for part in parts)
-        line = Text.assemble(*((printable(text), style) for text, style in styled))
-        self.console.print(line, soft_wrap=not self.console.is_terminal)
+    def height(self, *parts: Part) -> int:
+        """How many lines `say` would take."""
+        return len(_text(*parts).wrap(self.console, self.console.width))
+
+    def _print(self, *parts: Part) -> None:
+        self.lines_left -= self.height(*parts)
+        self.console.print(_text(*parts), soft_wrap=not self.console.is_terminal)
+
+    def columns_that_fit(self, lines: Sequence[Sequence[Part]]) -> int:
+        """How many of a table's columns there is room for."""
+        ends = accumulate(width + len(GAP) for width in _widths(lines))
+        return sum(end <= self.console.width for end in ends)
 
     def table(
         self,
-        header: Sequence[str],
-        rows: Sequence[Sequence[str]],
+        header: Sequence[Part],
+        rows: Sequence[Sequence[Part]],
         marked: int | None = None,
         most_rows: int = MOST_ROWS,
     ) -> None:
         """Print a table with as many whole columns as fit. `marked` is a row to highlight."""
-        lines = [list(map(printable, line)) for line in (header, *rows[:most_rows])]
-        widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-        n_columns = len(widths)
-        ends = accumulate(width + len(GAP) for width in widths)
-        del widths[max(2, sum(end <= self.console.width for end in ends)) :]
+        lines = [header, *rows[:most_rows]]
+        widths = _widths(lines)[: max(2, self.columns_that_fit(lines))]
         for index, line in enumerate(lines, -1):
-            cells = (
-                " " * (w - cell_len(cell)) + cell for cell, w in zip(line, widths, strict=False)
-            )
             style = "bold" if index < 0 else "bold green" if index == marked else ""
-            self.say(">" if index == marked else " ", (GAP.join(cells).rstrip(), style))
-        hidden = {"rows": len(rows) + 1 - len(lines), "columns": n_columns - len(widths)}
+            parts: list[Part] = [">" if index == marked else " "]
+            for at, (cell, width) in enumerate(zip(line, widths, strict=False)):
+                text, own = (cell, style) if isinstance(cell, str) else cell
+                padding = GAP * bool(at) + " " * (width - cell_len(printable(text)))
+                parts += [padding, (text, own)]
+            self.say(*parts)
+        hidden = {"rows": len(rows) + 1 - len(lines), "columns": len(header) - len(widths)}
         if any(hidden.values()):
             counts = ", ".join(f"{noun}: {count:,}" for noun, count in hidden.items() if count)
             self.say((f" (not shown: {counts})", "dim"))
+
+
+def _text(*parts: Part) -> Text:
+    styled = ((part, "") if isinstance(part, str) else part for part in parts)
+    line = Text.assemble(*((printable(text), style) for text, style in styled))
+    line.rstrip()
+    return line
+
+
+def _widths(lines: Sequence[Sequence[Part]]) -> list[int]:
+    texts = ([cell if isinstance(cell, str) else cell[0] for cell in line] for line in lines)
+    return [
+        max(cell_len(printable(text)) for text in column) for column in zip(*texts, strict=True)
+    ]
+
+
+def wrapped(text: str) -> str:
+    """Text for stdout. A terminal would break its long lines anywhere, even inside a number."""
+    if not sys.stdout.isatty():
+        return text
+    width = shutil.get_terminal_size().columns
+    wrapper = textwrap.TextWrapper(width, subsequent_indent="    ", break_on_hyphens=False)
+    return "".join(f"{wrapper.fill(line)}\n" for line in text.splitlines())

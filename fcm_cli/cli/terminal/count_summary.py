@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.settings import INDICES
-from fcm_cli.report.count_text import chart_rows, count_lines
+from fcm_cli.report.count_text import chart_rows, coarser_lines, count_lines
 from fcm_cli.report.words import percent
 
 BAR_WIDTH = 20
@@ -16,15 +16,17 @@ SHORT_NAMES = dict(
 
 
 def show_count(screen: Screen, count: Count, data: Sequence[str]) -> None:
-    """Print the figures of each k, and the answer. `data` names the input, for a hint."""
-    screen.say()
-    header, rows = _sweep_table(count) if count.method == "sweep" else _chart(screen, count)
-    if rows:
-        chosen = next((index for index, row in enumerate(rows) if row[0] == str(count.k)), None)
-        screen.table(header, rows, chosen, most_rows=len(rows))
+    """Print the answer, and with -v the figures of each k. `data` names the input, for a hint."""
     first_line, *others = count_lines(count)
     screen.say((first_line, "bold"))
-    for line in others:
+    if screen.verbose or count.method == "sweep":
+        header, rows = _sweep_table(count) if count.method == "sweep" else _chart(screen, count)
+        if not screen.verbose:
+            rows = [row for row in rows if abs(int(row[0]) - count.k) <= 1]
+        if rows:
+            chosen = next((at for at, row in enumerate(rows) if row[0] == str(count.k)), None)
+            screen.table(header, rows, chosen, most_rows=len(rows))
+    for line in others if screen.verbose else coarser_lines(count):
         screen.say(line)
     if count.k == 1 and not count.at_max_k and count.criterion != "smallest":
         screen.say(f"To cut it anyway: fcm auto-k {shlex.join(data)} --min-k 2")

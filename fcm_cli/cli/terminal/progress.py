@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from fcm_cli.cli.terminal.console import Screen
-from fcm_cli.core.errors import as_flag
+from fcm_cli.core.errors import as_flag, listed
 from fcm_cli.core.events import Caution, Choice, Event, Iteration, Move, Progress, Search
 
 SPARK_WIDTH = 16
@@ -52,8 +52,7 @@ class Display:
     def __call__(self, event: Event) -> None:
         """Print a choice or a warning; any other event only updates the progress line."""
         if isinstance(event, Choice):
-            flags = f"  [{_flags(event.setting)}]" if event.setting else ""
-            self.screen.say((f"{event.topic:<8} ", "cyan"), event.text, (flags, "dim"))
+            self._show_choice(event)
         elif isinstance(event, Caution):
             self.screen.warn(event.message.worded(as_flag))
         elif self.live.is_started:
@@ -61,6 +60,17 @@ class Display:
             self._follow(event)
             if self.state[0].split()[0] != title.split()[0]:
                 self.live.refresh()
+
+    def _show_choice(self, choice: Choice) -> None:
+        """On a terminal, a list is cut to one line."""
+        topic, text = f"{choice.topic:<8} ", choice.text
+        flags = f"  [{_flags(choice.setting)}]" if choice.setting else ""
+        room = self.screen.console.width - len(topic + flags)
+        is_brief = self.screen.console.is_terminal and not self.screen.verbose
+        if is_brief and choice.items and len(text) > room:
+            cuts = (listed(choice.items, n) for n in range(min(len(choice.items), room), 0, -1))
+            text = next((cut for cut in cuts if len(cut) <= room), listed(choice.items, 1))
+        self.screen.say((topic, "cyan"), text, (flags, "dim"))
 
     def _follow(self, event: Event) -> None:
         match event:

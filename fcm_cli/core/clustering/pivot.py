@@ -7,30 +7,40 @@ import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.clustering.model import Labels, Model
-from fcm_cli.core.data.rows import added
+from fcm_cli.core.data.rows import Points, added
 from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.steps.cycles import Cycle
+from fcm_cli.core.prepare.steps.places import Place
+from fcm_cli.core.prepare.steps.step import Step
+from fcm_cli.core.stats.columns import ColumnStatistics
 
-BORDER_RATIO = 0.5  # for spheres: a row's second center is at most √2 times as far as its own
+# A row is on a border by either mark. At a low m, memberships alone would show no border at all.
+BORDER_ODDS = 0.25  # its second membership, over its first
+BORDER_RATIO = 0.5  # for spheres: its second center is at most √2 times as far as its own
 
 
 @dataclass(frozen=True)
 class ClusterSums:
-    """Each cluster's count and sum of the values in some columns, both (k, columns)."""
+    """Each cluster's weight and weighted sum in some columns, both (k, columns)."""
 
     seen: Floats
     sums: Floats
 
     @classmethod
-    def of(cls, k: int, cluster: Ints, values: Floats) -> "ClusterSums":
+    def of(
+        cls, k: int, cluster: Ints, values: Floats, weights: Floats | None = None
+    ) -> "ClusterSums":
         """Sum `values` (n, columns) by cluster. Negative labels and missing cells are skipped."""
         order = np.flatnonzero(cluster >= 0)
         order = order[np.argsort(cluster[order].astype(np.int16), kind="stable")]
         present, starts = np.unique(cluster[order], return_index=True)
         values, (seen, sums) = values[order], np.zeros((2, k, values.shape[1]))
         if len(order):
-            is_missing = np.isnan(values)
-            values[is_missing] = 0
-            seen[present] = np.add.reduceat(~is_missing, starts, dtype=np.int64)
+            counted = ~np.isnan(values)
+            values[~counted] = 0
+            if weights is not None:
+                counted, values = counted * weights[order, None], values * weights[order, None]
+            seen[present] = np.add.reduceat(counted, starts, dtype=float)
             sums[present] = np.add.reduceat(values, starts)
         return cls(seen, sums)
 
@@ -47,51 +57,77 @@ class ClusterSums:
 
 @dataclass(frozen=True)
 class Pivot:
-    """The features' sums in each cluster, and the counts of rows on each border."""
+    """Weighted sums of the features and the memberships in each cluster, and its border rows."""
 
+    weights: Floats  # (k + 1,): of each cluster's rows, and then of all rows that were labelled
     features: ClusterSums  # under the encoding's readable names
-    circles: ClusterSums  # each cycle's cosine and sine
-    borders: Counter[tuple[int, int]]  # rows of one cluster that are nearly as close to another
+    overall: ColumnStatistics  # of the same cells
+    circles: ClusterSums  # each cycle's and each place's encoded columns
+    memberships: Floats  # (k, k): a cluster's rows' memberships in each cluster
+    borders: Counter[tuple[int, int]]  # rows of one cluster that nearly belong to another
 
     @classmethod
-    def of(cls, model: Model, raw: Floats, labels: Labels, kept: Bools) -> "Pivot":
-        """The sums of the `kept` rows, in the data's units, with a column for each level."""
-        encoding, cluster = model.encoding, np.where(kept, labels.cluster, -1)
+    def of(
+        cls, model: Model, raw: Floats, labels: Labels, kept: Bools, weights: Floats | None
+    ) -> "Pivot":
+        """The sums of the `kept` rows, in the data's units. Wild rows count in no feature."""
+        k, encoding = model.k, model.encoding
+        cluster = np.where(kept, labels.cluster, -1)
+        tame = np.where(labels.rows.wild, -1, cluster)
         values = model.preparation.codes.apply(raw)
         if encoding.ranks:
             is_ranked = np.isin(range(raw.shape[1]), list(encoding.ranks))
             values = np.where(labels.rows.unfamiliar & is_ranked, np.nan, values)
         if encoding.categories:
             values = np.hstack([values[:, encoding.numbers], encoding.shares(labels.rows.values)])
-        circles = [labels.rows.values[:, span] for _, span in encoding.cycles.values()]
+        circles = [labels.rows.values[:, span] for _, span in _round_steps(encoding)]
+        points = Points.of(values, weights)
+        sizes = np.bincount(cluster + 1, points.weights, k + 1)[1:]
         return cls(
-            ClusterSums.of(model.k, cluster, values),
-            ClusterSums.of(model.k, cluster, np.hstack([values[:, :0], *circles])),
-            _borders(model, labels.costs, cluster),
+            np.append(sizes, points.weights @ labels.assigned),
+            ClusterSums.of(k, tame, values, weights),
+            ColumnStatistics.of(points.where(tame >= 0)),
+            ClusterSums.of(k, tame, np.hstack([values[:, :0], *circles]), weights),
+            np.transpose(
+                [
+                    np.bincount(cluster + 1, u * points.weights, k + 1)[1:]
+                    for u in labels.memberships[:k]
+                ]
+            ),
+            _borders(model, labels, cluster),
         )
 
     def means(self, encoding: Encoding) -> Floats:
-        """As `ClusterSums.means`. A cycle has its mean on the circle, if that is typical."""
+        """As `ClusterSums.means`, but on the circle for a cycle, and for worldwide longitudes."""
         means, circles = self.features.means, self.circles.means
-        for at, (column, (cycle, _)) in enumerate(encoding.cycles.items()):
-            means[:, [column]] = cycle.typical(circles[:, 2 * at : 2 * at + 2])
+        for step, span in _round_steps(encoding):
+            own, circles = np.hsplit(circles, [span.stop - span.start])
+            column = encoding.numbers.index(step.columns[-1])
+            if isinstance(step, Cycle):
+                means[:, [column]] = step.typical(own)
+            elif self.overall.high[column] - self.overall.low[column] > 180:
+                means[:, column] = step.undo(own)[:, 1]
         return means
 
     def __add__(self, other: "Pivot") -> "Pivot":
         return added(self, other)
 
 
-def _borders(model: Model, costs: Floats, cluster: Ints) -> Counter[tuple[int, int]]:
-    if model.k == 1:
+def _round_steps(encoding: Encoding) -> list[tuple[Step, slice]]:
+    return [(step, span) for step, span in encoding.expansions if isinstance(step, Cycle | Place)]
+
+
+def _borders(model: Model, labels: Labels, cluster: Ints) -> Counter[tuple[int, int]]:
+    rows = np.flatnonzero(cluster >= 0)
+    if model.k == 1 or not len(rows):
         return Counter()
-    others, own = costs[: model.k].copy(), (cluster, np.arange(len(cluster)))
+    others, own = labels.costs[: model.k, rows], (cluster[rows], np.arange(len(rows)))
     own_costs, others[own] = others[own], np.inf
-    own_costs = np.where(cluster >= 0, own_costs, others.min(axis=0))
-    is_near = model.clusters.closeness(own_costs, others.min(axis=0)) >= BORDER_RATIO
-    rows = np.flatnonzero(is_near & (cluster >= 0))
-    pairs, counts = np.unique(
-        cluster[rows] * model.k + others[:, rows].argmin(axis=0), return_counts=True
+    second, u = others.argmin(axis=0), labels.memberships
+    is_near = (u[second, rows] >= BORDER_ODDS * u[cluster[rows], rows]) | (
+        model.clusters.closeness(own_costs, others.min(axis=0)) >= BORDER_RATIO
     )
+    pairs, counts = np.unique((cluster[rows] * model.k + second)[is_near], return_counts=True)
     return Counter(
         {divmod(int(pair), model.k): int(n) for pair, n in zip(pairs, counts, strict=True)}
     )

@@ -1,6 +1,5 @@
 """A run's memberships, streamed for what the other columns say about the clusters."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,11 +10,13 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.pivot import ClusterSums
-from fcm_cli.core.data.names import expand_names, match_names
+from fcm_cli.core.data.names import expand_names, match_names, places_of
 from fcm_cli.core.data.sampling import uniform_by_position
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_LEVELS
+from fcm_cli.core.prepare.steps.codes import sorted_codes
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.stats.quantiles import present
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, level_numbers
@@ -35,25 +36,36 @@ class Outcome:
     column: str
     is_label: bool  # whether its name, such as `class`, marks it as a label
     numbers: ClusterSums | None  # of the values less `offset`, and of their squares
-    levels: Counter[tuple[int, str]] | None  # rows, by cluster and level
+    levels: dict[str, Floats] | None  # (2, k): each cluster's rows, and their weight
+    codes: Sequence[float] = ()  # that count as missing
     offset: float = 0.0
+    n_coded: int = 0
+    n_filled: int = 0  # cells in rows that have a cluster
     spellings: dict[float, str] = field(default_factory=dict)
 
-    def add(self, k: int, cluster: Ints, cells: pa.ChunkedArray, typed: NumberFormat) -> None:
+    def add(
+        self, k: int, cluster: Ints, weights: Floats, cells: pa.ChunkedArray, typed: NumberFormat
+    ) -> None:
         """Add a batch's cells to the sums. Levels are given up once there are too many."""
         if self.numbers is not None:
             values = typed.parse(cells)
-            offsets = values - self.offset
-            self.numbers += ClusterSums.of(k, cluster, np.column_stack([offsets, offsets**2]))
+            is_code = np.isin(values, self.codes)
+            values = np.where(is_code, np.nan, values)
+            self.n_coded += int(is_code.sum())
+            powers = (values - self.offset)[:, None] ** [1, 2]
+            self.numbers += ClusterSums.of(k, cluster, powers, weights)
             cells = pa.chunked_array([pa.array(values, from_pandas=True)])
+            self.n_filled += int(np.sum(~np.isnan(values) & (cluster >= 0)))
         if self.levels is not None:
             codes, names = level_numbers(cells, typed.missing)
             self.spellings = names | self.spellings
             rows = ~np.isnan(codes) & (cluster >= 0)
+            self.n_filled += int(rows.sum()) if self.numbers is None else 0
             levels, which = np.unique(codes[rows], return_inverse=True)
-            pairs, counts = np.unique(which * k + cluster[rows], return_counts=True)
-            for pair, count in zip(pairs.tolist(), counts.tolist(), strict=True):
-                self.levels[pair % k, self.spellings[levels[pair // k]]] += count
+            cell, size = which * k + cluster[rows], len(levels) * k
+            sums = np.array([np.bincount(cell, each, size) for each in (None, weights[rows])])
+            for at, level in enumerate(map(self.spellings.__getitem__, levels.tolist())):
+                self.levels[level] = self.levels.get(level, 0) + sums[:, at * k : at * k + k]
             if len(self.spellings) > (MAX_LEVELS if self.numbers is None else FEW_VALUES):
                 self.levels = None
 
@@ -91,7 +103,7 @@ def stream_memberships(
     """
     typed = replace(summary.numbers, na=model.preparation.codes.declared or ())
     inputs = table.columns[: table.columns.index("cluster")]
-    features = {name.casefold() for name in model.columns}
+    features = {name.casefold() for name in (*model.columns, model.weights or "")}
     others = [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
     named, axes = expand_names(by, inputs, table.name), match_names(axes, inputs, table.name)
     census = Census(table)
@@ -104,19 +116,28 @@ def stream_memberships(
     cyclic = {model.encoding.readable_names[at].casefold() for at in model.encoding.cycles}
     kinds |= {name: TEXT for name in named if name.casefold() in cyclic}
     telling = [name for name in others if reasons[name] in (None, "label")]
+    if model.weights and model.weights not in inputs:
+        if named:
+            problem = f"The memberships lack the weights, '{model.weights}'."
+            raise FcmError(problem, "Fit again, with that column in `keep`.")
+        telling = []
     outcomes = [
         _outcome(table, name, kinds[name], reasons[name], model.k, typed)
         for name in named or telling
     ]
-    identifier = _identifier(others, kinds, reasons)
+    _find_codes(outcomes, census, model)
+    identifier = _identifier(table, model, others, kinds, reasons)
 
     identifiers: dict[int, str] = {}
     parts = []
     for batch in table.batches() if outcomes or identifier is not None or axes else ():
         cluster = np.nan_to_num(NumberFormat().parse(batch.column("cluster")), nan=-2).astype(int)
+        weights = np.ones(len(batch))
+        if model.weights and outcomes:
+            weights = typed.parse(batch.column(model.weights))
         for outcome in list(outcomes):
             try:
-                outcome.add(model.k, cluster, batch.column(outcome.column), typed)
+                outcome.add(model.k, cluster, weights, batch.column(outcome.column), typed)
             except BadCell as bad:
                 if named:
                     raise _no_number(table.name, batch, outcome.column, bad) from None
@@ -143,20 +164,46 @@ def _outcome(
 ) -> Outcome:
     if kind not in (NUMBER, TEXT, BOOLEAN):
         raise FcmError(f"Column '{name}' is {kind}, so it cannot describe the clusters.")
-    outcome = Outcome(name, reason == "label", None, Counter())
+    outcome = Outcome(name, reason == "label", None, {})
     if kind == NUMBER:
         outcome.numbers = ClusterSums(*np.zeros((2, k, 2)))
         with suppress(BadCell):
             values = typed.parse(table.head.column(name))
-            outcome.offset = float(np.nan_to_num(values[np.isnan(values).argmin()]))
-            outcome.levels = Counter() if len(np.unique(values)) <= FEW_VALUES else None
+            outcome.offset = float(np.median(present(values))) if len(present(values)) else 0.0
+            outcome.levels = {} if len(np.unique(values)) <= FEW_VALUES else None
     return outcome
 
 
+def _find_codes(outcomes: list[Outcome], census: Census, model: Model) -> None:
+    """A feature has the model's codes. Other columns are judged as features would have been."""
+    codes, features = model.preparation.codes, places_of(map(str.casefold, model.columns))
+    judged = {}
+    for index, outcome in enumerate(outcomes):
+        if (feature := features.get(outcome.column.casefold())) is not None:
+            outcome.codes = codes.found.get(feature, ())
+        elif outcome.numbers and codes.declared is None and model.settings.get("scale") != "none":
+            values = census[outcome.column]
+            judged[index] = np.union1d(values.numbers, [values.high][: len(values.numbers)])
+    known = [code for found in codes.found.values() for code in found]
+    for index, found in sorted_codes(judged, {}, known)[0].items():
+        outcomes[index].codes = found
+
+
 def _identifier(
-    names: list[str], kinds: dict[str, str], reasons: dict[str, str | None]
+    table: Table,
+    model: Model,
+    names: list[str],
+    kinds: dict[str, str],
+    reasons: dict[str, str | None],
 ) -> str | None:
-    """A column that names the rows. An index counts only if it is text."""
+    """A column that names the rows: for an embedding, the longest text. An index must be text."""
+    if model.is_embedding:
+        texts = [n for n in names if kinds[n] == TEXT and reasons[n] not in (None, "label")]
+        texts = [
+            name for name in texts if not model.columns[0].startswith(f"{name}_")
+        ]  # the vectors
+        if texts:
+            return max(texts, key=lambda name: table.head.column(name).nbytes)
     for name in names:
         if reasons[name] == "identifier" or (reasons[name] == "index" and kinds[name] == TEXT):
             return name

@@ -14,13 +14,11 @@ import pyarrow as pa
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.members import EXAMPLES, by_distance_ratio, distance_ratios
-from fcm_cli.core.clustering.model import NOISE, Labels, Model, Training
+from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.clustering.plan import Centers
-from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event, Move
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.io.results.centers import read_centers
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.inputs import Kept
@@ -80,17 +78,6 @@ class RunView:
         cluster = np.where(self.labels.assigned, self.labels.cluster, NOISE)
         ratios = distance_ratios(self.model.clusters, self.labels.costs, self.labels.cluster)
         return by_distance_ratio(cluster, ratios, self.model.k)
-
-    @cached_property
-    def training(self) -> Training:
-        """The training figures, with the mean and deviation of the rows that are not noise."""
-        training = self.model.training
-        assert training is not None
-        clustered = self.labels.rows.values[self.labels.cluster != NOISE]
-        if not 0 < len(clustered) < len(self.values):
-            return training
-        statistics = ColumnStatistics.of(Points.of(clustered))
-        return replace(training, mean=statistics.mean, deviation=statistics.deviation)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields
 import numpy as np
 
 from fcm_cli.core.clustering.describe import Clustering
+from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.cmeans.validity import Indices
 from fcm_cli.core.errors import as_flag
@@ -15,23 +16,38 @@ from fcm_cli.core.search.count.answer import Count
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.tables.cells import NumberFormat
 
+LEAST_OVERLAP = 0.1
+
 
 @dataclass(frozen=True)
 class Labelled:
-    """Figures of the labelled file, so that a run can be explained without it."""
+    """Figures of the labelled file, weighted if the fit was. Every description reads these."""
 
     means: list[list[float | None]]  # as the centers' columns; the last row is of all clusters
-    borders: list[list[int]]  # [cluster, other, its rows that are nearly as close to the other]
+    borders: list[list[int]]  # [cluster, other, its rows that nearly belong to the other]
     decimal: str  # the marks with which the input's numbers were typed
     thousands: str
+    shares: list[float] = field(default_factory=list)  # these four are absent before version 3
+    deviations: list[float] = field(default_factory=list)  # of all clusters' rows, as `means`
+    memberships: list[float] = field(default_factory=list)  # each cluster's rows' mean, in it
+    overlaps: list[tuple[int, int, float]] = field(default_factory=list)  # the same, in another
 
     @classmethod
     def of(cls, pivot: Pivot, encoding: Encoding, numbers: NumberFormat) -> "Labelled":
         """The pivot in plain lists for JSON, with None for a mean of no values."""
-        found = pivot.means(encoding)
-        means = np.where(np.isnan(found), np.array(None), found)
-        borders = [[*pair, count] for pair, count in sorted(pivot.borders.items())]
-        return cls(means.tolist(), borders, numbers.decimal, numbers.thousands)
+        means, weights = pivot.means(encoding), np.where(pivot.weights > 0, pivot.weights, 1)
+        memberships = pivot.memberships / weights[:-1, None]
+        pairs = np.argwhere(memberships >= LEAST_OVERLAP).tolist()
+        return cls(
+            np.where(np.isnan(means), np.array(None), means).tolist(),
+            [[*pair, count] for pair, count in sorted(pivot.borders.items())],
+            numbers.decimal,
+            numbers.thousands,
+            (pivot.weights[:-1] / weights[-1]).tolist(),
+            pivot.overall.deviation.tolist(),
+            memberships.diagonal().tolist(),
+            [(a, b, float(memberships[a, b])) for a, b in pairs if a != b],
+        )
 
 
 @dataclass(frozen=True)
@@ -106,6 +122,14 @@ class Summary:
     def rows_labelled(self) -> int:
         """The fitted rows, and any wild ones that were labelled."""
         return max(self.rows_fitted, sum(self.sizes) + self.noise_rows + (self.weak_rows or 0))
+
+    def shares(self, model: Model) -> list[float]:
+        """Each cluster's share of the rows, or of their weight."""
+        if self.labelled and self.labelled.shares:
+            return self.labelled.shares
+        if model.weights and model.training:
+            return [float(share) for share in model.training.shares]
+        return [size / max(1, self.rows_labelled) for size in self.sizes]
 
     @property
     def numbers(self) -> NumberFormat:

@@ -16,11 +16,10 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.settings import FitSettings, Options, PrepareSettings, checked
 from fcm_cli.io.store.summary import Labelled, Summary
-from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 
-ALL_ROWS = 1e9  # version 1 stored exact shares, so they count as if from this many rows
+ALL_ROWS = 500.0  # version 1 stored shares and no counts, so they count as if from this many rows
 
 
 def upgraded_model(fields: Fields, log: bytes) -> Fields:
@@ -112,23 +111,29 @@ def upgraded_rules(fields: Fields) -> Fields:
 def upgraded_summary(
     summary: Summary, model: Model, sample: Floats, memberships: Table | None
 ) -> Summary:
-    """Version 1 stored no means or borders. Its memberships give them, or else its sample."""
-    if summary.labelled:
+    """Before version 3, the figures were few and unweighted. The rows give them, or the sample."""
+    if (stored := summary.labelled) and stored.shares:
         return summary
 
-    def pivot_of(values: Floats) -> Pivot:
+    def pivot_of(values: Floats, weights: Floats | None) -> Pivot:
         labels = model.label(values)
-        return Pivot.of(model, values, labels, labels.assigned)
+        least = model.settings.get("min_membership", 0)
+        kept = labels.assigned & (labels.memberships.max(axis=0) >= least)
+        return Pivot.of(model, values, labels, kept, weights)
 
     with suppress(FcmError):  # the features were not kept, or are in another number format
-        if memberships:
-            rows = map(Features.of_model(memberships, model).values, memberships.batches())
-            pivot = total(map(pivot_of, rows))
-            return replace(summary, labelled=Labelled.of(pivot, model.encoding, NumberFormat()))
-    pivot = pivot_of(sample)
-    rows_for_each = np.divide(summary.sizes, np.maximum(pivot.features.seen.max(axis=1), 1))
+        if memberships and model.weights in (None, *memberships.columns):
+            features = Features.of_model(memberships, model)
+            numbers = replace(summary.numbers, na=features.numbers.na)
+            features = replace(features, numbers=numbers)
+            batches = memberships.batches()
+            pivot = total(pivot_of(features.values(b), features.weights_of(b)) for b in batches)
+            return replace(summary, labelled=Labelled.of(pivot, model.encoding, numbers))
+    pivot = pivot_of(sample, None)
+    rows_for_each = np.divide(summary.sizes, np.maximum(pivot.weights[:-1], 1))
     borders = Counter(
         {pair: round(n * rows_for_each[pair[0]]) for pair, n in pivot.borders.items()}
     )
-    pivot = replace(pivot, borders=borders)
-    return replace(summary, labelled=Labelled.of(pivot, model.encoding, NumberFormat()))
+    found = Labelled.of(replace(pivot, borders=borders), model.encoding, summary.numbers)
+    means = stored.means if stored else found.means
+    return replace(summary, labelled=replace(found, means=means, shares=summary.shares(model)))

@@ -27,17 +27,8 @@ class Figure:
 
 def figures_of(run: RunView) -> dict[str, Figure]:
     """The page's figures by name, in order. The first is the main figure."""
-    clusters, columns = centers.profile_grid(run)
-    legend = "Each cluster's means. Orange is above that of all rows, and purple is below it."
-    if run.model.encoding.cycles:
-        legend += " A cycle has no colour, and no number where its rows are spread around it."
-    if len(clusters) < run.model.k or len(columns) < run.model.centers.shape[1]:
-        legend += " Only the largest clusters and the most telling columns are shown."
     rows = Figure("The rows", "Each cluster has its own colour.", scatter.draw, WIDE)
-    heat_map = Figure(
-        "What sets them apart", legend, centers.draw, (9.0, 1.2 + 0.35 * max(3, len(columns)))
-    )
-    found = {"scatter": rows, "centers": heat_map}
+    found = {"scatter": rows}
     if profiles.positions(run):
         size = 9.0, 1.0 + 1.9 * profiles.grid(run)[0]
         lines = Figure(
@@ -72,7 +63,8 @@ def figure_named(run: RunView, name: str | None) -> Figure:
         found.setdefault(
             "profiles", Figure("", "", profiles.draw, (9.0, 1.0 + 1.9 * profiles.grid(run)[0]))
         )
-    found.setdefault("centers", Figure("", "", centers.draw, WIDE))
+    height = 1.2 + 0.35 * max(3, len(centers.profile_grid(run)[1]))
+    found["centers"] = Figure("", "", centers.draw, (9.0, height))
     if name is not None and name not in found:
         raise FcmError(f"This run has no figure '{name}'. It has: {', '.join(found)}.")
     return found[name or next(iter(found))]

@@ -6,7 +6,6 @@ from matplotlib.axes import Axes
 from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.figures.style import label
 from fcm_cli.report.traits import FeatureTable
-from fcm_cli.report.words import figure, percent
 
 PROFILE_COLUMNS, PROFILE_CLUSTERS = 16, 60
 
@@ -14,7 +13,7 @@ PROFILE_COLUMNS, PROFILE_CLUSTERS = 16, 60
 def profile_grid(run: RunView) -> tuple[list[int], list[int]]:
     """The largest clusters, and the columns in which the centers differ most."""
     clusters = np.argsort(-np.array(run.summary.sizes), kind="stable")[:PROFILE_CLUSTERS]
-    scores, cycles = FeatureTable.of(run).scores, list(run.model.encoding.cycles)
+    scores, cycles = FeatureTable.of(run.model, run.summary).scores, list(run.model.encoding.cycles)
     apart = np.ptp(scores, axis=0)
     apart[cycles] = 2 * scores[:, cycles].max(axis=0)  # their scores are radii, without a sign
     columns = np.argsort(-apart, kind="stable")[:PROFILE_COLUMNS]
@@ -24,7 +23,7 @@ def profile_grid(run: RunView) -> tuple[list[int], list[int]]:
 def draw(run: RunView, axes: Axes) -> None:
     """Draw each cluster's means, coloured by deviations from all rows. Few clusters get numbers."""
     clusters, columns = profile_grid(run)
-    table = FeatureTable.of(run)
+    table = FeatureTable.of(run.model, run.summary)
     scores = table.scores[np.ix_(clusters, columns)].T
     scores[np.isin(columns, list(run.model.encoding.cycles))] = 0  # neither above nor below
     image = axes.imshow(
@@ -46,13 +45,11 @@ def draw(run: RunView, axes: Axes) -> None:
     axes.spines[:].set_visible(False)
     axes.figure.colorbar(image, label="deviations", aspect=12, pad=0.02)
     for (y, x), score in np.ndenumerate(scores) if len(clusters) <= 10 else ():
-        mean = table.means[clusters[x], columns[y]]
-        is_level = columns[y] >= len(run.model.encoding.numbers)
-        text = percent(mean) if is_level else figure(mean, table.spreads[columns[y]], 3)
+        text = table.measure(columns[y]).text(clusters[x])
         axes.text(
             x,
             y,
-            "" if np.isnan(mean) else text,
+            "" if text == "-" else text,
             ha="center",
             va="center",
             size=9,

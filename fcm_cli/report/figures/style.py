@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.io.store.run_reader import RunView
-from fcm_cli.report.words import printable
+from fcm_cli.report.words import printable, shortened
 
 # Okabe and Ito's colours, which stay apart in each kind of colour blindness.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#a89f00")
@@ -34,12 +34,20 @@ STYLE: Any = {
 Drawing = Callable[[RunView, Axes], None]
 
 
-def render(draw: Drawing, run: RunView, size: tuple[float, float], form: str = "svg") -> bytes:
+def render(
+    draw: Drawing,
+    run: RunView,
+    size: tuple[float, float],
+    form: str = "svg",
+    title: str | None = None,
+) -> bytes:
     """One figure as SVG or PNG bytes, in the report's style and with no date. `size` is inches."""
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         canvas = Figure(figsize=size, layout="constrained")
         draw(run, canvas.subplots())
+        if title:
+            canvas.suptitle(printable(title), weight="bold")
         metadata = {"Date": None, "Creator": None} if form == "svg" else {"Software": None}
         canvas.savefig(out := io.BytesIO(), format=form, dpi=130, metadata=metadata)
     return out.getvalue()
@@ -47,8 +55,7 @@ def render(draw: Drawing, run: RunView, size: tuple[float, float], form: str = "
 
 def label(name: str) -> str:
     """A user's text for a figure: made printable, and cut to `LABEL_CHARS` characters."""
-    name = printable(name)
-    return name if len(name) <= LABEL_CHARS else name[: LABEL_CHARS - 1] + "…"
+    return shortened(printable(name), LABEL_CHARS)
 
 
 def cluster_styles(run: RunView) -> list[tuple[str, str]]:

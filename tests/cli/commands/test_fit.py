@@ -38,7 +38,7 @@ def test_without_o_the_centers_go_to_stdout_and_nothing_to_disk():
 def test_the_run_folder():
     result = fcm("fit", PENGUINS, "-k", 3, "-o", "run")
     assert result.stdout == ""
-    for said in ("species (text)", "year (year)", "standard", "m = 2", "5,085", "converged"):
+    for said in ("species (text)", "year (year)", "standard", "2, the usual value", "5,076"):
         assert said in result.stderr
     assert "\x1b" not in result.stderr
     assert set(os.listdir("run")) == {
@@ -280,9 +280,8 @@ def test_a_cluster_taken_by_a_typo_and_a_center_that_strays_are_warned_of():
         "--noise" in fcm("fit", typo, "-k", 3, "--wild", "keep", "--scale", "standard", "-q").stderr
     )
     fcm("fit", IRIS, "-k", 3, "-o", "run")
-    assert (
-        "something else" in fcm("fit", saved(pd.read_csv(IRIS)[:50]), "--init", "run", "-q").stderr
-    )
+    one_species = saved(pd.read_csv(IRIS)[:50])
+    assert "earlier run's: 1, 2." in fcm("fit", one_species, "--init", "run", code=3).stderr
 
 
 def test_the_order_of_columns_does_not_change_the_cluster_numbers():

@@ -29,7 +29,7 @@ from tests.helpers import (
 def test_explain_says_what_sets_a_cluster_apart():
     fcm("fit", PENGUINS, "-k", 3, "-o", "run")
     expected = (
-        "123 rows; high flipper_length_mm (217), low bill_depth_mm (15.0), high body_mass_g (5,076)"
+        "123 rows, 36%; high flipper_length_mm (217), low bill_depth_mm (15.0), high body_mass_g"
     )
     assert expected in fcm("explain", "run").stdout
     clusters = json.loads(fcm("explain", "run", "--json").stdout)["clusters"]
@@ -66,8 +66,9 @@ def test_users_text_stays_text_and_the_page_asks_for_nothing():
     links = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert all(link.startswith("data:") for link in links)
     drawings = [ElementTree.fromstring(base64.b64decode(link.split(",")[1])) for link in links[1:]]
-    assert len(drawings) == 6
-    assert set(names) <= set(drawings[1].itertext())
+    assert len(drawings) == 5
+    fcm("report", "run", "-o", "centers.svg", "--figure", "centers")
+    assert set(names) <= set(ElementTree.parse("centers.svg").getroot().itertext())
 
 
 @pytest.mark.parametrize(
@@ -103,14 +104,16 @@ def test_noise_does_not_hide_what_sets_clusters_apart():
     assert "high v0 (1" in fcm("explain", "run").stdout
 
 
-def test_an_overlap_is_the_share_of_rows_that_are_nearly_as_close_to_the_other_center():
+def test_an_overlap_is_the_rows_mean_membership_in_the_other_cluster():
     fcm("fit", IRIS, "-k", 3, "-o", "run")
     distances = np.linalg.norm(IRIS_ROWS[:, None] - np.array(IRIS_CENTERS), axis=2)
     clusters = json.loads(fcm("explain", "run", "--json").stdout)["clusters"]
     for own, other in ((1, 2), (2, 1)):
         rows = distances[distances.argmin(axis=1) == own]
-        share = np.mean(rows[:, other] <= np.sqrt(2) * rows[:, own])
-        assert clusters[own]["overlaps"] == [{"cluster": other, "share": pytest.approx(share)}]
+        share = np.mean(rows[:, other] ** -2 / (rows**-2).sum(axis=1))
+        assert clusters[own]["overlaps"] == [
+            {"cluster": other, "share": pytest.approx(share, abs=1e-4)}
+        ]
         assert f"overlaps {other} ({share:.0%})" in fcm("explain", "run").stdout
 
 

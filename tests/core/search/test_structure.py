@@ -181,7 +181,7 @@ def test_limits_hold_for_segments():
 @pytest.mark.parametrize("width", [4, 6, 12])
 def test_noise_has_no_structure(width, row_scale):
     path = saved(np.random.default_rng(width).normal(size=(600, width)))
-    said = " ".join(fcm("auto-k", path, "--row-scale", row_scale, "-o", "run").stderr.split())
+    said = " ".join(fcm("auto-k", path, "--row-scale", row_scale, "-vo", "run").stderr.split())
     assert (summary()["structure"], summary()["k"]) == ("none", 1)
     assert f"None reaches {summary()['auto_k']['needed']:.3f}" in said
 

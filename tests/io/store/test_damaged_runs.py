@@ -96,9 +96,9 @@ def test_a_refit_on_a_table_with_none_of_the_earlier_columns_is_refused():
 def test_noise_is_left_out_of_the_mean_that_clusters_are_compared_with():
     data = saved(pd.DataFrame([*ROWS, [60.5, 70.5], [-50.5, 90.5]], columns=["a", "b"]))
     fcm("fit", data, *FIT, "--noise", 8, "--scale", "none", "--wild", "keep")
-    training = view("run").training
-    assert training.mean == pytest.approx(ROWS.mean(axis=0))
-    assert training.deviation == pytest.approx(ROWS.std(axis=0))
+    labelled = view("run").summary.labelled
+    assert labelled.means[-1] == pytest.approx(ROWS.mean(axis=0))
+    assert labelled.deviations == pytest.approx(ROWS.std(axis=0))
 
 
 def test_text_is_no_axis_and_dates_describe_no_cluster():
@@ -127,7 +127,7 @@ def test_text_with_too_many_levels_is_not_counted_by_level():
     table = pd.DataFrame(blobs(TRIANGLE, 3_400)[0], columns=["a", "b"])
     fcm("fit", saved(table.assign(who=[f"p{i}" for i in table.index], shop="one")), *FIT)
     who, shop = view("run", by=["who", "shop"]).streamed.outcomes
-    assert (who.levels, {level for _, level in shop.levels}) == (None, {"one"})
+    assert (who.levels, set(shop.levels)) == (None, {"one"})
 
 
 def test_the_sample_is_complete_when_a_batch_holds_none_of_its_rows():

@@ -33,7 +33,7 @@ def test_stored_files_of_version_1_still_work():
     assert (
         fcm("assign", run, IRIS, "--keep", "none").stdout.splitlines()[1].startswith("0,0.996624,")
     )
-    assert "Cluster 0: 50 rows; low petal_length" in fcm("explain", run).stdout
+    assert "Cluster 0: 50 rows, 33%; low petal_length" in fcm("explain", run).stdout
     fcm("report", run, "-o", "run.html")
     assert (
         frame(fcm("assign", FIXTURES / "v1/ellipsoids.json", IRIS)).cluster[:50].tolist()

@@ -97,7 +97,7 @@ class Category(Step):
             + (f", and {len(step.rare):,} rare ones pooled)" if step.rare else ")")
             for step in steps
         ]
-        return [Choice("levels", listed(texts), "columns")]
+        return [Choice("levels", listed(texts), "columns", texts)]
 
     @classmethod
     def parse(cls, fields: Fields, places: Mapping[str, int]) -> Self:

@@ -93,14 +93,18 @@ class Codes:
 
 
 def sorted_codes(
-    columns: Mapping[int, Floats], periods: Mapping[int, float]
+    columns: Mapping[int, Floats], periods: Mapping[int, float], known: Sequence[float] = ()
 ) -> tuple[Found, Found]:
-    """The codes that cannot be values, and those that could, from each column's distinct values."""
+    """The codes that cannot be values, and those that could, from each column's distinct values.
+
+    `known` are the codes of the table's other columns, once for each.
+    """
     judged = {index: _suspects(values, periods.get(index)) for index, values in columns.items()}
     far = {index: codes for index, (codes, _) in judged.items()}
     on_scales = {index for index, (_, is_bounded) in judged.items() if is_bounded}
     # That 99 is a code in the answers says nothing about the price beside them.
     n_columns = Counter(code for index in far.keys() - on_scales for code in far[index])
+    n_columns.update(code for code in known if code < 0)
     sure: dict[int, list[float]] = {}
     doubtful: dict[int, list[float]] = {}
     for index, values in columns.items():

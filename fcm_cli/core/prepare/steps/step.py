@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
 from fcm_cli.core.arrays import Bools, Floats
@@ -55,7 +55,8 @@ class Step(ABC):
 
     def stored(self, names: Sequence[str]) -> dict[str, object]:
         """The step's entry in a model file."""
-        parameters = {key: value for key, value in asdict(self).items() if key != "columns"}
+        keys = (each.name for each in fields(self) if each.compare and each.name != "columns")
+        parameters = {key: getattr(self, key) for key in keys}
         return {"step": self.name, "column": names[self.columns[0]], **parameters}
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -38,6 +38,8 @@ class Transform(Step):
 
     suits: ClassVar[str]
 
+    is_asked: bool = field(default=False, kw_only=True, compare=False)
+
     @classmethod
     def choose(
         cls, survey: Survey, settings: PrepareSettings, free: list[int]
@@ -47,7 +49,8 @@ class Transform(Step):
         for index in free:
             if asked[index] == "log":
                 lowest = survey.dataset.statistics.low[index]
-                steps.append(transform_for(index, survey.values(index), lowest))
+                step = transform_for(index, survey.values(index), lowest)
+                steps.append(replace(step, is_asked=True))
         if automatic := {index for index in free if asked[index] == "auto"}:
             needed = survey.once(_needed, tuple(free))
             steps += [step for step in needed if step.columns[0] in automatic]
@@ -63,9 +66,12 @@ class Transform(Step):
 
     @classmethod
     def announcements(cls, steps: Sequence[Self], names: Sequence[str]) -> list[Choice]:
-        """One line for all the columns."""
-        columns = listed([names[step.columns[0]] for step in steps])
-        return [Choice(cls.name, f"{columns}, for their {cls.suits}", "transform")]
+        """A line for the columns that were asked for, and one for those that were chosen."""
+        return [
+            Choice(cls.name, f"{listed(columns)}, {why}", "transform")
+            for is_asked, why in ((True, "as asked"), (False, f"for their {cls.suits}"))
+            if (columns := [names[step.columns[0]] for step in steps if step.is_asked == is_asked])
+        ]
 
 
 @dataclass(frozen=True)

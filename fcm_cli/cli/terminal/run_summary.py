@@ -1,0 +1,141 @@
+"""The summary that `fit` and `auto-k` end with. Without -v, it fits on one screen."""
+
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+from rich.cells import cell_len, set_cell_size
+
+from fcm_cli.cli.terminal.console import Part, Screen
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.errors import counted, listed
+from fcm_cli.io.store.summary import Summary
+from fcm_cli.report.explanation import outliers_line, settings_line, stability_line
+from fcm_cli.report.measures import DIFFERS, NOTABLE, Measure
+from fcm_cli.report.traits import FeatureTable
+from fcm_cli.report.words import percent, printable, shortened
+
+STOPPED = {
+    "tol": "The final fit converged in {}",
+    "stop-below": "Stopped after {}: E is under --stop-below",
+    "max-iter": "Stopped after {}, at --max-iter",
+}
+FEWEST_LINES, MOST_FEATURES, MOST_VERBOSE = 4, 8, 200  # of the table
+NAME_CHARS = 30
+
+
+def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None) -> None:
+    """Print a fit's clusters by their most telling columns, and any doubts about them."""
+    table, notes = FeatureTable.of(model, summary), list(_notes(model, summary, screen.verbose))
+    ending: list[Part] = [
+        "Wrote ",
+        (f"{folder}/", "bold"),
+        (f"  Next: fcm explain {folder}", "dim"),
+    ]
+    answer = f"{counted(model.k, 'cluster')} in {counted(summary.rows_labelled, 'row')}"
+    settings = f"; {settings_line(model)}" * screen.verbose
+    columns = _columns(table, screen.verbose)
+    what = f". Their {table.meaning}" if columns else ""
+    what += "" if screen.verbose else " (-v shows more)"
+    screen.say((answer, "bold"), f"{settings}{what}:")
+
+    below = [*notes, *(f"Warning: {warning}" for warning in summary.warnings)]
+    room = (
+        screen.lines_left - sum(map(screen.height, below)) - bool(folder) * screen.height(*ending)
+    )
+    room = MOST_VERBOSE if screen.verbose else max(room, FEWEST_LINES)
+    _show_clusters(screen, _leading(table, summary), list(map(table.measure, columns)), room)
+    for note in notes:
+        screen.say(note)
+    if summary.moved_rows and screen.verbose:
+        screen.say("Rows by their earlier cluster, and their new one:")
+        rows = [[str(old), *(f"{n:,}" for n in row)] for old, row in enumerate(summary.moved_rows)]
+        screen.table(["earlier", *map(model.title, range(model.k))], rows)
+    if folder:
+        screen.say(*ending)
+
+
+def _columns(table: FeatureTable, verbose: bool) -> list[int]:
+    """The readable columns to show, the most telling first."""
+    every = range(table.means.shape[1])
+    if verbose:
+        return list(dict.fromkeys([*table.telling(), *every]))[:MOST_VERBOSE]
+    return [] if table.model.is_embedding else (table.telling() or list(every))[:MOST_FEATURES]
+
+
+def _leading(table: FeatureTable, summary: Summary) -> list[list[Part]]:
+    """The lines above the features: each has its name, and a cell for each cluster and for all."""
+    model = table.model
+    titles = (shortened(model.title(cluster), NAME_CHARS) for cluster in range(model.k))
+    lines: list[list[Part]] = [
+        ["cluster", *titles, "all"],
+        ["rows", *(f"{size:,}" for size in (*summary.sizes, summary.rows_labelled))],
+        ["weighted share" if model.weights else "share", *map(percent, table.shares), ""],
+    ]
+    if summary.moved:
+        lines.append(["moved", *(f"{distance:.3g}" for distance in summary.moved), ""])
+    if summary.moved_rows:
+        rows = np.transpose(summary.moved_rows)
+        sources = (f"{n.argmax()} ({percent(n.max() / n.sum())})" if n.any() else "-" for n in rows)
+        lines.append(["earlier cluster", *sources, ""])
+    return lines
+
+
+def _show_clusters(
+    screen: Screen, leading: list[list[Part]], measures: Sequence[Measure], room: int
+) -> None:
+    """A column for each cluster, or where that is too wide, a line. `room` counts lines."""
+    lines = leading + [_cells(measure) for measure in measures]
+    if screen.columns_that_fit(shown := lines[: max(room, len(leading) + 1)]) == len(lines[0]):
+        width = max(cell_len(str(line[0])) for line in shown)
+        header, *rows = ([set_cell_size(str(line[0]), width), *line[1:]] for line in shown)
+        screen.table(header, rows, most_rows=len(rows))
+        return
+    turned = [list(line) for line in zip(*lines, strict=True)]
+    n_columns = max(2, screen.columns_that_fit(turned))
+    header, *rows = (line[:n_columns] for line in turned)
+    if len(rows) < room:
+        screen.table(header, rows, most_rows=room)
+    else:
+        screen.table(header, rows[:-1], most_rows=room - 2)
+
+
+def _cells(measure: Measure) -> list[Part]:
+    def style(score: float) -> str:
+        if abs(score) < DIFFERS or not measure.is_signed:
+            return ""
+        return ("yellow" if score > 0 else "blue") + " bold" * (abs(score) >= NOTABLE)
+
+    cells = ((measure.text(at), style(score)) for at, score in enumerate(measure.scores.tolist()))
+    return [shortened(printable(measure.name), NAME_CHARS), *cells, measure.text(-1)]
+
+
+def _notes(model: Model, summary: Summary, verbose: bool) -> Iterator[str]:
+    if rows := " ".join(_rows_set_aside(model, summary)):
+        yield rows
+    if summary.stability and model.k > 1:
+        yield stability_line(summary.stability, verbose)
+    if verbose or summary.stopped_by != "tol":
+        stopped = STOPPED[summary.stopped_by].format(counted(summary.iterations, "iteration"))
+        yield f"{stopped}. E = {summary.error:.6g}."
+    indices = (
+        f"{name.replace('_', ' ')} {value:.4g}"
+        for name, value in summary.indices.items()
+        if value is not None
+    )
+    if verbose and (text := ", ".join(indices)):
+        yield f"Indices: {text}."
+
+
+def _rows_set_aside(model: Model, summary: Summary) -> Iterator[str]:
+    if constant := list(compress(model.encoding.encoded_names, ~model.scaling.used)):
+        yield f"Constant, so left out of the distances: {listed(constant, 3)}."
+    if left_out := summary.rows - summary.rows_fitted - summary.wild_rows:
+        causes = ["missing cells", *["flat rows"] * (model.encoding.row_scale != "none")]
+        causes += ["a weight of 0"] * bool(model.weights)
+        yield f"Left out of the fit, for {' or '.join(causes)}: {counted(left_out, 'row')}."
+    if summary.outliers:
+        yield f"{outliers_line(summary)}."
+    if summary.weak_rows:
+        yield f"{counted(summary.weak_rows, 'row')} under --min-membership, left without a cluster."
