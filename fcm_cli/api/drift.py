@@ -22,21 +22,22 @@ class Watch:
     gate: Gate
     settings: DriftSettings
     table: Table
-    ignored: frozenset[str]  # kinds and features
+    ignored_kinds: list[str]
+    ignored_columns: list[str]
 
     @classmethod
     def of(cls, gate: Gate, settings: DriftSettings, table: Table) -> "Watch":
         """Before the work, so that a mistyped name is refused at once."""
         features, asked = gate.encoding.columns, settings.drift_ignore
         known = {name.casefold(): name for name in (*table.columns, *features)}
-        names = [name for name in asked if name not in KINDS]
+        names = [name for name in asked if name not in KINDS or name in features]
         try:
             columns = expand_names(names, list(known.values()), table.name)
         except FcmError as error:
             advice = f"`drift_ignore` takes columns, and these kinds: {', '.join(KINDS)}."
             raise SettingsError(error.message.problem, advice) from None
-        kinds = (kind for name in asked for kind in KINDS.get(name, ()))
-        return cls(gate, settings, table, frozenset([*columns, *kinds]))
+        kinds = [kind for name in asked for kind in KINDS.get(name, ())]
+        return cls(gate, settings, table, kinds, columns)
 
     def judge(self, feed: Feed) -> tuple[list[Change], list[Caution]]:
         """The changes in the rows that were read, and the warnings to give."""
@@ -47,7 +48,9 @@ class Watch:
             cautions.append(
                 Caution(Message(problem, "They count as empty rows, and are left out."))
             )
-        changes = self.gate.changes(feed, self.settings.drift_threshold, self.ignored)
+        changes = self.gate.changes(
+            feed, self.settings.drift_threshold, self.ignored_kinds, self.ignored_columns
+        )
         lines = drift_lines(self.gate, changes)
         cautions += [Caution(Message(line), self.settings.fail_on_drift) for line in lines]
         return changes, cautions

@@ -123,7 +123,7 @@ def _stand_apart(summary: Summary) -> list[bool]:
         on_border[[cluster, other]] = np.inf
     is_sure = np.array(summary.labelled.memberships) >= APART_MEMBERSHIP
     is_clear = on_border <= APART_BORDER * np.array(summary.sizes)
-    return [bool(each) and summary.k > 1 for each in is_sure & is_clear]
+    return [bool(each and np.count_nonzero(summary.sizes) > 1) for each in is_sure & is_clear]
 
 
 def crosstabs(run: RunView) -> list[Crosstab]:
@@ -202,6 +202,9 @@ def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
     outcomes = (f.text for f in each.outcomes if run.by or abs(f.deviations) >= DIFFERS)
     standing = each.firmness, f"mean membership {each.membership:.2f}", each.neighbours
     details = ["; ".join(outcomes), "; ".join(filter(None, standing))]
+    if not each.size:
+        yield heading
+        return
     if is_told_by_text(run):
         yield heading
         details = [*(f'"{shortened(text, EXAMPLE_CHARS)}"' for text in each.typical), *details]

@@ -165,7 +165,7 @@ def test_the_page_opens_in_a_browser_with_the_search_closed():
     ]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=True)
     opening, _, closed = done.stdout.partition("<details>")
-    assert "species Gentoo" in opening
+    assert "species=Gentoo" in opening
     assert "xie beni" in closed
     assert "Content Security Policy" not in done.stderr
 

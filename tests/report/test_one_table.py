@@ -256,3 +256,17 @@ def test_a_terminal_gets_an_explanation_wrapped_between_its_words():
     shown = on_a_terminal("explain", "run")
     assert max(map(len, shown.splitlines())) <= 80
     assert shown.split() == fcm("explain", "run").stdout.split()
+
+
+def test_the_last_column_counts_just_the_rows_that_its_means_are_of():
+    said = fcm("fit", PENGUINS, "-k", 3, "--min-membership", 0.8, "-o", "run").stderr
+    rows = pd.read_csv("run/memberships.csv").dropna(subset="cluster")
+    table = opening_table(page())
+    shown = [table[name][-1] for name in ("", "Share", "Rows", "body_mass_g")]
+    assert shown == [
+        "All clusters",
+        f"{len(rows) / 342:.0%}",
+        str(len(rows)),
+        f"{rows.body_mass_g.mean():,.0f}",
+    ]
+    assert re.search(rf"rows .* {len(rows)}\n", said)

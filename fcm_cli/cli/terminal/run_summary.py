@@ -70,7 +70,7 @@ def _leading(table: FeatureTable, summary: Summary) -> list[list[Part]]:
     titles = (shortened(model.title(cluster), NAME_CHARS) for cluster in range(model.k))
     lines: list[list[Part]] = [
         ["cluster", *titles, "all"],
-        ["rows", *(f"{size:,}" for size in (*summary.sizes, summary.rows_labelled))],
+        ["rows", *(f"{size:,}" for size in (*summary.sizes, sum(summary.sizes)))],
         ["weighted share" if model.weights else "share", *map(percent, table.shares), ""],
     ]
     if summary.moved:
@@ -98,7 +98,8 @@ def _show_clusters(
     if len(rows) < room:
         screen.table(header, rows, most_rows=room)
     else:
-        screen.table(header, rows[:-1], most_rows=room - 2)
+        screen.table(header, rows[: room - 2], most_rows=room)
+        screen.say((f" and {counted(len(rows) - room + 1, 'more cluster')}", "dim"))
 
 
 def _cells(measure: Measure) -> list[Part]:

@@ -105,7 +105,8 @@ def _with_wild(members: Members, wild: Labels, min_membership: float) -> Members
 def _warn_of_lone_rows(sizes: Ints, model: Model, listen: Listener) -> None:
     lone = [str(index) for index in np.flatnonzero(sizes <= LONE_ROWS)]
     if lone and model.noise is None and sizes.sum() >= USUAL_ROWS * model.k:
-        problem = f"Cluster {listed(lone)} holds {LONE_ROWS} rows or fewer."
+        which = f"Clusters {listed(lone)} hold" if lone[1:] else f"Cluster {lone[0]} holds"
+        problem = f"{which} {LONE_ROWS} rows or fewer."
         listen(Caution(Message(problem, "If those are mistakes, mend them or add `noise`.")))
 
 

@@ -15,19 +15,26 @@ EMPTIED = 0.1  # of its share in training
 
 
 def still_matching(
-    before: Floats, moved: Floats, sample: Sample, count_moves: Callable[[], Ints]
+    earlier: Model, model: Model, before: Floats, sample: Sample, count_moves: Callable[[], Ints]
 ) -> Bools:
     """Of clusters that started at the centers `before`, those that are still the same.
 
     One that went over half the way to a neighbour must have kept most of its rows, and have moved
     by under half the table's radius. In many columns, chance alone moves a center that far.
     """
-    stayed: Bools = moved <= separations(before) / 2
-    if stayed.all():
-        return stayed
+    moved = np.linalg.norm(model.clusters.centers - before, axis=1)
+    has_rows = ~_are_emptied(earlier, sample.partition(model.clusters).sizes(sample.weights))
+    if (stayed := moved <= separations(before) / 2).all():
+        return has_rows
     rows = count_moves()
     kept_rows = 2 * rows.diagonal() > np.maximum(rows.sum(axis=0), rows.sum(axis=1))
-    return np.asarray(stayed | kept_rows & (moved <= np.sqrt(sample.filled.var(axis=0).sum()) / 2))
+    is_near = moved <= np.sqrt(sample.filled.var(axis=0).sum()) / 2
+    return np.asarray(has_rows & (stayed | kept_rows & is_near))
+
+
+def _are_emptied(earlier: Model, sizes: Floats) -> Bools:
+    assert earlier.training is not None
+    return np.asarray(sizes[: earlier.k] < EMPTIED * earlier.training.shares * sizes.sum())
 
 
 def named_where(
@@ -38,9 +45,9 @@ def named_where(
     if matches.all():
         return model, None
     others = listed([earlier.title(at) for at in np.flatnonzero(~matches).tolist()])
-    if 2 * matches.sum() <= len(matches):
+    if 2 * matches.sum() < len(matches) or matches.sum() == 1:
         return model, f"These clusters no longer match the earlier run's: {others}."
-    problem = "Moved over half the way to a neighbour, and may now mean something else"
+    problem = "Moved far or lost its rows, and may now mean something else"
     listen(
         Caution(Message(f"{problem}: cluster {others}.", "It keeps no name." * bool(earlier.names)))
     )
@@ -49,10 +56,7 @@ def named_where(
 
 def emptied(earlier: Model, moved_rows: Ints) -> str | None:
     """The problem, if half of the earlier clusters or more get next to none of the new rows."""
-    if earlier.baseline is None:
-        return None
-    shares = earlier.baseline.counts.sizes[:-1] / max(earlier.baseline.counts.placed, 1)
-    is_empty = moved_rows.sum(axis=1) < EMPTIED * shares * moved_rows.sum()
+    is_empty = _are_emptied(earlier, 1.0 * moved_rows.sum(axis=1))
     if 2 * is_empty.sum() < earlier.k:
         return None
     names = listed([earlier.title(at) for at in np.flatnonzero(is_empty).tolist()])

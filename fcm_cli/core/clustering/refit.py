@@ -180,7 +180,9 @@ def refit(
         before = start.centers if isinstance(start, Clusters) else start.prepared(model.preparation)
         moved = np.linalg.norm(model.clusters.centers - before, axis=1)
         if not again.searches_anew:
-            matches = still_matching(before, moved, plan.sample, partial(count_moves, model))
+            matches = still_matching(
+                earlier, model, before, plan.sample, partial(count_moves, model)
+            )
             model, mismatch = named_where(matches, earlier, model, listen)
     result = describe(prepared, plan, replace(fitted, model=model), settings)
     warnings = [Message(mismatch, "Check the table's units.")] if mismatch else []

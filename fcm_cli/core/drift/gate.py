@@ -56,16 +56,18 @@ class Gate:
             ranges.count_far(raw) if ranges else None,
         )
 
-    def changes(self, feed: Feed, threshold: float, ignored: Collection[str]) -> list[Change]:
-        """What is broken, and then what has moved, less the `ignored` kinds and columns."""
+    def changes(
+        self, feed: Feed, threshold: float, kinds: Collection[str], columns: Collection[str]
+    ) -> list[Change]:
+        """What is broken, and then what has moved, less these `kinds` and `columns`."""
         if not feed.counts.rows:
             found = [Change("rows", "", 0, 0)]
         else:
             found = list(_Comparison(self, self.baseline, feed, threshold)) if self.baseline else []
         # The clusters' shares and the outliers follow the columns, so an ignored one explains them.
-        if any(each.column in ignored for each in found):
-            ignored = {*ignored, "shares", "outliers"}
-        found = [each for each in found if not {each.kind, each.column} & {*ignored}]
+        if any(each.column in columns for each in found):
+            kinds = {*kinds, "shares", "outliers"}
+        found = [each for each in found if each.kind not in kinds and each.column not in columns]
         explained = {each.column for each in found if each.kind in ("constant", "range")}
         return [each for each in found if each.kind != "column" or each.column not in explained]
 
@@ -89,7 +91,9 @@ class _Comparison:
             return Shares(np.atleast_1d(before), then.placed, np.atleast_1d(after), now.placed)
 
         yield from self._risen("missing", unplaced)
-        yield from self._risen("missing", of_rows(then.missing, now.missing), names)
+        # Even where it is not known how many cells training lacked, it had some of each column.
+        missing = np.where(now.missing == now.placed, np.nan_to_num(then.missing), then.missing)
+        yield from self._risen("missing", of_rows(missing, now.missing), names)
         lone, categories = np.zeros(len(names)), list(self.gate.encoding.categories)
         if self.baseline.ranges:
             lone[categories] = self.baseline.ranges.lone[categories]

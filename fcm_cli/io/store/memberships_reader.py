@@ -59,7 +59,7 @@ class Outcome:
         if self.levels is not None:
             codes, names = level_numbers(cells, typed.missing)
             self.spellings = names | self.spellings
-            rows = ~np.isnan(codes) & (cluster >= 0)
+            rows = ~np.isnan(codes) & (cluster >= 0) & (weights > 0)
             self.n_filled += int(rows.sum()) if self.numbers is None else 0
             levels, which = np.unique(codes[rows], return_inverse=True)
             cell, size = which * k + cluster[rows], len(levels) * k

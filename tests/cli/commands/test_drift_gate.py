@@ -14,6 +14,8 @@ from fcm_cli.core.drift.chance import Shares
 from tests.helpers import (
     CASES,
     FIXTURES,
+    IRIS,
+    PENGUINS,
     TEST,
     blobs,
     contents,
@@ -246,3 +248,21 @@ def test_a_center_that_chance_moves_far_in_many_columns_still_matches():
     fcm("name", "run", "0=A", "1=B")
     fcm("fit", saved(blobs(centers, 10, seed=1)[0]), "--init", "run", "-o", "run")
     assert summary()["names"] == ["A", "B"]
+
+
+def test_gaussians_that_lose_their_rows_and_stay_in_place_do_not_match():
+    fcm("fit", PENGUINS, "-k", 3, "--shape", "gaussian", "-o", "run")
+    heavy = saved(pd.read_csv(PENGUINS).eval("body_mass_g = body_mass_g * 100"))
+    assert "no longer match" in fcm("fit", heavy, "--init", "run", "-o", "run", code=1).stderr
+
+
+def test_a_version_1_model_sees_an_empty_column():
+    feed = saved(pd.read_csv(IRIS).assign(petal_length=np.nan))
+    said = fcm("assign", FIXTURES / "v1/run", feed, "--fail-on-drift", code=3).stderr
+    assert "petal_length is empty in every row" in said
+
+
+def test_a_column_that_is_named_as_a_kind_is_not_ignored_with_it():
+    fcm("fit", saved(shop(0).rename(columns={"refund": "shares"})), "-k", 3, "-o", "run")
+    feed = FEED.assign(price=FEED.price + 9, shares=0)
+    assert list(drift(feed, "--drift-ignore", "price")) == [("constant", "shares")]
