@@ -28,6 +28,7 @@ from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError, SettingsError
 from fcm_cli.core.events import Listener
 from fcm_cli.core.rules.table import fitting
+from fcm_cli.core.rules.table.screening import screened
 from fcm_cli.core.rules.table.training_rows import training_rows
 from fcm_cli.core.settings import (
     ColumnSettings,
@@ -42,6 +43,7 @@ from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.inputs import Kept
 from fcm_cli.io.results.predictions import PredictionTally, write_predictions
+from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.rules_file import dump_rules, parse_rules
 from fcm_cli.io.store.run_folder import MODEL
 from fcm_cli.io.tables.features import Features
@@ -49,7 +51,7 @@ from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
 from fcm_cli.io.tables.notes import cautions_of
 from fcm_cli.io.tables.select import select_for_rules
 from fcm_cli.io.tables.table import Table
-from fcm_cli.report.rule_text import rule_lines
+from fcm_cli.report.rule_text import rule_figures, rule_lines
 from fcm_cli.report.words import printable
 
 _FIT = (RuleSettings, ColumnSettings, ReadSettings, MachineSettings)
@@ -85,6 +87,11 @@ class RuleModel:
     def validation(self) -> dict[str, Any]:
         """The held-out scores, by source, target and stage."""
         return dict(json.loads(self._content).get("validation") or {})
+
+    @property
+    def rules(self) -> list[dict[str, Any]]:
+        """Each rule's `rule`, `share`, `then` and `conditions`, as `rules show --json` has them."""
+        return list(json.loads(to_json(rule_figures(self.predictor))))
 
     @takes_options(*_PREDICT)
     def predict(self, data: Data, **options: Any) -> pd.DataFrame:
@@ -186,6 +193,7 @@ def _learned(
         Features.named(test, features.names, missing)  # fail before the work
     raw = read_dataset(backend, features, settings.seed, listen)
     rows = training_rows(raw, len(targets), missing, table.asked.na, listen, bool(features.weights))
+    rows = screened(rows, settings, listen)
     result = fitting.fit_rules(rows, settings, listen)
     stages = {n: replace(each, percents=features.percents) for n, each in result.stages.items()}
     result = replace(result, stages=stages)
@@ -195,7 +203,8 @@ def _learned(
     tested = Features.named(
         test, rows.raw.columns, missing, weights, rows.raw.categories, rows.codes.declared
     ).in_percents(features.percents)
-    scores = fitting.scores_on(result, map(tested.points, test.batches()), rows.codes, missing)
+    blocks = map(tested.points, test.batches())
+    scores = fitting.scores_on(result, blocks, rows.codes, missing, listen)
     if scores is None:
         raise FcmError(f"{test.name} has no row with inputs and a target to test on.")
     return replace(result, validation=result.validation | {"test": scores})

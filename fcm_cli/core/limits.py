@@ -15,6 +15,7 @@ MAX_MATRIX_CELLS = 1 << 24  # all clusters' d × d matrices together
 MAX_RULES = 500
 READABLE_RULES, READABLE_CONDITIONS = 8, 4
 MAX_CLASSES = 50
+LEAST_CHANCE = 1e-3  # of a class, under readable rules
 MAX_RULE_TERMS = 5_000  # rules × (inputs + 1)
 
 # Within these, a scaled, squared and weighted value still fits a float.

@@ -1,6 +1,6 @@
 """Rules as IF/THEN sentences, in the data's units."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -8,8 +8,24 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.errors import counted
 from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.rules.table.predictor import Predictor
-from fcm_cli.report.rule_conditions import conditions
+from fcm_cli.report.rule_conditions import condition_text, conditions
 from fcm_cli.report.words import figure, percent
+
+
+def rule_figures(model: Predictor) -> list[dict[str, object]]:
+    """What `rules show --json` writes, in the order of `rule_lines`."""
+    names = model.targets.classes or model.targets.encoding.columns
+    return [
+        {
+            "rule": index + 1,
+            "share": model.shares[index],
+            "then": dict(zip(names, _then(model, index), strict=True)),
+            "conditions": [
+                each.stored(model.inputs.encoding.columns) for each in conditions(model, index)
+            ],
+        }
+        for index in _by_share(model)
+    ]
 
 
 def rule_lines(model: Predictor) -> Iterator[str]:
@@ -17,44 +33,74 @@ def rule_lines(model: Predictor) -> Iterator[str]:
     count = len(model.shares)
     yield f"{counted(count, 'rule')} for {', '.join(model.targets.encoding.columns)}."
     if count > 1:
-        yield "A prediction blends them by each IF's fit. The fit falls to 37% at a limit."
-    for index in np.argsort(-model.shares, kind="stable").tolist():
+        yield from _legend(model)
+    for index in _by_share(model):
         yield ""
-        yield f"Rule {index + 1} ({_coverage(model, index)})"
-        for place, condition in enumerate((count > 1 and conditions(model, index)) or ["always"]):
-            yield f"  {'AND' if place else 'IF':<4} {condition}"
-        for place, (first, *terms) in enumerate(_conclusions(model, index)):
-            yield f"  {'AND' if place else 'THEN':<4} {first}"
-            yield from (" " * 9 + term for term in terms)
+        yield from _rule(model, index)
 
 
-def _coverage(model: Predictor, index: int) -> str:
-    text = f"{percent(model.shares[index])} of the training rows"
-    if model.means is None or not model.shares[index]:
-        return text
-    means, names = model.means[index], model.targets.encoding.columns
-    if model.targets.classes:
-        return f"{text}; {_likeliest(model, means)}"
-    spreads = np.maximum(np.ptp(model.means, axis=0), np.abs(means) / 100)
-    outcomes = zip(names, means, spreads, strict=True)
-    return f"{text}; " + ", ".join(f"mean {name} {figure(x, s, 3)}" for name, x, s in outcomes)
+def _by_share(model: Predictor) -> list[int]:
+    return [int(index) for index in np.argsort(-model.shares, kind="stable")]
 
 
-def _likeliest(model: Predictor, shares: Floats) -> str:
-    order = [at for at in np.argsort(-shares) if shares[at] >= min(0.05, shares.max())]
-    return ", ".join(f"{model.targets.classes[at]} {percent(shares[at])}" for at in order)
+def _legend(model: Predictor) -> Iterator[str]:
+    if model.conditions is None:
+        yield "A limit is where a rule's fit falls to 37%. Its own rows may lie outside it."
+    else:
+        yield "A rule's rows are those that it fits best. Over 80% of them meet its whole IF part."
+    parts = "THEN parts" if model.is_readable or model.means is None else "BLEND parts"
+    yield f"A prediction blends the {parts} of all rules, by how well each fits the row."
 
 
-def _conclusions(model: Predictor, index: int) -> Iterator[list[str]]:
+def _rule(model: Predictor, index: int) -> Iterator[str]:
+    has_rows, is_alone = model.means is not None and model.shares[index] > 0, len(model.shares) == 1
+    own = "" if model.means is None else _outcome(model, model.means[index])
+    aside = f", where {own}" if has_rows and (model.is_readable or is_alone) else ""
+    yield f"Rule {index + 1} ({percent(model.shares[index])} of the training rows{aside})"
+    texts = [condition_text(model, each) for each in conditions(model, index)]
+    yield from _part(
+        "IF", [[text] for text in texts or ["always" if is_alone else "no other rule fits better"]]
+    )
+    if model.is_readable:
+        yield from _part("THEN", [[_outcome(model, _then(model, index))]])
+    elif is_alone or model.means is None:
+        yield from _part("THEN", _outputs(model, index))
+    else:
+        yield from _part("THEN", [[f"{own}, on average"]] * bool(has_rows))
+        yield from _part("BLEND", _outputs(model, index))
+
+
+def _part(word: str, clauses: Iterable[list[str]]) -> Iterator[str]:
+    for place, (first, *terms) in enumerate(clauses):
+        yield f"  {'AND' if place else word:<5} {first}"
+        yield from (" " * 10 + term for term in terms)
+
+
+def _then(model: Predictor, index: int) -> Floats:
+    """A readable rule's output. Any other's is only a term of a blend, so its rows' mean."""
+    if model.is_readable or model.means is None or not model.shares[index]:
+        return np.asarray(model.targets.decode(model.rules.values[[index]])[0][0])
+    return np.asarray(model.means[index])
+
+
+def _outcome(model: Predictor, values: Floats) -> str:
+    names, classes = model.targets.encoding.columns, model.targets.classes
+    if classes:
+        order = [at for at in np.argsort(-values) if values[at] >= min(0.05, values.max())]
+        return f"{names[0]} is {', '.join(f'{classes[at]} {percent(values[at])}' for at in order)}"
+    if model.targets.calibration:
+        return f"{names[0]} is 1 {percent(values[0])}"
+    assert model.means is not None
+    spreads = np.maximum(np.ptp(model.means[model.shares > 0], axis=0), np.abs(values) / 100)
+    outcomes = zip(names, values, spreads, strict=True)
+    return ", ".join(f"{name} = {figure(x, spread, 3)}" for name, x, spread in outcomes)
+
+
+def _outputs(model: Predictor, index: int) -> Iterator[list[str]]:
     rules, targets = model.rules, model.targets
     if not targets.calibration:
         for at, name in enumerate(rules.targets):
             yield _formula(model, index, at, _spelled(name, targets.encoding.transforms.get(at)))
-        return
-    name, chances = targets.encoding.columns[0], targets.decode(rules.values[[index]])[0][0]
-    outcome = _likeliest(model, chances) if targets.classes else f"1 {percent(chances[0])}"
-    if not rules.slopes[index].any():
-        yield [f"{name} is {outcome}"]
         return
     # Of two classes, one score is the other's mirror.
     for at in range(len(rules.targets)) if len(rules.targets) > 2 else [len(rules.targets) - 1]:
@@ -62,7 +108,7 @@ def _conclusions(model: Predictor, index: int) -> Iterator[list[str]]:
 
 
 def _formula(model: Predictor, index: int, target: int, name: str) -> list[str]:
-    """One THEN formula as lines: its constant, then the terms that move the output most."""
+    """One output's formula as lines: its constant, then the terms that move the output most."""
     rules, encoding = model.rules, model.inputs.encoding
     ranges, slopes = rules.high - rules.low, rules.slopes[index, target]
     centers, value, terms = rules.premises.centers[index], rules.values[index, target], []

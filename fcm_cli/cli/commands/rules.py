@@ -107,8 +107,9 @@ def fit(data: tuple[str, ...], test: str | None, out: Path | None, **options: An
 
 @rules.command()
 @_model
+@option("--json", is_flag=True, help="Write a list of the rules as JSON, for scripts.")
 @shared.reporting
-def show(model: str, **options: Any) -> None:
+def show(model: str, json: bool, **options: Any) -> None:
     """Print the rules as IF/THEN sentences.
 
     \b
@@ -117,9 +118,12 @@ def show(model: str, **options: Any) -> None:
     """
     from fcm_cli.api.rules import RuleModel
     from fcm_cli.cli.session import session
+    from fcm_cli.cli.terminal.console import wrapped
+    from fcm_cli.io.store.json_file import to_json
 
     with session(options, [model]) as job:
-        job.print(f"{RuleModel.load(model)}\n")
+        found = RuleModel.load(model)
+        job.print(to_json(found.rules) if json else wrapped(f"{found}\n"))
 
 
 @rules.command()

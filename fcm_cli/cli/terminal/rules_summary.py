@@ -56,8 +56,9 @@ def show_rules(screen: Screen, result: RulesFit) -> None:
 
 
 def _cost(readable: Scores, full: Scores) -> str:
-    key = "accuracy" if "accuracy" in full else "r2"
-    cost = round((full[key] or 0) - (readable[key] or 0), 3)
+    """Accuracy would hide the cost wherever one class is rare."""
+    key = next(key for key in ("r2", "auc", "log_loss") if key in full)
+    cost = round(((full[key] or 0) - (readable[key] or 0)) * (-1 if key == "log_loss" else 1), 3)
     return f"Being readable costs {f'{cost:.3f}' if cost > 0 else 'nothing'} in {SCORES[key][0]}."
 
 

@@ -1,8 +1,9 @@
 """Learning rules: validate on a sample, tune, and solve the outputs on all rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress, groupby
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Choice, Iteration, Listener, ignore
 from fcm_cli.core.prepare.steps.scaling import Scaling
+from fcm_cli.core.rules.folds import in_folds
 from fcm_cli.core.rules.model import Rules
-from fcm_cli.core.rules.outputs import Form, Normal
+from fcm_cli.core.rules.outputs import Form, Normal, Readable
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
@@ -25,7 +27,19 @@ from fcm_cli.core.settings import RuleSettings
 VALIDATION_CELLS, VALIDATION_ROWS = 100_000, (3_000, 8_000)
 FIRST_LOOK_ROWS, FIRST_LOOK_RULES, FIRST_LOOK_STEPS = 3_000, 4, 20
 LOCALITY = 0.2  # of readable rules; tuned on housing and concrete
+LEEWAY, SHARE_LEEWAY = 0.18, 0.045  # of their outputs: in the target's deviations, and of a share
 REACH_MARGIN = 1.25
+
+
+@dataclass(frozen=True)
+class Roles:
+    """What is known of some inputs, by their names."""
+
+    idle: Collection[str] = ()  # these get no conditions, and one slope in all rules
+    categories: Mapping[str, int] = field(default_factory=dict)  # where all levels are inputs
+
+
+PLAIN = Roles()
 
 
 @dataclass(frozen=True)
@@ -42,7 +56,11 @@ class Learned:
 
 
 def learn(
-    dataset: Dataset, n_targets: int, settings: RuleSettings, listen: Listener = ignore
+    dataset: Dataset,
+    n_targets: int,
+    settings: RuleSettings,
+    listen: Listener = ignore,
+    roles: Roles = PLAIN,
 ) -> Learned:
     """`dataset` holds complete, encoded rows: the inputs, then the targets."""
     if settings.k:
@@ -51,7 +69,7 @@ def learn(
         settings = replace(settings, init="subtractive")
     scaling = _fitting_space(dataset, n_targets)
     n_rows = int(np.clip(VALIDATION_CELLS / len(dataset.columns), *VALIDATION_ROWS))
-    validator = _validator(dataset, scaling, n_targets, settings, n_rows, listen)
+    validator = _validator(dataset, scaling, n_targets, settings, n_rows, listen, roles)
     validation, seeder, few = validator.validation(), validator.seeder, validator.points
 
     tuning, seeding = (scaling.points(dataset.draw(size)) for size in (2 * n_rows, EXACT_ROWS))
@@ -59,7 +77,7 @@ def learn(
         text = f"tuning on {counted(len(tuning), 'seeded row')}; the outputs are fitted on all"
         listen(Choice("sample", text, "seed"))
     builder = _Builder(dataset, scaling, tuning, seeding, validator.trend_ridge)
-    stages = {"linear": builder.linear_rule(seeder.n_inputs)}
+    stages = {"linear": builder.linear_rule(validator.form.n_inputs)}
     is_free = settings.output == "linear" and not (settings.k or settings.radius)
     if validation.beats_linear or not is_free:
         stages |= builder.stages(seeder, validator.form, validation, listen)
@@ -73,11 +91,13 @@ def learn(
     return Learned(stages, held_out, targets, validation.beats_linear, validation.counts)
 
 
-def first_look(dataset: Dataset, n_targets: int, settings: RuleSettings) -> tuple[Floats, Points]:
+def first_look(
+    dataset: Dataset, n_targets: int, settings: RuleSettings, roles: Roles
+) -> tuple[Floats, Points]:
     """Held-out predictions of a few rules, briefly tuned, and the targets that they are of."""
     scaling = _fitting_space(dataset, n_targets)
     brief = replace(settings, k=FIRST_LOOK_RULES, tune=FIRST_LOOK_STEPS)
-    validator = _validator(dataset, scaling, n_targets, brief, FIRST_LOOK_ROWS, ignore)
+    validator = _validator(dataset, scaling, n_targets, brief, FIRST_LOOK_ROWS, ignore, roles)
     few, residuals = validator.points, validator.validation().best.residuals
     targets = few.with_values(scaling.undo(few.values)[:, -n_targets:])
     return targets.values + residuals * scaling.spread[-n_targets:], targets
@@ -90,19 +110,31 @@ def _validator(
     settings: RuleSettings,
     n_rows: int,
     listen: Listener,
+    roles: Roles,
 ) -> Validator:
-    n_inputs = int(scaling.used.sum()) - n_targets
+    names = list(compress(dataset.columns, scaling.used))
+    is_seen = ~np.isin(names, list(roles.idle))
+    n_inputs = len(is_seen) - n_targets
+    is_seen[0] |= not is_seen[:n_inputs].any()
+    form = Form.blank(n_inputs, n_targets, settings.output == "linear")
+    form = replace(form, active=np.flatnonzero(is_seen[:n_inputs]))
     of_radius = Scaling.of(dataset, settings.scale)
     stretch = scaling.spread[scaling.used] / of_radius.spread[scaling.used]
-    seeder = Seeder(settings, n_inputs, stretch, np.ptp(of_radius.box(dataset.statistics), axis=0))
-    few = scaling.points(dataset.draw(n_rows))
-    few = few[np.random.default_rng(settings.seed).permutation(len(few))]
-    form = Form.blank(n_inputs, n_targets, settings.output == "linear")
-    if settings.readable:
-        form = replace(
-            form, limits=scaling.box(dataset.statistics)[:, n_inputs:], locality=LOCALITY
-        )
-    return Validator(few, form, seeder, listen)
+    extents = np.ptp(of_radius.box(dataset.statistics), axis=0)
+    owners = groupby(
+        enumerate(form.active), lambda pair: roles.categories.get(names[pair[1]], -1 - pair[0])
+    )
+    features = [tuple(at for at, _ in own) for _, own in owners]
+    seeder = Seeder(settings, features, stretch[is_seen], extents[is_seen])
+    drawn, units = dataset.draw(n_rows), scaling.spread[-n_targets:]
+    few, cuts = in_folds(scaling.points(drawn), settings.seed)
+    if not settings.readable:
+        return Validator(few, cuts, form, seeder, listen)
+    are_classes = bool(np.isin(drawn.values[:, -n_targets:], (0, 1)).all())
+    leeway = SHARE_LEEWAY / units if are_classes else np.full(n_targets, LEEWAY)
+    readable = Readable(LOCALITY, leeway, scaling.box(dataset.statistics)[:, n_inputs:])
+    form = replace(form, readable=readable)
+    return Validator(few, cuts, form, seeder, listen, units if are_classes else None)
 
 
 def _fitting_space(dataset: Dataset, n_targets: int) -> Scaling:
@@ -145,7 +177,7 @@ class _Builder:
         self, seeder: Seeder, form: Form, validation: Validation, listen: Listener
     ) -> dict[str, Rules]:
         best, output = validation.best, seeder.settings.output
-        premises, outputs = seeder(self.seeding, best.k)
+        premises, outputs = seeder(form.narrowed(self.seeding), best.k)
         fixed = outputs if output == "centers" else None
         form = self._with_trend(form) if fixed is None else form
 
@@ -177,7 +209,10 @@ class _Builder:
     ) -> Rules:
         used, d, statistics = self.scaling.used, form.n_inputs, self.dataset.statistics
         offset, spread = self.scaling.offset[used], self.scaling.spread[used]
-        by_rule = coefficients.reshape(len(premises), *form.trend.shape) + form.trend
+        by_rule = np.tile(form.trend, (len(premises), 1, 1))
+        terms = np.r_[0, 1 + form.active] if form.linear else [0]
+        by_rule[:, terms] += coefficients.reshape(len(premises), len(terms), -1)
+        premises = premises.among(form.active, d)
         slopes = np.zeros((len(premises), form.trend.shape[1], d))
         if form.linear:
             slopes = by_rule[:, 1:].transpose(0, 2, 1)
@@ -199,7 +234,7 @@ class _Builder:
             statistics.high[used][:d],
             reach=np.inf,
         )
-        seen = offset[:d] + form.inputs(self.seeding) * spread[:d]
+        seen = offset[:d] + self.seeding.values[:, :d] * spread[:d]
         return replace(rules, reach=REACH_MARGIN * float(rules.remoteness(seen).max()))
 
 

@@ -1,11 +1,11 @@
 """The THEN parts, by least squares. Rows hold the scaled inputs and then the scaled targets."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, spans
-from fcm_cli.core.data.rows import Points, total
+from fcm_cli.core.arrays import Floats, Ints, spans
+from fcm_cli.core.data.rows import Points, added, total
 from fcm_cli.core.rules.premises import Premises
 
 LEAST_RIDGE = 1e-13
@@ -18,6 +18,7 @@ class Normal:
     gram: Floats
     moments: Floats
     weight: float
+    own: Floats | None = None  # (r, 1 + t): the weight and the targets of each rule's own rows
 
     @classmethod
     def of(cls, design: Floats, targets: Floats, weights: Floats) -> "Normal":
@@ -29,25 +30,36 @@ class Normal:
         )
 
     def __add__(self, other: "Normal") -> "Normal":
-        return Normal(
-            self.gram + other.gram, self.moments + other.moments, self.weight + other.weight
-        )
+        return added(self, other)
 
-    def solve(self, ridge: float = 0.0, limits: Floats | None = None) -> Floats:
-        """Minimise the mean squared error plus `ridge` times the squared coefficients.
-
-        `limits` are the lowest and the highest coefficient for each target, (2, t).
-        """
+    def solve(self, ridge: float = 0.0) -> Floats:
+        """Minimise the mean squared error plus `ridge` times the squared coefficients."""
         gram = self.gram + max(ridge, LEAST_RIDGE) * self.weight * np.eye(len(self.gram))
-        solution = np.linalg.solve(gram, self.moments).astype(float)
-        if limits is not None:
-            from scipy.optimize import lsq_linear  # slow to import
+        return np.linalg.solve(gram, self.moments).astype(float)
 
-            root = np.linalg.cholesky(gram).T
-            for column, (low, high) in zip(solution.T, limits.T, strict=True):
-                if low < high and (column.min() < low or column.max() > high):
-                    column[:] = lsq_linear(root, root @ column, (low, high), "bvls").x
-        return solution
+
+@dataclass(frozen=True)
+class Readable:
+    """What keeps a rule's constant output true when it is read alone."""
+
+    locality: float  # how much it counts that each rule is near its rows (Yen et al. 1998)
+    leeway: Floats  # (t,): how far an output may lie from its own rows' mean
+    limits: Floats  # (2, t): the targets' range
+
+    def solve(self, equations: Normal, ridge: float, trend: Floats) -> Floats:
+        """The outputs less the `trend`, (r, t), held near the `own` rows if those are summed."""
+        # Strengths sum to 1, so a row of the Gram matrix sums to a rule's weight.
+        gram = equations.gram + self.locality * np.diag(equations.gram.sum(axis=1))
+        free = Normal(gram, (1 + self.locality) * equations.moments, equations.weight).solve(ridge)
+        if equations.own is None:
+            return free
+        weights, sums = np.hsplit(equations.own, [1])
+        means = sums / np.where(weights > 0, weights, 1)
+        steps, (low, high) = free - means, self.limits - trend
+        room = np.minimum(self.leeway, np.where(steps > 0, high - means, means - low))
+        # One factor for all of a rule's targets, so that shares of classes still sum to 1.
+        factors = np.maximum(room, 1e-12) / np.maximum(np.abs(steps), 1e-12)
+        return np.asarray(means + steps * np.minimum(factors.min(axis=1, keepdims=True), 1))
 
 
 @dataclass(frozen=True)
@@ -58,41 +70,48 @@ class Form:
     """
 
     n_inputs: int
+    active: Ints  # the inputs that the rules see; the trend has them all
     linear: bool
-    trend: Floats  # (terms, t)
-    # For readable rules: the (2, t) limits of their constant outputs, and how much it counts
-    # that each rule alone is near its own rows (Yen, Wang and Gillespie 1998).
-    limits: Floats | None = None
-    locality: float = 0.0
+    trend: Floats  # (1 + inputs, t), or for constants (1, t)
+    readable: Readable | None = None
 
     @classmethod
     def blank(cls, n_inputs: int, n_targets: int, linear: bool) -> "Form":
-        """A form whose trend is zero, so that the rules fit the targets themselves."""
-        return cls(n_inputs, linear, np.zeros((1 + n_inputs if linear else 1, n_targets)))
+        """A form with every input active, and a trend of zero."""
+        trend = np.zeros((1 + n_inputs if linear else 1, n_targets))
+        return cls(n_inputs, np.arange(n_inputs), linear, trend)
 
     def solve(self, equations: Normal, ridge: float) -> Floats:
-        """The rules' coefficients, (r × terms, t), with ridge, locality and limits applied."""
-        if self.locality:  # strengths sum to 1, so a row of the Gram matrix sums to a rule's weight
-            gram = equations.gram + self.locality * np.diag(equations.gram.sum(axis=1))
-            equations = Normal(gram, (1 + self.locality) * equations.moments, equations.weight)
-        return equations.solve(ridge, None if self.limits is None else self.limits - self.trend)
+        """The rules' coefficients, (r × terms, t)."""
+        if self.readable:
+            return self.readable.solve(equations, ridge, self.trend)
+        return equations.solve(ridge)
 
     def inputs(self, points: Points) -> Floats:
-        """The rows' input columns, (n, d), without the targets."""
-        return points.values[:, : self.n_inputs]
+        """The rows' active inputs, (n, d)."""
+        is_whole = len(self.active) == self.n_inputs
+        return points.values[:, : self.n_inputs] if is_whole else points.values[:, self.active]
+
+    def narrowed(self, points: Points) -> Points:
+        """The rows with only their active inputs and their targets."""
+        return points.with_values(
+            np.hstack([self.inputs(points), points.values[:, self.n_inputs :]])
+        )
 
     def basis(self, points: Points) -> Floats:
-        """(terms, n): ones, and for a linear output the inputs."""
+        """(terms, n): ones, and for a linear output the active inputs."""
         ones = np.ones((1, len(points)))
         return np.vstack([ones, self.inputs(points).T]) if self.linear else ones
 
     def leftover(self, points: Points) -> Floats:
         """The targets less the trend, (n, t): what is left for the rules to fit."""
-        return points.values[:, self.n_inputs :] - self.basis(points).T @ self.trend
+        inputs, targets = points.values[:, : len(self.trend) - 1], points.values[:, self.n_inputs :]
+        return np.asarray(targets - self.trend[0] - inputs @ self.trend[1:])
 
     def trend_equations(self, points: Points) -> Normal:
         """The normal equations of the trend: a linear regression, or for constants the mean."""
-        return Normal.of(self.basis(points), points.values[:, self.n_inputs :], points.weights)
+        basis = replace(self, active=np.arange(self.n_inputs)).basis(points)
+        return Normal.of(basis, points.values[:, self.n_inputs :], points.weights)
 
     def design(self, strengths: Floats, points: Points) -> Floats:
         """The least-squares design, (r × terms, n): the basis times each rule's strength."""
@@ -103,7 +122,11 @@ class Form:
         """The normal equations of all rules' outputs, with these premises held fixed."""
 
         def of_tile(tile: Points) -> Normal:
-            design = self.design(premises.strengths(self.inputs(tile)), tile)
-            return Normal.of(design, self.leftover(tile), tile.weights)
+            strengths, leftover = premises.strengths(self.inputs(tile)), self.leftover(tile)
+            found = Normal.of(self.design(strengths, tile), leftover, tile.weights)
+            if not self.readable:
+                return found
+            is_own = strengths.argmax(axis=0) == np.arange(len(strengths))[:, None]
+            return replace(found, own=(is_own * tile.weights) @ np.c_[np.ones(len(tile)), leftover])
 
         return total(of_tile(points[span]) for span in spans(len(points) or 1, premises.tile_rows))

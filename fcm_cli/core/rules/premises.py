@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Floats
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints
 
 ANY_WIDTH = 1e9  # in ranges of the input: the rule has no condition on it
 LARGEST_LOG = 60.0  # keeps a term finite however far the row is
@@ -26,6 +26,12 @@ class Premises:
     def tile_rows(self) -> int:
         """How many rows to take at once, so that an (r, d, n) array stays in cache."""
         return max(1, CACHE_CELLS // self.centers.size)
+
+    def among(self, active: Ints, n_inputs: int) -> "Premises":
+        """The same for rows with more inputs, of which its own are the `active` ones."""
+        centers, widths = np.zeros((len(self), n_inputs)), np.full((len(self), n_inputs), ANY_WIDTH)
+        centers[:, active], widths[:, active] = self.centers, self.widths
+        return Premises(centers, widths, self.exponents)
 
     def terms(
         self, inputs: Floats, precision: type[np.floating] = np.float64

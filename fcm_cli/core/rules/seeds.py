@@ -1,6 +1,7 @@
 """Untuned rules: the centers of the joined [inputs, targets] (Chiu 1994), or a tree's leaves."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES, READABLE_CONDITIONS, READABLE_RULES
 from fcm_cli.core.rules.premises import Premises
-from fcm_cli.core.rules.tree import leaf_rules
+from fcm_cli.core.rules.tree import Feature, leaf_rules
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.seeding import mountain, subtractive
 from fcm_cli.core.search.seeding.peaks import default_radius, narrowing
@@ -28,9 +29,14 @@ class Seeder:
     """Makes untuned rules from scaled rows. `stretch` takes each column to the radius's scale."""
 
     settings: RuleSettings
-    n_inputs: int
+    features: Sequence[Feature]
     stretch: Floats
     extents: Floats  # in the scale of the radius
+
+    @property
+    def n_inputs(self) -> int:
+        """The number of columns that the features take."""
+        return sum(map(len, self.features))
 
     @property
     def most_rules(self) -> int:
@@ -51,7 +57,7 @@ class Seeder:
             )
         if self.settings.init == "tree":
             most_conditions = READABLE_CONDITIONS if self.settings.readable else None
-            return leaf_rules(points, self.n_inputs, k or 1, most_conditions)
+            return leaf_rules(points, self.features, k or 1, most_conditions)
         radius = self.radius(k)
         centers = self._centers(points.with_values(points.values * self.stretch), k, radius)
         inputs, outputs = np.hsplit(centers / self.stretch, [self.n_inputs])

@@ -1,10 +1,11 @@
 """Untuned rules from the leaves of a regression tree (Jang 1994). Each has few conditions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.rules.premises import ANY_WIDTH, Premises
 
@@ -12,60 +13,76 @@ from fcm_cli.core.rules.premises import ANY_WIDTH, Premises
 LEAST_LEAF = 0.01  # of the weight
 SPLIT_WIDTH = 1.5  # in a leaf's own deviations, for a column that it was split on
 FREE_WIDTH = 6  # in the table's deviations, for any other
+OWN_LEVEL_WIDTH, OTHER_LEVEL_WIDTH = 3.0, 0.6  # an indicator spans 1
+
+
+Feature = tuple[int, ...]  # a column, or the indicators of all of a category's levels
 
 
 @dataclass(frozen=True)
 class _Leaf:
     points: Points
-    columns: frozenset[int]  # those that were split on the way here
+    features: frozenset[Feature]  # those that were split on the way here
     gain: float  # of its best split
-    column: int
-    threshold: float
+    feature: Feature
+    below: Bools
 
 
 def leaf_rules(
-    points: Points, n_inputs: int, k: int, most_conditions: int | None
+    points: Points, features: Sequence[Feature], k: int, most_conditions: int | None
 ) -> tuple[Premises, Floats]:
     """At most k premises, and each one's mean targets. The best split is always made first."""
-    least = min(LEAST_LEAF, 1 / (4 * k)) * points.weights.sum()
+    least, n_inputs = min(LEAST_LEAF, 1 / (4 * k)) * points.weights.sum(), sum(map(len, features))
 
-    def leaf(rows: Points, columns: frozenset[int]) -> _Leaf:
-        allowed = sorted(columns) if len(columns) == most_conditions else range(n_inputs)
-        splits = (_best_split(rows, column, n_inputs, least) for column in allowed)
-        return _Leaf(rows, columns, *max(splits, key=lambda split: split[0]))
+    def leaf(rows: Points, used: frozenset[Feature]) -> _Leaf:
+        allowed = sorted(used) if len(used) == most_conditions else features
+        splits = (_best_split(rows, feature, n_inputs, least) for feature in allowed)
+        return _Leaf(rows, used, *max(splits, key=lambda split: split[0]))
 
     leaves = [leaf(points, frozenset())]
     while len(leaves) < k and max(each.gain for each in leaves) > 0:
         parent = leaves.pop(int(np.argmax([each.gain for each in leaves])))
-        below = parent.points.values[:, parent.column] <= parent.threshold
-        columns = parent.columns | {parent.column}
-        leaves += [leaf(parent.points[side], columns) for side in (below, ~below)]
+        used = parent.features | {parent.feature}
+        leaves += [leaf(parent.points[side], used) for side in (parent.below, ~parent.below)]
 
     def moments(rows: Points) -> tuple[Floats, Floats]:
         mean = np.average(rows.values, 0, rows.weights)
         return mean, np.sqrt(np.average((rows.values - mean) ** 2, 0, rows.weights))
 
     means, deviations = map(np.array, zip(*(moments(each.points) for each in leaves), strict=True))
-    overall = np.maximum(moments(points)[1][:n_inputs], 0.01)
+    overall, absent = np.maximum(moments(points)[1][:n_inputs], 0.01), points.values.min(axis=0)
     widths = np.full(
         (len(leaves), n_inputs), ANY_WIDTH if most_conditions else FREE_WIDTH * overall
     )
     for index, each in enumerate(leaves):
-        split = sorted(each.columns)
-        widths[index, split] = SPLIT_WIDTH * deviations[index, split] + overall[split]
+        for split in map(list, each.features):
+            widths[index, split] = SPLIT_WIDTH * deviations[index, split] + overall[split]
+            if len(split) > 1:  # any of several levels fits, so only the others count against it
+                has_level = each.points.values[:, split].max(axis=0) > absent[split] + 0.5
+                means[index, split] = absent[split]
+                widths[index, split] = np.where(has_level, OWN_LEVEL_WIDTH, OTHER_LEVEL_WIDTH)
     return Premises(means[:, :n_inputs], widths, np.ones(len(leaves))), means[:, n_inputs:]
 
 
-def _best_split(rows: Points, column: int, n_inputs: int, least: float) -> tuple[float, int, float]:
-    """The fall in squared error, the column and the threshold."""
-    order = np.argsort(rows.values[:, column], kind="stable")
-    values, weights = rows.values[order, column], rows.weights[order]
-    targets = rows.values[order, n_inputs:]
-    sums = np.cumsum(weights[:, None] * (targets - np.average(targets, 0, weights)), axis=0)
-    below = np.cumsum(weights)
+def _best_split(
+    rows: Points, feature: Feature, n_inputs: int, least: float
+) -> tuple[float, Feature, Bools]:
+    """The fall in squared error, the feature, and the rows on the lower side."""
+    targets = rows.values[:, n_inputs:] - np.average(rows.values[:, n_inputs:], 0, rows.weights)
+    weighted, values = rows.weights[:, None] * targets, rows.values[:, feature[0]]
+    if (
+        len(feature) > 1
+    ):  # levels go in the order of their means, in the target that parts them most
+        levels = rows.values[:, feature]
+        levels = (levels - levels.min(axis=0)).argmax(axis=1)
+        sums = np.array([np.bincount(levels, each) for each in weighted.T])
+        by_level = sums / np.maximum(np.bincount(levels, rows.weights), np.finfo(float).tiny)
+        values = by_level[(sums * by_level).sum(axis=1).argmax(), levels]
+    order = np.argsort(values, kind="stable")
+    sums, below = np.cumsum(weighted[order], axis=0), np.cumsum(rows.weights[order])
     above = below[-1] - below
-    cuts = np.flatnonzero((np.diff(values) > 0) & (np.minimum(below, above)[:-1] >= least))
+    cuts = np.flatnonzero((np.diff(values[order]) > 0) & (np.minimum(below, above)[:-1] >= least))
     if not len(cuts):
-        return 0.0, column, 0.0
+        return 0.0, feature, np.zeros(0, bool)
     gains = (sums[cuts] ** 2).sum(axis=1) * (1 / below[cuts] + 1 / above[cuts])
-    return float(gains.max()), column, float(values[cuts[gains.argmax()]])
+    return float(gains.max()), feature, values <= values[order[cuts[gains.argmax()]]]

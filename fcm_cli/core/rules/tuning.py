@@ -49,7 +49,7 @@ class Objective:
         The outputs are optimal, so their own change adds nothing to the gradient.
         """
         form, weight = self.form, self.points.weights.sum()
-        premises = unflatten(vector, form.n_inputs)
+        premises = unflatten(vector, len(form.active))
         tiles = [self.points[span] for span in spans(len(self.points), premises.tile_rows)]
         terms = list(
             ordered_map(lambda tile: premises.terms(form.inputs(tile), self.precision), tiles)
@@ -74,11 +74,11 @@ class Objective:
             weighted = residuals * tile.weights / weight
             by_log_g = 2 * strengths[index] * np.einsum("tn,rtn->rn", weighted, outputs - blended)
             error = (weighted * residuals).sum()
-            if form.locality:
+            if form.readable:
                 own = ((outputs - form.leftover(tile).T) ** 2).sum(axis=1) * tile.weights / weight
                 mean = (strengths[index] * own).sum(axis=0)
-                by_log_g += form.locality * strengths[index] * (own - mean)
-                error += form.locality * mean.sum()
+                by_log_g += form.readable.locality * strengths[index] * (own - mean)
+                error += form.readable.locality * mean.sum()
             factors = (by_log_g * premises.exponents[:, None]).astype(self.precision)[:, :, None]
             z[z == 0] = np.inf
             by_center = 2 * (np.divide(powers, z, out=z) @ factors)[:, :, 0] / premises.widths

@@ -8,10 +8,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, spans
+from fcm_cli.core.arrays import Floats, Ints, spans
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener, Search
+from fcm_cli.core.limits import LEAST_CHANCE
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.rules.outputs import Form
 from fcm_cli.core.rules.premises import Premises
@@ -21,7 +22,6 @@ from fcm_cli.core.rules.tuning import Objective, tune
 T = TypeVar("T")
 
 # Tuned on Mackey-Glass, Friedman 1, diabetes and housing.
-FOLDS = 3
 COUNTS = (2, 4, 8, 16, 32, 64)
 ALWAYS_TRIED, ROWS_PER_RULE = 16, 80  # over 16 rules are tried only with 80 rows for each
 RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
@@ -29,9 +29,10 @@ TREND_RIDGES = (0.0, 1e-3, 1e-2, 1e-1, 1.0)  # for tables with few rows to a col
 CHECKPOINTS = (10, 25, 50, 100, 200, 400)
 MOST_ROW_STEPS = 1_700_000  # a budget of time
 WORTHWHILE = 0.98  # more steps or rules must bring the held-out error below this share
+WORTHWHILE_LOG_LOSS = 0.998  # most of it is what no model can tell
 PATIENCE = 2
 RIDGE_PER_NOISE = 0.003
-SURE_GAIN = 3  # standard errors
+SURE_GAIN, PLAIN_GAIN = 3, 1 / 3  # standard errors; and a share of the error, which needs no test
 
 
 @dataclass(frozen=True)
@@ -88,12 +89,14 @@ def with_trend(form: Form, points: Points, ridge: float) -> Form:
 
 @dataclass(frozen=True)
 class Validator:
-    """Cross-validates rules on a shuffled sample, in `FOLDS` folds."""
+    """Cross-validates rules on a shuffled sample, fold by fold."""
 
     points: Points  # in the folds' order: each fold is a run of them
+    cuts: Ints  # between the folds
     form: Form
     seeder: Seeder
     listen: Listener
+    class_units: Floats | None = None  # the targets' scale, where the outputs are probabilities
 
     def validation(self) -> Validation:
         """Try more rules until the error stops falling, and take the fewest that do as well."""
@@ -110,16 +113,11 @@ class Validator:
                 if not found:
                     raise
                 break  # the rows cannot support more rules than the last count
-            found.append(
-                (
-                    trials[0],
-                    trials[-1] if settings.tune else simplest_good(trials, attrgetter("error")),
-                )
-            )
+            found.append((trials[0], trials[-1] if settings.tune else self._simplest(trials)))
             errors = [tuned.error for _, tuned in found]
             if len(errors) > 2 and errors[-1] > WORTHWHILE * min(errors[:-1]):
                 break
-        best = simplest_good([tuned for _, tuned in found], attrgetter("error"))
+        best = self._simplest([tuned for _, tuned in found])
         untuned = next(first for first, tuned in found if tuned is best)
 
         linear = self._linear_residuals(self.trend_ridge)
@@ -127,9 +125,26 @@ class Validator:
         tried = [tuned.k for _, tuned in found if tuned.k]
         return Validation(best, untuned, linear, sure, tried)
 
+    @property
+    def _worthwhile(self) -> float:
+        return WORTHWHILE if self.class_units is None else WORTHWHILE_LOG_LOSS
+
+    def _simplest(self, trials: Sequence[Trial]) -> Trial:
+        return simplest_good(trials, attrgetter("error"), self._worthwhile)
+
+    def _losses(self, residuals: Floats, points: Points) -> Floats:
+        """The squared error; for probabilities the log loss, which rare classes show in too."""
+        if self.class_units is None:
+            return _errors(residuals, points.weights)
+        misses = residuals * self.class_units
+        chances = 1 - np.abs(misses).max(axis=-1)  # the true class is missed by the most
+        return np.asarray(
+            -np.log(np.maximum(chances, LEAST_CHANCE)) @ points.weights / points.weights.sum()
+        )
+
     def _splits(self) -> Iterator[tuple[Points, Points]]:
         every = np.arange(len(self.points))
-        for held in np.array_split(every, FOLDS):
+        for held in np.split(every, self.cuts):
             yield self.points[np.delete(every, held)], self.points[held]
 
     @cached_property
@@ -160,9 +175,10 @@ class Validator:
     def _fold(self, k: int | None, split: tuple[Points, Points]) -> _Fold:
         train, held = split
         # A fold has fewer rows than the table, so it may have fewer than k distinct ones.
-        n_distinct = len(np.unique(train.values, axis=0))
+        seen = self.form.narrowed(train)
+        n_distinct = len(np.unique(seen.values, axis=0))
         premises, outputs = self.seeder(
-            train, k and min(k, n_distinct) if self.seeder.settings.k else k
+            seen, k and min(k, n_distinct) if self.seeder.settings.k else k
         )
         if self.seeder.settings.output == "centers":
             return _Fold(train, held, self.form, premises, outputs)
@@ -198,9 +214,9 @@ class Validator:
                 self.listen(Search("validation", len(premises), 2.0, step, error))
             if step in checkpoints:
                 path.append(fold.residuals(premises, self._ridges))
-                errors.append(_errors(path[-1], fold.held.weights).min())
+                errors.append(self._losses(path[-1], fold.held).min())
             recent, earlier = errors[-PATIENCE:], errors[:-PATIENCE]
-            return not earlier or min(recent) < WORTHWHILE * min(earlier)
+            return not earlier or min(recent) < self._worthwhile * min(earlier)
 
         objective = Objective(fold.train, fold.form, ridge, fold.fixed)
         tuned = tune(objective, fold.premises, checkpoints[-1], go_on)
@@ -208,7 +224,7 @@ class Validator:
 
     def _trial(self, k: int | None, steps: int, tuning_ridge: float, parts: list[Floats]) -> Trial:
         residuals = np.concatenate(parts, axis=1)
-        errors = _errors(residuals, self.points.weights)
+        errors = self._losses(residuals, self.points)
         best = int(errors.argmin())
         return Trial(
             k, steps, tuning_ridge, self._ridges[best], residuals[best], float(errors[best])
@@ -226,10 +242,15 @@ def _is_surely_better(residuals: Floats, other: Floats, weights: Floats) -> bool
     gains = np.array([(abs(other) ** power - abs(residuals) ** power).sum(1) for power in (2, 1)])
     means = gains @ weights
     standard_errors = np.linalg.norm(weights * (gains - means[:, None]), axis=1)
-    return bool(means[0] > np.finfo(float).eps and (means > SURE_GAIN * standard_errors).any())
+    # Where a few rows hold all the gain, as under a narrow peak, its standard error is as large.
+    is_plain = means[0] > PLAIN_GAIN * _errors(other, weights)
+    is_sure = (means > SURE_GAIN * standard_errors).any()
+    return bool(means[0] > np.finfo(float).eps and (is_plain or is_sure))
 
 
-def simplest_good(choices: Sequence[T], error: Callable[[T], float]) -> T:
+def simplest_good(
+    choices: Sequence[T], error: Callable[[T], float], worthwhile: float = WORTHWHILE
+) -> T:
     """The first choice whose error is about as low as any."""
     errors = np.array(list(map(error, choices)))
-    return choices[int(np.argmax(WORTHWHILE * errors <= errors.min()))]
+    return choices[int(np.argmax(worthwhile * errors <= errors.min()))]

@@ -1,6 +1,7 @@
 """The rules model. docs/files.md describes its fields."""
 
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.table.classes import LIMIT, Calibration
+from fcm_cli.core.rules.table.conditions import Condition
 from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.predictor import Inputs, Predictor, Targets
 from fcm_cli.core.settings import RULE_OUTPUTS
@@ -32,7 +34,7 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
     imputer, means = inputs.imputer, predictor.means
     assert imputer is not None
     assert means is not None
-    columns = {
+    columns: dict[str, Any] = {
         "center": rules.premises.centers,
         "width": rules.premises.widths,
         "exponent": rules.premises.exponents,
@@ -40,6 +42,10 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
         "slopes": rules.slopes,
         "share": predictor.shares,
         "mean": means,
+        "conditions": [
+            [each.stored(inputs.encoding.columns) for each in own]
+            for own in predictor.conditions or ()
+        ],
     }
     training = asdict(imputer) | {"low": rules.low, "high": rules.high, "reach": rules.reach}
     return versioned(
@@ -48,6 +54,7 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
             "inputs": inputs.encoding.columns,
             "targets": targets.encoding.columns,
             "output": rules.output,
+            "readable": predictor.is_readable,
             **stored_steps(inputs.encoding, inputs.codes, inputs.fences),
             **({"percents": predictor.percents} if predictor.percents else {}),
             "target_steps": [
@@ -59,7 +66,7 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
                 {key: part[index] for key, part in columns.items()}
                 for index in range(len(rules.premises))
             ],
-            "training": training | {"quintiles": predictor.quintiles, "targets": targets.seen},
+            "training": training | {"targets": targets.seen},
             "baseline": predictor.baseline and predictor.baseline.stored(),
             "validation": validation,
         },
@@ -84,14 +91,21 @@ def parse_rules(name: str, data: bytes) -> Predictor:
     if not parts[0].is_null("mean"):
         means = np.array([rule.array("mean", len(rules.targets)) for rule in parts])
     shares = np.array([rule.number("share", 0, 1) for rule in parts])
-    quintiles = training.array("quintiles", 4, d)
-    predictor = Predictor(inputs, targets, rules, quintiles, shares, means, parse_percents(fields))
-    if not fields.has("baseline"):
-        return predictor
-    baseline = Baseline.parse(fields.part("baseline"), len(shares), inputs.encoding)
-    if not len(baseline.marks):
-        raise fields.damaged("'baseline.marks' is missing")
-    return replace(predictor, baseline=baseline)
+    conditions = None
+    if not parts[0].is_null("conditions"):
+        conditions = [
+            [Condition.parse(each, inputs.encoding) for each in rule.parts("conditions", True)]
+            for rule in parts
+        ]
+    baseline = None
+    if not fields.is_null("baseline"):
+        baseline = Baseline.parse(fields.part("baseline"), len(shares), inputs.encoding)
+        if not len(baseline.marks):
+            raise fields.damaged("'baseline.marks' is missing")
+    is_readable, percents = fields.content.get("readable") is True, parse_percents(fields)
+    return Predictor(
+        inputs, targets, rules, shares, means, percents, baseline, conditions, is_readable
+    )
 
 
 def _encoding_is_plain(encoding: Encoding) -> bool:
@@ -102,7 +116,7 @@ def _inputs(fields: Fields) -> Inputs:
     encoding, codes, fences = parse_steps(fields, fields.names("inputs"))
     terms = fields.names("terms")
     kept = np.array([name in terms for name in encoding.encoded_names])
-    inputs = Inputs(encoding, kept, codes, fences)
+    inputs = Inputs(encoding, kept, codes, fences, estimates_wild=fields.has("estimates_wild"))
     if inputs.names != terms or not _encoding_is_plain(encoding):
         raise fields.damaged("'terms' must follow from 'inputs' and 'steps'")
     return inputs
@@ -116,7 +130,8 @@ def _targets(fields: Fields) -> Targets:
     if encoding.categories or fields.has("calibration"):
         part = fields.part("calibration")
         biases = part.array("biases", max(t, 2), high=LIMIT)
-        calibration = Calibration(part.number("sharpness", 0, LIMIT), biases)
+        sharpness = None if part.is_null("sharpness") else part.number("sharpness", 0, LIMIT)
+        calibration = Calibration(sharpness, biases)
     elif not fields.part("training").is_null("targets"):
         seen = fields.part("training").array("targets", 2, t)
     is_pooled = any(category.rare for category in encoding.categories.values())

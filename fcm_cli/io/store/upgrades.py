@@ -90,22 +90,18 @@ def _logged_settings(log: bytes) -> Options:
 
 
 def upgraded_rules(fields: Fields) -> Fields:
-    """Version 1 had no preparation, no imputer and no figures of each rule's rows."""
-    if fields.content["format_version"] > 1:
+    """Rules as the newest version has them. Before version 3, they did not describe their rows."""
+    if (version := fields.content["format_version"]) >= 3:
         return fields
-    inputs, training = fields.names("inputs"), fields.part("training")
-    low, high = (training.array(end, len(inputs)) for end in ("low", "high"))
-    unknown = dict.fromkeys(("mean", "targets"))
-    quintiles = np.linspace(low, high, 6)[1:-1].tolist()
-    return fields.updated(
-        {
-            "steps": [],
-            "target_steps": [],
-            "terms": list(inputs),
-            "rules": [rule.content | {"mean": None} for rule in fields.parts("rules")],
-            "training": training.content | unknown | {"quintiles": quintiles},
-        }
-    )
+    unknown = dict.fromkeys(["conditions", *["mean"] * (version == 1)])
+    rules = [rule.content | unknown for rule in fields.parts("rules")]
+    fields = fields.updated({"rules": rules, "baseline": None, "estimates_wild": True})
+    if version == 2:
+        return fields
+    # Version 1 had no preparation and no imputer.
+    training = fields.part("training").content | dict.fromkeys(("mean", "targets"))
+    terms = list(fields.names("inputs"))
+    return fields.updated({"steps": [], "target_steps": [], "terms": terms, "training": training})
 
 
 def upgraded_summary(

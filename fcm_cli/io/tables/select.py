@@ -20,6 +20,7 @@ from fcm_cli.io.tables.kinds import (
     kinds_of,
     why_not_a_measure,
 )
+from fcm_cli.io.tables.leaks import gives_away
 from fcm_cli.io.tables.ranks import Ranking
 from fcm_cli.io.tables.roles import ROWS_TO_TELL_UNIQUE, class_column, names_classes
 from fcm_cli.io.tables.strays import are_bands
@@ -70,13 +71,15 @@ def select(
     orders = {n: order for n, order in orders.items() if n in named or not _is_label(census, n)}
     kinds |= dict.fromkeys(orders, NUMBER)
 
-    skipped = {} if asked.columns else _skipped(census, fields, kinds, named, bool(targets))
+    skipped = {} if asked.columns else _skipped(census, fields, kinds, named, targets)
     if not asked.columns:
         earlier = [name for name in _predictions_of(targets, candidates) if name not in named]
         skipped |= dict.fromkeys(earlier, "an earlier result")
     names = [name for name in candidates if name not in skipped]
     if names and not any(fields[name].column in ragged for name in names):
         skipped |= dict.fromkeys(ragged, "lists of different lengths")
+    if not names and targets and set(table.columns) <= set(targets):
+        raise FcmError(f"The target is the only column of {table.name}, and rules need inputs.")
     if not names and asked.columns:
         raise FcmError("No feature is left.", "All of `columns` are excluded or have another job.")
     if not names:
@@ -158,7 +161,7 @@ def select_given(
         return Selection(features, {})
     census = Census(table)
     kinds = kinds_of(census, [name for name in table.columns if name in fields])
-    reasons = _skipped(census, fields, kinds, [], for_rules=False)
+    reasons = _skipped(census, fields, kinds, [], targets=())
     return Selection(features, {name: reasons.get(name, "not in the start") for name in unused})
 
 
@@ -209,13 +212,16 @@ def _skipped(
     fields: dict[str, Field],
     kinds: dict[str, str],
     included: list[str],
-    for_rules: bool,
+    targets: Sequence[str],
 ) -> dict[str, str]:
     judged = [name for name in kinds if not fields[name].length]
     reasons = {name: why_not_a_measure(census, name, kinds[name]) for name in judged}
     skipped = {name: why for name, why in reasons.items() if why}
-    if for_rules:
+    if targets:
         named = [name for name, why in skipped.items() if why not in GOOD_INPUTS]
+        counters = [name for name, why in skipped.items() if why == "row counter"]
+        if len(kinds) > len(named) + len(counters):
+            named += [name for name in counters if gives_away(census.table, name, targets)]
         return {name: skipped[name] for name in named if name not in included}
     # A constant column has no say in the clusters, so it has none in this choice.
     varied = [name for name in kinds if not census.is_constant(name)]

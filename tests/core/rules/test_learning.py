@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.rules.learning import learn
-from fcm_cli.core.rules.outputs import Form
+from fcm_cli.core.rules.outputs import Form, Readable
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.tuning import Objective, flatten
 from fcm_cli.core.settings import RuleSettings
@@ -34,7 +34,7 @@ def test_the_gradient_matches_differences(output):
     fixed = points.values[:4, 3:] if output == "centers" else None
     form = Form.blank(3, 2, output == "linear")
     if output == "readable":
-        form = replace(form, limits=np.array([[-0.05, -1], [0.05, 1]]), locality=0.2)
+        form = replace(form, readable=Readable(0.2, np.ones(2), np.array([[-1, -1], [1, 1]])))
     fast = Objective(points, form, 1e-3, fixed)
     exact, vector = replace(fast, precision=np.float64), flatten(premises)
     expected = approx_fprime(vector, lambda at: exact(at)[0], 1e-7)

@@ -208,7 +208,7 @@ def test_leaves_are_those_of_a_regression_tree():
     rng = np.random.default_rng(0)
     inputs = rng.random((400, 3))
     target = np.sin(5 * inputs[:, 0]) + inputs[:, 1]
-    means = leaf_rules(Points.of(np.c_[inputs, target]), 3, 8, None)[1]
+    means = leaf_rules(Points.of(np.c_[inputs, target]), [(0,), (1,), (2,)], 8, None)[1]
     peer = DecisionTreeRegressor(max_leaf_nodes=8, min_samples_leaf=4).fit(inputs, target)
     assert_allclose(np.sort(means[:, 0]), np.unique(peer.predict(inputs)))
 

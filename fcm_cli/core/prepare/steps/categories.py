@@ -1,6 +1,6 @@
 """A category as one indicator for each level."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Self
@@ -63,6 +63,11 @@ class Category(Step):
     def names(self) -> tuple[str, ...]:
         """Of the indicators."""
         return (*self.levels, OTHER) if self.rare else self.levels
+
+    def levels_of(self, indicators: Iterable[int]) -> tuple[str, ...]:
+        """The levels that these indicators stand for."""
+        groups = [*((level,) for level in self.levels), self.rare]
+        return tuple(level for at in indicators for level in groups[at])
 
     def indicator_of(self, numbers: Floats) -> Ints:
         """For each cell; −1 for a missing one, and for a level that training never saw."""

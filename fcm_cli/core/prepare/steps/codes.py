@@ -1,7 +1,7 @@
 """No-answer codes, such as 99 on a scale of 1 to 5, or −999 among lengths."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Self
@@ -39,8 +39,17 @@ class Codes:
     declared: tuple[str, ...] | None = None  # by the user; the reader applies these
 
     @classmethod
-    def choose(cls, survey: Survey, settings: PrepareSettings, listen: Listener) -> Self:
-        """The declared codes, or else those that cannot be values. Any others get a hint."""
+    def choose(
+        cls,
+        survey: Survey,
+        settings: PrepareSettings,
+        listen: Listener,
+        targets: Collection[int] = (),
+    ) -> Self:
+        """The declared codes, or else those that cannot be values. Any others get a hint.
+
+        A high value of one of the `targets` may be just what is to be predicted, and is no code.
+        """
         if settings.na is not None or settings.scale == "none":
             return cls({}, settings.na)
         ends, names = survey.extremes, survey.dataset.columns  # a rare code may not be sampled
@@ -49,6 +58,7 @@ class Codes:
             {index: np.unique([*survey.values(index), *ends[:, index]]) for index in suspects},
             asked_periods(survey, settings),
         )
+        sure, doubtful = _less_high_targets(sure, doubtful, targets)
         if sure and settings.missing == "error":
             problem = f"These look like codes for a missing cell: {_listed(sure, names)}."
             raise FcmError(problem, "Pass `missing=drop`, or keep them with `na=none`.")
@@ -116,6 +126,19 @@ def sorted_codes(
         if len(rest) > 2 and rest[0] == REFUSAL and rest[-1] > 1 and not (rest % 1).any():
             doubtful.setdefault(index, []).append(REFUSAL)
     return sure, doubtful
+
+
+def _less_high_targets(
+    sure: Found, doubtful: Found, targets: Collection[int]
+) -> tuple[Found, Found]:
+    kept, hinted = {}, dict(doubtful)
+    for index, codes in sure.items():
+        spared = [code for code in codes if code > 0 and index in targets]
+        if spared:
+            hinted[index] = [*hinted.get(index, ()), *spared]
+        if len(spared) < len(codes):
+            kept[index] = [code for code in codes if code not in spared]
+    return kept, hinted
 
 
 def _suspects(values: Floats, period: float | None) -> tuple[list[float], bool]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.limits import LEAST_CHANCE
 
 LIMIT = 50.0  # of the sharpness and the biases
 
@@ -18,7 +19,7 @@ def by_class(indicators: Floats) -> Floats:
 class Calibration:
     """p = softmax(sharpness × output + bias), after Platt (1999)."""
 
-    sharpness: float
+    sharpness: float | None  # None for readable rules, whose outputs are the probabilities
     biases: Floats
 
     @classmethod
@@ -42,7 +43,10 @@ class Calibration:
 
     def log_probabilities(self, outputs: Floats) -> Floats:
         """The logarithm of each class's probability, (n, classes), from the rules' outputs."""
-        logits = self.sharpness * by_class(outputs) + self.biases
+        if self.sharpness is None:
+            logits = np.log(np.maximum(by_class(outputs), LEAST_CHANCE))
+        else:
+            logits = self.sharpness * by_class(outputs) + self.biases
         logits -= logits.max(axis=1, keepdims=True)
         logs: Floats = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
         return logs

@@ -1,9 +1,10 @@
 """Choosing how a table's columns are encoded for rules, and where the rules start."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -11,13 +12,13 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.limits import MAX_CLASSES, MAX_RULE_TERMS
+from fcm_cli.core.limits import MAX_CLASSES
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.places import Place
 from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.prepare.steps.wild import Fences
-from fcm_cli.core.rules.learning import FIRST_LOOK_ROWS, first_look
+from fcm_cli.core.rules.learning import FIRST_LOOK_ROWS, Roles, first_look
 from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.predictor import Inputs, Targets
 from fcm_cli.core.rules.table.training_rows import TrainingRows
@@ -33,6 +34,23 @@ class Design:
     inputs: Inputs
     targets: Targets
     settings: RuleSettings
+    idle_columns: Collection[str] = ()
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Of the columns that `encode` gives."""
+        return (*self.inputs.names, *self.targets.encoding.encoded_names)
+
+    @property
+    def roles(self) -> Roles:
+        """Of the encoded inputs."""
+        encoding = self.inputs.encoding
+        owners = dict(zip(encoding.encoded_names, encoding.groups.tolist(), strict=True))
+        idle = [name for name, at in owners.items() if encoding.columns[at] in self.idle_columns]
+        whole = {
+            at for at in encoding.categories if self.inputs.kept[encoding.level_columns(at)].all()
+        }
+        return Roles(idle, {name: at for name, at in owners.items() if at in whole})
 
     @property
     def n_outputs(self) -> int:
@@ -59,22 +77,33 @@ def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) 
     seen = ends[:, n_inputs:]
     if (wild := fences.crossed_by(ends[:, :n_inputs]).any(axis=0)).any():
         names = listed([raw.columns[index] for index in np.flatnonzero(wild)])
-        listen(Choice("wild", f"cells far from all others in {names} count as missing", "exclude"))
+        listen(
+            Choice(
+                "wild",
+                f"cells far from all others in {names} are pulled in, and stay far",
+                "exclude",
+            )
+        )
+    idle = rows.straight if settings.output == "linear" else rows.weak
+    if idle:
+        how = "one slope for all rules" if settings.output == "linear" else "too weak for a rule"
+        listen(Choice("inputs", f"{listed(idle, 5)}: {how}", "columns", idle))
     best = Design(
-        _inputs(rows, inputs.without(Transform), fences),
+        _inputs(rows, inputs.without(Transform), fences, settings),
         Targets(targets.without(Transform), None if targets.categories else seen),
         settings,
+        idle,
     )
 
     logged = settings.transform == "auto"
-    other_inputs = [_inputs(rows, inputs, fences)] if logged and inputs.transforms else []
+    other_inputs = [_inputs(rows, inputs, fences, settings)] if logged and inputs.transforms else []
     logged = logged and not settings.readable
     other_targets = [Targets(targets, seen)] if logged and targets.transforms else []
     few = raw.draw(FIRST_LOOK_ROWS)
     if settings.init == "auto" and not settings.radius and settings.output != "centers":
         best = _chosen([best, replace(best, settings=replace(settings, init="tree"))], few)
     pairs = product([best.inputs, *other_inputs], [best.targets, *other_targets])
-    best = _chosen([Design(*pair, best.settings) for pair in pairs], few)
+    best = _chosen([Design(*pair, best.settings, idle) for pair in pairs], few)
 
     best.targets.encoding.without(Category).announce(listen)
     best.inputs.encoding.announce(listen)
@@ -95,16 +124,16 @@ def _classes(targets: Encoding) -> Category:
     return Category((index,), tuple(levels))
 
 
-def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences) -> Inputs:
-    if len(encoding.groups) - len(encoding.categories) >= MAX_RULE_TERMS // 10:
-        problem = f"Rules take under {MAX_RULE_TERMS // 10} inputs, with one for each level."
-        raise FcmError(problem, "Choose some with `columns`.")
+def _inputs(
+    rows: TrainingRows, encoding: Encoding, fences: Fences, settings: RuleSettings
+) -> Inputs:
     codes = rows.codes.of_columns(range(len(encoding.columns)))
     inputs = Inputs(encoding, np.ones(len(encoding.groups), bool), codes, fences)
     statistics = rows.raw.rows.reduce(partial(_statistics, inputs))
     kept = statistics.varies.copy()
     for columns in map(encoding.level_columns, encoding.categories):
-        kept[columns[statistics.mean[columns].argmax()]] = False
+        if len(columns) == 2 or not settings.readable:  # whose rules must be able to bar any level
+            kept[columns[statistics.mean[columns].argmax()]] = False
     inputs = replace(inputs, kept=kept)
     encoded = inputs.encode(rows.survey.sample[:, : len(encoding.columns)])
     imputer = Imputer.of(encoded, rows.raw.rows.reduce(partial(_statistics, inputs)))
@@ -130,7 +159,8 @@ def _error(design: Design, few: Points) -> float:
             design.targets.classes or n_outputs == design.n_outputs
         ):
             dataset = Dataset.of(points.with_values(points.values[:, varies]), seed)
-            outputs, truth = first_look(dataset, n_outputs, design.settings)
+            dataset = replace(dataset, columns=tuple(compress(design.names, varies)))
+            outputs, truth = first_look(dataset, n_outputs, design.settings, design.roles)
             values = design.targets.encoding.readable(truth.values)
             squares = (design.targets.decode(outputs)[0] - values) ** 2
             return float(truth.weights @ (squares / values.var(axis=0)).sum(axis=1))

@@ -10,13 +10,15 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.drift.baseline import Baseline
-from fcm_cli.core.events import Listener, ignore
+from fcm_cli.core.errors import Message, counted
+from fcm_cli.core.events import Caution, Listener, ignore
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.rules.learning import learn
 from fcm_cli.core.rules.model import Rules
 from fcm_cli.core.rules.table.classes import Calibration
+from fcm_cli.core.rules.table.conditions import conditions_of
 from fcm_cli.core.rules.table.design import choose_design
 from fcm_cli.core.rules.table.predictor import Predictor, Targets
 from fcm_cli.core.rules.table.scores import ScoreTable, score_table
@@ -48,7 +50,8 @@ def fit_rules(rows: TrainingRows, settings: RuleSettings, listen: Listener = ign
     if not settings.readable:
         return _fit(rows, settings, listen)
     result = _fit(rows, replace(settings, init="tree", output="constant"), listen)
-    full = _fit(rows, RuleSettings(transform=settings.transform, seed=settings.seed), ignore)
+    default = RuleSettings(transform=settings.transform, seed=settings.seed)
+    full = _fit(rows, default, ignore)
     for target, stages in result.validation["cross_validation"].items():
         stages["full"] = full.validation["cross_validation"][target][full.answer]
     return replace(result, stages=result.stages | {"full": full.predictor})
@@ -58,26 +61,30 @@ def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesF
     design = choose_design(rows, settings, listen)
     inputs, targets, t = design.inputs, design.targets, design.n_outputs
     sample = rows.raw.draw_evenly(rows.raw.affordable(SEARCH_ROWS) / 2)[:, : -rows.n_targets]
-    dataset = rows.raw.changed(design.encode, (*inputs.names, *targets.encoding.encoded_names))
-    learned = learn(dataset, t, design.settings, listen)
+    dataset = rows.raw.changed(design.encode, design.names)
+    learned = learn(dataset, t, design.settings, listen, design.roles)
 
     is_binary = t == 1 and dataset.rows.reduce(_count_not_binary) == 0
     truth, weights = learned.validated.values, learned.validated.weights
     decoders = dict.fromkeys(learned.held_out, targets)
     if targets.classes or is_binary:
         for stage, outputs in learned.held_out.items():
-            decoders[stage] = replace(targets, calibration=Calibration.of(outputs, truth, weights))
+            calibration = Calibration(None, np.zeros(max(t, 2)))
+            if stage == "linear" or not settings.readable:
+                calibration = Calibration.of(outputs, truth, weights)
+            decoders[stage] = replace(targets, calibration=calibration)
 
-    quintiles = np.quantile(dataset.resample()[:, :-t], [0.2, 0.4, 0.6, 0.8], axis=0)
     stages = {}
     for stage, rules in learned.stages.items():
         sums = dataset.rows.reduce(partial(_sums_by_rule, rules, targets.encoding))
         sizes = sums[:, 0]
         shares, means = sizes / sizes.sum(), sums[:, 1:] / np.where(sizes > 0, sizes, 1)[:, None]
-        stages[stage] = Predictor(inputs, decoders[stage], rules, quintiles, shares, means)
+        stages[stage] = Predictor(inputs, decoders[stage], rules, shares, means)
 
     answer, mean = list(stages)[-1], dataset.statistics.mean[-t:]
-    stages[answer] = _with_baseline(stages[answer], sample, rows.usable_share)
+    saved = _with_baseline(stages[answer], sample, rows.usable_share)
+    saved = _with_conditions(saved, rows.survey.sample[:, : -rows.n_targets])
+    stages[answer] = replace(saved, is_readable=settings.readable)
     held_out = {stage: decoders[stage].decode(each)[0] for stage, each in learned.held_out.items()}
     scores = _scores(decoders[answer], mean, held_out, targets.encoding.readable(truth), weights)
     validation, n_rows = {"cross_validation": scores}, dataset.statistics.n_rows
@@ -91,8 +98,14 @@ def _with_baseline(predictor: Predictor, sample: Floats, usable_share: float) ->
     return replace(predictor, baseline=baseline)
 
 
+def _with_conditions(predictor: Predictor, raw: Floats) -> Predictor:
+    encoding, strongest = predictor.inputs.encoding, predictor.predict(raw).strongest
+    found = conditions_of(encoding, raw, strongest, len(predictor.shares))
+    return replace(predictor, conditions=found)
+
+
 def scores_on(
-    result: RulesFit, blocks: Iterable[Points], codes: Codes, missing: str
+    result: RulesFit, blocks: Iterable[Points], codes: Codes, missing: str, listen: Listener
 ) -> ScoreTable | None:
     """Score each stage on raw rows (inputs, then targets). None if no row can be scored."""
     targets, parts = result.predictor.targets, []
@@ -106,6 +119,9 @@ def scores_on(
     if not any(len(part[0]) for part in parts):
         return None
     weights, truth, *values = map(np.concatenate, zip(*parts, strict=True))
+    if n_unseen := targets.classes and int(np.sum(~truth.any(axis=1))):
+        problem = f"{counted(n_unseen, 'test row')} with a class that training never saw."
+        listen(Caution(Message(problem, "They count as wrong.")))
     predictions = dict(zip(result.stages, values, strict=True))
     return _scores(targets, result.mean_targets, predictions, truth, weights)
 

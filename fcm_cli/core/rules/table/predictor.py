@@ -1,6 +1,6 @@
 """What `rules fit` stores: the rules, the way to their inputs, and the way from their outputs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.rules.model import MARGIN, Rules
 from fcm_cli.core.rules.table.classes import Calibration
+from fcm_cli.core.rules.table.conditions import Condition
 from fcm_cli.core.rules.table.imputer import Imputer
 
 
@@ -28,6 +29,7 @@ class Inputs:
     codes: Codes
     fences: Fences | None = None
     imputer: Imputer | None = None  # without one, a row with a missing cell gets no prediction
+    estimates_wild: bool = False  # version 2 took a wild cell for a missing one
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -36,10 +38,16 @@ class Inputs:
         return tuple(names[index] for index in np.flatnonzero(self.kept))
 
     def encode(self, raw: Floats) -> Floats:
-        """The rules' inputs, with NaN for a missing or wild cell and for an unseen level."""
+        """The rules' inputs, with NaN for a missing cell or an unseen level.
+
+        A wild cell is held at its fence, which is still far out.
+        """
         raw = self.codes.apply(raw)
         if self.fences:
-            raw = np.where(self.fences.crossed_by(raw), np.nan, raw)
+            held = (
+                np.nan if self.estimates_wild else np.clip(raw, self.fences.low, self.fences.high)
+            )
+            raw = np.where(self.fences.crossed_by(raw), held, raw)
         return self.encoding.encode(raw)[:, self.kept]
 
     def strange(self, raw: Floats) -> Bools:
@@ -97,11 +105,12 @@ class Predictor:
     inputs: Inputs
     targets: Targets
     rules: Rules
-    quintiles: Floats  # (4, d): they part the words from "very low" to "very high"
     shares: Floats  # (r,): of the training rows, by their strongest rule
     means: Floats | None = None  # (r, t): of those rows' targets, or shares of their classes
     percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
     baseline: Baseline | None = None  # older files have none
+    conditions: Sequence[Sequence[Condition]] | None = None  # of each rule's rows; likewise
+    is_readable: bool = False  # each rule's output is then near its own rows' mean
 
     @cached_property
     def gate(self) -> Gate:

@@ -26,11 +26,21 @@ class TrainingRows:
     n_targets: int
     codes: Codes
     usable_share: float  # of the rows that have a target
+    straight: tuple[str, ...] = ()  # inputs for which linear rules need one slope, and no condition
+    weak: tuple[str, ...] = ()  # inputs that rules with constant outputs do without
 
     @property
     def raw(self) -> Dataset:
         """The rows themselves."""
         return self.survey.dataset
+
+    def only(self, columns: list[int]) -> "TrainingRows":
+        """With just these raw columns, of which the targets are the last."""
+        raw = self.raw
+        categories = tuple(at for at, index in enumerate(columns) if index in raw.categories)
+        raw = raw.changed(partial(_columns, columns), [raw.columns[index] for index in columns])
+        survey = Survey(replace(raw, categories=categories))
+        return replace(self, survey=survey, codes=self.codes.of_columns(columns))
 
 
 def training_rows(
@@ -42,7 +52,8 @@ def training_rows(
     weighted: bool = False,
 ) -> TrainingRows:
     """Leave out the rows and columns that rules cannot learn from, and say so."""
-    codes = Codes.choose(Survey(raw), PrepareSettings(missing=missing, na=na), listen)
+    targets = range(len(raw.columns) - n_targets, len(raw.columns))
+    codes = Codes.choose(Survey(raw), PrepareSettings(missing=missing, na=na), listen, targets)
     with_targets, usable = raw.rows.reduce(partial(_count, codes, n_targets, missing))
     n_rows = max(raw.n_table_rows, raw.statistics.n_rows)
     lacks = {
@@ -59,7 +70,7 @@ def training_rows(
             "Check `columns` and `target`.",
         )
     survey = Survey(raw.changed(partial(_usable, codes, n_targets, missing)))
-    survey = _without_wild_targets(survey, n_targets, listen)
+    _warn_of_wild_targets(survey, n_targets, listen)
     raw = survey.dataset
 
     varying = np.flatnonzero(raw.statistics.varies).tolist()
@@ -71,26 +82,22 @@ def training_rows(
         raise FcmError("Every input is constant.", "Choose others with `columns`.")
     if constant:
         listen(Choice("skipped", f"{', '.join(constant)} (constant)", "columns"))
-        categories = tuple(at for at, index in enumerate(varying) if index in raw.categories)
-        raw = raw.changed(partial(_columns, varying), [raw.columns[index] for index in varying])
-        survey = Survey(replace(raw, categories=categories))
-    return TrainingRows(survey, n_targets, codes.of_columns(varying), usable / with_targets)
+    rows = TrainingRows(survey, n_targets, codes, usable / with_targets)
+    return rows.only(varying) if constant else rows
 
 
-def _without_wild_targets(survey: Survey, n_targets: int, listen: Listener) -> Survey:
-    """One mistyped target would outweigh all other rows in least squares."""
-    raw, targets = survey.dataset, slice(-n_targets, None)
+def _warn_of_wild_targets(survey: Survey, n_targets: int, listen: Listener) -> None:
+    """A large claim or sale is what rules are for, but so large a typo outweighs all other rows."""
+    targets = slice(-n_targets, None)
     fences = survey.once(Fences.choose)[targets]
-    if not fences.outside(survey.extremes[:, targets]).any():
-        return survey
-    tame = raw.changed(partial(_inside, fences, targets))
-    wild = counted(raw.statistics.n_rows - tame.statistics.n_rows, "row")
-    listen(Caution(Message(f"Left out {wild} with a target far from all others.")))
-    return Survey(tame)
+    if fences.outside(survey.extremes[:, targets]).any():
+        wild = counted(survey.dataset.rows.reduce(partial(_count_outside, fences, targets)), "row")
+        problem = f"Kept {wild} with a target far from all others, which weighs much in the fit."
+        listen(Caution(Message(problem, "Mend any that is a mistake.")))
 
 
-def _inside(fences: Fences, targets: slice, points: Points) -> Points:
-    return points[~fences.outside(points.values[:, targets])]
+def _count_outside(fences: Fences, targets: slice, points: Points) -> int:
+    return int(fences.outside(points.values[:, targets]).sum())
 
 
 def _presence(values: Floats, n_targets: int, missing: str) -> tuple[Bools, Bools]:

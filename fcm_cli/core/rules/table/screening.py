@@ -1,0 +1,99 @@
+"""Which inputs of a wide table matter. Rules cost the square of their terms, and noise misleads."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.data.rows import Points, total
+from fcm_cli.core.errors import listed
+from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.limits import MAX_RULE_TERMS
+from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.steps.places import Place
+from fcm_cli.core.rules.outputs import Normal
+from fcm_cli.core.rules.table.importance import importances
+from fcm_cli.core.rules.table.training_rows import TrainingRows
+from fcm_cli.core.rules.validation import WORTHWHILE
+from fcm_cli.core.settings import PrepareSettings, RuleSettings
+from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.core.stats.components import principal_components
+
+# Budgets, in terms: a number is one, and a category one for each level but its commonest.
+NARROW_TERMS, ACTIVE_TERMS, MOST_TERMS = 32, 24, MAX_RULE_TERMS // 10 - 1
+ROWS, MOST_TARGETS = 6_000, 3
+LEAST_IMPORTANCE = 2e-4  # of the targets' variance; set on generated tables
+RIDGES = (1e-4, 1e-2, 1e-1, 1.0)
+
+
+def screened(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> TrainingRows:
+    """The rows without the inputs that do not matter, and with those marked that need no rules."""
+    encoding = Encoding.choose(rows.survey, PrepareSettings()).without(Place)
+    n_inputs, names = len(encoding.columns) - rows.n_targets, encoding.columns
+    costs = np.bincount(encoding.groups)[:n_inputs] - np.isin(
+        range(n_inputs), list(encoding.categories)
+    )
+    if costs.sum() <= NARROW_TERMS:
+        return rows
+    raw = rows.survey.sample
+    raw = raw[np.random.default_rng(settings.seed).permutation(len(raw))[:ROWS]]
+    encoded = _standardised(encoding.encode(raw))
+    targets = encoded[:, encoding.groups >= n_inputs]
+    if targets.shape[1] > MOST_TARGETS:
+        targets = principal_components(targets, MOST_TARGETS, settings.seed)[0]
+    cells = raw[:, :n_inputs].copy()
+    for column in (column for column in encoding.categories if column < n_inputs):
+        cells[:, column] = _ranked(
+            encoding.categories[column].indicator_of(raw[:, column]), targets
+        )
+
+    gains = importances(cells, targets)
+    kept = _within(gains, costs, MOST_TERMS)
+    leftover = _linear_residuals(encoded[:, np.isin(encoding.groups, kept)], targets)
+    if costs.sum() <= MOST_TERMS:  # many weak inputs can add up
+        of_all = _linear_residuals(encoded[:, encoding.groups < n_inputs], targets)
+        if np.sum(of_all**2) < WORTHWHILE * np.sum(leftover**2):
+            kept, leftover = list(range(n_inputs)), of_all
+    curved, strong = kept, _within(gains, costs, 2 * NARROW_TERMS)
+    if costs[kept].sum() > ACTIVE_TERMS:
+        order = _within(importances(cells[:, kept], leftover), costs[kept], ACTIVE_TERMS)
+        curved = [kept[at] for at in order]
+
+    if dropped := [name for at, name in enumerate(names[:n_inputs]) if at not in kept]:
+        text = f"{listed(dropped, 5)}, which validation found no use for"
+        listen(Choice("left out", text, "columns", dropped))
+        rows = rows.only([*kept, *range(n_inputs, len(names))])
+    straight, weak = ([names[at] for at in kept if at not in own] for own in (curved, strong))
+    return replace(rows, straight=tuple(straight), weak=tuple(weak))
+
+
+def _standardised(values: Floats) -> Floats:
+    statistics = ColumnStatistics.of(Points.of(values))
+    deviation = np.where(statistics.varies, statistics.deviation, np.inf)
+    return np.nan_to_num((values - statistics.mean) / deviation)
+
+
+def _ranked(levels: Ints, targets: Floats) -> Floats:
+    """Each level as its mean target, so that a tree can cut a category as it cuts a number."""
+    means = np.bincount(levels + 1, targets[:, -1]) / np.maximum(np.bincount(levels + 1), 1)
+    return np.asarray(means[levels + 1])
+
+
+def _within(gains: Floats, costs: Ints, most: int) -> list[int]:
+    """The columns that gain, as far as there is room for their terms; the best in any case."""
+    order = np.argsort(-gains, kind="stable")
+    is_taken = (gains[order] > LEAST_IMPORTANCE) & (np.cumsum(costs[order]) <= most)
+    return sorted({int(order[0]), *order[is_taken].tolist()})
+
+
+def _linear_residuals(inputs: Floats, targets: Floats) -> Floats:
+    """Of each fifth of the rows by ridge regression on the others, with the best ridge."""
+    parts = np.array_split(np.arange(len(inputs)), 5)
+    own = [Normal.of(inputs[rows].T, targets[rows], np.ones(len(rows))) for rows in parts]
+    others = [total(own[:at] + own[at + 1 :]) for at in range(len(own))]
+
+    def residuals(ridge: float) -> Floats:
+        fits = (inputs[rows] @ each.solve(ridge) for rows, each in zip(parts, others, strict=True))
+        return np.asarray(targets - np.vstack(list(fits)))
+
+    return min(map(residuals, RIDGES), key=lambda each: np.sum(each**2))
