@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from benchmarks.harness import Figure, absent, fcm
 from benchmarks.recipe import one_hot
@@ -20,11 +20,13 @@ NUMBERS = {
     "diamonds": "price",
 }
 CLASSES = ("penguins", "wine", "wdbc", "thyroid", "segment")
+ANSWERS = {"telco": "Churn", "attrition": "Attrition", "bank": "deposit"}
 
 
 def held_out(bench, name, target, score, peer, *options):
     """Our score, the peer's, and what our fit cost."""
-    table = pd.read_csv(bench.real(name), na_values=" ")
+    table = pd.read_csv(bench.real(name), na_values=" ") if isinstance(name, str) else name
+    table = table.drop(columns="duration", errors="ignore")  # bank's is known only after the call
     paths = [bench.scratch / each for each in ("train.csv", "test.csv", "rules.json")]
     train, test = train_test_split(table, random_state=0)
     train.to_csv(paths[0], index=False)
@@ -34,7 +36,7 @@ def held_out(bench, name, target, score, peer, *options):
     model = json.loads(paths[2].read_text())
     *_, ours = (v for stage, v in model["validation"]["test"][target].items() if stage != "full")
 
-    inputs = one_hot(table[model["inputs"]])
+    inputs = one_hot(table.drop(columns=[target, "customerID", "name"], errors="ignore"))
     peer.fit(inputs.loc[train.index].to_numpy(), train[target])
     rows = inputs.loc[test.index].to_numpy()
     if score == "auc":
@@ -69,5 +71,36 @@ def measure(bench):
     ours, theirs = np.mean(found, axis=0)
     text = f"{ours:.3f} (boosting {theirs:.3f})"
     yield Figure(f"Mean accuracy: {', '.join(CLASSES)}", text, "within 0.02", ours >= theirs - 0.02)
-    ours, theirs, _ = held_out(bench, "work/telco", "Churn", "auc", peer)
-    yield Figure("AUC, telco", f"{ours:.3f} (boosting {theirs:.3f})", "≥ 0.83", ours >= 0.83)
+    tree = DecisionTreeClassifier(max_leaf_nodes=8, random_state=0)
+    for name, target in ANSWERS.items():
+        ours, theirs, _ = held_out(bench, f"work/{name}", target, "auc", peer)
+        text = f"{ours:.3f} (boosting {theirs:.3f})"
+        yield Figure(
+            f"AUC, {name}", text, *("within 0.01", ours >= theirs - 0.01) * (name == "telco")
+        )
+        ours, theirs, _ = held_out(bench, f"work/{name}", target, "auc", tree, "--readable")
+        text = f"{ours:.3f} (a tree of 8 leaves {theirs:.3f})"
+        yield Figure(f"AUC, {name}, `--readable`", text, "no lower", ours >= theirs)
+
+    peer = HistGradientBoostingRegressor(random_state=0)
+    for kind in ("curves", "interactions"):
+        ours, theirs, cost = held_out(bench, wide_table(kind), "y", "r2", peer)
+        met = ours >= theirs - 0.03 and cost.seconds <= 30 and cost.megabytes <= 500
+        text, target = f"{ours:.3f} (boosting {theirs:.3f}); {cost}", "within 0.03; 30 s, 500 MB"
+        yield Figure(f"R², 3,000 × 80 with {kind}", text, target, met)
+
+
+def wide_table(kind, n_rows=4000):
+    """40 numbers and 40 categories of 8 levels, of which five and five matter."""
+    rng = np.random.default_rng(1)
+    x, levels = rng.normal(size=(40, n_rows)), rng.integers(8, size=(40, n_rows))
+    shifts = np.take_along_axis(rng.normal(size=(5, 8)), levels[:5], axis=1)
+    y = {
+        "curves": 2 * np.sin(1.5 * x[0]) + x[1] ** 2 + x[2] * x[3] + np.abs(x[4]),
+        "interactions": 2 * x[0] * shifts[0]
+        + 3 * (x[1] > 0) * (levels[1] < 3)
+        + x[2:5].sum(axis=0),
+    }[kind]
+    table = pd.DataFrame(x.T).add_prefix("x")
+    table = table.join(pd.DataFrame(np.array(list("abcdefgh"))[levels.T]).add_prefix("c"))
+    return table.assign(y=y + shifts.sum(axis=0) + rng.normal(size=n_rows))
