@@ -28,21 +28,29 @@ class _OneBlasThread:
     def __init__(self) -> None:
         self.lock = Lock()
         self.callers = 0
+        self.limits: list[Any] = []
 
     def __enter__(self) -> None:
         with self.lock:
             if not self.callers:
-                self.limits = threadpool_limits(1)
+                self.limits.append(threadpool_limits(1))
             self.callers += 1
 
     def __exit__(self, *_: object) -> None:
         with self.lock:
             self.callers -= 1
-            if not self.callers:
-                self.limits.restore_original_limits()
+            while self.limits and not self.callers:
+                self.limits.pop().restore_original_limits()
 
 
 _one_blas_thread = _OneBlasThread()
+
+
+def hold_loaded_blas() -> None:
+    """Inside `threads`, also hold a BLAS that was loaded since, as SciPy's is on its first use."""
+    with _one_blas_thread.lock:
+        if _one_blas_thread.callers:
+            _one_blas_thread.limits.append(threadpool_limits(1))
 
 
 @contextmanager

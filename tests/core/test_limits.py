@@ -169,9 +169,9 @@ def test_a_radius_that_sees_every_row_alone_finds_too_many_centers():
 
 
 def test_rules_times_terms_are_limited():
-    table = wide(200, 50)  # 49 inputs and a constant: 5,000 terms make 100 rules
-    with pytest.raises(FcmError, match="101 rules are past the limit of 100 for this table"):
-        fcm_cli.fit_rules(table, "v0", columns=list(table)[1:], k=101, init="subtractive")
+    table = wide(300, 25)  # 24 inputs and a constant: 5,000 terms make 200 rules
+    with pytest.raises(FcmError, match="201 rules are past the limit of 200 for this table"):
+        fcm_cli.fit_rules(table, "v0", columns=list(table)[1:], k=201, init="subtractive")
 
 
 def test_a_radius_may_not_give_too_many_rules():
@@ -182,10 +182,11 @@ def test_a_radius_may_not_give_too_many_rules():
     )
 
 
-def test_rules_take_under_five_hundred_inputs():
-    table = wide(12, 501)
-    with pytest.raises(FcmError, match="Rules take under 500 inputs"):
-        fcm_cli.fit_rules(table, "v0", columns=list(table)[1:])
+def test_rules_keep_under_five_hundred_inputs():
+    table = wide(60, 801).eval("v0 = v7")
+    rules = fcm_cli.fit_rules(table, "v0", columns=list(table)[1:], k=1, tune=0)
+    assert "v7" in rules.predictor.rules.inputs
+    assert len(rules.predictor.rules.inputs) < 500
 
 
 def test_rules_need_an_input_that_varies():

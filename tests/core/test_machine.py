@@ -70,3 +70,17 @@ def test_ctrl_c_during_start_up_prints_nothing(module):
         [sys.executable, "-c", script, "fit", "a.csv", "-k", "2"], capture_output=True
     )
     assert (done.returncode, done.stderr) == (-signal.SIGINT, b"")
+
+
+def test_a_blas_that_loads_during_a_job_is_held_too_and_then_let_go():
+    script = """
+from threadpoolctl import threadpool_info
+from fcm_cli.core.parallel import hold_loaded_blas, threads
+with threads(1):
+    import scipy.optimize
+    before = max(each["num_threads"] for each in threadpool_info())
+    hold_loaded_blas()
+    assert {each["num_threads"] for each in threadpool_info()} == {1}
+assert max(each["num_threads"] for each in threadpool_info()) >= before
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -29,14 +29,16 @@ FIRST_LOOK_ROWS, FIRST_LOOK_RULES, FIRST_LOOK_STEPS = 3_000, 4, 20
 LOCALITY = 0.2  # of readable rules; tuned on housing and concrete
 LEEWAY, SHARE_LEEWAY = 0.18, 0.045  # of their outputs: in the target's deviations, and of a share
 REACH_MARGIN = 1.25
+PLAIN_GAIN = 1 / 3  # of linear regression's error; set by hand
 
 
 @dataclass(frozen=True)
 class Roles:
-    """What is known of some inputs, by their names."""
+    """What is known of the columns. Inputs go by their names."""
 
     idle: Collection[str] = ()  # these get no conditions, and one slope in all rules
     categories: Mapping[str, int] = field(default_factory=dict)  # where all levels are inputs
+    decode: Callable[[Floats], Floats] = np.asarray  # from outputs to predictions
 
 
 PLAIN = Roles()
@@ -72,6 +74,13 @@ def learn(
     validator = _validator(dataset, scaling, n_targets, settings, n_rows, listen, roles)
     validation, seeder, few = validator.validation(), validator.seeder, validator.points
 
+    residuals = {"linear": validation.linear_residuals, "untuned": validation.untuned.residuals}
+    residuals |= {"tuned": validation.best.residuals} if validation.best.steps else {}
+    targets = few.with_values(scaling.undo(few.values)[:, -n_targets:])
+    units = scaling.spread[-n_targets:]
+    held_out = {name: targets.values + each * units for name, each in residuals.items()}
+    beats_linear = validation.beats_linear or _is_plainly_better(held_out, targets, roles)
+
     tuning, seeding = (scaling.points(dataset.draw(size)) for size in (2 * n_rows, EXACT_ROWS))
     if len(tuning) < dataset.statistics.n_rows:
         text = f"tuning on {counted(len(tuning), 'seeded row')}; the outputs are fitted on all"
@@ -79,16 +88,22 @@ def learn(
     builder = _Builder(dataset, scaling, tuning, seeding, validator.trend_ridge)
     stages = {"linear": builder.linear_rule(validator.form.n_inputs)}
     is_free = settings.output == "linear" and not (settings.k or settings.radius)
-    if validation.beats_linear or not is_free:
+    if beats_linear or not is_free:
         stages |= builder.stages(seeder, validator.form, validation, listen)
         _announce(validation.best, len(stages["untuned"].premises), seeder, listen)
 
-    residuals = {"linear": validation.linear_residuals, "untuned": validation.untuned.residuals}
-    residuals |= {"tuned": validation.best.residuals} if validation.best.steps else {}
-    targets = few.with_values(scaling.undo(few.values)[:, -n_targets:])
-    units = scaling.spread[-n_targets:]
-    held_out = {name: targets.values + each * units for name, each in residuals.items()}
-    return Learned(stages, held_out, targets, validation.beats_linear, validation.counts)
+    return Learned(stages, held_out, targets, beats_linear, validation.counts)
+
+
+def _is_plainly_better(held_out: dict[str, Floats], targets: Points, roles: Roles) -> bool:
+    """Where a few rows hold all the gain, as under a narrow peak, no test is sure of it."""
+    truth = roles.decode(targets.values)
+    variances = np.where(np.ptp(truth, axis=0) > 0, truth.var(axis=0), np.inf)
+    linear, *_, best = (
+        np.average(((roles.decode(each) - truth) ** 2 / variances).sum(axis=1), 0, targets.weights)
+        for each in held_out.values()
+    )
+    return bool(linear - best > max(PLAIN_GAIN * linear, np.finfo(float).eps))
 
 
 def first_look(

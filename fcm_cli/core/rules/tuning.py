@@ -7,7 +7,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, spans
 from fcm_cli.core.data.rows import Points, total
-from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.parallel import hold_loaded_blas, ordered_map
 from fcm_cli.core.rules.outputs import Form, Normal
 from fcm_cli.core.rules.premises import ANY_WIDTH, Premises, normalised
 
@@ -110,6 +110,7 @@ def tune(
 
     if steps == 0 or len(start) == 1:
         return start
+    hold_loaded_blas()  # or its idle threads would spin on the cores that the folds need
     n_inputs, done, error = start.centers.shape[1], 0, np.inf
     origin, prior = flatten(start), PRIOR_STRENGTH / len(objective.points)
 

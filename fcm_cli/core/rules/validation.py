@@ -32,7 +32,8 @@ WORTHWHILE = 0.98  # more steps or rules must bring the held-out error below thi
 WORTHWHILE_LOG_LOSS = 0.998  # most of it is what no model can tell
 PATIENCE = 2
 RIDGE_PER_NOISE = 0.003
-SURE_GAIN, PLAIN_GAIN = 3, 1 / 3  # standard errors; and a share of the error, which needs no test
+SURE_GAIN = 3  # standard errors
+STEPS_TO_LEAD = 50  # more rules that have not overtaken fewer by then are tuned no further
 
 
 @dataclass(frozen=True)
@@ -106,9 +107,10 @@ class Validator:
         if settings.k or (settings.radius and settings.init == "subtractive"):
             counts = [settings.k]
         found: list[tuple[Trial, Trial]] = []
+        trials: list[Trial] = []
         for k in counts:
             try:
-                trials = self._trials(k)
+                trials = self._trials(k, trials)
             except FcmError:
                 if not found:
                     raise
@@ -184,8 +186,8 @@ class Validator:
             return _Fold(train, held, self.form, premises, outputs)
         return _Fold(train, held, with_trend(self.form, train, self.trend_ridge), premises, None)
 
-    def _trials(self, k: int | None) -> list[Trial]:
-        """The untuned rules, and the same at each checkpoint of their tuning."""
+    def _trials(self, k: int | None, fewer: list[Trial]) -> list[Trial]:
+        """The untuned rules, and the same at each checkpoint. `fewer` are those of the last k."""
         folds = [self._fold(k, split) for split in self._splits()]
         trials = [
             self._trial(k, 0, 0.0, [fold.residuals(fold.premises, self._ridges) for fold in folds])
@@ -197,14 +199,24 @@ class Validator:
         # As a prior would set it: the more noise for each row, the more ridge.
         ridge = RIDGE_PER_NOISE * trials[0].error / len(self.points)
         ridge = ridge if len(self._ridges) > 1 else self._ridges[0]
-        paths = list(ordered_map(partial(self._path, ridge, checkpoints), folds))
+        to_beat = [
+            {
+                each.steps: float(self._losses(each.residuals[rows], self.points[rows]))
+                for each in fewer
+            }
+            for rows in np.split(np.arange(len(self.points)), self.cuts)
+        ]
+        pairs = zip(folds, to_beat, strict=True)
+        paths = list(ordered_map(lambda pair: self._path(ridge, checkpoints, *pair), pairs))
         for index, at in enumerate(checkpoints[: max(map(len, paths))]):
             trials.append(
                 self._trial(k, at, ridge, [path[min(index, len(path) - 1)] for path in paths])
             )
         return trials
 
-    def _path(self, ridge: float, checkpoints: tuple[int, ...], fold: _Fold) -> list[Floats]:
+    def _path(
+        self, ridge: float, checkpoints: tuple[int, ...], fold: _Fold, to_beat: dict[int, float]
+    ) -> list[Floats]:
         """One fold's residuals at the checkpoints, until tuning no longer helps it."""
         path: list[Floats] = []
         errors: list[float] = []
@@ -215,6 +227,8 @@ class Validator:
             if step in checkpoints:
                 path.append(fold.residuals(premises, self._ridges))
                 errors.append(self._losses(path[-1], fold.held).min())
+                if step >= STEPS_TO_LEAD and errors[-1] > to_beat.get(step, np.inf):
+                    return False
             recent, earlier = errors[-PATIENCE:], errors[:-PATIENCE]
             return not earlier or min(recent) < self._worthwhile * min(earlier)
 
@@ -242,10 +256,7 @@ def _is_surely_better(residuals: Floats, other: Floats, weights: Floats) -> bool
     gains = np.array([(abs(other) ** power - abs(residuals) ** power).sum(1) for power in (2, 1)])
     means = gains @ weights
     standard_errors = np.linalg.norm(weights * (gains - means[:, None]), axis=1)
-    # Where a few rows hold all the gain, as under a narrow peak, its standard error is as large.
-    is_plain = means[0] > PLAIN_GAIN * _errors(other, weights)
-    is_sure = (means > SURE_GAIN * standard_errors).any()
-    return bool(means[0] > np.finfo(float).eps and (is_plain or is_sure))
+    return bool(means[0] > np.finfo(float).eps and (means > SURE_GAIN * standard_errors).any())
 
 
 def simplest_good(

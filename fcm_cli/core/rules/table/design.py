@@ -50,7 +50,11 @@ class Design:
         whole = {
             at for at in encoding.categories if self.inputs.kept[encoding.level_columns(at)].all()
         }
-        return Roles(idle, {name: at for name, at in owners.items() if at in whole})
+        return Roles(
+            idle,
+            {name: at for name, at in owners.items() if at in whole},
+            lambda outputs: self.targets.decode(outputs)[0],
+        )
 
     @property
     def n_outputs(self) -> int:
