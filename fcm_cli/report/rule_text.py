@@ -48,8 +48,8 @@ def _legend(model: Predictor) -> Iterator[str]:
         yield "A limit is where a rule's fit falls to 37%. Its own rows may lie outside it."
     else:
         yield "A rule's rows are those that it fits best. Over 80% of them meet its whole IF part."
-    parts = "THEN parts" if model.is_readable or model.means is None else "BLEND parts"
-    yield f"A prediction blends the {parts} of all rules, by how well each fits the row."
+    parts = "THEN parts" if model.is_readable or model.means is None else "BLEND formulas"
+    yield f"A prediction is the mean of the {parts}, weighted by how well each rule fits the row."
 
 
 def _rule(model: Predictor, index: int) -> Iterator[str]:

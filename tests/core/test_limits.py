@@ -169,7 +169,7 @@ def test_a_radius_that_sees_every_row_alone_finds_too_many_centers():
 
 
 def test_rules_times_terms_are_limited():
-    table = wide(300, 25)  # 24 inputs and a constant: 5,000 terms make 200 rules
+    table = wide(400, 25)  # 24 inputs and a constant: 5,000 terms make 200 rules
     with pytest.raises(FcmError, match="201 rules are past the limit of 200 for this table"):
         fcm_cli.fit_rules(table, "v0", columns=list(table)[1:], k=201, init="subtractive")
 

@@ -48,9 +48,7 @@ PLAIN = Roles()
 class Learned:
     """The rules at each stage of learning, with their cross-validated predictions."""
 
-    stages: dict[
-        str, Rules
-    ]  # "linear", "untuned" and, after any steps, "tuned"; the last is the answer
+    stages: dict[str, Rules]  # "linear", "untuned" and any "tuned"; the last is the answer
     held_out: dict[str, Floats]  # each stage's predictions of `validated`, by cross-validation
     validated: Points  # the targets of the rows that were cross-validated
     beats_linear: bool

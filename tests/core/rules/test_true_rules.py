@@ -248,3 +248,13 @@ def test_older_rules_claim_nothing_of_their_rows_limits_and_still_estimate_wild_
         for value in (1e6, np.nan)
     )
     pd.testing.assert_frame_equal(wild, missing)
+
+
+def test_screening_many_useless_columns_gives_no_good_score():
+    scores = []
+    for seed in range(3):
+        model, _ = fitted(
+            saved(np.random.default_rng(seed).normal(size=(150, 601))), "v600", "--tune", 0
+        )
+        scores.append(model["validation"]["cross_validation"]["v600"]["linear"]["r2"])
+    assert np.mean(scores) < 0.05

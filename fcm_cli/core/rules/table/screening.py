@@ -8,7 +8,6 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.data.rows import Points, total
 from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.limits import MAX_RULE_TERMS
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.places import Place
 from fcm_cli.core.rules.outputs import Normal
@@ -20,9 +19,8 @@ from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.components import principal_components
 
 # Budgets, in terms: a number is one, and a category one for each level but its commonest.
-NARROW_TERMS, ACTIVE_TERMS, MOST_TERMS = 32, 24, MAX_RULE_TERMS // 10 - 1
+NARROW_TERMS, ACTIVE_TERMS, MOST_TERMS = 32, 24, 499
 ROWS, MOST_TARGETS = 6_000, 3
-LEAST_IMPORTANCE = 2e-4  # of the targets' variance; set on generated tables
 RIDGES = (1e-4, 1e-2, 1e-1, 1.0)
 
 
@@ -30,9 +28,8 @@ def screened(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Tr
     """The rows without the inputs that do not matter, and with those marked that need no rules."""
     encoding = Encoding.choose(rows.survey, PrepareSettings()).without(Place)
     n_inputs, names = len(encoding.columns) - rows.n_targets, encoding.columns
-    costs = np.bincount(encoding.groups)[:n_inputs] - np.isin(
-        range(n_inputs), list(encoding.categories)
-    )
+    is_category = np.isin(range(n_inputs), list(encoding.categories))
+    costs = np.bincount(encoding.groups)[:n_inputs] - is_category
     if costs.sum() <= NARROW_TERMS:
         return rows
     raw = rows.survey.sample
@@ -47,7 +44,7 @@ def screened(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Tr
             encoding.categories[column].indicator_of(raw[:, column]), targets
         )
 
-    gains = importances(cells, targets)
+    gains = _beyond_chance(cells, targets)
     kept = _within(gains, costs, MOST_TERMS)
     leftover = _linear_residuals(encoded[:, np.isin(encoding.groups, kept)], targets)
     if costs.sum() <= MOST_TERMS:  # many weak inputs can add up
@@ -56,7 +53,7 @@ def screened(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Tr
             kept, leftover = list(range(n_inputs)), of_all
     curved, strong = kept, _within(gains, costs, 2 * NARROW_TERMS)
     if costs[kept].sum() > ACTIVE_TERMS:
-        order = _within(importances(cells[:, kept], leftover), costs[kept], ACTIVE_TERMS)
+        order = _within(_beyond_chance(cells[:, kept], leftover), costs[kept], ACTIVE_TERMS)
         curved = [kept[at] for at in order]
 
     if dropped := [name for at, name in enumerate(names[:n_inputs]) if at not in kept]:
@@ -75,15 +72,25 @@ def _standardised(values: Floats) -> Floats:
 
 def _ranked(levels: Ints, targets: Floats) -> Floats:
     """Each level as its mean target, so that a tree can cut a category as it cuts a number."""
-    means = np.bincount(levels + 1, targets[:, -1]) / np.maximum(np.bincount(levels + 1), 1)
+    means = np.bincount(levels + 1, targets[:, 0]) / np.maximum(np.bincount(levels + 1), 1)
     return np.asarray(means[levels + 1])
 
 
 def _within(gains: Floats, costs: Ints, most: int) -> list[int]:
     """The columns that gain, as far as there is room for their terms; the best in any case."""
-    order = np.argsort(-gains, kind="stable")
-    is_taken = (gains[order] > LEAST_IMPORTANCE) & (np.cumsum(costs[order]) <= most)
-    return sorted({int(order[0]), *order[is_taken].tolist()})
+    best, *others = np.argsort(-gains, kind="stable").tolist()
+    taken, room = [best], most - min(costs[best], most // 2)
+    for column in others:
+        if gains[column] > 0 and costs[column] <= room:
+            taken.append(column)
+            room -= costs[column]
+    return sorted(taken)
+
+
+def _beyond_chance(cells: Floats, targets: Floats) -> Floats:
+    """Each column's importance, less what the best of as many useless ones might have."""
+    gains = importances(cells, targets)
+    return np.asarray(gains - np.log(len(gains) + 1) * (1 - gains.sum()) / len(cells))
 
 
 def _linear_residuals(inputs: Floats, targets: Floats) -> Floats:
