@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from fcm_cli.core.errors import counted
 from fcm_cli.core.rules.table.conditions import Condition
 from fcm_cli.core.rules.table.predictor import Predictor
 
@@ -17,6 +18,12 @@ def conditions(model: Predictor, rule: int) -> Sequence[Condition]:
 
 def condition_text(model: Predictor, condition: Condition) -> str:
     """Such as "age is low (up to 44)" or "plan is not basic"."""
+    if condition.levels == ():
+        return f"{model.inputs.encoding.columns[condition.column]} is missing"
+    return _values_text(model, condition) + ", or missing" * condition.missing
+
+
+def _values_text(model: Predictor, condition: Condition) -> str:
     encoding = model.inputs.encoding
     name = encoding.columns[condition.column]
     if (levels := condition.levels) is not None:
@@ -32,7 +39,7 @@ def condition_text(model: Predictor, condition: Condition) -> str:
 
 
 def _either(levels: Sequence[str]) -> str:
-    more = f" or {len(levels) - LEVELS_SHOWN:,} others" * (len(levels) > LEVELS_SHOWN)
+    more = f" or {counted(len(levels) - LEVELS_SHOWN, 'other')}" * (len(levels) > LEVELS_SHOWN)
     return " or ".join(levels[:LEVELS_SHOWN]) + more
 
 

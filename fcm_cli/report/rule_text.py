@@ -89,7 +89,7 @@ def _outcome(model: Predictor, values: Floats) -> str:
         order = [at for at in np.argsort(-values) if values[at] >= min(0.05, values.max())]
         return f"{names[0]} is {', '.join(f'{classes[at]} {percent(values[at])}' for at in order)}"
     if model.targets.calibration:
-        return f"{names[0]} is 1 {percent(values[0])}"
+        return f"{names[0]} is 1 in {percent(values[0])}"
     assert model.means is not None
     spreads = np.maximum(np.ptp(model.means[model.shares > 0], axis=0), np.abs(values) / 100)
     outcomes = zip(names, values, spreads, strict=True)

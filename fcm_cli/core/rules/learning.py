@@ -88,7 +88,7 @@ def learn(
     is_free = settings.output == "linear" and not (settings.k or settings.radius)
     if beats_linear or not is_free:
         stages |= builder.stages(seeder, validator.form, validation, listen)
-        _announce(validation.best, len(stages["untuned"].premises), seeder, listen)
+        _announce(validation.best, len([*stages.values()][-1].premises), seeder, listen)
 
     return Learned(stages, held_out, targets, beats_linear, validation.counts)
 
@@ -197,7 +197,10 @@ class _Builder:
         def finished(premises: Premises, ridge: float) -> Rules:
             coefficients = fixed
             if coefficients is None:
-                coefficients = form.solve(self._summed(partial(form.equations, premises)), ridge)
+                equations = self._summed(partial(form.equations, premises))
+                if equations.own is not None and not (has_rows := equations.own[:, 0] > 0).all():
+                    return finished(premises[has_rows], ridge)  # a readable rule needs rows
+                coefficients = form.solve(equations, ridge)
             return self._in_data_units(output, form, premises, coefficients)
 
         def go_on(step: int, error: float, _: Premises) -> bool:

@@ -5,7 +5,7 @@ from typing import cast
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints
+from fcm_cli.core.arrays import CACHE_CELLS, Bools, Floats, Ints
 
 ANY_WIDTH = 1e9  # in ranges of the input: the rule has no condition on it
 LARGEST_LOG = 60.0  # keeps a term finite however far the row is
@@ -21,6 +21,9 @@ class Premises:
 
     def __len__(self) -> int:
         return len(self.centers)
+
+    def __getitem__(self, rules: Bools) -> "Premises":
+        return Premises(self.centers[rules], self.widths[rules], self.exponents[rules])
 
     @property
     def tile_rows(self) -> int:

@@ -45,9 +45,10 @@ def only(table, target):
 def meets(rows, condition):
     cells = rows[condition["column"]]
     if "levels" in condition:
-        return cells.isin(condition["levels"])
+        return cells.isin(condition["levels"]) | cells.isna() & condition["missing"]
     low, high = condition["from"], condition["to"]
-    return cells.between(-np.inf if low is None else low, np.inf if high is None else high)
+    is_within = cells.between(-np.inf if low is None else low, np.inf if high is None else high)
+    return is_within | cells.isna() & condition["missing"]
 
 
 @pytest.mark.parametrize("options", ["--readable --tune 25", "-k 4 --tune 10"])
@@ -258,3 +259,17 @@ def test_screening_many_useless_columns_gives_no_good_score():
         )
         scores.append(model["validation"]["cross_validation"]["v600"]["linear"]["r2"])
     assert np.mean(scores) < 0.05
+
+
+def test_rules_that_rest_on_missing_cells_say_so():
+    rng = np.random.default_rng(0)
+    x, is_missing = rng.choice([0.0, 10.0], 900) + rng.random(900), rng.random(900) < 0.3
+    table = pd.DataFrame({"x": np.where(is_missing, np.nan, x), "z": rng.normal(size=900)})
+    fitted(table.assign(y=np.where(is_missing, 30, x)), "y", "--readable", "-k", 3, "--tune", 0)
+    assert "IF    x is missing\n  THEN  y = " in fcm("rules", "show", "rules.json").stdout
+    fitted(table.assign(y=np.where(is_missing, 0, x)), "y", "--readable", "-k", 2, "--tune", 25)
+    assert "), or missing" in fcm("rules", "show", "rules.json").stdout
+    rows = predicted(table)
+    for rule in fcm_cli.load("rules.json").rules:
+        [condition] = rule["conditions"]
+        assert np.mean(meets(rows, condition) == (rows.rule == rule["rule"])) > 0.95

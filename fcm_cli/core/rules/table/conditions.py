@@ -5,7 +5,7 @@ Limits are peeled off one at a time, as in PRIM (Friedman and Fisher 1999).
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,29 +33,35 @@ class Condition:
     low: float | None = None
     high: float | None = None
     word: str | None = None  # such as "very low": where the median row lies among all rows
+    missing: bool = False  # a missing cell meets it too; with no levels, only that does
 
     def stored(self, names: Sequence[str]) -> dict[str, object]:
         """As a rules file and `rules show --json` have it."""
-        if self.levels is not None:
-            return {"column": names[self.column], "levels": self.levels}
-        return {"column": names[self.column], "from": self.low, "to": self.high, "word": self.word}
+        limits = {"from": self.low, "to": self.high, "word": self.word}
+        own = limits if self.levels is None else {"levels": self.levels}
+        return {"column": names[self.column], **own, "missing": self.missing}
 
     @classmethod
     def parse(cls, fields: Fields, encoding: Encoding) -> "Condition":
         """From that."""
         column = stored_column(fields, places_of(encoding.columns))
-        if column in encoding.categories:
-            return cls(column, fields.names("levels"))
+        missing = fields.content.get("missing") is True
+        if fields.has("levels"):
+            if fields.texts("levels") and column not in encoding.categories:
+                raise fields.damaged(f"'{encoding.columns[column]}' has no levels")
+            return cls(column, fields.texts("levels"), missing=missing)
         low, high = (
             float(fields.array(end)) if fields.has(end) else None for end in ("from", "to")
         )
-        return cls(column, None, low, high, fields.text("word") if fields.has("word") else None)
+        return cls(
+            column, None, low, high, fields.text("word") if fields.has("word") else None, missing
+        )
 
 
 def conditions_of(
     encoding: Encoding, raw: Floats, strongest: Ints, n_rules: int
 ) -> list[list[Condition]]:
-    """For each rule, from raw rows that weigh the same. A missing cell meets no condition."""
+    """For each rule, from raw rows that weigh the same."""
     cells, categories = raw.copy(order="F"), encoding.categories
     for column, category in categories.items():
         indicators = category.indicator_of(raw[:, column])
@@ -70,8 +76,9 @@ def _peeled(categories: Mapping[int, Category], cells: Floats, is_own: Bools) ->
         allowed = int(min(LOST_BY_ONE * n_own, len(own) - (1 - LOST_BY_ALL) * n_own))
         best, best_gain = None, LEAST_GAIN * min(n_own, len(cells) - n_own)
         for column in found if len(found) == READABLE_CONDITIONS else range(cells.shape[1]):
-            cuts = _level_cuts if column in categories else _number_cuts
-            for cut in cuts(column, own[:, column], others[:, column], allowed):
+            for cut in _cuts(
+                column, column in categories, own[:, column], others[:, column], allowed
+            ):
                 lost, kept_out = (
                     int(np.sum(~cut.holds(rows[:, column]))) for rows in (own, others)
                 )
@@ -90,21 +97,36 @@ class _Cut:
     low: float = -math.inf
     high: float = math.inf
     without: frozenset[int] = frozenset()  # levels
+    missing: bool = False
 
     def holds(self, values: Floats) -> Bools:
-        is_within = (values >= self.low) & (values <= self.high)
-        return is_within & ~np.isin(values, list(self.without)) if self.without else is_within
+        holds = (values >= self.low) & (values <= self.high)
+        if self.without:
+            holds &= ~np.isin(values, list(self.without))
+        return holds | np.isnan(values) if self.missing else holds
 
     def __and__(self, other: "_Cut") -> "_Cut":
         low, high = max(self.low, other.low), min(self.high, other.high)
-        return _Cut(self.column, low, high, self.without | other.without)
+        without, missing = self.without | other.without, self.missing and other.missing
+        return _Cut(self.column, low, high, without, missing)
 
 
-def _number_cuts(column: int, own: Floats, others: Floats, allowed: int) -> Iterator[_Cut]:
-    ordered = np.sort(present(own))
-    spare = allowed - (len(own) - len(ordered))
-    if spare < 0 or not len(ordered):
-        return
+def _cuts(
+    column: int, is_category: bool, own: Floats, others: Floats, allowed: int
+) -> Iterator[_Cut]:
+    """Where too many own rows lack the cell to be left out, a cut admits missing cells."""
+    cuts, values = _level_cuts if is_category else _number_cuts, present(own)
+    if (n_missing := len(own) - len(values)) <= allowed:
+        yield from cuts(column, values, others, allowed - n_missing)
+    elif len(values) <= allowed:
+        yield _Cut(column, low=math.inf, missing=True)
+    else:
+        spare = int(allowed * len(values) / len(own))
+        yield from (replace(cut, missing=True) for cut in cuts(column, values, others, spare))
+
+
+def _number_cuts(column: int, own: Floats, others: Floats, spare: int) -> Iterator[_Cut]:
+    ordered = np.sort(own)
     width = ordered[-1 - spare] - ordered[spare] or abs(ordered[0]) or 1
     digits = 2 - math.floor(math.log10(width))  # rounded outward, so that a limit holds as printed
     for n_lost in dict.fromkeys((0, spare // 4, spare)):
@@ -120,34 +142,35 @@ def _rounded(value: float, digits: int, way: int) -> float:
     return near if (near - value) * way >= 0 else round(near + way * 10.0**-digits, digits)
 
 
-def _level_cuts(column: int, own: Floats, others: Floats, allowed: int) -> Iterator[_Cut]:
+def _level_cuts(column: int, own: Floats, others: Floats, spare: int) -> Iterator[_Cut]:
     n_levels = int(np.nanmax(np.r_[own, others, 0])) + 1
     mine, theirs = (np.bincount(present(x).astype(int), minlength=n_levels) for x in (own, others))
     order = np.argsort(mine / np.maximum(theirs, 0.1), kind="stable")
     order = order[theirs[order] > mine[order]]
-    if len(without := order[np.cumsum(mine[order]) <= allowed - np.isnan(own).sum()]):
+    if len(without := order[np.cumsum(mine[order]) <= spare]):
         yield _Cut(column, without=frozenset(without.tolist()))
 
 
 def _condition(
     cut: _Cut, categories: Mapping[int, Category], values: Floats, is_own: Bools
 ) -> Condition:
+    if cut.low == math.inf:
+        return Condition(cut.column, (), missing=True)
     if category := categories.get(cut.column):
         kept = (at for at in range(len(category.names)) if at not in cut.without)
-        return Condition(cut.column, category.levels_of(kept))
+        return Condition(cut.column, category.levels_of(kept), missing=cut.missing)
     low, high = (limit if math.isfinite(limit) else None for limit in (cut.low, cut.high))
-    word = _word(present(values), np.nanmedian(values[is_own]))
-    is_most_rows = cut.holds(present(values)).mean() > MOST_ROWS and np.ptp(
-        values[cut.holds(values)]
-    )
-    return Condition(cut.column, None, low, high, None if is_most_rows else word)
+    word = _word(cut, present(values), np.nanmedian(values[is_own]))
+    return Condition(cut.column, None, low, high, word, cut.missing)
 
 
-def _word(values: Floats, median: float) -> str:
-    """By fifths of all rows. Rows that tie with the median count on neither side."""
-    below, above = np.mean(values < median), np.mean(values > median)
-    if above >= 0.6 or (below == 0 and above > 0):
-        return "very low" if above >= 0.8 else "low"
-    if below >= 0.6 or above == 0:
-        return "very high" if below >= 0.8 else "high"
+def _word(cut: _Cut, values: Floats, median: float) -> str | None:
+    """By the rows that the limits leave on each side; "very" if the own `median` is in a fifth."""
+    below, above = np.mean(values < cut.low), np.mean(values > cut.high)
+    if below + above < 1 - MOST_ROWS and np.ptp(values[cut.holds(values)]):
+        return None
+    if above > 0 and (below == 0 or above >= 0.5):
+        return "very low" if np.mean(values > median) >= 0.8 else "low"
+    if above == 0 or below >= 0.5:
+        return "very high" if np.mean(values < median) >= 0.8 else "high"
     return "medium"
