@@ -225,7 +225,9 @@ def test_importance_is_the_share_of_the_variance_that_a_column_explains():
     rng = np.random.default_rng(0)
     cells = rng.integers(2, size=(4000, 6)) * 2.0 - 1
     target = 2 * cells[:, 0] + cells[:, 1] + cells[:, 0] * cells[:, 2] + 2 * rng.normal(size=4000)
-    assert importances(cells, target[:, None]) == pytest.approx([0.4, 0.1, 0.1, 0, 0, 0], abs=0.03)
+    assert importances(cells, np.zeros(6, bool), target[:, None]) == pytest.approx(
+        [0.4, 0.1, 0.1, 0, 0, 0], abs=0.03
+    )
 
 
 def test_older_rules_claim_nothing_of_their_rows_limits_and_still_estimate_wild_cells():
@@ -273,3 +275,9 @@ def test_rules_that_rest_on_missing_cells_say_so():
     for rule in fcm_cli.load("rules.json").rules:
         [condition] = rule["conditions"]
         assert np.mean(meets(rows, condition) == (rows.rule == rule["rule"])) > 0.95
+
+
+def test_useless_categories_of_many_levels_have_no_importance():
+    rng = np.random.default_rng(0)
+    cells, target = 1.0 * rng.integers(25, size=(400, 10)), rng.normal(size=(400, 1))
+    assert importances(cells, np.ones(10, bool), target).max() < 0.01

@@ -1,7 +1,5 @@
 """How much each column helps to predict, by boosted trees (Friedman 2001) on held-out rows."""
 
-from functools import partial
-
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
@@ -13,12 +11,28 @@ BINS, DEPTH, LEAST_LEAF, RATE = 32, 4, 5, 0.25  # the usual values
 MOST_ROUNDS, PATIENCE = 100, 8
 
 
-def importances(cells: Floats, targets: Floats) -> Floats:
-    """The held-out error that the splits on each column remove, as a share of the variance."""
-    bins = np.column_stack([_binned(column) for column in cells.T])
-    targets, half = targets - targets.mean(axis=0), np.arange(len(bins)) % 2 == 0
-    gains = total(ordered_map(partial(_boosted, bins, targets), (half, ~half)))
-    return np.asarray(gains / (np.sum(targets**2) or 1))
+def importances(cells: Floats, is_category: Bools, targets: Floats) -> Floats:
+    """The held-out error that the splits on each column remove, as a share of the variance.
+
+    A category's cells are the numbers of its levels, from −1.
+    """
+    targets, half = targets - targets.mean(axis=0), np.arange(len(cells)) % 2 == 0
+
+    def gains(is_fitted: Bools) -> Floats:
+        columns = (
+            _level_means(column, targets[:, 0], is_fitted) if has_levels else column
+            for column, has_levels in zip(cells.T, is_category, strict=True)
+        )
+        return _boosted(np.column_stack(list(map(_binned, columns))), targets, is_fitted)
+
+    return np.asarray(total(ordered_map(gains, (half, ~half))) / (np.sum(targets**2) or 1))
+
+
+def _level_means(column: Floats, target: Floats, is_fitted: Bools) -> Floats:
+    """Each level as its mean among the fitted rows, so that a tree can cut it as a number."""
+    levels = column.astype(int) + 1
+    sums, counts = np.bincount(levels, target * is_fitted), np.bincount(levels, is_fitted)
+    return np.asarray(sums / np.maximum(counts, 1))[levels]
 
 
 def _binned(column: Floats) -> Ints:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import Points, total
 from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice, Listener
@@ -39,12 +39,10 @@ def screened(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Tr
     if targets.shape[1] > MOST_TARGETS:
         targets = principal_components(targets, MOST_TARGETS, settings.seed)[0]
     cells = raw[:, :n_inputs].copy()
-    for column in (column for column in encoding.categories if column < n_inputs):
-        cells[:, column] = _ranked(
-            encoding.categories[column].indicator_of(raw[:, column]), targets
-        )
+    for column in np.flatnonzero(is_category).tolist():
+        cells[:, column] = encoding.categories[column].indicator_of(raw[:, column])
 
-    gains = _beyond_chance(cells, targets)
+    gains = _beyond_chance(cells, is_category, targets)
     kept = _within(gains, costs, MOST_TERMS)
     leftover = _linear_residuals(encoded[:, np.isin(encoding.groups, kept)], targets)
     if costs.sum() <= MOST_TERMS:  # many weak inputs can add up
@@ -53,7 +51,9 @@ def screened(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Tr
             kept, leftover = list(range(n_inputs)), of_all
     curved, strong = kept, _within(gains, costs, 2 * NARROW_TERMS)
     if costs[kept].sum() > ACTIVE_TERMS:
-        order = _within(_beyond_chance(cells[:, kept], leftover), costs[kept], ACTIVE_TERMS)
+        order = _within(
+            _beyond_chance(cells[:, kept], is_category[kept], leftover), costs[kept], ACTIVE_TERMS
+        )
         curved = [kept[at] for at in order]
 
     if dropped := [name for at, name in enumerate(names[:n_inputs]) if at not in kept]:
@@ -70,12 +70,6 @@ def _standardised(values: Floats) -> Floats:
     return np.nan_to_num((values - statistics.mean) / deviation)
 
 
-def _ranked(levels: Ints, targets: Floats) -> Floats:
-    """Each level as its mean target, so that a tree can cut a category as it cuts a number."""
-    means = np.bincount(levels + 1, targets[:, 0]) / np.maximum(np.bincount(levels + 1), 1)
-    return np.asarray(means[levels + 1])
-
-
 def _within(gains: Floats, costs: Ints, most: int) -> list[int]:
     """The columns that gain, as far as there is room for their terms; the best in any case."""
     best, *others = np.argsort(-gains, kind="stable").tolist()
@@ -87,9 +81,9 @@ def _within(gains: Floats, costs: Ints, most: int) -> list[int]:
     return sorted(taken)
 
 
-def _beyond_chance(cells: Floats, targets: Floats) -> Floats:
+def _beyond_chance(cells: Floats, is_category: Bools, targets: Floats) -> Floats:
     """Each column's importance, less what the best of as many useless ones might have."""
-    gains = importances(cells, targets)
+    gains = importances(cells, is_category, targets)
     return np.asarray(gains - np.log(len(gains) + 1) * (1 - gains.sum()) / len(cells))
 
 
