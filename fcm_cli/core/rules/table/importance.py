@@ -32,7 +32,7 @@ def _level_means(column: Floats, target: Floats, is_fitted: Bools) -> Floats:
     """Each level as its mean among the fitted rows, so that a tree can cut it as a number."""
     levels = column.astype(int) + 1
     sums, counts = np.bincount(levels, target * is_fitted), np.bincount(levels, is_fitted)
-    return np.asarray(sums / np.maximum(counts, 1))[levels]
+    return np.asarray((sums / np.maximum(counts, 1))[levels])
 
 
 def _binned(column: Floats) -> Ints:
