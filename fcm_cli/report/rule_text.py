@@ -48,7 +48,7 @@ def _legend(model: Predictor) -> Iterator[str]:
         yield "A limit is where a rule's fit falls to 37%. Its own rows may lie outside it."
     else:
         yield "A rule's rows are those that it fits best. Over 80% of them meet its whole IF part."
-    parts = "THEN parts" if model.is_readable or model.means is None else "BLEND formulas"
+    parts = "THEN parts" if model.is_readable or model.means is None else "OUT formulas"
     yield f"A prediction is the mean of the {parts}, weighted by how well each rule fits the row."
 
 
@@ -67,13 +67,13 @@ def _rule(model: Predictor, index: int) -> Iterator[str]:
         yield from _part("THEN", _outputs(model, index))
     else:
         yield from _part("THEN", [[f"{own}, on average"]] * bool(has_rows))
-        yield from _part("BLEND", _outputs(model, index))
+        yield from _part("OUT", _outputs(model, index))
 
 
 def _part(word: str, clauses: Iterable[list[str]]) -> Iterator[str]:
     for place, (first, *terms) in enumerate(clauses):
-        yield f"  {'AND' if place else word:<5} {first}"
-        yield from (" " * 10 + term for term in terms)
+        yield f"  {'AND' if place else word:<4} {first}"
+        yield from (" " * 9 + term for term in terms)
 
 
 def _then(model: Predictor, index: int) -> Floats:

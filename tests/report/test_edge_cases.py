@@ -125,4 +125,4 @@ def test_a_rule_for_most_levels_names_those_that_it_is_not_for():
     table = pd.DataFrame({"shop": shops, "y": np.where(shops == "e", 9.5, 0.5)})
     text = repr(fcm_cli.fit_rules(table, "y", columns="shop", readable=True, k=2, classify=False))
     conditions = [line.split(" (")[0] for line in text.splitlines() if line.startswith("  IF")]
-    assert sorted(conditions) == ["  IF    shop is e", "  IF    shop is not e"]
+    assert sorted(conditions) == ["  IF   shop is e", "  IF   shop is not e"]

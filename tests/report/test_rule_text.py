@@ -36,7 +36,7 @@ def test_a_rule_read_aloud_gives_the_line_that_made_the_data():
     inputs = np.random.default_rng(0).uniform(-1, 3, (200, 2))
     table = pd.DataFrame(inputs, columns=["a", "b"]).eval("y = 5 + 2 * a - 3 * b")
     fcm("rules", "fit", saved(table), "--target", "y", "-o", "rules.json")
-    formula = fcm("rules", "show", "rules.json").stdout.partition("THEN  y =")[2]
+    formula = fcm("rules", "show", "rules.json").stdout.partition("THEN y =")[2]
     assert table.eval(" ".join(formula.split())).to_numpy() == pytest.approx(table.y, abs=0.01)
 
 

@@ -50,7 +50,7 @@ def test_the_levels_that_a_condition_rules_out_include_the_rare_ones():
     noise = np.random.default_rng(0).normal(size=len(plans))
     table = pd.DataFrame({"plan": plans, "cost": 100 * np.isin(plans, [*"fxy"]) + noise})
     fitted(table, "cost", "--readable", "-k", 2, "--tune", 0)
-    assert "IF    plan is not f or x or y\n" in fcm("rules", "show", "rules.json").stdout
+    assert "IF   plan is not f or x or y\n" in fcm("rules", "show", "rules.json").stdout
 
 
 def test_the_curved_input_of_a_wide_table_gets_conditions_wherever_it_stands():

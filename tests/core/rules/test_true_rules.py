@@ -268,7 +268,7 @@ def test_rules_that_rest_on_missing_cells_say_so():
     x, is_missing = rng.choice([0.0, 10.0], 900) + rng.random(900), rng.random(900) < 0.3
     table = pd.DataFrame({"x": np.where(is_missing, np.nan, x), "z": rng.normal(size=900)})
     fitted(table.assign(y=np.where(is_missing, 30, x)), "y", "--readable", "-k", 3, "--tune", 0)
-    assert "IF    x is missing\n  THEN  y = " in fcm("rules", "show", "rules.json").stdout
+    assert "IF   x is missing\n  THEN y = " in fcm("rules", "show", "rules.json").stdout
     fitted(table.assign(y=np.where(is_missing, 0, x)), "y", "--readable", "-k", 2, "--tune", 25)
     assert "), or missing" in fcm("rules", "show", "rules.json").stdout
     rows = predicted(table)

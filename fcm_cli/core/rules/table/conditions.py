@@ -36,7 +36,7 @@ class Condition:
     missing: bool = False  # a missing cell meets it too; with no levels, only that does
 
     def stored(self, names: Sequence[str]) -> dict[str, object]:
-        """As a rules file and `rules show --json` have it."""
+        """As a rules file and the JSON of `rules show` have it."""
         limits = {"from": self.low, "to": self.high, "word": self.word}
         own = limits if self.levels is None else {"levels": self.levels}
         return {"column": names[self.column], **own, "missing": self.missing}
