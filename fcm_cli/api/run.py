@@ -29,6 +29,7 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, listed
 from fcm_cli.core.events import Caution, Listener, Progress, ignore
 from fcm_cli.core.option_types import Number
+from fcm_cli.core.prepare.steps.codes import read_as_missing
 from fcm_cli.core.settings import (
     AssignSettings,
     MachineSettings,
@@ -255,11 +256,7 @@ class Run:
         if view.streamed is None:
             listen(Caution(Message(GONE)))
         for outcome in (each for each in shown_outcomes(view) if each.n_coded):
-            codes = " and ".join(f"{code:.12g}" for code in outcome.codes)
-            cells = counted(outcome.n_coded, "cell")
-            problem = (
-                f"Read {cells} as missing, for a code of no answer: {codes} in {outcome.column}."
-            )
+            problem = read_as_missing(outcome.n_coded, {0: outcome.codes}, [outcome.column])
             listen(Caution(Message(problem)))
         return view
 

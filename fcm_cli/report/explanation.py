@@ -128,7 +128,7 @@ def _stand_apart(summary: Summary) -> list[bool]:
 
 def crosstabs(run: RunView) -> list[Crosstab]:
     """A table of clusters against levels for each category in `by`; none without `by`."""
-    return [table for table in map(crosstab, shown_outcomes(run)) if table and run.by]
+    return [table for table in map(crosstab, shown_outcomes(run)) if table] if run.by else []
 
 
 class Explanation(str):
@@ -199,12 +199,12 @@ def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]
 def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
     share = percent(each.share) + " of the weight" * bool(run.model.weights)
     heading = f"Cluster {run.model.title(each.cluster)}: {counted(each.size, 'row')}, {share}"
-    outcomes = (f.text for f in each.outcomes if run.by or abs(f.deviations) >= DIFFERS)
-    standing = each.firmness, f"mean membership {each.membership:.2f}", each.neighbours
-    details = ["; ".join(outcomes), "; ".join(filter(None, standing))]
     if not each.size:
         yield heading
         return
+    outcomes = (f.text for f in each.outcomes if run.by or abs(f.deviations) >= DIFFERS)
+    standing = each.firmness, f"mean membership {each.membership:.2f}", each.neighbours
+    details = ["; ".join(outcomes), "; ".join(filter(None, standing))]
     if is_told_by_text(run):
         yield heading
         details = [*(f'"{shortened(text, EXAMPLE_CHARS)}"' for text in each.typical), *details]

@@ -33,7 +33,7 @@ class Measure:
         return f"near {self.rank.nearest_level(value)}" if self.rank and value is not None else ""
 
     def text(self, cluster: int) -> str:
-        """The same, as it is shown everywhere."""
+        """The mean in a cluster, as it is shown everywhere."""
         if (value := self.value(cluster)) is None:
             return "-"
         if self.spread is None:

@@ -51,11 +51,11 @@ def _ceilings(sample: Sample, clusters: Clusters, labels: Ints) -> Floats:
     that is a column's pile, as at a detection limit, gets its agreement without that column.
     """
     values, ceilings = sample.points.values, np.ones(len(clusters))
-    nearest = sample.partition(clusters.alike()).labels
+    nearest, lowest = sample.partition(clusters.alike()).labels, np.fmin.reduce(values)
     for index, rows in enumerate(members(labels, len(clusters))):
         if len(rows) and (share := np.mean(nearest[rows] == index)) < 0.5:
             ceilings[index] = share
-        if piles := _piles(values, rows):
+        if piles := _piles(values, lowest, rows):
             others = Sample(sample.points.with_values(np.delete(values, piles, axis=1)))
             found = others.partition(Spheres(np.delete(clusters.centers, piles, axis=1))).labels
             agreement = np.sum(found[rows] == index) / np.sum((found == index) | (labels == index))
@@ -63,11 +63,11 @@ def _ceilings(sample: Sample, clusters: Clusters, labels: Ints) -> Floats:
     return ceilings
 
 
-def _piles(values: Floats, rows: Ints) -> list[int]:
+def _piles(values: Floats, lowest: Floats, rows: Ints) -> list[int]:
     """The one measurement, if there is one, in which most of these rows are at the lowest."""
     if not len(rows) or values.shape[1] == 1:
         return []
-    is_piled = np.mean(values[rows] == np.fmin.reduce(values), axis=0) > 0.5
+    is_piled = np.mean(values[rows] == lowest, axis=0) > 0.5
     piled = np.flatnonzero(is_piled).tolist()
     measured = [at for at in piled if len(np.unique(values[:, at])) > MEASURED_VALUES]
     return measured if len(measured) == 1 else []  # piles in several columns are a kind of row

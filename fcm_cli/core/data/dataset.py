@@ -13,6 +13,7 @@ from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.data.rows import LocalRows, Points, Rows
 from fcm_cli.core.data.sampling import (
     DistinctRows,
+    by_weight,
     content_keys,
     drawn_evenly,
     drawn_from,
@@ -150,11 +151,10 @@ class Dataset:
         points = self.draw_by_content(most) if is_by_content else self.draw(most)
         if np.ptp(points.weights) == 0:
             return np.asfortranarray(points.values)
-        ends = np.cumsum(points.weights)
-        are_counts = ends[-1] <= most and not (points.weights % 1).any()
-        n_rows = int(ends[-1]) if are_counts else len(points)
-        steps = (np.arange(n_rows) + 0.5) / n_rows * ends[-1]
-        return np.asfortranarray(points.values[np.searchsorted(ends, steps)])
+        weight = points.weights.sum()
+        are_counts = weight <= most and not (points.weights % 1).any()
+        n_rows = int(weight) if are_counts else len(points)
+        return np.asfortranarray(points.values[by_weight(points.weights, n_rows)])
 
     def search_sample(self, k: int) -> Points:
         """A sample with at least k distinct rows, or a refusal if the table has fewer."""

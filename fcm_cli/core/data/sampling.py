@@ -94,3 +94,10 @@ def evenly_spaced(items: A, most: int) -> A:
 def lowest_tickets(positions: Ints, most: int, seed: int) -> Ints:
     """The indices of at most so many rows, chosen by position and seed alone."""
     return np.argsort(uniform_by_position(positions, seed))[:most]
+
+
+def by_weight(weights: Floats, count: int) -> Ints:
+    """Systematic resampling: so many rows at even steps of weight. A heavy row may repeat."""
+    ends = np.cumsum(weights)
+    rows: Ints = np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
+    return rows

@@ -70,9 +70,8 @@ def _best_split(
     """The fall in squared error, the feature, and the rows on the lower side."""
     targets = rows.values[:, n_inputs:] - np.average(rows.values[:, n_inputs:], 0, rows.weights)
     weighted, values = rows.weights[:, None] * targets, rows.values[:, feature[0]]
-    if (
-        len(feature) > 1
-    ):  # levels go in the order of their means, in the target that parts them most
+    if len(feature) > 1:
+        # Levels go in the order of their means, in the target that parts them most.
         levels = rows.values[:, feature]
         levels = (levels - levels.min(axis=0)).argmax(axis=1)
         sums = np.array([np.bincount(levels, each) for each in weighted.T])

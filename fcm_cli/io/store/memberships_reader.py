@@ -52,7 +52,8 @@ class Outcome:
             is_code = np.isin(values, self.codes)
             values = np.where(is_code, np.nan, values)
             self.n_coded += int(is_code.sum())
-            powers = (values - self.offset)[:, None] ** [1, 2]
+            offsets = values - self.offset
+            powers = np.column_stack([offsets, offsets**2])
             self.numbers += ClusterSums.of(k, cluster, powers, weights)
             cells = pa.chunked_array([pa.array(values, from_pandas=True)])
             self.n_filled += int(np.sum(~np.isnan(values) & (cluster >= 0)))
@@ -199,9 +200,8 @@ def _identifier(
     """A column that names the rows: for an embedding, the longest text. An index must be text."""
     if model.is_embedding:
         texts = [n for n in names if kinds[n] == TEXT and reasons[n] not in (None, "label")]
-        texts = [
-            name for name in texts if not model.columns[0].startswith(f"{name}_")
-        ]  # the vectors
+        # In CSV the vectors themselves are text.
+        texts = [name for name in texts if not model.columns[0].startswith(f"{name}_")]
         if texts:
             return max(texts, key=lambda name: table.head.column(name).nbytes)
     for name in names:

@@ -63,8 +63,9 @@ class Codes:
             problem = f"These look like codes for a missing cell: {_listed(sure, names)}."
             raise FcmError(problem, "Pass `missing=drop`, or keep them with `na=none`.")
         if sure:
-            cells = counted(survey.dataset.rows.reduce(partial(_count, sure)), "cell")
-            problem = f"Read {cells} as missing, for a code of no answer: {_listed(sure, names)}."
+            problem = read_as_missing(
+                survey.dataset.rows.reduce(partial(_count, sure)), sure, names
+            )
             listen(Caution(Message(problem, "`na=none` keeps them.")))
         if doubtful:
             text = f"{_listed(doubtful, names)}: kept as typed, but may stand for no answer"
@@ -168,6 +169,12 @@ def _is_a_scale(values: Floats) -> bool:
         return False
     is_small = values[0] <= 1 and np.abs(values).max() <= LONGEST_SCALE
     return bool(is_small and len(values) >= np.ptp(values))
+
+
+def read_as_missing(n_cells: int, found: Found, names: Sequence[str]) -> str:
+    """The warning that these codes were taken for missing cells."""
+    cells = counted(n_cells, "cell")
+    return f"Read {cells} as missing, for a code of no answer: {_listed(found, names)}."
 
 
 def _count(found: Found, points: Points) -> int:

@@ -32,7 +32,7 @@ class Condition:
     levels: tuple[str, ...] | None = None
     low: float | None = None
     high: float | None = None
-    word: str | None = None  # such as "very low": where the median row lies among all rows
+    word: str | None = None  # such as "very low": where the limits lie among all rows
     missing: bool = False  # a missing cell meets it too; with no levels, only that does
 
     def stored(self, names: Sequence[str]) -> dict[str, object]:

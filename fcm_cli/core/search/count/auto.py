@@ -90,9 +90,11 @@ def _cut_at_valleys(search: KSearch, rows: Ints, whiten: bool) -> list[Ints]:
     if len(rows) < 2 * search.limits.min_size or not np.ptp(points.values, axis=0).any():
         return [rows]
     views, starts = [Sample(points)], (1, WHITENED_STARTS)
-    scores, deviations = principal_components(points.values, points.values.shape[1], search.seed)
-    if whiten and 1 < len(deviations) <= len(rows) / ROWS_TO_WHITEN:
-        views.append(Sample(points.with_values(scores / deviations)))
+    if whiten:
+        values = points.values
+        scores, deviations = principal_components(values, values.shape[1], search.seed)
+        if 1 < len(deviations) <= len(rows) / ROWS_TO_WHITEN:
+            views.append(Sample(points.with_values(scores / deviations)))
     cuts = [
         view.partition(hard_search(view.thinned(CUT_ROWS), 2, search.seed, n).clusters).members
         for view, n in zip(views, starts, strict=False)

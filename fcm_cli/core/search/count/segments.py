@@ -8,6 +8,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.sampling import by_weight
 from fcm_cli.core.search.count.subsamples import Subsamples, applied
 from fcm_cli.core.stats.agreement import mean_adjusted_rand
 from fcm_cli.core.stats.components import principal_components
@@ -64,8 +65,8 @@ def cuts_of(
 
 def _evenly_weighted(points: Points, most: int) -> Points:
     """At most so many rows without missing cells. A heavy row may come several times."""
-    n_rows, ends = min(len(points), most), np.cumsum(points.weights)
-    chosen = points[np.searchsorted(ends, (np.arange(n_rows) + 0.5) / n_rows * ends[-1])]
+    n_rows = min(len(points), most)
+    chosen = points[by_weight(points.weights, n_rows)]
     return Points(np.nan_to_num(chosen.values), np.ones(n_rows), chosen.positions)
 
 
