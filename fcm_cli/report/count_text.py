@@ -23,13 +23,9 @@ def count_lines(count: Count) -> list[str]:
     if count.criterion == "merit":
         lines.append(
             "Steadiness is how well the cuts of random subsamples agree, and gain how much better "
-            "they fit than those of one smooth cloud. Merit adds up both, with a little for "
-            "a larger k and for one that gaps suggest."
-        )
-    elif count.criterion == "gain":
-        lines.append(
-            "Gain is how much better a cut fits than the same cut of one smooth cloud. "
-            f"None reaches {count.needed:.3f}, which chance could give."
+            "they fit than those of one smooth cloud. Merit is steadiness, raised by gain and "
+            f"gaps, and lowered if no gain is well over {count.needed:.3f}, which chance could "
+            "give. One cluster has a merit of 0."
         )
     elif count.runner_up is not None:
         lines.append(f"Runner-up: k = {count.runner_up}.")

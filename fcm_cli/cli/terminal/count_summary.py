@@ -44,7 +44,7 @@ def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
     figures, key = dict(chart_rows(count)), count.criterion
     by_k = {row["k"]: row for row in count.by_k}
     low = min(figures.values(), default=0) if key == "score" else 0
-    span = count.needed if key == "gain" else max(figures.values(), default=0) - low
+    span = max(figures.values(), default=0) - low
     mark = "#" if screen.console.options.ascii_only else "▇"
     rows = []
     for k, value in figures.items():
@@ -53,11 +53,9 @@ def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
             (mark * round(BAR_WIDTH * max(value - low, 0) / abs(span or 1))).ljust(BAR_WIDTH),
         )
         if key == "merit":
-            cells = [f"{row['steadiness']:.2f}", f"{row['gain']:z.3f}", f"{value:.2f}", bar]
+            cells = [f"{row['steadiness']:.2f}", f"{row['gain']:z.3f}", f"{value:z.2f}", bar]
         elif key == "smallest":
             cells = [percent(value), bar]
-        elif key == "gain":
-            cells = [f"{value:z.3f}", bar]
         elif key == "valley":
             cells = [f"{value:z.1f}", bar, "yes" if row["real"] else "no"]
         else:
@@ -65,7 +63,6 @@ def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
         rows.append([str(k), *cells])
     headers = {
         "merit": ["steadiness", "gain", "merit", ""],
-        "gain": ["gain", ""],
         "smallest": ["smallest share", ""],
         "valley": ["shallowest gap", "", "all real"],
         "score": ["", "score"],

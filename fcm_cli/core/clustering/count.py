@@ -15,7 +15,7 @@ from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import Message
-from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.events import Caution, Choice, Event, Listener
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.prepare.preparation import Prepared
 from fcm_cli.core.search.count import anneal, auto, density, sweep
@@ -46,41 +46,78 @@ def count(
     refused: Collection[int] = (),
 ) -> tuple[Plan, Count]:
     """Search for k on a sample. Gives the plan of the final fit, and the reasons for that k."""
-    dataset, scaling = prepared.dataset, prepared.preparation.scaling
-    check_shape(dataset, settings.shape, 1)
+    check_shape(prepared.dataset, settings.shape, 1)
     search, scaled = _search(prepared, counting, settings, listen)
     if counting.method == "auto":
-        answer, partition = verdict(search, partial(_cuts, prepared, scaled, search.seed), refused)
+        plan, answer = _by_default(prepared, search, scaled, settings, refused)
     else:
         search = replace(search, m=settings.m or _safe_m(search))
         partition = [rows for rows in TEXTBOOK[counting.method](search) if len(rows)]
         answer = by_score(search, len(partition))
-
+        plan = _from_partition(prepared, scaled, partition, settings, listen)
     if answer.at_max_k:
         problem = f"The search stopped at its limit, so {answer.k} may be only a lower bound."
         listen(Caution(Message(problem, "Raise `max_k`.")))
-    check_shape(dataset, settings.shape, answer.k)
-    sample = Sample(scaling.points(dataset.search_sample(answer.k)), listen).by_value()
-    if settings.shape == "auto" and partition is None:
-        settings = replace(settings, shape="sphere")
-        listen(Choice("shape", "sphere, as gaps do not part the rows", "shape"))
-    if partition is None:
-        hard = hard_solution(sample, answer.k, settings)
-        return Plan(
-            sample, default_start(sample, prepared.preparation.groups, hard, settings)
-        ), answer
+    return plan, answer
 
+
+def _by_default(
+    prepared: Prepared,
+    search: KSearch,
+    scaled: Points,
+    settings: FitSettings,
+    refused: Collection[int],
+) -> tuple[Plan, Count]:
+    """Valleys favour a count only if they also part the clusters that get fitted."""
+    cut, listen = partial(_cuts, prepared, scaled, search.seed), search.sample.listen
+    answer, partition = verdict(search, auto.find(search), cut, refused)
+    if partition is None:
+        return _as_segments(prepared, answer.k, settings, listen), answer
+
+    held: list[Event] = []  # nothing is said of a plan that is dropped
+    plan = _from_partition(prepared, scaled, partition, settings, held.append)
+    labels = Sample(scaled).partition(replace(plan.start, noise=None)).labels
+    if adjusted_rand(labels, labels_of(partition)) < SAME_CLUSTERS:
+        answer = judged(search, answer, Grouping.of(search.sample, labels))
+    if answer.structure == "segments" and answer.criterion == "merit":
+        whole = Grouping.of(search.sample, np.zeros_like(labels))
+        other = verdict(search, whole, cut, refused)[0]
+        if other.structure != "none":
+            return _as_segments(prepared, other.k, settings, listen), other
+    for event in held:
+        listen(event)
+    return replace(plan, sample=replace(plan.sample, listen=listen)), answer
+
+
+def _as_segments(prepared: Prepared, k: int, settings: FitSettings, listen: Listener) -> Plan:
+    sample = _sample_to_fit(prepared, k, settings, listen)
+    if settings.shape == "auto":
+        settings = replace(settings, shape="sphere")
+        listen(Choice("shape", "sphere, as the count is that of round cuts", "shape"))
+    hard = hard_solution(sample, k, settings)
+    return Plan(sample, default_start(sample, prepared.preparation.groups, hard, settings))
+
+
+def _from_partition(
+    prepared: Prepared,
+    scaled: Points,
+    partition: list[Ints],
+    settings: FitSettings,
+    listen: Listener,
+) -> Plan:
+    sample = _sample_to_fit(prepared, len(partition), settings, listen)
     found = Spheres(np.array([each.mean for each in by_cluster(scaled, partition)]))
     fits = [sample.fit(found, "start")]
     if settings.restarts and settings.restarts > 1:
         fits.append(hard_search(sample, len(found), settings.seed, settings.restarts - 1))
     hard = best_of(fits).clusters
-    start = default_start(sample, prepared.preparation.groups, hard, settings, found)
-    if counting.method == "auto":
-        labels = Sample(scaled).partition(replace(start, noise=None)).labels
-        if adjusted_rand(labels, labels_of(partition)) < SAME_CLUSTERS:
-            answer = judged(search, answer, Grouping.of(search.sample, labels))
-    return Plan(sample, start), answer
+    return Plan(sample, default_start(sample, prepared.preparation.groups, hard, settings, found))
+
+
+def _sample_to_fit(prepared: Prepared, k: int, settings: FitSettings, listen: Listener) -> Sample:
+    check_shape(prepared.dataset, settings.shape, k)
+    points = prepared.preparation.scaling.points(prepared.dataset.search_sample(k))
+    return Sample(points, listen).by_value()
 
 
 def _search(
@@ -146,9 +183,7 @@ def _above_background(search: KSearch) -> Bools:
     """The rows that are not background noise, judged against all rows spread over their box."""
     points = search.smoothed_rows
     fine = Grouping.settled(Sample(points), auto.densest(search).partition.labels)
-    densities = np.empty(len(points))
-    for index, rows in enumerate(fine.members):
-        densities[rows] = fine.gaussians.log_density(index, points.values[rows])
+    densities = fine.log_densities(fine.members)
     ranges = np.ptp(points.values, axis=0)
     even = np.log(points.weights.sum()) + np.log(np.sqrt(2 * np.pi) / ranges[ranges > 0]).sum()
     typical = np.array([np.median(densities[rows]) for rows in fine.members])[fine.labels]

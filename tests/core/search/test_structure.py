@@ -107,7 +107,7 @@ def test_answers_that_go_together_are_segments_though_no_gap_parts_them(seed):
 def test_merit_ranks_the_cuts_and_names_those_that_are_about_as_good():
     said = " ".join(fcm("auto-k", saved(banana(1500)), "-o", "run").stderr.split())
     found, answer = cuts(), summary()["auto_k"]
-    merits = found.steadiness + 0.05 * np.log(found.index) + 0.25 * found.gain
+    merits = found.steadiness + 0.35 * found.gain
     assert found.merit.to_numpy() == pytest.approx(merits)
     ranked = merits.sort_values(ascending=False)
     assert [answer["k"], answer["runner_up"]] == list(ranked.index[:2])
@@ -183,7 +183,7 @@ def test_noise_has_no_structure(width, row_scale):
     path = saved(np.random.default_rng(width).normal(size=(600, width)))
     said = " ".join(fcm("auto-k", path, "--row-scale", row_scale, "-vo", "run").stderr.split())
     assert (summary()["structure"], summary()["k"]) == ("none", 1)
-    assert f"None reaches {summary()['auto_k']['needed']:.3f}" in said
+    assert f"no gain is well over {summary()['auto_k']['needed']:.3f}" in said
 
 
 def test_fit_warns_of_cuts_of_scaled_noise_and_of_no_real_shapes():

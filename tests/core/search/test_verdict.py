@@ -1,17 +1,21 @@
 """The figures behind the answer of `auto-k`, and the doubt that it states."""
 
+from itertools import pairwise
+
 import numpy as np
+import pandas as pd
 import pytest
 
 from fcm_cli.core.clustering.workflow import count_and_cluster
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.events import Choice
 from fcm_cli.core.search.count.smoothing import independent
 from fcm_cli.core.search.count.subsamples import Subsamples
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.settings import CountSettings, FitSettings
 from fcm_cli.report.count_text import count_lines
 from tests.core.search.test_count import count
-from tests.helpers import TRIANGLE, blobs, dataset, fit
+from tests.helpers import TRIANGLE, blobs, dataset, fit, grid
 
 
 def triangle(side):
@@ -23,29 +27,55 @@ def own_figures(found):
     return figures
 
 
-def test_the_head_start_of_the_valleys_count_grows_with_their_dip():
-    head_starts = []
-    for side in (3.5, 4.5):
-        found, _ = count(triangle(side))
-        assert (found.k, found.criterion) == (3, "merit")
-        own, gain = own_figures(found), max(row["gain"] for row in found.by_k)
-        head_starts.append(own["merit"] - own["steadiness"] - 0.05 * np.log(3) - 0.25 * gain)
-        least_dip = own["dip"] * (1 - 2 / own["valley"])
-        assert head_starts[-1] == pytest.approx(0.09 + 0.09 * least_dip / 0.6, abs=0.01)
-    assert 0.09 < head_starts[0] < head_starts[1] < 0.18
+def test_the_count_that_valleys_give_has_the_merit_of_its_median_dip():
+    """Two of four blobs nearly touch. The median of the valleys is one of the deep ones."""
+    rows, labels = blobs([[0, 0], [4, 0], [14, 0], [24, 0]], 200)
+    found, _ = count(rows, FitSettings(scale="none"))
+    assert (found.k, found.criterion) == (4, "merit")
+    dips = [
+        valley(Points.of(rows), *(np.flatnonzero(labels == each) for each in pair)).least_dip
+        for pair in pairwise(range(4))
+    ]
+    own = own_figures(found)
+    assert min(dips) < 0.6 < 0.75 < np.median(dips)
+    dip = np.median(dips)
+    expected = own["steadiness"] + 0.35 * (own["gain"] + dip) - 0.75 * (1 - dip)
+    assert own["merit"] == pytest.approx(expected, abs=0.005)
 
 
-def test_one_cluster_is_about_as_good_near_chance_unless_min_k_rules_it_out():
-    rows = triangle(1.8)
-    found, _ = count(rows)
-    assert found.needed < max(row["gain"] for row in found.by_k) < 4 / 3 * found.needed
-    assert (found.k, found.plausible[0]) == (3, 1)
-    assert count(rows, min_k=2)[0].plausible == found.plausible[1:]
+def test_a_gap_in_one_column_counts_though_the_cloud_has_it_too():
+    found, _ = count(blobs([[0], [3.6]], 200)[0])
+    assert (found.k, found.structure, found.criterion) == (2, "clusters", "merit")
+    own = own_figures(found)
+    assert own["gain"] < found.needed / 2
+    least_dip = own["dip"] * (1 - 2 / own["valley"])
+    expected = own["steadiness"] + 0.35 * (own["gain"] + least_dip) - 0.75 * (1 - least_dip)
+    assert own["merit"] == pytest.approx(expected)
+    assert all(row["merit"] < 0 for row in found.by_k[1:])
+
+
+def test_cuts_are_not_of_one_cloud_where_the_limits_rule_out_the_count_of_the_gaps():
+    found, _ = count(blobs([[0], [9]], 200)[0], min_k=3)
+    assert found.structure == "segments"
+
+
+def test_cuts_that_gain_little_more_than_chance_lose_merit_and_one_cluster_wins_under_0():
+    answers = [count(triangle(side))[0] for side in (1, 1.7, 3)]
+    for found in answers:
+        cuts = pd.DataFrame(found.by_k)
+        doubt = max(2 - cuts.gain.max() / found.needed, 0)
+        expected = cuts.steadiness + 0.35 * cuts.gain - 0.75 * doubt
+        assert cuts.merit.to_numpy() == pytest.approx(expected)
+        assert (found.k == 1) == (cuts.merit.max() < 0)
+    assert [found.k == 1 for found in answers[::2]] == [True, False]
+    assert 1 in answers[1].plausible
+    assert len(answers[1].plausible) > 1
+    assert min(count(triangle(1.7), min_k=2)[0].plausible) > 1
 
 
 def test_the_gain_that_chance_could_give_falls_with_the_cells():
     found, _ = count(np.random.default_rng(0).normal(size=(300, 3)))
-    assert (found.k, found.criterion) == (1, "gain")
+    assert (found.k, found.criterion) == (1, "merit")
     assert found.needed == pytest.approx(0.03 + 1.5 / np.sqrt(900))
 
 
@@ -98,3 +128,31 @@ def test_the_dip_in_one_column_is_the_fall_in_its_density(unit):
     points = Points.of(unit * np.concatenate(parts)[:, None])
     found = valley(points, np.arange(4200), np.arange(4200, 8400))
     assert found.dip == pytest.approx(1 - (1200 / 0.6) / (3600 / 0.45), abs=0.01)
+
+
+def test_a_lattice_is_counted_by_its_valleys_though_its_quarters_are_steadier():
+    """No cut of it gains on the cloud, which has the same lattice."""
+    found, _ = count(blobs(grid(6, step=4.2), 250)[0])
+    steadiest = max(found.by_k, key=lambda row: row["steadiness"])
+    assert (found.k, found.criterion, steadiest["k"]) == (36, "merit", 4)
+
+
+def test_valleys_favour_no_count_whose_fitted_clusters_they_do_not_part():
+    """Two bars side by side and a far blob. Round clusters cut across the bars."""
+    rng = np.random.default_rng(0)
+    bars = rng.normal(size=(600, 2)) * [3, 0.4] + np.outer(np.arange(600) % 2, [0, 1.4])
+    rows = np.vstack([bars, 1.5 * rng.normal(size=(300, 2)) + 15])
+    events = []
+    shaped, round_ = (
+        count_and_cluster(
+            dataset(rows), CountSettings(), FitSettings(shape=shape, scale="none"), events.append
+        ).count
+        for shape in ("auto", "sphere")
+    )
+    assert (shaped.k, shaped.structure) == (3, "clusters")
+    assert (round_.k, round_.structure) == (2, "clusters")
+    topics = [event.topic for event in events if isinstance(event, Choice)]
+    assert (topics.count("shape"), topics.count("m")) == (1, 1)
+
+    found, _ = count(bars, FitSettings(shape="sphere", scale="none"))  # the cuts alone say 1
+    assert (found.k, found.structure) == (2, "segments")

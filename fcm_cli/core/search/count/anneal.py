@@ -79,9 +79,8 @@ def _separability(search: KSearch, current: TrialFit) -> TrialFit | None:
 
 def _ellipsoid_radii(current: TrialFit, index: int, directions: Floats) -> Floats:
     """How far the cluster's covariance ellipsoid, grown to hold its farthest row, goes each way."""
-    offsets = current.sample.offsets(
-        current.partition.members[index], current.clusters.centers[index]
-    )
+    rows, center = current.partition.members[index], current.clusters.centers[index]
+    offsets = current.sample.offsets(rows, center)
     if not offsets.any():
         return np.zeros(len(directions))
     scatter = offsets.T @ offsets

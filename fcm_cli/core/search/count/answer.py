@@ -1,6 +1,6 @@
 """The number of clusters that was found, and the reasons for it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class Count:
     at_max_k: bool
     groups: list[list[int]] | None = None  # clusters that form a coarser level
     structure: str | None = None  # "clusters", "segments" or "none"
-    needed: float | None = None  # the threshold for `valley` or `gain`
+    needed: float | None = None  # the least `valley` or `smallest`; for `merit`, the gain by chance
     plausible: list[int] = field(default_factory=list)  # the k that are about as good, with its own
 
 
@@ -40,10 +40,8 @@ def by_score(search: KSearch, k: int) -> Count:
     }
     by_k = [{"k": other, **figures} for other, figures in sorted(search.seen.items())]
     runner_up = max(merits, key=merits.__getitem__, default=None)
-    structure = "clusters" if k > 1 else "none"
-    return Count(
-        method, k, criterion, by_k, runner_up, k >= search.limits.max_k, None, structure, None, [k]
-    )
+    answer = Count(method, k, criterion, by_k, runner_up, k >= search.limits.max_k, plausible=[k])
+    return replace(answer, structure="clusters" if k > 1 else "none")
 
 
 def coarser_level(centers: Floats) -> list[list[int]] | None:

@@ -1,14 +1,13 @@
 """The search for valleys: split too far, then merge all neighbours that no valley parts."""
 
-from itertools import chain
-
 import numpy as np
 
 from fcm_cli.core.arrays import Ints, labels_of
 from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.search.count.grouping import Grouping, Pair
-from fcm_cli.core.search.count.k_search import KSearch
+from fcm_cli.core.search.count.k_search import MAX_K, USUAL_K, KSearch
+from fcm_cli.core.search.count.smoothing import ROWS_PER_COLUMN
 from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.search.moves import split
@@ -20,20 +19,18 @@ LEAST_DEPTH = 1.64  # standard errors: the one-sided 5% level
 
 # Tuned on synthetic mixtures and clouds, the 22 counting sets and the 23 labelled tables.
 LEAST_DIP = 0.3
-CHANCE_DEPTH, CHANCE_GAIN = 4, 0.1  # what a search of all cuts can find in one even cloud
+CHANCE_DEPTH = 4  # what a search of all cuts can find in one even cloud
 
 # Budgets.
-SWAP_WORK = 5e7
-GROWTH, ALWAYS_GROW_TO = 0.2, 200
+GROWTH, SWAP_WORK = 0.2, 5e7
 GROWING = Stop(tol=2e-3, max_iter=8)
-CUT_ROWS, WHITENED_STARTS, FEW_CLUSTERS = 1_000, 6, 8
-ROWS_TO_WHITEN = 10  # for each column
+HALVED_ROWS, WHITENED_STARTS = 1_000, 6
 
 
 def find(search: KSearch) -> Grouping:
     """The most clusters found, among which a valley parts each from all its neighbours."""
     found = _parted(search, Grouping.settled(search.sample, densest(search).partition.labels))
-    whiten = len(found) <= FEW_CLUSTERS
+    whiten = len(found) <= USUAL_K
     parts = [part for rows in found.members for part in _cut_at_valleys(search, rows, whiten)]
     if len(parts) > len(found):
         finer = Grouping.settled(search.sample, labels_of(parts))
@@ -44,44 +41,38 @@ def find(search: KSearch) -> Grouping:
 
 def has_real_valleys(search: KSearch, grouping: Grouping) -> bool:
     """Are there neighbours, and do real valleys part them all? Notes the weakest valley."""
-    joined = [each for pair, each in grouping.valleys.items() if not _are_apart(grouping, pair)]
-    weakest = next(chain(joined, grouping.valleys.values()), None)
+    joined = _joined(search, grouping)
+    weakest = next((grouping.valleys[pair] for pair in joined or grouping.valleys), None)
     search.note_valley(grouping, weakest, is_real := bool(weakest and not joined))
     return is_real
 
 
-def _are_apart(grouping: Grouping, pair: Pair) -> bool:
-    """The density must dip. If chance could make that dip, two Gaussians must also fit better."""
-    (depth, dip), two = grouping.valleys[pair], grouping.gaussians
-    if depth < LEAST_DEPTH or dip < LEAST_DIP:
-        return False
-    return (
-        depth >= CHANCE_DEPTH
-        or two.best_score > two.merged(*pair).best_score
-        or two.pair_gain(*pair) > CHANCE_GAIN
-    )
+def _joined(search: KSearch, grouping: Grouping) -> list[Pair]:
+    """The neighbours that no real valley parts, the shallowest first."""
+
+    def are_apart(pair: Pair) -> bool:
+        (depth, dip), two = grouping.valleys[pair], grouping.gaussians
+        n_rows = min(len(grouping.members[index]) for index in pair)
+        if depth < LEAST_DEPTH or dip < LEAST_DIP or n_rows < search.limits.min_size:
+            return False
+        # Where chance could make the dip, two Gaussians must also fit better than one.
+        return depth >= CHANCE_DEPTH or two.best_score > two.merged(*pair).best_score
+
+    return [pair for pair in grouping.valleys if not are_apart(pair)]
 
 
 def _parted(search: KSearch, current: Grouping) -> Grouping:
-    """Delete and merge until all neighbours are apart."""
-    while smaller := _delete_small(search, current) or _merge_joined(search, current):
-        current = smaller
+    """Merge the pairs that are not apart, each with its likeliest partner, until none is left."""
+    while joined := _joined(search, current):
+        pairs, spoken_for = [], set[int]()
+        for pair in joined:
+            pairs += [pair] * spoken_for.isdisjoint(pair)
+            spoken_for.update(pair)
+        search.note_valley(current, current.valleys[pairs[0]], is_real=False)
+        valleys, current = current.valleys, current.merged(pairs)
+        for pair in pairs:
+            search.report("merge", True, current, clusters=pair, valley=valleys[pair].depth)
     return current
-
-
-def _merge_joined(search: KSearch, current: Grouping) -> Grouping | None:
-    """Merge all pairs that are not apart, and are each other's likeliest partner."""
-    pairs, spoken_for = [], set[int]()
-    for pair in (pair for pair in current.valleys if not _are_apart(current, pair)):
-        pairs += [pair] * spoken_for.isdisjoint(pair)
-        spoken_for.update(pair)
-    if not pairs:
-        return None
-    search.note_valley(current, current.valleys[pairs[0]], is_real=False)
-    result = current.merged(pairs)
-    for pair in pairs:
-        search.report("merge", True, result, clusters=pair, valley=current.valleys[pair].depth)
-    return result
 
 
 def _cut_at_valleys(search: KSearch, rows: Ints, whiten: bool) -> list[Ints]:
@@ -93,10 +84,10 @@ def _cut_at_valleys(search: KSearch, rows: Ints, whiten: bool) -> list[Ints]:
     if whiten:
         values = points.values
         scores, deviations = principal_components(values, values.shape[1], search.seed)
-        if 1 < len(deviations) <= len(rows) / ROWS_TO_WHITEN:
+        if 1 < len(deviations) <= len(rows) / ROWS_PER_COLUMN:
             views.append(Sample(points.with_values(scores / deviations)))
     cuts = [
-        view.partition(hard_search(view.thinned(CUT_ROWS), 2, search.seed, n).clusters).members
+        view.partition(hard_search(view.thinned(HALVED_ROWS), 2, search.seed, n).clusters).members
         for view, n in zip(views, starts, strict=False)
     ]
     depths = [valley(points, *cut).depth for cut in cuts]
@@ -108,26 +99,16 @@ def _cut_at_valleys(search: KSearch, rows: Ints, whiten: bool) -> list[Ints]:
 
 def densest(search: KSearch) -> TrialFit:
     """Grow from one cluster to many, even where the score falls, and take the best-scoring fit."""
-    sample = search.sample
+    sample, limits = search.sample, search.limits
     mean = np.average(sample.filled, axis=0, weights=sample.weights)
     best = current = search.refit(Spheres(mean[None]), "grow", GROWING)
-    limit = min(
-        search.limits.max_supported_k,
-        max(ALWAYS_GROW_TO, search.limits.max_k + search.limits.max_k // 4),
-    )
+    limit = min(limits.max_supported_k, max(MAX_K, limits.max_k + limits.max_k // 4))
     while len(current) < limit and (grown := _grow(search, current, limit)):
-        search.report(
-            "split", grown.gaussians.best_score > best.gaussians.best_score, grown, stage="grow"
-        )
-        current = grown
-        if current.gaussians.best_score > best.gaussians.best_score:
-            best = current
+        is_better = grown.gaussians.best_score > best.gaussians.best_score
+        search.report("split", is_better, grown, stage="grow")
+        best, current = grown if is_better else best, grown
     n_swaps = int(SWAP_WORK / (len(sample) * len(best) * (sample.filled.shape[1] + 8)))
-    swapped = TrialFit(
-        sample,
-        search.smoothed_rows,
-        improve(sample, sample.fit(best.clusters, "swap", BRIEFLY), n_swaps),
-    )
+    swapped = search.refit(improve(sample, best.fit, n_swaps).clusters, "swap", BRIEFLY)
     return max(best, swapped, key=lambda each: each.gaussians.best_score)
 
 
@@ -143,15 +124,3 @@ def _grow(search: KSearch, current: TrialFit, limit: int) -> TrialFit | None:
         if promise[index] > 0:
             clusters = split(clusters, index, cuts[index].centers)
     return search.refit(clusters, "grow", GROWING) if len(clusters) > len(current) else None
-
-
-def _delete_small(search: KSearch, current: Grouping) -> Grouping | None:
-    counts = np.array(list(map(len, current.members)))
-    small = np.flatnonzero(counts < search.limits.min_size)
-    small = small[np.argsort(counts[small], kind="stable")][: len(current) - 1]
-    if not len(small):
-        return None
-    result = current.without(small)
-    for index in small.tolist():
-        search.report("delete", True, result, cluster=index, rows=counts[index])
-    return result

@@ -8,14 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fcm_cli.core.arrays import Ints, members
-from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
+from fcm_cli.core.arrays import Floats, Ints, members
+from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.search.count.valley import Valley, valley
 
 # Tuned on synthetic mixtures.
-RIVALS = 3
 RIVAL_SHARE = 0.1
 MAX_SHIFTS = 12
 
@@ -39,27 +38,22 @@ class Grouping:
         """Let rows move to their rival cluster for as long as that raises the score."""
         current = cls.of(sample, labels)
         for _ in range(MAX_SHIFTS if len(current) > 1 else 0):
-            shifted = current._shifted()
-            if (
-                np.array_equal(shifted, current.labels)
-                or not np.bincount(shifted, minlength=len(current)).all()
-            ):
+            shifted = cls.of(sample, current._shifted())
+            if len(shifted) < len(current) or shifted.gaussians.score <= current.gaussians.score:
                 break
-            following = cls(sample, shifted)
-            gain = following.gaussians.score - current.gaussians.score
-            current = following if gain > 0 else current
-            if gain < 0.1:
-                break
+            current = shifted
         return current
 
     def _shifted(self) -> Ints:
-        values, densities = self.sample.points.values, np.empty((2, len(self.labels)))
-        for out, partition in zip(
-            densities, (self.members, members(self.rivals, len(self))), strict=True
-        ):
-            for index, rows in enumerate(partition):
-                out[rows] = self.gaussians.log_density(index, values[rows])
-        return np.where(densities[1] > densities[0], self.rivals, self.labels)
+        rival = self.log_densities(members(self.rivals, len(self)))
+        return np.where(rival > self.log_densities(self.members), self.rivals, self.labels)
+
+    def log_densities(self, partition: list[Ints]) -> Floats:
+        """Each row's, in the cluster that `partition` gives it to."""
+        densities = np.empty(len(self.labels))
+        for index, rows in enumerate(partition):
+            densities[rows] = self.gaussians.log_density(index, self.sample.points.values[rows])
+        return densities
 
     def __len__(self) -> int:
         return len(self.members)
@@ -93,35 +87,20 @@ class Grouping:
         pairs = set()
         for index, rows in enumerate(self.members if len(self) > 1 else ()):
             votes = np.bincount(self.rivals[rows])
-            for rival in map(int, np.argsort(-votes, kind="stable")[:RIVALS]):
-                if votes[rival] >= min(RIVAL_SHARE * len(rows), votes.max()):
-                    pairs.add((min(index, rival), max(index, rival)))
+            main = np.flatnonzero(votes >= min(RIVAL_SHARE * len(rows), votes.max()))
+            pairs |= {(min(index, rival), max(index, rival)) for rival in main.tolist()}
         points, own = self.sample.points, self.members
         found = {(a, b): valley(points, own[a], own[b]) for a, b in sorted(pairs)}
         return dict(sorted(found.items(), key=lambda item: item[1].depth))
+
+    @property
+    def dips(self) -> list[float]:
+        """The least that each valley surely dips. One cluster has a dip of 0."""
+        return [each.least_dip for each in self.valleys.values()] or [0]
 
     def merged(self, pairs: list[Pair]) -> "Grouping":
         """The grouping after each pair has become one cluster."""
         numbers = np.arange(len(self))
         for first, second in pairs:
             numbers[second] = first
-        return self._after_move(numbers[self.labels], "merge")
-
-    def without(self, indices: Ints) -> "Grouping":
-        """The grouping after these clusters' rows have gone to the nearest remaining mean."""
-        kept = np.delete(np.arange(len(self)), indices)
-        nearest = kept[self.sample.partition(Spheres(self.gaussians.means[kept])).labels]
-        return self._after_move(
-            np.where(np.isin(self.labels, indices), nearest, self.labels), "delete"
-        )
-
-    def _after_move(self, labels: Ints, stage: str) -> "Grouping":
-        """The moved clusters or their refit by c-means, whichever scores higher.
-
-        A refit mends a cluster that has swallowed a bridge between two clusters.
-        """
-        moved = self.settled(self.sample, labels)
-        refit = self.sample.fit(Spheres(moved.gaussians.means), stage, BRIEFLY).clusters
-        other = self.settled(self.sample, self.sample.partition(refit).labels)
-        is_better = len(other) == len(moved) and other.gaussians.score > moved.gaussians.score
-        return other if is_better else moved
+        return self.settled(self.sample, numbers[self.labels])

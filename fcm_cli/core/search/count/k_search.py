@@ -16,7 +16,7 @@ from fcm_cli.core.search.count.valley import Valley
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.settings import CountSettings, Stop
 
-MAX_K, SWEEP_MAX_K = 200, 20
+USUAL_K, SWEEP_MAX_K, MAX_K = 8, 20, 200
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,14 @@ class Limits:
     def clip(self, k: int) -> int:
         """The nearest value to k from `min_k` to `top`."""
         return int(np.clip(k, self.min_k, self.top))
+
+    def candidates(self, asked: CountSettings) -> list[int]:
+        """Every k from 2 to 8, or as far as the user asks; past 20, in steps of a fifth."""
+        top = min(asked.max_k or max(USUAL_K, self.min_k), self.top)
+        ks = [max(2, self.min_k)]
+        while ks[-1] < top:
+            ks.append(min(top, ks[-1] + (1 if ks[-1] < SWEEP_MAX_K else ks[-1] // 5)))
+        return [k for k in ks if k <= top]
 
 
 @dataclass(frozen=True)

@@ -60,21 +60,6 @@ class GaussianScore:
         prior = len(self._pooled) + 2
         return Full((self.scatters + prior * self._pooled) / (self.sizes + prior)[:, None, None])
 
-    def pair_gain(self, first: int, second: int) -> float:
-        """What each of two clusters' rows gains by two means, under one covariance.
-
-        With many columns, a second covariance is charged more than any pair can gain. This is
-        charged only for the mean, as by AIC. Halves of a Gaussian give −0.19, and of a bar 0.
-        """
-        pair = [first, second]
-        size = self.sizes[pair].sum()
-        shares, step = self.sizes[pair] / size, self.means[second] - self.means[first]
-        squared = step @ np.linalg.solve(
-            np.tensordot(shares, self._covariances.values[pair], 1), step
-        )
-        fit = shares @ np.log(shares) + np.log1p(shares.prod() * squared) / 2
-        return float(fit - (len(step) + 1) / size)
-
     def log_density(self, index: int, values: Floats) -> Floats:
         """Each row's log density in one cluster, weighted by its size, up to a constant."""
         squared = squared_norms((values - self.means[index]) @ self._covariances.whiteners[index].T)

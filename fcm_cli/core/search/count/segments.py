@@ -9,14 +9,14 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.sampling import by_weight
+from fcm_cli.core.search.count.k_search import USUAL_K
+from fcm_cli.core.search.count.smoothing import MOST_COLUMNS
 from fcm_cli.core.search.count.subsamples import Subsamples, applied
 from fcm_cli.core.stats.agreement import mean_adjusted_rand
 from fcm_cli.core.stats.components import principal_components
 
 # Budgets. A short table, and a small k, get more subsamples.
-CUT_ROWS, CUT_COLUMNS = 2_000, 64
-ROWS_IN_ALL, MOST_SUBSAMPLES, USUAL_K = 150_000, 192, 8
-CLOUD_SUBSAMPLES = 4
+CUT_ROWS, ROWS_IN_ALL, MOST_SUBSAMPLES, CLOUD_SUBSAMPLES = 2_000, 150_000, 192, 4
 
 # Tuned on clouds of 200 to 3,000 rows. The second is divided by √(number of cells).
 LEAST_GAIN, CHANCE_GAIN = 0.03, 1.5
@@ -43,8 +43,8 @@ def cuts_of(
 
     def parts(values: Floats, count: int) -> tuple[Floats, Subsamples]:
         values = values / (np.abs(points.values).max() or 1)  # for single precision
-        if values.shape[1] > CUT_COLUMNS:  # each keeps its own components, so neither is favoured
-            values = principal_components(values, CUT_COLUMNS, seed)[0]
+        if values.shape[1] > MOST_COLUMNS:  # each keeps its own components, so neither is favoured
+            values = principal_components(values, MOST_COLUMNS, seed)[0]
         return values, Subsamples.of(points.with_values(values), count, max(ks), rng)
 
     values, own = parts(points.values, count)

@@ -100,10 +100,7 @@ def _filled(values: Floats, blur: _Blur) -> Floats:
     is_missing = np.isnan(values)
     n_missing, filled = is_missing.sum(axis=1), np.nan_to_num(values)
     for column in np.flatnonzero(is_missing.any(axis=0) & ~is_missing.all(axis=0)):
-        having, lacking = (
-            np.flatnonzero(~is_missing[:, column]),
-            np.flatnonzero(is_missing[:, column]),
-        )
+        lacking, having = map(np.flatnonzero, (is_missing[:, column], ~is_missing[:, column]))
         fullest = having[n_missing[having] <= np.quantile(n_missing[having], FULLEST_SHARE)]
         donors, noise = Spheres(filled[evenly_spaced(fullest, DONORS)]), blur.normal()
         for span in spans(len(lacking), CACHE_CELLS // len(donors)):
