@@ -44,8 +44,10 @@ class Spheres(Clusters):
         if block.observed is None:
             np.matmul(self._lifted, block.lifted, out=squared)
         else:
-            squared[:] = self.centers**2 @ block.observed - 2 * self.centers @ block.columns
-            squared += block.lifted[-1]
+            lifted, gapped = self._lifted.copy(), block.gapped
+            lifted[:, -2] = squared_norms(np.delete(self.centers, gapped, axis=1))
+            np.matmul(lifted, block.lifted, out=squared)
+            squared += np.dot(self.centers[:, gapped] ** 2, block.seen)
         if squared.min() <= TRUSTED_SHARE * block.largest_norm:
             self._subtract_where_inexact(block, squared)
         if block.observed is not None:

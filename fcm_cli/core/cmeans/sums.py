@@ -30,11 +30,14 @@ class Sums:
 
 def weighted_moments(weights: Floats, tile: Block) -> tuple[Floats, Floats]:
     """Σ weights and Σ weights · x for each cluster. `weights` is (k, n)."""
-    if tile.observed is None:
-        both = _products(weights, tile.lifted)
-        return both[:, -2:-1], both[:, :-2]
-    weights *= tile.stretch  # as the distances were, so that E still falls
-    return np.dot(weights, tile.observed.T), _products(weights, tile.columns)
+    if tile.observed is not None:
+        weights *= tile.stretch  # as the distances were, so that E still falls
+    both = _products(weights, tile.lifted)
+    mass = both[:, -2:-1]
+    if tile.observed is not None:
+        mass = np.repeat(mass, len(tile.columns), axis=1)
+        mass[:, tile.gapped] = np.dot(weights, tile.seen.T)
+    return mass, both[:, :-2]
 
 
 def _products(left: Floats, right: Floats) -> Floats:

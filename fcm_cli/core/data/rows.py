@@ -135,6 +135,7 @@ class Block:
 
     lifted: Floats  # (d + 2, n): the columns with 0 for a missing cell, ones, squared norms
     observed: Bools | None  # (d, n); None where no cell is missing
+    gapped: Ints  # the columns that may lack a cell
     weights: Floats
     positions: Ints
     largest_norm: float  # no row's squared norm is above this
@@ -146,12 +147,13 @@ class Block:
         lifted = np.empty((n_columns + 2, n_rows))
         columns = lifted[:-2]
         columns[:] = points.values.T
-        is_missing = np.isnan(columns)
-        columns[is_missing] = 0
         lifted[-2] = 1
+        is_missing = np.isnan(columns)
+        gapped, observed = np.flatnonzero(is_missing.any(axis=1)), None
+        if len(gapped):
+            columns[is_missing], observed = 0, ~is_missing
         lifted[-1] = squared_norms(columns.T)
-        observed = ~is_missing if is_missing.any() else None
-        return cls(lifted, observed, points.weights, points.positions, lifted[-1].max())
+        return cls(lifted, observed, gapped, points.weights, points.positions, lifted[-1].max())
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -159,7 +161,8 @@ class Block:
     def __getitem__(self, span: slice) -> "Block":
         observed = None if self.observed is None else self.observed[:, span]
         weights, positions = self.weights[span], self.positions[span]
-        return Block(self.lifted[:, span], observed, weights, positions, self.largest_norm)
+        lifted = self.lifted[:, span]
+        return Block(lifted, observed, self.gapped, weights, positions, self.largest_norm)
 
     @property
     def columns(self) -> Floats:
@@ -167,10 +170,16 @@ class Block:
         return self.lifted[:-2]
 
     @functools.cached_property
+    def seen(self) -> Floats:
+        """`observed` as numbers, for the `gapped` columns only: most tables have few."""
+        assert self.observed is not None
+        return self.observed[self.gapped].astype(float)
+
+    @functools.cached_property
     def stretch(self) -> Floats:
         """d / (cells observed): what makes a partial distance comparable to a whole one."""
-        assert self.observed is not None
-        stretch: Floats = len(self.observed) / np.maximum(self.observed.sum(axis=0), 1)
+        n_whole = len(self.columns) - len(self.gapped)
+        stretch: Floats = len(self.columns) / np.maximum(n_whole + self.seen.sum(axis=0), 1)
         return stretch
 
     @functools.cached_property
