@@ -12,6 +12,7 @@ import fcm_cli
 from benchmarks.harness import Bench, hardware
 
 NAMES = (
+    "speed",
     "real",
     "structure",
     "doubt",
