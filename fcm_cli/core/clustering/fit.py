@@ -8,6 +8,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Plan
+from fcm_cli.core.cmeans.corrected import corrected_cmeans
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Block, Points, Rows
@@ -16,6 +17,7 @@ from fcm_cli.core.prepare.preparation import Prepared
 from fcm_cli.core.settings import FitSettings
 
 SHOWN_ROWS = 5_000
+ROWS_PER_SAMPLED = 4  # with fewer, a pass over the sample saves too little
 
 
 @dataclass(frozen=True)
@@ -36,16 +38,28 @@ def fit_all_rows(prepared: Prepared, plan: Plan, settings: FitSettings, listen: 
         listen(Choice("noise", text, "noise=DELTA"))
     shown = dataset.draw(dataset.affordable(2 * SHOWN_ROWS) / 2)  # the silhouette copies them often
     rows = dataset.converted(scaling.block)
-    accelerate = settings.init == "auto" and settings.stop.tol > 0 and plan.start.converges_slowly
-    solution = cmeans(
-        rows, plan.start, settings.stop, lambda *step: listen(Iteration(*step)), accelerate
-    )
+    solution = _solved(rows, dataset.statistics.n_rows, plan, settings, listen)
 
     clusters = solution.clusters.tempered(plan.sample, settings.m is not None)
     if not plan.keeps_numbers:
         names = list(compress(dataset.columns, scaling.used))
         clusters = clusters[_canonical_order(clusters.centers, plan.sample, names)]
     return Fitted(Model(prepared.preparation, clusters, settings.missing), solution, rows, shown)
+
+
+def _solved(
+    rows: Rows[Block], n_rows: int, plan: Plan, settings: FitSettings, listen: Listener
+) -> Solution:
+    """By the quickest way, unless a textbook start or a tolerance of 0 asks for plain steps."""
+
+    def report(iteration: int, error: float) -> None:
+        listen(Iteration(iteration, error))
+
+    start, stop = plan.start, settings.stop
+    is_plain = plan.is_textbook or stop.tol == 0
+    if is_plain or n_rows < ROWS_PER_SAMPLED * len(plan.sample):
+        return cmeans(rows, start, stop, report, start.converges_slowly and not is_plain)
+    return corrected_cmeans(rows, plan.sample.rows, start, stop, report)
 
 
 def _canonical_order(centers: Floats, sample: Sample, names: list[str]) -> Ints:

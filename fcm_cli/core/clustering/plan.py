@@ -39,6 +39,7 @@ class Plan:
     sample: Sample
     start: Clusters
     keeps_numbers: bool = False  # the start's order gives the cluster numbers
+    is_textbook: bool = False  # the user chose the start, and may be following each plain step
 
 
 def plan_fit(
@@ -47,6 +48,7 @@ def plan_fit(
     """Choose the start, m and δ. `given` is centers, or an earlier model's prepared clusters."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     check_shape(dataset, settings.shape, settings.k or 1)
+    is_refit = isinstance(given, Clusters)
     if given is None and settings.init in PEAK_METHODS:
         peaks = PeakSettings(k=settings.k, seed=settings.seed)
         given = peak_centers(prepared, settings.init, peaks, listen)
@@ -60,12 +62,14 @@ def plan_fit(
     announce_sample(dataset, sample.points, listen)
     groups = prepared.preparation.groups
     if given is not None:
-        return Plan(sample, given_start(sample, groups, given, settings), keeps_numbers=True)
+        start = given_start(sample, groups, given, settings)
+        return Plan(sample, start, keeps_numbers=True, is_textbook=not is_refit)
     if settings.init == "auto":
         return Plan(
             sample, default_start(sample, groups, hard_solution(sample, k, settings), settings)
         )
-    return Plan(sample, random_start(sample, groups, k, scaling.box(dataset.statistics), settings))
+    start = random_start(sample, groups, k, scaling.box(dataset.statistics), settings)
+    return Plan(sample, start, is_textbook=True)
 
 
 def peak_centers(

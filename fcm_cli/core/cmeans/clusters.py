@@ -127,7 +127,7 @@ class Clusters(ABC):
 
     @property
     def converges_slowly(self) -> bool:
-        """Do the centers alone converge so slowly that momentum helps?"""
+        """Do the centers alone converge so slowly that leaps help?"""
         return self.m > 1
 
     def error_scale(self, sums: Sums) -> float:
@@ -156,6 +156,10 @@ class Clusters(ABC):
         weights = weights[: len(self)]
         mass, moments = weighted_moments(weights, tile)
         return Sums(error, mass, moments, self._scatter(tile, weights))
+
+    def held_error(self, sums: Sums) -> float:
+        """E of the rows behind `sums` if their memberships are held, up to a constant."""
+        return float(np.sum(self.centers * (sums.mass * self.centers - 2 * sums.moments)))
 
     def updated(self, sums: Sums) -> Self:
         """The clusters that minimise E for the memberships behind `sums`."""

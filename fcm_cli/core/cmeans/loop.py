@@ -1,6 +1,6 @@
 """The one c-means loop (Bezdek 1981): reduce the rows to sums, derive the next clusters, report."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,12 +8,15 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.curvature import Curvature
 from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import Stop
 
-PLAIN_STEPS = 10  # iterations before momentum starts; well-separated clusters converge by then
+SHORTER = 0.25  # of a leap that has failed
+
+SumsOf = Callable[[Rows[Block], Clusters], Sums]
 
 
 @dataclass(frozen=True)
@@ -26,31 +29,36 @@ class Solution:
     stopped_by: str  # "tol", "stop-below" or "max-iter"
 
 
+def all_sums(rows: Rows[Block], clusters: Clusters) -> Sums:
+    """One pass over the rows. Its `error` is the whole of E."""
+    sums = rows.reduce(clusters.sums)
+    return replace(sums, error=sums.error + clusters.penalty)
+
+
 def cmeans(
     rows: Rows[Block],
     clusters: Clusters,
     stop: Stop,
     report: Callable[[int, float], None] = ignore,
     accelerate: bool = False,
+    sums_of: SumsOf = all_sums,
 ) -> Solution:
-    """Iterate from `clusters`. Each iteration is one pass; memory does not grow with n.
+    """Iterate from `clusters`. A plain iteration is one pass; memory does not grow with n.
 
-    On a table without valleys the centers creep for hundreds of iterations. `accelerate` gives them
-    momentum, which is dropped whenever it would raise E (O'Donoghue and Candès 2015).
+    On a table without valleys the centers creep for hundreds of iterations. With `accelerate` they
+    leap ahead whenever that lowers E. Only a plain step can end the run.
     """
-    sums, last_centers, streak = _sums(rows, clusters), clusters.centers, 0
+    sums, curvature = sums_of(rows, clusters), Curvature()
     for iteration in range(1, stop.max_iter + 1):
         before, least_fall = sums.error, stop.tol * clusters.error_scale(sums)
         plain = _reseeded(rows, clusters.updated(sums), sums)
-        streak = streak + 1 if accelerate and iteration > PLAIN_STEPS else 0
-        if streak > 1:
-            push = (streak - 1) / (streak + 2) * (plain.centers - last_centers)
-            clusters = replace(plain, centers=plain.centers + push)
-            sums = _sums(rows, clusters)
-        if streak <= 1 or before - sums.error <= least_fall:
-            clusters, streak = plain, min(streak, 1)
-            sums = _sums(rows, clusters)
-        last_centers = plain.centers
+        leap = curvature.leap(clusters.centers, plain.centers, sums.mass) if accelerate else None
+        for clusters in _trials(plain, leap):
+            sums = sums_of(rows, clusters)
+            if before - sums.error > least_fall:
+                break
+        if leap is not None and clusters is plain:
+            curvature = Curvature()  # what it has learnt misleads
         report(iteration, sums.error)
         if stop.below is not None and sums.error < stop.below:
             return Solution(clusters, sums.error, iteration, "stop-below")
@@ -59,9 +67,11 @@ def cmeans(
     return Solution(clusters, sums.error, stop.max_iter, "max-iter")
 
 
-def _sums(rows: Rows[Block], clusters: Clusters) -> Sums:
-    sums = rows.reduce(clusters.sums)
-    return replace(sums, error=sums.error + clusters.penalty)
+def _trials(plain: Clusters, leap: Floats | None) -> Iterator[Clusters]:
+    if leap is not None:
+        yield replace(plain, centers=leap)
+        yield replace(plain, centers=plain.centers + SHORTER * (leap - plain.centers))
+    yield plain
 
 
 def _reseeded(rows: Rows[Block], clusters: Clusters, sums: Sums) -> Clusters:

@@ -1,11 +1,12 @@
 """Sums: what rows add to one iteration. Their size does not depend on the number of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import Block
+from fcm_cli.core.limits import ROUNDING
 
 STRIP_ROWS = 500  # tuned with OpenBLAS, on 1,000,000 × 10 blobs
 
@@ -25,6 +26,27 @@ class Sums:
             self.mass + other.mass,
             self.moments + other.moments,
             self.scatter + other.scatter,
+        )
+
+    def __neg__(self) -> "Sums":
+        return Sums(-self.error, -self.mass, -self.moments, -self.scatter)
+
+    def recentered(self, old: Floats, new: Floats) -> "Sums":
+        """With the scatter taken about the `new` centers, in place of the `old`."""
+        if not self.scatter.size:
+            return self
+        steps, offsets = old - new, self.moments - self.mass * (old + new) / 2
+        if self.scatter.ndim == 2:
+            return replace(self, scatter=self.scatter + 2 * steps * offsets)
+        half = steps[:, :, None] * offsets[:, None, :]
+        return replace(self, scatter=self.scatter + half + half.transpose(0, 2, 1))
+
+    @property
+    def could_be_of_rows(self) -> bool:
+        """A difference of sums can have a mass or a spread below zero, which no rows have."""
+        spreads = np.linalg.eigvalsh(self.scatter) if self.scatter.ndim == 3 else self.scatter
+        return all(
+            each.min(initial=0) >= -ROUNDING * each.max(initial=0) for each in (self.mass, spreads)
         )
 
 

@@ -133,6 +133,10 @@ class Ellipsoids(Clusters):
         pairs = zip(self.centers, weights, strict=True)
         return np.array([scatter_matrix(tile.columns - c[:, None], own) for c, own in pairs])
 
+    def held_error(self, sums: Sums) -> float:
+        """The scatter, as each cluster's own shape measures it."""
+        return float(np.sum(self.whiteners @ sums.scatter * self.whiteners))
+
     def updated(self, sums: Sums) -> Self:
         """The next centers, and the unit-volume shapes that best fit the scatter about them."""
         moved = super().updated(sums)

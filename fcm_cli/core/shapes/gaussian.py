@@ -24,7 +24,7 @@ from fcm_cli.core.search.partitions import starting_partitions
 from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.components import smallest_steps
-from fcm_cli.core.stats.covariances import Diagonal, Full, Measured
+from fcm_cli.core.stats.covariances import Diagonal, Full
 from fcm_cli.core.stats.quantiles import weighted_quantiles
 
 ERROR_PER_ROW = 1e4  # so the default tolerance stops at a fall of 1e-5 for each row
@@ -198,8 +198,8 @@ class Gaussians(Clusters):
         divergences = self.covariances.log_volumes + self.covariances.traces(self.prior)
         return self.prior_weight * float(np.sum(divergences - prior.log_volumes - len(self.floor)))
 
-    def _measured(self, index: int, block: Block) -> Measured:
-        return self.covariances.measure(index, block.columns - self.centers[index, :, None], block)
+    def _offsets(self, index: int, block: Block) -> Floats:
+        return self.covariances.fill(index, block.columns - self.centers[index, :, None], block)
 
     def _write_distances(self, block: Block, squared: Floats) -> None:
         squared[:] = self.costs_and_distances(block)[1][: len(self)]
@@ -208,7 +208,7 @@ class Gaussians(Clusters):
         """Costs and squared Mahalanobis distances, each (k, n), with a row more for any noise."""
         costs, squared = np.empty((2, len(self) + (self.noise is not None), len(block)))
         for index in range(len(self)):
-            measured = self._measured(index, block)
+            measured = self.covariances.measure(index, self._offsets(index, block), block)
             squared[index] = measured.squared
             costs[index] = measured.squared + (measured.log_volume + self.charges[index])
         if self.noise is not None:
@@ -237,7 +237,7 @@ class Gaussians(Clusters):
 
     @property
     def converges_slowly(self) -> bool:
-        """Never: momentum moves only the centers, and is not used for Gaussians."""
+        """Never: a leap moves only the centers, which is of no use to Gaussians."""
         return False
 
     def error_scale(self, sums: Sums) -> float:
@@ -262,10 +262,15 @@ class Gaussians(Clusters):
                 rows = np.flatnonzero(own > 1e-12 * tile.weights)
                 offsets, own = tile.columns[:, rows] - self.centers[index, :, None], own[rows]
             else:
-                offsets = self._measured(index, tile).offsets
+                offsets = self._offsets(index, tile)
             moments[index] += offsets @ own
             scatter[index] = self.covariances.scatter(index, offsets, own, tile)
         return Sums(0.0, mass, moments, scatter)
+
+    def held_error(self, sums: Sums) -> float:
+        """The rows' costs, with a missing cell's as EM expects it."""
+        each_row = self.covariances.log_volumes + self.charges
+        return float(self.covariances.traces(sums.scatter).sum() + sums.mass[:, 0] @ each_row)
 
     def updated(self, sums: Sums) -> Self:
         """EM's M step: new centers, shares and covariances, within the form and over the floor."""

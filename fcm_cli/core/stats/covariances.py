@@ -28,11 +28,12 @@ def whitened_norms(whitener: Floats, offsets: Floats) -> Floats:
 
 
 def fill_expected(offsets: Floats, precision: Floats, patterns: list[MissingPattern]) -> None:
-    """Write conditional means into the missing cells of `offsets` (d, n), which hold 0."""
-    gradients = precision @ offsets
+    """Write conditional means into the missing cells of `offsets` (d, n)."""
     for rows, cells in patterns:
         at = cells, rows[:, None]
-        offsets[at] = -np.linalg.solve(_among(precision, cells), gradients[at][:, :, None])[:, :, 0]
+        offsets[at] = 0
+        gradients = np.take_along_axis(offsets[:, rows].T @ precision, cells, axis=1)
+        offsets[at] = -np.linalg.solve(_among(precision, cells), gradients[:, :, None])[:, :, 0]
 
 
 def _among(precision: Floats, cells: Ints) -> Floats:
@@ -44,7 +45,6 @@ def _among(precision: Floats, cells: Ints) -> Floats:
 class Measured:
     """A block's rows as one cluster sees them."""
 
-    offsets: Floats  # (d, n) from the center, with expectations for the missing cells
     squared: Floats  # (n,), Mahalanobis distances over the observed cells
     log_volume: Floats | float  # ln det of the covariance of the observed cells
 
@@ -81,19 +81,24 @@ class Diagonal:
         """The diagonal of each vector's outer product with itself, (k, d)."""
         return vectors**2
 
+    def fill(self, index: int, offsets: Floats, block: Block) -> Floats:
+        """`offsets` from one cluster's center, with 0 written into the missing cells."""
+        if block.observed is not None:
+            offsets[block.gapped] *= block.seen
+        return offsets
+
     def measure(self, index: int, offsets: Floats, block: Block) -> Measured:
-        """A block's rows as one cluster sees them. Missing cells of `offsets` are set to 0."""
+        """A block's rows as one cluster sees them, from their filled `offsets`."""
         volume = self.log_volumes[index]
         if block.observed is not None:
-            offsets *= block.observed
-            volume = np.log(self.values[index]) @ block.observed
-        return Measured(offsets, (1 / self.values[index]) @ (offsets * offsets), volume)
+            volume = volume - np.log(self.values[index, block.gapped]) @ (1 - block.seen)
+        return Measured((1 / self.values[index]) @ (offsets * offsets), volume)
 
     def scatter(self, index: int, offsets: Floats, weights: Floats, block: Block) -> Floats:
         """One cluster's weighted squared offsets, (d,). A missing cell adds the variance."""
         scatter: Floats = (offsets * offsets) @ weights
         if block.observed is not None:
-            scatter += self.values[index] * (~block.observed @ weights)
+            scatter[block.gapped] += self.values[index, block.gapped] * ((1 - block.seen) @ weights)
         return scatter
 
 
@@ -138,16 +143,17 @@ class Full:
         """Each vector's outer product with itself, (k, d, d)."""
         return vectors[:, :, None] * vectors[:, None, :]
 
+    def fill(self, index: int, offsets: Floats, block: Block) -> Floats:
+        """`offsets` from one cluster's center, with what it expects in the missing cells."""
+        fill_expected(offsets, self._precisions[index], block.missing_patterns)
+        return offsets
+
     def measure(self, index: int, offsets: Floats, block: Block) -> Measured:
-        """A block's rows as one cluster sees them. `offsets` from its center are written over."""
-        volume, precision = self.log_volumes[index], self._precisions[index]
-        if block.observed is not None:
-            offsets *= block.observed
-            fill_expected(offsets, precision, block.missing_patterns)
-            volume = np.full(len(block), volume)
-            for rows, cells in block.missing_patterns:
-                volume[rows] += np.linalg.slogdet(_among(precision, cells))[1]
-        return Measured(offsets, whitened_norms(self.whiteners[index], offsets), volume)
+        """A block's rows as one cluster sees them, from their filled `offsets`."""
+        volume = np.full(len(block), self.log_volumes[index])
+        for rows, cells in block.missing_patterns:
+            volume[rows] += np.linalg.slogdet(_among(self._precisions[index], cells))[1]
+        return Measured(whitened_norms(self.whiteners[index], offsets), volume)
 
     def scatter(self, index: int, offsets: Floats, weights: Floats, block: Block) -> Floats:
         """One cluster's weighted scatter, with the variance that its missing cells have left."""

@@ -56,12 +56,12 @@ def test_error_never_rises(seed):
     assert all(after <= before * (1 + 1e-10) for before, after in pairwise(errors))
 
 
-def test_momentum_reaches_the_same_minimum_sooner_and_e_still_never_rises():
+def test_leaps_reach_the_same_minimum_sooner_and_e_still_never_rises():
     rows = np.random.default_rng(0).normal(size=(3000, 2))
     blocks, start, errors = packed(Points.of(rows)), Spheres(rows[:5], 2.0), []
     plain = cmeans(blocks, start, Stop(1e-11))
     quick = cmeans(blocks, start, Stop(1e-11), lambda _, e: errors.append(e), accelerate=True)
-    assert quick.iterations < plain.iterations / 2
+    assert quick.iterations < plain.iterations / 4
     assert_allclose(quick.clusters.centers, plain.clusters.centers, atol=1e-3)
     assert errors == sorted(errors, reverse=True)
 
