@@ -1,0 +1,120 @@
+"""Which steps the quick solvers take, and when they stop. A wrong step mostly costs only time."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from fcm_cli.core.clustering.fit import _solved
+from fcm_cli.core.clustering.plan import Plan
+from fcm_cli.core.cmeans.corrected import _Correction, corrected_cmeans
+from fcm_cli.core.cmeans.curvature import Curvature
+from fcm_cli.core.cmeans.loop import all_sums, cmeans
+from fcm_cli.core.cmeans.sample import Sample
+from fcm_cli.core.cmeans.sphere import Spheres
+from fcm_cli.core.cmeans.sums import Sums
+from fcm_cli.core.data.rows import Points, packed
+from fcm_cli.core.events import ignore
+from fcm_cli.core.settings import FitSettings, Stop
+from tests.core.cmeans.test_fewer_passes import case
+
+CLOUD = np.random.default_rng(0).normal(size=(1000, 2))
+
+
+class Creeping(Spheres):
+    """Spheres that take only plain steps, as Gaussians do."""
+
+    converges_slowly = False
+
+
+def passes_and_plain_steps(stop):
+    """E after each pass, and after 0, 1, 2... plain steps. The sample is all rows, so is exact."""
+    rows, start = packed(Points.of(CLOUD)), Creeping(CLOUD[10:16], 2.0)
+    passes, plain = [], [all_sums(rows, start).error]
+    cmeans(rows, start, Stop(0, 250), lambda _, e: plain.append(e))
+    found = corrected_cmeans(rows, rows, start, stop, lambda _, e: passes.append(e))
+    return found, passes, np.array(plain)
+
+
+def test_a_sample_that_keeps_its_promise_doubles_its_steps_from_10_up_to_100():
+    _, passes, plain = passes_and_plain_steps(Stop(1e-14, 5))
+    assert_allclose(passes, plain[np.cumsum([10, 20, 40, 80, 100])], rtol=1e-12)
+
+
+def test_the_fit_stops_when_20_steps_have_gained_under_1000_times_tol():
+    tol = 1e-5
+    found, passes, plain = passes_and_plain_steps(Stop(tol))
+    assert (-np.diff(plain[:31]) > tol * plain[:30]).all()  # plain steps would go on
+    assert plain[10] - plain[30] < 1000 * tol * plain[10] < plain[0] - plain[10]
+    assert found.stopped_by == "tol"
+    assert_allclose(passes, plain[[10, 30]], rtol=1e-12)
+
+
+def test_a_start_that_is_nearly_right_still_gets_one_step_of_all_rows():
+    rows, sample, start = case("sphere", 3000)
+    best = cmeans(rows, start, Stop(1e-14), accelerate=True).clusters
+    near, errors = replace(best, centers=best.centers + 2e-4), []
+    found = corrected_cmeans(rows, sample, near, Stop(), lambda _, e: errors.append(e))
+    assert (found.iterations, errors) == (1, [found.error])
+    assert_allclose(found.clusters.centers, best.centers, atol=1e-4)
+
+
+def test_e_is_infinite_where_the_correction_leaves_a_mass_below_zero():
+    """The sample has two rows too many at 0, which are taken off a cluster that has left them."""
+    rows, sample = (packed(Points.of(np.c_[[0.0, x, x, 10]])) for x in (10, 0))
+    anchor = Spheres(np.c_[[0.0, 10]])
+    correction = _Correction(anchor, all_sums(rows, anchor) + -all_sums(sample, anchor))
+    assert correction.sums(sample, Spheres(np.c_[[-1.0, 10]])).error == pytest.approx(1)
+    far = correction.sums(sample, Spheres(np.c_[[-50.0, 10]]))
+    assert (far.mass.ravel().tolist(), far.error) == ([-2, 6], np.inf)
+
+
+def test_a_spread_that_only_rounding_puts_below_zero_could_be_of_rows():
+    flat = Sums(1.0, np.ones((1, 1)), np.zeros((1, 2)), np.array([[1e6, 0.3 - (0.1 + 0.2)]]))
+    assert flat.scatter.min() < 0
+    assert flat.could_be_of_rows
+
+
+def test_a_leap_is_that_of_the_bfgs_matrix_of_the_last_8_steps():
+    rng, curvature = np.random.default_rng(0), Curvature()
+    mass, visited = np.c_[[2.0, 5, 9]], rng.normal(size=(12, 6))
+    masses = np.repeat(mass, 2)
+    slopes = visited * masses * rng.uniform(0.1, 1, 6)  # of a bowl that is too steep to be damped
+    for centers, slope in zip(visited.reshape(-1, 3, 2), slopes.reshape(-1, 3, 2), strict=True):
+        leap = curvature.leap(centers, centers - slope / mass, mass)
+
+    steps, changes = np.diff(visited, axis=0)[-8:], np.diff(slopes, axis=0)[-8:]
+    inverse = np.diag(1 / masses) * (steps[-1] @ changes[-1]) / (changes[-1] ** 2 / masses).sum()
+    for step, change in zip(steps, changes, strict=True):
+        left = np.eye(6) - np.outer(step, change) / (step @ change)
+        inverse = left @ inverse @ left.T + np.outer(step, step) / (step @ change)
+    assert_allclose(leap.ravel(), visited[-1] - inverse @ slopes[-1])
+
+
+def test_a_center_without_weight_stays_put_while_another_leaps():
+    curvature, mass = Curvature(), np.c_[[7.0, 0]]
+    curvature.leap(np.c_[[0.0, 50]], np.c_[[1.0, 50]], mass)
+    assert_allclose(curvature.leap(np.c_[[1.0, 50]], np.c_[[1.9, 50]], mass), [[10], [50]])
+
+
+@pytest.mark.parametrize(("wall", "end"), [(20, 10), (5, 1.9 + (10 - 1.9) / 4), (3, 1.9)])
+def test_a_leap_that_fails_is_cut_to_a_quarter_and_then_to_the_plain_step(wall, end):
+    """Each plain step goes a tenth of the way to 10, and E is high past the wall."""
+
+    def sums_of(_, clusters):
+        at = clusters.centers.item()
+        error = (at - 10) ** 2 if at < wall else 1000
+        return Sums(error, np.ones((1, 1)), np.array([[0.9 * at + 1]]), np.zeros(0))
+
+    start = Spheres(np.zeros((1, 1)), 2.0)
+    found = cmeans(None, start, Stop(max_iter=2), accelerate=True, sums_of=sums_of)
+    assert found.clusters.centers.item() == pytest.approx(end)
+
+
+def test_a_table_too_short_for_a_corrected_sample_still_leaps():
+    sample, start = Sample(Points.of(CLOUD)), Spheres(CLOUD[:5], 2.0)
+    plain = cmeans(sample.rows, start, Stop())
+    found = _solved(sample.rows, len(CLOUD), Plan(sample, start), FitSettings(), ignore)
+    assert found.iterations < plain.iterations / 3
+    assert found.error == pytest.approx(plain.error, rel=1e-6)
