@@ -45,11 +45,12 @@ class LevelWeights:
     @classmethod
     def of(cls, categories: Mapping[str, int], points: Points) -> "LevelWeights":
         """The weights in one block. `categories` gives each category's column index."""
-        weights = {}
+        weights, is_weighted = {}, (points.weights != 1).any()
         for name, column in categories.items():
-            seen = ~np.isnan(points.values[:, column])
-            levels, which = np.unique(points.values[seen, column], return_inverse=True)
-            sums = np.bincount(which, points.weights[seen], len(levels))
+            seen = ~np.isnan(cells := points.values[:, column])
+            levels, sums = np.unique(cells[seen], return_counts=True)
+            if is_weighted:  # this takes three times as long
+                sums = np.bincount(np.searchsorted(levels, cells[seen]), points.weights[seen])
             weights[name] = dict(zip(levels.tolist(), sums.tolist(), strict=True))
         return cls(weights, points.notes.level_names)
 

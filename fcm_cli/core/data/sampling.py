@@ -55,7 +55,10 @@ def drawn_from(
     chance = (block.weights / statistics.weight + 1 / statistics.n_rows) / 2
     if favour_far and statistics.varies.any():
         roots = np.sqrt(np.where(statistics.varies, statistics.scatter, np.inf))
-        offsets = np.nan_to_num((block.values - statistics.mean) / roots, copy=False)
+        offsets = block.values - statistics.mean
+        offsets /= roots
+        if statistics.has_missing.any():
+            offsets[np.isnan(offsets)] = 0
         chance = (chance + block.weights * squared_norms(offsets) / statistics.varies.sum()) / 2
     chance = np.minimum(size * chance, 1)
     drawn = uniform_by_position(block.positions, seed) < chance

@@ -34,15 +34,17 @@ class ColumnStatistics:
         low = np.fmin.reduce(values, axis=0, initial=np.inf)
         high = np.fmax.reduce(values, axis=0, initial=-np.inf)
         base = np.where(low <= high, low, 0)  # sums of differences keep their digits
-        is_missing = np.isnan(values)
+        is_missing, weight = np.isnan(values), float(weights.sum())
+        has_missing = np.asarray(is_missing.any(axis=0))
+        missing = is_missing if has_missing.any() else slice(0)
+        seen = np.full(len(base), weight)
+        seen[has_missing] = weights @ ~is_missing[:, has_missing]
         offsets = values - base
-        offsets[is_missing] = 0
-        seen = weights @ ~is_missing
+        offsets[missing] = 0
         shift = _share(weights @ offsets, seen)
         offsets -= shift
-        offsets[is_missing] = 0
+        offsets[missing] = 0
         scatter = weights @ np.square(offsets, out=offsets)
-        weight, has_missing = float(weights.sum()), np.asarray(is_missing.any(axis=0))
         return cls(len(points), weight, seen, base + shift, scatter, low, high, has_missing)
 
     def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":

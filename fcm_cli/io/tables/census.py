@@ -33,6 +33,7 @@ FEW_VALUES = 30  # of codes, classes or bands
 MANY_LEVELS = 200  # past this, text joins the features only if it is asked for
 GLANCE_ROWS = 20
 END_COLUMNS = 5
+BATCHES_AT_ONCE = 4  # each count has a fixed cost
 
 
 @dataclass(frozen=True)
@@ -191,11 +192,15 @@ class Census:
         def is_needed(batch: Batch) -> bool:
             return bool(names) and batch.first * len(table.columns) < MAX_COUNTED_CELLS
 
-        def counted(batch: Batch) -> dict[str, Values]:
-            own = names  # which may shrink meanwhile
-            return dict(zip(own, map(self._of, own, batch.columns(own)), strict=True))
+        def counted(parts: list[dict[str, pa.ChunkedArray]]) -> dict[str, Values]:
+            return {
+                name: self._of(name, pa.chunked_array([c for p in parts for c in p[name].chunks]))
+                for name in parts[-1]  # the names shrink meanwhile
+            }
 
-        for found in ordered_map(counted, takewhile(is_needed, islice(table.batches(), 1, None))):
+        batches = takewhile(is_needed, islice(table.batches(), 1, None))
+        parts = (dict(zip(names, batch.columns(names), strict=True)) for batch in batches)
+        for found in ordered_map(counted, iter(lambda: list(islice(parts, BATCHES_AT_ONCE)), [])):
             self._values |= {name: self[name] + found[name] for name in names}
             names = [name for name in names if self._is_open(name)]
 

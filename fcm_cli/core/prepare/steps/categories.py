@@ -71,9 +71,10 @@ class Category(Step):
 
     def indicator_of(self, numbers: Floats) -> Ints:
         """For each cell; −1 for a missing one, and for a level that training never saw."""
-        known, indicators = self._lookup
-        places = np.minimum(np.searchsorted(known, numbers), len(known) - 1)
-        return np.where(known[places] == numbers, indicators[places], -1)
+        indicators = np.isin(numbers, self._numbers[len(self.levels) :]) * len(self.names) - 1
+        for count, number in enumerate(self._numbers[: len(self.levels)], 1):
+            indicators += count * (numbers == number)  # far quicker than a binary search
+        return indicators
 
     def apply(self, values: Floats) -> Floats:
         """A row without a known level lacks every indicator."""
@@ -110,10 +111,8 @@ class Category(Step):
         return cls((stored_column(fields, places),), fields.names("levels"), fields.texts("rare"))
 
     @cached_property
-    def _lookup(self) -> tuple[Floats, Ints]:
-        numbers = np.array([level_number(level) for level in (*self.levels, *self.rare)])
-        order = np.argsort(numbers)
-        return numbers[order], np.minimum(order, len(self.levels))
+    def _numbers(self) -> Floats:
+        return np.array([level_number(level) for level in (*self.levels, *self.rare)])
 
 
 def level_weights(survey: Survey) -> LevelWeights:
