@@ -29,7 +29,9 @@ from fcm_cli.core.stats.quantiles import weighted_quantiles
 
 ERROR_PER_ROW = 1e4  # so the default tolerance stops at a fall of 1e-5 for each row
 LEAST_SHARE = 1e-12
-MEDIAN_ODDS = 15  # of the median row, for its cluster against the next; set on the labelled tables
+# Of the median row, for its cluster against the next; set on the labelled tables. The second is
+# the least that the lower quartile keeps: beside a tight cluster, a wide one's lead is immense.
+MEDIAN_ODDS, QUARTILE_ODDS = 15, 3
 FAILED_COST = 0.1  # for each row; tuned on blobs and cuts of Gaussians
 # Tuned on the 23 labelled tables.
 MOST_FULL_COLUMNS = 64
@@ -117,8 +119,9 @@ class Gaussians(Clusters):
             return replace(self, temperature=1.0)
         few = sample.thinned(MIXTURE_ROWS)
         best, second = np.sort(self.costs_and_distances(Block.of(few.points))[0], axis=0)[:2]
-        [lead] = weighted_quantiles(second - best, few.weights, [0.5])
-        return replace(self, temperature=max(1.0, lead / 2 / np.log(MEDIAN_ODDS)))
+        leads = weighted_quantiles(second - best, few.weights, [0.5, 0.25])
+        temperature = float(np.min(leads / (2 * np.log([MEDIAN_ODDS, QUARTILE_ODDS]))))
+        return replace(self, temperature=max(1.0, temperature))
 
     def alike(self) -> Self:
         """With the pooled covariance, and equal shares."""
