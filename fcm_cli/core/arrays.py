@@ -53,6 +53,18 @@ def separations(centers: Floats) -> Floats:
     return np.sqrt(apart)
 
 
+def first_least(costs: Floats) -> Ints:
+    """`argmin` down the columns of (k, n). NumPy's own takes several times as long there."""
+    ranks = np.arange(len(costs), 0, -1).astype(np.min_scalar_type(len(costs)))[:, None]
+    highest: Ints = ((costs == costs.min(axis=0)) * ranks).max(axis=0).astype(int)
+    return len(costs) - highest
+
+
+def picked(cells: Floats, rows: Ints) -> Floats:
+    """From each column of (k, n), the cell in its row."""
+    return cells.take(rows * len(rows) + np.arange(len(rows)))
+
+
 def members(labels: Ints, n_clusters: int) -> list[Ints]:
     """The row indices of each cluster. Negative labels belong to none."""
     order = np.argsort(

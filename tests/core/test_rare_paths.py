@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fcm_cli
+from fcm_cli.core.arrays import first_least, picked
 from fcm_cli.core.clustering.pivot import ClusterSums
 from fcm_cli.core.clustering.stability import stability
 from fcm_cli.core.cmeans.loop import cmeans
@@ -225,3 +226,10 @@ def test_a_bootstrap_resample_weighs_as_much_as_its_sample(monkeypatch):
     stability(Sample(Points.of(rows)), Spheres(np.array(TRIANGLE, float)), seed=0)
     assert all(n_distinct < 90 and weight == 90 for n_distinct, weight in weights)
     assert len(weights) == 20
+
+
+@pytest.mark.parametrize("k", [1, 7, 255, 256, 300])
+def test_the_first_least_is_numpy_s(k):
+    costs = np.random.default_rng(k).integers(50, size=(k, 400)).astype(float)
+    assert np.array_equal(first_least(costs), costs.argmin(axis=0))
+    assert np.array_equal(picked(costs[:, ::2], first_least(costs)[::2]), costs.min(axis=0)[::2])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.arrays import Bools, Floats, Ints, first_least, picked
 from fcm_cli.core.clustering.model import Labels, Model
 from fcm_cli.core.data.rows import Points, added
 from fcm_cli.core.prepare.encoding import Encoding
@@ -118,16 +118,18 @@ def _round_steps(encoding: Encoding) -> list[tuple[Step, slice]]:
 
 
 def _borders(model: Model, labels: Labels, cluster: Ints) -> Counter[tuple[int, int]]:
-    rows = np.flatnonzero(cluster >= 0)
-    if model.k == 1 or not len(rows):
+    if model.k == 1 or not len(cluster):
         return Counter()
-    others, own = labels.costs[: model.k, rows], (cluster[rows], np.arange(len(rows)))
-    own_costs, others[own] = others[own], np.inf
-    second, u = others.argmin(axis=0), labels.memberships
-    is_near = (u[second, rows] >= BORDER_ODDS * u[cluster[rows], rows]) | (
-        model.clusters.closeness(own_costs, others.min(axis=0)) >= BORDER_RATIO
+    own, others, u = np.maximum(cluster, 0), labels.costs[: model.k].copy(), labels.memberships
+    own_costs = picked(others, own)
+    others[own, np.arange(len(own))] = np.inf
+    second = first_least(others)
+    is_near = (picked(u, second) >= BORDER_ODDS * picked(u, own)) | (
+        model.clusters.closeness(own_costs, picked(others, second)) >= BORDER_RATIO
     )
-    pairs, counts = np.unique((cluster[rows] * model.k + second)[is_near], return_counts=True)
+    pairs, counts = np.unique(
+        (own * model.k + second)[is_near & (cluster >= 0)], return_counts=True
+    )
     return Counter(
         {divmod(int(pair), model.k): int(n) for pair, n in zip(pairs, counts, strict=True)}
     )

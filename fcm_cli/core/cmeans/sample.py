@@ -5,7 +5,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, members, squared_norms
+from fcm_cli.core.arrays import Floats, Ints, first_least, members, picked, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.data.rows import Block, LocalRows, Points, packed
@@ -117,10 +117,9 @@ def _nearest_two(clusters: Clusters, block: Block) -> list[tuple[Ints, Ints, Flo
     found = []
     for tile in clusters.tiles(block):
         costs, squared = clusters.costs_and_distances(tile)
-        every = np.arange(len(tile))
-        labels = (costs == costs.min(axis=0)).argmax(axis=0)
-        nearest = squared[labels, every]
-        costs[labels, every] = np.inf
-        rivals = (costs == costs.min(axis=0)).argmax(axis=0)
-        found.append((labels, rivals, nearest, squared[rivals, every]))
+        labels = first_least(costs)
+        nearest = picked(squared, labels)
+        costs[labels, np.arange(len(tile))] = np.inf
+        rivals = first_least(costs)
+        found.append((labels, rivals, nearest, picked(squared, rivals)))
     return found

@@ -108,6 +108,8 @@ def blocks_of(parts: Iterable[Points], missing: str) -> Iterator[Points]:
 def placeable(values: Floats, missing: str) -> Bools:
     """The rows that have enough cells to be given a cluster."""
     is_missing = np.isnan(values)
+    if values.size and not is_missing.any():
+        return np.ones(len(values), bool)
     enough: Bools = ~np.asarray(
         is_missing.any(axis=1) if missing == "drop" else is_missing.all(axis=1)
     )
