@@ -1,0 +1,1 @@
+"""Image files: pixels in, and maps out. Each format has a file."""

@@ -1,0 +1,88 @@
+"""An image to cluster: the bands of one or more files, less the pixels that are left out."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fcm_cli.core.arrays import spans
+from fcm_cli.core.data.neighbours import median_filtered
+from fcm_cli.core.errors import FcmError
+from fcm_cli.io.images.raster import Cells, Grid, Raster
+
+WINDOW_CELLS = 1 << 20
+LINES_PER_MARGIN = 4  # with fewer, reading the margins again would take most of the time
+UNDECLARED_NO_DATA = 3e38  # GIS programs fill with the largest float, and may not say so
+
+
+@dataclass(frozen=True)
+class Image:
+    """Files on one grid. A pixel counts if every file has data there, and the mask is not 0."""
+
+    rasters: Sequence[Raster]
+    mask: Raster | None = None
+    keeps_zeros: bool = False  # those around a volume or a scene
+    has_median_filter: bool = False
+
+    def __post_init__(self) -> None:
+        first = self.rasters[0]
+        for other in [*self.rasters[1:], *filter(None, [self.mask])]:
+            if difference := first.grid.difference(other.grid):
+                problem = f"{other.name} is not on the grid of {first.name}: {difference}."
+                raise FcmError(problem, "Resample it to that grid first.")
+
+    @property
+    def grid(self) -> Grid:
+        """That of the first file."""
+        return self.rasters[0].grid
+
+    @cached_property
+    def bands(self) -> list[str]:
+        """Their own names if all have distinct ones, and otherwise `band_1` and so on."""
+        names = [name.strip() for raster in self.rasters for name in raster.bands]
+        are_distinct = len({name.casefold() for name in names} - {"", *self.grid.axes}) == len(
+            names
+        )
+        return names if are_distinct else [f"band_{n}" for n in range(1, len(names) + 1)]
+
+    @cached_property
+    def files(self) -> list[int]:
+        """For each band, the index of its file."""
+        return [index for index, raster in enumerate(self.rasters) for _ in raster.bands]
+
+    def drops_zeros_of(self, raster: Raster) -> bool:
+        """Are the zeros around this file's image left out?"""
+        return raster.has_zero_border and not (self.keeps_zeros or self.mask)
+
+    def windows(self, depth: int = 1, margin: int = 0) -> Iterator[slice]:
+        """Runs of lines that cover the image, of a size that suits `depth` numbers a pixel."""
+        n_lines = WINDOW_CELLS // (self.grid.line_pixels * max(depth, len(self.bands)))
+        return spans(self.grid.shape[0], max(n_lines, LINES_PER_MARGIN * margin))
+
+    def widened(self, lines: slice, margin: int) -> slice:
+        """The lines with a margin on both sides, as far as the image goes."""
+        return slice(max(lines.start - margin, 0), min(lines.stop + margin, self.grid.shape[0]))
+
+    def read(self, lines: slice) -> Cells:
+        """The bands of these lines. A pixel that is left out is NaN in all."""
+        if not self.has_median_filter:
+            return self._read(lines)
+        wider = self.widened(lines, 1)
+        filtered = median_filtered(self._read(wider))
+        return filtered[:, lines.start - wider.start : lines.stop - wider.start]
+
+    def _read(self, lines: slice) -> Cells:
+        parts = [raster.read(lines) for raster in self.rasters]
+        left_out = np.zeros(parts[0].shape[1:], bool)
+        for raster, cells in zip(self.rasters, parts, strict=True):
+            if self.drops_zeros_of(raster):
+                left_out |= raster.zero_border(lines, cells)
+            if not max(cells.max(), -cells.min()) < UNDECLARED_NO_DATA:  # also if any is NaN
+                cells[np.abs(cells) >= UNDECLARED_NO_DATA] = np.nan
+                left_out |= np.isnan(cells).all(axis=0)
+        if self.mask:
+            left_out |= ~np.nan_to_num(self.mask.read(lines)).any(axis=0)
+        cells = np.concatenate(parts) if len(parts) > 1 else parts[0]
+        cells[:, left_out] = np.nan
+        return cells

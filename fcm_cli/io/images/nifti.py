@@ -1,0 +1,62 @@
+"""NIfTI volumes, through nibabel. A fourth axis holds the bands."""
+
+import gzip
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import prod
+from pathlib import Path
+from typing import IO, Any
+
+import nibabel
+import numpy as np
+from numpy.typing import NDArray
+
+from fcm_cli.io.images.arrays import HeldRaster
+from fcm_cli.io.images.raster import Grid, Map, Raster, WriteLines, check_size, reading
+
+MAGIC = slice(4, 7)  # where NIfTI-2 says what it is
+COMPRESSION = 1
+
+
+def open_file(name: str, stream: IO[bytes], form: str) -> Raster:
+    """The whole volume, with its header's slope and intercept applied."""
+    with reading(name, "NIfTI"):
+        plain: Any = gzip.GzipFile(fileobj=stream) if form.endswith(".gz") else stream
+        is_second = plain.read(MAGIC.stop)[MAGIC] == b"n+2"
+        plain.seek(0)
+        volume = (nibabel.Nifti2Image if is_second else nibabel.Nifti1Image).from_stream(plain)
+        shape = (*volume.shape, 1)[: max(2, min(3, volume.ndim))]
+        check_size(name, shape, prod(volume.shape[3:]), volume.get_data_dtype())
+        array = np.asarray(volume.dataobj)
+        plain.read(1)  # gzip compares its checksum only at the end
+    grid = Grid(form, shape[::-1], volume.affine, header=volume.header)
+    return HeldRaster(name, grid, grid.as_cells(array))
+
+
+def stored(path: Path) -> NDArray[Any]:
+    """A map as it was written."""
+    with reading(str(path), "NIfTI"):
+        volume: Any = nibabel.load(path, mmap=False)
+        return np.asarray(volume.dataobj)
+
+
+@contextmanager
+def writer(file: IO[bytes], form: str, content: Map) -> Iterator[WriteLines]:
+    """With the image's affines and units. NIfTI has no field for no data, so the text tells it."""
+    grid = content.grid
+    whole = np.empty((len(content.bands), *grid.shape), content.dtype)
+    yield lambda lines, cells: whole.__setitem__((slice(None), lines), cells)
+    array = grid.as_array(whole).reshape(*(*grid.own_shape, 1)[:3], -1)
+    array = array[..., 0].reshape(grid.own_shape) if content.palette else array
+    header = grid.header if grid.is_reversed else None
+    is_second = isinstance(header, nibabel.Nifti2Header) or max(array.shape) >= 1 << 15
+    kind = nibabel.Nifti2Image if is_second else nibabel.Nifti1Image
+    volume = kind(array, np.eye(4) if header is None else grid.affine)
+    if header is not None:
+        volume.header.set_qform(*header.get_qform(coded=True))
+        volume.header.set_sform(*header.get_sform(coded=True))
+        volume.header.set_xyzt_units(header.get_xyzt_units()[0])
+    volume.header.set_intent("label" if content.palette else "none")
+    volume.header["descrip"] = f"{content.no_data} is no data"
+    data = volume.to_bytes()
+    file.write(gzip.compress(data, COMPRESSION, mtime=0) if form.endswith(".gz") else data)

@@ -1,0 +1,144 @@
+"""What every image format supplies: a grid, the bands on it, and a way to write maps like it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.limits import MAX_COLUMNS, MAX_PIXELS
+
+Cells = NDArray[Any]  # (bands, lines, ...). A volume's lines are its slices
+WriteLines = Callable[[slice, Cells], None]  # takes a map's lines, in order
+
+SAME_PLACE = 0.01  # of a pixel
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Where the pixels lie."""
+
+    form: str  # the ending of its maps
+    shape: tuple[int, ...]  # in the order in which it is read: two axes, or three for a volume
+    affine: Floats | None = None  # from pixels to coordinates
+    crs: Any = None
+    header: Any = None  # what else the format copies into a map
+
+    @property
+    def is_reversed(self) -> bool:
+        """NIfTI lists its axes from the fastest, and is read from the slowest."""
+        return self.form.startswith("nii")
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """Their names, in the order of `shape`."""
+        names = ("z", "y", "x") if self.is_reversed else ("slice", "row", "column")
+        return names[-len(self.shape) :]
+
+    @property
+    def own_shape(self) -> tuple[int, ...]:
+        """In the order of the format's own library."""
+        return self.shape[::-1] if self.is_reversed else self.shape
+
+    @property
+    def line_pixels(self) -> int:
+        """The pixels of one line, or of a volume's slice."""
+        return prod(self.shape[1:])
+
+    def as_array(self, cells: Cells) -> NDArray[Any]:
+        """The cells as users hold them: in `own_shape`, with the bands last."""
+        return cells.T if self.is_reversed else np.moveaxis(cells, 0, -1)
+
+    def as_cells(self, array: NDArray[Any]) -> Cells:
+        """The inverse of `as_array`. A single band needs no axis."""
+        array = array.reshape(*self.own_shape, -1)
+        return array.T if self.is_reversed else np.moveaxis(array, -1, 0)
+
+    def difference(self, other: "Grid") -> str:
+        """How another grid differs, if it does. One without coordinates fits any of its size."""
+        if other.shape != self.shape:
+            return f"it has {size_of(other.own_shape)} pixels, not {size_of(self.own_shape)}"
+        if self.crs and other.crs and self.crs != other.crs:
+            return "it has another coordinate system"
+        if self.affine is None or other.affine is None or self.affine.shape != other.affine.shape:
+            return ""
+        steps, apart = np.abs(self.affine[:-1, :-1]), np.abs(self.affine - other.affine)[:-1]
+        farthest = apart[:, :-1].max() * max(self.shape) + apart[:, -1].max()
+        return "its pixels lie elsewhere" if farthest > SAME_PLACE * steps.max() else ""
+
+
+@dataclass(frozen=True)
+class Map:
+    """What a file of labels or memberships holds."""
+
+    grid: Grid
+    bands: Sequence[str]
+    dtype: str
+    no_data: float
+    palette: Sequence[tuple[int, ...]] = ()  # of labels: a colour for each value, from 0
+
+
+class Raster(ABC):
+    """The bands of one file."""
+
+    name: str
+    grid: Grid
+    bands: Sequence[str]  # "" for one without a name
+    notes: Sequence[str] = ()  # how it was read, where another reading is possible
+    has_zero_border: bool = False  # which `read` leaves out, unless a mask is given
+
+    @abstractmethod
+    def read(self, lines: slice) -> Cells:
+        """A new array of floats, with NaN where the file declares no data."""
+
+    def zero_border(self, lines: slice, cells: Cells) -> NDArray[np.bool_]:
+        """The pixels among these `cells` that are part of the zeros around the image."""
+        return np.asarray(~cells.any(axis=0))
+
+
+def as_floats(cells: Cells) -> Cells:
+    """A copy, in single precision where that loses nothing."""
+    return np.array(cells, np.result_type(cells.dtype, np.float32), order="C")
+
+
+def corners_of(shape: Sequence[int]) -> list[list[int]]:
+    """The first and last index of each axis."""
+    return [[0, length - 1] for length in shape]
+
+
+def size_of(shape: Sequence[int]) -> str:
+    """Such as "4,000 × 3,000"."""
+    return " × ".join(f"{length:,}" for length in shape)
+
+
+def check_size(name: str, shape: Sequence[int], n_bands: int, dtype: Any = float) -> None:
+    """Refuse by the header alone, before any pixel is read."""
+    if prod(shape) > MAX_PIXELS:
+        raise FcmError(f"{name} has {size_of(shape)} pixels; the limit is {MAX_PIXELS:,}.")
+    if n_bands > MAX_COLUMNS:
+        raise FcmError(f"{name} has {n_bands:,} bands; the limit is {MAX_COLUMNS:,}.")
+    if min(*shape, n_bands) < 1:
+        raise FcmError(f"{name} has no pixels.")
+    if np.dtype(dtype).kind not in "biuf":
+        raise FcmError(f"{name} holds {np.dtype(dtype).name} values, and real numbers are needed.")
+
+
+@contextmanager
+def reading(name: str, kind: str) -> Iterator[None]:
+    """Call the file damaged, whatever its library raises: each has a dozen kinds of error."""
+    try:
+        yield
+    except FcmError:
+        raise
+    except MemoryError:
+        raise FcmError(f"{name} is damaged, or does not fit in memory.") from None
+    except Exception as error:
+        cause = str(error.__cause__ or error).partition("\n")[0]
+        problem = f"{name} is truncated or damaged, and cannot be read as {kind}: {cause}"
+        raise FcmError(problem) from error

@@ -1,0 +1,136 @@
+"""TIFF and GeoTIFF, through rasterio. They are read and written in windows."""
+
+import shutil
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import rasterio
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags
+
+from fcm_cli.core.errors import FcmError
+from fcm_cli.io.images.pictures import COLOURS
+from fcm_cli.io.images.raster import (
+    Cells,
+    Grid,
+    Map,
+    Raster,
+    WriteLines,
+    as_floats,
+    check_size,
+    corners_of,
+    reading,
+)
+
+LEAST_CACHE_BYTES = 1 << 25  # GDAL would take a twentieth of the machine's memory
+GLANCE = (64, 64)  # pixels
+SEVERAL_BANDS = 3  # a pixel that is 0 in so many is no measurement
+
+
+class Tiff(Raster):
+    """An open TIFF file."""
+
+    def __init__(self, name: str, file: Any) -> None:
+        self.name, self.file = name, file
+        if len(file.subdatasets) > 1:
+            problem = f"{name} holds {len(file.subdatasets):,} pages."
+            raise FcmError(problem, "Save a stack as one image of bands, or as a NIfTI volume.")
+        check_size(name, file.shape, file.count, file.dtypes[0].partition("_")[0])
+        self.grid, self.has_alpha = _grid_of(file), _has_alpha(file)
+        self.bands = [text or "" for text in file.descriptions[: file.count - self.has_alpha]]
+        self.palette = None
+        if file.colorinterp[0] == ColorInterp.palette and file.count == 1:
+            self.bands, self.palette = COLOURS, np.array([*file.colormap(1).values()]).T[:3]
+        elif not any(self.bands) and tuple(c.name for c in file.colorinterp[:3]) == COLOURS:
+            self.bands = COLOURS if len(self.bands) == len(COLOURS) else self.bands
+        flags = file.mask_flag_enums[0]
+        self.is_masked = MaskFlags.all_valid not in flags and MaskFlags.alpha not in flags
+        if file.crs and file.count >= SEVERAL_BANDS and not (self.is_masked or self.has_alpha):
+            rows, columns = corners_of(file.shape)
+            windows = (((y, y + 1), (x, x + 1)) for y in rows for x in columns)
+            self.has_zero_border = not any(file.read(window=each).any() for each in windows)
+
+    def read(self, lines: slice) -> Cells:
+        """By the no-data value, the mask or the alpha band, whichever the file has."""
+        window = lines.indices(self.file.height)[:2], (0, self.file.width)
+        with reading(self.name, "TIFF"):
+            stored = self.file.read(window=window, masked=self.is_masked)
+        values = np.ma.getdata(stored)
+        cells = as_floats(values if self.palette is None else self.palette[:, values[0]])
+        if self.is_masked:
+            np.copyto(cells, np.nan, where=np.ma.getmaskarray(stored))
+        if self.has_alpha:
+            np.copyto(cells, np.nan, where=values[-1] == 0)
+        return cells[: len(self.bands)]
+
+
+def _grid_of(file: Any) -> Grid:
+    affine = None if file.transform.is_identity else np.reshape(file.transform, (3, 3))
+    points, crs = file.gcps
+    header = {"crs": file.crs or crs, "gcps": points or None, "rpcs": file.rpcs}
+    header |= {} if affine is None else {"transform": file.transform}
+    return Grid("tif", file.shape, affine, file.crs, header)
+
+
+def _has_alpha(file: Any) -> bool:
+    """GDAL calls any fourth band of bytes alpha, even infrared. A true one is mostly 0 or full."""
+    if file.colorinterp[-1] != ColorInterp.alpha or file.count == 1:
+        return False
+    alpha = file.read(file.count, out_shape=GLANCE)
+    return bool(np.mean((alpha == 0) | (alpha == alpha.max())) > 0.5)
+
+
+def _opened(file: Path | IO[bytes], mode: str = "r", **profile: Any) -> Any:
+    """As TIFF alone: GDAL's other formats can point to other files, and to the network."""
+    with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
+        return rasterio.open(file, mode, driver="GTiff", **profile)
+
+
+@contextmanager
+def open_tiff(name: str, source: Path | IO[bytes]) -> Iterator[Raster]:
+    """By its path where it has one, so that a world file beside it counts."""
+    with rasterio.Env():
+        with reading(name, "TIFF"):
+            file = _opened(source)
+        with file:
+            with reading(name, "TIFF"):
+                raster = Tiff(name, file)
+            row_of_tiles = file.block_shapes[0][0] * file.width * file.count
+            cache = LEAST_CACHE_BYTES + 2 * row_of_tiles * np.dtype(file.dtypes[0]).itemsize
+            with rasterio.Env(
+                GDAL_CACHEMAX=max(cache, rasterio.env.getenv().get("GDAL_CACHEMAX", 0))
+            ):
+                yield raster
+
+
+def stored(path: Path) -> NDArray[Any]:
+    """A map as it was written."""
+    with reading(str(path), "TIFF"), _opened(path.absolute()) as file:
+        return np.moveaxis(np.asarray(file.read()), 0, -1)
+
+
+@contextmanager
+def writer(file: IO[bytes], form: str, content: Map) -> Iterator[WriteLines]:
+    """With the image's coordinates. GDAL needs a path of its own, so the map is then copied."""
+    (height, width), grid = content.grid.shape, content.grid
+    profile = {"count": len(content.bands), "dtype": content.dtype, "nodata": content.no_data}
+    profile |= grid.header if grid.form == "tif" else {}
+    packing = {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "map.tif")
+        with _opened(path, "w", height=height, width=width, **profile, **packing) as out:
+            out.descriptions = content.bands
+            if content.palette:
+                out.write_colormap(1, dict(enumerate(content.palette)))
+            yield lambda lines, cells: out.write(
+                cells, window=(lines.indices(height)[:2], (0, width))
+            )
+        with _opened(path) as written:  # GDAL is silent if the disk fills as it closes a file
+            written.read(window=((height - 1, height), (0, width)))
+        with path.open("rb") as whole:
+            shutil.copyfileobj(whole, file)
