@@ -9,17 +9,23 @@ from typing import Any
 import pandas as pd
 
 from fcm_cli.api.drift import Watch
-from fcm_cli.api.job import Destination, Job, paths_among, table_output
+from fcm_cli.api.job import Destination, Job, layers_of, paths_among, table_output
+from fcm_cli.api.neighbours import for_new_rows
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.drift.gate import Change
 from fcm_cli.core.errors import FcmError, Message, SettingsError, as_flag, counted
-from fcm_cli.core.events import Caution
+from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.settings import AssignSettings
 from fcm_cli.io.results.frames import HeldRows
+from fcm_cli.io.results.maps import Legend, Maps, label_file
 from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.results.write import Collector, Sink
+from fcm_cli.io.store.destinations import MAPS, TABLES
 from fcm_cli.io.store.json_file import to_json
+from fcm_cli.io.tables.formats.pixels import Pixels
 from fcm_cli.io.tables.notes import cautions_of
 from fcm_cli.io.tables.open import Input
+from fcm_cli.io.tables.table import Table
 from fcm_cli.report.drift_text import assignment_figures, drift_lines
 from fcm_cli.report.words import paragraphs, printable
 
@@ -38,7 +44,7 @@ class Assignment:
     tally: Tally
     drift: list[Change]
     warnings: list[str]
-    _rows: HeldRows | None
+    _rows: HeldRows | Maps | None
 
     @cached_property
     def memberships(self) -> pd.DataFrame:
@@ -46,6 +52,13 @@ class Assignment:
         if self._rows is None:
             raise FcmError("The memberships were written out, and not kept. Read them from there.")
         return self._rows.frame()
+
+    @property
+    def maps(self) -> Maps:
+        """An image's labels and memberships, as arrays."""
+        if not isinstance(self._rows, Maps):
+            raise FcmError("Only an image has maps, and only if they were not written out.")
+        return self._rows
 
     @property
     def summary(self) -> dict[str, Any]:
@@ -82,11 +95,13 @@ def assign(
             "`max_outliers` and `fail_on_drift` need a run or a model.",
         )
     model = replace(model, missing=settings.missing or model.missing)
-    with table_output(out, [*paths_among(source), *inputs], settings.format) as (sink, form):
-        table = current.open_rows_to_label(source, form)
+    inputs = [*paths_among(source, layers_of(current.options)), *inputs]
+    with table_output(out, inputs, settings.format, (*TABLES, *MAPS)) as (sink, form):
+        table = current.open_rows_to_label(source, form, reread=bool(model.smoothing.rounds))
+        model, table = for_new_rows(model, table, current.listen)
         labeller = Labeller.of(model, table, settings.keep, settings.min_membership)
         watch = Watch.of(model.gate, settings, table)
-        tally = labeller.write_table(sink, form, table, current.listen)
+        tally, rows = _label(labeller, table, sink, form, current.listen)
     assert tally.feed is not None
     drift, alarms = watch.judge(tally.feed)
     unfamiliar = model.encoding.unfamiliar_problems(tally.unfamiliar)
@@ -98,10 +113,27 @@ def assign(
     ]
     for caution in cautions:
         current.listen(caution)
-    rows = HeldRows.of(sink, table, labeller.kept.names) if isinstance(sink, list) else None
     return Assignment(
         model, tally, drift, [each.message.worded(as_flag) for each in cautions], rows
     )
+
+
+def _label(
+    labeller: Labeller, table: Table, sink: Sink, form: str, listen: Listener
+) -> tuple[Tally, HeldRows | Maps | None]:
+    """Into a table or a map. What is not written out is given back."""
+    grid = table.source.image.grid if isinstance(table.source, Pixels) else None
+    legend = Legend.of(labeller.model)
+    if form in MAPS and not isinstance(sink, Collector):
+        if grid is None:
+            raise FcmError(f"{table.name} is a table, and only an image's labels make a map.")
+        with label_file(sink, form, grid, legend) as write:
+            return labeller.write_maps([write], table, grid, listen), None
+    if grid and isinstance(sink, list):
+        maps = Maps.empty(grid, legend)
+        return labeller.write_maps([maps.put], table, grid, listen), maps
+    tally = labeller.write_table(sink, form, table, listen)
+    return tally, HeldRows.of(sink, table, labeller.kept.names) if isinstance(sink, list) else None
 
 
 def _too_many_outliers(tally: Tally, most: float | None) -> Iterator[Message]:

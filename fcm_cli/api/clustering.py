@@ -13,12 +13,14 @@ from typing import IO, Any
 from fcm_cli.api.job import (
     Data,
     job,
+    layers_of,
     path_of,
     paths_among,
     source_of,
     takes_options,
     with_columns_of,
 )
+from fcm_cli.api.neighbours import as_the_model_reads, choose_smoothing
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
 from fcm_cli.core.clustering.describe import Clustering
@@ -28,6 +30,7 @@ from fcm_cli.core.clustering.refit import Refit, refit
 from fcm_cli.core.clustering.workflow import cluster, count_and_cluster
 from fcm_cli.core.errors import FcmError, SettingsError, listed
 from fcm_cli.core.events import Listener
+from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.settings import (
     MODEL_SETTINGS,
     STARTS,
@@ -38,17 +41,21 @@ from fcm_cli.core.settings import (
     Options,
     ReadSettings,
     RunSettings,
+    SmoothSettings,
     checked,
 )
 from fcm_cli.io.backends.backend import Backend, read_dataset
+from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.results.centers import read_centers
 from fcm_cli.io.results.inputs import Kept
+from fcm_cli.io.results.maps import Legend
 from fcm_cli.io.results.memberships import Labeller, moved_rows
-from fcm_cli.io.store.run_folder import files_of, is_in_run, new_run
+from fcm_cli.io.store.run_folder import PREVIEW, files_of, is_in_run, new_run, refuse_foreign_maps
 from fcm_cli.io.store.run_reader import read_clusters
 from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.pixels import Pixels
 from fcm_cli.io.tables.formats.streams import STDIN
 from fcm_cli.io.tables.ranks import Ranking
 from fcm_cli.io.tables.select import (
@@ -61,7 +68,8 @@ from fcm_cli.io.tables.select import (
 from fcm_cli.io.tables.table import Table
 
 _TABLE = (ColumnSettings, ReadSettings, MachineSettings)
-_FIT = (FitSettings, RunSettings, *_TABLE)
+_FIT = (FitSettings, SmoothSettings, RunSettings, *_TABLE)
+Work = Callable[[Backend, Options, Model | Centers | None, Listener], Clustering]
 RANDOM_STARTS = ("auto", "kmeans++", "random", "uniform")
 
 
@@ -80,6 +88,7 @@ def fit(
 
     Args:
         data: A path or a list of them, a pandas, Polars or Arrow frame, or an array of numbers.
+            An array of three or four axes is an image, with its bands last.
         k: The number of clusters. `auto_k` finds it.
         init: The name of a start; centers, as a frame, an array or a path; or an earlier run,
             which is then refitted with its own settings.
@@ -120,7 +129,7 @@ def auto_k(
 
 def _run(
     command: str,
-    work: Callable[[Backend, Options, Model | Centers | None, Listener], Clustering],
+    work: Work,
     data: Data,
     init: Any,
     asked: Options,
@@ -129,13 +138,15 @@ def _run(
     listen: Listener | None,
 ) -> Run:
     """Check the outputs, fit, put the run in place, and only then write to any stream."""
-    source, placing = source_of(data), RunSettings.of(asked)
+    source, placing = source_of(data, is_image=asked.get("image", False)), RunSettings.of(asked)
     stream = None if isinstance(memberships, bool) else memberships
     form, folder = _format(placing, stream), None if out is None else path_of(out)
     with job(asked, listen) as current:
         arguments = {"data": _described(source), "init": _described(init), **asked}
+        arguments["mask"] = _described(asked.get("mask"))
+        arguments["band"] = list(map(_described, asked.get("band", ()))) or None
         recorder = Recorder(command, arguments, current.listen, bool(folder) or memberships is True)
-        guarded = paths_among(source, None if _is_a_run(init) else init)
+        guarded = paths_among(source, layers_of(asked), None if _is_a_run(init) else init)
         with new_run(folder, f"memberships.{form}", guarded) if folder else nullcontext() as stage:
             start = None if init is None else _start(init)  # only now, so that no name is lost
             if isinstance(start, Model):
@@ -144,8 +155,8 @@ def _run(
             backend = replace(current, listen=recorder.listen).open_backend(source)
             Kept.of(backend.table, placing.keep)  # fail before the work
             if stage:
-                backend.check_output(stage)
-            result = work(backend, asked, start, recorder.listen)
+                _check_output(backend, stage, placing)
+            result, backend = _with_neighbours(work, backend, asked, start, recorder.listen)
             if result.mismatch and folder and folder.resolve() == _folder_of(init):
                 advice = "Check the table's units. To keep the result, give another `out`."
                 raise FcmError(f"{result.mismatch} {folder} is left as it was.", advice)
@@ -156,8 +167,38 @@ def _run(
             with output(stream) as file:
                 form = "csv" if stream.isatty() else form
                 labeller.write_table(file, form, backend.table, current.listen)
-    files = paths_among(source, *(files_of(str(folder)) if folder else ()))
+    files = paths_among(source, layers_of(asked), *(files_of(str(folder)) if folder else ()))
     return Run(result.model, replace(record, folder=folder and folder.absolute()), files)
+
+
+def _check_output(backend: Backend, stage: Path, placing: RunSettings) -> None:
+    backend.check_output(stage)
+    if isinstance(pixels := backend.table.source, Pixels):
+        if placing.format:
+            advice = "Leave out `format`. For a table of the pixels, use `print=memberships`."
+            raise SettingsError("An image's run has maps in the image's own format.", advice)
+        names = Legend(MAX_CLUSTERS, True).file_names(pixels.image.grid.form)
+        refuse_foreign_maps(stage.parent, [*names, PREVIEW])
+
+
+def _with_neighbours(
+    work: Work, backend: Backend, asked: Options, start: Model | Centers | None, listen: Listener
+) -> tuple[Clustering, Backend]:
+    """Do the work on the rows as the smoothing needs them, and store that in the model."""
+    earlier = start if isinstance(start, Model) else None
+    smoothing = choose_smoothing(backend.table, asked, earlier, work is _count, listen)
+    if isinstance(backend, LocalBackend):
+        table = as_the_model_reads(backend.table, smoothing, earlier.bands if earlier else ())
+        backend = replace(backend, table=table)
+    result = work(backend, asked, start, listen)
+    model = replace(result.model, smoothing=smoothing, bands=(*backend.table.source.band_files,))
+    return replace(result, model=model), backend
+
+
+def _columns_of(asked: Options) -> ColumnSettings:
+    """Coordinates are no features."""
+    columns = ColumnSettings.of(asked)
+    return replace(columns, exclude=(*columns.exclude, *asked.get("coordinates", ())))
 
 
 def _described(source: object) -> str | None:
@@ -200,8 +241,8 @@ def _start(init: Any) -> Model | Centers:
     if isinstance(source, Frame):
         centers = read_centers(Table(source, ReadSettings(skip_footer=0)))
         return replace(centers, columns=()) if source.is_array else centers
-    if isinstance(source, tuple):
-        raise SettingsError("", "`init` takes one file.")
+    if not isinstance(source, str):
+        raise SettingsError("", "`init` takes one file, or an array of two axes.")
     if source != STDIN and not os.path.exists(source):
         raise SettingsError(
             f"{source} is no file, and none of {', '.join(STARTS)}.", "Check `init`."
@@ -214,7 +255,7 @@ def _fit(
 ) -> Clustering:
     if isinstance(start, Model):
         return _refit(backend, asked, start, listen)
-    table, settings, columns = backend.table, FitSettings.of(asked), ColumnSettings.of(asked)
+    table, settings, columns = backend.table, FitSettings.of(asked), _columns_of(asked)
     if start or settings.init not in RANDOM_STARTS:
         _refuse_restarts(asked)
     if start and settings.k not in (None, k := len(start.values)):
@@ -263,7 +304,7 @@ def _named_by_position(start: Centers, features: Features) -> Centers:
 
 
 def _count(backend: Backend, asked: Options, _: object, listen: Listener) -> Clustering:
-    settings, columns = FitSettings.of(asked), ColumnSettings.of(asked)
+    settings, columns = FitSettings.of(asked), _columns_of(asked)
     ranking = Ranking(settings.order)
     selection = select(backend.table, columns, settings.missing, listen, ranking=ranking)
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
@@ -272,7 +313,7 @@ def _count(backend: Backend, asked: Options, _: object, listen: Listener) -> Clu
 
 
 def _refit(backend: Backend, asked: Options, earlier: Model, listen: Listener) -> Clustering:
-    table, columns = backend.table, ColumnSettings.of(asked)
+    table, columns = backend.table, _columns_of(asked)
     again = Refit(earlier, asked, features_if_changed(table, earlier.columns, columns))
     if not again.searches_anew:
         _refuse_restarts(asked)

@@ -13,6 +13,8 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
+import numpy as np
+
 from fcm_cli.core.errors import FcmError, FcmWarning, Message, counted
 from fcm_cli.core.events import Caution, Event, Listener
 from fcm_cli.core.machine import usable_cores
@@ -22,7 +24,7 @@ from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.results.write import Sink
 from fcm_cli.io.results.xlsx import check_fits_a_sheet
-from fcm_cli.io.store.destinations import checked_output, table_format
+from fcm_cli.io.store.destinations import TABLES, checked_output, table_format
 from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.formats.streams import STDIN
@@ -52,12 +54,14 @@ def takes_options(*groups: type[Settings]) -> Callable[[F], F]:
     return decorate
 
 
-def source_of(data: Data, name: str = "data") -> Input:
-    """A path as text, several as a tuple, and anything else as a frame."""
+def source_of(data: Data, name: str = "data", is_image: bool = False) -> Input:
+    """A path as text, several as a tuple, an image's array as it is, and all else as a frame."""
     if isinstance(data, str | PathLike):
         return os.path.expanduser(data)
     if isinstance(data, list | tuple) and data and all(isinstance(p, str | PathLike) for p in data):
         return tuple(map(os.path.expanduser, data)) if len(data) > 1 else source_of(data[0])
+    if isinstance(data, np.ndarray) and (data.ndim > 2 or is_image):
+        return data
     return data if isinstance(data, Frame) else Frame.of(name, data)
 
 
@@ -87,6 +91,11 @@ def paths_among(*sources: object) -> list[str]:
     given = chain.from_iterable(each if isinstance(each, tuple) else [each] for each in sources)
     paths = (os.path.expanduser(each) for each in given if isinstance(each, str | PathLike))
     return [path if path == STDIN else os.path.abspath(path) for path in paths]
+
+
+def layers_of(options: Options) -> tuple[object, ...]:
+    """The mask and the further bands of an image, which are inputs too."""
+    return options.get("mask"), *options.get("band", ())
 
 
 @dataclass(frozen=True)
@@ -121,9 +130,9 @@ class Job:
             dask_backend(table, asked.scheduler, n_threads, self.listen)
         )
 
-    def open_rows_to_label(self, source: Input, form: str) -> Table:
+    def open_rows_to_label(self, source: Input, form: str, reread: bool = False) -> Table:
         """A table whose rows will be written again, in this format."""
-        table = self.open_table(source, reread=form == "xlsx")
+        table = self.open_table(source, reread or form == "xlsx")
         if form == "xlsx":
             check_fits_a_sheet(table)
         return table
@@ -167,12 +176,17 @@ def output_to(
 
 @contextmanager
 def table_output(
-    out: Destination | None, inputs: Sequence[str], asked: str | None = None
+    out: Destination | None,
+    inputs: Sequence[str],
+    asked: str | None = None,
+    forms: Sequence[str] = TABLES,
 ) -> Iterator[tuple[Sink, str]]:
     """Where a table goes, and its format: that `asked`, or a file's by its ending, or CSV."""
     if out is None:
         yield [], "memory"
         return
-    form = asked or (table_format(path_of(out)) if isinstance(out, str | PathLike) else "csv")
+    form = asked or (
+        table_format(path_of(out), forms) if isinstance(out, str | PathLike) else "csv"
+    )
     with output_to(out, form, inputs) as file:
         yield file, form

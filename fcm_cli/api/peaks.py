@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fcm_cli.api.job import Data, Destination, job, paths_among, source_of, table_output
+from fcm_cli.api.job import Data, Destination, job, layers_of, paths_among, source_of, table_output
 from fcm_cli.core.clustering.plan import Centers, peak_centers
 from fcm_cli.core.events import Choice, Event, Listener, Peak
 from fcm_cli.core.prepare.preparation import Prepared, prepare
@@ -38,7 +38,9 @@ def find_centers(
     asked = checked(
         options, PrepareSettings, PeakSettings, ColumnSettings, ReadSettings, MachineSettings
     )
-    settings, preparing, source = PeakSettings.of(asked), PrepareSettings.of(asked), source_of(data)
+    settings, preparing = PeakSettings.of(asked), PrepareSettings.of(asked)
+    source = source_of(data, is_image=asked.get("image", False))
+    inputs = paths_among(source, layers_of(asked))
     peaks: list[Peak] = []
 
     def collect(event: Event) -> None:
@@ -47,7 +49,7 @@ def find_centers(
         if isinstance(event, Peak):
             peaks.append(event)
 
-    with job(asked, listen) as current, table_output(out, paths_among(source)) as (file, form):
+    with job(asked, listen) as current, table_output(out, inputs) as (file, form):
         backend = current.open_backend(source)
         columns, ranking = ColumnSettings.of(asked), Ranking(preparing.order)
         features = select(

@@ -1,5 +1,7 @@
 """Recording a fit: its log as it happens, and at its end the memberships and the other files."""
 
+from collections import deque
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,14 +11,20 @@ from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.events import Caution, Event, Listener
 from fcm_cli.core.settings import Options
 from fcm_cli.io.backends.backend import Backend
+from fcm_cli.io.images.image import Image
 from fcm_cli.io.results.frames import HeldRows
-from fcm_cli.io.results.memberships import Labeller
+from fcm_cli.io.results.maps import Legend, Maps, map_files
+from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.results.preview import Previewer
 from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store.log import EventLog
-from fcm_cli.io.store.run_folder import LOG, SAMPLE, SUMMARY, model_files, write_files
+from fcm_cli.io.store.map_files import ImageFigures, new_files
+from fcm_cli.io.store.run_folder import LOG, PREVIEW, SAMPLE, SUMMARY, model_files, write_files
 from fcm_cli.io.store.run_reader import RunRecord
 from fcm_cli.io.store.summary import Labelled, Summary, dump_summary
+from fcm_cli.io.tables.formats.pixels import Pixels
 from fcm_cli.io.tables.formats.streams import stamp_of
+from fcm_cli.io.tables.table import Table
 
 
 class Recorder:
@@ -44,31 +52,58 @@ class Recorder:
         stage: Path | None,
     ) -> RunRecord:
         """Label the rows, into the `stage` of a run folder or else into memory."""
-        table = backend.table
+        table, model = backend.table, result.model
         summary = Summary.of(result, table.n_rows or 0, f"memberships.{form}")
+        if isinstance(table.source, Pixels):
+            image = ImageFigures.of(table.source.image.grid, Legend.of(model), summary.rows)
+            summary = replace(summary, image=image, memberships=image.files[1])
         for warning in result.warnings:
             self.listen(Caution(warning, is_serious=True))
         if not self._kept:
+            if model.smoothing.rounds:  # only labelling tells the sizes
+                dropped: deque[pa.Table] = deque(maxlen=0)
+                summary = summary.as_labelled(labeller.write_table(dropped, "", table, self.listen))
             return RunRecord({SUMMARY: dump_summary(summary)})
 
-        labeller, rows = replace(labeller, picks=result.shown), None
-        if stage:
-            tally = backend.write_memberships(stage / summary.memberships, labeller)
+        labeller = replace(labeller, picks=result.shown)
+        if isinstance(table.source, Pixels):
+            tally, record = self._label_pixels(labeller, table, table.source.image, stage)
         else:
-            parts: list[pa.Table] = []
-            tally = labeller.write_table(parts, "memory", table, self.listen)
-            rows = HeldRows.of(parts, table, labeller.kept.names)
+            tally, record = self._label_rows(
+                labeller, backend, stage and stage / summary.memberships
+            )
         assert tally.pivot is not None
+        summary = summary.as_labelled(tally) if model.smoothing.rounds else summary
+        summary = replace(summary, labelled=Labelled.of(tally.pivot, model.encoding, table.numbers))
         self._log.end(summary.ending)
         files = {
-            SUMMARY: dump_summary(
-                replace(
-                    summary, labelled=Labelled.of(tally.pivot, result.model.encoding, table.numbers)
-                )
-            ),
+            **record.files,
+            SUMMARY: dump_summary(summary),
             SAMPLE: csv_bytes(pa.concat_tables(tally.picked)),
             LOG: b"".join(self._lines),
         }
         if stage:
-            write_files(stage, model_files(result.model) | files)
-        return RunRecord(files, rows=rows, stamp=stamp_of(stage / LOG) if stage else None)
+            write_files(stage, model_files(model) | files)
+        return replace(record, files=files, stamp=stamp_of(stage / LOG) if stage else None)
+
+    def _label_rows(
+        self, labeller: Labeller, backend: Backend, path: Path | None
+    ) -> tuple[Tally, RunRecord]:
+        if path:
+            return backend.write_memberships(path, labeller), RunRecord({})
+        parts: list[pa.Table] = []
+        tally = labeller.write_table(parts, "memory", backend.table, self.listen)
+        return tally, RunRecord({}, rows=HeldRows.of(parts, backend.table, labeller.kept.names))
+
+    def _label_pixels(
+        self, labeller: Labeller, table: Table, image: Image, stage: Path | None
+    ) -> tuple[Tally, RunRecord]:
+        grid, legend, previewer = image.grid, Legend.of(labeller.model), Previewer(image)
+        with ExitStack() as stack:
+            if stage:
+                files = stack.enter_context(new_files(stage, legend.file_names(grid.form)))
+                maps, write = None, stack.enter_context(map_files(files, grid, legend))
+            else:
+                write = (maps := Maps.empty(grid, legend)).put
+            tally = labeller.write_maps([write, previewer.put], table, grid, self.listen)
+        return tally, RunRecord({PREVIEW: previewer.preview().dump()}, maps=maps)

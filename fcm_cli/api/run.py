@@ -38,6 +38,7 @@ from fcm_cli.core.settings import (
     checked,
 )
 from fcm_cli.io.results.inputs import unclashed
+from fcm_cli.io.results.maps import Maps
 from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.store.destinations import checked_output, holds
 from fcm_cli.io.store.run_folder import (
@@ -122,8 +123,15 @@ class Run:
     def memberships(self) -> pd.DataFrame:
         """The input's rows with `cluster`, `membership`, `distance`, `outlier` and each `u_`."""
         record = self._whole_record()
+        if self.figures.image:
+            return self.maps.frame()
         rows = record.rows or record.read_rows(self.figures)
         return replace(rows, table=with_names(rows.table, self.model.names)).frame()
+
+    @cached_property
+    def maps(self) -> Maps:
+        """An image's `labels` and `memberships`, as arrays."""
+        return self._whole_record().read_maps(self.figures, self.model)
 
     @property
     def figures(self) -> Summary:
@@ -207,7 +215,8 @@ class Run:
             listen: As in `fit`.
             **options: Those of the command, as in `min_membership=0.6`.
         """
-        source = with_columns_of(source_of(data), self.model.columns, self.model.named)
+        source = source_of(data, is_image=bool(options.get("image")))
+        source = with_columns_of(source, self.model.columns, self.model.named)
         with job(checked(options, *_ASSIGN), listen) as current:
             return assignment.assign(self.model, current, source, out, self._inputs)
 
@@ -237,7 +246,8 @@ class Run:
 
     @property
     def _has_rows(self) -> bool:
-        return self._record is not None and bool(self._record.folder or self._record.rows)
+        record = self._record
+        return record is not None and bool(record.folder or record.rows or record.maps)
 
     def _whole_record(self) -> RunRecord:
         if self._record is None or not self._has_rows:

@@ -20,6 +20,7 @@ from fcm_cli.core.settings import (
     ReadSettings,
     RunSettings,
     Settings,
+    SmoothSettings,
     StreamSettings,
 )
 
@@ -159,6 +160,28 @@ reading = together(
     ),
 )
 
+
+def _all_bands(ctx: click.Context, param: click.Parameter, given: tuple[Any, ...]) -> object:
+    return tuple(path for paths in given for path in paths) or None
+
+
+images = together(
+    _read("--image", help="An array of two axes is an image, and not a table."),
+    _read(
+        "--mask",
+        metavar="FILE|none",
+        help="Cluster the pixels where this image is not 0.  "
+        "[default: all that have data, less the zeros around a volume]",
+    ),
+    _read(
+        "--band",
+        metavar="FILE",
+        multiple=True,
+        callback=_all_bands,
+        help="Add the bands of another image on the same grid. Repeat it for each.",
+    ),
+)
+
 drift = together(
     setting(
         DriftSettings,
@@ -239,10 +262,25 @@ fitting = together(
         help="What stdout gets.  [default: centers; nothing with -o]",
     ),
     features,
+    setting(
+        SmoothSettings,
+        "--coordinates",
+        metavar="COLS",
+        help="The columns that place a table's points, as x,y. They give the neighbours.",
+    ),
+    setting(
+        SmoothSettings,
+        "--smooth",
+        metavar="auto|N",
+        help="For an image or points: average each membership N times over its neighbours. "
+        "0 is plain c-means.",
+    ),
+    images,
     _run(
         "--memory",
         metavar="SIZE",
-        help="Rows past this wait on disk, in TMPDIR.  [default: half of what is available]",
+        help="Rows past this wait on disk, in TMPDIR.  "
+        "[default: half of what is available; for an image, at most 384M]",
     ),
     _run("--scheduler", metavar="ADDRESS|local", help="Fit a Parquet table on a Dask cluster."),
     reading,

@@ -82,6 +82,8 @@ def session(
 ) -> Iterator[Session]:
     """Takes --log, -q and -v out of the `options`. The log may not be written to `inputs`."""
     path, screen = options.pop("log"), Screen(options.pop("quiet"), options.pop("verbose", True))
+    layers = [options.get("mask"), *(options.get("band") or ())]
+    inputs = [*inputs, *filter(None, layers)]
     if list(inputs).count("-") > 1:
         raise click.UsageError("Only one input can come from stdin.")
     pyarrow.set_cpu_count(options.get("threads") or usable_cores())

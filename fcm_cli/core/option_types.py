@@ -6,6 +6,7 @@ A value that does not fit raises ValueError, with a sentence for the user.
 import codecs
 import csv
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -92,6 +93,27 @@ def names(value: Any) -> tuple[str, ...]:
 def codes(value: Any) -> tuple[str, ...]:
     """As `names`, or `none`."""
     return () if isinstance(value, str) and value in ("", "none") else names(value)
+
+
+def coordinates(value: Any) -> tuple[str, ...]:
+    """One to three names, or `none`."""
+    if len(found := codes(value)) > 3:
+        raise ValueError("Give at most three columns, as x,y.")
+    return found
+
+
+def layer(value: Any) -> Any:
+    """An image that goes with another: its path, or an array."""
+    if isinstance(value, str | os.PathLike):
+        return os.path.expanduser(value)
+    if not hasattr(value, "__array_interface__") or not hasattr(value, "ndim"):
+        raise ValueError(f"Give a path or an array, and not a {type(value).__name__}.")
+    return value
+
+
+def layers(value: Any) -> tuple[Any, ...]:
+    """One `layer`, or a list of them."""
+    return tuple(map(layer, value if isinstance(value, list | tuple) else [value]))
 
 
 def transforms(value: Any) -> dict[str, str]:

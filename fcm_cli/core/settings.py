@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self, cast
 
 from fcm_cli.core import option_types as types
 from fcm_cli.core.errors import SettingsError
-from fcm_cli.core.limits import MAX_CLUSTERS, MAX_RULES, READABLE_RULES
+from fcm_cli.core.limits import MAX_CLUSTERS, MAX_ROUNDS, MAX_RULES, READABLE_RULES
 from fcm_cli.core.option_types import COUNT, FRACTION, NATURAL, POSITIVE, Number, OneOf
 
 SCALES = ("auto", "none", "standard", "range")
@@ -92,6 +92,9 @@ class ReadSettings(Settings):
     transpose: Annotated[bool, types.flag] = False
     na: Annotated[tuple[str, ...] | None, types.codes] = None  # beyond the usual missing cells
     strip: Annotated[tuple[str, ...], types.names] = ()  # from the end of numbers
+    image: Annotated[bool, types.flag] = False  # an array of two axes is one
+    mask: Annotated[Any, types.layer] = None  # a path, an array, or "none"
+    band: Annotated[tuple[Any, ...], types.layers] = ()
 
     def __post_init__(self) -> None:
         if self.decimal and self.decimal == self.thousands:
@@ -216,6 +219,14 @@ class FitSettings(PrepareSettings):
 
 
 @dataclass(frozen=True)
+class SmoothSettings(Settings):
+    """Who a row's neighbours are, and how much say they have."""
+
+    smooth: Annotated[int | str, Number(0, MAX_ROUNDS, whole=True, words={"auto": "auto"})] = "auto"
+    coordinates: Annotated[tuple[str, ...], types.coordinates] = ()
+
+
+@dataclass(frozen=True)
 class PeakSettings(Settings):
     """The options of mountain and subtractive grouping."""
 
@@ -312,4 +323,4 @@ class RuleSettings(Settings):
 
 
 # The groups whose options a model stores, and a refit takes over.
-MODEL_SETTINGS = (ColumnSettings, FitSettings, CountSettings)
+MODEL_SETTINGS = (ColumnSettings, FitSettings, SmoothSettings, CountSettings)

@@ -211,8 +211,9 @@ def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
     else:
         yield f"{heading}; {_listed_traits(each.traits)}"
         kinds = (("typical", each.typical), ("borderline", each.borderline))
+        unit = "pixels" if run.summary.image else "rows"
         examples = (
-            f"{kind} rows {', '.join(shortened(row, EXAMPLE_CHARS) for row in rows)}"
+            f"{kind} {unit} {', '.join(shortened(row, EXAMPLE_CHARS) for row in rows)}"
             for kind, rows in kinds
             if rows
         )
@@ -224,6 +225,7 @@ def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
 def means_line(model: Model) -> str:
     """What the figures of a run are, and why its centers are others."""
     weighted = f", weighted by {model.weights}" if model.weights else ""
+    weighted += " after the median filter" * model.smoothing.median_filter
     return f"Figures are means of each cluster's rows{weighted}, and not its fuzzy center."
 
 
@@ -263,6 +265,7 @@ def overview(run: RunView) -> str:
 def settings_line(model: Model) -> str:
     """A phrase such as "m = 2, scale standard", with the shape unless it is round."""
     text = f"m = {model.m:g}, scale {model.scaling.name}"
+    text += f", smooth {model.smoothing.rounds}" * bool(model.smoothing.rounds)
     return text if model.clusters.is_round else f"{text}, {model.shape}s"
 
 

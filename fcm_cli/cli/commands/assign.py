@@ -15,7 +15,11 @@ from fcm_cli.core.settings import AssignSettings
 @click.command()
 @click.argument("model", type=shared.INPUT)
 @shared.data
-@shared.table_out
+@shared.out(
+    "FILE",
+    "Write here, and not to stdout: .csv, .tsv or .jsonl, each also as .gz; .parquet; .xlsx. "
+    "An image's labels can be a map: .png, .tif, .nii, .nii.gz or .npy.",
+)
 @shared.stream_format
 @shared.keep
 @shared.min_membership
@@ -42,6 +46,7 @@ from fcm_cli.core.settings import AssignSettings
     help="For a bare centers table: confirm that it was fitted unscaled.",
 )
 @shared.missing(AssignSettings, "as in the fit")
+@shared.images
 @shared.reading
 @shared.running
 def assign(

@@ -11,7 +11,7 @@ from fcm_cli.cli import options as shared
 from fcm_cli.cli.parsing import option
 from fcm_cli.core import option_types
 
-FIGURES = ("scatter", "profiles", "centers", "memberships", "count", "moves", "error")
+FIGURES = ("maps", "scatter", "profiles", "centers", "memberships", "count", "moves", "error")
 
 _run = click.argument("run", type=shared.INPUT)
 

@@ -19,6 +19,7 @@ _common = together(
     shared.scale(PeakSettings),
     shared.preparing,
     shared.missing(PrepareSettings),
+    shared.images,
     shared.reading,
     shared.running,
 )

@@ -130,6 +130,9 @@ def _notes(model: Model, summary: Summary, verbose: bool) -> Iterator[str]:
 
 
 def _rows_set_aside(model: Model, summary: Summary) -> Iterator[str]:
+    if summary.image and summary.image.left_out:
+        pixels = counted(summary.image.left_out, "pixel")
+        yield f"Left out, as masked or without data: {pixels}, labelled {summary.image.no_data}."
     if constant := list(compress(model.encoding.encoded_names, ~model.scaling.used)):
         yield f"Constant, so left out of the distances: {listed(constant, 3)}."
     if left_out := summary.rows - summary.rows_fitted - summary.wild_rows:

@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints, spans
+from fcm_cli.core.arrays import Bools, Floats, Ints, first_least, picked, spans
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.names import is_numbered_series
+from fcm_cli.core.data.neighbours import Smoothing
 from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points
 from fcm_cli.core.drift.baseline import Baseline, Observed
 from fcm_cli.core.drift.gate import Gate
@@ -64,6 +65,8 @@ class Model:
     settings: Options = field(default_factory=dict)  # that were asked for; a refit starts from them
     labels_wild: bool = True  # False for format version 2, whose wild rows have no cluster
     percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
+    smoothing: Smoothing = field(default_factory=Smoothing)
+    bands: tuple[str, ...] = ()  # all those of the image that it was fitted to
 
     @classmethod
     def unscaled(cls, columns: tuple[str, ...], centers: Floats, m: float) -> "Model":
@@ -169,6 +172,14 @@ class Model:
         assigned = rows.placed & (self.labels_wild | ~rows.wild | (cluster == NOISE))
         return Labels(rows, costs, squared, memberships, cluster, distance, outlier, assigned)
 
+    def relabelled(self, labels: Labels, memberships: Floats) -> Labels:
+        """With smoothed memberships. A row's own values still decide whether it is an outlier."""
+        cluster, distance, _ = self.classify(-memberships, labels.squared)
+        outlier = labels.outlier | (labels.rows.placed & (cluster == NOISE))
+        return replace(
+            labels, memberships=memberships, cluster=cluster, distance=distance, outlier=outlier
+        )
+
     @cached_property
     def gate(self) -> Gate:
         """What new rows are compared with, for drift."""
@@ -185,8 +196,8 @@ class Model:
 
     def classify(self, costs: Floats, squared: Floats) -> tuple[Ints, Floats, Bools]:
         """Each row's cluster, its distance, and whether it is an outlier."""
-        cluster = (costs == costs.min(axis=0)).argmax(axis=0)
-        own = squared[cluster, np.arange(len(cluster))]
+        cluster = first_least(costs)
+        own = picked(squared, cluster)
         outlier = cluster == self.k
         own[outlier] = squared[: self.k, outlier].min(axis=0)
         cluster[outlier] = NOISE

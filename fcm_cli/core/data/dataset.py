@@ -66,6 +66,7 @@ class Dataset:
     categories: tuple[int, ...] = ()  # the columns that hold the numbers of levels
     n_table_rows: int = 0  # with those that could not be used, if that is known
     ranks: Mapping[int, Order] = field(default_factory=dict)  # the columns that hold ranks
+    band_files: tuple[int, ...] = ()  # in an image: for each column, the file that it is from
 
     @classmethod
     def read(
@@ -102,7 +103,7 @@ class Dataset:
         read = partial(self.converted, function)
         if columns is None:
             changed = Dataset.read(read, self.columns, self.seed, self.categories)
-            return replace(changed, ranks=self.ranks)
+            return replace(changed, ranks=self.ranks, band_files=self.band_files)
         return Dataset.read(read, columns, self.seed)
 
     def affordable(self, n_rows: float, least: int = FEWEST_SAMPLE_ROWS) -> float:

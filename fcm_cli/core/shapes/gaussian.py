@@ -249,7 +249,7 @@ class Gaussians(Clusters):
 
     def closeness(self, own: Floats, other: Floats) -> Floats:
         """The ratio of each row's probability in the other cluster to that in its own."""
-        return np.exp((own - other) / 2)
+        return np.exp(np.minimum((own - other) / 2, -LEAST_EXPONENT))
 
     def _tile_sums(self, tile: Block) -> Sums:
         weights, error = self.center_weights(self.costs_and_distances(tile)[0], tile.weights)

@@ -46,7 +46,9 @@ def read_dataset(backend: Backend, features: Features, seed: int, listen: Listen
         refuse_summed_total(dataset, backend.table.edges())
     for caution in cautions_of(backend.table.name, dataset.rows.reduce(_notes_of)):
         listen(caution)
-    return replace(dataset, n_table_rows=backend.table.n_rows or 0, ranks=features.ranks)
+    files, n_rows = backend.table.source.band_files, backend.table.n_rows or 0
+    band_files = tuple(files.get(each.column, -1) for each in features.fields) if files else ()
+    return replace(dataset, n_table_rows=n_rows, ranks=features.ranks, band_files=band_files)
 
 
 def _notes_of(points: Points) -> Notes:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from itertools import compress
+from itertools import compress, repeat
 from pathlib import Path
 from typing import Any, Generic
 
@@ -72,7 +72,7 @@ def _convert(held: _Held, function: Callable[[Any], Any]) -> _Held:
 
 def _write(share: _Share, path: Path, labeller: Labeller) -> Tally:
     with durable(path) as file:
-        return total(labeller.write(file, "parquet", share.batches()))
+        return total(labeller.write(file, "parquet", zip(share.batches(), repeat(None))))
 
 
 def _gets_a_worker(client: Client) -> bool:

@@ -1,5 +1,6 @@
 """Rows on this machine: in memory, and past a budget in a spool on disk."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 
+IMAGE_BUDGET = 384 << 20  # as a row, a pixel takes up to 30 times the bytes that it came in
+
 
 @dataclass(frozen=True)
 class LocalBackend:
@@ -27,7 +30,8 @@ class LocalBackend:
 
     def read(self, features: Features) -> Rows[Points]:
         """Parse the whole table into blocks. Raises FcmError if no row is usable."""
-        spool = Spool(self.memory or default_budget())
+        most = IMAGE_BUDGET if self.table.source.band_files else math.inf
+        spool = Spool(self.memory or int(min(default_budget(), most)))
         batches = self.table.reported_batches("Reading rows", self.listen)
         for block in blocks_of(ordered_map(features.points, batches), features.missing):
             spool.append(block)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcm_cli.core.arrays import Ints, spans
+from fcm_cli.core.arrays import Floats, Ints, spans
 from fcm_cli.core.clustering.model import NOISE, Model
 from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.data.rows import Notes, added, total
@@ -15,8 +16,11 @@ from fcm_cli.core.drift.baseline import Feed
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener
 from fcm_cli.core.parallel import ordered_map
+from fcm_cli.io.images.raster import Grid
 from fcm_cli.io.results.centers import numbered_table
 from fcm_cli.io.results.inputs import InputCells, Kept, unclashed
+from fcm_cli.io.results.maps import Legend, Painter, WriteWindow
+from fcm_cli.io.results.smoothed import with_smoothed
 from fcm_cli.io.results.text import SIX_DECIMALS
 from fcm_cli.io.results.write import Sink, write_tables
 from fcm_cli.io.tables.batch import Batch
@@ -65,24 +69,46 @@ class Labeller:
         return cls(model, Features.of_model(table, model), Kept.of(table, keep), min_membership)
 
     def write(
-        self, out: Sink, form: str, batches: Iterable[Batch], inputs: InputCells | None = None
+        self,
+        out: Sink,
+        form: str,
+        batches: Iterable[tuple[Batch, Floats | None]],
+        inputs: InputCells | None = None,
     ) -> Iterator[Tally]:
-        """Label and write the batches in order, as the tallies of their pieces are iterated."""
-        step = MEMBERSHIPS_AT_ONCE // self.model.k
-        pieces = (batch[span] for batch in batches for span in spans(len(batch) or 1, step))
-        return write_tables(out, form, self._labelled, pieces, inputs)
+        """Label and write the batches in order, as the tallies of their pieces are iterated.
+
+        Each comes with its smoothed memberships, or None.
+        """
+        pieces = (
+            (batch[span], None if smoothed is None else smoothed[:, span])
+            for batch, smoothed in batches
+            for span in spans(len(batch) or 1, MEMBERSHIPS_AT_ONCE // self.model.k)
+        )
+        return write_tables(out, form, lambda piece: self._labelled(*piece), pieces, inputs)
 
     def write_table(self, out: Sink, form: str, table: Table, listen: Listener) -> Tally:
         """Label and write every row of a table, reporting progress, and give the whole tally."""
         inputs = InputCells(table, self.kept, self.features.numeric_columns)
-        return total(
-            self.write(out, form, table.reported_batches("Labelling rows", listen), inputs)
-        )
+        batches = table.reported_batches("Labelling rows", listen)
+        if self.model.smoothing.rounds:
+            smoothed = with_smoothed(self.model, self.features, table, batches)
+            return total(self.write(out, form, smoothed, inputs))
+        return total(self.write(out, form, zip(batches, repeat(None)), inputs))
 
-    def _labelled(self, batch: Batch) -> tuple[pa.Table, Tally]:
+    def write_maps(
+        self, outputs: Sequence[WriteWindow], table: Table, grid: Grid, listen: Listener
+    ) -> Tally:
+        """As `write_table`, for the pixels of an image. Each output gets every window in turn."""
+        painter = Painter(grid, Legend.of(self.model), outputs)
+        tally = replace(self, kept=Kept(grid.axes, ())).write_table(painter, "", table, listen)
+        painter.finish()
+        return tally
+
+    def _labelled(self, batch: Batch, smoothed: Floats | None) -> tuple[pa.Table, Tally]:
         model, (values, notes) = self.model, self.features.read(batch)
         weights = self.features.weights_of(batch)
-        labels = model.label(values)
+        own = model.label(values)  # which drift is judged by, as it was in training
+        labels = own if smoothed is None else model.relabelled(own, smoothed)
         placed, largest = labels.rows.placed, labels.memberships.max(axis=0)
         weak = labels.assigned & (largest < self.min_membership)
         kept = labels.assigned & ~weak
@@ -112,24 +138,27 @@ class Labeller:
             int(np.sum(labels.rows.wild & (labels.cluster != NOISE))),
             int(weak.sum()),
             labels.rows.unfamiliar.sum(axis=0),
-            model.gate.count(model.observed(values, labels, weights))
-            if self.picks is None
-            else None,
+            model.gate.count(model.observed(values, own, weights)) if self.picks is None else None,
             None if self.picks is None else Pivot.of(model, values, labels, kept, weights),
-            self._picked(batch),
+            self._picked(batch, values, smoothed),
             replace(notes, level_names={}),
         )
         return self.kept.beside(batch, columns), tally
 
-    def _picked(self, batch: Batch) -> list[pa.Table]:
+    def _picked(self, batch: Batch, values: Floats, smoothed: Floats | None) -> list[pa.Table]:
         if self.picks is None:
             return []
         first, end = np.searchsorted(self.picks, [batch.first, batch.first + len(batch)])
         if first == end:
             return []
-        positions = self.picks[first:end]
-        cells = self.features.as_table(batch.take(positions - batch.first))
-        return [numbered_table("row", positions + 1, self.model.columns, cells)]
+        rows = self.picks[first:end] - batch.first
+        names, cells = list(self.model.columns), self.features.as_table(batch, values, rows)
+        if smoothed is not None:  # which the model cannot tell from a row alone
+            added = [f"u_{index}" for index in range(len(smoothed))]
+            names = [*unclashed(names, added).values(), *added]
+            cells += map(pa.array, smoothed[:, rows])
+        numbers = batch.frame.index.to_numpy()[rows] if self.model.bands else batch.first + rows + 1
+        return [numbered_table("row", numbers, names, cells)]
 
 
 def moved_rows(table: Table, earlier: Model, listen: Listener, model: Model) -> Ints:

@@ -5,7 +5,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import chain
-from typing import IO, TypeVar
+from typing import IO, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +21,17 @@ from fcm_cli.io.tables.batch import BATCH_CELLS, FEWEST_BATCH_ROWS
 
 T = TypeVar("T")
 N = TypeVar("N")
-Sink = IO[bytes] | list[pa.Table]  # a file, or a list that keeps the tables in memory
+
+
+@runtime_checkable
+class Collector(Protocol):
+    """Takes tables as they are: a list, or a writer of maps."""
+
+    def append(self, table: pa.Table, /) -> None:
+        """Take the next rows."""
+
+
+Sink = IO[bytes] | Collector
 
 GZIP_LEVEL = 3  # twice as fast as the usual 6, and a twentieth larger
 
@@ -56,7 +66,7 @@ def write_tables(
     inputs: InputCells | None = None,
 ) -> Iterator[N]:
     """Build a table from each item on the pool, write them in order, and yield their notes."""
-    if isinstance(out, list):
+    if isinstance(out, Collector):
         for table, note in ordered_map(build, items):
             out.append(table)
             yield note

@@ -5,14 +5,19 @@ import gzip
 import re
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.staging import is_appended_to, output, protect, writing
-from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, looks_like_text, unread_kind
+from fcm_cli.io.tables.formats.signatures import (
+    PEEK_BYTES,
+    looks_like_text,
+    signed_kind,
+    unread_kind,
+)
 
 # What each output is, in the words of `_content_of`, and the endings that go with it.
 OUTPUTS = {
@@ -25,7 +30,11 @@ OUTPUTS = {
     "parquet": ("a Parquet file", (".parquet", ".pq", ".parq")),
     "xlsx": ("a workbook", (".xlsx",)),
     "html": ("a web page", (".html", ".htm")),
-    "png": ("an image", (".png",)),
+    "png": ("a PNG picture", (".png",)),
+    "tif": ("a TIFF image", (".tif", ".tiff")),
+    "nii": ("a NIfTI volume", (".nii",)),
+    "nii.gz": ("a NIfTI volume in gzip", (".nii.gz",)),
+    "npy": ("a NumPy array", (".npy",)),
     "svg": ("an SVG picture", (".svg",)),
     "model": ("a cluster model", (".json",)),
     "rules": ("a rules model", (".json",)),
@@ -33,12 +42,13 @@ OUTPUTS = {
     "log": ("a log", (".jsonl", ".ndjson", ".json")),
 }
 TABLES = ("csv", "tsv", "jsonl", "csv.gz", "tsv.gz", "jsonl.gz", "parquet", "xlsx")
+MAPS = ("png", "tif", "nii", "nii.gz", "npy")
 # An ending that is not listed, such as .txt, .out or a date, names no format and suits any output.
 OTHER_ENDINGS = re.compile(
     r"\.(gz|tgz|zst|zstd|bz2|xz|lz4|zip|7z|rar|tar|psv|arff|xls[bm]?|ods|numbers|"
     r"feather|arrows?|ipc|orc|avro|db3?|sqlite3?|duckdb|ddb|mdb|accdb|dbf|gpkg|shp|sql|"
-    r"dta|sav|zsav|sas7bdat|xpt|rds|rda|rdata|mat|h5|hdf5?|h5ad|nc|np[yz]|pkl|pickle|joblib|"
-    r"xml|ya?ml|toml|geojson|md|tex|rtf|pdf|docx?|pptx?|odt|jpe?g|gif|tiff?|webp|bmp|"
+    r"dta|sav|zsav|sas7bdat|xpt|rds|rda|rdata|mat|h5|hdf5?|h5ad|nc|npz|pkl|pickle|joblib|"
+    r"xml|ya?ml|toml|geojson|md|tex|rtf|pdf|docx?|pptx?|odt|jpe?g|gif|webp|bmp|"
     r"py|ipynb|r|sh)"
 )
 _CONTENTS = {
@@ -57,9 +67,9 @@ _CONTENTS = {
 }
 
 
-def table_format(path: Path) -> str:
-    """The format that a table's name asks for."""
-    return next((form for form in TABLES if path.name.lower().endswith(OUTPUTS[form][1])), "csv")
+def table_format(path: Path, forms: Sequence[str] = TABLES) -> str:
+    """The one of these formats that a name asks for, or else CSV."""
+    return next((form for form in forms if path.name.lower().endswith(OUTPUTS[form][1])), "csv")
 
 
 def check_destination(path: Path, form: str) -> None:
@@ -103,7 +113,11 @@ def _described(start: bytes) -> str:
     for signature, what in _CONTENTS.items():
         if re.match(signature, start.removeprefix(codecs.BOM_UTF8)):
             return what
-    return "plain text" if looks_like_text(start) else unread_kind(start) or "a binary file"
+    if looks_like_text(start):
+        return "plain text"
+    if (kind := signed_kind(start)) in MAPS:
+        return OUTPUTS[kind][0]
+    return "a JPEG picture" if kind == "jpeg" else unread_kind(start) or "a binary file"
 
 
 @contextmanager

@@ -26,7 +26,7 @@ from fcm_cli.io.tables.table import Table
 
 OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
 MOST_JUDGED = 200  # columns that are no features
-DRAWN_ROWS = 100_000
+DRAWN_ROWS = 2_000_000  # a table of pixels would have holes with fewer
 
 
 @dataclass

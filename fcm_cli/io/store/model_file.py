@@ -3,6 +3,7 @@
 from dataclasses import asdict
 
 from fcm_cli.core.clustering.model import Model, Training
+from fcm_cli.core.data.neighbours import Smoothing
 from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import SettingsError
 from fcm_cli.core.fields import Fields
@@ -29,6 +30,8 @@ def dump_model(model: Model) -> bytes:
             **({} if model.named else {"named": False}),
             **({} if model.labels_wild else {"labels_wild": False}),
             **({"percents": model.percents} if model.percents else {}),
+            **({"bands": model.bands} if model.bands else {}),
+            **({"smoothing": model.smoothing} if model.smoothing != Smoothing() else {}),
             **model.preparation.stored(),
             "centers": model.centers,
             "prepared_centers": model.clusters.centers,
@@ -75,6 +78,8 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
         _parse_settings(fields.part("settings")),
         fields.content.get("labels_wild") is not False,
         parse_percents(fields),
+        Smoothing.parse(fields),
+        fields.names("bands") if fields.has("bands") else (),
     )
 
 

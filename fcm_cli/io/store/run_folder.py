@@ -2,7 +2,8 @@
 
 import fcntl
 import json
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -29,13 +30,18 @@ MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
 SUMMARY, LOG = "summary.json", "log.jsonl"
 MEMBERSHIPS = ("memberships.csv", "memberships.parquet", "memberships.jsonl")
 NAMES = (MODEL, CENTERS, SAMPLE, SUMMARY, LOG, *MEMBERSHIPS)
+PREVIEW = "preview.npz"
+# Users have files of such names too, so only those that a run lists are its own.
+OF_IMAGES = re.compile(
+    r"(labels|memberships(_\d+|_noise)?)\.(png|tif|nii|nii\.gz|npy)|preview\.npz"
+)
 INCOMPLETE = ".fcm-incomplete"
 
 
 @contextmanager
 def new_run(folder: Path, memberships: str, inputs: Sequence[str | Path]) -> Iterator[Path]:
     """Check the folder and yield a staging folder, which becomes the run if the block succeeds."""
-    for name in NAMES:
+    for name in (*NAMES, *_own_maps(folder)):
         protect(inputs, folder / name)
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
@@ -84,11 +90,37 @@ def _earlier_files(folder: Path, memberships: str) -> list[str]:
             ]
     for name in present:
         if name not in own and (name == memberships or name not in MEMBERSHIPS):
-            raise FcmError(
-                f"{folder} holds a {name} that is not part of a run, and it will not be replaced.",
-                "Move it, or choose another `out`.",
-            )
+            raise _not_replaced(folder, name)
     return own
+
+
+def _own_maps(folder: Path) -> list[str]:
+    """The files that the run in a folder has of an image, also if its job was killed."""
+    listed: list[object] = []
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        listed += [*json.loads((folder / SUMMARY).read_bytes())["image"]["files"], PREVIEW]
+    with suppress(OSError, ValueError):
+        listed += (folder / INCOMPLETE).read_text().split()
+    return [name for name in _maps_in(folder) if name in listed]
+
+
+def _maps_in(folder: Path) -> list[str]:
+    return sorted(path.name for path in folder.glob("*") if OF_IMAGES.fullmatch(path.name))
+
+
+def refuse_foreign_maps(folder: Path, names: Collection[str]) -> None:
+    """Refuse if a file that is no part of the run has one of these names."""
+    own = _own_maps(folder)
+    for name in _maps_in(folder):
+        if name in names and name not in own:
+            raise _not_replaced(folder, name)
+
+
+def _not_replaced(folder: Path, name: str) -> FcmError:
+    return FcmError(
+        f"{folder} holds a {name} that is not part of a run, and it will not be replaced.",
+        "Move it, or choose another `out`.",
+    )
 
 
 def _holds_run(folder: Path) -> bool:
@@ -105,8 +137,10 @@ def _holds_run(folder: Path) -> bool:
 
 
 def _commit(stage: Path, folder: Path, earlier: list[str]) -> None:
-    staged = [name for name in NAMES if (stage / name).exists()]
-    (folder / INCOMPLETE).touch()
+    staged = [*(name for name in NAMES if (stage / name).exists()), *_maps_in(stage)]
+    refuse_foreign_maps(folder, staged)
+    earlier = [*earlier, *_own_maps(folder)]
+    (folder / INCOMPLETE).write_text(" ".join([*earlier, *staged]))
     for name in earlier:
         if name not in staged or (folder / name).is_dir() or (stage / name).is_dir():
             (folder / name).rename(stage / f"earlier-{name}")
@@ -137,7 +171,8 @@ def whole_run(folder: Path, to_write: bool = False) -> Iterator[None]:
 
 def files_of(source: str) -> list[str | Path]:
     """What a MODEL or RUN argument stands for, so that no output replaces it."""
-    return [Path(source, name) for name in NAMES] if Path(source).is_dir() else [source]
+    folder = Path(source)
+    return [folder / name for name in (*NAMES, *_own_maps(folder))] if folder.is_dir() else [source]
 
 
 def name_clusters(path: Path, given: Mapping[int, str]) -> Model:

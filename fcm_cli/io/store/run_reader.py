@@ -22,12 +22,15 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.results.centers import read_centers
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.inputs import Kept
+from fcm_cli.io.results.maps import Legend, Maps
 from fcm_cli.io.results.memberships import with_names
+from fcm_cli.io.results.preview import Preview
 from fcm_cli.io.results.write import write_table
 from fcm_cli.io.store.log import parse_log
+from fcm_cli.io.store.map_files import ImageFigures, new_files, read_maps
 from fcm_cli.io.store.memberships_reader import OWN_CSV, Streamed, stream_memberships
 from fcm_cli.io.store.model_file import parse_model
-from fcm_cli.io.store.run_folder import LOG, MODEL, SAMPLE, SUMMARY, is_in_run, whole_run
+from fcm_cli.io.store.run_folder import LOG, MODEL, PREVIEW, SAMPLE, SUMMARY, is_in_run, whole_run
 from fcm_cli.io.store.staging import durable
 from fcm_cli.io.store.summary import Summary, parse_summary
 from fcm_cli.io.store.upgrades import upgraded_summary
@@ -60,6 +63,8 @@ class RunView:
     events: list[Event]
     streamed: Streamed | None = None  # None if the memberships are gone
     by: Sequence[str] = ()  # the columns that were asked for
+    smoothed: Floats | None = None  # the sample's memberships, if neighbours had a say
+    preview: Preview | None = None  # of an image
 
     @property
     def moves(self) -> list[Move]:
@@ -70,7 +75,8 @@ class RunView:
     @cached_property
     def labels(self) -> Labels:
         """What the model says of each row in the run's sample."""
-        return self.model.label(self.values)
+        labels = self.model.label(self.values)
+        return labels if self.smoothed is None else self.model.relabelled(labels, self.smoothed)
 
     @cached_property
     def ranked(self) -> list[Ints]:
@@ -88,6 +94,7 @@ class RunRecord:
     folder: Path | None = None
     rows: HeldRows | None = None  # the memberships, unless they are in the folder
     stamp: Stamp = None  # of the folder's log, which every fit replaces
+    maps: Maps | None = None  # in the place of `rows`, for an image
 
     def summary(self, k: int) -> Summary:
         """The summary as it was written, checked against the model's k."""
@@ -138,11 +145,28 @@ class RunRecord:
             rows = rows.set_column(at, "cluster", cluster.cast(pa.int64()))
         return HeldRows(rows, table.columns[:at], summary.numbers)
 
+    def read_maps(self, summary: Summary, model: Model) -> Maps:
+        """An image's maps, from memory or the folder."""
+        if summary.image is None:
+            raise FcmError("This run is of a table, and only that of an image has maps.")
+        with self.stored_memberships(summary):
+            return self.maps or read_maps(Path(self.folder or ""), summary.image, Legend.of(model))
+
+    def _copy_maps(self, names: list[str], stage: Path) -> None:
+        if self.maps:
+            with new_files(stage, names) as files:
+                self.maps.write(files)
+        elif self.folder:
+            for path in filter(Path.exists, (self.folder / Path(name).name for name in names)):
+                shutil.copyfile(path, stage / path.name)
+
     def copy_memberships(self, summary: Summary, names: Sequence[str], stage: Path) -> None:
         """Put the memberships into another run's staging folder. A file is copied as it is."""
         target = stage / Path(summary.memberships).name
         with self.stored_memberships(summary) as path:
-            if self.rows:
+            if summary.image:
+                self._copy_maps(summary.image.files, stage)
+            elif self.rows:
                 with durable(target) as file:
                     write_table(file, with_names(self.rows.table, names), target.suffix[1:])
             elif path:
@@ -153,14 +177,20 @@ class RunRecord:
         summary, (numbers, values) = self.summary(model.k), self._sample(model)
         events = parse_log(self._path(LOG), self._file(LOG))
         name = self.folder.resolve().name if self.folder else "run"
+        values, smoothed = np.hsplit(values, [len(model.columns)])
+        run = RunView(name, model, summary, numbers, values, events, by=by)
+        run = replace(run, smoothed=smoothed.T if model.smoothing.rounds else None)
+        if summary.image:
+            return self._of_image(run, summary.image, bool(by or axes))
         with self.memberships(summary) as table:
-            summary = upgraded_summary(summary, model, values, table)
-            run = RunView(name, model, summary, numbers, values, events, by=by)
+            run = replace(run, summary=(summary := upgraded_summary(summary, model, values, table)))
             if table is None and (by or axes):
                 problem = f"{self.folder} no longer has its {summary.memberships}"
                 raise FcmError(f"{problem}, which holds those columns.")
             if table is None:
                 return run
+            if not axes and len(shown := model.smoothing.coordinates[:2]) == 2:
+                axes = shown if set(shown) <= set(table.columns) else ()
             ends = [
                 rows[end]
                 for rows in run.ranked
@@ -175,9 +205,18 @@ class RunRecord:
             )
         return replace(run, streamed=streamed)
 
+    def _of_image(self, run: RunView, image: ImageFigures, names_columns: bool) -> RunView:
+        if names_columns:
+            raise FcmError("The run of an image keeps no columns.", "Leave out `by`, `x` and `y`.")
+        places = {number: image.place(number) for number in run.rows.tolist()}
+        stored = self.files.get(PREVIEW)
+        preview = Preview.parse(self._path(PREVIEW), stored) if stored else None
+        return replace(run, streamed=Streamed([], places, None), preview=preview)
+
     def _sample(self, model: Model) -> tuple[Ints, Floats]:
         table = table_from(self._path(SAMPLE), io.BytesIO(self._file(SAMPLE)), "text", OWN_CSV)
-        if len(table.columns) != len(model.columns) + 1 or not len(table.head):
+        n_smoothed = len(Legend.of(model).clusters) * bool(model.smoothing.rounds)
+        if len(table.columns) != 1 + len(model.columns) + n_smoothed or not len(table.head):
             raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
         categories = [index + 1 for index in model.encoding.categories]
         features = Features.named(table, table.columns, "partial", None, categories)
@@ -190,7 +229,7 @@ class RunRecord:
 def read_run(folder: Path) -> tuple[Model, RunRecord]:
     """A run's model, summary, sample and log, read while no fit can replace them."""
     with whole_run(folder):
-        paths = {name: folder / name for name in (SUMMARY, SAMPLE, LOG)}
+        paths = {name: folder / name for name in (SUMMARY, SAMPLE, LOG, PREVIEW)}
         # A job that only labels rows may not be allowed to read the others.
         files = {
             n: p.read_bytes() for n, p in paths.items() if p.is_file() and os.access(p, os.R_OK)

@@ -1,7 +1,7 @@
 """summary.json. docs/files.md describes its fields."""
 
 import sys
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from fcm_cli.core.errors import as_flag
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.search.count.answer import Count
+from fcm_cli.io.images.formats import IMAGE_KINDS
+from fcm_cli.io.results.memberships import Tally
 from fcm_cli.io.store.json_file import to_json
+from fcm_cli.io.store.map_files import ImageFigures
 from fcm_cli.io.tables.cells import NumberFormat
 
 LEAST_OVERLAP = 0.1
@@ -82,6 +85,7 @@ class Summary:
     moved: list[float] | None = None
     structure: str | None = None
     auto_k: Count | None = None
+    image: ImageFigures | None = None
 
     @classmethod
     def of(cls, result: Clustering, n_rows: int, memberships: str) -> "Summary":
@@ -116,6 +120,17 @@ class Summary:
             moved=None if result.moved is None else result.moved.tolist(),
             structure=result.count.structure if result.count else None,
             auto_k=result.count,
+        )
+
+    def as_labelled(self, tally: Tally) -> "Summary":
+        """With the counts of the rows as they were written: neighbours move some."""
+        *sizes, noise = tally.sizes.tolist()
+        return replace(
+            self,
+            sizes=sizes,
+            noise_rows=noise,
+            outliers=tally.outliers,
+            weak_rows=tally.weak or None,
         )
 
     @property
@@ -162,4 +177,11 @@ def parse_summary(name: str, data: bytes, k: int) -> Summary:
     stored.number("error", -sys.float_info.max)
     count = stored.part("auto_k").record(Count) if stored.has("auto_k") else None
     labelled = stored.part("labelled").record(Labelled) if stored.has("labelled") else None
-    return stored.record(Summary, auto_k=count, labelled=labelled)
+    image = _parse_image(stored.part("image")) if stored.has("image") else None
+    return stored.record(Summary, auto_k=count, labelled=labelled, image=image)
+
+
+def _parse_image(stored: Fields) -> ImageFigures:
+    stored.choice("form", IMAGE_KINDS)
+    stored.array("shape", None, low=1)
+    return stored.record(ImageFigures)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.levels import Order, level_number, ranks_of
 from fcm_cli.core.data.names import match_names
@@ -155,13 +155,12 @@ class Features:
         """The features (n, d), with NaN for a missing cell and a hash for a category's level."""
         return self.read(batch)[0]
 
-    def as_table(self, batch: Batch) -> list[pa.Array]:
-        """A column for each feature: clean numbers, or the text of levels."""
-        columns = [pa.array(column, from_pandas=True) for column in self.values(batch).T]
+    def as_table(self, batch: Batch, values: Floats, rows: Ints) -> list[pa.Array]:
+        """Of some rows, a column for each feature: its `values`, or the text of its levels."""
+        columns = [pa.array(column, from_pandas=True) for column in values[rows].T]
         for index in (*self.categories, *self.ranks):
-            columns[index] = level_cells(
-                batch.column(self.fields[index].column), self._missing_in(index)
-            )
+            cells = batch.column(self.fields[index].column).take(rows)
+            columns[index] = level_cells(cells, self._missing_in(index))
         return columns
 
     def _missing_in(self, category: int) -> tuple[str, ...]:

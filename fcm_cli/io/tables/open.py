@@ -12,15 +12,20 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain, takewhile
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from fcm_cli.core.data.names import unnamed
-from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.errors import FcmError, SettingsError, listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_COLUMNS, MAX_TRANSPOSED_CELLS, MAX_WORKBOOK_BYTES
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.images.arrays import of_array
+from fcm_cli.io.images.formats import IMAGE_KINDS
+from fcm_cli.io.images.raster import Raster
 from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.formats.arff import WEIGHED_ROW, WEIGHTS, Arff, is_arff
 from fcm_cli.io.tables.formats.feather import Feather
@@ -29,6 +34,7 @@ from fcm_cli.io.tables.formats.folder import PARQUET, is_parquet, parts_of
 from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.formats.json_lines import JsonLines, is_json
 from fcm_cli.io.tables.formats.parquet import ParquetParts
+from fcm_cli.io.tables.formats.pixels import content_of, with_layers
 from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, kind_of, not_a_table
 from fcm_cli.io.tables.formats.statistical import PROGRAMS, statistical_table
 from fcm_cli.io.tables.formats.streams import (
@@ -45,7 +51,7 @@ from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.text.chunks import lines_of, read_chunks
 from fcm_cli.io.tables.text.delimited import DelimitedText
 
-Input = str | tuple[str, ...] | Frame
+Input = str | tuple[str, ...] | Frame | NDArray[Any]
 
 START_CHARS = 1 << 18  # that tell JSON and ARFF from other text
 
@@ -54,19 +60,16 @@ START_CHARS = 1 << 18  # that tell JSON and ARFF from other text
 def open_table(data: Input, asked: ReadSettings, reread: bool = False) -> Iterator[Table]:
     """A frame, or files and folders; `-` is stdin. To `reread` a pipe, it is copied first."""
     with ExitStack() as stack:
-        if isinstance(data, Frame):
-            if asked.skip_footer:
-                raise FcmError(f"{data.name} is in memory.", "`skip_footer` is for files.")
-            _refuse_settings(data.name, "in memory", asked)
-            table = Table(data, asked)
-            yield _transposed(table) if asked.transpose else table
+        if isinstance(data, Frame | np.ndarray):
+            yield _in_memory(data, "data", asked, stack)
             return
         given = [data] if isinstance(data, str) else list(data)
         opener = partial(_open_file, asked, reread)
         folders = [each for each in given if each != STDIN and Path(each).is_dir()]
         if len(given) == 1 and not folders:
-            yield stack.enter_context(opener(given[0], None))
+            yield _of_one_file(given[0], asked, reread, stack)
             return
+        _refuse_image_settings(given[0], asked)
         name = listed(list(map(display_name, given)), 2)
         paths, choices = _files_among(given, folders)
         source: Source
@@ -79,6 +82,47 @@ def open_table(data: Input, asked: ReadSettings, reread: bool = False) -> Iterat
         source.choices = [*choices, *source.choices]
         table = Table(source, asked)
         yield _transposed(table) if asked.transpose and isinstance(source, ParquetParts) else table
+
+
+def _of_one_file(path: str, asked: ReadSettings, reread: bool, stack: ExitStack) -> Table:
+    name, (stream, kind) = display_name(path), stack.enter_context(open_data(path, reread))
+    if kind in IMAGE_KINDS:
+        return _in_memory(content_of(path, stream, kind, stack), name, asked, stack)
+    _refuse_image_settings(name, asked)
+    table = table_from(name, stream, kind, asked)
+    return _transposed(table) if asked.transpose else table
+
+
+def _in_memory(
+    data: Frame | Raster | NDArray[Any], name: str, asked: ReadSettings, stack: ExitStack
+) -> Table:
+    """A frame, an image, or an array that is one of the two."""
+    if isinstance(data, np.ndarray):
+        is_image = data.ndim > 2 or asked.image
+        data = of_array(name, data, None, asked.image) if is_image else _frame_of(name, data)
+    kind = "in memory" if isinstance(data, Frame) else "an image"
+    _refuse_settings(data.name, kind, asked)
+    if asked.skip_footer:
+        raise FcmError(f"{data.name} is {kind}.", "`skip_footer` is for tables in files.")
+    if isinstance(data, Frame):
+        _refuse_image_settings(data.name, asked)
+        return _transposed(Table(data, asked)) if asked.transpose else Table(data, asked)
+    if asked.transpose:
+        raise FcmError(f"{name} is an image.", "`transpose` is for tables.")
+    return Table(with_layers(data, asked, stack), replace(asked, skip_footer=0))
+
+
+def _frame_of(name: str, array: NDArray[Any]) -> Frame:
+    try:
+        return Frame.of(name, array)
+    except TypeError:
+        raise FcmError(f"{name} holds {array.dtype} values, and numbers are needed.") from None
+
+
+def _refuse_image_settings(name: str, asked: ReadSettings) -> None:
+    if asked.image or asked.band or asked.mask is not None:
+        advice = "`mask` and `band` are for images, and `image` makes one of an array."
+        raise SettingsError(f"{name} is read as a table.", advice)
 
 
 def _files_among(given: list[str], folders: list[str]) -> tuple[list[str], list[Choice]]:
@@ -117,6 +161,9 @@ def table_from(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> 
     """The table in an open stream, whose `kind` is as `kind_of` tells it. A zip is unpacked."""
     if kind == "zip":
         stream, kind = _unzipped(name, stream)
+    if kind in IMAGE_KINDS:
+        problem = f"{name} is an image or an array, which is read only by itself, and not in a zip."
+        raise FcmError(problem, "To join the bands of several images, use `band`.")
     if kind == "workbook":
         return Table(Workbook(name, stream, asked), asked)
     if kind in STREAMED:

@@ -53,6 +53,8 @@ def select(
         raise FcmError(f"{table.name} has a header but no rows.")
     if table.is_array and not asked.columns:
         asked = replace(asked, columns=tuple(table.columns))
+    if table.source.band_files and not asked.columns:
+        asked = replace(asked, columns=tuple(table.source.band_files))
     fields, weights = fields_of(table), asked.weights or None
     if asked.weights is None and (weights := table.source.weights):
         listen(Choice("weights", f"{weights}, as the file declares", "weights=''"))

@@ -1,7 +1,7 @@
 """What every kind of input supplies: pandas frames, backed by Arrow and indexed by line or row."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -55,6 +55,7 @@ class Source(ABC):
     untyped_columns: Collection[str] = ()  # text in which numbers are text too
     level_columns: Collection[str] = ()  # declared as categories, whatever their cells look like
     percent_columns: Collection[str] = ()  # fractions that are shown as percentages
+    band_files: Mapping[str, int] = {}  # of an image's bands, which keep the scale of their file
     weights: str | None = None  # the column of the rows' declared weights
     numbers: NumberFormat | None = None  # None where the cells must show how they are written
 

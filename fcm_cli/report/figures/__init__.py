@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.run_reader import RunView
-from fcm_cli.report.figures import centers, diagnostics, profiles, scatter
+from fcm_cli.report.figures import centers, diagnostics, maps, profiles, scatter
 from fcm_cli.report.figures.style import Drawing
 
 WIDE, HALF = (9.0, 6.0), (4.5, 3.0)  # in inches
@@ -40,6 +40,9 @@ def figures_of(run: RunView) -> dict[str, Figure]:
             if has_axes
             else {"profiles": lines, "scatter": rows}
         )
+    if run.preview:
+        caption = "The image, its labels, and the memberships: white is 0, and full colour is 1."
+        found = {"maps": Figure("The maps", caption, maps.draw, maps.size(run.preview)), **found}
     found["memberships"] = Figure(
         "Spread of memberships", "Each row's largest.", diagnostics.draw_memberships
     )

@@ -5,9 +5,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from fcm_cli.core.events import Iteration, Search
+from fcm_cli.core.palette import COLOURS, GREY
 from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.count_text import chart_rows
-from fcm_cli.report.figures.style import COLOURS, GREY
 
 
 def draw_count(run: RunView, axes: Axes) -> None:

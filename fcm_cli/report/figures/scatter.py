@@ -7,16 +7,18 @@ from matplotlib.lines import Line2D
 from fcm_cli.core.arrays import Floats, Ints, squared_norms
 from fcm_cli.core.clustering.pivot import ClusterSums
 from fcm_cli.core.data.names import words_of
+from fcm_cli.core.data.sampling import lowest_tickets
+from fcm_cli.core.palette import GREY
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.places import LATITUDE
 from fcm_cli.core.stats.components import principal_axes
 from fcm_cli.io.store.memberships_reader import Drawn
 from fcm_cli.io.store.run_reader import RunView
-from fcm_cli.report.figures.style import GREY, cluster_styles, label, shades
+from fcm_cli.report.figures.style import cluster_styles, label, shades
 from fcm_cli.report.words import percent
 
 LEGEND_CLUSTERS = 24
-LEAST_PIXELS = 100
+LEAST_PIXELS, MOST_DOTS = 100, 100_000
 
 
 def plane(run: RunView) -> tuple[Floats, Floats, list[str]]:
@@ -85,10 +87,13 @@ def draw(run: RunView, axes: Axes) -> None:
 
     styles = cluster_styles(run)
     is_image = chosen is not None and _is_image(rows)
+    is_map = chosen is not None and set(chosen.names) <= set(run.model.smoothing.coordinates)
     if is_image:
         _draw_image(axes, rows, cluster, strength, styles)
     else:
-        size = float(np.clip(12_000 / max(len(rows), 1), 4, 30))
+        dots = np.sort(lowest_tickets(np.arange(len(rows)), MOST_DOTS, 0))
+        rows, cluster, strength, outlier = rows[dots], cluster[dots], strength[dots], outlier[dots]
+        size = float(np.clip((90_000 if is_map else 12_000) / max(len(rows), 1), 4, 30))
         for index, (colour, marker) in enumerate(styles):
             own = cluster == index
             colours = shades(colour, strength[own])
@@ -110,7 +115,7 @@ def draw(run: RunView, axes: Axes) -> None:
     axes.set(xlabel=titles[0], ylabel=titles[1])
     if chosen and words_of(chosen.names[1]) == "row":
         axes.invert_yaxis()
-    if is_image or LATITUDE.search(words_of(titles[1])):
+    if is_image or is_map or LATITUDE.search(words_of(titles[1])):
         axes.set_aspect("equal")
     shown = f"{len(rows):,} of {run.summary.rows_labelled:,} rows"
     axes.set_title(
@@ -156,7 +161,7 @@ def _is_image(places: Floats) -> bool:
     if len(places) < LEAST_PIXELS or (places % 1).any():
         return False
     box = np.prod(np.ptp(places, axis=0) + 1)
-    return bool(len(places) > box / 5 and len(np.unique(places, axis=0)) == len(places))
+    return bool(len(places) > box / 5 and len(np.unique(places @ [1, 1j])) == len(places))
 
 
 def _draw_image(

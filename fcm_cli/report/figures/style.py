@@ -1,6 +1,5 @@
 """What the figures share. Numbers and marker shapes carry what colour alone would."""
 
-import colorsys
 import io
 import warnings
 from collections.abc import Callable
@@ -9,17 +8,15 @@ from typing import Any
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex, to_rgb
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.palette import cluster_colours
 from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.words import printable, shortened
 
-# Okabe and Ito's colours, which stay apart in each kind of colour blindness.
-COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#a89f00")
 MARKERS = "o^sDvP"
-GREY = "#777777"
 LABEL_CHARS = 28
 STYLE: Any = {
     "axes.spines.right": False,
@@ -60,15 +57,7 @@ def label(name: str) -> str:
 
 def cluster_styles(run: RunView) -> list[tuple[str, str]]:
     """A colour and a marker for each cluster. No two clusters have the same colour."""
-    k = run.model.k
-    colours = list(COLOURS[:k])
-    if k > len(COLOURS):
-        # Steps of the golden angle keep hues apart, and three lightnesses part those that are near.
-        hues = ((0.58 + 0.381966 * index) % 1 for index in range(k))
-        colours = [
-            to_hex(colorsys.hls_to_rgb(h, (0.42, 0.3, 0.6)[i % 3], 0.75))
-            for i, h in enumerate(hues)
-        ]
+    colours = cluster_colours(run.model.k)
     return [(colour, MARKERS[index % len(MARKERS)]) for index, colour in enumerate(colours)]
 
 

@@ -1,6 +1,7 @@
 """Between the encoded columns and the space in which distances are measured."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -22,6 +23,7 @@ from fcm_cli.core.stats.valleys import runs_between_breaks
 
 # Tuned on the 23 labelled tables and the 12 search sets.
 CLEAR_PARTING = 2.5  # breaks count if the deviation is this many times that of any run between them
+WEAK_BAND = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,18 @@ class Scaling:
                 text += f"; {listed(parted)} by the spread between gaps"
             listen(Choice("scale", text, "scale"))
         return cls.by(encoded, "standard", spreads)
+
+    @classmethod
+    def by_file(cls, image: Dataset, listen: Listener) -> "Scaling":
+        """The bands of one file keep their common scale, and each file weighs the same."""
+        files, file_of = np.unique(image.band_files, return_inverse=True)
+        if len(files) == 1:
+            listen(Choice("scale", "none, as the bands of one file share a scale", "scale"))
+            _hint_at_weak_bands(image, listen)
+            return cls.of(image, "none")
+        listen(Choice("scale", "standard by file, so that each weighs the same", "scale"))
+        spreads = np.sqrt(np.bincount(file_of, image.statistics.deviation**2))
+        return cls.by(image, "standard", spreads[file_of])
 
     @classmethod
     def parse(cls, fields: Fields, n_columns: int) -> Self:
@@ -119,6 +133,16 @@ def keeps_its_scale(survey: Survey, encoding: Encoding) -> bool:
         return True
     some_are_transformed = 0 < len(encoding.transforms) < survey.dataset.statistics.varies.sum()
     return share_a_unit(survey, encoding.measures) and not some_are_transformed
+
+
+def _hint_at_weak_bands(image: Dataset, listen: Listener) -> None:
+    """A file may also be a stack of layers in different units, such as height and slope."""
+    deviations = image.statistics.deviation
+    is_weak = image.statistics.varies & (deviations < WEAK_BAND * deviations.max())
+    if weak := list(compress(image.columns, is_weak)):
+        widest = image.columns[deviations.argmax()]
+        text = f"little say for {listed(weak, 4)}: under a tenth of {widest}'s deviation"
+        listen(Choice("hint", text, "scale=standard"))
 
 
 def _deviations_by_feature(encoded: Dataset, encoding: Encoding) -> Floats:

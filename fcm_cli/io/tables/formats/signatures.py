@@ -1,11 +1,15 @@
 """What a file is, by its first bytes."""
 
 import re
+import zlib
+from contextlib import suppress
 
 from fcm_cli.core.errors import FcmError
 
 PEEK_BYTES = 512
+GZIP_BITS = 31  # how zlib is told to expect a gzip header
 
+NIFTI = rb"\x5c\x01\0\0|\0\0\x01\x5c|\x1c\x02\0\0n|\0\0\x02\x1cn"  # the size of its header
 READ = {
     rb"PAR1": "parquet",
     rb"ARROW1\0": "feather",
@@ -18,11 +22,16 @@ READ = {
     rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0": "stata",
     rb"\0{12}\xc2\xea\x81\x60": "sas7bdat",
     rb"HEADER RECORD\*{7}LIBRARY": "xport",
+    rb"\x89PNG": "png",
+    rb"\xff\xd8\xff": "jpeg",
+    rb"II[*+]\0|MM\0[*+]": "tif",
+    rb"\x93NUMPY": "npy",
+    NIFTI: "nii",
 }
+OTHER_IMAGE = "a GIF, WebP, BMP, HEIC, AVIF or DICOM image"
 NOT_READ = {
     rb"PARE": "an encrypted Parquet file",
-    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*|RIFF....WEBP|BM....\0\0\0\0": "an image",
-    rb"\x93NUMPY": "a NumPy array (.npy)",
+    rb"GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|.{4}ftyp(hei|avif)|.{128}DICM": OTHER_IMAGE,
     rb"\$FL[23]": "an SPSS file",
     rb"HEADER RECORD\*{7}LIBV8": "a SAS transport file of version 8",
     rb"MATLAB \d\.\d MAT-file": "a MATLAB file",
@@ -46,7 +55,16 @@ def kind_of(name: str, start: bytes) -> str:
         return "text"  # such as a table whose first column is called PAR1
     if what := unread_kind(start):
         raise not_a_table(name, what)
-    return next((kind for signature, kind in READ.items() if re.match(signature, start)), "text")
+    return signed_kind(start)
+
+
+def signed_kind(start: bytes) -> str:
+    """A value of READ, "nii.gz" or "text", by the signature alone."""
+    kind = next((kind for signature, kind in READ.items() if re.match(signature, start)), "text")
+    with suppress(zlib.error):
+        if kind == "gzip" and re.match(NIFTI, zlib.decompressobj(GZIP_BITS).decompress(start, 5)):
+            return "nii.gz"
+    return kind
 
 
 def looks_like_text(start: bytes) -> bool:
@@ -63,4 +81,5 @@ def unread_kind(start: bytes) -> str | None:
 
 def not_a_table(name: str, what: str) -> FcmError:
     """The error for a kind of file that is not read. `what` is such as "an SPSS file"."""
-    return FcmError(f"{name} is {what}, which fcm does not read. Save the table as CSV or Parquet.")
+    forms = "it as PNG, TIFF or NIfTI" if what == OTHER_IMAGE else "the table as CSV or Parquet"
+    return FcmError(f"{name} is {what}, which fcm does not read. Save {forms}.")

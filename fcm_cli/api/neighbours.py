@@ -1,0 +1,115 @@
+"""Choosing how much say neighbours get in a fit, and giving new rows the same."""
+
+from dataclasses import replace
+
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.data.names import match_names
+from fcm_cli.core.data.neighbours import (
+    NEAREST,
+    POINT_ROUNDS,
+    Smoothing,
+    neighbour_radius,
+    noise_share,
+)
+from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, listed
+from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.settings import Options, SmoothSettings
+from fcm_cli.io.images.image import Image
+from fcm_cli.io.results.smoothed import coordinates_of
+from fcm_cli.io.tables.formats.pixels import Pixels
+from fcm_cli.io.tables.table import Table
+
+NOISE_WINDOWS, NOISE_DEPTH = 8, 8  # the noise is measured in so many windows, so much smaller
+
+
+def choose_smoothing(
+    table: Table, asked: Options, earlier: Model | None, is_counting: bool, listen: Listener
+) -> Smoothing:
+    """A refit keeps what the `earlier` fit chose, unless it is asked for anew."""
+    pixels = table.source if isinstance(table.source, Pixels) else None
+    if earlier and asked.keys().isdisjoint(SmoothSettings.checks()):
+        return _as_far_as_possible(earlier.smoothing, table, listen)
+    settings = SmoothSettings.of((earlier.settings if earlier else {}) | asked)
+    if pixels and settings.coordinates:
+        raise SettingsError(f"{table.name} is an image.", "`coordinates` is for tables of points.")
+    if not (pixels or settings.coordinates):
+        if settings.smooth not in ("auto", 0):
+            raise SettingsError("", "`smooth` needs an image, or a table with `coordinates`.")
+        return Smoothing()
+    if pixels:
+        smoothing, why = _for_pixels(pixels.image, settings, is_counting)
+    else:
+        smoothing, why = _for_points(table, settings)
+    if smoothing.rounds and "scheduler" in asked:
+        raise SettingsError("", "Neighbours cannot have a say on Dask. Leave `scheduler` out.")
+    listen(Choice("smooth", _described(smoothing) + why, "smooth"))
+    return smoothing
+
+
+def _for_pixels(image: Image, settings: SmoothSettings, is_counting: bool) -> tuple[Smoothing, str]:
+    if isinstance(settings.smooth, int):
+        return Smoothing(settings.smooth), ""
+    windows = list(image.windows(NOISE_DEPTH * len(image.bands), margin=1))
+    step = -(-len(windows) // NOISE_WINDOWS)
+    parts = [image.read(lines) for lines in windows[step // 2 :: step]]
+    files = (
+        [band for band, its in enumerate(image.files) if its == file]
+        for file in range(len(image.rasters))
+    )
+    noise = max(noise_share([cells[bands] for cells in parts]) for bands in files)
+    return Smoothing.for_noise(
+        noise, is_counting
+    ), f", as the noise is {min(noise, 1):.0%} of the deviation"
+
+
+def _for_points(table: Table, settings: SmoothSettings) -> tuple[Smoothing, str]:
+    names = tuple(match_names(settings.coordinates, table.columns, table.name))
+    radius = neighbour_radius(coordinates_of(table, names))
+    if isinstance(settings.smooth, int):
+        return Smoothing(settings.smooth, False, names, radius), ""
+    return Smoothing(POINT_ROUNDS, False, names, radius, joins_patches=True), ""
+
+
+def _described(smoothing: Smoothing) -> str:
+    if not smoothing.rounds:
+        return "0"
+    among = f"up to {NEAREST} nearest points" if smoothing.coordinates else "neighbours"
+    text = f"{counted(smoothing.rounds, 'round')} of averaging over {among}"
+    text += ", after a median filter" * smoothing.median_filter
+    return text + ", and small patches join their surroundings" * smoothing.joins_patches
+
+
+def _as_far_as_possible(smoothing: Smoothing, table: Table, listen: Listener) -> Smoothing:
+    """A model's smoothing, unless these rows have no neighbours of its kind."""
+    if smoothing.rounds and isinstance(table.source, Pixels) == bool(smoothing.coordinates):
+        kind = "a table of points" if smoothing.coordinates else "an image"
+        problem = f"The model was smoothed on {kind}, and {table.name} is none."
+        listen(Caution(Message(problem, "Its rows are labelled by their own values.")))
+        return Smoothing()
+    if smoothing.rounds:
+        match_names(smoothing.coordinates, table.columns, table.name)
+        listen(Choice("smooth", f"{_described(smoothing)}, as in the model", ""))
+    return smoothing
+
+
+def as_the_model_reads(table: Table, smoothing: Smoothing, bands: tuple[str, ...]) -> Table:
+    """An image with the median filter, and with a model's names for its `bands`.
+
+    Bands go by position, unless both sides have the same names.
+    """
+    if not isinstance(table.source, Pixels):
+        return table
+    image = replace(table.source.image, has_median_filter=smoothing.median_filter)
+    if bands and len(bands) != len(image.bands):
+        raise FcmError(
+            f"{table.name} has {counted(len(image.bands), 'band')}, and the model's image had "
+            f"{len(bands)} ({listed(bands, 6)}).",
+            "`band` adds those of another file.",
+        )
+    return Table(Pixels(image, () if set(bands) == set(image.bands) else bands), table.asked)
+
+
+def for_new_rows(model: Model, table: Table, listen: Listener) -> tuple[Model, Table]:
+    """The model and the table, made to fit each other."""
+    smoothing = _as_far_as_possible(model.smoothing, table, listen)
+    return replace(model, smoothing=smoothing), as_the_model_reads(table, smoothing, model.bands)

@@ -1,0 +1,69 @@
+"""The memberships of an image's pixels or a table's points, once neighbours have had their say."""
+
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from fcm_cli.core.arrays import Floats
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.data.neighbours import averaged_among_points, averaged_on_grid
+from fcm_cli.core.parallel import ordered_map
+from fcm_cli.io.tables.batch import Batch
+from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.formats.pixels import Pixels
+from fcm_cli.io.tables.table import Table
+
+
+def with_smoothed(
+    model: Model, features: Features, table: Table, batches: Iterable[Batch]
+) -> Iterator[tuple[Batch, Floats]]:
+    """Each batch of the table, with its smoothed memberships (k, n)."""
+    if isinstance(table.source, Pixels):
+        parts = _of_pixels(model, features, table, table.source)
+    else:
+        own = np.hstack(list(ordered_map(partial(_own, model, features), table.batches())))
+        places = coordinates_of(table, model.smoothing.coordinates)
+        parts = iter([averaged_among_points(own, places, model.smoothing)])
+    held = next(parts)
+    for batch in batches:
+        while held.shape[1] < len(batch):
+            held = np.hstack([held, next(parts)])
+        yield batch, held[:, : len(batch)]
+        held = held[:, len(batch) :]
+
+
+def coordinates_of(table: Table, names: tuple[str, ...]) -> Floats:
+    """Of every row, with NaN for a missing cell."""
+    read = Features.named(table, names, "partial").values
+    return np.vstack(list(ordered_map(read, table.batches())))
+
+
+def _own(model: Model, features: Features, batch: Batch) -> Floats:
+    """The memberships by the rows' values alone, and 0 for a row that cannot be placed."""
+    labels = model.label(features.values(batch))
+    return labels.memberships * labels.rows.placed
+
+
+def _of_pixels(model: Model, features: Features, table: Table, pixels: Pixels) -> Iterator[Floats]:
+    """Each window is read with a margin, so that where it is cut cannot change a result."""
+    image, rounds = pixels.image, model.smoothing.rounds
+    line = image.grid.line_pixels
+
+    def read(lines: slice) -> tuple[slice, pd.DataFrame]:
+        wider = image.widened(lines, rounds)
+        return lines, pixels.frame(wider, image.read(wider))
+
+    def smoothed(window: tuple[slice, pd.DataFrame]) -> Floats:
+        (lines, frame), wider = window, image.widened(window[0], rounds)
+        own = _own(model, features, Batch(frame, table.head.places, 0))
+        at = frame.index.to_numpy() - 1 - wider.start * line
+        grid = np.zeros((len(own), wider.stop - wider.start, *image.grid.shape[1:]))
+        grid.reshape(len(own), -1)[:, at] = own
+        first, end = ((each - wider.start) * line for each in (lines.start, lines.stop))
+        inner = at[slice(*np.searchsorted(at, [first, end]))]
+        taken: Floats = averaged_on_grid(grid, rounds).reshape(len(own), -1).take(inner, axis=1)
+        return taken
+
+    return ordered_map(smoothed, map(read, image.windows(model.k, rounds)))

@@ -1,0 +1,100 @@
+"""An image as a source of rows: a pixel is a row, and a band is a column."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from math import prod
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.events import Choice
+from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.images import arrays
+from fcm_cli.io.images.formats import IMAGE_KINDS, open_raster
+from fcm_cli.io.images.image import Image
+from fcm_cli.io.images.raster import Cells, Grid, Raster, size_of
+from fcm_cli.io.tables.formats.streams import STDIN, display_name, open_data
+from fcm_cli.io.tables.source import Source, numbered
+
+
+class Pixels(Source):
+    """The pixels that count, each with its place. The frames' index numbers all pixels, from 1."""
+
+    unit = "pixel"
+    has_footer = False
+
+    def __init__(self, image: Image, bands: Sequence[str] = ()) -> None:
+        """`bands` replaces the bands' own names."""
+        self.image, self.name, self.bands = image, image.rasters[0].name, bands or image.bands
+        self.index_columns = image.grid.axes
+        self.names = [*self.index_columns, *self.bands]
+        kind = pa.from_numpy_dtype(image.read(slice(0, 1)).dtype)
+        self.types = [pa.int32()] * len(self.index_columns) + [kind] * len(self.bands)
+        self.band_files = dict(zip(self.bands, image.files, strict=True))
+        self.choices = list(_choices(image))
+
+    @property
+    def n_pixels(self) -> int:
+        """With those that are left out."""
+        return prod(self.image.grid.shape)
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        """A window at a time."""
+        frames = (self.frame(lines, self.image.read(lines)) for lines in self.image.windows())
+        return filter(len, frames)
+
+    def frame(self, lines: slice, cells: Cells) -> pd.DataFrame:
+        """The rows of one window."""
+        places = np.indices(cells.shape[1:], np.int32).reshape(cells.ndim - 1, -1)
+        places[0] += lines.start
+        values = cells.reshape(len(cells), -1)
+        numbers = np.arange(values.shape[1]) + lines.start * self.image.grid.line_pixels + 1
+        if has_missing := bool((is_missing := np.isnan(values)).any()):
+            kept = ~is_missing.all(axis=0)
+            places, values, numbers = (
+                each.compress(kept, -1) for each in (places, values, numbers)
+            )
+        columns = (pa.array(each, from_pandas=has_missing) for each in (*places, *values))
+        return numbered(columns, numbers)
+
+
+def _choices(image: Image) -> Iterator[Choice]:
+    grid, notes = image.grid, [note for raster in image.rasters for note in raster.notes]
+    size = f"{size_of(grid.own_shape)} pixels in {counted(len(image.bands), 'band')}"
+    yield Choice("image", "; ".join([size, *notes]), "")
+    if any(map(image.drops_zeros_of, image.rasters)):
+        yield Choice("mask", "the zeros around the image are left out", "mask=none")
+
+
+def with_layers(first: Raster, asked: ReadSettings, stack: ExitStack) -> Pixels:
+    """An image, with the mask and the further bands that were asked for."""
+    is_unmasked = isinstance(asked.mask, str) and asked.mask == "none"
+    others = [_layer("band", each, first.grid, stack) for each in asked.band]
+    mask = (
+        None if is_unmasked or asked.mask is None else _layer("mask", asked.mask, first.grid, stack)
+    )
+    return Pixels(Image([first, *others], mask, is_unmasked))
+
+
+def _layer(role: str, source: Any, like: Grid, stack: ExitStack) -> Raster:
+    if isinstance(source, np.ndarray):
+        return arrays.of_array(role, source, like, True)
+    name, (stream, kind) = display_name(source), stack.enter_context(open_data(source, True))
+    if kind not in IMAGE_KINDS:
+        raise FcmError(f"{name} is no image.", f"`{role}` takes PNG, JPEG, TIFF, NIfTI or .npy.")
+    found = content_of(source, stream, kind, stack)
+    return found if isinstance(found, Raster) else arrays.of_array(name, found, like, True)
+
+
+def content_of(path: str, stream: IO[bytes], kind: str, stack: ExitStack) -> Raster | Cells:
+    """An image file's raster, or the array in a .npy file."""
+    name, file = display_name(path), Path(path).absolute()
+    on_disk = file if path != STDIN and os.path.isfile(path) else None
+    if kind == "npy":
+        return arrays.load(name, on_disk or stream)
+    return open_raster(name, stream, on_disk, kind, stack)
