@@ -16,6 +16,7 @@ NAMES = (
     "real",
     "structure",
     "doubt",
+    "images",
     "watching",
     "wide",
     "files",

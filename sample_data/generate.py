@@ -1,7 +1,8 @@
-"""Writes the invented tables that the guides use. Run it in this folder."""
+"""Writes the invented tables and images that the guides use. Run it in this folder."""
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 
 def customers(n_rows, first_id, seed):
@@ -37,7 +38,20 @@ def profiles(n_rows, seed):
     return table.rename(lambda index: f"g{index:04}").rename_axis("gene_id").reset_index()
 
 
+def cells(seed):
+    """Round cells with a nucleus each, on a dark ground, under a microscope's noise."""
+    rng, (y, x) = np.random.default_rng(seed), np.indices((150, 225))
+    grey = np.full(y.shape, 60.0)
+    for middle in 37.5 + 75 * np.indices((2, 3)).reshape(2, -1).T + rng.normal(0, 5, (6, 2)):
+        distances = np.hypot(y - middle[0], (x - middle[1]) * rng.uniform(0.85, 1.2))
+        grey[distances < rng.uniform(26, 32)] = 125
+        grey[distances < rng.uniform(12, 18)] = 190
+    return Image.fromarray((grey + rng.normal(0, 22, y.shape)).clip(0, 255).astype("uint8"))
+
+
 if __name__ == "__main__":
     customers(1000, 1, 0).to_csv("customers.csv", index=False)
     customers(300, 1001, 1).to_csv("customers_tonight.csv", index=False)
     profiles(400, 0).to_csv("profiles.csv", index=False)
+    cells(0).save("cells.png")
+    cells(1).save("cells_later.png")

@@ -1,0 +1,105 @@
+"""Images, rasters and tables of points, with default options."""
+
+import sys
+
+import nibabel
+import numpy as np
+import pandas as pd
+import rasterio
+from PIL import Image
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
+from sklearn.metrics import adjusted_rand_score
+
+import fcm_cli
+from benchmarks.doubt import QUIET
+from benchmarks.harness import Figure, absent, fcm, run
+
+TISSUE_TARGETS = {0: 0.855, 5: 0.87, 9: 0.87, 15: 0.83}  # by the noise, in percent
+PEER = """
+import sys, numpy as np, skfuzzy
+from PIL import Image
+picture = np.asarray(Image.open(sys.argv[1]).convert("RGB"))
+rows = picture.reshape(-1, 3).T.astype(float)
+u = skfuzzy.cmeans(rows, 5, 2, error=0.005, maxiter=1000, seed=0)[1].reshape(5, *picture.shape[:2])
+for name, cells in [("labels", u.argmax(axis=0)), *enumerate(255 * u)]:
+    Image.fromarray(cells.astype("uint8")).save(f"{sys.argv[2]}/{name}.png", compress_level=1)
+"""
+
+
+def accuracy(labels, truth):
+    """The share of pixels that are right, once clusters are matched to classes one to one."""
+    counts = pd.crosstab(labels, truth).to_numpy()
+    return counts[linear_sum_assignment(-counts)].sum() / len(labels)
+
+
+def with_and_without(score, path, truth, k, **options):
+    """The score of a default fit and of plain c-means, on the pixels whose truth is known."""
+    runs = (fcm_cli.fit(path, k, smooth=smooth, **options, **QUIET) for smooth in ("auto", 0))
+    return [score(each.maps.labels[truth > 0], truth[truth > 0]) for each in runs]
+
+
+def count_patches(rows):
+    """Points touch if they are within 1.5 steps of the grid, as diagonal ones are."""
+    tree = KDTree(places := rows[["x", "y"]].to_numpy())
+    pairs = tree.query_pairs(1.5 * np.median(tree.query(places, 2)[0][:, 1]), output_type="ndarray")
+    labels = rows.cluster.to_numpy(int)
+    pairs = pairs[labels[pairs[:, 0]] == labels[pairs[:, 1]]]
+    graph = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(rows), len(rows)))
+    return connected_components(graph, directed=False)[0]
+
+
+def photograph(bench):
+    """The small photograph, enlarged to 12 megapixels, with a sensor's grain."""
+    large = Image.open(bench.real("images/coffee")).convert("RGB").resize((4_243, 2_829))
+    grain = np.random.default_rng(0).normal(0, 3, (large.height, large.width, 3))
+    cells = (np.asarray(large) + grain).clip(0, 255).astype("uint8")
+    Image.fromarray(cells).save(path := bench.scratch / "photograph.jpg", quality=92)
+    return path
+
+
+def measure(bench):
+    if not bench.tables:
+        yield absent("Images", "their folder")
+        return
+    tissues = nibabel.load(bench.real("images/brain-tissues")).get_fdata()
+    for noise, least in TISSUE_TARGETS.items():
+        ours, plain = with_and_without(
+            accuracy, bench.real(f"images/brain-noise{noise}"), tissues, 3
+        )
+        text = f"{ours:.3f} (`--smooth 0`: {plain:.3f})"
+        yield Figure(f"Tissue accuracy at {noise}% noise", text, f"≥ {least}", ours >= least)
+
+    fields, crops = bench.real("images/fields"), np.load(bench.real("images/fields-crops"))
+    ours, plain = with_and_without(adjusted_rand_score, fields, crops, 16)
+    text = f"{ours:.3f} (`--smooth 0`: {plain:.3f})"
+    yield Figure("ARI on fields, k = 16", text, "≥ 0.245", ours >= 0.245)
+    ours, plain = with_and_without(adjusted_rand_score, fields, crops, 16, scale="standard")
+    yield Figure("The same with `--scale standard`", f"{ours:.3f} (`--smooth 0`: {plain:.3f})")
+
+    fcm("fit", path := bench.real("images/littoral"), "-k", 4, "-o", out := bench.scratch / "coast")
+    with rasterio.open(path) as scene, rasterio.open(out / "labels.tif") as labels:
+        is_placed = (labels.crs, labels.transform) == (scene.crs, scene.transform)
+        is_left_out = np.array_equal(labels.dataset_mask(), scene.dataset_mask())
+    text = f"border left out: {is_left_out}; same place: {is_placed}"
+    yield Figure("littoral.tif, read back by rasterio", text, "both", is_left_out and is_placed)
+
+    wheat = bench.real("work/wheat")
+    runs = (fcm_cli.fit(wheat, 3, coordinates="x,y", smooth=each, **QUIET) for each in ("auto", 0))
+    ours, plain = (count_patches(each.memberships) for each in runs)
+    text = f"{ours} (`--smooth 0`: {plain})"
+    yield Figure("Patches in wheat, k = 3", text, "half as many", 2 * ours <= plain)
+
+    ours = fcm(
+        "fit", path := photograph(bench), "-k", 5, "-o", out := bench.scratch / "photo", repeats=2
+    )
+    theirs = run(sys.executable, "-c", PEER, path, out)
+    ratio = theirs.seconds / ours.seconds
+    yield Figure(
+        "A photograph of 12 megapixels, k = 5, file to maps",
+        f"{ratio:.0f}× as fast as scikit-fuzzy ({ours} against {theirs})",
+        "≥ 20×, < 1 GB",
+        ratio >= 20 and ours.megabytes < 1000,
+    )
