@@ -1,5 +1,6 @@
 """Blocks in memory as far as a budget allows, and on disk past it."""
 
+import mmap
 import os
 import pickle
 import tempfile
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.io.tables.formats.streams import temporary_space
 
@@ -37,6 +39,8 @@ class Spool:
         self.entries.append(None)
         self.reserved.append(0)
         self[len(self) - 1] = block
+        if self.entries[-1] is block:
+            self.entries[-1] = block.with_values(_in_own_pages(block.values))
 
     def __len__(self) -> int:
         return len(self.entries)
@@ -72,3 +76,14 @@ class Spool:
         if self.file:
             with suppress(OSError):  # a full disk has been reported already
                 self.file.close()
+
+
+def _in_own_pages(values: Floats) -> Floats:
+    """A copy whose memory goes back to the system when it is freed.
+
+    Other threads make the blocks that replace it, and glibc would not give them this thread's heap.
+    """
+    pages = mmap.mmap(-1, values.nbytes, mmap.MAP_PRIVATE)
+    copy: Floats = np.ndarray(values.shape, values.dtype, pages, order="F")
+    copy[:] = values
+    return copy

@@ -1,3 +1,4 @@
+import mmap
 import os
 import resource
 import signal
@@ -8,7 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fcm_cli.core.data.rows import Points
 from fcm_cli.io.backends import memory
+from fcm_cli.io.backends.spool import Spool
 from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, frame, program, saved
 
 
@@ -106,3 +109,11 @@ def test_without_a_budget_rows_past_half_of_the_available_memory_go_to_disk(data
     assert "on disk" in fcm("fit", data, "-k", 3).stderr
     monkeypatch.setattr(memory, "memory_limits", lambda: [300_000_000])
     assert "on disk" not in fcm("fit", data, "-k", 3).stderr
+
+
+def test_rows_in_memory_lie_in_pages_of_their_own():
+    [block] = Points.of(np.arange(12.0).reshape(4, 3)).blocks()
+    (spool := Spool(1 << 20)).append(block)
+    assert isinstance(spool[0].values.base, mmap.mmap)
+    assert spool[0].values.flags.f_contiguous
+    assert np.array_equal(spool[0].values, block.values)
