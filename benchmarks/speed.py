@@ -4,8 +4,12 @@ import sys
 
 import numpy as np
 import pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.preprocessing import StandardScaler
 
-from benchmarks.harness import SAMPLE_DATA, Figure, absent, as_table, fcm, run
+import fcm_cli
+from benchmarks.doubt import QUIET
+from benchmarks.harness import SAMPLE_DATA, Cost, Figure, absent, as_table, fcm, run, timed
 
 N_ROWS, JITTER, ROUNDS = 1_000_000, 0.05, 3
 PEER = """
@@ -14,15 +18,35 @@ from sklearn.preprocessing import StandardScaler
 path, k, method, *out = sys.argv[1:]
 table = pd.read_csv(path) if path.endswith(".csv") else pd.read_parquet(path)
 numbers = pd.get_dummies(table, dtype=float)
-rows = StandardScaler().fit_transform(numbers.fillna(numbers.median()))
+rows = (scaler := StandardScaler()).fit_transform(numbers.fillna(medians := numbers.median()))
 if method == "gaussian":
     from sklearn.mixture import GaussianMixture
     labels = GaussianMixture(int(k), random_state=0).fit_predict(rows)
 else:
     from sklearn.cluster import KMeans
-    labels = KMeans(int(k), n_init=1, random_state=0).fit_predict(rows)
+    labels = (model := KMeans(int(k), n_init=1, random_state=0)).fit_predict(rows)
 if out:
     table.assign(cluster=labels).to_parquet(out[0])
+    pd.to_pickle((medians, scaler, model), out[1])
+"""
+PEER_ASSIGNS = """
+import sys, pandas as pd
+table, (medians, scaler, model) = pd.read_parquet(sys.argv[1]), pd.read_pickle(sys.argv[2])
+rows = scaler.transform(pd.get_dummies(table, dtype=float).fillna(medians))
+table.assign(cluster=model.predict(rows)).to_parquet(sys.argv[3])
+"""
+PEER_EXPLAINS = """
+import sys, pandas as pd
+table = pd.get_dummies(pd.read_parquet(sys.argv[1]), dtype=float)
+print(table.groupby("cluster").mean(), table.mean(), table.cluster.value_counts())
+"""
+PEER_DRAWS = """
+from matplotlib import pyplot
+from sklearn.decomposition import PCA
+few = table.dropna().sample(5000, random_state=0)
+numbers = few.drop(columns="cluster")
+pyplot.scatter(*PCA(2).fit_transform(numbers / numbers.std()).T, c=few.cluster)
+pyplot.savefig(sys.argv[2])
 """
 
 
@@ -79,3 +103,56 @@ def measure(bench):
     gaussians = ours(*fit, "--shape", "gaussian"), peer(path, k, "gaussian")
     yield against("The same with `--shape gaussian`", *gaussians, 0.15, "GaussianMixture", 1)
     yield against("`auto-k` on that table", ours("auto-k", path), ours(*fit), 3, "`fit`")
+    for name in ("flow", "airbnb"):
+        yield from other_doors(bench, name)
+    yield errors_beside_plain_steps(bench)
+
+
+def in_this_process(function):
+    return lambda: Cost(timed(function)[0], 0)
+
+
+def other_doors(bench, name, k=8):
+    """On a table that the solver was not tuned on, cut to the columns that `fcm` clusters."""
+    features = fcm_cli.fit(bench.real(f"work/{name}"), 2, memberships=False, **QUIET).model.columns
+    table = pd.read_parquet(path := resampled(bench, name), columns=list(features))
+    table.to_parquet(path, row_group_size=50_000)
+    folder, labelled = bench.scratch / name, bench.scratch / "labelled.parquet"
+    fit, model = ("fit", path, "-k", k), bench.scratch / "model.pickle"
+
+    def script(text, *arguments):
+        return lambda: run(sys.executable, "-c", text, *arguments)
+
+    def door(work, first, second, other="the peer"):
+        return against(f"{name}: {work}", first, second, name=other, rounds=2)
+
+    writing = ours(*fit, "-o", folder, "--format", "parquet")
+    yield door("`fit -o`, to Parquet", writing, peer(path, k, "kmeans", labelled, model))
+    assigning = ours("assign", folder, path, "-o", bench.scratch / "assigned.parquet")
+    yield door("`assign`", assigning, script(PEER_ASSIGNS, path, model, labelled))
+    yield door("`explain`", ours("explain", folder), script(PEER_EXPLAINS, labelled))
+    drawing = script(PEER_EXPLAINS + PEER_DRAWS, labelled, bench.scratch / "peer.png")
+    yield door("`report`", ours("report", folder, "-o", bench.scratch / "run.html"), drawing)
+
+    def k_means():
+        numbers = pd.get_dummies(table, dtype=float)
+        rows = StandardScaler().fit_transform(numbers.fillna(numbers.median()))
+        return table.assign(cluster=KMeans(k, n_init=1, random_state=0).fit_predict(rows))
+
+    labelling = in_this_process(lambda: fcm_cli.fit(table, k, listen=QUIET["listen"]).memberships)
+    yield door("a frame in Python", labelling, in_this_process(k_means))
+    yield door("`--memory 16M`", ours(*fit, "--memory", "16M"), peer(path, k))
+    yield door("`--scheduler local`", ours(*fit, "--scheduler", "local"), peer(path, k))
+
+
+def errors_beside_plain_steps(bench):
+    """Plain steps start from the same search, since `--tol 0` changes only the final fit."""
+    excesses = []
+    for name, k in (("cards", 8), ("telco", 6), ("housing", 12), ("flow", 8), ("airbnb", 8)):
+        path, options = resampled(bench, name, 200_000), {"memberships": False, **QUIET}
+        quick = fcm_cli.fit(path, k, **options).figures.error
+        excesses.append(
+            quick / fcm_cli.fit(path, k, tol=0, max_iter=300, **options).figures.error - 1
+        )
+    work = "E over that of 300 plain steps, five tables of 200,000 rows"
+    return Figure(work, f"{max(excesses):+.0e} at most", "≤ 1e-5", max(excesses) <= 1e-5)
