@@ -20,7 +20,7 @@ def usable_cores() -> int:
 
 
 def memory_limits() -> list[int]:
-    """In bytes. Past `memory.high` a process is not killed, but is slowed to a crawl."""
+    """The control groups' limits in bytes. `memory.high` counts: past it, a process crawls."""
     files = (("", "memory.max"), ("", "memory.high"), ("memory", "memory.limit_in_bytes"))
     return [limit for file in files for [limit] in _limits(*file)]
 

@@ -11,13 +11,13 @@ from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.errors import Message, listed
 from fcm_cli.core.events import Caution, Listener
 
-EMPTIED = 0.1  # of its share in training
+EMPTIED = 0.1  # a cluster counts as empty below this fraction of its share in training
 
 
 def still_matching(
     earlier: Model, model: Model, before: Floats, sample: Sample, count_moves: Callable[[], Ints]
 ) -> Bools:
-    """Of clusters that started at the centers `before`, those that are still the same.
+    """Which clusters are still the same, after a refit that started at the centers `before`.
 
     One that went over half the way to a neighbour must have kept most of its rows, and have moved
     by under half the table's radius. In many columns, chance alone moves a center that far.

@@ -14,8 +14,8 @@ from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.agreement import best_jaccards
 
 SOLID, DISSOLVES = 0.75, 0.65  # Hennig calls 0.75 stable, and does not trust under 0.6
-FEWEST_ROWS = 3  # of a cluster in a resample; a lone pair is found again, and is still none
-MEASURED_VALUES = 20  # set by hand
+FEWEST_ROWS = 3  # a cluster with fewer in a resample scores 0, even if it is found again
+MEASURED_VALUES = 20  # a column with more distinct values is a measurement; set by hand
 
 # A budget. Work is rows × clusters × (columns + 10), for each resample.
 ROWS, ROWS_PER_CLUSTER = 2_000, 15
@@ -45,10 +45,11 @@ def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
 
 
 def _ceilings(sample: Sample, clusters: Clusters, labels: Ints) -> Floats:
-    """Two kinds of cluster come back in every resample, and are no group of like rows.
+    """Upper limits for two kinds of cluster that recur in every resample but are not real groups.
 
-    A catch-all is what the others leave. It gets the share of its rows that lie nearest to it. One
-    that is a column's pile, as at a detection limit, gets its agreement without that column.
+    A catch-all takes the rows that the others leave. Its limit is the share of its rows that lie
+    nearest to it. A pile at a column's minimum, such as a detection limit, is limited to its
+    Jaccard agreement with the cluster that it would be without that column.
     """
     values, ceilings = sample.points.values, np.ones(len(clusters))
     nearest, lowest = sample.partition(clusters.alike()).labels, np.fmin.reduce(values)
@@ -64,7 +65,7 @@ def _ceilings(sample: Sample, clusters: Clusters, labels: Ints) -> Floats:
 
 
 def _piles(values: Floats, lowest: Floats, rows: Ints) -> list[int]:
-    """The one measurement, if there is one, in which most of these rows are at the lowest."""
+    """The measured column in which most of these rows are at the minimum, if there is just one."""
     if not len(rows) or values.shape[1] == 1:
         return []
     is_piled = np.mean(values[rows] == lowest, axis=0) > 0.5

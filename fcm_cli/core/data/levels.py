@@ -1,6 +1,6 @@
 """The levels of categories. In rows, a level is a number that depends on its text alone.
 
-So workers that never meet give a level the same number, and the table is read only once.
+So separate workers give a level the same number, and the table is read only once.
 """
 
 import hashlib

@@ -41,7 +41,10 @@ def _fold(name: str) -> str:
 
 
 def expand_names(wanted: Sequence[str], present: Sequence[str], where: str) -> list[str]:
-    """As `match_names`, with ranges such as `Ag:Zn` and patterns such as `t_*`. A name wins."""
+    """As `match_names`, with ranges such as `Ag:Zn` and patterns such as `t_*`.
+
+    A column that is really called `t_*` takes precedence over the pattern.
+    """
     if not wanted:
         return []
     known, expanded = set(map(_fold, present)), []

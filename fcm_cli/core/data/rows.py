@@ -173,7 +173,7 @@ class Block:
 
     @functools.cached_property
     def seen(self) -> Floats:
-        """`observed` as numbers, for the `gapped` columns only: most tables have few."""
+        """`observed` as numbers, only for the columns with missing cells, which are usually few."""
         assert self.observed is not None
         return self.observed[self.gapped].astype(float)
 

@@ -39,7 +39,7 @@ def content_keys(values: Floats) -> Ints:
 
 
 def numbered_apart(keys: Ints, weights: Floats) -> Ints:
-    """The keys, with equal rows counted up in order of weight, so that each has its own."""
+    """Make equal keys distinct by adding 0, 1, 2 and so on, in order of weight."""
     order, apart = np.lexsort((weights, keys)), np.empty_like(keys)
     ordered = keys[order]
     apart[order] = ordered + np.arange(len(keys)) - np.searchsorted(ordered, ordered)
@@ -90,17 +90,17 @@ class DistinctRows:
 
 
 def evenly_spaced(items: A, most: int) -> A:
-    """At most so many of the rows, taken at a regular step."""
+    """At most `most` of the items, taken at a regular step."""
     return items[:: -(-len(items) // most)]
 
 
 def lowest_tickets(positions: Ints, most: int, seed: int) -> Ints:
-    """The indices of at most so many rows, chosen by position and seed alone."""
+    """The indices of a random `most` rows or fewer, chosen by position and seed alone."""
     return np.argsort(uniform_by_position(positions, seed))[:most]
 
 
 def by_weight(weights: Floats, count: int) -> Ints:
-    """Systematic resampling: so many rows at even steps of weight. A heavy row may repeat."""
+    """Systematic resampling: `count` rows at even steps of weight. A heavy row may repeat."""
     ends = np.cumsum(weights)
     rows: Ints = np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
     return rows

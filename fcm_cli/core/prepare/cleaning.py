@@ -16,7 +16,7 @@ from fcm_cli.core.settings import PrepareSettings
 
 @dataclass(frozen=True)
 class Cleaned:
-    """The rows that have a say in a fit, and what was taken out of them."""
+    """The rows that take part in a fit, and what was taken out of them."""
 
     survey: Survey
     codes: Codes

@@ -70,7 +70,7 @@ class Encoding:
         return Encoding(self.columns, tuple(s for s in self.steps if not isinstance(s, kind)))
 
     def __getitem__(self, span: slice) -> "Encoding":
-        """Of a run of the raw columns, with the steps that lie within it."""
+        """The encoding of a slice of the raw columns, with the steps that lie within it."""
         kept = range(len(self.columns))[span]
         steps = (
             replace(step, columns=tuple(map(kept.index, step.columns)))
@@ -118,12 +118,12 @@ class Encoding:
 
     @cached_property
     def row_scale(self) -> str:
-        """As the setting names it."""
+        """How each row is scaled: "standard", "unit" or "none"."""
         return next((step.how for step in self._steps_of(RowScale)), "none")
 
     @cached_property
     def numbers(self) -> list[int]:
-        """The raw columns that are no categories."""
+        """The raw columns that are not categories."""
         return [index for index in range(len(self.columns)) if index not in self.categories]
 
     @cached_property
@@ -153,7 +153,7 @@ class Encoding:
 
     @cached_property
     def level_names(self) -> list[str]:
-        """Of the shares."""
+        """The names of the share columns, such as `plan=basic`."""
         return [
             name for step in self.categories.values() for name in step.new_columns(self.columns)
         ]
@@ -220,7 +220,7 @@ class Encoding:
         return np.flatnonzero(self.groups == index)
 
     def readable_spreads(self, mean: Floats, deviation: Floats) -> Floats:
-        """About what a deviation of the encoded columns comes to, in each readable one."""
+        """The encoded columns' deviations, converted roughly to the readable columns' units."""
         low, high = self.readable(np.array([mean - deviation / 2, mean + deviation / 2]))
         spreads: Floats = np.abs(high - low)
         for column, (cycle, span) in self.cycles.items():
@@ -228,7 +228,7 @@ class Encoding:
         return spreads
 
     def encode_readable(self, names: Sequence[str], readable: Floats) -> Floats:
-        """`names` has every number. A level that it lacks has a share of 0."""
+        """Encode readable rows. `names` must have every numeric column; an absent share is 0."""
         by_name = dict(zip(names, readable.T, strict=True))
         raw = np.full((len(readable), len(self.columns)), np.nan)
         for index in self.numbers:

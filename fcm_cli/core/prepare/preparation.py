@@ -76,7 +76,7 @@ class Preparation:
 
     @classmethod
     def parse(cls, model: Fields, columns: tuple[str, ...]) -> Self:
-        """From those fields."""
+        """Read the fields that `stored` writes."""
         encoding, codes, fences = parse_steps(model, columns)
         return cls(
             encoding, Scaling.parse(model.part("scaling"), len(encoding.groups)), fences, codes
@@ -91,7 +91,7 @@ def stored_steps(encoding: Encoding, codes: Codes, fences: Fences | None) -> dic
 
 
 def parse_steps(model: Fields, columns: tuple[str, ...]) -> tuple[Encoding, Codes, Fences | None]:
-    """From those fields."""
+    """Read the fields that `stored_steps` writes."""
     places, entries = places_of(columns), model.parts("steps", may_be_empty=True)
     coding = [entry for entry in entries if entry.content.get("step") == "codes"]
     others = [entry for entry in entries if entry.content.get("step") != "codes"]

@@ -22,7 +22,7 @@ COMPONENT = re.compile(r"(pca?|(principal )?comp(onent)?|dim|umap|t ?sne) ?\d+")
 ALIKE_SPREADS = 3  # times the median one, up or down
 
 # Set by hand.
-MANY_COLUMNS = 10  # the spreads of so many do not agree by chance
+MANY_COLUMNS = 10  # the spreads of this many do not agree by chance
 NEARLY_ZERO = 0.05
 
 
@@ -68,9 +68,9 @@ def _varying(survey: Survey, columns: Sequence[int]) -> list[int]:
 
 
 def _have_alike_spreads(survey: Survey, columns: list[int]) -> bool:
-    """None may outweigh the rest, and at most a tenth may vanish.
+    """No column's variance may dominate, and the ranges must agree but for a tenth at each end.
 
-    Among hundreds of columns, one outweighs nothing until it counts for a tenth of them.
+    Among hundreds of columns, one dominates only once it weighs as much as a tenth of them.
     """
     statistics = survey.once(_tame_statistics)
     variances = np.sort(statistics.deviation[columns]) ** 2

@@ -16,7 +16,7 @@ from fcm_cli.io.tables.cells import matches, number_pattern
 from fcm_cli.io.tables.formats.workbook import Workbook
 from fcm_cli.io.tables.table import Table
 
-UNTYPED = {b"fcm": b"untyped"}  # marks a field of text, in which numbers are text too
+UNTYPED = {b"fcm": b"untyped"}  # marks a text field that may hold numbers, as in CSV
 CODE = r"^\s*([-+]?(0\d|\d{16})|\+\d{7})"  # 007, a long id or a phone, which a number would change
 
 

@@ -21,7 +21,7 @@ N = TypeVar("N")
 
 SHEET_ROWS, SHEET_COLUMNS, CELL_CHARS = 1_048_576, 16_384, 32_767
 LARGEST_WHOLE = 10**15  # a sheet shows no more digits
-FIRST_DAY = datetime.date(1900, 3, 1)  # that every spreadsheet counts alike
+FIRST_DAY = datetime.date(1900, 3, 1)  # spreadsheets disagree on how to count earlier days
 TIME_FORMATS = {
     datetime.datetime: "yyyy-mm-dd hh:mm:ss",
     datetime.date: "yyyy-mm-dd",

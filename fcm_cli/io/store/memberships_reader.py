@@ -25,7 +25,7 @@ from fcm_cli.io.tables.kinds import BOOLEAN, NUMBER, TEXT, kinds_of, why_not_a_m
 from fcm_cli.io.tables.table import Table
 
 OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
-MOST_JUDGED = 200  # columns that are no features
+MOST_JUDGED = 200  # at most this many non-feature columns are considered
 DRAWN_ROWS = 2_000_000  # a table of pixels would have holes with fewer
 
 
@@ -100,7 +100,7 @@ def stream_memberships(
 ) -> Streamed:
     """Sum other columns by cluster, name the `examples` rows, and sample the rows on `axes`.
 
-    `examples` are row numbers from 1. Without `by`, the columns that are no features are summed.
+    `examples` are row numbers from 1. Without `by`, the non-feature columns are summed.
     """
     typed = replace(summary.numbers, na=model.preparation.codes.declared or ())
     inputs = table.columns[: table.columns.index("cluster")]

@@ -1,1 +1,1 @@
-"""Tables in and out, and the features in them."""
+"""Reading tables, and finding the features in them."""

@@ -1,4 +1,4 @@
-"""What to do about a word among numbers: the option that fits where it stands and what it says."""
+"""Advice for a word in a numeric column: the option that would read it or skip its row."""
 
 import re
 from collections.abc import Sequence

@@ -15,21 +15,13 @@ from fcm_cli.core.limits import MAX_MAGNITUDE
 from fcm_cli.core.settings import ReadSettings
 
 FORMULA_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
-ERRORS = (*FORMULA_ERRORS, "#SPILL!", "#CALC!")  # which a formula cannot name
+ERRORS = (*FORMULA_ERRORS, "#SPILL!", "#CALC!")  # a formula cannot name these two
 MISSING = (
     *("", "na", "nan", "-nan", "n/a", "<na>", "null", "none", "?", ".", "\\n"),
     *map(str.lower, ERRORS),
 )
-PLACEHOLDERS = (
-    "-",
-    "--",
-    "–",
-    "—",
-    ":",
-    "..",
-    "...",
-    "…",
-)  # neither numbers nor a sign that the column is text
+# These are neither numbers nor a sign that the column is text.
+PLACEHOLDERS = ("-", "--", "–", "—", ":", "..", "...", "…")
 BOOLEANS = ("false", "true")
 MEND = "Mend or empty it, or leave the column out with `exclude`."
 ALWAYS_THOUSANDS = "\u00a0\u202f'’"
@@ -131,7 +123,7 @@ class NotANumber(BadCell):
 class NumberFormat:
     """How a table writes its numbers and its missing cells."""
 
-    decimal: str = "."  # empty where the file leaves it open
+    decimal: str = "."  # empty if the cells do not show which mark it is
     thousands: str = ""
     na: tuple[str, ...] = ()  # further ways of writing a missing cell
     strip: tuple[str, ...] = ()  # notes and units that may follow a number

@@ -46,12 +46,12 @@ class Values:
     has_fraction: bool
     has_unit: bool  # a currency, percent or limit sign
     words: pa.ChunkedArray  # the distinct cells that are neither numbers nor missing
-    n_worded: int  # cells
+    n_worded: int  # the cells that hold one of those words
     has_na: bool  # a cell that says `NA`
 
     @classmethod
     def of(cls, cells: pa.ChunkedArray, written: NumberFormat, holds_numbers: bool) -> "Values":
-        """Of one batch. Where the cells are likely to be numbers, that is tried first."""
+        """Count one batch's cells. If they are likely to be numbers, that is tried first."""
         if not is_text(cells.type):
             is_numeric = is_number(cells.type) or pa.types.is_boolean(cells.type)
             numbers = as_floats(cells).to_numpy() if is_numeric else np.zeros(0)
@@ -71,7 +71,7 @@ class Values:
 
     @classmethod
     def of_levels(cls, cells: pa.ChunkedArray, written: NumberFormat) -> "Values":
-        """Of cells that are all words, even if they are digits."""
+        """Count the cells as words, even those that are digits."""
         tally = pa.Table.from_struct_array(pc.value_counts(cells))
         no_numbers = cls._of_numbers(np.zeros(0), np.zeros(0, int))
         return no_numbers._with_words(tally["values"], tally["counts"].to_numpy(), written)
@@ -109,17 +109,17 @@ class Values:
 
     @property
     def n_filled(self) -> int:
-        """Cells, of the numbers that are kept and of all words."""
+        """How many cells hold a word or one of `numbers`."""
         return int(self.counts.sum()) + self.n_worded
 
     @property
     def n_distinct(self) -> int:
-        """Words, and the numbers that are kept."""
+        """How many `words` and `numbers` there are."""
         return len(self.numbers) + len(self.words)
 
     @property
     def is_whole(self) -> bool:
-        """Has it numbers, all whole and bare?"""
+        """Has it numbers, all whole and without a unit?"""
         return len(self.numbers) > 0 and not self.has_unit and not self.has_fraction
 
     @property
@@ -177,7 +177,8 @@ class Census:
 
     def is_plain(self, name: str) -> bool:
         """Is this one of the many numbers of a wide table? To count each would take long."""
-        return name in self._plain or name not in self.table.head.places  # or a place in a list
+        # A name that is not a column is an element of a list column.
+        return name in self._plain or name not in self.table.head.places
 
     def is_constant(self, name: str) -> bool:
         """Has it a single value?"""
@@ -217,7 +218,7 @@ class Census:
             return True
         if not self.table.holds_numbers(name):
             return False
-        if name not in self._measured:  # a few rows mostly tell, and spare the count of the rest
+        if name not in self._measured:  # a few rows usually settle it, which saves a full count
             glance = self._of(name, self.table.head.column(name)[:GLANCE_ROWS])
             self._measured[name] = glance.is_measured
         return self._measured[name] or self[name].is_measured
@@ -235,7 +236,7 @@ class Census:
             if str(table.first_row[name]).strip().removesuffix(".0").lstrip("-").isdigit()
         ]
         ends = [*table.columns[:END_COLUMNS], *table.columns[-END_COLUMNS:]]
-        # Where whole numbers abound, they are what the table measures.
+        # A few whole-number columns may be ids or labels. If there are many, they are measurements.
         return set(numeric) - {*ends, *(whole if len(whole) <= WIDE_COLUMNS else ())}
 
 

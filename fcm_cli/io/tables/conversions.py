@@ -37,7 +37,7 @@ def as_type(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
 def respelled(cells: pa.ChunkedArray, written: NumberFormat, decimal: str) -> pa.ChunkedArray:
     """Text with its numbers under another `decimal` mark, and without thousands marks.
 
-    Raises BadCell for such as 1.250 among decimal commas, which would then pass for a fraction.
+    Raises BadCell for a cell like 1.250 among decimal commas, which would pass for a fraction.
     """
     if not written.decimal or (written.decimal, written.thousands) == (decimal, ""):
         return cells

@@ -93,7 +93,7 @@ class Features:
     na_levels: frozenset[int] = frozenset()  # the categories in which `NA` is a level
     ranks: Mapping[int, Order] = field(default_factory=dict)  # by their place in `names`
     percents: Mapping[str, float] = field(default_factory=dict)  # what 100% is read as, by name
-    factors: Mapping[int, float] = field(default_factory=dict)  # that make it so, by place
+    factors: Mapping[int, float] = field(default_factory=dict)  # to a model's percent scale
 
     @classmethod
     def named(
@@ -156,7 +156,7 @@ class Features:
         return self.read(batch)[0]
 
     def as_table(self, batch: Batch, values: Floats, rows: Ints) -> list[pa.Array]:
-        """Of some rows, a column for each feature: its `values`, or the text of its levels."""
+        """A column for each feature, at these `rows`: its `values`, or the text of its levels."""
         columns = [pa.array(column, from_pandas=True) for column in values[rows].T]
         for index in (*self.categories, *self.ranks):
             cells = batch.column(self.fields[index].column).take(rows)

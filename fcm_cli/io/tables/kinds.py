@@ -27,7 +27,7 @@ CELLS_TO_TELL = 50
 def kinds_of(census: Census, names: list[str]) -> dict[str, str]:
     """A column with at least half numbers is a NUMBER, unless the rest are bands, ids or dates.
 
-    Sparse ones are read on until it shows.
+    A column with few filled cells in the first batch is read further, until it has enough.
     """
     table = census.table
     counts = {name: np.array(table.counts[name]) for name in names}

@@ -1,4 +1,4 @@
-"""A row counter that would give a target away. Others may be settings that were stepped through."""
+"""Finding row counters that leak a target. Other counters may be real inputs, such as a dose."""
 
 import re
 from collections.abc import Sequence

@@ -16,7 +16,7 @@ from fcm_cli.io.tables.cells import (
     without_signs,
 )
 
-GLANCE_CELLS = 100  # which mostly tell, and spare a search of the rest
+GLANCE_CELLS = 100  # these usually settle it, which saves a search of the rest
 
 
 def detect_format(

@@ -1,4 +1,4 @@
-"""Where `NA` is a level, such as North America or Namibia, and no missing cell."""
+"""Where `NA` is a level, such as North America or Namibia, and not a missing cell."""
 
 import pyarrow as pa
 

@@ -26,7 +26,7 @@ class Ranking:
     must_match: bool = True  # not for orders that a refit takes over
 
     def of(self, table: Table, names: Sequence[str], listen: Listener) -> dict[str, Order]:
-        """The order of each of these columns that has one. The first that fits it counts."""
+        """The order of each of these columns that has one. Of several that fit, the first wins."""
         if self.orders == ():
             return {}
         words = [name for name in names if _holds_words(table, name)]
@@ -83,7 +83,7 @@ def _is_near(levels: Levels, order: Order) -> bool:
 
 
 def _levels_if_near(table: Table, names: list[str], orders: list[Order]) -> dict[str, Levels]:
-    """The levels among all rows, since the last may hold a new one. Columns with many drop out."""
+    """Each column's levels in all rows. A column with too many to match an order is left out."""
     found: dict[str, Levels] = {name: {} for name in names if orders}
     most = 2 * max(map(len, orders), default=0)
     for batch in table.batches() if found else ():

@@ -54,7 +54,7 @@ ROWS_IN_A_CLASS = 5
 
 
 def role_of(census: Census, name: str) -> str | None:
-    """What a numeric column is, if it is no measurement."""
+    """What a numeric column is, if it is not a measurement."""
     words = words_of(name)
     if census.is_measured(name) and not _ANY_NAME.fullmatch(words):
         return None
@@ -97,8 +97,8 @@ def class_column(census: Census, numbers: Sequence[str]) -> str | None:
     counts = census[name].counts
     if counts.sum() < ROWS_IN_A_CLASS * len(counts):
         return None
-    # Classes often come in sorted runs, but the order of the rows must not decide. What no order
-    # changes is that such runs are equally long, which a count or a rating hardly ever is.
+    # Classes often come in sorted runs, but the order of the rows must not decide. So the test is
+    # whether all values are equally common, which those of a count or a rating hardly ever are.
     is_designed = np.ptp(counts) == 0 and all(census.is_measured(n) for n in numbers if n != name)
     is_at_an_end = name in (numbers[0], numbers[-1])
     is_placed = is_at_an_end and (is_designed or is_numbered_series(columns))
@@ -111,7 +111,7 @@ def _is_calendar(values: Values, words: str) -> bool:
 
 
 def _are_codes(values: Values) -> bool:
-    """A few small whole numbers with few gaps, such as 1, 2, 3 or −1, 1 or 2, 4."""
+    """A few small whole numbers with few left out, such as 1, 2, 3 or −1, 1 or 2, 4."""
     if not (values.is_whole and values.is_few):
         return False
     return bool(-1 <= values.numbers[0] <= 2) and values.span <= 2 * len(values.numbers)
@@ -128,14 +128,14 @@ def _are_identifiers(values: Values, words: str) -> bool:
 
 
 def _counts_rows(values: Values) -> bool:
-    """With enough rows, a counter may have gaps where some were deleted."""
+    """With enough rows, a counter may skip the numbers of rows that were deleted."""
     n = len(values.numbers)
     has_few_gaps = values.is_dense if n >= ROWS_TO_TELL_UNIQUE else values.span == n
     return n > 2 and values.is_unique and has_few_gaps
 
 
 def _are_times(values: Values, is_named: bool) -> bool:
-    """Dates such as 20240131, or seconds since 1970 or their thousandths, down to nanoseconds."""
+    """Dates such as 20240131, or Unix times in any unit from seconds to nanoseconds."""
     numbers = values.numbers
     if len(numbers) < 2 or values.has_unit or not (values.is_whole or is_named):
         return False

@@ -144,7 +144,7 @@ def select_given(
     asked: ColumnSettings,
     missing: str,
 ) -> Selection:
-    """The features of a start, which the settings must not contradict."""
+    """The features of the starting centers or model, which the settings must not contradict."""
     features = Features.named(table, names, missing, asked.weights or None, categories)
     used = {each.column for each in features.fields}
     wanted, included, excluded = (
@@ -197,7 +197,7 @@ def features_of_centers(table: Table, columns: Sequence[str]) -> tuple[list[str]
 
 
 def _census(table: Table, names: list[str], asked: ColumnSettings, for_rules: bool) -> Census:
-    """A census that has read on wherever later rows could change the choice."""
+    """A census that has counted later rows too, wherever they could change the choice."""
     census = Census(table)
     others = [name for name in names if table.holds_numbers(name) or not table.counts[name][1]]
     others = [name for name in others if name not in table.source.level_columns]
@@ -216,6 +216,7 @@ def _skipped(
     included: list[str],
     targets: Sequence[str],
 ) -> dict[str, str]:
+    """The columns that are not features by default, each with its reason."""
     judged = [name for name in kinds if not fields[name].length]
     reasons = {name: why_not_a_measure(census, name, kinds[name]) for name in judged}
     skipped = {name: why for name, why in reasons.items() if why}
@@ -225,7 +226,7 @@ def _skipped(
         if len(kinds) > len(named) + len(counters):
             named += [name for name in counters if gives_away(census.table, name, targets)]
         return {name: skipped[name] for name in named if name not in included}
-    # A constant column has no say in the clusters, so it has none in this choice.
+    # A constant column does not affect the clusters, so it must not affect this choice.
     varied = [name for name in kinds if not census.is_constant(name)]
     numbers = [name for name in varied if kinds[name] == NUMBER]
     measures = [name for name in numbers if name not in skipped]

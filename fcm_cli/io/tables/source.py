@@ -30,7 +30,7 @@ class Origin:
         return f"{self.files[file]}, {self.units[file]} {place}"
 
     def qualified(self, advice: str) -> str:
-        """Advice to skip lines would cost the other files real rows, unless they have such too."""
+        """The advice, with a warning if it skips lines: that would apply to every file."""
         if len(self.files) > 1 and "`skip_" in advice:
             return f"{advice} That holds for every file, so if the others differ, mend this one."
         return advice
@@ -47,12 +47,12 @@ class Source(ABC):
     unit = "row"
     delimiter = ","
     has_lines = False  # can `skip_rows` and the like be asked for?
-    has_footer = True  # can `skip_footer`?
+    has_footer = True  # can `skip_footer` be asked for?
     is_loaded = False  # it no longer needs its file
-    choices: Sequence[Choice] = ()  # what was told from the file, where another reading is possible
+    choices: Sequence[Choice] = ()  # what was detected, where another reading is possible
 
     index_columns: tuple[str, ...] = ()  # stored beside the data, and no features by default
-    untyped_columns: Collection[str] = ()  # text in which numbers are text too
+    untyped_columns: Collection[str] = ()  # text columns that may hold numbers, as in CSV
     level_columns: Collection[str] = ()  # declared as categories, whatever their cells look like
     percent_columns: Collection[str] = ()  # fractions that are shown as percentages
     band_files: Mapping[str, int] = {}  # of an image's bands, which keep the scale of their file

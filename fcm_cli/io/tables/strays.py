@@ -23,7 +23,7 @@ BAND = (
     r"(?i)^\D?[\d.,]+ ?(-|–|to) ?\D?[\d.,]+\D*$|\d ?\+$|^[>≥]=? ?\D?\d|\d (or|and) [a-z]+$|"
     r"^(under|over|below|above|up to|(less|more|fewer) than) \D?\d"
 )
-# As in 136A, C536379 or Bako-09. Other letters are more often units, currencies or slips.
+# As in 136A, C536379 or Bako-09. Other letters are more often units, currencies or typos.
 LETTERED = r"^\d+-?[ABab]$|^[A-Z]\d+$|^[A-Za-z]+[-_]\d+$"
 
 
@@ -38,7 +38,7 @@ def is_text_after_all(values: Values) -> bool:
 
 
 def are_bands(values: Values) -> bool:
-    """Has it few values, with such as `25-29` or `3+` among them? A single one is a slip."""
+    """Has it few values, with bands such as `25-29` or `3+` among them? A lone one is a typo."""
     return values.is_few and values.n_worded > 1 and bool(matches(values.words, BAND).any())
 
 

@@ -1,4 +1,4 @@
-"""Rows of totals and averages, which would take a cluster: known by their label, or their sums."""
+"""Rows of totals and averages, which would get their own cluster. Found by label or by sum."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -36,7 +36,7 @@ SUBTOTAL = re.compile(r"(?i)(.* )?(sub-?)?(total|ergebnis|summe|итог)( .*)?"
 # These only show how far a block of statistics goes.
 OTHER_LABEL = re.compile(r"(?i)\s*(\d\d?%|n|sem?|cv ?%?|range|var(iance)?|q[13]|iqr|mode)[\s.:]*")
 EDGE_ROWS = 10
-GROUP_ROWS = 1_000  # that a subtotal is checked against
+GROUP_ROWS = 1_000  # a subtotal is checked against at most this many rows above it
 CELLS_BEYOND_CHANCE = 10
 
 

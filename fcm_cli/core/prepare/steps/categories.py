@@ -61,7 +61,7 @@ class Category(Step):
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the indicators."""
+        """The names of the indicators."""
         return (*self.levels, OTHER) if self.rare else self.levels
 
     def levels_of(self, indicators: Iterable[int]) -> tuple[str, ...]:
@@ -70,7 +70,7 @@ class Category(Step):
         return tuple(level for at in indicators for level in groups[at])
 
     def indicator_of(self, numbers: Floats) -> Ints:
-        """For each cell; −1 for a missing one, and for a level that training never saw."""
+        """Each cell's indicator; −1 for a missing cell, and for a level that training never saw."""
         indicators = np.isin(numbers, self._numbers[len(self.levels) :]) * len(self.names) - 1
         for count, number in enumerate(self._numbers[: len(self.levels)], 1):
             indicators += count * (numbers == number)  # far quicker than a binary search
@@ -92,7 +92,7 @@ class Category(Step):
         return [f"{names[self.columns[0]]}={level}" for level in self.names]
 
     def scale_variance(self, variance: float) -> float:
-        """That of equally common levels. By its own, a rare level would put its rows far out."""
+        """The variance if all levels were equally common, so that rare ones do not lie far out."""
         return 1 - 1 / max(len(self.names), 2)
 
     @classmethod

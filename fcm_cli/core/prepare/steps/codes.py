@@ -132,6 +132,7 @@ def sorted_codes(
 def _less_high_targets(
     sure: Found, doubtful: Found, targets: Collection[int]
 ) -> tuple[Found, Found]:
+    """Move the positive codes of the `targets` from the sure ones to the doubtful ones."""
     kept, hinted = {}, dict(doubtful)
     for index, codes in sure.items():
         spared = [code for code in codes if code > 0 and index in targets]
@@ -164,7 +165,7 @@ def _far_codes(values: Floats) -> list[float]:
 
 
 def _is_a_scale(values: Floats) -> bool:
-    """Are these small whole numbers that start by 1, with at most one left out?"""
+    """Is this a rating scale: small whole numbers from 1 or below, with at most one left out?"""
     if len(values) < 2 or (values % 1).any():
         return False
     is_small = values[0] <= 1 and np.abs(values).max() <= LONGEST_SCALE

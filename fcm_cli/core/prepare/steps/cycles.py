@@ -77,7 +77,7 @@ class Cycle(Step):
 
 
 def _start(values: Floats, period: float) -> float:
-    """Of the turn that holds the most values, so that a stray one cannot move it.
+    """The start of the period that holds the most values, so that a stray one cannot move it.
 
     That is 0 for hours, −180 for signed angles, and 0.5 for months, whose centers round to 1 to 12.
     """

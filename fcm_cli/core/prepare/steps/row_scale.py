@@ -42,7 +42,7 @@ class RowScale(Step):
     def apply(self, values: Floats) -> Floats:
         """`standard` is that of Mfuzz (Futschik and Carlisle 2005). A flat row becomes missing."""
         counts = (~np.isnan(values)).sum(axis=1, keepdims=True)
-        ordered = np.sort(values, axis=1)  # so that not even a sum's last digit follows the columns
+        ordered = np.sort(values, axis=1)  # so that column order cannot change a sum's rounding
         sizes = np.fmax.reduce(np.abs(ordered), axis=1, keepdims=True)
         if self.how == "standard":
             means = np.nansum(ordered, axis=1, keepdims=True) / np.maximum(counts, 1)

@@ -62,7 +62,7 @@ class Step(ABC):
     @classmethod
     @abstractmethod
     def parse(cls, fields: Fields, places: Mapping[str, int]) -> Self:
-        """From that entry. `places` has the index of each raw column."""
+        """Read the entry that `stored` writes. `places` has the index of each raw column."""
 
 
 def stored_column(fields: Fields, places: Mapping[str, int], key: str = "column") -> int:

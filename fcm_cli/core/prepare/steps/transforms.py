@@ -27,9 +27,9 @@ LEAST_VALUES = 8
 LEAST_SKEW = 1.0
 LONGER_TAIL = 2
 LEAST_GAIN = 0.1  # in log-likelihood, for each row
-TRIMMED = 0.005  # of the rows at each end, so that wild cells have no say
+TRIMMED = 0.005  # of the rows at each end, so that outliers do not count
 LOW_SHARE = 0.1  # the quantile of the positive values that is added where there are zeros
-MOST_JUDGED = 100  # of many alike columns, so many decide whether all are transformed
+MOST_JUDGED = 100  # among columns in one unit, at most this many decide for all
 
 
 @dataclass(frozen=True)
@@ -188,7 +188,7 @@ def _needed(survey: Survey, columns: tuple[int, ...]) -> list[Transform]:
 
 
 def transform_for(column: int, values: Floats, lowest: float) -> Transform:
-    """For a sample of values whose `lowest` among all rows is known. It follows their unit."""
+    """A log or asinh on the scale of the sampled `values`. `lowest` is the minimum of all rows."""
     if lowest > 0:
         return Log((column,), 0.0, lowest)
     sizes = np.abs(values[values != 0])
@@ -213,7 +213,7 @@ def likelihood_gain(values: Floats, transform: Transform) -> float:
         return 0.0
     pulled_in = transform.apply(values)
     ends = bulk(pulled_in[:, None])
-    # Values that stay far even so are no tail.
+    # Values that are still far out after the transform are outliers, not a tail.
     if not _has_a_long_tail(values[pulled_in <= beyond_bulk(ends, ends[1] - ends[0])[1]]):
         return 0.0
     before, after = _log_likelihood(values), _log_likelihood(pulled_in)

@@ -1,4 +1,4 @@
-"""Wild rows: far from the rest, and without enough company there to be a cluster."""
+"""Wild rows: far from the rest, and with too few neighbours to be a cluster."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -30,7 +30,7 @@ from fcm_cli.core.stats.quantiles import (
     order_statistics,
 )
 
-MOST_FAR_ROWS = 2_000  # a budget
+MOST_FAR_ROWS = 2_000  # at most this many are compared with each other
 
 
 @dataclass(frozen=True)
@@ -100,11 +100,11 @@ class Fences:
         return cls(*model.array("fences", 2, n_columns)) if model.has("fences") else None
 
     def crossed_by(self, values: Floats) -> Bools:
-        """Of each cell."""
+        """Which cells lie outside the fences."""
         return (values < self.low) | (values > self.high)
 
     def outside(self, values: Floats) -> Bools:
-        """Of each row."""
+        """Which rows have a cell outside the fences."""
         return np.asarray(self.crossed_by(values).any(axis=1))
 
 
@@ -142,10 +142,10 @@ def _bulk_of_sparse(sample: Floats) -> Floats:
 
 
 def _around_few(fences: Fences, tailless: Encoding, raw: Dataset, widths: Floats) -> Fences:
-    """The fences, moved out until only a few rows without company are left outside."""
+    """The fences, moved out until only a few isolated rows are left outside."""
     far = raw.rows.reduce(partial(_far_rows, tailless, fences))
     values, n_rows = far.points.values, raw.statistics.n_rows
-    # Rows that share a placeholder, such as the place (0, 0), are no company for each other.
+    # Rows that share a placeholder, such as the place (0, 0), do not count as neighbours.
     _, distinct = np.unique(
         np.where(fences.crossed_by(values), values, np.inf), return_index=True, axis=0
     )

@@ -60,7 +60,7 @@ class Arff:
 
 
 def _cells(tokens: list[str], n_names: int) -> list[str]:
-    """Commas or blanks part the values. Between commas, some writers leave a text unquoted."""
+    """Commas or blanks separate values. Between commas, some writers leave a text unquoted."""
     values = [token for token in tokens if token != ","]
     if len(values) == n_names or len(values) == len(tokens):
         return list(map(_unquoted, values))

@@ -35,7 +35,7 @@ class Files(Source):
         self._held, self._formats = {0: first}, dict[str, NumberFormat]()
         self.numbers = first.numbers if first.numbers.decimal else None
         self._units = [first.source.unit] * len(paths)
-        self.names = [name for name in first.columns if name != UNNAMED_INDEX]  # which few share
+        self.names = [name for name in first.columns if name != UNNAMED_INDEX]  # often absent
         self.types, self.choices = list(map(first.head.type_of, self.names)), first.source.choices
         self.delimiter, self.has_lines = first.source.delimiter, first.source.has_lines
         self.index_columns, self.weights = first.source.index_columns, first.source.weights
@@ -112,7 +112,7 @@ class Files(Source):
         """Are both text, and is there no sign that they write numbers in two ways?"""
         if not all(isinstance(each.source, DelimitedText) for each in (part, self._first)):
             return False
-        if part.name not in self._formats:  # which spares later passes the detection
+        if part.name not in self._formats:  # cached, so that later passes need not detect it
             self._formats[part.name] = part.numbers
         return not self.numbers or self._formats[part.name] == self.numbers
 

@@ -40,7 +40,7 @@ def parts_of(name: str, folder: Path) -> tuple[list[Path], list[Path]]:
         folders[:] = sorted(each for each in folders if not each.startswith((".", "_")))
         files += [Path(root, each) for each in names if not each.startswith((".", "_", "~$"))]
     named = {each for each in files if TABLE.fullmatch(each.name)}
-    # Some writers give parts no ending. Beside other tables, such a file is more likely a README.
+    # Some writers give parts no extension. Beside other tables, such a file is likely a README.
     endings = PARQUET if named else (*PARQUET, "")
     parts = named | {each for each in files if each.suffix.lower() in endings or is_parquet(each)}
     parts = parts or {each for each in files if MAYBE_A_TABLE.fullmatch(each.name)}
@@ -59,7 +59,7 @@ def _refuse_lake(name: str, folder: Path) -> None:
 
 
 def is_parquet(path: Path) -> bool:
-    """By its first bytes. A pipe is not looked into, as that would use them up."""
+    """Do its first bytes mark it as Parquet? A pipe is not read, as that would consume them."""
     if not path.is_file():
         return False
     with open_bytes(str(path)) as file:

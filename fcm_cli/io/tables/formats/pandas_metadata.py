@@ -13,7 +13,7 @@ UNNAMED_INDEX = "__index_level_0__"  # as pandas calls it when it does store it
 def learn_periods(metadata: Mapping[bytes, bytes] | None) -> bool:
     """If a file has periods, let pandas teach Arrow their type, or they would pass for numbers.
 
-    Only then, since Arrow can afterwards no longer open a Feather file with a `pd.cut` column.
+    This is done only when needed: afterwards Arrow cannot open Feather with a `pd.cut` column.
     """
     has_periods = b'"period[' in (metadata or {}).get(b"pandas", b"")
     if has_periods:

@@ -11,7 +11,7 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.io.tables.formats.frame import Frame
 
 PROGRAMS = {"stata": "Stata", "sas7bdat": "SAS", "xport": "SAS"}  # by the kind of file
-XPORT_ZERO = 16.0**-65  # the least of IBM's floats, as which pandas reads their 0
+XPORT_ZERO = 16.0**-65  # pandas reads a 0 in these files as this, the smallest IBM float
 
 
 def statistical_table(

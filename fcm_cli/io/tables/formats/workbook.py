@@ -66,7 +66,7 @@ class Workbook(Source):
         self.types = [column.type for column in self._columns]
 
     def _typed_columns(self, asked: ReadSettings) -> list[pa.ChunkedArray]:
-        """Only text cells can be written with other marks, so only they are asked and changed."""
+        """The columns as arrays. Decimal marks are detected and converted in text cells only."""
         typed = {at: cells for at, cells in enumerate(map(_typed, self.cells)) if cells is not None}
         texts = {
             at: pa.chunked_array([[c if isinstance(c, str) else None for c in cells]], pa.string())

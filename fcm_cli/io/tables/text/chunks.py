@@ -53,7 +53,7 @@ def wrong_encoding(where: str, encoding: str) -> FcmError:
 
 
 def encoded(name: str, chunk: str, first: int, encoding: str) -> bytes:
-    """A chunk that starts at line `first`, as UTF-8. Refuses bytes that had not decoded."""
+    """A chunk that starts at line `first`, as UTF-8. Refuses bytes that failed to decode."""
     try:
         return chunk.encode()
     except UnicodeEncodeError as error:

@@ -114,7 +114,7 @@ class DelimitedText(Source):
         self.n_blank_tail = sum(map(len, held))
 
     def _start(self, chunks: Iterator[str] | None = None) -> tuple[list[str], Iterator[str]]:
-        """Enough lines to tell the layout by, and the chunks after them."""
+        """Enough lines to detect the layout, and the chunks after them."""
         chunks = chunks or read_chunks(self.name, self.stream, self.kind, self.asked.encoding)
         if self.asked.skip_footer:
             chunks = without_footer(chunks, self.asked.skip_footer)
@@ -129,7 +129,7 @@ class DelimitedText(Source):
 
     @cached_property
     def _header(self) -> list[str]:
-        """Its cells, if it is one line that no row could be taken for."""
+        """The header's cells, if it is one line and cannot be mistaken for a row; else none."""
         header = self.layout.heading.header
         if not header or header.line != header.last_line:
             return []
@@ -182,6 +182,7 @@ class DelimitedText(Source):
         return numbered(columns[: len(self.names)], first + np.arange(len(frame)))
 
     def _split_plain(self, data: bytes, lengths: Ints, first: int) -> pd.DataFrame | None:
+        """As `_parse_plain`, for a wide table: Arrow splits the lines into one packed column."""
         width, n_fields = len(self.names), self.layout.n_fields
         offsets = np.append(0, np.cumsum(lengths)).astype(np.int32)
         lines = pa.StringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(data))
@@ -237,7 +238,7 @@ class DelimitedText(Source):
             except csv.Error as error:
                 raise self._error(line, BAD_QUOTE) from error
             if cells == self._header:
-                continue  # over row names it lacks a cell, and would be refused
+                continue  # a repeated header over row names is a cell short, and would be refused
             if (
                 len(cells) == self.layout.n_fields > 1
                 or any(map(str.strip, cells))

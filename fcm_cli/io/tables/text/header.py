@@ -41,7 +41,7 @@ class Body:
         return 0
 
     def _line_of_names(self) -> int:
-        """Numbers just above a line of names are no rows, but years or totals."""
+        """Numbers just above a line of names are not rows, but years or totals."""
         has_row_above = False
         for index, record in enumerate(self.records[: MOST_LINES_OF_NUMBERS + 1]):
             is_full = len(record.cells) == self.width

@@ -14,7 +14,7 @@ from fcm_cli.io.tables.text.header import Body
 from fcm_cli.io.tables.text.records import SPACES, Record, find_delimiter, records_of
 from fcm_cli.io.tables.text.stacked import stacked
 
-HEAD_LINES = 200  # that the layout is told from
+HEAD_LINES = 200  # the layout is detected from this many lines
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from fcm_cli.io.tables.cells import is_missing, looks_numeric
 
 DELIMITERS = (",", "\t", ";", "|", " ")  # the earlier wins a tie
 SPACES = " "
-JUDGED_COLUMNS = 200  # of a wide table, the first tell as much as all
+JUDGED_COLUMNS = 200  # in a wide table, only this many are looked at
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ def usual_width(records: list[Record]) -> int:
 
 
 def _is_prose(record: Record) -> bool:
-    """Split at spaces, is it mostly words, some of which another delimiter runs through?"""
+    """Split at spaces, is it mostly words, some of which contain another delimiter?"""
     words = [cell for cell in record.cells[:JUDGED_COLUMNS] if not looks_numeric(cell)]
     is_cut_wrongly = any(re.search(r"[,;|]", word) and " " not in word for word in words)
     return is_cut_wrongly and 2 * len(words) >= len(record.cells[:JUDGED_COLUMNS])
@@ -81,6 +81,7 @@ def find_delimiter(lines: list[str], skipped: int, decimal: str | None) -> str:
     """The delimiter that gives even rows of numbers, under a header as wide as they are."""
 
     def merit(delimiter: str) -> tuple[bool, bool, int, int]:
+        """Compared in order: a header that fits, any numbers, their total length, the width."""
         if not any(delimiter in line for line in lines):
             return False, False, 0, 0
         records = records_of(lines, skipped, delimiter)
