@@ -1,0 +1,35 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import fcm_cli
+from tests.images.scenes import brain, coloured, grey, nii, squares, tif
+from tests.images.test_runs import panels
+
+
+@pytest.mark.parametrize("corner", [(0, 0), (0, -1), (-1, 0), (-1, -1)])
+def test_a_scene_keeps_its_zeros_if_one_corner_has_data(corner):
+    scene = np.pad(coloured(), [(2, 2), (2, 2), (0, 0)])
+    scene[corner] = 0, 0, 1
+    run = fcm_cli.fit(tif(scene), 4, smooth=0)
+    assert run.summary["image"]["left_out"] == 0
+
+
+def test_a_point_without_values_has_no_say():
+    points = pd.DataFrame({"x": np.arange(8), "y": 0, "crop": [100, 200] * 4})
+    run = fcm_cli.fit(points, 2, coordinates="x,y", smooth=1)
+    new = pd.DataFrame({"x": [0, 1, 2, 3], "y": 0, "crop": [100, np.nan, 100, 200]})
+    u = run.assign(new).memberships.u_0
+    assert u.tolist() == pytest.approx([2 / 3, np.nan, 2 / 3, 2 / 3], abs=1e-4, nan_ok=True)
+
+
+@pytest.mark.parametrize("noises", [(1, 35), (35, 1)])
+def test_the_noisiest_file_chooses_the_smoothing(noises):
+    first, second = (grey(squares((60, 72), 12), noise) for noise in noises)
+    assert fcm_cli.fit(first, 3, image=True, band=second).model.smoothing.rounds == 2
+
+
+def test_a_volume_s_slices_are_drawn_with_y_upward():
+    volume = np.pad(brain()[0], [(0, 5), (0, 7), (0, 0)])  # off the center, so that a flip shows
+    fcm_cli.fit(nii(volume), 3, out="run")
+    assert np.array_equal(panels()["z = 6: band_1"][..., 3] > 0, np.rot90(volume[..., 6] > 0))
