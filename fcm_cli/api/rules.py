@@ -80,7 +80,7 @@ class RuleModel:
         """From a file that `save` or `fcm rules fit` wrote."""
         path = os.path.expanduser(source)
         if path != STDIN and Path(path).is_dir():
-            path = str(Path(path, MODEL))  # to say what a run folder holds
+            path = str(Path(path, MODEL))  # so that the error says it holds clusters, not rules
         return cls(read_bytes(path), display_name(path), inputs=paths_among(path))
 
     @property
@@ -163,8 +163,8 @@ def fit_rules(
     Args:
         data: A path, a frame or an array.
         target: Columns of numbers, or one of classes.
-        test: A table to score the rules on as well. It has no say in the fit.
-        out: A file to save the rules to. It is checked before the work.
+        test: A table to score the rules on as well. It does not affect the fit.
+        out: A file to save the rules to. It is checked before fitting starts.
         listen: As in `fit`.
         **options: Those of the command, as in `readable=True`.
     """

@@ -1,4 +1,4 @@
-"""The folds of cross-validation. Copies of a row share one, or each would predict the others."""
+"""Cross-validation folds. Duplicate rows share a fold, so that none leaks into training."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ CHANCE_OF_A_COPY = 0.05  # set by hand
 
 
 def in_folds(points: Points, seed: int) -> tuple[Points, Ints]:
-    """The rows shuffled, and the places at which each fold but the first starts."""
+    """The shuffled rows, and the indices at which to split them into folds."""
     points = points[np.random.default_rng(seed).permutation(len(points))]
     originals = _originals(points.values)
     order = np.argsort(originals, kind="stable")
@@ -19,12 +19,17 @@ def in_folds(points: Points, seed: int) -> tuple[Points, Ints]:
 
 
 def _originals(values: Floats) -> Ints:
-    """For each row, the first that it is a copy of. Rows that chance could make equal are none."""
+    """The index of each row's first duplicate, or else its own index.
+
+    Equal rows are not duplicates if chance could explain them, or if they would fill half a fold.
+    """
     _, firsts, which, copies = np.unique(
         values, return_index=True, return_inverse=True, return_counts=True, axis=0
     )
+    if copies.max() == 1:
+        return np.arange(len(values))
     chances = np.full(len(values), float(len(values)))
-    for column in values.T if copies.max() > 1 else ():
+    for column in values.T:
         _, at, counts = np.unique(column, return_inverse=True, return_counts=True)
         if len(counts) > 2:  # the indicators of one category would count many times over
             chances *= counts[at] / len(values)

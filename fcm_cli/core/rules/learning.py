@@ -27,21 +27,23 @@ from fcm_cli.core.settings import RuleSettings
 VALIDATION_CELLS, VALIDATION_ROWS = 100_000, (3_000, 8_000)
 FIRST_LOOK_ROWS, FIRST_LOOK_RULES, FIRST_LOOK_STEPS = 3_000, 4, 20
 LOCALITY = 0.2  # of readable rules; tuned on housing and concrete
-LEEWAY, SHARE_LEEWAY = 0.18, 0.045  # of their outputs: in the target's deviations, and of a share
-REACH_MARGIN = 1.25
-PLAIN_GAIN = 1 / 3  # of linear regression's error; set by hand
+# How far a readable output may lie from its rows' mean: in standard deviations; as a probability.
+LEEWAY, SHARE_LEEWAY = 0.18, 0.045
+REACH_MARGIN = 1.25  # times the training rows' largest `remoteness`
+LARGE_GAIN = 1 / 3  # of linear regression's error; set by hand
 
 
 @dataclass(frozen=True)
 class Roles:
-    """What is known of the columns. Inputs go by their names."""
+    """What the learner needs to know about the encoded columns. Inputs are given by name."""
 
     idle: Collection[str] = ()  # these get no conditions, and one slope in all rules
-    categories: Mapping[str, int] = field(default_factory=dict)  # where all levels are inputs
+    # From an indicator to its category, for the categories that keep all their levels as inputs.
+    categories: Mapping[str, int] = field(default_factory=dict)
     decode: Callable[[Floats], Floats] = np.asarray  # from outputs to predictions
 
 
-PLAIN = Roles()
+NO_ROLES = Roles()
 
 
 @dataclass(frozen=True)
@@ -60,9 +62,9 @@ def learn(
     n_targets: int,
     settings: RuleSettings,
     listen: Listener = ignore,
-    roles: Roles = PLAIN,
+    roles: Roles = NO_ROLES,
 ) -> Learned:
-    """`dataset` holds complete, encoded rows: the inputs, then the targets."""
+    """Learn rules from complete, encoded rows that hold the inputs and then the targets."""
     if settings.k:
         dataset.search_sample(settings.k)  # refuses a k above the distinct rows
     if settings.init == "auto":
@@ -77,7 +79,7 @@ def learn(
     targets = few.with_values(scaling.undo(few.values)[:, -n_targets:])
     units = scaling.spread[-n_targets:]
     held_out = {name: targets.values + each * units for name, each in residuals.items()}
-    beats_linear = validation.beats_linear or _is_plainly_better(held_out, targets, roles)
+    beats_linear = validation.beats_linear or _is_much_better(held_out, targets, roles)
 
     tuning, seeding = (scaling.points(dataset.draw(size)) for size in (2 * n_rows, EXACT_ROWS))
     if len(tuning) < dataset.statistics.n_rows:
@@ -88,26 +90,29 @@ def learn(
     is_free = settings.output == "linear" and not (settings.k or settings.radius)
     if beats_linear or not is_free:
         stages |= builder.stages(seeder, validator.form, validation, listen)
-        _announce(validation.best, len([*stages.values()][-1].premises), seeder, listen)
+        _announce(validation.best, len(list(stages.values())[-1].premises), seeder, listen)
 
     return Learned(stages, held_out, targets, beats_linear, validation.counts)
 
 
-def _is_plainly_better(held_out: dict[str, Floats], targets: Points, roles: Roles) -> bool:
-    """Where a few rows hold all the gain, as under a narrow peak, no test is sure of it."""
+def _is_much_better(held_out: dict[str, Floats], targets: Points, roles: Roles) -> bool:
+    """Do the rules remove over `LARGE_GAIN` of linear regression's held-out error?
+
+    A significance test misses a gain that lies in a few rows, such as those under a narrow peak.
+    """
     truth = roles.decode(targets.values)
     variances = np.where(np.ptp(truth, axis=0) > 0, truth.var(axis=0), np.inf)
     linear, *_, best = (
         np.average(((roles.decode(each) - truth) ** 2 / variances).sum(axis=1), 0, targets.weights)
         for each in held_out.values()
     )
-    return bool(linear - best > max(PLAIN_GAIN * linear, np.finfo(float).eps))
+    return bool(linear - best > max(LARGE_GAIN * linear, np.finfo(float).eps))
 
 
 def first_look(
     dataset: Dataset, n_targets: int, settings: RuleSettings, roles: Roles
 ) -> tuple[Floats, Points]:
-    """Held-out predictions of a few rules, briefly tuned, and the targets that they are of."""
+    """Held-out predictions of a few rules, briefly tuned, and the true targets."""
     scaling = _fitting_space(dataset, n_targets)
     brief = replace(settings, k=FIRST_LOOK_RULES, tune=FIRST_LOOK_STEPS)
     validator = _validator(dataset, scaling, n_targets, brief, FIRST_LOOK_ROWS, ignore, roles)
@@ -128,12 +133,14 @@ def _validator(
     names = list(compress(dataset.columns, scaling.used))
     is_seen = ~np.isin(names, list(roles.idle))
     n_inputs = len(is_seen) - n_targets
-    is_seen[0] |= not is_seen[:n_inputs].any()
+    if not is_seen[:n_inputs].any():
+        is_seen[0] = True  # the rules need at least one input
     form = Form.blank(n_inputs, n_targets, settings.output == "linear")
     form = replace(form, active=np.flatnonzero(is_seen[:n_inputs]))
     of_radius = Scaling.of(dataset, settings.scale)
     stretch = scaling.spread[scaling.used] / of_radius.spread[scaling.used]
     extents = np.ptp(of_radius.box(dataset.statistics), axis=0)
+    # A category's indicators form one feature. Any other input gets a negative key of its own.
     owners = groupby(
         enumerate(form.active), lambda pair: roles.categories.get(names[pair[1]], -1 - pair[0])
     )
@@ -151,7 +158,7 @@ def _validator(
 
 
 def _fitting_space(dataset: Dataset, n_targets: int) -> Scaling:
-    """Inputs span 1 and targets deviate by 1, so that ridge and tuning have no units."""
+    """Scale inputs to unit range and targets to unit variance, so that the ridge has no units."""
     statistics = dataset.statistics
     spread = np.concatenate(
         [(statistics.high - statistics.low)[:-n_targets], statistics.deviation[-n_targets:]]
@@ -175,6 +182,8 @@ def _announce(best: Trial, n_rules: int, seeder: Seeder, listen: Listener) -> No
 
 @dataclass(frozen=True)
 class _Builder:
+    """Builds the final rules: premises from samples, and outputs from all rows."""
+
     dataset: Dataset
     scaling: Scaling
     tuning: Points

@@ -22,7 +22,7 @@ class Rules:
     slopes: Floats  # (r, t, d)
     low: Floats  # (d,), of the training rows
     high: Floats
-    reach: float  # the largest `remoteness` that is no outlier
+    reach: float  # a row with a larger `remoteness` is an outlier
 
     def fire(self, inputs: Floats) -> tuple[Floats, Ints]:
         """The predictions, (n, t), and each row's strongest rule. O(n r d) time."""

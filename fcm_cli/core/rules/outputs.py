@@ -13,7 +13,7 @@ LEAST_RIDGE = 1e-13
 
 @dataclass(frozen=True)
 class Normal:
-    """The normal equations, as sums that blocks add to."""
+    """The normal equations of least squares. Those of several blocks add up."""
 
     gram: Floats
     moments: Floats
@@ -40,9 +40,9 @@ class Normal:
 
 @dataclass(frozen=True)
 class Readable:
-    """What keeps a rule's constant output true when it is read alone."""
+    """Constraints that keep each rule's constant output close to the mean of its own rows."""
 
-    locality: float  # how much it counts that each rule is near its rows (Yen et al. 1998)
+    locality: float  # the weight of each rule's local error in the loss (Yen et al. 1998)
     leeway: Floats  # (t,): how far an output may lie from its own rows' mean
     limits: Floats  # (2, t): the targets' range
 

@@ -31,7 +31,7 @@ class Premises:
         return max(1, CACHE_CELLS // self.centers.size)
 
     def among(self, active: Ints, n_inputs: int) -> "Premises":
-        """The same for rows with more inputs, of which its own are the `active` ones."""
+        """These premises widened to `n_inputs`, with conditions only on the `active` inputs."""
         centers, widths = np.zeros((len(self), n_inputs)), np.full((len(self), n_inputs), ANY_WIDTH)
         centers[:, active], widths[:, active] = self.centers, self.widths
         return Premises(centers, widths, self.exponents)

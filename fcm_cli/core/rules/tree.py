@@ -32,7 +32,8 @@ def leaf_rules(
     points: Points, features: Sequence[Feature], k: int, most_conditions: int | None
 ) -> tuple[Premises, Floats]:
     """At most k premises, and each one's mean targets. The best split is always made first."""
-    least, n_inputs = min(LEAST_LEAF, 1 / (4 * k)) * points.weights.sum(), sum(map(len, features))
+    least = min(LEAST_LEAF, 1 / (4 * k)) * points.weights.sum()
+    n_inputs = sum(map(len, features))
 
     def leaf(rows: Points, used: frozenset[Feature]) -> _Leaf:
         allowed = sorted(used) if len(used) == most_conditions else features
@@ -57,7 +58,8 @@ def leaf_rules(
     for index, each in enumerate(leaves):
         for split in map(list, each.features):
             widths[index, split] = SPLIT_WIDTH * deviations[index, split] + overall[split]
-            if len(split) > 1:  # any of several levels fits, so only the others count against it
+            if len(split) > 1:
+                # A category: the levels that occur in the leaf get wide terms, the rest narrow.
                 has_level = each.points.values[:, split].max(axis=0) > absent[split] + 0.5
                 means[index, split] = absent[split]
                 widths[index, split] = np.where(has_level, OWN_LEVEL_WIDTH, OTHER_LEVEL_WIDTH)
@@ -71,7 +73,7 @@ def _best_split(
     targets = rows.values[:, n_inputs:] - np.average(rows.values[:, n_inputs:], 0, rows.weights)
     weighted, values = rows.weights[:, None] * targets, rows.values[:, feature[0]]
     if len(feature) > 1:
-        # Levels go in the order of their means, in the target that parts them most.
+        # Order the levels by their mean in the target that separates them best.
         levels = rows.values[:, feature]
         levels = (levels - levels.min(axis=0)).argmax(axis=1)
         sums = np.array([np.bincount(levels, each) for each in weighted.T])

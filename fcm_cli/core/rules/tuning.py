@@ -40,7 +40,7 @@ class Objective:
     points: Points
     form: Form
     ridge: float
-    fixed: Floats | None = None  # coefficients that are given, as the centers' own outputs are
+    fixed: Floats | None = None  # coefficients to use instead of solving, for `output=centers`
     precision: type[np.floating] = np.float32  # its log and exp are several times as fast
 
     def __call__(self, vector: Floats) -> tuple[float, Floats]:
@@ -105,7 +105,7 @@ def _bounds(start: Premises, inputs: Floats) -> Floats:
 def tune(
     objective: Objective, start: Premises, steps: int, go_on: Callable[[int, float, Premises], bool]
 ) -> Premises:
-    """After each step `go_on` hears (step, error, premises), and may end the tuning."""
+    """The tuned premises. Tuning stops early if `go_on(step, error, premises)` returns False."""
     from scipy.optimize import OptimizeResult, minimize  # slow to import, and predict needs none
 
     if steps == 0 or len(start) == 1:
@@ -115,7 +115,7 @@ def tune(
     origin, prior = flatten(start), PRIOR_STRENGTH / len(objective.points)
 
     def in_logs(vector: Floats) -> tuple[float, Floats]:
-        """The error's logarithm plus the prior, and the gradient. A logarithm has no scale."""
+        """The log error plus the prior, and its gradient. The log makes the scale irrelevant."""
         nonlocal error
         error, gradient = objective(vector)
         error += np.finfo(float).eps ** 2

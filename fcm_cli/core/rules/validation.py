@@ -27,9 +27,9 @@ ALWAYS_TRIED, ROWS_PER_RULE = 16, 80  # over 16 rules are tried only with 80 row
 RIDGES = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10)
 TREND_RIDGES = (0.0, 1e-3, 1e-2, 1e-1, 1.0)  # for tables with few rows to a column
 CHECKPOINTS = (10, 25, 50, 100, 200, 400)
-MOST_ROW_STEPS = 1_700_000  # a budget of time
+MOST_ROW_STEPS = 1_700_000  # rows × tuning steps; it bounds the time
 WORTHWHILE = 0.98  # more steps or rules must bring the held-out error below this share
-WORTHWHILE_LOG_LOSS = 0.998  # most of it is what no model can tell
+WORTHWHILE_LOG_LOSS = 0.998  # the same for log loss, most of which is irreducible
 PATIENCE = 2
 RIDGE_PER_NOISE = 0.003
 SURE_GAIN = 3  # standard errors
@@ -83,7 +83,7 @@ class _Fold:
         )
 
 
-def with_trend(form: Form, points: Points, ridge: float) -> Form:
+def _with_trend(form: Form, points: Points, ridge: float) -> Form:
     """The form with its trend fitted to these rows. `ridge` applies only to a linear trend."""
     return replace(form, trend=form.trend_equations(points).solve(ridge if form.linear else 0))
 
@@ -135,7 +135,7 @@ class Validator:
         return simplest_good(trials, attrgetter("error"), self._worthwhile)
 
     def _losses(self, residuals: Floats, points: Points) -> Floats:
-        """The squared error; for probabilities the log loss, which rare classes show in too."""
+        """The mean squared error, or for probabilities the log loss, which heeds rare classes."""
         if self.class_units is None:
             return _errors(residuals, points.weights)
         misses = residuals * self.class_units
@@ -160,7 +160,7 @@ class Validator:
     def _linear_residuals(self, ridge: float) -> Floats:
         linear = replace(self.form, linear=True)
         return np.vstack(
-            [-with_trend(linear, train, ridge).leftover(held) for train, held in self._splits()]
+            [-_with_trend(linear, train, ridge).leftover(held) for train, held in self._splits()]
         )
 
     @property
@@ -176,15 +176,14 @@ class Validator:
 
     def _fold(self, k: int | None, split: tuple[Points, Points]) -> _Fold:
         train, held = split
-        # A fold has fewer rows than the table, so it may have fewer than k distinct ones.
         seen = self.form.narrowed(train)
-        n_distinct = len(np.unique(seen.values, axis=0))
-        premises, outputs = self.seeder(
-            seen, k and min(k, n_distinct) if self.seeder.settings.k else k
-        )
+        # A fold has fewer rows than the table, so it may have fewer than k distinct ones.
+        if k and self.seeder.settings.k:
+            k = min(k, len(np.unique(seen.values, axis=0)))
+        premises, outputs = self.seeder(seen, k)
         if self.seeder.settings.output == "centers":
             return _Fold(train, held, self.form, premises, outputs)
-        return _Fold(train, held, with_trend(self.form, train, self.trend_ridge), premises, None)
+        return _Fold(train, held, _with_trend(self.form, train, self.trend_ridge), premises, None)
 
     def _trials(self, k: int | None, fewer: list[Trial]) -> list[Trial]:
         """The untuned rules, and the same at each checkpoint. `fewer` are those of the last k."""
@@ -222,7 +221,7 @@ class Validator:
         errors: list[float] = []
 
         def go_on(step: int, error: float, premises: Premises) -> bool:
-            if fold.held.positions[0] == self.points.positions[0]:
+            if fold.held.positions[0] == self.points.positions[0]:  # only the first fold reports
                 self.listen(Search("validation", len(premises), 2.0, step, error))
             if step in checkpoints:
                 path.append(fold.residuals(premises, self._ridges))
@@ -251,7 +250,7 @@ def _errors(residuals: Floats, weights: Floats) -> Floats:
 
 
 def _is_surely_better(residuals: Floats, other: Floats, weights: Floats) -> bool:
-    """Is the fall in squared error beyond chance? With long tails, the absolute one may decide."""
+    """Does the squared error fall, and is the fall in squared or absolute error significant?"""
     weights = weights / weights.sum()
     gains = np.array([(abs(other) ** power - abs(residuals) ** power).sum(1) for power in (2, 1)])
     means = gains @ weights

@@ -11,7 +11,7 @@ LIMIT = 50.0  # of the sharpness and the biases
 
 
 def by_class(indicators: Floats) -> Floats:
-    """A single 0/1 column stands for two classes."""
+    """A column for each class: a single 0/1 column is expanded into two."""
     return np.hstack([1 - indicators, indicators]) if indicators.shape[1] == 1 else indicators
 
 
@@ -28,7 +28,7 @@ class Calibration:
         from scipy.optimize import minimize  # slow to import, and predict needs none
 
         truth, shares = by_class(indicators), weights / weights.sum()
-        # One row's worth of doubt, so that classes that separate do not give certainty.
+        # Smooth the labels by one row, so that separable classes do not give probabilities of 1.
         truth = (len(truth) * truth + 1 / truth.shape[1]) / (len(truth) + 1)
 
         def log_loss(vector: Floats) -> tuple[float, Floats]:

@@ -43,7 +43,7 @@ class Condition:
 
     @classmethod
     def parse(cls, fields: Fields, encoding: Encoding) -> "Condition":
-        """From that."""
+        """The inverse of `stored`."""
         column = stored_column(fields, places_of(encoding.columns))
         missing = fields.content.get("missing") is True
         if fields.has("levels"):
@@ -61,7 +61,7 @@ class Condition:
 def conditions_of(
     encoding: Encoding, raw: Floats, strongest: Ints, n_rules: int
 ) -> list[list[Condition]]:
-    """For each rule, from raw rows that weigh the same."""
+    """Each rule's conditions, from raw rows of equal weight and each row's strongest rule."""
     cells, categories = raw.copy(order="F"), encoding.categories
     for column, category in categories.items():
         indicators = category.indicator_of(raw[:, column])
@@ -93,10 +93,12 @@ def _peeled(categories: Mapping[int, Category], cells: Floats, is_own: Bools) ->
 
 @dataclass(frozen=True)
 class _Cut:
+    """A candidate condition on one column. With `low` = inf, only a missing cell meets it."""
+
     column: int
     low: float = -math.inf
     high: float = math.inf
-    without: frozenset[int] = frozenset()  # levels
+    without: frozenset[int] = frozenset()  # the levels that it excludes
     missing: bool = False
 
     def holds(self, values: Floats) -> Bools:
@@ -114,7 +116,7 @@ class _Cut:
 def _cuts(
     column: int, is_category: bool, own: Floats, others: Floats, allowed: int
 ) -> Iterator[_Cut]:
-    """Where too many own rows lack the cell to be left out, a cut admits missing cells."""
+    """Candidate cuts. They admit missing cells if over `allowed` of the own rows have one."""
     cuts, values = _level_cuts if is_category else _number_cuts, present(own)
     if (n_missing := len(own) - len(values)) <= allowed:
         yield from cuts(column, values, others, allowed - n_missing)
@@ -165,7 +167,10 @@ def _condition(
 
 
 def _word(cut: _Cut, values: Floats, median: float) -> str | None:
-    """By the rows that the limits leave on each side; "very" if the own `median` is in a fifth."""
+    """Call the limits low, medium or high, by the share of rows that they leave on each side.
+
+    "Very" is added if the `median` of the rule's rows is in the lowest or highest fifth.
+    """
     below, above = np.mean(values < cut.low), np.mean(values > cut.high)
     if below + above < 1 - MOST_ROWS and np.ptp(values[cut.holds(values)]):
         return None

@@ -38,12 +38,12 @@ class Design:
 
     @property
     def names(self) -> tuple[str, ...]:
-        """Of the columns that `encode` gives."""
+        """The names of the columns that `encode` gives."""
         return (*self.inputs.names, *self.targets.encoding.encoded_names)
 
     @property
     def roles(self) -> Roles:
-        """Of the encoded inputs."""
+        """Which encoded inputs are idle or belong to a category, and how outputs are decoded."""
         encoding = self.inputs.encoding
         owners = dict(zip(encoding.encoded_names, encoding.groups.tolist(), strict=True))
         idle = [name for name, at in owners.items() if encoding.columns[at] in self.idle_columns]
@@ -117,7 +117,7 @@ def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) 
 
 
 def _classes(targets: Encoding) -> Category:
-    """No class is pooled with others, however rare it is."""
+    """The target as a category with a level for every class, however rare."""
     [(index, category), *_] = targets.categories.items()
     name, levels = targets.columns[index], sorted([*category.levels, *category.rare])
     if len(targets.columns) > 1:
@@ -136,7 +136,8 @@ def _inputs(
     statistics = rows.raw.rows.reduce(partial(_statistics, inputs))
     kept = statistics.varies.copy()
     for columns in map(encoding.level_columns, encoding.categories):
-        if len(columns) == 2 or not settings.readable:  # whose rules must be able to bar any level
+        # The commonest level is implied, but readable rules must be able to exclude any level.
+        if len(columns) == 2 or not settings.readable:
             kept[columns[statistics.mean[columns].argmax()]] = False
     inputs = replace(inputs, kept=kept)
     encoded = inputs.encode(rows.survey.sample[:, : len(encoding.columns)])
@@ -150,7 +151,7 @@ def _statistics(inputs: Inputs, points: Points) -> ColumnStatistics:
 
 
 def _chosen(designs: list[Design], few: Points) -> Design:
-    return simplest_good(designs, partial(_error, few=few)) if designs[1:] else designs[0]
+    return simplest_good(designs, partial(_error, few=few)) if len(designs) > 1 else designs[0]
 
 
 def _error(design: Design, few: Points) -> float:

@@ -35,7 +35,7 @@ class RulesFit:
     answer: str  # one of the stages
     n_rows: int
     mean_targets: Floats  # the baseline of a classifier
-    validation: dict[str, ScoreTable]  # by cross-validation, and on any test table
+    validation: dict[str, ScoreTable]  # under "cross_validation", and "test" if one was given
     beats_linear: bool
     counts: list[int]  # the numbers of rules that were tried
 

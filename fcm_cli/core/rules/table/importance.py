@@ -36,7 +36,7 @@ def _level_means(column: Floats, target: Floats, is_fitted: Bools) -> Floats:
 
 
 def _binned(column: Floats) -> Ints:
-    """By quantiles, with the ends apart, where a rare signal lies. A missing cell is lowest."""
+    """Quantile bins, with one for each extreme tail to catch rare signals. Missing is bin 0."""
     values = present(column)
     levels = np.r_[0.005, np.linspace(0, 1, BINS - 2)[1:-1], 0.995]
     edges = np.quantile(values, levels) if len(values) else values
@@ -44,8 +44,9 @@ def _binned(column: Floats) -> Ints:
 
 
 def _boosted(bins: Ints, targets: Floats, is_fitted: Bools) -> Floats:
-    """Each column's gain on the other rows, in the round where the sum of them is highest."""
-    residuals, gains, best, since_best = targets.copy(), *np.zeros((2, bins.shape[1])), 0
+    """Each column's gain on the held-out rows, at the round where the total gain is highest."""
+    residuals, since_best = targets.copy(), 0
+    gains, best = np.zeros((2, bins.shape[1]))
     cells = bins[is_fitted] + BINS * np.arange(bins.shape[1])
     for _ in range(MOST_ROUNDS):
         node, fitted = np.zeros(len(bins), int), residuals[is_fitted]

@@ -1,4 +1,4 @@
-"""What `rules fit` stores: the rules, the way to their inputs, and the way from their outputs."""
+"""What `rules fit` stores: the rules, and how to encode inputs and decode outputs."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -109,7 +109,7 @@ class Predictor:
     means: Floats | None = None  # (r, t): of those rows' targets, or shares of their classes
     percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
     baseline: Baseline | None = None  # older files have none
-    conditions: Sequence[Sequence[Condition]] | None = None  # of each rule's rows; likewise
+    conditions: Sequence[Sequence[Condition]] | None = None  # by rule; older files have none
     is_readable: bool = False  # each rule's output is then near its own rows' mean
 
     @cached_property
@@ -120,11 +120,8 @@ class Predictor:
 
     def observed(self, raw: Floats, found: Predictions) -> Observed:
         """Rows with their predictions, as the gate counts them."""
-        raw, encoding, fences = (
-            self.inputs.codes.apply(raw),
-            self.inputs.encoding,
-            self.inputs.fences,
-        )
+        raw = self.inputs.codes.apply(raw)
+        encoding, fences = self.inputs.encoding, self.inputs.fences
         wild = fences.outside(raw) if fences else np.zeros(len(raw), bool)
         rows = EncodedRows(encoding.encode(raw), found.made, wild, encoding.unfamiliar(raw))
         every = np.ones(len(raw), bool)

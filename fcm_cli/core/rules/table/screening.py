@@ -1,4 +1,4 @@
-"""Which inputs of a wide table matter. Rules cost the square of their terms, and noise misleads."""
+"""Feature selection for wide tables: the cost of rules is quadratic in their terms."""
 
 from dataclasses import replace
 
@@ -25,7 +25,7 @@ RIDGES = (1e-4, 1e-2, 1e-1, 1.0)
 
 
 def screened(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> TrainingRows:
-    """The rows without the inputs that do not matter, and with those marked that need no rules."""
+    """Drop the inputs that do not help, and mark those that need no conditions in the rules."""
     encoding = Encoding.choose(rows.survey, PrepareSettings()).without(Place)
     n_inputs, names = len(encoding.columns) - rows.n_targets, encoding.columns
     is_category = np.isin(range(n_inputs), list(encoding.categories))
@@ -43,15 +43,15 @@ def screened(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Tr
         cells[:, column] = encoding.categories[column].indicator_of(raw[:, column])
 
     gains = _beyond_chance(cells, is_category, targets)
-    kept = _within(gains, costs, MOST_TERMS)
-    leftover = _linear_residuals(encoded[:, np.isin(encoding.groups, kept)], targets)
+    kept = _best_within_budget(gains, costs, MOST_TERMS)
+    leftover = _ridge_residuals(encoded[:, np.isin(encoding.groups, kept)], targets)
     if costs.sum() <= MOST_TERMS:  # many weak inputs can add up
-        of_all = _linear_residuals(encoded[:, encoding.groups < n_inputs], targets)
+        of_all = _ridge_residuals(encoded[:, encoding.groups < n_inputs], targets)
         if np.sum(of_all**2) < WORTHWHILE * np.sum(leftover**2):
             kept, leftover = list(range(n_inputs)), of_all
-    curved, strong = kept, _within(gains, costs, 2 * NARROW_TERMS)
+    curved, strong = kept, _best_within_budget(gains, costs, 2 * NARROW_TERMS)
     if costs[kept].sum() > ACTIVE_TERMS:
-        order = _within(
+        order = _best_within_budget(
             _beyond_chance(cells[:, kept], is_category[kept], leftover), costs[kept], ACTIVE_TERMS
         )
         curved = [kept[at] for at in order]
@@ -70,8 +70,8 @@ def _standardised(values: Floats) -> Floats:
     return np.nan_to_num((values - statistics.mean) / deviation)
 
 
-def _within(gains: Floats, costs: Ints, most: int) -> list[int]:
-    """The columns that gain, as far as there is room for their terms; the best in any case."""
+def _best_within_budget(gains: Floats, costs: Ints, most: int) -> list[int]:
+    """The best column, and then those with a positive gain whose terms fit within `most`."""
     best, *others = np.argsort(-gains, kind="stable").tolist()
     taken, room = [best], most - min(costs[best], most // 2)
     for column in others:
@@ -87,8 +87,8 @@ def _beyond_chance(cells: Floats, is_category: Bools, targets: Floats) -> Floats
     return np.asarray(gains - np.log(len(gains) + 1) * (1 - gains.sum()) / len(cells))
 
 
-def _linear_residuals(inputs: Floats, targets: Floats) -> Floats:
-    """Of each fifth of the rows by ridge regression on the others, with the best ridge."""
+def _ridge_residuals(inputs: Floats, targets: Floats) -> Floats:
+    """The 5-fold residuals of ridge regression on centered columns, at the best of `RIDGES`."""
     parts = np.array_split(np.arange(len(inputs)), 5)
     own = [Normal.of(inputs[rows].T, targets[rows], np.ones(len(rows))) for rows in parts]
     others = [total(own[:at] + own[at + 1 :]) for at in range(len(own))]

@@ -87,7 +87,7 @@ def training_rows(
 
 
 def _warn_of_wild_targets(survey: Survey, n_targets: int, listen: Listener) -> None:
-    """A large claim or sale is what rules are for, but so large a typo outweighs all other rows."""
+    """Extreme targets are kept, as they may be real. A typo would dominate the fit, so warn."""
     targets = slice(-n_targets, None)
     fences = survey.once(Fences.choose)[targets]
     if fences.outside(survey.extremes[:, targets]).any():
