@@ -1,4 +1,4 @@
-"""The drift gate, as `assign` and `rules predict` both put new rows through it."""
+"""The drift check that `assign` and `rules predict` run on new rows."""
 
 from dataclasses import dataclass, replace
 
@@ -27,7 +27,7 @@ class Watch:
 
     @classmethod
     def of(cls, gate: Gate, settings: DriftSettings, table: Table) -> "Watch":
-        """Before the work, so that a mistyped name is refused at once."""
+        """Resolve `drift_ignore` before any row is read, so that a mistyped name fails early."""
         features, asked = gate.encoding.columns, settings.drift_ignore
         known = {name.casefold(): name for name in (*table.columns, *features)}
         names = [name for name in asked if name not in KINDS or name in features]

@@ -25,7 +25,7 @@ FEW_COLUMNS = 100  # up to this many columns are described by their deciles; mor
 class Observed:
     """Some rows, and what a model made of them."""
 
-    raw: Floats  # with NaN for each code
+    raw: Floats  # with NaN in place of each missing-value code
     rows: EncodedRows
     groups: Ints  # each row's cluster or rule
     n_groups: int
@@ -55,7 +55,7 @@ class Counts:
 
     @classmethod
     def of(cls, encoding: Encoding, marks: Floats, observed: Observed) -> "Counts":
-        """With each encoded column counted at its `marks`."""
+        """Count the observed rows. `marks` are the quantiles to count values below."""
         placed = observed.placed
         values, unfamiliar = observed.rows.values[placed], observed.rows.unfamiliar[placed].sum(0)
         missing = np.zeros(len(encoding.columns))
@@ -64,13 +64,14 @@ class Counts:
             missing[place] = np.isnan(observed.raw[placed][:, place]).sum(axis=0)
         worded = [*encoding.categories, *encoding.ranks]
         missing[worded] -= unfamiliar[worded]
-        for index in (index for index in encoding.categories if unfamiliar[index]):
-            # A new level is one more rare one, and takes nothing from the others' shares.
-            category, values = encoding.categories[index], values.copy()
+        for index, category in encoding.categories.items():
+            if not unfamiliar[index]:
+                continue
+            # An unseen level counts as a rare one: any "rare" indicator is 1, and the rest are 0.
+            is_rare = np.arange(len(category.names)) == len(category.levels)
+            values = values.copy()
             rows = np.flatnonzero(observed.rows.unfamiliar[placed][:, index])[:, None]
-            values[rows, encoding.level_columns(index)] = np.arange(len(category.names)) == len(
-                category.levels
-            )
+            values[rows, encoding.level_columns(index)] = is_rare
         below = [
             [compare(values, mark).sum(axis=0) for mark in marks]
             for compare in (np.less, np.less_equal)
@@ -104,8 +105,8 @@ class Ranges:
     low: Floats  # these three are of the rows that were not wild
     high: Floats
     mean: Floats
-    seen: Floats  # its values, and of those:
-    commonest: Floats  # how many were one and the same
+    seen: Floats  # the number of values
+    commonest: Floats  # how often the commonest value occurred
     lone: Floats  # how many occurred once; so many new levels are to be expected (Good 1953)
     far: Floats  # how many lay far outside the range
 
@@ -120,7 +121,7 @@ class Ranges:
         return replace(ranges, far=ranges.count_far(raw))
 
     def count_far(self, raw: Floats) -> Floats:
-        """Each feature's values that are a whole range away, or under a tenth of its lowest."""
+        """Count each feature's values a whole range outside it, or under a tenth of its lowest."""
         has_range = (self.high > self.low) & (self.seen >= ROWS_FOR_A_BULK)
         width = np.where(has_range, self.high - self.low, np.inf)
         is_far = (raw < self.low - width) | (raw > self.high + width)

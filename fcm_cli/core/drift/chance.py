@@ -36,10 +36,12 @@ class Shares:
     def surprise(self) -> Floats:
         """The log of the likelihood ratio. Chance gives such a change about once in exp(this)."""
         pooled = self.before + self.after, self.n_before + self.n_after
-        apart = _likelihood(self.before, self.n_before) + _likelihood(self.after, self.n_after)
-        return np.asarray(apart - _likelihood(*pooled))
+        apart = _log_likelihood(self.before, self.n_before) + _log_likelihood(
+            self.after, self.n_after
+        )
+        return np.asarray(apart - _log_likelihood(*pooled))
 
 
-def _likelihood(count: Floats, n: Floats | float) -> Floats:
+def _log_likelihood(count: Floats, n: Floats | float) -> Floats:
     parts = np.array(np.broadcast_arrays(count, n - count))
     return np.asarray((parts * np.log(np.maximum(parts, 1e-300) / np.maximum(n, 1))).sum(axis=0))

@@ -18,7 +18,8 @@ from fcm_cli.core.stats.columns import ColumnStatistics
 # Set by hand, and checked on halves of 100 tables of R's packages.
 CHANCE = 0.002  # of a false alarm of one kind, however many columns there are
 FAR_CHANCE = 0.1  # chance alone puts new values outside a range, and seldom far outside it
-FAR_MEAN, SURE = 0.5, 4.5  # without quantiles: training deviations, and standard errors
+# Without stored quantiles, a mean has moved if its shift exceeds both of these.
+SHIFT_DEVIATIONS, SHIFT_STANDARD_ERRORS = 0.5, 4.5
 
 
 @dataclass(frozen=True)
@@ -38,12 +39,12 @@ class Change:
 
 @dataclass(frozen=True)
 class Gate:
-    """What a model or a set of rules knows of its training rows."""
+    """Compares new rows with the training rows of a cluster model or a set of rules."""
 
     encoding: Encoding
     baseline: Baseline | None
     noun: str  # "cluster" or "rule"
-    titles: Sequence[str]  # of those
+    titles: Sequence[str]  # of the clusters or rules
     deviation: Floats | None = None  # of the encoded columns, for a baseline without quantiles
 
     def count(self, observed: Observed) -> Feed:
@@ -59,12 +60,12 @@ class Gate:
     def changes(
         self, feed: Feed, threshold: float, kinds: Collection[str], columns: Collection[str]
     ) -> list[Change]:
-        """What is broken, and then what has moved, less these `kinds` and `columns`."""
+        """What is broken, and then what has moved. `kinds` and `columns` are those to ignore."""
         if not feed.counts.rows:
             found = [Change("rows", "", 0, 0)]
         else:
             found = list(_Comparison(self, self.baseline, feed, threshold)) if self.baseline else []
-        # The clusters' shares and the outliers follow the columns, so an ignored one explains them.
+        # A change in an ignored column would explain a change in the shares or the outliers.
         if any(each.column in columns for each in found):
             kinds = {*kinds, "shares", "outliers"}
         found = [each for each in found if each.kind not in kinds and each.column not in columns]
@@ -91,7 +92,7 @@ class _Comparison:
             return Shares(np.atleast_1d(before), then.placed, np.atleast_1d(after), now.placed)
 
         yield from self._risen("missing", unplaced)
-        # Even where it is not known how many cells training lacked, it had some of each column.
+        # Report a wholly empty column even if an old model stored no count of missing cells.
         missing = np.where(now.missing == now.placed, np.nan_to_num(then.missing), then.missing)
         yield from self._risen("missing", of_rows(missing, now.missing), names)
         lone, categories = np.zeros(len(names)), list(self.gate.encoding.categories)
@@ -114,13 +115,13 @@ class _Comparison:
     def _risen(
         self, kind: str, shares: Shares, names: Sequence[str] = ("",), more: Floats | float = 0
     ) -> Iterator[Change]:
-        """`more` are cases that sound new rows would have, and training by its nature could not."""
+        """The shares that rose. `more` allows for expected cases, such as a few new levels."""
         fair = replace(shares, before=np.minimum(shares.before + more, shares.n_before))
         for at in np.flatnonzero(self._changed(fair) & (fair.new > fair.old)).tolist():
             yield Change(kind, names[at], shares.old[at], shares.new[at], names[at] or None)
 
     def _constant(self, ranges: Ranges) -> Iterator[Change]:
-        """One value in every row, where not even the commonest value came near that."""
+        """The features that are now constant, though no value was that common in training."""
         cells, encoding = self.feed.cells, self.gate.encoding
         shares = Shares(ranges.commonest, ranges.seen, cells.seen, cells.seen)
         for at in np.flatnonzero((cells.low == cells.high) & self._changed(shares)).tolist():
@@ -129,7 +130,7 @@ class _Comparison:
             yield Change("constant", encoding.columns[at], before, after, encoding.columns[at])
 
     def _far(self, ranges: Ranges) -> Iterator[Change]:
-        """One mistyped cell is an outlier, and no broken feed."""
+        """The features with values far outside the training range. One such cell is not enough."""
         far, encoding = self.feed.far, self.gate.encoding
         assert far is not None
         shares = Shares(ranges.far, ranges.seen, far, self.feed.cells.seen)
@@ -159,8 +160,9 @@ class _Comparison:
                 names = _moved_coordinates(names, means[:, [readable[name] for name in names]])
             for name in names:
                 subject = encoding.encoded_names[index] if feature in encoding.categories else name
-                values = (None if np.isnan(x) else x for x in means[:, readable[subject]].tolist())
-                yield Change("column", subject, next(values), next(values), name)
+                pair = means[:, readable[subject]].tolist()
+                before, after = (None if np.isnan(mean) else mean for mean in pair)
+                yield Change("column", subject, before, after, name)
 
     def _strengths(self) -> Floats:
         """For each encoded column, how sure it is that it has moved; 0 if it has not."""
@@ -169,15 +171,14 @@ class _Comparison:
             shares = Shares(then.below, then.seen, now.below, now.seen)
             return np.asarray(np.where(self._changed(shares), shares.surprise(), 0).max((0, 1)))
         assert self.gate.deviation is not None
-        allowed = (
-            np.maximum(FAR_MEAN, SURE / np.sqrt(np.maximum(now.seen, 1))) * self.gate.deviation
-        )
+        by_chance = SHIFT_STANDARD_ERRORS / np.sqrt(np.maximum(now.seen, 1))
+        allowed = np.maximum(SHIFT_DEVIATIONS, by_chance) * self.gate.deviation
         excess = np.abs(now.means - then.means) / (allowed + 1e-12 * np.abs(then.means) + 1e-300)
         return np.where((excess > 1) & (now.seen > 0), excess, 0)
 
 
 def _moved_coordinates(names: list[str], means: Floats) -> list[str]:
-    """Of a latitude and a longitude, those that make up much of the way between two places."""
+    """Which of latitude and longitude moved: those with at least half the larger distance."""
     north, east = np.abs((means[1] - means[0] + 180) % 360 - 180)
     ways = north, east * math.cos(math.radians(means[0, 0]))
     return [name for name, way in zip(names, ways, strict=True) if way >= max(ways) / 2]

@@ -1,4 +1,4 @@
-"""A start and a δ for the noise cluster (Davé 1991) that the noise itself cannot spoil."""
+"""A robust start and a robust distance δ for the noise cluster (Davé 1991)."""
 
 from dataclasses import replace
 from functools import partial
@@ -23,7 +23,7 @@ RESCUE_CANDIDATES = 100
 
 
 def resist_noise(sample: Sample, hard: Clusters, delta: float | None) -> Clusters:
-    """A hard solution with a noise cluster, whose centers the noise has not lured away.
+    """A hard solution with a noise cluster, in which no center is wasted on the noise.
 
     With distances capped at δ, a center among scattered rows lowers E little, so a swap moves it
     back to the clusters. The median distance then falls, δ is lowered with it, and more centers
@@ -34,12 +34,14 @@ def resist_noise(sample: Sample, hard: Clusters, delta: float | None) -> Cluster
     distances = _plain_distances(sample, hard)
     rounds = [replace(hard, noise=2 * distances.max() or 1)]
     for _ in range(MAX_ROUNDS):
-        cap = MEDIANS_IN_DELTA * _typical(distances, sample.weights)
+        cap = MEDIANS_IN_DELTA * _median_distance(distances, sample.weights)
         if _settled(cap, rounds[-1].noise):
             break
         rounds.append(_swapped_back(sample, replace(rounds[-1], noise=cap)))
         distances = _plain_distances(sample, rounds[-1])
-    return max((settle_delta(sample, each) for each in rounds), key=partial(_likelihood, sample))
+    return max(
+        (settle_delta(sample, each) for each in rounds), key=partial(_log_likelihood, sample)
+    )
 
 
 def settle_delta(sample: Sample, clusters: Clusters) -> Clusters:
@@ -58,7 +60,7 @@ def settle_delta(sample: Sample, clusters: Clusters) -> Clusters:
     return clusters
 
 
-def _likelihood(sample: Sample, clusters: Clusters) -> float:
+def _log_likelihood(sample: Sample, clusters: Clusters) -> float:
     """The log-likelihood of round Gaussians over uniform noise. Tiny clusters count as noise."""
     partition, d = sample.partition(clusters), clusters.centers.shape[1]
     judged = np.array([len(rows) >= ROWS_FOR_A_FENCE for rows in partition.members])
@@ -103,8 +105,8 @@ def _plain_distances(sample: Sample, clusters: Clusters) -> Floats:
     return np.sqrt(sample.partition(replace(clusters, noise=None)).nearest)
 
 
-def _typical(distances: Floats, weights: Floats) -> float:
-    """The median distance; where most rows sit on a center, something that is not zero."""
+def _median_distance(distances: Floats, weights: Floats) -> float:
+    """The weighted median. Where that is 0, the mean or else 1, so that δ stays positive."""
     return float(weighted_quantiles(distances, weights, [0.5])[0] or distances.mean() or 1)
 
 

@@ -1,4 +1,4 @@
-"""Partitions for a search of other shapes to start from, where round clusters would mislead."""
+"""Starting partitions for Gaussians and ellipsoids, for which k-means alone can mislead."""
 
 from collections.abc import Iterator, Sequence
 
@@ -21,20 +21,21 @@ WARD_ROWS = 1_000
 def starting_partitions(
     sample: Sample, known: Sequence[Clusters], seed: int, explore: bool
 ) -> list[Ints]:
-    """Distinct labels of the rows: by each `known` solution, and with `explore` by three more."""
+    """Distinct labellings: one from each `known` solution, and with `explore` up to three more."""
     k, starts = len(known[0]), [sample.partition(each).labels for each in known]
     for labels, clusters in zip(starts, known, strict=True):
         for empty in np.setdiff1d(np.arange(k), labels):  # a start needs a row in each cluster
             labels[squared_norms(sample.filled - clusters.centers[empty]).argmin()] = empty
     kept = np.flatnonzero(starts[0] >= 0)
-    for labels in _whitened_starts(sample.points[kept], k, seed) if explore and k > 1 else ():
-        starts.append(np.full(len(sample), -1))
-        starts[-1][kept] = labels
+    if explore and k > 1:
+        for labels in _whitened_starts(sample.points[kept], k, seed):
+            starts.append(np.full(len(sample), -1))
+            starts[-1][kept] = labels
     return list({signature(labels): labels for labels in starts}.values())
 
 
 def _whitened_starts(points: Points, k: int, seed: int) -> Iterator[Ints]:
-    """Round clusters follow the longest axis, so these starts shorten it."""
+    """Partitions of the whitened rows, since k-means tends to cut across the longest axis."""
     from scipy.cluster.hierarchy import fcluster, linkage  # slow to import
 
     scores, deviations = principal_components(np.nan_to_num(points.values), MOST_COMPONENTS, seed)
@@ -50,7 +51,7 @@ def _whitened_starts(points: Points, k: int, seed: int) -> Iterator[Ints]:
         line = Sample(points.with_values(along))
         yield line.partition(hard_search(line, k, seed, restarts=1).clusters).labels
 
-    # As mclust starts (Scrucca and Raftery 2015).
+    # Ward's linkage on half-whitened rows, like the start of mclust (Scrucca and Raftery 2015).
     halfway = Sample(points.with_values(scores / np.sqrt(deviations)))
     few = evenly_spaced(halfway.filled, max(WARD_ROWS, 5 * k))
     labels = fcluster(linkage(few, "ward"), k, "maxclust") - 1

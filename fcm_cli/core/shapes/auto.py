@@ -10,12 +10,12 @@ from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.data.sampling import DistinctRows
 from fcm_cli.core.events import Choice
-from fcm_cli.core.shapes.gaussian import FORMS, Gaussians
+from fcm_cli.core.shapes.gaussian import CovarianceForm, Gaussians
 from fcm_cli.core.stats.agreement import adjusted_rand
 
 # Tuned on the 23 labelled tables and the 22 counting sets.
 SAME_PARTITION = 0.99  # an ARI
-NESTED = 1.25  # deviations from one center to another
+NESTED = 1.25  # centers within this Mahalanobis distance lie inside each other's cluster
 LEAST_ROWS = 30  # distinct ones
 JUDGED_ROWS = 5_000
 
@@ -24,7 +24,7 @@ def suitable_shape(
     sample: Sample, groups: Ints, known: Sequence[Clusters], seed: int, explore: bool
 ) -> Clusters:
     """As `Clusters.start`. `groups` gives the feature that each prepared column comes from."""
-    why_round = _why_round_at_once(sample, groups, known[0])
+    why_round = _why_round_without_fit(sample, groups, known[0])
     if why_round is None:
         gaussians = Gaussians.start(sample, known, seed, explore)
         if (why_round := _why_round(sample, gaussians, known[0])) is None:
@@ -33,7 +33,7 @@ def suitable_shape(
     return known[0]
 
 
-def _why_round_at_once(sample: Sample, groups: Ints, spheres: Clusters) -> str | None:
+def _why_round_without_fit(sample: Sample, groups: Ints, spheres: Clusters) -> str | None:
     if len(spheres) == 1:
         return "there is one cluster"
     if len(DistinctRows.of(np.zeros(1), LEAST_ROWS, sample.points).points) < LEAST_ROWS:
@@ -46,7 +46,7 @@ def _why_round_at_once(sample: Sample, groups: Ints, spheres: Clusters) -> str |
 
 
 def _why_round(sample: Sample, gaussians: Gaussians, spheres: Clusters) -> str | None:
-    if gaussians.form == FORMS[0]:
+    if gaussians.form == CovarianceForm("spherical", shared=True):
         return "round clusters of one spread fit best"
     few = sample.thinned(JUDGED_ROWS, spheres)
     partition = few.partition(gaussians)

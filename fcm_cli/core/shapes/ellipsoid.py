@@ -93,11 +93,9 @@ class Ellipsoids(Clusters):
         whiteners = fields.array("shapes", k, d, d, high=MAX_CONDITION)
         if not np.allclose(np.linalg.slogdet(whiteners)[1], 0, atol=1e-3):
             raise fields.damaged("each of 'shapes' must have a determinant of 1 or -1")
-        prior = (
-            np.diag(fields.array("prior", d, low=0, high=MAX_SCALED))
-            if fields.has("prior")
-            else None
-        )
+        prior = None
+        if fields.has("prior"):
+            prior = np.diag(fields.array("prior", d, low=0, high=MAX_SCALED))
         return cls(centers, m, noise, whiteners=whiteners, prior=prior)
 
     def __getitem__(self, which: Ints) -> Self:
@@ -106,11 +104,9 @@ class Ellipsoids(Clusters):
     @property
     def penalty(self) -> float:
         """What the prior adds to E; 0 without one."""
-        return (
-            0.0
-            if self.prior is None
-            else float(np.sum(self.whiteners @ self.prior * self.whiteners))
-        )
+        if self.prior is None:
+            return 0.0
+        return float(np.sum(self.whiteners @ self.prior * self.whiteners))
 
     def parameters(self) -> dict[str, object]:
         """Each cluster's whitener, as "shapes", and the diagonal of any prior."""

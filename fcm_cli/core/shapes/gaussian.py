@@ -29,8 +29,9 @@ from fcm_cli.core.stats.quantiles import weighted_quantiles
 
 ERROR_PER_ROW = 1e4  # so the default tolerance stops at a fall of 1e-5 for each row
 LEAST_SHARE = 1e-12
-# Of the median row, for its cluster against the next; set on the labelled tables. The second is
-# the least that the lower quartile keeps: beside a tight cluster, a wide one's lead is immense.
+# The odds of a row's best cluster against its second that tempering aims for: at the median row,
+# and at least at the lower quartile, as one tight cluster can make the median's odds immense.
+# Set on the labelled tables.
 MEDIAN_ODDS, QUARTILE_ODDS = 15, 3
 FAILED_COST = 0.1  # for each row; tuned on blobs and cuts of Gaussians
 # Tuned on the 23 labelled tables.
@@ -82,12 +83,12 @@ class Gaussians(Clusters):
     form: CovarianceForm
     covariances: Diagonal | Full
     shares: Floats  # (k,)
-    floor: Floats  # (d,): the variance that each cell is taken to have by itself
+    floor: Floats  # (d,): a variance added to every cluster's, so that none collapses
     # A cluster's own covariance is drawn toward `prior`, as if by rows of this weight.
     prior_weight: float = 0.0
     prior: Floats | None = None
     noise_cost: float = 0.0
-    temperature: float = 1.0  # divides the costs in memberships, and has no say in the fit
+    temperature: float = 1.0  # divides the costs in memberships, and does not affect the fit
 
     @classmethod
     def start(
@@ -114,7 +115,7 @@ class Gaussians(Clusters):
         return replace(self, centers=anew.centers, covariances=anew.covariances, shares=anew.shares)
 
     def tempered(self, sample: Sample, is_m_given: bool) -> Self:
-        """Posteriors are far too sure of themselves, unless an m of 2 asks for just them."""
+        """Set a temperature that softens the overconfident posteriors, unless m was given."""
         if is_m_given or len(self) + (self.noise is not None) < 2:
             return replace(self, temperature=1.0)
         few = sample.thinned(MIXTURE_ROWS)
@@ -124,7 +125,7 @@ class Gaussians(Clusters):
         return replace(self, temperature=max(1.0, temperature))
 
     def alike(self) -> Self:
-        """With the pooled covariance, and equal shares."""
+        """A copy in which all clusters have the pooled covariance, and equal shares."""
         pooled = replace(self.covariances, values=np.array([self.pooled] * len(self)))
         return replace(self, covariances=pooled, shares=np.full(len(self), 1 / len(self)))
 
@@ -230,13 +231,13 @@ class Gaussians(Clusters):
         """Weight × membership, written over `costs`, and these rows' part of E."""
         if self.m == 1:
             return super().center_weights(costs, weights)
-        least, temperature = costs.min(axis=0), 2 * (self.m - 1)
+        least, softness = costs.min(axis=0), 2 * (self.m - 1)
         costs -= least
-        costs *= -1 / temperature
+        costs *= -1 / softness
         shares = np.exp(np.maximum(costs, LEAST_EXPONENT, out=costs), out=costs)
         sums = shares.sum(axis=0)
         shares *= weights / sums
-        return shares, float(weights @ (least - temperature * np.log(sums)))
+        return shares, float(weights @ (least - softness * np.log(sums)))
 
     @property
     def converges_slowly(self) -> bool:

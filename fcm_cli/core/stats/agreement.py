@@ -14,11 +14,10 @@ def crosstab(first: Ints, second: Ints) -> Floats:
 
 
 def best_jaccards(first: Ints, second: Ints) -> Floats:
-    """For each cluster of `first`, its best share of common rows with a cluster of `second`."""
+    """For each cluster of `first`, its highest Jaccard index with a cluster of `second`."""
     counts = crosstab(first, second)
-    best: Floats = (counts / (counts.sum(axis=1)[:, None] + counts.sum(axis=0) - counts)).max(
-        axis=1
-    )
+    unions = counts.sum(axis=1)[:, None] + counts.sum(axis=0) - counts
+    best: Floats = (counts / unions).max(axis=1)
     return best
 
 

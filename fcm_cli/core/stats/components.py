@@ -5,7 +5,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.limits import ROUNDING
 
-FLAT = 1e-6  # of the first component's deviation: what is less is rounding
+FLAT = 1e-6  # of the first component's deviation: a smaller one is rounding error
 
 
 def principal_components(values: Floats, most: int, seed: int) -> tuple[Floats, Floats]:

@@ -156,7 +156,7 @@ class Full:
         return Measured(whitened_norms(self.whiteners[index], offsets), volume)
 
     def scatter(self, index: int, offsets: Floats, weights: Floats, block: Block) -> Floats:
-        """One cluster's weighted scatter, with the variance that its missing cells have left."""
+        """One cluster's weighted scatter, plus the conditional covariance of missing cells."""
         scatter, d = scatter_matrix(offsets, weights), len(offsets)
         for rows, cells in block.missing_patterns:
             left_over = np.linalg.inv(_among(self._precisions[index], cells))

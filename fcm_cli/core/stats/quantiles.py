@@ -9,7 +9,7 @@ from fcm_cli.core.arrays import Floats, Ints
 ROWS_FOR_A_FENCE = 5  # the fewest that have quartiles
 
 # Tuned on the 23 labelled tables and on synthetic blobs with typos.
-OUTER_SHARE, OUTER_ROWS = 0.02, 4  # at each end of a column, the more of these are outside its bulk
+OUTER_SHARE, OUTER_ROWS = 0.02, 4  # the larger is trimmed off each end of a column to get its bulk
 FAR_WIDTHS = 2  # of the bulk; for a Gaussian column, that is 10 deviations out
 ROWS_FOR_A_BULK = 20
 
@@ -39,7 +39,7 @@ def far_fence(distances: Floats, weights: Floats) -> float:
 
 
 def bulk(sample: Floats) -> Floats:
-    """The ends of each column without its outermost values, (2, d). A short column has none."""
+    """Each column's range without its outermost values, (2, d). For a short column it is ±inf."""
 
     def ranks(counts: Ints) -> Ints:
         least = np.minimum(OUTER_ROWS, counts // 10)
@@ -51,6 +51,6 @@ def bulk(sample: Floats) -> Floats:
 
 
 def beyond_bulk(ends: Floats, widths: Floats) -> Floats:
-    """The values past which a cell is far from a bulk, (2, d). A bulk of one value has none."""
+    """The limits past which a cell is far from the bulk, (2, d); ±inf if its width is 0."""
     margins = np.where(widths > 0, FAR_WIDTHS * widths, np.inf)
     return np.array([ends[0] - margins, ends[1] + margins])

@@ -18,7 +18,7 @@ def valley_depths(peaks: Floats | Ints, lows: Floats | Ints) -> Floats:
 
 
 def steadied_counts(counts: Floats | Ints) -> Floats:
-    """Anscombe's (1948) transform, which gives any count a deviation of ½."""
+    """Anscombe's (1948) transform, which gives a Poisson count a deviation of about ½."""
     return np.sqrt(counts + 3 / 8)
 
 

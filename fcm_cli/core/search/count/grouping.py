@@ -30,7 +30,7 @@ class Grouping:
 
     @classmethod
     def of(cls, sample: Sample, labels: Ints) -> "Grouping":
-        """From labels of which some may be unused."""
+        """A grouping from any labels, renumbered so that no number is unused."""
         return cls(sample, np.unique(labels, return_inverse=True)[1])
 
     @classmethod
@@ -49,7 +49,7 @@ class Grouping:
         return np.where(rival > self.log_densities(self.members), self.rivals, self.labels)
 
     def log_densities(self, partition: list[Ints]) -> Floats:
-        """Each row's, in the cluster that `partition` gives it to."""
+        """Each row's log density in the cluster that `partition` gives it to."""
         densities = np.empty(len(self.labels))
         for index, rows in enumerate(partition):
             densities[rows] = self.gaussians.log_density(index, self.sample.points.values[rows])
@@ -83,7 +83,7 @@ class Grouping:
 
     @cached_property
     def valleys(self) -> dict[Pair, Valley]:
-        """Between each cluster and its main rivals, the shallowest first."""
+        """The valleys between each cluster and its main rivals, the shallowest first."""
         pairs = set()
         for index, rows in enumerate(self.members if len(self) > 1 else ()):
             votes = np.bincount(self.rivals[rows])
@@ -95,7 +95,7 @@ class Grouping:
 
     @property
     def dips(self) -> list[float]:
-        """The least that each valley surely dips. One cluster has a dip of 0."""
+        """A lower confidence bound on each valley's dip. One cluster has a dip of 0."""
         return [each.least_dip for each in self.valleys.values()] or [0]
 
     def merged(self, pairs: list[Pair]) -> "Grouping":

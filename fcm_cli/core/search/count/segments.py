@@ -1,4 +1,4 @@
-"""Cuts into segments: how well each k repeats, and how much better it fits than a smooth cloud."""
+"""Segmentation by k-means: each k's stability, and its gain over data without clusters."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -37,7 +37,10 @@ def cuts_of(
     cloud: Callable[[Floats, np.random.Generator], Floats],
     seed: int,
 ) -> tuple[dict[int, Cut], float]:
-    """The cut at each k, and the gain that chance could give. `cloud` draws the rows' peers."""
+    """The cut at each k, and the gain that chance could give.
+
+    `cloud` draws reference rows without clusters, as for the gap statistic.
+    """
     points, rng = _evenly_weighted(points, max(CUT_ROWS, 20 * max(ks))), np.random.default_rng(seed)
     count = min(ROWS_IN_ALL // min(len(points), CUT_ROWS), MOST_SUBSAMPLES) // 2 * 2
 

@@ -1,4 +1,4 @@
-"""A sample made fit for counting: rows that count once, with no missing cells or rounding."""
+"""Preparing a sample for choosing k: merge duplicates, impute, and jitter rounded values."""
 
 from dataclasses import dataclass
 
@@ -17,13 +17,13 @@ DONORS = 1_000
 FULLEST_SHARE = 0.1
 FEW_POINTS = 3
 ROWS_PER_COLUMN = 5
-LEVEL_BLUR = 0.65  # of an indicator's step: two levels are then one hump
+LEVEL_BLUR = 0.65  # of an indicator's step: two levels then merge into one mode
 LEAST_DISTINCT = 30  # fewer distinct rows than this are the values of a scale, not repeats
 
 
 @dataclass
 class _Blur:
-    """Columns of random numbers, each a function of the rows' positions and of its turn."""
+    """Columns of random numbers that depend only on the rows' positions and the call's number."""
 
     positions: Ints
     turn: int = 0
@@ -40,8 +40,8 @@ class _Blur:
 def independent(points: Points, order: Ints) -> Points:
     """The rows with weights that sum to the effective number of rows.
 
-    Neither large weights nor a table appended to itself makes a bump any more certain. `order`
-    is that in which the columns sort the rows.
+    Neither large weights nor a table appended to itself should make a mode more significant.
+    `order` lists the columns by which the rows are sorted.
     """
     filled = np.nan_to_num(points.values[:, order], nan=np.inf)
     _, firsts, groups, copies = np.unique(
@@ -59,7 +59,7 @@ def independent(points: Points, order: Ints) -> Points:
 
 
 def smoothed(scaled: Points, groups: Ints, seed: int) -> Points:
-    """Fill the missing cells, blur what is discrete, and bound the columns.
+    """Fill the missing cells, jitter discrete values, and project a wide table onto fewer columns.
 
     `groups` tells which columns are one category's, by giving them the same number. A row's blur
     follows from its position, so that it stays when other rows come or go.
@@ -80,9 +80,9 @@ def smoothed(scaled: Points, groups: Ints, seed: int) -> Points:
 
 
 def _rounding_errors(column: Floats, blur: _Blur) -> Floats:
-    """Each value may have been anywhere up to half way to the next.
+    """Jitter that undoes rounding: a value moves up to half way to its nearest neighbour.
 
-    A column in which many rows share one value is blurred as Gaussian clusters blur it.
+    A column in which many rows share one value gets more, like the variance floor of Gaussians.
     """
     distinct, which, counts = np.unique(column, return_inverse=True, return_counts=True)
     if len(distinct) < 2:
@@ -96,7 +96,7 @@ def _rounding_errors(column: Floats, blur: _Blur) -> Floats:
 
 
 def _filled(values: Floats, blur: _Blur) -> Floats:
-    """A missing cell takes about the value of a near row. Exact copies would pile up."""
+    """Impute from the nearest donor row, with noise, as exact copies would form false modes."""
     is_missing = np.isnan(values)
     n_missing, filled = is_missing.sum(axis=1), np.nan_to_num(values)
     for column in np.flatnonzero(is_missing.any(axis=0) & ~is_missing.all(axis=0)):

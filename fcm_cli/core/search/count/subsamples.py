@@ -9,7 +9,8 @@ from fcm_cli.core.arrays import Bools, Floats, squared_norms
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.data.sampling import lowest_tickets
 
-# What halves agree on changes more with the rows at hand. Tuned on 100 tables of R's packages.
+# A subsample's size. With halves, the agreement depends more on which rows the table happens to
+# hold. Tuned on 100 tables of R's packages.
 SHARE, FEWEST_ROWS = 0.25, 60
 
 STARTS, ITERATIONS = 6, 12  # for each subsample: a budget
@@ -29,7 +30,7 @@ class Subsamples:
         seeds = rng.integers(1 << 32, size=count // 2).tolist()
         orders = (lowest_tickets(points.positions, len(points), seed) for seed in seeds)
         chosen = np.array([order[end] for order in orders for end in np.s_[:size, -size:]])
-        rows = _lifted(points.values)[:, chosen].transpose(1, 0, 2).copy()
+        rows = _with_ones(points.values)[:, chosen].transpose(1, 0, 2).copy()
         norms, every = (rows[:, None, :-1] ** 2).sum(axis=2), np.arange(count)[:, None]
         starts: list[Floats] = []
         nearest = np.full((count, STARTS, size), np.inf, np.float32)
@@ -56,14 +57,14 @@ class Subsamples:
 
 def applied(centers: Floats, values: Floats) -> tuple[Bools, float]:
     """All rows under each set of centers: their clusters, (count, k, n), and the mean error."""
-    costs = _costs(centers, _lifted(values))
+    costs = _costs(centers, _with_ones(values))
     members = costs.argmin(axis=1)[:, None] == np.arange(centers.shape[1])[:, None]
     return members, float(costs.min(axis=1).mean(dtype=float) + squared_norms(values).mean())
 
 
-def _lifted(values: Floats) -> Floats:
-    lifted: Floats = np.vstack([values.T, np.ones(len(values))]).astype(np.float32)
-    return lifted
+def _with_ones(values: Floats) -> Floats:
+    rows: Floats = np.vstack([values.T, np.ones(len(values))]).astype(np.float32)
+    return rows
 
 
 def _costs(centers: Floats, rows: Floats) -> Floats:

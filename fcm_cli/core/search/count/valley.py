@@ -10,13 +10,13 @@ from fcm_cli.core.stats.valleys import steadied_counts, valley_depths
 
 # Tuned on synthetic mixtures and clouds.
 FOLDS = 5
-AMPLE_ROWS = 50  # for each column; with so many, no line is fitted to chance
+AMPLE_ROWS = 50  # for each column; with so many, the axis does not overfit
 SHRINKAGE = 2  # rows per column at which the covariance is not trusted at all
-WIDTHS = (0.06, 0.15)  # of the bells that count rows, the means being at 0 and 1
+WIDTHS = (0.06, 0.15)  # of the Gaussian kernels, on an axis with the means at 0 and 1
 FEWEST_BEND_ROWS = 20
 WIDEST = 0.7  # a cluster with a wider deviation is a halo around the other
-LANES = np.linspace(0.05, 0.95, 10)  # quantiles
-PLACES = np.linspace(0.2, 0.8, 13)
+LANES = np.linspace(0.05, 0.95, 10)  # the quantiles at which `_lanes` puts its strips
+PLACES = np.linspace(0.2, 0.8, 13)  # where between the means the density is measured
 
 
 class Valley(NamedTuple):
@@ -88,9 +88,9 @@ def _discriminant(own: Points, is_second: Bools) -> tuple[Floats, Floats, Floats
 
 
 def _counts(along: Floats, weights: Floats) -> Floats:
-    """Under bells of each width: at the two means, and then at the places between them."""
+    """Kernel counts for each of `WIDTHS`: at the two means, and then at `PLACES`."""
     heights, edges = np.histogram(along, 150, (-1, 2), weights=weights)
     offsets = (edges[1:] + edges[:-1]) / 2 - np.array([0, 1, *PLACES])[:, None]
-    bells = np.exp(-((offsets / np.array(WIDTHS)[:, None, None]) ** 2) / 2)
-    counts: Floats = np.sqrt(2) * bells @ heights  # so its variance is itself, as a count's is
+    kernels = np.exp(-((offsets / np.array(WIDTHS)[:, None, None]) ** 2) / 2)
+    counts: Floats = np.sqrt(2) * kernels @ heights  # scaled so that variance = mean (Poisson)
     return counts
