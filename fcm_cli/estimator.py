@@ -56,7 +56,7 @@ PARAMETERS = {  # those that are not named as their options are
     "seed": "random_state",
     "threads": "n_jobs",
 }
-NEW_ROWS = ReadSettings(skip_footer=0)  # a total among rows to label harms no other row
+NEW_ROWS = ReadSettings(skip_footer=0)  # keep any totals row, so that every row gets a label
 
 
 class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -106,7 +106,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         """Cluster the rows of a frame or an array. `y` is ignored."""
         if column_names(X) is not None:
             frame = _frame_of(X)
-        elif self.columns is self.include is self.exclude is None:
+        elif self.columns is None and self.include is None and self.exclude is None:
             frame = Frame.of("X", validate_data(self, X, ensure_min_samples=2, **FLOATS))
         else:
             raise FcmError("columns, include and exclude need a DataFrame with named columns.")
@@ -118,25 +118,22 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             options["weights"] = WEIGHTS
 
         def listen(event: Event) -> None:
-            cautions.extend([event] if isinstance(event, Caution) else [])
+            if isinstance(event, Caution):
+                cautions.append(event)
 
-        counts = "k" not in options and "init" not in options
-        with _in_own_words():
-            run = (clustering.auto_k if counts else clustering.fit)(
-                frame, memberships=False, stability=False, listen=listen, **options
-            )
+        has_k = "k" in options or "init" in options
+        fit = clustering.fit if has_k else clustering.auto_k
+        with _errors_naming_parameters():
+            run = fit(frame, memberships=False, stability=False, listen=listen, **options)
         settings = {name: value for name, value in run.settings.items() if name != "weights"}
         self._adopt(replace(run.model, weights=None, settings=settings))
         summary = run.figures
         self.labels_, self.skipped_ = self.predict(X), summary.skipped
-        self.error_, self.indices_, self.n_iter_ = (
-            summary.error,
-            summary.indices,
-            summary.iterations,
-        )
+        self.error_, self.indices_ = summary.error, summary.indices
+        self.n_iter_ = summary.iterations
         for caution in cautions:
             category = ConvergenceWarning if caution.is_serious else FcmWarning
-            warnings.warn(caution.message.worded(_spelled), category, stacklevel=2)
+            warnings.warn(caution.message.worded(_as_estimator_parameter), category, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Ints:
@@ -163,7 +160,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         return -self.model_.clusters.center_weights(labels.costs, weights)[1]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
-        """`input_features` may hold columns that are no features, as X may."""
+        """The names of `transform`'s columns. Like X, `input_features` may hold extra columns."""
         check_is_fitted(self)
         if input_features is not None and set(self.model_.columns) < set(input_features):
             input_features = None
@@ -243,7 +240,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         else:
             values = validate_data(self, X, reset=False, **FLOATS)
             frame = replace(Frame.of("X", values), names=list(model.columns))
-        with self._threads(), _in_own_words():
+        with self._threads(), _errors_naming_parameters():
             table = Table(frame, NEW_ROWS)
             features = Features.of_model(table, model)
             labels = model.label(np.vstack([features.values(batch) for batch in table.batches()]))
@@ -256,18 +253,18 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
 
 def _frame_of(X: Any) -> Frame:
-    """To scikit-learn, an index is no column."""
+    """X as a frame without its index, which scikit-learn does not treat as a column."""
     return Frame.of("X", X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X)
 
 
-def _spelled(setting: str) -> str:
+def _as_estimator_parameter(setting: str) -> str:
     name, mark, value = setting.partition("=")
     return as_parameter((PARAMETERS | {"weights": "sample_weight"}).get(name, name) + mark + value)
 
 
 @contextmanager
-def _in_own_words() -> Iterator[None]:
+def _errors_naming_parameters() -> Iterator[None]:
     try:
         yield
     except FcmError as error:
-        raise type(error)(error.message.worded(_spelled)) from None
+        raise type(error)(error.message.worded(_as_estimator_parameter)) from None

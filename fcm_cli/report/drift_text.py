@@ -1,4 +1,4 @@
-"""What `assign` found, in words and as figures."""
+"""Drift in sentences, and the figures of `assign --summary`."""
 
 from collections.abc import Iterator, Sequence
 

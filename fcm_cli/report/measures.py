@@ -19,7 +19,7 @@ class Measure:
     name: str
     means: Floats  # (k + 1,); NaN where there is none
     scores: Floats  # (k,), in deviations from all rows; each has the sign of its mean's difference
-    spread: float | None  # which sets the digits; None for a share
+    spread: float | None  # sets how many digits are shown; None for a share
     is_signed: bool = True  # a cycle is neither high nor low
     rank: Rank | None = None
 

@@ -1,4 +1,4 @@
-"""What the columns that were no features say about the clusters."""
+"""How the clusters differ in the columns that were not used as features."""
 
 from dataclasses import dataclass
 
@@ -45,7 +45,7 @@ class Crosstab:
         return f"{self.counts[cluster][level]:,} ({percent(self.shares[cluster][level])})"
 
     def commonest(self, most: int) -> list[int]:
-        """The places of so many levels, in their order."""
+        """The indices of the `most` commonest levels, in ascending order."""
         return sorted(np.argsort(-np.sum(self.counts, axis=0), kind="stable")[:most].tolist())
 
 
@@ -79,7 +79,7 @@ def measures(outcome: Outcome, features: FeatureTable) -> dict[str | None, Measu
     is_flag = bool(levels) and levels <= {"0", "1"}
     if outcome.numbers and (is_flag or not (outcome.is_label and levels)):
         own = places_of(each.casefold() for each in encoding.readable_names)
-        if name.casefold() in own:  # which leaves out the wild rows
+        if name.casefold() in own:  # a feature: use its figures, which leave out the wild rows
             return {None: features.measure(own[name.casefold()])}
         offsets, squares = outcome.numbers.means.T
         deviation = float(np.sqrt(max(np.nan_to_num(squares[-1] - offsets[-1] ** 2), 0)))

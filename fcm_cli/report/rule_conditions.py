@@ -12,7 +12,7 @@ LEVELS_SHOWN = 8
 
 
 def conditions(model: Predictor, rule: int) -> Sequence[Condition]:
-    """Those of the rule's own rows. Older files know only where each input's fit falls away."""
+    """A rule's conditions. Older files store none, so theirs are derived from the premises."""
     return list(_of_premises(model, rule)) if model.conditions is None else model.conditions[rule]
 
 
@@ -20,7 +20,8 @@ def condition_text(model: Predictor, condition: Condition) -> str:
     """Such as "age is low (up to 44)" or "plan is not basic"."""
     if condition.levels == ():
         return f"{model.inputs.encoding.columns[condition.column]} is missing"
-    return _values_text(model, condition) + ", or missing" * condition.missing
+    text = _values_text(model, condition)
+    return f"{text}, or missing" if condition.missing else text
 
 
 def _values_text(model: Predictor, condition: Condition) -> str:
@@ -33,22 +34,29 @@ def _values_text(model: Predictor, condition: Condition) -> str:
             return f"{name} is not {_either(others)}"
         return f"{name} is {_either(levels)}"
     low, high = (None if x is None else f"{x:z,.12g}" for x in (condition.low, condition.high))
-    span = f"up to {high}" if low is None else f"from {low} {f'to {high}' if high else 'up'}"
-    span = low if low == high and low else span
+    if low is None:
+        span = f"up to {high}"
+    elif high is None:
+        span = f"from {low} up"
+    else:
+        span = low if low == high else f"from {low} to {high}"
     return f"{name} is {condition.word} ({span})" if condition.word else f"{name} is {span}"
 
 
 def _either(levels: Sequence[str]) -> str:
-    more = f" or {counted(len(levels) - LEVELS_SHOWN, 'other')}" * (len(levels) > LEVELS_SHOWN)
-    return " or ".join(levels[:LEVELS_SHOWN]) + more
+    shown = list(levels[:LEVELS_SHOWN])
+    if len(levels) > LEVELS_SHOWN:
+        shown.append(counted(len(levels) - LEVELS_SHOWN, "other"))
+    return " or ".join(shown)
 
 
 def _of_premises(model: Predictor, rule: int) -> Iterator[Condition]:
     rules, encoding, kept = model.rules, model.inputs.encoding, model.inputs.kept
     centers, widths = rules.premises.centers[rule], rules.premises.widths[rule]
-    for column in dict.fromkeys(
-        (owners := encoding.groups[kept]).tolist() * (len(rules.values) > 1)
-    ):
+    if len(rules.values) == 1:
+        return  # a single rule always applies
+    owners = encoding.groups[kept]
+    for column in dict.fromkeys(owners.tolist()):
         terms = np.flatnonzero(owners == column)
         if category := encoding.categories.get(column):
             indicators = np.eye(len(category.names))[:, kept[encoding.level_columns(column)]]

@@ -58,15 +58,15 @@ def _rule(model: Predictor, index: int) -> Iterator[str]:
     aside = f", where {own}" if has_rows and (model.is_readable or is_alone) else ""
     yield f"Rule {index + 1} ({percent(model.shares[index])} of the training rows{aside})"
     texts = [condition_text(model, each) for each in conditions(model, index)]
-    yield from _part(
-        "IF", [[text] for text in texts or ["always" if is_alone else "no other rule fits better"]]
-    )
+    texts = texts or ["always" if is_alone else "no other rule fits better"]
+    yield from _part("IF", [[text] for text in texts])
     if model.is_readable:
         yield from _part("THEN", [[_outcome(model, _then(model, index))]])
     elif is_alone or model.means is None:
         yield from _part("THEN", _outputs(model, index))
     else:
-        yield from _part("THEN", [[f"{own}, on average"]] * bool(has_rows))
+        if has_rows:
+            yield from _part("THEN", [[f"{own}, on average"]])
         yield from _part("OUT", _outputs(model, index))
 
 
@@ -77,7 +77,7 @@ def _part(word: str, clauses: Iterable[list[str]]) -> Iterator[str]:
 
 
 def _then(model: Predictor, index: int) -> Floats:
-    """A readable rule's output. Any other's is only a term of a blend, so its rows' mean."""
+    """A readable rule's output. Other outputs mean little alone, so give their rows' mean."""
     if model.is_readable or model.means is None or not model.shares[index]:
         return np.asarray(model.targets.decode(model.rules.values[[index]])[0][0])
     return np.asarray(model.means[index])
@@ -114,10 +114,8 @@ def _formula(model: Predictor, index: int, target: int, name: str) -> list[str]:
     centers, value, terms = rules.premises.centers[index], rules.values[index, target], []
     for at in np.argsort(-np.abs(slopes) * ranges, kind="stable")[: np.count_nonzero(slopes)]:
         column = int(encoding.groups[model.inputs.kept][at])
-        own, factor = (
-            encoding.columns[column],
-            f"{'-' if slopes[at] < 0 else '+'} {figure(abs(slopes[at]), abs(slopes[at]), 4)}",
-        )
+        own = encoding.columns[column]
+        factor = f"{'-' if slopes[at] < 0 else '+'} {figure(abs(slopes[at]), abs(slopes[at]), 4)}"
         if column in encoding.categories:
             value -= slopes[at] * centers[at]
             terms.append(f"{factor} if {own} is {rules.inputs[at][len(own) + 1 :]}")

@@ -50,14 +50,15 @@ class FeatureTable:
 
     @cached_property
     def scores(self) -> Floats:
-        """(k, d): each mean's deviations from that of all rows, after any logarithm of both."""
+        """(k, d): each mean's z-score against all rows, after any transform of the column."""
         model, encoding, training = self.model, self.model.encoding, self.model.training
         assert training is not None
         means, spreads = self.means.copy(), self.spreads.copy()
-        for index, transform in encoding.transforms.items() if encoding.row_scale == "none" else ():
-            column = encoding.numbers.index(index)
-            means[:, column] = transform.apply(means[:, column])
-            spreads[column] = training.deviation[encoding.measures.index(index)]
+        if encoding.row_scale == "none":
+            for index, transform in encoding.transforms.items():
+                column = encoding.numbers.index(index)
+                means[:, column] = transform.apply(means[:, column])
+                spreads[column] = training.deviation[encoding.measures.index(index)]
         varies = spreads > ROUNDING * np.abs(np.nan_to_num(means[-1]))
         scores = np.nan_to_num((means[:-1] - means[-1]) / np.where(varies, spreads, np.inf))
         offsets = model.scaling.undo(model.clusters.centers) - training.mean
@@ -78,10 +79,11 @@ class FeatureTable:
         own = encoding.readable_names[column], self.means[:, column], self.scores[:, column]
         if column >= len(encoding.numbers):
             return Measure(*own, spread=None)
-        is_scaled = self.are_centers and encoding.row_scale != "none"  # and so no rank any more
+        is_scaled = self.are_centers and encoding.row_scale != "none"  # row scaling loses the ranks
         rank = None if is_scaled else encoding.ranks.get(encoding.numbers[column])
         spread = float(self.spreads[column])
-        if encoding.numbers[column] in encoding.transforms:  # its tail must not round the rest away
+        if encoding.numbers[column] in encoding.transforms:
+            # A long tail inflates the spread, which would leave too few digits.
             spread = min(spread, float(np.nanmedian(np.abs(self.means[:, column]))) / 2 or spread)
         return Measure(*own, spread, column not in encoding.cycles, rank)
 
@@ -89,7 +91,8 @@ class FeatureTable:
         """The columns that differ, the most telling first. Of two levels, one says it all."""
         scores, end = self.scores.copy(), len(self.model.encoding.numbers)
         for category in self.model.encoding.categories.values():
-            scores[:, end] *= len(category.names) != 2
+            if len(category.names) == 2:
+                scores[:, end] = 0
             end += len(category.names)
         return most_telling(scores, self.shares)
 

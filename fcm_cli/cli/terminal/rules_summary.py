@@ -43,7 +43,7 @@ def show_rules(screen: Screen, result: RulesFit) -> None:
             screen.say(f"{target}, {SOURCES[source]}:")
             screen.table(["", *names], rows, list(stages).index(result.answer))
             if "full" in stages:
-                screen.say(_cost(stages[result.answer], stages["full"]))
+                screen.say(_readability_cost(stages[result.answer], stages["full"]))
     if not result.beats_linear and "full" not in result.stages:
         tried = f"Up to {counted(max(result.counts), 'rule')}" if result.counts else "The rules"
         screen.say()
@@ -55,11 +55,13 @@ def show_rules(screen: Screen, result: RulesFit) -> None:
         )
 
 
-def _cost(readable: Scores, full: Scores) -> str:
-    """Accuracy would hide the cost wherever one class is rare."""
+def _readability_cost(readable: Scores, full: Scores) -> str:
+    """What readable rules lose in score. Accuracy is not used: it hides errors on rare classes."""
     key = next(key for key in ("r2", "auc", "log_loss") if key in full)
-    cost = round(((full[key] or 0) - (readable[key] or 0)) * (-1 if key == "log_loss" else 1), 3)
-    return f"Being readable costs {f'{cost:.3f}' if cost > 0 else 'nothing'} in {SCORES[key][0]}."
+    difference = (full[key] or 0) - (readable[key] or 0)
+    cost = round(-difference if key == "log_loss" else difference, 3)
+    amount = f"{cost:.3f}" if cost > 0 else "nothing"
+    return f"Being readable costs {amount} in {SCORES[key][0]}."
 
 
 def show_predictions(screen: Screen, tally: PredictionTally) -> None:

@@ -19,7 +19,7 @@ from fcm_cli.io.store.summary import Labelled, Summary
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 
-ALL_ROWS = 500.0  # version 1 stored shares and no counts, so they count as if from this many rows
+ASSUMED_ROWS = 500.0  # version 1 stored only shares; this turns them into counts
 
 
 def upgraded_model(fields: Fields, log: bytes) -> Fields:
@@ -35,7 +35,7 @@ def upgraded_model(fields: Fields, log: bytes) -> Fields:
 
 
 def _version_1_model(fields: Fields) -> dict[str, object]:
-    """Its only preparation was the scaling, and it knew of the training rows only by weight."""
+    """The fields that version 1 lacks. It had only scaling, and only weighted training figures."""
     d, training = len(fields.names("columns")), fields.part("training")
     centers = fields.array("centers", None, d)
     shares = training.array("shares", len(centers), low=0)
@@ -48,12 +48,12 @@ def _version_1_model(fields: Fields) -> dict[str, object]:
         "prepared_centers": Scaling.parse(fields.part("scaling"), d).apply(centers).tolist(),
         "baseline": {
             **dict.fromkeys(("marks", "below", "missing")),
-            **dict.fromkeys(("rows", "placed"), ALL_ROWS),
+            **dict.fromkeys(("rows", "placed"), ASSUMED_ROWS),
             "outliers": 0,
             "unfamiliar": [0] * d,
-            "seen": [ALL_ROWS] * d,
-            "sizes": (ALL_ROWS * sizes).tolist() if by_rows else None,
-            "sums": (ALL_ROWS * training.array("mean", d)).tolist() if by_rows else None,
+            "seen": [ASSUMED_ROWS] * d,
+            "sizes": (ASSUMED_ROWS * sizes).tolist() if by_rows else None,
+            "sums": (ASSUMED_ROWS * training.array("mean", d)).tolist() if by_rows else None,
         },
     }
 
@@ -78,7 +78,7 @@ def _inferred_settings(fields: Fields, version: int) -> dict[str, object]:
 
 
 def _logged_settings(log: bytes) -> Options:
-    """Those that a model cannot show, but that the log of its run has."""
+    """The settings that cannot be inferred from a model, read from the log of its run."""
     with suppress(ValueError, LookupError, TypeError):  # no log, or one that was edited
         arguments = json.loads(log.partition(b"\n")[0])["arguments"]
         given = {
@@ -93,7 +93,7 @@ def upgraded_rules(fields: Fields) -> Fields:
     """Rules as the newest version has them. Before version 3, they did not describe their rows."""
     if (version := fields.content["format_version"]) >= 3:
         return fields
-    unknown = dict.fromkeys(["conditions", *["mean"] * (version == 1)])
+    unknown = dict.fromkeys(["conditions", "mean"] if version == 1 else ["conditions"])
     rules = [rule.content | unknown for rule in fields.parts("rules")]
     fields = fields.updated({"rules": rules, "baseline": None, "estimates_wild": True})
     if version == 2:
@@ -107,7 +107,7 @@ def upgraded_rules(fields: Fields) -> Fields:
 def upgraded_summary(
     summary: Summary, model: Model, sample: Floats, memberships: Table | None
 ) -> Summary:
-    """Before version 3, the figures were few and unweighted. The rows give them, or the sample."""
+    """Recompute what a summary before version 3 lacks, from the memberships or else the sample."""
     if (stored := summary.labelled) and stored.shares:
         return summary
 
