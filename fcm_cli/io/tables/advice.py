@@ -20,16 +20,18 @@ def word_advice(words: Sequence[str], numbers: NumberFormat) -> str:
     codes, notes = dict.fromkeys(numbers.na), dict.fromkeys(numbers.strip)
     for word in map(str.strip, words):
         if noted := NOTED.fullmatch(word):
-            word, notes[noted[2]] = noted[1].strip(), None
+            word = noted[1].strip()
+            notes[noted[2]] = None
         if not looks_numeric(word):
             if not CODE.fullmatch(word):
                 return MEND
             codes[word] = None
-    ways = {
-        f"`na='{','.join(codes)}'`": "missing cells" * (len(codes) > len(numbers.na)),
-        f"`strip='{','.join(notes)}'`": "notes after numbers" * (len(notes) > len(numbers.strip)),
-    }
-    if len(codes) + len(notes) > MOST_WORDS or not (ways := {o: w for o, w in ways.items() if w}):
+    ways = {}
+    if len(codes) > len(numbers.na):
+        ways[f"`na='{','.join(codes)}'`"] = "missing cells"
+    if len(notes) > len(numbers.strip):
+        ways[f"`strip='{','.join(notes)}'`"] = "notes after numbers"
+    if not ways or len(codes) + len(notes) > MOST_WORDS:
         return MEND
     return (
         f"Pass {' '.join(ways)} if such text only marks {' and '.join(ways.values())}. "

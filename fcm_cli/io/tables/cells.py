@@ -40,8 +40,8 @@ def number_pattern(decimals: str, thousands: str) -> str:
 _SPACE = "[ \u00a0\u202f]?"
 _BEFORE = f"(?:[<>≤≥]=? ?)?(?:[-−(]?[{CURRENCIES}]{_SPACE})?[(]?"
 _AFTER = f"[)]?(?:{_SPACE}[{CURRENCIES}%])?"
-_MEANT = f"^(?:{_BEFORE}{number_pattern('.,', '., ')}{_AFTER}|[-+]?(?i:inf|infinity))$"
-_meant = re.compile(_MEANT)
+_NUMBER_LIKE = f"^(?:{_BEFORE}{number_pattern('.,', '., ')}{_AFTER}|[-+]?(?i:inf|infinity))$"
+_number_like = re.compile(_NUMBER_LIKE)
 
 
 def is_missing(cell: str) -> bool:
@@ -51,7 +51,7 @@ def is_missing(cell: str) -> bool:
 
 def looks_numeric(cell: str) -> bool:
     """Was this text meant as a number, with any marks, currency, percent or limit sign?"""
-    return _meant.match(cell.strip()) is not None
+    return _number_like.match(cell.strip()) is not None
 
 
 def filled_cells(column: pa.ChunkedArray, missing: Sequence[str] = MISSING) -> pa.ChunkedArray:
@@ -77,14 +77,14 @@ def count_numbers(cells: pa.ChunkedArray, n_columns: int, written: "NumberFormat
         numbers = filled = ~np.isnan(plain.to_numpy())
     else:
         cells = filled_cells(written.stripped(cells), [*written.missing, *PLACEHOLDERS])
-        numbers, filled = matches(cells, _MEANT), cells.is_valid().to_numpy()
+        numbers, filled = matches(cells, _NUMBER_LIKE), cells.is_valid().to_numpy()
     return np.column_stack([each.reshape(n_columns, -1).sum(axis=1) for each in (numbers, filled)])
 
 
 def words_among(cells: pa.ChunkedArray, written: "NumberFormat") -> list[str]:
     """The distinct texts that are neither missing nor meant as numbers, in the order they come."""
     filled = filled_cells(written.stripped(cells), written.missing).drop_null()
-    return list(filled.filter(~matches(filled, _MEANT)).unique().to_pylist())
+    return list(filled.filter(~matches(filled, _NUMBER_LIKE)).unique().to_pylist())
 
 
 def holds_booleans(column: pa.ChunkedArray) -> bool:
@@ -164,9 +164,8 @@ class NumberFormat:
         values: Floats = as_floats(column).to_numpy()
         if UNDER_LIMIT in signs:
             values = np.where(signs[UNDER_LIMIT], values / 2, values)
-        if codes := [
-            float(code) for code in self.na if re.fullmatch(number_pattern(".", ""), code)
-        ]:
+        codes = [float(code) for code in self.na if re.fullmatch(number_pattern(".", ""), code)]
+        if codes:
             values = np.where(np.isin(values, codes), np.nan, values)
         too_large = np.abs(values) > MAX_MAGNITUDE
         if too_large.any():
@@ -193,7 +192,7 @@ class NumberFormat:
             found = {sign: matches(cells, f"[{sign}]") for sign in f"%{CURRENCIES}"}
             found[UNDER_LIMIT] = matches(cells, "^[<≤]")
             signs = {sign: rows for sign, rows in found.items() if rows.any()}
-            bad, cells = ~matches(cells, _MEANT), without_signs(cells)
+            bad, cells = ~matches(cells, _NUMBER_LIKE), without_signs(cells)
         bad |= ~matches(cells, f"^{number_pattern(self.decimal, self.thousands)}$")
         bad &= cells.is_valid().to_numpy()
         if bad.any():

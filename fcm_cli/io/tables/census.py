@@ -186,7 +186,7 @@ class Census:
 
     def read_on(self, names: Sequence[str]) -> None:
         """Count all rows, in any of these columns where the first batch may mislead."""
-        table, names = self.table, [name for name in names if self._is_open(name)]
+        table, names = self.table, [name for name in names if self._is_undecided(name)]
         if not names or table.n_rows == len(table.head):
             return
 
@@ -201,11 +201,12 @@ class Census:
 
         batches = takewhile(is_needed, islice(table.batches(), 1, None))
         parts = (dict(zip(names, batch.columns(names), strict=True)) for batch in batches)
-        for found in ordered_map(counted, iter(lambda: list(islice(parts, BATCHES_AT_ONCE)), [])):
+        groups = iter(lambda: list(islice(parts, BATCHES_AT_ONCE)), [])  # until one is empty
+        for found in ordered_map(counted, groups):
             self._values |= {name: self[name] + found[name] for name in names}
-            names = [name for name in names if self._is_open(name)]
+            names = [name for name in names if self._is_undecided(name)]
 
-    def _is_open(self, name: str) -> bool:
+    def _is_undecided(self, name: str) -> bool:
         """Could further rows change what the column is?"""
         if self.is_measured(name):
             return False

@@ -65,9 +65,9 @@ def fields_of(table: Table) -> dict[str, Field]:
             raise FcmError(f"{table.name}: '{column}' passes the limit of {MAX_COLUMNS:,} columns.")
         for place in range(length):
             name = f"{column}_{place}"
-            fields[f"{column}[{place}]" if name in table.head.places else name] = Field(
-                column, place, length
-            )
+            if name in table.head.places:
+                name = f"{column}[{place}]"
+            fields[name] = Field(column, place, length)
         if not length:
             fields[column] = Field(column)
     return fields
@@ -117,14 +117,24 @@ class Features:
         if weights is not None:
             [weights] = match_names([weights], table.columns, table.name)
         numbers = replace(table.numbers, na=(*table.numbers.na, *(na or ())))
-        where = table.source.origin, table.asked if table.source.has_lines else None
+        origin, asked = table.source.origin, table.asked if table.source.has_lines else None
         if isinstance(categories, Mapping):
             levels = frozenset(index for index, step in categories.items() if _knows_na(step))
         else:
             categories, census = tuple(categories), census or Census(table)
             words = {index: census[fields[index].column].words for index in categories}
             levels = frozenset(index for index in words if na_is_a_level(words[index]))
-        own = cls(tuple(names), fields, weights, missing, numbers, *where, (*categories,), levels)
+        own = cls(
+            tuple(names),
+            fields,
+            weights,
+            missing,
+            numbers,
+            origin,
+            asked,
+            tuple(categories),
+            levels,
+        )
         shown = zip(names, (table.percents.get(each.column) for each in fields), strict=True)
         return replace(own, percents={name: whole for name, whole in shown if whole})
 
@@ -304,8 +314,7 @@ def _check_one_unit(values: Floats, signs: dict[str, Bools]) -> None:
         (int(rows.argmax()), sign) for sign, rows in signs.items() if sign != UNDER_LIMIT
     )
     if len(firsts) > 1:
-        raise BadCell(
-            firsts[1][0], f"is in {firsts[1][1]}, and the cells above in {firsts[0][1]}", ONE_UNIT
-        )
+        (_, sign_above), (row, sign) = firsts[:2]
+        raise BadCell(row, f"is in {sign}, and the cells above in {sign_above}", ONE_UNIT)
     if "%" in signs and (bare := ~signs["%"] & (np.abs(values) > 0)).any():
         raise BadCell(int(bare.argmax()), "has no % sign, unlike others in its column", ONE_UNIT)

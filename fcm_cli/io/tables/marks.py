@@ -47,10 +47,8 @@ def _marks(cells: pa.ChunkedArray, n_columns: int, delimiter: str, extra: str) -
 
     is_money = matches(cells, f"[{CURRENCIES}]")
     cells = without_signs(filled_cells(cells))
-    by_point, by_comma = (
-        matches(cells, f"^{number_pattern(decimal, thousands + extra)}$")
-        for decimal, thousands in (".,", ",.")
-    )
+    by_point = matches(cells, f"^{number_pattern('.', ',' + extra)}$")
+    by_comma = matches(cells, f"^{number_pattern(',', '.' + extra)}$")
     # Money has two decimals, so three digits after a mark are thousands.
     grouped = {
         mark: is_money & matches(cells, f"^-?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}$") for mark in ".,"
@@ -59,7 +57,7 @@ def _marks(cells: pa.ChunkedArray, n_columns: int, delimiter: str, extra: str) -
     if not points and not commas:
         points, commas = grouped[","].sum(), grouped["."].sum()
     if points or commas:
-        decimal, other = ",." if commas > points else ".,"
+        decimal, other = (",", ".") if commas > points else (".", ",")
         group = f"[{other}][0-9]{{3}}"
         beyond_doubt = matches(cells, f"^[-+]?[0-9]{{1,3}}({group})+({group}|[{decimal}][0-9]+)$")
         return decimal, extra or (other if (beyond_doubt | grouped[other]).any() else "")

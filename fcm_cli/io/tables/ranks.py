@@ -99,6 +99,7 @@ def _own_order(table: Table, name: str) -> Order:
     orders = table.source.orders(table.head.places[name])
     longest = max(orders, key=len, default=())
     for order in orders:
-        if order != tuple(filter(set(order).__contains__, longest)):
+        levels = set(order)
+        if order != tuple(level for level in longest if level in levels):
             return ()
     return _as_read(table, longest) if 0 < len(longest) <= MAX_LEVELS else ()

@@ -130,8 +130,8 @@ def _are_identifiers(values: Values, words: str) -> bool:
 def _counts_rows(values: Values) -> bool:
     """With enough rows, a counter may skip the numbers of rows that were deleted."""
     n = len(values.numbers)
-    has_few_gaps = values.is_dense if n >= ROWS_TO_TELL_UNIQUE else values.span == n
-    return n > 2 and values.is_unique and has_few_gaps
+    skips_few = values.is_dense if n >= ROWS_TO_TELL_UNIQUE else values.span == n
+    return n > 2 and values.is_unique and skips_few
 
 
 def _are_times(values: Values, is_named: bool) -> bool:

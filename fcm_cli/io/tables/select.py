@@ -50,7 +50,8 @@ def select(
 ) -> Selection:
     """The features that were asked for, or the default ones."""
     if not len(table.head):
-        raise FcmError(f"{table.name} has a header but no rows.")
+        lack = "no pixel with data" if table.source.band_files else "a header but no rows"
+        raise FcmError(f"{table.name} has {lack}.")
     if table.is_array and not asked.columns:
         asked = replace(asked, columns=tuple(table.columns))
     if table.source.band_files and not asked.columns:
@@ -221,11 +222,11 @@ def _skipped(
     reasons = {name: why_not_a_measure(census, name, kinds[name]) for name in judged}
     skipped = {name: why for name, why in reasons.items() if why}
     if targets:
-        named = [name for name, why in skipped.items() if why not in GOOD_INPUTS]
+        unfit = [name for name, why in skipped.items() if why not in GOOD_INPUTS]
         counters = [name for name, why in skipped.items() if why == "row counter"]
-        if len(kinds) > len(named) + len(counters):
-            named += [name for name in counters if gives_away(census.table, name, targets)]
-        return {name: skipped[name] for name in named if name not in included}
+        if len(kinds) > len(unfit) + len(counters):
+            unfit += [name for name in counters if gives_away(census.table, name, targets)]
+        return {name: skipped[name] for name in unfit if name not in included}
     # A constant column does not affect the clusters, so it must not affect this choice.
     varied = [name for name in kinds if not census.is_constant(name)]
     numbers = [name for name in varied if kinds[name] == NUMBER]
@@ -245,8 +246,10 @@ def _skipped(
             name: "constant" for name in judged if name not in skipped and census.is_constant(name)
         }
     if not included and all(name in skipped for name in varied):
-        for last in (numbers or [name for name in kinds if kinds[name] == NUMBER])[-1:]:
-            skipped.pop(last, None)
+        # Nothing would be left, so the last numeric column stays.
+        numeric = numbers or [name for name in kinds if kinds[name] == NUMBER]
+        if numeric:
+            skipped.pop(numeric[-1], None)
     return {name: skipped[name] for name in judged if name in skipped and name not in included}
 
 

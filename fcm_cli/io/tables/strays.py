@@ -33,7 +33,7 @@ def is_text_after_all(values: Values) -> bool:
         return False
     if values.lies_in(*NAMED_YEARS) and matches(values.words, DATE).any():
         return True
-    may_be_ids = values.is_few or (values.is_whole and _number_things(values))
+    may_be_ids = values.is_few or (values.is_whole and _look_like_ids(values))
     return are_bands(values) or (may_be_ids and bool(matches(values.words, LETTERED).any()))
 
 
@@ -42,7 +42,7 @@ def are_bands(values: Values) -> bool:
     return values.is_few and values.n_worded > 1 and bool(matches(values.words, BAND).any())
 
 
-def _number_things(values: Values) -> bool:
+def _look_like_ids(values: Values) -> bool:
     """Ids run through a range, or are long and of one width."""
     low, high = values.numbers[0], values.high
     is_run = values.is_dense and (values.is_unique or len(values.numbers) >= ROWS_TO_TELL_UNIQUE)

@@ -66,7 +66,7 @@ class Edges:
             is_total = _is_called(TOTAL, label)
             is_below_many = batch.first > 0 and not _is_called(MAY_BE_A_NAME, label)
             is_clear = row in bottom and (is_below_many or (is_total and 2 * row >= n_rows - 1))
-            if is_clear or self._sums_up(row, label, list(labels), numbers()):
+            if is_clear or self._matches_its_label(row, label, list(labels), numbers()):
                 what = "a row of totals" if is_total else "a summary of the other rows"
                 raise self.error(row, f"'{label}' in column '{column}' looks like {what}.")
 
@@ -100,7 +100,9 @@ class Edges:
             has_number or has_others
         )
 
-    def _sums_up(self, row: int, label: str, labelled: list[int], numbers: NumberFormat) -> bool:
+    def _matches_its_label(
+        self, row: int, label: str, labelled: list[int], numbers: NumberFormat
+    ) -> bool:
         """Are most of the row's numbers the statistic that it is called?"""
         statistic = next(each for name, each in STATISTICS.items() if _is_called(name, label))
         agreements = []

@@ -63,7 +63,9 @@ class Files(Source):
     def orders(self, column: int) -> set[Order]:
         """The levels of an ordered categorical, as each file has them."""
         found: set[Order] = set()
-        for index in range(len(self._paths)) if self._first.source.orders(column) else ():
+        if not self._first.source.orders(column):
+            return found
+        for index in range(len(self._paths)):
             with self._part(index) as (part, columns):
                 found |= part.source.orders(part.head.places[columns[column]])
         return found
@@ -102,7 +104,9 @@ class Files(Source):
         columns = match_names(self.names, part.columns, misfit)
         if extra := set(part.columns) - {*columns, UNNAMED_INDEX}:
             raise FcmError(f"{misfit} also has the column '{min(extra)}'.")
-        for name, own in zip(self.names, columns, strict=True) if not self._is_alike(part) else ():
+        if self._is_alike(part):
+            return columns
+        for name, own in zip(self.names, columns, strict=True):
             if {first.percents.get(name), part.percents.get(own)} == {1, 100}:
                 problem = f"{misfit} writes the percentages in '{name}' another way."
                 raise FcmError(f"{problem} Save both as text, or both as workbooks.")
@@ -122,8 +126,8 @@ class Files(Source):
         if is_alike and columns == part.columns:
             return batch.frame
         cells = list(map(as_type, batch.columns(columns), self.types))
-        for at, name in enumerate(columns) if not is_alike else ():
-            if is_text(self.types[at]) and part.holds_numbers(name):
+        for at, name in enumerate(columns):
+            if not is_alike and is_text(self.types[at]) and part.holds_numbers(name):
                 own = part.numbers if is_text(batch.type_of(name)) else NumberFormat()
                 try:
                     cells[at] = respelled(cells[at], own, self._first.numbers.decimal or ".")

@@ -14,11 +14,13 @@ LAKES = {
     ".hoodie": "a Hudi table",
 }
 PARQUET = (".parquet", ".parq", ".pq")
-_PACKED = r"(\.(gz|zst|bz2|xz|zip))?"
+_COMPRESSED = r"(\.(gz|zst|bz2|xz|zip))?"
 TABLE = re.compile(
-    rf"(?i).*\.(csv|tsv|jsonl|ndjson|xls[xmb]?|ods|feather|arrow|arff|dta|sas7bdat|xpt){_PACKED}"
+    rf"(?i).*\.(csv|tsv|jsonl|ndjson|xls[xmb]?|ods|feather|arrow|arff|dta|sas7bdat|xpt){_COMPRESSED}"
 )
-MAYBE_A_TABLE = re.compile(rf"(?i).*\.(txt|dat|data|tab|json){_PACKED}")  # or notes on the others
+MAYBE_A_TABLE = re.compile(
+    rf"(?i).*\.(txt|dat|data|tab|json){_COMPRESSED}"
+)  # or notes on the others
 
 
 def parts_of(name: str, folder: Path) -> tuple[list[Path], list[Path]]:

@@ -136,9 +136,9 @@ class ParquetParts(Source):
     def orders(self, column: int) -> set[Order]:
         """The levels of an ordered categorical, as each row group has them."""
         name, found = self.names[column], set[Order]()
-        pieces = (
-            [piece for piece in self.pieces if piece.n_rows] if self._is_ordered.get(name) else []
-        )
+        if not self._is_ordered.get(name):
+            return found
+        pieces = [piece for piece in self.pieces if piece.n_rows]
         if pieces and is_number(self.types[column]):  # whose order is not stored
             cells = pa.chunked_array(arrays_of(part)[column].unique() for part in self.frames())
             return {tuple(map(str, cells.unique().drop_null().sort().to_pylist()))}

@@ -87,7 +87,8 @@ class Workbook(Source):
                 where, cell = self.origin.of(self._first_row + bad.row), cells[bad.row].as_py()
                 raise FcmError(bad.described(where, self.names[at], cell), bad.advice) from None
             typed[at] = pc.coalesce(cells, pa.array(others, pa.string()))
-            untyped += [self.names[at]] * any(others)
+            if any(others):
+                untyped.append(self.names[at])
         self.untyped_columns = untyped
         return [typed[at] for at in sorted(typed)]
 
@@ -111,7 +112,9 @@ def _unmerged(sheet: Sheet) -> list[list[Any]]:
         if right > left and rows[top].count(None) == width - 1 and isinstance(rows[top][left], str)
     }
     for (top, left), (bottom, right) in ranges:
-        for row in rows[top : bottom + 1] if (top, left) not in titles else ():
+        if (top, left) in titles:
+            continue
+        for row in rows[top : bottom + 1]:
             for column in used.intersection(range(left, right + 1)):
                 row[column] = rows[top][left]
     return rows

@@ -76,8 +76,8 @@ def holds_anything(line: str) -> bool:
     return bool(line.strip(",;|\t \r\n"))
 
 
-def without_marks(chunk: str) -> str:
-    """Without a byte order mark at the start of any line."""
+def without_byte_order_marks(chunk: str) -> str:
+    """Remove the mark from the start of any line."""
     return chunk.removeprefix("\ufeff").replace("\n\ufeff", "\n")
 
 

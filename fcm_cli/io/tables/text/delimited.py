@@ -31,8 +31,8 @@ from fcm_cli.io.tables.text.chunks import (
     line_lengths,
     lines_of,
     read_chunks,
+    without_byte_order_marks,
     without_footer,
-    without_marks,
     wrong_encoding,
 )
 from fcm_cli.io.tables.text.layout import HEAD_LINES, find_layout
@@ -64,12 +64,11 @@ class DelimitedText(Source):
         """`chunks` are those of `stream`, if reading it has begun."""
         self.name, self.stream, self.kind, self.asked = name, stream, kind, asked
         self._unread: tuple[list[str], Iterator[str]] | None = self._start(chunks)
-        head = self._unread[0][: HEAD_LINES + (asked.skip_rows or 0)]
-        head = head[
-            : (asked.skip_rows or 0)
-            + max(FEWEST_HEAD_LINES, HEAD_CHARS // max(map(len, head), default=1))
-        ]
-        self._encoded("".join(head), 1)
+        n_skipped = asked.skip_rows or 0
+        head = self._unread[0][: n_skipped + HEAD_LINES]
+        longest = max(map(len, head), default=1)
+        head = head[: n_skipped + max(FEWEST_HEAD_LINES, HEAD_CHARS // longest)]
+        self._encoded("".join(head), 1)  # refuses a wrong encoding
         if head and head[0].count("\0") > len(head[0]) // 4:
             raise wrong_encoding(f"{name}, line 1", asked.encoding)
         if max(map(_most_cells, head[:5]), default=0) > 4 * MAX_COLUMNS:
@@ -85,10 +84,11 @@ class DelimitedText(Source):
         """The rows, indexed by line number. A second call needs a stream that can seek."""
         if self._unread is None:
             self.stream.seek(0)
-        (head, rest), self._unread = self._unread or self._start(), None
+        head, rest = self._unread or self._start()
+        self._unread = None
         start = "".join(head[self.layout.heading.first_line - 1 :]) + next(rest, "")
         # Files that were joined end to end each keep their byte order mark.
-        chunks: Iterator[str] = map(without_marks, chain([start], rest))
+        chunks: Iterator[str] = map(without_byte_order_marks, chain([start], rest))
         if self.delimiter == SPACES:
             chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
         if len(self.names) <= WIDE_COLUMNS:  # pandas takes some milliseconds for each call
@@ -222,7 +222,8 @@ class DelimitedText(Source):
         def lines() -> Iterator[str]:
             while True:
                 if not pending:
-                    self._encoded(more := next(rest, ""), first + reader.line_num)
+                    more = next(rest, "")
+                    self._encoded(more, first + reader.line_num)  # refuses a wrong encoding
                     pending.extend(lines_of(more))
                 if not pending:
                     return

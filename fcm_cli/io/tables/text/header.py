@@ -21,7 +21,8 @@ class Body:
         self.records = records
         self.width = usual_width(records)
         rows = [r.cells[:JUDGED_COLUMNS] for r in records if len(r.cells) == self.width]
-        rows = rows[max(len(rows) // 3, len(rows) > 1) :]
+        if len(rows) > 1:  # the first third may be titles and headers
+            rows = rows[max(len(rows) // 3, 1) :]
         self.numeric = [
             index
             for index, cells in enumerate(zip(*rows, strict=True))

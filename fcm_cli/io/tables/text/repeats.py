@@ -22,11 +22,11 @@ def without_headers(frame: pd.DataFrame, header: list[str], origin: Origin) -> p
     if not len(suspects):
         return frame
     cells = [column.take(suspects).to_pylist() for column in columns]
-    is_row, folded = np.ones(len(frame), bool), sorted(header)
+    is_row, sorted_header = np.ones(len(frame), bool), sorted(header)
     for at, row in zip(suspects, cells[0] if is_wide else zip(*cells, strict=True), strict=True):
         if (found := [cell.strip() for cell in row]) == header:
             is_row[at] = False
-        elif sorted(found) == folded:
+        elif sorted(found) == sorted_header:
             raise FcmError(
                 f"{origin.of(frame.index[int(at)])}: a second header, with the columns in another "
                 "order. Give the files by name, and their columns will be matched."

@@ -28,7 +28,7 @@ def stacked(records: list[Record], header: Record, numeric: Sequence[int]) -> Re
         is_adjacent = first.last_line + 1 == second.line
         return is_adjacent and len(first.cells) == len(second.cells) and not first.is_comment
 
-    while may_join(top - 1) and _groups(records[top - 1], names()):
+    while may_join(top - 1) and _labels_groups(records[top - 1], names()):
         top -= 1
     while may_join(bottom) and _tells_apart(_spread(names()), records[bottom + 1].cells, numeric):
         bottom += 1
@@ -39,7 +39,7 @@ def stacked(records: list[Record], header: Record, numeric: Sequence[int]) -> Re
     return Record(records[top].line, records[bottom].last_line, names())
 
 
-def _groups(above: Record, names: list[str]) -> bool:
+def _labels_groups(above: Record, names: list[str]) -> bool:
     """Does a line label groups of the columns? One label alone may be a title."""
     labels = [cell.strip() for cell in above.cells]
     is_merged = any(left == right != "" for left, right in pairwise(labels))
