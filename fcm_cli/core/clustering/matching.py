@@ -29,7 +29,7 @@ def still_matching(
     rows = count_moves()
     kept_rows = 2 * rows.diagonal() > np.maximum(rows.sum(axis=0), rows.sum(axis=1))
     is_near = moved <= np.sqrt(sample.filled.var(axis=0).sum()) / 2
-    return np.asarray(has_rows & (stayed | kept_rows & is_near))
+    return np.asarray(has_rows & (stayed | (kept_rows & is_near)))
 
 
 def _are_emptied(earlier: Model, sizes: Floats) -> Bools:
@@ -48,9 +48,8 @@ def named_where(
     if 2 * matches.sum() < len(matches) or matches.sum() == 1:
         return model, f"These clusters no longer match the earlier run's: {others}."
     problem = "Moved far or lost its rows, and may now mean something else"
-    listen(
-        Caution(Message(f"{problem}: cluster {others}.", "It keeps no name." * bool(earlier.names)))
-    )
+    advice = "It keeps no name." if earlier.names else ""
+    listen(Caution(Message(f"{problem}: cluster {others}.", advice)))
     return model, None
 
 

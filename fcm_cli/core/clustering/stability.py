@@ -29,8 +29,10 @@ def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
     k, d = clusters.centers.shape
     sample = sample.thinned(max(ROWS, ROWS_PER_CLUSTER * k), clusters)
     work = len(sample) * k * (d + 10) * (1 if clusters.is_round else 3)
-    if k == 1 or work > MOST_WORK:
-        return np.ones(1) if k == 1 else None
+    if k == 1:
+        return np.ones(1)
+    if work > MOST_WORK:
+        return None
     rng, labels = np.random.default_rng(seed), sample.partition(clusters).labels
     sums, counts = np.zeros(k + 1), np.zeros(k + 1)  # the last entry is for the noise cluster
     for _ in range(int(np.clip(WORK / work, FEWEST_RESAMPLES, MOST_RESAMPLES))):

@@ -28,7 +28,8 @@ def clean(
     raw: Dataset, settings: PrepareSettings, listen: Listener, earlier: Codes | None
 ) -> Cleaned:
     """The `earlier` codes of a refit still count, unless the settings name others."""
-    codes = Codes.choose(survey := Survey(raw), settings, listen)
+    survey = Survey(raw)
+    codes = Codes.choose(survey, settings, listen)
     if earlier and settings.na is None:
         codes = Codes({**earlier.found, **codes.found})
     if codes.found:

@@ -31,8 +31,8 @@ def share_a_unit(survey: Survey, columns: Sequence[int]) -> bool:
     varying = _varying(survey, columns)
     if len(varying) < 2 or are_components(survey, varying):
         return True
-    is_told = len(varying) >= MANY_COLUMNS or are_named_alike(survey, varying)
-    return is_told and _have_alike_spreads(survey, varying)
+    has_other_evidence = len(varying) >= MANY_COLUMNS or are_named_alike(survey, varying)
+    return has_other_evidence and _have_alike_spreads(survey, varying)
 
 
 def are_named_alike(survey: Survey, columns: Sequence[int]) -> bool:
@@ -72,7 +72,7 @@ def _have_alike_spreads(survey: Survey, columns: list[int]) -> bool:
 
     Among hundreds of columns, one dominates only once it weighs as much as a tenth of them.
     """
-    statistics = survey.once(_tame_statistics)
+    statistics = survey.once(_trimmed_statistics)
     variances = np.sort(statistics.deviation[columns]) ** 2
     ranges = np.sort((statistics.high - statistics.low)[columns])
     tenth, middle = len(columns) // 10, (len(columns) - 1) // 2
@@ -80,7 +80,7 @@ def _have_alike_spreads(survey: Survey, columns: list[int]) -> bool:
     return bool(not outweighs and ranges[-1 - tenth] < ALIKE_SPREADS**2 * ranges[tenth])
 
 
-def _tame_statistics(survey: Survey) -> ColumnStatistics:
+def _trimmed_statistics(survey: Survey) -> ColumnStatistics:
     """Without the far cells, which would make any column stand out."""
     sample, ends = survey.sample, bulk(survey.sample)
     low, high = beyond_bulk(ends, ends[1] - ends[0])

@@ -51,10 +51,8 @@ def write_predictions(
         if classes:
             headers += [f"p_{names[0]}={level}" for level in classes]
             cells.insert(0, _typed(classes)[found.values.argmax(axis=1)])
-        headers, cells = (
-            [*headers, "outlier", "rule"],
-            [*cells, found.outliers, found.strongest + 1],
-        )
+        headers += ["outlier", "rule"]
+        cells += [found.outliers, found.strongest + 1]
         arrays = [pa.array(each, mask=~found.made) for each in cells]
         columns = {
             pa.field(name, each.type): each for name, each in zip(headers, arrays, strict=True)

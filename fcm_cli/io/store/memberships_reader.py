@@ -44,11 +44,11 @@ class Outcome:
     spellings: dict[float, str] = field(default_factory=dict)
 
     def add(
-        self, k: int, cluster: Ints, weights: Floats, cells: pa.ChunkedArray, typed: NumberFormat
+        self, k: int, cluster: Ints, weights: Floats, cells: pa.ChunkedArray, written: NumberFormat
     ) -> None:
         """Add a batch's cells to the sums. Levels are given up once there are too many."""
         if self.numbers is not None:
-            values = typed.parse(cells)
+            values = written.parse(cells)
             is_code = np.isin(values, self.codes)
             values = np.where(is_code, np.nan, values)
             self.n_coded += int(is_code.sum())
@@ -58,10 +58,11 @@ class Outcome:
             cells = pa.chunked_array([pa.array(values, from_pandas=True)])
             self.n_filled += int(np.sum(~np.isnan(values) & (cluster >= 0)))
         if self.levels is not None:
-            codes, names = level_numbers(cells, typed.missing)
+            codes, names = level_numbers(cells, written.missing)
             self.spellings = names | self.spellings
             rows = ~np.isnan(codes) & (cluster >= 0) & (weights > 0)
-            self.n_filled += int(rows.sum()) if self.numbers is None else 0
+            if self.numbers is None:
+                self.n_filled += int(rows.sum())
             levels, which = np.unique(codes[rows], return_inverse=True)
             cell, size = which * k + cluster[rows], len(levels) * k
             sums = np.array([np.bincount(cell, each, size) for each in (None, weights[rows])])
@@ -102,7 +103,7 @@ def stream_memberships(
 
     `examples` are row numbers from 1. Without `by`, the non-feature columns are summed.
     """
-    typed = replace(summary.numbers, na=model.preparation.codes.declared or ())
+    written = replace(summary.numbers, na=model.preparation.codes.declared or ())
     inputs = table.columns[: table.columns.index("cluster")]
     features = {name.casefold() for name in (*model.columns, model.weights or "")}
     others = [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
@@ -116,15 +117,15 @@ def stream_memberships(
     # The plain mean of a cycle says nothing, so its values are counted as levels.
     cyclic = {model.encoding.readable_names[at].casefold() for at in model.encoding.cycles}
     kinds |= {name: TEXT for name in named if name.casefold() in cyclic}
-    telling = [name for name in others if reasons[name] in (None, "label")]
+    informative = [name for name in others if reasons[name] in (None, "label")]
     if model.weights and model.weights not in inputs:
         if named:
             problem = f"The memberships lack the weights, '{model.weights}'."
             raise FcmError(problem, "Fit again, with that column in `keep`.")
-        telling = []
+        informative = []
     outcomes = [
-        _outcome(table, name, kinds[name], reasons[name], model.k, typed)
-        for name in named or telling
+        _outcome(table, name, kinds[name], reasons[name], model.k, written)
+        for name in named or informative
     ]
     _find_codes(outcomes, census, model)
     identifier = _identifier(table, model, others, kinds, reasons)
@@ -135,10 +136,10 @@ def stream_memberships(
         cluster = np.nan_to_num(NumberFormat().parse(batch.column("cluster")), nan=-2).astype(int)
         weights = np.ones(len(batch))
         if model.weights and outcomes:
-            weights = typed.parse(batch.column(model.weights))
+            weights = written.parse(batch.column(model.weights))
         for outcome in list(outcomes):
             try:
-                outcome.add(model.k, cluster, weights, batch.column(outcome.column), typed)
+                outcome.add(model.k, cluster, weights, batch.column(outcome.column), written)
             except BadCell as bad:
                 if named:
                     raise _no_number(table.name, batch, outcome.column, bad) from None
@@ -151,7 +152,7 @@ def stream_memberships(
             }
         if axes:
             parts.append(
-                _drawn_rows(table.name, batch, axes, cluster, typed, DRAWN_ROWS / summary.rows)
+                _drawn_rows(table.name, batch, axes, cluster, written, DRAWN_ROWS / summary.rows)
             )
     drawn = None
     if axes:
@@ -161,7 +162,7 @@ def stream_memberships(
 
 
 def _outcome(
-    table: Table, name: str, kind: str, reason: str | None, k: int, typed: NumberFormat
+    table: Table, name: str, kind: str, reason: str | None, k: int, written: NumberFormat
 ) -> Outcome:
     if kind not in (NUMBER, TEXT, BOOLEAN):
         raise FcmError(f"Column '{name}' is {kind}, so it cannot describe the clusters.")
@@ -169,7 +170,7 @@ def _outcome(
     if kind == NUMBER:
         outcome.numbers = ClusterSums(*np.zeros((2, k, 2)))
         with suppress(BadCell):
-            values = typed.parse(table.head.column(name))
+            values = written.parse(table.head.column(name))
             outcome.offset = float(np.median(present(values))) if len(present(values)) else 0.0
             outcome.levels = {} if len(np.unique(values)) <= FEW_VALUES else None
     return outcome
@@ -184,7 +185,8 @@ def _find_codes(outcomes: list[Outcome], census: Census, model: Model) -> None:
             outcome.codes = codes.found.get(feature, ())
         elif outcome.numbers and codes.declared is None and model.settings.get("scale") != "none":
             values = census[outcome.column]
-            judged[index] = np.union1d(values.numbers, [values.high][: len(values.numbers)])
+            highest = [values.high] if len(values.numbers) else []
+            judged[index] = np.union1d(values.numbers, highest)
     known = [code for found in codes.found.values() for code in found]
     for index, found in sorted_codes(judged, {}, known)[0].items():
         outcomes[index].codes = found
@@ -211,12 +213,12 @@ def _identifier(
 
 
 def _drawn_rows(
-    where: str, batch: Batch, axes: list[str], cluster: Ints, typed: NumberFormat, chance: float
+    where: str, batch: Batch, axes: list[str], cluster: Ints, written: NumberFormat, chance: float
 ) -> Floats:
     columns = []
     for name in axes:
         try:
-            columns.append(typed.parse(batch.column(name)))
+            columns.append(written.parse(batch.column(name)))
         except BadCell as bad:
             raise _no_number(where, batch, name, bad) from None
     rows = np.column_stack([*columns, cluster, NumberFormat().parse(batch.column("membership"))])

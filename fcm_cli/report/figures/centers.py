@@ -7,16 +7,16 @@ from fcm_cli.io.store.run_reader import RunView
 from fcm_cli.report.figures.style import label
 from fcm_cli.report.traits import FeatureTable
 
-PROFILE_COLUMNS, PROFILE_CLUSTERS = 16, 60
+MOST_COLUMNS, MOST_CLUSTERS = 16, 60
 
 
 def profile_grid(run: RunView) -> tuple[list[int], list[int]]:
     """The largest clusters, and the columns in which the centers differ most."""
-    clusters = np.argsort(-np.array(run.summary.sizes), kind="stable")[:PROFILE_CLUSTERS]
+    clusters = np.argsort(-np.array(run.summary.sizes), kind="stable")[:MOST_CLUSTERS]
     scores, cycles = FeatureTable.of(run.model, run.summary).scores, list(run.model.encoding.cycles)
     apart = np.ptp(scores, axis=0)
     apart[cycles] = 2 * scores[:, cycles].max(axis=0)  # their scores are radii, without a sign
-    columns = np.argsort(-apart, kind="stable")[:PROFILE_COLUMNS]
+    columns = np.argsort(-apart, kind="stable")[:MOST_COLUMNS]
     return sorted(clusters.tolist()), sorted(columns.tolist())
 
 
@@ -44,7 +44,9 @@ def draw(run: RunView, axes: Axes) -> None:
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     axes.figure.colorbar(image, label="deviations", aspect=12, pad=0.02)
-    for (y, x), score in np.ndenumerate(scores) if len(clusters) <= 10 else ():
+    if len(clusters) > 10:
+        return
+    for (y, x), score in np.ndenumerate(scores):
         text = table.measure(columns[y]).text(clusters[x])
         axes.text(
             x,

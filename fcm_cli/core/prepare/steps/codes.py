@@ -20,9 +20,9 @@ from fcm_cli.core.settings import PrepareSettings
 from fcm_cli.core.stats.quantiles import FAR_WIDTHS
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
-POSITIVE = [*_NINES, *(n - 1 for n in _NINES), *(n - 2 for n in _NINES), 77, 88, 777, 888, 8888]
-POSITIVE += [99.9, 999.9, 9999.9, 99.99, 999.99]
-CODES = np.array([*POSITIVE, *np.negative(POSITIVE), -9, -999.25, -32767, -32768])
+_POSITIVE_CODES = [*_NINES, *(n - 1 for n in _NINES), *(n - 2 for n in _NINES)]
+_POSITIVE_CODES += [77, 88, 777, 888, 8888, 99.9, 999.9, 9999.9, 99.99, 999.99]
+CODES = np.array([*_POSITIVE_CODES, *np.negative(_POSITIVE_CODES), -9, -999.25, -32767, -32768])
 REFUSAL = -1.0  # too near to real values to be taken for a code
 
 LONGEST_SCALE = 20  # set by hand: school marks end there
@@ -58,7 +58,8 @@ class Codes:
             {index: np.unique([*survey.values(index), *ends[:, index]]) for index in suspects},
             asked_periods(survey, settings),
         )
-        sure, doubtful = _less_high_targets(sure, doubtful, targets)
+        is_image = bool(survey.dataset.band_files)  # where 99 is a shade like any other
+        sure, doubtful = _spare_high_targets(sure, doubtful, suspects if is_image else targets)
         if sure and settings.missing == "error":
             problem = f"These look like codes for a missing cell: {_listed(sure, names)}."
             raise FcmError(problem, "Pass `missing=drop`, or keep them with `na=none`.")
@@ -120,6 +121,7 @@ def sorted_codes(
     doubtful: dict[int, list[float]] = {}
     for index, values in columns.items():
         for code in far[index]:
+            # -999 beside 999 may be a real amount, such as a refund.
             is_no_refund = code <= -999 and -code not in values
             is_sure = index in on_scales or n_columns[code] >= SEVERAL_COLUMNS or is_no_refund
             (sure if is_sure else doubtful).setdefault(index, []).append(code)
@@ -129,7 +131,7 @@ def sorted_codes(
     return sure, doubtful
 
 
-def _less_high_targets(
+def _spare_high_targets(
     sure: Found, doubtful: Found, targets: Collection[int]
 ) -> tuple[Found, Found]:
     """Move the positive codes of the `targets` from the sure ones to the doubtful ones."""

@@ -46,11 +46,8 @@ class RowScale(Step):
         sizes = np.fmax.reduce(np.abs(ordered), axis=1, keepdims=True)
         if self.how == "standard":
             means = np.nansum(ordered, axis=1, keepdims=True) / np.maximum(counts, 1)
-            values, ordered, weights = (
-                values - means,
-                ordered - means,
-                1 / np.maximum(counts - 1, 1),
-            )
+            values, ordered = values - means, ordered - means
+            weights = 1 / np.maximum(counts - 1, 1)
         else:  # a row with missing cells gets the length that it would have had with them
             weights = values.shape[1] / np.maximum(counts, 1)
         lengths = np.sqrt(squared_norms(np.nan_to_num(ordered))[:, None] * weights)

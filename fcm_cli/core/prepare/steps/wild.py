@@ -47,9 +47,9 @@ class Fences:
         Categories, ranks and the columns that are `cycles` get none.
         """
         raw, natural = survey.dataset, Encoding.choose(survey, PrepareSettings())
-        tailless = Encoding(raw.columns, tuple(natural.transforms.values()))
+        transforms_only = Encoding(raw.columns, tuple(natural.transforms.values()))
         one_unit = len(natural.measures) > 1 and share_a_unit(survey, natural.measures)
-        ends = (bulk if one_unit else _bulk_of_sparse)(tailless.encode(survey.sample))
+        ends = (bulk if one_unit else _bulk_of_sparse)(transforms_only.encode(survey.sample))
         widths = ends[1] - ends[0]
         if one_unit:
             widths[natural.measures] = widths[natural.measures].max()
@@ -61,10 +61,10 @@ class Fences:
             seam = 0 if raw.statistics.high[longitude] > 180 else -180
             if found.low[longitude] < seam or found.high[longitude] > seam + 360:
                 found.low[longitude], found.high[longitude] = -np.inf, np.inf
-        if found.outside(tailless.encode(survey.extremes)).any():
-            found = _around_few(found, tailless, raw, widths)
+        if found.outside(transforms_only.encode(survey.extremes)).any():
+            found = _leaving_few_outside(found, transforms_only, raw, widths)
         with np.errstate(over="ignore"):
-            low, high = tailless.readable(np.array([found.low, found.high]))
+            low, high = transforms_only.readable(np.array([found.low, found.high]))
         for index, transform in natural.transforms.items():
             if isinstance(transform, Log) and raw.statistics.low[index] >= low[index]:
                 low[index] = -np.inf  # a new 0 is a value without a logarithm, and not wild
@@ -141,15 +141,18 @@ def _bulk_of_sparse(sample: Floats) -> Floats:
     return ends
 
 
-def _around_few(fences: Fences, tailless: Encoding, raw: Dataset, widths: Floats) -> Fences:
+def _leaving_few_outside(
+    fences: Fences, transforms_only: Encoding, raw: Dataset, widths: Floats
+) -> Fences:
     """The fences, moved out until only a few isolated rows are left outside."""
-    far = raw.rows.reduce(partial(_far_rows, tailless, fences))
+    far = raw.rows.reduce(partial(_far_rows, transforms_only, fences))
     values, n_rows = far.points.values, raw.statistics.n_rows
     # Rows that share a placeholder, such as the place (0, 0), do not count as neighbours.
     _, distinct = np.unique(
         np.where(fences.crossed_by(values), values, np.inf), return_index=True, axis=0
     )
-    fences = _widened(fences, values[distinct], widths)
+    # Equal pixels are, though: a small bright object may be saturated throughout.
+    fences = _widened(fences, values if raw.band_files else values[distinct], widths)
     most = max(OUTER_SHARE * n_rows, min(OUTER_ROWS - 1, n_rows // ROWS_FOR_A_BULK))
     n_wild = int(most * len(values) / max(far.count, 1))  # among the far rows that were drawn
     if fences.outside(values).sum() <= n_wild:
@@ -168,12 +171,12 @@ def _widened(fences: Fences, far: Floats, widths: Floats) -> Fences:
     places = np.nan_to_num((far[:, fenced] - middles) / widths[fenced])
     if not len(places):
         return fences
-    company = (squared_distances(places, Block.of(Points.of(places))) <= len(fenced)).sum(axis=1)
-    clustered = far[company >= OUTER_ROWS]
+    is_neighbour = squared_distances(places, Block.of(Points.of(places))) <= len(fenced)
+    clustered = far[is_neighbour.sum(axis=1) >= OUTER_ROWS]
     low = np.fmin.reduce(clustered - FAR_WIDTHS * widths, axis=0, initial=np.inf)
     high = np.fmax.reduce(clustered + FAR_WIDTHS * widths, axis=0, initial=-np.inf)
     return Fences(np.minimum(fences.low, low), np.maximum(fences.high, high))
 
 
-def _far_rows(tailless: Encoding, fences: Fences, points: Points) -> FarRows:
-    return FarRows.of(fences, points.with_values(tailless.encode(points.values)))
+def _far_rows(transforms_only: Encoding, fences: Fences, points: Points) -> FarRows:
+    return FarRows.of(fences, points.with_values(transforms_only.encode(points.values)))
