@@ -147,3 +147,9 @@ def test_the_estimator_warns_of_a_level_that_it_has_not_seen():
     assert [str(each.message) for each in caught] == [
         "plan: 2 rows with a level that training never saw, read as a missing cell."
     ]
+
+
+def test_a_long_whole_number_with_marks_stays_text_in_a_frame():
+    lines = [f'{n % 7},"$12,345,678,901,234,567,89{n % 10}"' for n in range(30)]
+    rows = fcm_cli.fit(written("\n".join(["a,total", *lines])), 2, columns="a").memberships
+    assert rows.total[1] == "$12,345,678,901,234,567,891"

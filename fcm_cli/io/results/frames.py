@@ -25,6 +25,7 @@ from fcm_cli.io.tables.table import Table
 
 # Added columns that are empty for a row which could not be placed.
 NULLABLE = {"cluster": "Int64", "rule": "Int64", "outlier": "boolean"}
+EXACT_INTEGERS = 2**53  # from here on, a float skips some
 
 
 @dataclass(frozen=True)
@@ -72,11 +73,12 @@ def _typed(cells: pa.ChunkedArray, numbers: NumberFormat) -> pa.ChunkedArray:
     """Text as booleans or numbers, where every cell is one and nothing is lost."""
     with suppress(BadCell):
         values, signs = numbers.parse_with_signs(cells)
-        if UNDER_LIMIT not in signs and not matches(cells, CODE).any():
+        is_whole = not matches(cells, f"[{numbers.decimal}eE]").any()
+        is_rounded = is_whole and (abs(values) >= EXACT_INTEGERS).any()
+        if UNDER_LIMIT not in signs and not (is_rounded or matches(cells, CODE).any()):
             typed = pa.chunked_array([pa.array(values, from_pandas=True)])
             if holds_booleans(cells):
                 return typed.cast(pa.bool_())
-            is_whole = not matches(cells, f"[{numbers.decimal}eE]").any()
             return typed.cast(pa.int64()) if is_whole else typed
     has_level = na_is_a_level(level_cells(cells, numbers.missing).drop_null())
     missing = numbers.missing_but_na if has_level else numbers.missing
