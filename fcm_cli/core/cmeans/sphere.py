@@ -44,10 +44,10 @@ class Spheres(Clusters):
         if block.observed is None:
             np.matmul(self._lifted, block.lifted, out=squared)
         else:
-            lifted, gapped = self._lifted.copy(), block.gapped
-            lifted[:, -2] = squared_norms(np.delete(self.centers, gapped, axis=1))
+            lifted, incomplete = self._lifted.copy(), block.incomplete
+            lifted[:, -2] = squared_norms(np.delete(self.centers, incomplete, axis=1))
             np.matmul(lifted, block.lifted, out=squared)
-            squared += np.dot(self.centers[:, gapped] ** 2, block.seen)
+            squared += np.dot(self.centers[:, incomplete] ** 2, block.seen)
         if squared.min() <= TRUSTED_SHARE * block.largest_norm:
             self._subtract_where_inexact(block, squared)
         if block.observed is not None:

@@ -58,7 +58,7 @@ def weighted_moments(weights: Floats, tile: Block) -> tuple[Floats, Floats]:
     mass = both[:, -2:-1]
     if tile.observed is not None:
         mass = np.repeat(mass, len(tile.columns), axis=1)
-        mass[:, tile.gapped] = np.dot(weights, tile.seen.T)
+        mass[:, tile.incomplete] = np.dot(weights, tile.seen.T)
     return mass, both[:, :-2]
 
 

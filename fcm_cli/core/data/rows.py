@@ -137,7 +137,7 @@ class Block:
 
     lifted: Floats  # (d + 2, n): the columns with 0 for a missing cell, ones, squared norms
     observed: Bools | None  # (d, n); None where no cell is missing
-    gapped: Ints  # the columns that may lack a cell
+    incomplete: Ints  # the columns that may lack a cell
     weights: Floats
     positions: Ints
     largest_norm: float  # no row's squared norm is above this
@@ -151,11 +151,11 @@ class Block:
         columns[:] = points.values.T
         lifted[-2] = 1
         is_missing = np.isnan(columns)
-        gapped, observed = np.flatnonzero(is_missing.any(axis=1)), None
-        if len(gapped):
+        incomplete, observed = np.flatnonzero(is_missing.any(axis=1)), None
+        if len(incomplete):
             columns[is_missing], observed = 0, ~is_missing
         lifted[-1] = squared_norms(columns.T)
-        return cls(lifted, observed, gapped, points.weights, points.positions, lifted[-1].max())
+        return cls(lifted, observed, incomplete, points.weights, points.positions, lifted[-1].max())
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -164,7 +164,7 @@ class Block:
         observed = None if self.observed is None else self.observed[:, span]
         weights, positions = self.weights[span], self.positions[span]
         lifted = self.lifted[:, span]
-        return Block(lifted, observed, self.gapped, weights, positions, self.largest_norm)
+        return Block(lifted, observed, self.incomplete, weights, positions, self.largest_norm)
 
     @property
     def columns(self) -> Floats:
@@ -175,12 +175,12 @@ class Block:
     def seen(self) -> Floats:
         """`observed` as numbers, only for the columns with missing cells, which are usually few."""
         assert self.observed is not None
-        return self.observed[self.gapped].astype(float)
+        return self.observed[self.incomplete].astype(float)
 
     @functools.cached_property
     def stretch(self) -> Floats:
         """d / (cells observed): what makes a partial distance comparable to a whole one."""
-        n_whole = len(self.columns) - len(self.gapped)
+        n_whole = len(self.columns) - len(self.incomplete)
         stretch: Floats = len(self.columns) / np.maximum(n_whole + self.seen.sum(axis=0), 1)
         return stretch
 

@@ -84,21 +84,23 @@ class Diagonal:
     def fill(self, index: int, offsets: Floats, block: Block) -> Floats:
         """`offsets` from one cluster's center, with 0 written into the missing cells."""
         if block.observed is not None:
-            offsets[block.gapped] *= block.seen
+            offsets[block.incomplete] *= block.seen
         return offsets
 
     def measure(self, index: int, offsets: Floats, block: Block) -> Measured:
         """A block's rows as one cluster sees them, from their filled `offsets`."""
         volume = self.log_volumes[index]
         if block.observed is not None:
-            volume = volume - np.log(self.values[index, block.gapped]) @ (1 - block.seen)
+            volume = volume - np.log(self.values[index, block.incomplete]) @ (1 - block.seen)
         return Measured((1 / self.values[index]) @ (offsets * offsets), volume)
 
     def scatter(self, index: int, offsets: Floats, weights: Floats, block: Block) -> Floats:
         """One cluster's weighted squared offsets, (d,). A missing cell adds the variance."""
         scatter: Floats = (offsets * offsets) @ weights
         if block.observed is not None:
-            scatter[block.gapped] += self.values[index, block.gapped] * ((1 - block.seen) @ weights)
+            scatter[block.incomplete] += self.values[index, block.incomplete] * (
+                (1 - block.seen) @ weights
+            )
         return scatter
 
 

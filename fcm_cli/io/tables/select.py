@@ -108,7 +108,9 @@ def select(
     features = Features.named(table, names, missing, weights, categories, census=census)
     with_na = [names[index] for index in sorted(features.na_levels) if census[names[index]].has_na]
     if with_na and "na" not in table.numbers.missing_but_na:
-        listen(Choice("missing", f"NA is a level of {listed(with_na)}, not a gap", "na=NA"))
+        listen(
+            Choice("missing", f"NA is a level of {listed(with_na)}, not a missing cell", "na=NA")
+        )
     return Selection(features.ranked(orders), skipped)
 
 

@@ -70,4 +70,6 @@ def draw(run: RunView, axes: Axes) -> None:
         lines, ax=panels[: len(largest)].tolist(), label="membership", aspect=40, shrink=0.6
     )
     if encoding.row_scale != "none" or encoding.transforms:
-        figure.supylabel("scaled by row" if encoding.row_scale != "none" else "logarithm", size=10)
+        figure.supylabel(
+            "scaled by row" if encoding.row_scale != "none" else "transformed", size=10
+        )
