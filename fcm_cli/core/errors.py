@@ -18,8 +18,8 @@ _IRREGULAR_FLAGS = {"k": "-k", "m": "-m", "out": "-o"}
 def as_flag(setting: str) -> str:
     """`max_iter=5` is `--max-iter 5`, and `header=False` is `--no-header`."""
     name, _, value = setting.partition("=")
-    if value == "False":
-        name, value = f"no_{name}", ""
+    if value in ("True", "False"):
+        name, value = name if value == "True" else f"no_{name}", ""
     return f"{_IRREGULAR_FLAGS.get(name, '--' + name.replace('_', '-'))} {value}".rstrip()
 
 

@@ -32,6 +32,8 @@ def figure(value: float, spread: float, digits: int = 2) -> str:
 
 def percent(share: float) -> str:
     """A share as a whole percentage, with a decimal if it is under 10% or over 99%."""
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
     return f"{share:.0%}" if share == 0 or 0.1 <= share <= 0.99 or share == 1 else f"{share:.1%}"
 
 

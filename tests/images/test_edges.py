@@ -8,11 +8,12 @@ from tests.images.test_runs import panels
 
 
 @pytest.mark.parametrize("corner", [(0, 0), (0, -1), (-1, 0), (-1, -1)])
-def test_a_scene_keeps_its_zeros_if_one_corner_has_data(corner):
-    scene = np.pad(coloured(), [(2, 2), (2, 2), (0, 0)])
-    scene[corner] = 0, 0, 1
-    run = fcm_cli.fit(tif(scene), 4, smooth=0)
-    assert run.summary["image"]["left_out"] == 0
+def test_one_corner_that_is_0_in_every_band_shows_a_border(corner):
+    scene = coloured()
+    scene[5, 5], scene[corner] = 0, (0, 0, 1)
+    assert fcm_cli.fit(tif(scene), 3, smooth=0).summary["image"]["left_out"] == 0
+    scene[corner] = 0
+    assert fcm_cli.fit(tif(scene), 3, smooth=0).summary["image"]["left_out"] == 2
 
 
 def test_a_point_without_values_has_no_say():

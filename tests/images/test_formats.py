@@ -284,7 +284,7 @@ def test_what_is_not_one_image_is_refused_by_name():
     cases = {
         ("stack.tif",): "holds 3 pages",
         ("image.webp",): "Save it as PNG, TIFF or NIfTI",
-        ("image.zip",): "not in a zip",
+        ("image.zip",): "or in a zip",
         ("image.png", png(coloured(), "other.png")): "use --band",
         (npy(coloured() * 1j),): "complex128 values",
         (npy(np.zeros((2,) * 5), "five.npy"),): "2 to 4 axes",

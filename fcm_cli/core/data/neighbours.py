@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_ROUNDS
+from fcm_cli.core.stats.quantiles import present
 
 # Noise, as a share of the pixels' deviation. Tuned on a brain at four levels of noise, a field of
 # crops, three photographs, and generated squares with Gaussian noise and with salt and pepper.
-LEAST_NOISE, HEAVY_NOISE = 0.08, 0.6
-GAUSSIAN_EXCESS = 0.544  # by how much unit noise lies outside its four neighbours, as an RMS
-TRIMMED = 0.005  # at each end, so that a few hot pixels are not all of the deviation
+LEAST_NOISE, HEAVY_NOISE = 0.1, 0.6
+GAUSSIAN_EXCESS = 0.342  # by how much unit noise lies outside its eight neighbours, as an RMS
 
 NEAREST, TOUCHING = 8, 4  # as a pixel has neighbours, and those that share a side
 POINT_ROUNDS = 2
@@ -55,34 +55,26 @@ class Smoothing:
         )
 
 
-def noise_share(windows: list[NDArray[Any]]) -> float:
+def noise_share(windows: list[NDArray[Any]]) -> float | None:
     """The noise in windows of an image, over the deviation of its pixels: 1 for pure noise.
 
-    It is told by how far pixels lie outside the range of their four neighbours. Noise and
-    speckle do, while edges, lines and gradients do not.
+    It is told by how far pixels lie outside the range of their eight neighbours. Noise and
+    speckle do, while edges, lines and gradients do not. None if no pixel has all eight.
     """
-    values = np.hstack([cells.reshape(len(cells), -1) for cells in windows]).astype(float)
-    values = values[:, ~np.isnan(values).any(axis=0)]
-    if not values.size:
-        return 0.0
-    low, high = np.quantile(values, [TRIMMED, 1 - TRIMMED], axis=1, keepdims=True)
-    excess = np.hstack([_excess(cells, low, high) for cells in windows])
-    excess, variance = excess[~np.isnan(excess)], values.clip(low, high).var(axis=1).mean()
-    if not (excess.size and variance):
-        return 0.0
-    return float(np.sqrt(np.mean(excess**2) / variance) / GAUSSIAN_EXCESS)
+    excess = np.hstack([[], *map(_excess, windows)])
+    if not len(excess := excess[~np.isnan(excess)]):
+        return None
+    bands = np.hstack([cells.reshape(len(cells), -1) for cells in windows], dtype=float)
+    variance = np.mean([present(band).var() for band in bands if len(present(band))])
+    return float(np.sqrt(np.mean(excess**2) / (variance or 1)) / GAUSSIAN_EXCESS)
 
 
-def _excess(cells: NDArray[Any], low: Floats, high: Floats) -> Floats:
+def _excess(cells: NDArray[Any]) -> Floats:
     """In the planes of the two longest axes."""
-    clipped = cells.reshape(len(cells), -1).clip(low, high).reshape(cells.shape)
-    planes = clipped.transpose(0, *1 + np.argsort(cells.shape[1:], kind="stable"))
-    own, before, after = slice(1, -1), slice(-2), slice(2, None)
-    around = [
-        planes[..., a, b] for a, b in ((before, own), (after, own), (own, before), (own, after))
-    ]
-    inner = planes[..., own, own]
-    excess: Floats = inner - inner.clip(np.min(around, axis=0), np.max(around, axis=0))
+    planes = cells.transpose(0, *1 + np.argsort(cells.shape[1:], kind="stable"))
+    shifts = slice(1, -1), slice(-2), slice(2, None)
+    own, *around = (planes[..., down, across] for down in shifts for across in shifts)
+    excess: Floats = own - own.clip(np.min(around, axis=0), np.max(around, axis=0))
     return excess.ravel()
 
 

@@ -69,7 +69,7 @@ def of_array(name: str, array: NDArray[Any], like: Grid | None, is_declared: boo
     if array.ndim == 3 and n_bands > min(shape) and not (is_declared or like):
         raise FcmError(
             f"{name} has the shape {size_of(array.shape)}, whose last axis may not be the bands.",
-            "If it is, pass `image`. If not, move the bands there, or give a volume a fourth "
+            "If it is, pass `image=True`. If not, move the bands there, or give a volume a fourth "
             "axis of length 1.",
         )
     grid = Grid("npy", tuple(shape))

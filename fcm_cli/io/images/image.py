@@ -53,7 +53,9 @@ class Image:
 
     def drops_zeros_of(self, raster: Raster) -> bool:
         """Are the zeros around this file's image left out?"""
-        return raster.has_zero_border and not (self.keeps_zeros or self.mask)
+        n_bands = sum(len(each.bands) for each in self.rasters if each.has_zero_border)
+        is_border = raster.has_zero_border and n_bands >= raster.bands_for_a_border
+        return is_border and not (self.keeps_zeros or self.mask)
 
     def windows(self, depth: int = 1, margin: int = 0) -> Iterator[slice]:
         """Runs of lines that cover the image, of a size that suits `depth` numbers a pixel."""

@@ -91,7 +91,8 @@ class Raster(ABC):
     grid: Grid
     bands: Sequence[str]  # "" for one without a name
     notes: Sequence[str] = ()  # how it was read, where another reading is possible
-    has_zero_border: bool = False  # which `read` leaves out, unless a mask is given
+    has_zero_border: bool = False  # its corners suggest zeros around the image
+    bands_for_a_border = 1  # how many must have one, over all files, before it is left out
 
     @abstractmethod
     def read(self, lines: slice) -> Cells:

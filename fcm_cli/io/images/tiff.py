@@ -29,11 +29,12 @@ from fcm_cli.io.images.raster import (
 
 LEAST_CACHE_BYTES = 1 << 25  # GDAL would take a twentieth of the machine's memory
 GLANCE = (64, 64)  # pixels
-SEVERAL_BANDS = 3  # a pixel that is 0 in so many is no measurement
 
 
 class Tiff(Raster):
     """An open TIFF file."""
+
+    bands_for_a_border = 3  # in fewer, 0 may be a measurement
 
     def __init__(self, name: str, file: Any) -> None:
         self.name, self.file = name, file
@@ -45,18 +46,23 @@ class Tiff(Raster):
         self.bands = [text or "" for text in file.descriptions[: file.count - self.has_alpha]]
         self.palette = None
         if file.colorinterp[0] == ColorInterp.palette and file.count == 1:
-            self.bands, self.palette = COLOURS, np.array([*file.colormap(1).values()]).T[:3]
+            colours = np.array([*file.colormap(1).values()], np.uint8).T[:3]
+            self.bands = COLOURS if np.ptp(colours, axis=0).any() else ["grey"]
+            self.palette = colours
         elif not any(self.bands) and tuple(c.name for c in file.colorinterp[:3]) == COLOURS:
             self.bands = COLOURS if len(self.bands) == len(COLOURS) else self.bands
         flags = file.mask_flag_enums[0]
         self.is_masked = MaskFlags.all_valid not in flags and MaskFlags.alpha not in flags
-        if file.crs and file.count >= SEVERAL_BANDS and not (self.is_masked or self.has_alpha):
+        if file.crs and not (self.is_masked or self.has_alpha):
             rows, columns = corners_of(file.shape)
             windows = (((y, y + 1), (x, x + 1)) for y in rows for x in columns)
-            self.has_zero_border = not any(file.read(window=each).any() for each in windows)
+            self.has_zero_border = not all(file.read(window=each).any() for each in windows)
 
     def read(self, lines: slice) -> Cells:
-        """By the no-data value, the mask or the alpha band, whichever the file has."""
+        """By the no-data value, the mask or the alpha band, whichever the file has.
+
+        A declared scale and offset are applied.
+        """
         window = lines.indices(self.file.height)[:2], (0, self.file.width)
         with reading(self.name, "TIFF"):
             stored = self.file.read(window=window, masked=self.is_masked)
@@ -66,6 +72,9 @@ class Tiff(Raster):
             np.copyto(cells, np.nan, where=np.ma.getmaskarray(stored))
         if self.has_alpha:
             np.copyto(cells, np.nan, where=values[-1] == 0)
+        scales, offsets = np.array([self.file.scales, self.file.offsets])[..., None, None]
+        if (scales != 1).any() or offsets.any():
+            cells = cells * scales + offsets
         return cells[: len(self.bands)]
 
 
@@ -81,8 +90,9 @@ def _has_alpha(file: Any) -> bool:
     """GDAL calls any fourth band of bytes alpha, even infrared. A true one is mostly 0 or full."""
     if file.colorinterp[-1] != ColorInterp.alpha or file.count == 1:
         return False
-    alpha = file.read(file.count, out_shape=GLANCE)
-    return bool(np.mean((alpha == 0) | (alpha == alpha.max())) > 0.5)
+    glance = file.read(out_shape=(file.count, *GLANCE))
+    alpha = glance[-1, glance[:-1].any(axis=0)]  # a border of zeros is in every band
+    return bool(2 * np.sum((alpha == 0) | (alpha == alpha.max(initial=0))) >= len(alpha))
 
 
 def _opened(file: Path | IO[bytes], mode: str = "r", **profile: Any) -> Any:

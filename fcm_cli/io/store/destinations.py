@@ -43,6 +43,7 @@ OUTPUTS = {
 }
 TABLES = ("csv", "tsv", "jsonl", "csv.gz", "tsv.gz", "jsonl.gz", "parquet", "xlsx")
 MAPS = ("png", "tif", "nii", "nii.gz", "npy")
+PICTURES = (".jpg", ".jpeg", ".gif", ".webp", ".bmp")
 # An ending that is not listed, such as .txt, .out or a date, names no format and suits any output.
 OTHER_ENDINGS = re.compile(
     r"\.(gz|tgz|zst|zstd|bz2|xz|lz4|zip|7z|rar|tar|psv|arff|xls[bm]?|ods|numbers|"
@@ -81,7 +82,8 @@ def check_destination(path: Path, form: str) -> None:
     )
     if names_a_format and not path.name.lower().endswith(own):
         endings = ".csv, .tsv, .jsonl, .csv.gz, .parquet or .xlsx" if form == "csv" else own[0]
-        raise FcmError(f"Cannot write {suffix} files here. End the name in {endings}.")
+        maps = " A map is .png, .tif, .nii.gz or .npy." * (form == "csv" and suffix in PICTURES)
+        raise FcmError(f"Cannot write {suffix} files here. End the name in {endings}.{maps}")
     found = _content_of(path)
     is_shared_log = form == "log" and found in (
         "plain text",

@@ -88,6 +88,8 @@ def _layer(role: str, source: Any, like: Grid, stack: ExitStack) -> Raster:
     if kind not in IMAGE_KINDS:
         raise FcmError(f"{name} is no image.", f"`{role}` takes PNG, JPEG, TIFF, NIfTI or .npy.")
     found = content_of(source, stream, kind, stack)
+    if isinstance(found, Raster) and found.grid.is_reversed != like.is_reversed:
+        found = found.grid.as_array(found.read(slice(None)))  # to be read in the image's order
     return found if isinstance(found, Raster) else arrays.of_array(name, found, like, True)
 
 

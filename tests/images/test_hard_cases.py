@@ -1,0 +1,108 @@
+import shutil
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+
+import fcm_cli
+from fcm_cli.report.words import percent
+from tests.helpers import fcm, frame, refusal, summary
+from tests.images.scenes import TRUTH, agreement, coloured, grey, nii, npy, png, read, squares, tif
+
+LARGE = squares((60, 72), 12)
+
+
+def test_no_picture_replaces_the_image_of_the_run_even_once_it_has_moved():
+    fcm("fit", png(coloured()), "-k", 3, "-o", "run")
+    shutil.move("image.png", "moved.png")
+    for command in (("report", "run"), ("assign", "run", png(coloured(seed=1), "next.png"))):
+        assert "is the image of this run" in refusal(*command, "-o", "moved.png")
+    assert np.array_equal(read("moved.png"), coloured())
+
+
+def test_the_noise_is_found_in_a_scene_that_is_mostly_empty():
+    scene = np.full((1500, 1500), np.nan, "float32")
+    scene[3:63, 700:772] = grey(LARGE, 35)
+    assert fcm_cli.fit(scene, 3, image=True, memberships=False).model.smoothing.rounds == 2
+    assert (
+        "no pixel has all its neighbours" in fcm("fit", npy(grey()[:1]), "--image", "-k", 3).stderr
+    )
+    assert "has no pixel with data" in refusal("fit", npy(scene[:3]), "--image", "-k", 3)
+
+
+def test_thin_strokes_are_no_noise():
+    ink = np.indices((40, 40)).sum(axis=0) % 5 == 0
+    labels = fcm_cli.fit(np.where(ink, 20, 235), 2, image=True).maps.labels
+    assert np.array_equal(labels == 0, ink)
+
+
+def test_a_small_saturated_object_and_a_shade_of_99_are_data():
+    spots = np.random.default_rng(0).normal(30, 3, (60, 60))
+    spots[10:14, 10:14] = 255
+    assert np.array_equal(fcm_cli.fit(spots, 2, image=True, smooth=0).maps.labels, spots == 255)
+    shades = np.where(TRUTH == 2, 99, 2 * TRUTH + np.indices(TRUTH.shape)[0] % 2)
+    assert np.array_equal(fcm_cli.fit(shades, 2, image=True, smooth=0).maps.labels, TRUTH == 2)
+
+
+def test_a_border_is_found_in_a_scene_of_one_file_for_each_band():
+    scene = np.pad(coloured(), [(0, 4), (0, 0), (0, 0)])
+    first, *others = (tif(scene[..., band], f"{band}.tif") for band in range(3))
+    fcm("fit", first, *(word for path in others for word in ("--band", path)), "-k", 3, "-o", "run")
+    assert np.array_equal(read("run/labels.tif") == 255, ~scene.any(axis=-1))
+
+
+def test_infrared_is_a_band_however_wide_the_border():
+    scene = np.dstack([coloured(), coloured(noise=9)[..., 0]])
+    fcm("fit", tif(np.pad(scene, [(20, 20), (20, 20), (0, 0)])), "-k", 3, "-o", "run")
+    assert len(summary()["columns"]) == 4
+
+
+def test_bands_that_share_a_name_never_go_by_position():
+    fcm("fit", tif(coloured(), names=["blue", "green", "red"]), "-k", 3, "-o", "run")
+    turned = tif(coloured()[..., ::-1], "turned.tif", names=["Red", "Green", "Blue"])
+    assert np.array_equal(
+        frame(fcm("assign", "run", turned)).cluster, read("run/labels.tif").ravel()
+    )
+    assert "'blue'" in refusal(
+        "assign", "run", tif(coloured(), "x.tif", names=["nir", "red", "green"])
+    )
+    assert "by position" in fcm("assign", "run", npy(coloured())).stderr
+
+
+def test_a_declared_scale_and_offset_are_applied():
+    with rasterio.open(tif(grey(noise=0).astype("int16")), "r+") as file:
+        file.scales, file.offsets = [0.001], [-0.05]
+    assert fcm_cli.fit("image.tif", 3).centers.band_1.tolist() == pytest.approx([0.05, 0.15, 0.25])
+
+
+def test_a_fax_has_one_band():
+    Image.fromarray(TRUTH > 0).save("fax.tif")
+    assert fcm_cli.fit("fax.tif", 2).summary["columns"] == ["grey"]
+
+
+def test_a_nifti_mask_fits_an_array_by_its_own_axes():
+    truth = squares((8, 8, 8), 4)
+    kept = np.indices(truth.shape)[0] > 1
+    labels = fcm_cli.fit(grey(truth)[..., None], 3, mask=nii(kept.astype("uint8"))).maps.labels
+    assert np.array_equal(labels != 255, kept)
+    assert agreement(labels[kept], truth[kept]) == 1
+
+
+def test_the_training_shares_are_those_of_the_smoothed_labels():
+    run = fcm_cli.fit(picture := grey(LARGE, 45), 3, image=True)
+    told = run.assign(picture, image=True).summary
+    assert told["training_shares"] == pytest.approx(told["shares"])
+    assert run.model.training.shares == pytest.approx(
+        np.bincount(run.maps.labels.ravel()) / LARGE.size
+    )
+
+
+def test_a_share_is_never_rounded_to_all_or_none():
+    assert list(map(percent, (0, 0.0001, 0.001, 0.9999, 1))) == [
+        "0%",
+        "<0.1%",
+        "0.1%",
+        ">99.9%",
+        "100%",
+    ]
