@@ -126,7 +126,9 @@ def _label(
     legend = Legend.of(labeller.model)
     if form in MAPS and not isinstance(sink, Collector):
         if grid is None:
-            raise FcmError(f"{table.name} is a table, and only an image's labels make a map.")
+            raise FcmError(
+                f"Cannot write .{form} files for {table.name}: only an image's labels make a map."
+            )
         with label_file(sink, form, grid, legend) as write:
             return labeller.write_maps([write], table, grid, listen), None
     if grid and isinstance(sink, list):

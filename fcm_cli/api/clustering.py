@@ -2,14 +2,14 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterable
-from contextlib import nullcontext
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
+from fcm_cli.api.fitting import Start, count_table, fit_table
 from fcm_cli.api.job import (
     Data,
     job,
@@ -23,16 +23,14 @@ from fcm_cli.api.job import (
 from fcm_cli.api.neighbours import as_the_model_reads, choose_smoothing
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
+from fcm_cli.api.tracing import trace_output
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.plan import Centers
-from fcm_cli.core.clustering.refit import Refit, refit
-from fcm_cli.core.clustering.workflow import cluster, count_and_cluster
-from fcm_cli.core.errors import FcmError, SettingsError, listed
-from fcm_cli.core.events import Listener
+from fcm_cli.core.errors import FcmError, SettingsError
+from fcm_cli.core.events import Listener, to_both
 from fcm_cli.core.limits import MAX_CLUSTERS
+from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.settings import (
-    MODEL_SETTINGS,
     STARTS,
     ColumnSettings,
     CountSettings,
@@ -42,35 +40,29 @@ from fcm_cli.core.settings import (
     ReadSettings,
     RunSettings,
     SmoothSettings,
+    SweepSettings,
     checked,
 )
-from fcm_cli.io.backends.backend import Backend, read_dataset
+from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
-from fcm_cli.io.results.centers import read_centers
+from fcm_cli.io.results.centers import read_centers, read_start
 from fcm_cli.io.results.inputs import Kept
 from fcm_cli.io.results.maps import Legend
-from fcm_cli.io.results.memberships import Labeller, moved_rows
+from fcm_cli.io.results.memberships import Labeller
+from fcm_cli.io.results.traces import Trace
+from fcm_cli.io.store.destinations import holds
 from fcm_cli.io.store.run_folder import PREVIEW, files_of, is_in_run, new_run, refuse_foreign_maps
 from fcm_cli.io.store.run_reader import read_clusters
 from fcm_cli.io.store.staging import output
-from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.formats.pixels import Pixels
-from fcm_cli.io.tables.formats.streams import STDIN
-from fcm_cli.io.tables.ranks import Ranking
-from fcm_cli.io.tables.select import (
-    Selection,
-    features_if_changed,
-    features_of_centers,
-    select,
-    select_given,
-)
+from fcm_cli.io.tables.formats.streams import STDIN, sha256_of
+from fcm_cli.io.tables.open import Input
 from fcm_cli.io.tables.table import Table
 
 _TABLE = (ColumnSettings, ReadSettings, MachineSettings)
 _FIT = (FitSettings, SmoothSettings, RunSettings, *_TABLE)
-Work = Callable[[Backend, Options, Model | Centers | None, Listener], Clustering]
-RANDOM_STARTS = ("auto", "kmeans++", "random", "uniform")
+Work = Callable[[Backend, Options, Start, Listener], Clustering]
 
 
 @takes_options(*_FIT)
@@ -81,6 +73,7 @@ def fit(
     init: Any = "auto",
     out: str | PathLike[str] | None = None,
     memberships: bool | IO[bytes] = True,
+    trace: str | PathLike[str] | None = None,
     listen: Listener | None = None,
     **options: Any,
 ) -> Run:
@@ -90,11 +83,12 @@ def fit(
         data: A path or a list of them, a pandas, Polars or Arrow frame, or an array of numbers.
             An array of three or four axes is an image, with its bands last.
         k: The number of clusters. `auto_k` finds it.
-        init: The name of a start; centers, as a frame, an array or a path; or an earlier run,
-            which is then refitted with its own settings.
+        init: The name of a start; centers, as a frame, an array or a path; a frame or a path
+            of memberships; or an earlier run, which is then refitted with its own settings.
         out: A run folder to write. The memberships then stream into it, and are not held.
         memberships: False skips labelling the rows, unless there is an `out`. A binary stream
             gets them as a table.
+        trace: A file for the steps: a table, or a .png or .svg picture.
         listen: Hears each choice, step and warning. By default only warnings are shown.
         **options: Those of the command, as in `max_iter=50` or `exclude=["id"]`.
     """
@@ -104,7 +98,17 @@ def fit(
     )
     if is_named and init != "subtractive" and k is None:
         raise SettingsError("", "Give the number of clusters with `k`, or let auto-k find it.")
-    return _run("fcm fit", _fit, data, None if is_named else init, asked, out, memberships, listen)
+    return _run(
+        "fcm fit",
+        fit_table,
+        data,
+        None if is_named else init,
+        asked,
+        out,
+        memberships,
+        trace,
+        listen,
+    )
 
 
 @takes_options(CountSettings, *_FIT)
@@ -113,6 +117,7 @@ def auto_k(
     *,
     out: str | PathLike[str] | None = None,
     memberships: bool | IO[bytes] = True,
+    trace: str | PathLike[str] | None = None,
     listen: Listener | None = None,
     **options: Any,
 ) -> Run:
@@ -123,8 +128,13 @@ def auto_k(
     """
     if {"k", "init"} & options.keys():
         raise TypeError("auto_k finds k and the start by itself. To give them, use fit.")
-    asked = checked(options, CountSettings, *_FIT)
-    return _run("fcm auto-k", _count, data, None, asked, out, memberships, listen)
+    asked = checked(options, CountSettings, *_FIT, SweepSettings)
+    method = CountSettings.of(asked).method
+    if isinstance(asked.get("m"), tuple) and method != "sweep":
+        raise SettingsError("", "Several values of `m` need `method=sweep`.")
+    if trace and method not in ("anneal", "density"):
+        raise SettingsError("", "Here `trace` needs `method=anneal` or `method=density`.")
+    return _run("fcm auto-k", count_table, data, None, asked, out, memberships, trace, listen)
 
 
 def _run(
@@ -135,19 +145,27 @@ def _run(
     asked: Options,
     out: str | PathLike[str] | None,
     memberships: bool | IO[bytes],
+    trace: str | PathLike[str] | None,
     listen: Listener | None,
 ) -> Run:
     """Check the outputs, fit, put the run in place, and only then write to any stream."""
     source, placing = source_of(data, is_image=asked.get("image", False)), RunSettings.of(asked)
     stream = None if isinstance(memberships, bool) else memberships
     form, folder = _format(placing, stream), None if out is None else path_of(out)
+    inputs, steps = paths_among(source, layers_of(asked)), Trace(asked.get("method", "fit"))
     with job(asked, listen) as current:
-        arguments = {"data": _described(source), "init": _described(init), **asked}
-        arguments["mask"] = _described(asked.get("mask"))
-        arguments["band"] = list(map(_described, asked.get("band", ()))) or None
-        recorder = Recorder(command, arguments, current.listen, bool(folder) or memberships is True)
-        guarded = paths_among(source, layers_of(asked), None if _is_a_run(init) else init)
-        with new_run(folder, f"memberships.{form}", guarded) if folder else nullcontext() as stage:
+        heard = to_both(steps, current.listen) if trace else current.listen
+        is_kept = bool(folder) or memberships is True
+        recorder = Recorder(command, _arguments(source, init, asked), heard, is_kept)
+        with ExitStack() as outputs:
+            guarded = [*inputs, *paths_among(None if _is_a_run(init) else init)]
+            stage = folder and outputs.enter_context(
+                new_run(folder, f"memberships.{form}", guarded)
+            )
+            earlier = [each for path in paths_among(init) for each in files_of(path)]
+            write_trace = trace and outputs.enter_context(
+                trace_output(trace, [*inputs, *earlier], folder)
+            )
             start = None if init is None else _start(init)  # only now, so that no name is lost
             if isinstance(start, Model):
                 source = with_columns_of(source, start.columns, start.named)
@@ -156,19 +174,34 @@ def _run(
             Kept.of(backend.table, placing.keep)  # fail before the work
             if stage:
                 _check_output(backend, stage, placing)
+            files = backend.table.files if placing.checksum and not placing.scheduler else ()
             result, backend = _with_neighbours(work, backend, asked, start, recorder.listen)
             if result.mismatch and folder and folder.resolve() == _folder_of(init):
                 advice = "Check the table's units. To keep the result, give another `out`."
                 raise FcmError(f"{result.mismatch} {folder} is left as it was.", advice)
             least = FitSettings.of(result.model.settings).min_membership
             labeller = Labeller.of(result.model, backend.table, placing.keep, least)
-            record = recorder.record(result, backend, labeller, form, stage)
+            checksums = list(ordered_map(sha256_of, files))
+            model, record = recorder.record(result, backend, labeller, form, stage, checksums)
+            if write_trace:
+                steps.renumber(result.model.clusters.centers)
+                write_trace(steps, result.model.preparation)
         if stream:
             with output(stream) as file:
                 form = "csv" if stream.isatty() else form
                 labeller.write_table(file, form, backend.table, current.listen)
-    files = paths_among(source, layers_of(asked), *(files_of(str(folder)) if folder else ()))
-    return Run(result.model, replace(record, folder=folder and folder.absolute()), files)
+    inputs += paths_among(*files_of(str(folder))) if folder else []
+    return Run(model, replace(record, folder=folder and folder.absolute()), inputs)
+
+
+def _arguments(source: Input, init: Any, asked: Options) -> Options:
+    """For the log, from which `explain` later spells the command."""
+    described = {"data": _described(source), "init": _described(init), **asked}
+    described["files"] = [source] if isinstance(source, str) else None
+    described |= {"files": source} if isinstance(source, tuple) else {}
+    described["is_refit"] = isinstance(init, Run) or _is_a_model(init) or None
+    described["mask"] = _described(asked.get("mask"))
+    return described | {"band": list(map(_described, asked.get("band", ()))) or None}
 
 
 def _check_output(backend: Backend, stage: Path, placing: RunSettings) -> None:
@@ -182,23 +215,21 @@ def _check_output(backend: Backend, stage: Path, placing: RunSettings) -> None:
 
 
 def _with_neighbours(
-    work: Work, backend: Backend, asked: Options, start: Model | Centers | None, listen: Listener
+    work: Work, backend: Backend, asked: Options, start: Start, listen: Listener
 ) -> tuple[Clustering, Backend]:
     """Do the work on the rows as the smoothing needs them, and store that in the model."""
     earlier = start if isinstance(start, Model) else None
-    smoothing = choose_smoothing(backend.table, asked, earlier, work is _count, listen)
+    smoothing = choose_smoothing(backend.table, asked, earlier, work is count_table, listen)
+    if smoothing.rounds and not isinstance(backend, LocalBackend):
+        raise SettingsError("", "Neighbours cannot have a say on Dask. Leave `scheduler` out.")
     if isinstance(backend, LocalBackend):
-        table = as_the_model_reads(backend.table, smoothing, earlier.bands if earlier else ())
+        table = as_the_model_reads(
+            backend.table, smoothing, earlier.bands if earlier else (), listen
+        )
         backend = replace(backend, table=table)
     result = work(backend, asked, start, listen)
     model = replace(result.model, smoothing=smoothing, bands=(*backend.table.source.band_files,))
     return replace(result, model=model), backend
-
-
-def _columns_of(asked: Options) -> ColumnSettings:
-    """Coordinates are no features."""
-    columns = ColumnSettings.of(asked)
-    return replace(columns, exclude=(*columns.exclude, *asked.get("coordinates", ())))
 
 
 def _described(source: object) -> str | None:
@@ -226,6 +257,10 @@ def _is_a_run(init: Any) -> bool:
     return isinstance(init, str | PathLike) and (path_of(init).is_dir() or is_in_run(path_of(init)))
 
 
+def _is_a_model(init: Any) -> bool:
+    return _is_a_run(init) or (isinstance(init, str | PathLike) and holds(path_of(init), "model"))
+
+
 def _folder_of(init: Any) -> Path | None:
     """Where the earlier run of a refit lies."""
     if isinstance(init, Run):
@@ -234,13 +269,13 @@ def _folder_of(init: Any) -> Path | None:
     return path if path.is_dir() else path.parent
 
 
-def _start(init: Any) -> Model | Centers:
+def _start(init: Any) -> Start:
     if isinstance(init, Run):
         return init.model
     source = source_of(init, "init")
     if isinstance(source, Frame):
-        centers = read_centers(Table(source, ReadSettings(skip_footer=0)))
-        return replace(centers, columns=()) if source.is_array else centers
+        table = Table(source, ReadSettings(skip_footer=0))
+        return replace(read_centers(table), columns=()) if source.is_array else read_start(table)
     if not isinstance(source, str):
         raise SettingsError("", "`init` takes one file, or an array of two axes.")
     if source != STDIN and not os.path.exists(source):
@@ -248,108 +283,3 @@ def _start(init: Any) -> Model | Centers:
             f"{source} is no file, and none of {', '.join(STARTS)}.", "Check `init`."
         )
     return read_clusters(source)[0]
-
-
-def _fit(
-    backend: Backend, asked: Options, start: Model | Centers | None, listen: Listener
-) -> Clustering:
-    if isinstance(start, Model):
-        return _refit(backend, asked, start, listen)
-    table, settings, columns = backend.table, FitSettings.of(asked), _columns_of(asked)
-    if start or settings.init not in RANDOM_STARTS:
-        _refuse_restarts(asked)
-    if start and settings.k not in (None, k := len(start.values)):
-        raise SettingsError(f"The start has {k} centers, not {settings.k}.", "Leave `k` out.")
-    ranking = Ranking(settings.order)
-    if start and start.columns:
-        names, categories = features_of_centers(table, start.columns)
-        selection = select_given(table, names, categories, columns, settings.missing)
-        numbers = [index for index in range(len(names)) if index not in categories]
-        selection = _ranked(table, selection, numbers, ranking, listen)
-    else:
-        selection = select(table, columns, settings.missing, listen, ranking=ranking)
-    if start:
-        settings = replace(settings, k=len(start.values), init="given")
-        start = start if start.columns else _named_by_position(start, selection.features)
-    dataset = read_dataset(backend, selection.features, settings.seed, listen)
-    return _of_table(cluster(dataset, settings, start, listen), table, selection, asked)
-
-
-def _ranked(
-    table: Table, given: Selection, among: Iterable[int], ranking: Ranking, listen: Listener
-) -> Selection:
-    """The features of a start, of which those `among` them that follow an order are ranked."""
-    features = given.features
-    names = {features.fields[index].column: features.names[index] for index in among}
-    orders = ranking.of(table, list(names), listen)
-    features = features.ranked({names[column]: order for column, order in orders.items()})
-    categories = tuple(index for index in features.categories if index not in features.ranks)
-    return replace(given, features=replace(features, categories=categories))
-
-
-def _refuse_restarts(asked: Options) -> None:
-    if asked.get("restarts", 1) > 1:
-        raise SettingsError(
-            "", "`restarts` needs a random start, and this `init` is always the same."
-        )
-
-
-def _named_by_position(start: Centers, features: Features) -> Centers:
-    if start.values.shape[1] != len(features.names) or features.categories:
-        problem = f"The features are {listed(features.names)}."
-        raise FcmError(
-            problem, "`init` needs a row for each cluster, and a column for each number or level."
-        )
-    return replace(start, columns=features.names)
-
-
-def _count(backend: Backend, asked: Options, _: object, listen: Listener) -> Clustering:
-    settings, columns = FitSettings.of(asked), _columns_of(asked)
-    ranking = Ranking(settings.order)
-    selection = select(backend.table, columns, settings.missing, listen, ranking=ranking)
-    dataset = read_dataset(backend, selection.features, settings.seed, listen)
-    result = count_and_cluster(dataset, CountSettings.of(asked), settings, listen)
-    return _of_table(result, backend.table, selection, asked)
-
-
-def _refit(backend: Backend, asked: Options, earlier: Model, listen: Listener) -> Clustering:
-    table, columns = backend.table, _columns_of(asked)
-    again = Refit(earlier, asked, features_if_changed(table, earlier.columns, columns))
-    if not again.searches_anew:
-        _refuse_restarts(asked)
-    again.announce(listen)
-    settings, weights = again.settings, again.options.get("weights")
-    encoding, ranking = (
-        earlier.encoding,
-        Ranking(settings.order, again.kept_orders, "order" in asked),
-    )
-    if again.other_columns:
-        columns = ColumnSettings(again.other_columns, weights=weights)
-        selection = select(table, columns, settings.missing, listen, ranking=ranking)
-    else:
-        columns, worded = replace(columns, weights=weights), [*encoding.categories, *encoding.ranks]
-        categories = sorted(worded) if again.ranks_anew else list(encoding.categories)
-        selection = select_given(table, earlier.columns, categories, columns, settings.missing)
-        if again.ranks_anew:
-            selection = _ranked(table, selection, categories, ranking, listen)
-        else:
-            selection = replace(selection, features=selection.features.ranked(encoding.orders))
-    selection = replace(selection, features=selection.features.in_percents(earlier.percents))
-    dataset = read_dataset(backend, selection.features, settings.seed, listen)
-    result = refit(again, dataset, partial(moved_rows, table, earlier, listen), listen)
-    return _of_table(result, table, selection, again.options)
-
-
-def _of_table(result: Clustering, table: Table, selection: Selection, asked: Options) -> Clustering:
-    """Add what only the table and the user's options can tell."""
-    weights = selection.features.weights
-    storable = {name for group in MODEL_SETTINGS for name in group.checks()} - {"stability"}
-    settings = {name: value for name, value in asked.items() if name in storable}
-    model = replace(
-        result.model,
-        weights=weights,
-        named=not table.is_array,
-        percents=selection.features.percents,
-        settings=checked(settings | {"weights": weights}, *MODEL_SETTINGS),
-    )
-    return replace(result, model=model, skipped=selection.skipped)

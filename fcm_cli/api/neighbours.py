@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.data.neighbours import (
@@ -15,11 +17,14 @@ from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, liste
 from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.settings import Options, SmoothSettings
 from fcm_cli.io.images.image import Image
+from fcm_cli.io.images.raster import Cells
 from fcm_cli.io.results.smoothed import coordinates_of
 from fcm_cli.io.tables.formats.pixels import Pixels
 from fcm_cli.io.tables.table import Table
 
-NOISE_WINDOWS, NOISE_DEPTH = 8, 8  # the noise is measured in so many windows, so much smaller
+# Budgets for measuring the noise, in windows that are so many times smaller than the usual.
+NOISE_CELLS, MOST_NOISE_WINDOWS, NOISE_DEPTH = 1_000_000, 64, 8
+GOLDEN_RATIO = 1.618034  # its multiples spread evenly, however few are taken
 
 
 def choose_smoothing(
@@ -40,8 +45,6 @@ def choose_smoothing(
         smoothing, why = _for_pixels(pixels.image, settings, is_counting)
     else:
         smoothing, why = _for_points(table, settings)
-    if smoothing.rounds and "scheduler" in asked:
-        raise SettingsError("", "Neighbours cannot have a say on Dask. Leave `scheduler` out.")
     listen(Choice("smooth", _described(smoothing) + why, "smooth"))
     return smoothing
 
@@ -49,17 +52,26 @@ def choose_smoothing(
 def _for_pixels(image: Image, settings: SmoothSettings, is_counting: bool) -> tuple[Smoothing, str]:
     if isinstance(settings.smooth, int):
         return Smoothing(settings.smooth), ""
+    parts, file_of = _windows_with_data(image), np.array(image.files)
+    shares = (noise_share([cells[file_of == file] for cells in parts]) for file in set(file_of))
+    noise = max((share for share in shares if share is not None), default=None)
+    if noise is None:
+        return Smoothing(), ", as no pixel has all its neighbours"
+    why = f", as the noise is {min(noise, 1):.0%} of the deviation"
+    return Smoothing.for_noise(noise, is_counting), why
+
+
+def _windows_with_data(image: Image) -> list[Cells]:
+    """Small windows from all over the image, until they hold enough pixels that count."""
     windows = list(image.windows(NOISE_DEPTH * len(image.bands), margin=1))
-    step = -(-len(windows) // NOISE_WINDOWS)
-    parts = [image.read(lines) for lines in windows[step // 2 :: step]]
-    files = (
-        [band for band, its in enumerate(image.files) if its == file]
-        for file in range(len(image.rasters))
-    )
-    noise = max(noise_share([cells[bands] for cells in parts]) for bands in files)
-    return Smoothing.for_noise(
-        noise, is_counting
-    ), f", as the noise is {min(noise, 1):.0%} of the deviation"
+    found, n_cells = list[Cells](), 0
+    for index in np.argsort(GOLDEN_RATIO * np.arange(1, len(windows) + 1) % 1):
+        cells = image.read(windows[index])
+        if n_present := int(np.count_nonzero(~np.isnan(cells))):
+            found, n_cells = [*found, cells], n_cells + n_present
+        if n_cells >= NOISE_CELLS or len(found) == MOST_NOISE_WINDOWS:
+            break
+    return found
 
 
 def _for_points(table: Table, settings: SmoothSettings) -> tuple[Smoothing, str]:
@@ -92,11 +104,10 @@ def _as_far_as_possible(smoothing: Smoothing, table: Table, listen: Listener) ->
     return smoothing
 
 
-def as_the_model_reads(table: Table, smoothing: Smoothing, bands: tuple[str, ...]) -> Table:
-    """An image with the median filter, and with a model's names for its `bands`.
-
-    Bands go by position, unless both sides have the same names.
-    """
+def as_the_model_reads(
+    table: Table, smoothing: Smoothing, bands: tuple[str, ...], listen: Listener
+) -> Table:
+    """An image with the median filter. Its bands go by position, if none has a model's name."""
     if not isinstance(table.source, Pixels):
         return table
     image = replace(table.source.image, has_median_filter=smoothing.median_filter)
@@ -104,12 +115,17 @@ def as_the_model_reads(table: Table, smoothing: Smoothing, bands: tuple[str, ...
         raise FcmError(
             f"{table.name} has {counted(len(image.bands), 'band')}, and the model's image had "
             f"{len(bands)} ({listed(bands, 6)}).",
-            "`band` adds those of another file.",
+            "`band` adds those of another file." if len(bands) > len(image.bands) else "",
         )
-    return Table(Pixels(image, () if set(bands) == set(image.bands) else bands), table.asked)
+    if not bands or set(map(str.casefold, bands)) & set(map(str.casefold, image.bands)):
+        return Table(Pixels(image), table.asked)
+    listen(Choice("bands", f"{listed(image.bands, 6)} as {listed(bands, 6)}, by position", ""))
+    return Table(Pixels(image, bands), table.asked)
 
 
 def for_new_rows(model: Model, table: Table, listen: Listener) -> tuple[Model, Table]:
     """The model and the table, made to fit each other."""
     smoothing = _as_far_as_possible(model.smoothing, table, listen)
-    return replace(model, smoothing=smoothing), as_the_model_reads(table, smoothing, model.bands)
+    return replace(model, smoothing=smoothing), as_the_model_reads(
+        table, smoothing, model.bands, listen
+    )

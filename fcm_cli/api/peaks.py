@@ -1,9 +1,21 @@
 """Starting centers, as `fcm init` finds them."""
 
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
-from fcm_cli.api.job import Data, Destination, job, layers_of, paths_among, source_of, table_output
+from fcm_cli.api.job import (
+    Data,
+    Destination,
+    job,
+    layers_of,
+    path_of,
+    paths_among,
+    source_of,
+    table_output,
+)
+from fcm_cli.api.tracing import trace_output
 from fcm_cli.core.clustering.plan import Centers, peak_centers
 from fcm_cli.core.events import Choice, Event, Listener, Peak
 from fcm_cli.core.prepare.preparation import Prepared, prepare
@@ -17,6 +29,7 @@ from fcm_cli.core.settings import (
 )
 from fcm_cli.io.backends.backend import read_dataset
 from fcm_cli.io.results.centers import centers_table
+from fcm_cli.io.results.traces import Trace
 from fcm_cli.io.results.write import write_table
 from fcm_cli.io.tables.ranks import Ranking
 from fcm_cli.io.tables.select import select
@@ -32,7 +45,13 @@ class Peaks:
 
 
 def find_centers(
-    data: Data, method: str, *, out: Destination, listen: Listener, **options: Any
+    data: Data,
+    method: str,
+    *,
+    out: Destination,
+    listen: Listener,
+    trace: Path | None = None,
+    **options: Any,
 ) -> Peaks:
     """Find centers by mountain or subtractive grouping, and write their table to `out`."""
     asked = checked(
@@ -41,15 +60,18 @@ def find_centers(
     settings, preparing = PeakSettings.of(asked), PrepareSettings.of(asked)
     source = source_of(data, is_image=asked.get("image", False))
     inputs = paths_among(source, layers_of(asked))
-    peaks: list[Peak] = []
+    peaks, steps = list[Peak](), Trace(method)
 
     def collect(event: Event) -> None:
+        steps(event)
         if not (isinstance(event, Choice) and event.topic == "scale"):  # peaks have their own
             listen(event)
         if isinstance(event, Peak):
             peaks.append(event)
 
     with job(asked, listen) as current, table_output(out, inputs) as (file, form):
+        beside = path_of(out) if isinstance(out, str | PathLike) else None
+        write_trace = trace and current.stack.enter_context(trace_output(trace, inputs, beside))
         backend = current.open_backend(source)
         columns, ranking = ColumnSettings.of(asked), Ranking(preparing.order)
         features = select(
@@ -60,4 +82,6 @@ def find_centers(
         )
         centers = peak_centers(prepared, method, settings, collect)
         write_table(file, centers_table(centers.columns, centers.values), form)
+        if write_trace:
+            write_trace(steps, prepared.preparation)
     return Peaks(prepared, centers, peaks)

@@ -8,7 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 
 from fcm_cli.core.clustering.describe import Clustering
-from fcm_cli.core.events import Caution, Event, Listener
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.events import Caution, Event, Listener, Search
 from fcm_cli.core.settings import Options
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.images.image import Image
@@ -33,12 +34,14 @@ class Recorder:
     def __init__(self, command: str, arguments: Options, listen: Listener, kept: bool) -> None:
         self._listen, self._kept = listen, kept
         self._lines: list[bytes] = []
+        self._search_iterations = 0
         self._log = EventLog(self._lines.append)
         if kept:
             self._log.start(command, arguments, arguments["data"])
 
     def listen(self, event: Event) -> None:
         """Log the event, and pass it on."""
+        self._search_iterations += isinstance(event, Search)
         if self._kept:
             self._log(event)
         self._listen(event)
@@ -50,10 +53,13 @@ class Recorder:
         labeller: Labeller,
         form: str,
         stage: Path | None,
-    ) -> RunRecord:
+        checksums: list[str],
+    ) -> tuple[Model, RunRecord]:
         """Label the rows, into the `stage` of a run folder or else into memory."""
         table, model = backend.table, result.model
         summary = Summary.of(result, table.n_rows or 0, f"memberships.{form}")
+        checksum = checksums if len(checksums) > 1 else next(iter(checksums), None)
+        summary = replace(summary, search_iterations=self._search_iterations, input_sha256=checksum)
         if isinstance(table.source, Pixels):
             image = ImageFigures.of(table.source.image.grid, Legend.of(model), summary.rows)
             summary = replace(summary, image=image, memberships=image.files[1])
@@ -62,8 +68,9 @@ class Recorder:
         if not self._kept:
             if model.smoothing.rounds:  # only labelling tells the sizes
                 dropped: deque[pa.Table] = deque(maxlen=0)
-                summary = summary.as_labelled(labeller.write_table(dropped, "", table, self.listen))
-            return RunRecord({SUMMARY: dump_summary(summary)})
+                tally = labeller.write_table(dropped, "", table, self.listen)
+                model, summary = _as_smoothed(labeller, summary, tally)
+            return model, RunRecord({SUMMARY: dump_summary(summary)})
 
         labeller = replace(labeller, picks=result.shown)
         if isinstance(table.source, Pixels):
@@ -73,7 +80,8 @@ class Recorder:
                 labeller, backend, stage and stage / summary.memberships
             )
         assert tally.pivot is not None
-        summary = summary.as_labelled(tally) if model.smoothing.rounds else summary
+        if model.smoothing.rounds:
+            model, summary = _as_smoothed(labeller, summary, tally)
         summary = replace(summary, labelled=Labelled.of(tally.pivot, model.encoding, table.numbers))
         self._log.end(summary.ending)
         files = {
@@ -84,7 +92,7 @@ class Recorder:
         }
         if stage:
             write_files(stage, model_files(model) | files)
-        return replace(record, files=files, stamp=stamp_of(stage / LOG) if stage else None)
+        return model, replace(record, files=files, stamp=stamp_of(stage / LOG) if stage else None)
 
     def _label_rows(
         self, labeller: Labeller, backend: Backend, path: Path | None
@@ -107,3 +115,11 @@ class Recorder:
                 write = (maps := Maps.empty(grid, legend)).put
             tally = labeller.write_maps([write, previewer.put], table, grid, self.listen)
         return tally, RunRecord({PREVIEW: previewer.preview().dump()}, maps=maps)
+
+
+def _as_smoothed(labeller: Labeller, summary: Summary, tally: Tally) -> tuple[Model, Summary]:
+    """With the counts of the rows as they were written: neighbours move some."""
+    model = labeller.model if tally.weak else labeller.model.with_sizes(tally.sizes)
+    *sizes, noise = tally.sizes.tolist()
+    counts = {"noise_rows": noise, "outliers": tally.outliers, "weak_rows": tally.weak or None}
+    return model, replace(summary, sizes=sizes, **counts)

@@ -26,6 +26,7 @@ from fcm_cli.api.job import (
 from fcm_cli.api.rules import RuleModel
 from fcm_cli.core import option_types
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.clustering.plan import Memberships
 from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, listed
 from fcm_cli.core.events import Caution, Listener, Progress, ignore
 from fcm_cli.core.option_types import Number
@@ -42,6 +43,7 @@ from fcm_cli.io.results.maps import Maps
 from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.store.destinations import checked_output, holds
 from fcm_cli.io.store.run_folder import (
+    LOG,
     SUMMARY,
     files_of,
     model_files,
@@ -52,8 +54,10 @@ from fcm_cli.io.store.run_folder import (
 )
 from fcm_cli.io.store.run_reader import RunRecord, RunView, read_clusters
 from fcm_cli.io.store.summary import Summary, dump_summary
+from fcm_cli.io.tables.formats.streams import sha256_of
 from fcm_cli.report.count_text import count_lines
 from fcm_cli.report.explanation import GONE, Explanation, explain_model, explain_run, settings_line
+from fcm_cli.report.methods import describe_methods
 from fcm_cli.report.outcomes import shown_outcomes
 from fcm_cli.report.words import paragraphs, printable
 
@@ -86,6 +90,10 @@ class Run:
                 raise SettingsError(
                     "", "`m` and `scale` are for bare centers; a model carries its own."
                 )
+        elif isinstance(clusters, Memberships):
+            raise FcmError(
+                f"{path} holds memberships, and new rows need a run, a model or centers."
+            )
         elif m is None or scale != "none":
             raise FcmError(
                 "A centers table carries neither m nor scaling, and guessing them mislabels rows.",
@@ -153,6 +161,12 @@ class Run:
             self._refuse_bare_centers()
             return explain_model(self.model)
 
+    def methods(self) -> Explanation:
+        """A paragraph for a paper, its references, and a command that repeats the run."""
+        if self._record is None or LOG not in self._record.files:
+            raise FcmError("The methods need the run's log, which a model by itself lacks.")
+        return describe_methods(self.model, self.figures, *self._record.start())
+
     def report(
         self,
         path: str | PathLike[str],
@@ -178,6 +192,7 @@ class Run:
             raise SettingsError("", "`x` and `y` go together, and name two columns.")
         if figure and form == "html":
             raise SettingsError("", "`figure` is for a PNG or SVG; the page holds every figure.")
+        self._refuse_own_image(path)
         with job({}, listen) as current, checked_output(path_of(path), form, self._inputs) as file:
             warn = current.listen if form == "html" else ignore
             view = self._view(option_types.names(by), [x, y] if x and y else [], warn)
@@ -215,6 +230,7 @@ class Run:
             listen: As in `fit`.
             **options: Those of the command, as in `min_membership=0.6`.
         """
+        self._refuse_own_image(out)
         source = source_of(data, is_image=bool(options.get("image")))
         source = with_columns_of(source, self.model.columns, self.model.named)
         with job(checked(options, *_ASSIGN), listen) as current:
@@ -260,6 +276,14 @@ class Run:
     def _refuse_bare_centers(self) -> None:
         if self.model.training is None:
             raise FcmError("Bare centers know nothing of their rows. Give a run folder or a model.")
+
+    def _refuse_own_image(self, out: Destination | None) -> None:
+        """A picture may replace another, but not the one that was clustered, wherever it lies."""
+        has_summary = self._record is not None and SUMMARY in self._record.files
+        if self.model.bands and has_summary and isinstance(out, str | PathLike):
+            path, checksums = path_of(out), self.figures.input_sha256 or ""
+            if path.is_file() and sha256_of(str(path)) in checksums:
+                raise FcmError(f"{path} is the image of this run. Choose another name.")
 
     def _view(self, by: Sequence[str], axes: Sequence[str], listen: Listener) -> RunView:
         view = self._whole_record().view(self.model, by, axes)

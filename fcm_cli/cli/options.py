@@ -50,6 +50,18 @@ def scale(group: type[Settings]) -> Decorator:
     return setting(group, "--scale", help="How to put the columns on one footing.")
 
 
+def fuzziness(group: type[Settings], more: str = "") -> Decorator:
+    """The option -m, checked as this group of settings checks it."""
+    help = f"1 is hard k-means; more is fuzzier.{more}  [default: auto]"
+    return setting(group, "-m", "--fuzziness", "m", metavar="M|auto", help=help)
+
+
+def trace(steps: str) -> Decorator:
+    """The option --trace, for a command with these steps."""
+    help = f"Write {steps}: as a table, or with .png or .svg as a picture."
+    return option("--trace", type=OUTPUT, metavar="FILE", help=help)
+
+
 def missing(group: type[Settings], default: str = "") -> Decorator:
     """The option --missing. `default` replaces the default that the help shows."""
     help = "For a row with missing cells: use the cells it has, leave it out, or stop."
@@ -220,13 +232,6 @@ running = together(
 
 _fit, _run = partial(setting, FitSettings), partial(setting, RunSettings)
 fitting = together(
-    _fit(
-        "-m",
-        "--fuzziness",
-        "m",
-        metavar="M|auto",
-        help="1 is hard k-means; more is fuzzier.  [default: auto]",
-    ),
     _fit(
         "--shape",
         help="Round, ellipsoids of equal volume, Gaussians with their own size and spread, "

@@ -1,6 +1,7 @@
 """What every command runs inside: the display, the log, and how it ends."""
 
 import io
+import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -86,6 +87,10 @@ def session(
     inputs = [*inputs, *filter(None, layers)]
     if list(inputs).count("-") > 1:
         raise click.UsageError("Only one input can come from stdin.")
+    if path and options.get("trace") and path.resolve() == options["trace"].resolve():
+        raise click.UsageError("--log and --trace each need a file of their own.")
+    if options.get("trace"):
+        ignore_matplotlib_settings()
     pyarrow.set_cpu_count(options.get("threads") or usable_cores())
     with _log_file(path, inputs, out) as log:
         current = Session(screen, Display(screen), log)
@@ -105,6 +110,12 @@ def session(
         screen.warn(message.worded(as_flag))
     if current.serious:
         raise click.exceptions.Exit(IN_DOUBT)
+
+
+def ignore_matplotlib_settings() -> None:
+    """Matplotlib reads the user's settings as it is imported, and the figures use none of them."""
+    os.environ.pop("MPLBACKEND", None)
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
 
 
 @contextmanager

@@ -1,8 +1,9 @@
 """What the core reports as it works. The display and the log are two listeners."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from fcm_cli.core.arrays import Floats
 from fcm_cli.core.errors import Message
 
 
@@ -60,6 +61,7 @@ class Move:
     accepted: bool
     k: int
     figures: Mapping[str, object]
+    reason: str = ""  # the textbook methods give one
 
 
 @dataclass(frozen=True)
@@ -71,10 +73,39 @@ class Peak:
     row: int | None
 
 
-Event = Choice | Caution | Progress | Search | Iteration | Move | Peak
+@dataclass(frozen=True)
+class Snapshot:
+    """Scaled centers among some rows, for a trace: after an iteration, or around a move."""
+
+    rows: Floats
+    centers: Floats
+    error: float
+    before: Floats | None = None  # the centers that a move has replaced
+
+
+@dataclass(frozen=True)
+class Potentials:
+    """For a trace: the encoded candidates, and their potentials before each center is taken."""
+
+    candidates: Callable[[], Floats]
+    steps: Callable[[], Iterator[Floats]]
+    taken: Sequence[int]
+
+
+Event = Choice | Caution | Progress | Search | Iteration | Move | Peak | Snapshot | Potentials
 Listener = Callable[[Event], None]
 OnProgress = Callable[[int, int], None]  # hears (done, of how many)
 
 
 def ignore(*_: object) -> None:
     """The default listener: drops every event."""
+
+
+def to_both(first: Listener, second: Listener) -> Listener:
+    """A listener that passes each event to two others."""
+
+    def listen(event: Event) -> None:
+        first(event)
+        second(event)
+
+    return listen

@@ -95,6 +95,19 @@ def codes(value: Any) -> tuple[str, ...]:
     return () if isinstance(value, str) and value in ("", "none") else names(value)
 
 
+def fuzzinesses(value: Any) -> float | tuple[float, ...] | None:
+    """`auto`, an m, or several: a list, or numbers between commas."""
+    if isinstance(value, str) and "," in value:
+        value = value.split(",")
+    if isinstance(value, str) or not isinstance(value, Iterable):
+        m: float | None = Number(1, words={"auto": None})(value)
+        return m
+    found = tuple(sorted(set(map(Number(1), value))))
+    if not found:
+        raise ValueError("Give at least one m.")
+    return found if len(found) > 1 else found[0]
+
+
 def coordinates(value: Any) -> tuple[str, ...]:
     """One to three names, or `none`."""
     if len(found := codes(value)) > 3:

@@ -29,6 +29,8 @@ INDICES = {
     "xie_beni": False,
     "fukuyama_sugeno": False,
     "fuzzy_silhouette": True,
+    "fpi": False,
+    "nce": False,
 }
 # The kinds of drift.
 BROKEN = ("rows", "missing", "unseen", "constant", "range")
@@ -136,6 +138,7 @@ class RunSettings(LabelSettings):
     format: Annotated[str | None, OneOf("csv", "parquet", "jsonl")] = None
     memory: Annotated[int | None, types.size] = None
     scheduler: Annotated[str | None, types.text] = None
+    checksum: Annotated[bool, types.flag] = True  # whether the summary gets that of the input
 
 
 @dataclass(frozen=True)
@@ -283,6 +286,13 @@ class CountSettings(Settings):
             for name, methods in methods_of.items()
             if self.method not in methods
         }
+
+
+@dataclass(frozen=True)
+class SweepSettings(Settings):
+    """In a count, m may also be several values for the sweep to try."""
+
+    m: Annotated[float | tuple[float, ...] | None, types.fuzzinesses] = None
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,8 @@ def _answer(count: Count) -> str:
     if count.k == 1:
         return "k = 1." if count.at_max_k else f"One cluster: no structure found{doubt}."
     if count.method != "auto" or count.structure is None:
-        return f"k = {count.k}, by {count.criterion if count.method == 'sweep' else count.method}."
+        chosen = f"k = {count.k}" + (f" and m = {count.m:g}" if count.m else "")
+        return f"{chosen}, by {count.criterion if count.method == 'sweep' else count.method}."
     if not count.plausible:  # an earlier release did not check each gap
         return f"k = {count.k}: {count.structure.replace('none', 'no structure found')}."
     return f"k = {count.k}{doubt}. {STRUCTURES[count.structure]}"
@@ -57,6 +58,7 @@ def _answer(count: Count) -> str:
 
 def chart_rows(count: Count) -> list[tuple[int, float]]:
     """Each k with the figure that decided; for valleys and scores, only those near the answer."""
-    rows = [(row["k"], row.get(count.criterion)) for row in count.by_k]
+    own = (row for row in count.by_k if count.m in (None, row.get("m")))
+    rows = [(row["k"], row.get(count.criterion)) for row in own]
     reach = NEAR if count.criterion in ("valley", "score") else math.inf
     return [(k, value) for k, value in rows if value is not None and abs(k - count.k) <= reach]

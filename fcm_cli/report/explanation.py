@@ -269,6 +269,12 @@ def settings_line(model: Model) -> str:
     return text if model.clusters.is_round else f"{text}, {model.shape}s"
 
 
+def why_left_out(model: Model) -> str:
+    """What can keep a row that is not wild out of a fit, such as "missing cells or flat rows"."""
+    causes = ["missing cells", *["flat rows"] * (model.encoding.row_scale != "none")]
+    return " or ".join(causes + ["a weight of 0"] * bool(model.weights))
+
+
 def outliers_line(summary: Summary) -> str:
     """A phrase such as "12 outliers", with how many of them are noise, or wild."""
     text = counted(summary.outliers, "outlier")

@@ -1,7 +1,5 @@
 """`fcm explain`, `fcm name` and `fcm report`: what is done with a finished run."""
 
-import logging
-import os
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +17,16 @@ _run = click.argument("run", type=shared.INPUT)
 @click.command()
 @_run
 @option("--json", is_flag=True, help="Write JSON, for scripts.")
+@option(
+    "--methods",
+    is_flag=True,
+    help="Write a paragraph for a paper, its references, and a command that repeats the run.",
+)
 @shared.by
 @shared.reporting
-def explain(run: str, json: bool, by: tuple[str, ...] | None, **options: Any) -> None:
+def explain(
+    run: str, json: bool, methods: bool, by: tuple[str, ...] | None, **options: Any
+) -> None:
     """Describe each cluster of a run, in the data's units.
 
     Figures are means of a cluster's rows, weighted if the fit was. An overlap is their mean
@@ -32,6 +37,7 @@ def explain(run: str, json: bool, by: tuple[str, ...] | None, **options: Any) ->
     Examples:
       fcm explain run/
       fcm explain run/ --by species --json
+      fcm explain run/ --methods
     """
     from fcm_cli.api.run import Run
     from fcm_cli.cli.session import session
@@ -39,9 +45,14 @@ def explain(run: str, json: bool, by: tuple[str, ...] | None, **options: Any) ->
     from fcm_cli.io.store.json_file import to_json
     from fcm_cli.io.store.run_folder import files_of
 
+    if methods and by:
+        raise click.UsageError("--methods tells how the run was made, and takes no --by.")
     with session(options, files_of(run)) as job:
-        explanation = Run.load(run).explain(by or (), listen=job.listen)
-        job.print(to_json(explanation.figures) if json else wrapped(explanation))
+        loaded = Run.load(run)
+        told = loaded.methods() if methods else loaded.explain(by or (), listen=job.listen)
+        # A command that was broken into lines could not be pasted.
+        command = f"{told.splitlines()[-1]}\n" if methods else ""
+        job.print(to_json(told.figures) if json else wrapped(told.removesuffix(command)) + command)
 
 
 def _cluster_name(value: str) -> tuple[int, str]:
@@ -101,14 +112,11 @@ def report(run: str, out: Path, by: tuple[str, ...] | None, **options: Any) -> N
       fcm report run/ -o run.html
       fcm report run/ -o run.png --x bill_length_mm --y body_mass_g
     """
-    # Matplotlib reads the user's settings as it is imported, and the report uses none of them.
-    os.environ.pop("MPLBACKEND", None)
-    logging.getLogger("matplotlib").setLevel(logging.ERROR)
-
     from fcm_cli.api.run import Run
-    from fcm_cli.cli.session import session
+    from fcm_cli.cli.session import ignore_matplotlib_settings, session
     from fcm_cli.io.store.run_folder import files_of
 
+    ignore_matplotlib_settings()
     with session(options, files_of(run), out) as job:
         Run.load(run).report(out, by or (), listen=job.listen, **options)
         job.screen.say("Wrote ", (str(out), "bold"))

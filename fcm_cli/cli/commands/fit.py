@@ -9,7 +9,7 @@ import click
 
 from fcm_cli.cli import options as shared
 from fcm_cli.cli.parsing import NoiseCommand, applicable, option, setting
-from fcm_cli.core.settings import INDICES, STARTS, CountSettings, FitSettings
+from fcm_cli.core.settings import INDICES, STARTS, CountSettings, FitSettings, SweepSettings
 
 
 @click.command(cls=NoiseCommand)
@@ -19,8 +19,11 @@ from fcm_cli.core.settings import INDICES, STARTS, CountSettings, FitSettings
     "--init",
     default="auto",
     metavar="HOW",
-    help=f"The start: {', '.join(STARTS)}, a centers table, - for stdin, or an earlier run.",
+    help=f"The start: {', '.join(STARTS)}, a table of centers or of memberships (u_0, u_1, ...), "
+    "- for stdin, or an earlier run.",
 )
+@shared.trace("the centers and E of each iteration")
+@shared.fuzziness(FitSettings)
 @shared.fitting
 def fit(**options: Any) -> None:
     """Cluster a table by fuzzy c-means.
@@ -63,6 +66,8 @@ _count = partial(setting, CountSettings)
     help="anneal splits a cluster whose mean distance is under F radii.  [default: 1/3]",
 )
 @_count("--separability", help="anneal merges clusters whose hulls of this shape overlap.")
+@shared.trace("each move of anneal or density")
+@shared.fuzziness(SweepSettings, " sweep takes several, as 1.3,1.5,2.")
 @shared.fitting
 def auto_k(**options: Any) -> None:
     """Find the number of clusters, then fit them.
@@ -97,6 +102,7 @@ def _cluster(
     init, payload = options.get("init", "auto"), payload or (None if out else "centers")
     with session(options, [*data, *(() if init in STARTS else files_of(init))], out) as job:
         memberships = payload == "memberships" and job.stdout()
+        options["checksum"] = bool(out) or payload == "summary"  # nothing else shows it
         run = function(data, out=out, memberships=memberships, listen=job.listen, **options)
         job.display.stop()
         summary = run.figures

@@ -15,6 +15,7 @@ _peak = partial(setting, PeakSettings)
 _common = together(
     _peak("--exponent", metavar="B", help="The kernel is exp(-distance^(2B) / width)."),
     shared.table_out,
+    shared.trace("every candidate's potential before each center is taken"),
     shared.features,
     shared.scale(PeakSettings),
     shared.preparing,

@@ -39,6 +39,10 @@ class Screen:
         if not self.quiet:
             self._print(*parts)
 
+    def new_screen(self) -> None:
+        """After what is long by its nature, so that the summary is not cut to make room for it."""
+        self.lines_left = LINES
+
     def warn(self, text: str) -> None:
         """Print a warning, even when quiet."""
         self._print(("Warning: ", "bold yellow"), text)

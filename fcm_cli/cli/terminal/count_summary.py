@@ -11,7 +11,11 @@ from fcm_cli.report.words import percent
 
 BAR_WIDTH = 20
 SHORT_NAMES = dict(
-    zip(INDICES, ("PC", "MPC", "entropy", "Xie-Beni", "Fukuyama", "silhouette"), strict=True)
+    zip(
+        INDICES,
+        ("PC", "MPC", "entropy", "Xie-Beni", "Fukuyama", "silhouette", "FPI", "NCE"),
+        strict=True,
+    )
 )
 
 
@@ -19,7 +23,10 @@ def show_count(screen: Screen, count: Count, data: Sequence[str]) -> None:
     """Print the answer, and with -v the figures of each k. `data` names the input, for a hint."""
     first_line, *others = count_lines(count)
     screen.say((first_line, "bold"))
-    if screen.verbose or count.method == "sweep":
+    if count.m:
+        _show_k_by_m(screen, count)
+        screen.new_screen()
+    elif screen.verbose or count.method == "sweep":
         header, rows = _sweep_table(count) if count.method == "sweep" else _chart(screen, count)
         if not screen.verbose:
             rows = [row for row in rows if abs(int(row[0]) - count.k) <= 1]
@@ -32,12 +39,28 @@ def show_count(screen: Screen, count: Count, data: Sequence[str]) -> None:
         screen.say(f"To cut it anyway: fcm auto-k {shlex.join(data)} --min-k 2")
 
 
+def _cell(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"
+
+
 def _sweep_table(count: Count) -> tuple[list[str], list[list[str]]]:
-    rows = [
-        [str(row["k"]), *("-" if row[name] is None else f"{row[name]:.4g}" for name in INDICES)]
-        for row in count.by_k
-    ]
-    return ["k", *SHORT_NAMES.values()], rows
+    """The index that decided comes first, so that a narrow screen shows it."""
+    names = list(dict.fromkeys([count.criterion, *INDICES]))
+    rows = [[str(row["k"]), *(_cell(row[name]) for name in names)] for row in count.by_k]
+    return ["k", *map(SHORT_NAMES.__getitem__, names)], rows
+
+
+def _show_k_by_m(screen: Screen, count: Count) -> None:
+    """A table for the index that decided, for FPI and NCE, and with -v for all others."""
+    figures = {(row["k"], row["m"]): row for row in count.by_k}
+    ks, ms = (sorted(set(each)) for each in zip(*figures, strict=True))
+    for name in dict.fromkeys(
+        [count.criterion, "fpi", "nce", *(INDICES if screen.verbose else ())]
+    ):
+        header = [SHORT_NAMES[name], *(f"m = {m:g}" for m in ms)]
+        rows = [[f"k = {k}", *(_cell(figures[k, m][name]) for m in ms)] for k in ks]
+        is_decisive = name == count.criterion and count.k in ks
+        screen.table(header, rows, ks.index(count.k) if is_decisive else None, most_rows=len(rows))
 
 
 def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:

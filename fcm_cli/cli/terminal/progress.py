@@ -50,11 +50,15 @@ class Display:
         self.live.stop()
 
     def __call__(self, event: Event) -> None:
-        """Print a choice or a warning; any other event only updates the progress line."""
+        """Print a choice, a warning or a textbook move. Others only update the progress line."""
         if isinstance(event, Choice):
             self._show_choice(event)
         elif isinstance(event, Caution):
             self.screen.warn(event.message.worded(as_flag))
+        elif isinstance(event, Move) and event.reason:
+            outcome = f"kept, so k = {event.k}" if event.accepted else "undone"
+            self.screen.say((f"{event.action:<8} ", "cyan"), f"{event.reason}; {outcome}")
+            self.screen.new_screen()
         elif self.live.is_started:
             title = self.state[0]
             self._follow(event)

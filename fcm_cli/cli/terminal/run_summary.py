@@ -11,13 +11,13 @@ from fcm_cli.cli.terminal.console import Part, Screen
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.report.explanation import outliers_line, settings_line, stability_line
+from fcm_cli.report.explanation import outliers_line, settings_line, stability_line, why_left_out
 from fcm_cli.report.measures import DIFFERS, NOTABLE, Measure
 from fcm_cli.report.traits import FeatureTable
 from fcm_cli.report.words import percent, printable, shortened
 
 STOPPED = {
-    "tol": "The final fit converged in {}",
+    "tol": "Converged in {}",
     "stop-below": "Stopped after {}: E is under --stop-below",
     "max-iter": "Stopped after {}, at --max-iter",
 }
@@ -117,9 +117,9 @@ def _notes(model: Model, summary: Summary, verbose: bool) -> Iterator[str]:
         yield rows
     if summary.stability and model.k > 1:
         yield stability_line(summary.stability, verbose)
-    if verbose or summary.stopped_by != "tol":
-        stopped = STOPPED[summary.stopped_by].format(counted(summary.iterations, "iteration"))
-        yield f"{stopped}. E = {summary.error:.6g}."
+    stopped = STOPPED[summary.stopped_by].format(counted(summary.iterations, "iteration"))
+    search = f"; the search before took {summary.search_iterations or 0:,}"
+    yield f"{stopped}{search * bool(summary.search_iterations)}. E = {summary.error:.6g}."
     indices = (
         f"{name.replace('_', ' ')} {value:.4g}"
         for name, value in summary.indices.items()
@@ -136,9 +136,7 @@ def _rows_set_aside(model: Model, summary: Summary) -> Iterator[str]:
     if constant := list(compress(model.encoding.encoded_names, ~model.scaling.used)):
         yield f"Constant, so left out of the distances: {listed(constant, 3)}."
     if left_out := summary.rows - summary.rows_fitted - summary.wild_rows:
-        causes = ["missing cells", *["flat rows"] * (model.encoding.row_scale != "none")]
-        causes += ["a weight of 0"] * bool(model.weights)
-        yield f"Left out of the fit, for {' or '.join(causes)}: {counted(left_out, 'row')}."
+        yield f"Left out of the fit, for {why_left_out(model)}: {counted(left_out, 'row')}."
     if summary.outliers:
         yield f"{outliers_line(summary)}."
     if summary.weak_rows:

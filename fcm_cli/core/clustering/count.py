@@ -31,7 +31,7 @@ from fcm_cli.core.settings import CountSettings, FitSettings
 from fcm_cli.core.stats.agreement import adjusted_rand
 from fcm_cli.core.stats.columns import by_cluster
 
-TEXTBOOK = {"anneal": anneal.find, "density": density.find, "sweep": sweep.find}
+TEXTBOOK = {"anneal": anneal.find, "density": density.find}
 # Tuned on synthetic mixtures with uniform rows added.
 TRIAL_K = 6  # the textbook methods choose their m at this k
 SAME_CLUSTERS = 0.8  # an ARI; under it, the fitted clusters are not those that were counted
@@ -44,17 +44,26 @@ def count(
     settings: FitSettings,
     listen: Listener,
     refused: Collection[int] = (),
+    ms: Sequence[float] = (),
 ) -> tuple[Plan, Count]:
-    """Search for k on a sample. Gives the plan of the final fit, and the reasons for that k."""
+    """Search for k on a sample. Gives the plan of the final fit, and the reasons for that k.
+
+    `refused` values of k are out. A sweep tries each of `ms`, if there are any.
+    """
     check_shape(prepared.dataset, settings.shape, 1)
     search, scaled = _search(prepared, counting, settings, listen)
     if counting.method == "auto":
         plan, answer = _by_default(prepared, search, scaled, settings, refused)
     else:
-        search = replace(search, m=settings.m or _safe_m(search))
-        partition = [rows for rows in TEXTBOOK[counting.method](search) if len(rows)]
-        answer = by_score(search, len(partition))
+        search = replace(search, m=next(iter(ms), settings.m) or _safe_m(search))
+        if counting.method == "sweep":
+            partition, answer = sweep.find(search, ms or [search.m])
+        else:
+            partition = [rows for rows in TEXTBOOK[counting.method](search) if len(rows)]
+            answer = by_score(search, len(partition))
+        settings = replace(settings, m=answer.m or settings.m)
         plan = _from_partition(prepared, scaled, partition, settings, listen)
+    answer = replace(answer, by_k=[{"k": row["k"], "m": search.m} | row for row in answer.by_k])
     if answer.at_max_k:
         problem = f"The search stopped at its limit, so {answer.k} may be only a lower bound."
         listen(Caution(Message(problem, "Raise `max_k`.")))

@@ -8,11 +8,12 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Plan
+from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.corrected import corrected_cmeans
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Block, Points, Rows
-from fcm_cli.core.events import Choice, Iteration, Listener
+from fcm_cli.core.events import Choice, Iteration, Listener, Snapshot
 from fcm_cli.core.prepare.preparation import Prepared
 from fcm_cli.core.settings import FitSettings
 
@@ -55,11 +56,16 @@ def _solved(
     def report(iteration: int, error: float) -> None:
         listen(Iteration(iteration, error))
 
+    def watch(clusters: Clusters, error: float) -> None:
+        listen(Snapshot(plan.sample.filled, clusters.centers, error))
+
     start, stop = plan.start, settings.stop
     is_plain = plan.is_textbook or stop.tol == 0
     if is_plain or n_rows < ROWS_PER_SAMPLED * len(plan.sample):
-        return cmeans(rows, start, stop, report, start.converges_slowly and not is_plain)
-    return corrected_cmeans(rows, plan.sample.rows, start, stop, report)
+        return cmeans(
+            rows, start, stop, report, start.converges_slowly and not is_plain, watch=watch
+        )
+    return corrected_cmeans(rows, plan.sample.rows, start, stop, report, watch)
 
 
 def _canonical_order(centers: Floats, sample: Sample, names: list[str]) -> Ints:

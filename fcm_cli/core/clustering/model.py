@@ -150,6 +150,16 @@ class Model:
                 )
         return replace(self, names=tuple(names) if any(names) else ())
 
+    def with_sizes(self, sizes: Ints) -> "Model":
+        """With the training rows of each cluster, and then of the noise, as smoothing left them."""
+        assert self.training is not None
+        assert self.baseline is not None
+        shares = self.training.shares if self.weights else sizes[:-1] / max(sizes.sum(), 1)
+        training = replace(self.training, shares=shares)
+        return replace(
+            self, training=training, baseline=self.baseline.with_sizes(sizes.astype(float))
+        )
+
     def label(self, raw: Floats) -> Labels:
         """Prepare raw rows (n, features) and measure them. O(n k d) time, O(n k) memory."""
         rows = self.preparation.encode(raw, self.missing)

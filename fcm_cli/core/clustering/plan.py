@@ -1,19 +1,29 @@
 """The first step of a clustering: choosing m, δ and the start, on a sample."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.clustering.start import default_start, given_start, hard_solution, random_start
+from fcm_cli.core.clustering.start import (
+    default_start,
+    given_start,
+    hard_solution,
+    random_start,
+    with_chosen_m,
+)
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
+from fcm_cli.core.cmeans.sums import Sums, weighted_moments
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.prepare.preparation import Preparation, Prepared
+from fcm_cli.core.prepare.steps.scaling import Scaling
+from fcm_cli.core.search.fuzzifier import LADDER
 from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.settings import FitSettings, PeakSettings
 from fcm_cli.core.shapes import shape_type
@@ -33,6 +43,28 @@ class Centers:
 
 
 @dataclass(frozen=True)
+class Memberships:
+    """A start as the textbook has it: for each row of the table, its share in each cluster."""
+
+    values: Floats  # (k, n), with 0 for a row that has none
+
+    def centers(self, prepared: Prepared, m: float) -> Floats:
+        """The means with weights u^m, in the space where distances are measured."""
+        sums = prepared.dataset.rows.reduce(partial(self._sums, prepared.preparation.scaling, m))
+        if not (has_rows := sums.mass.any(axis=1)).all():
+            raise FcmError(
+                f"In the start, no fitted row has a membership in u_{has_rows.argmin()}."
+            )
+        return np.divide(
+            sums.moments, sums.mass, out=np.zeros_like(sums.moments), where=sums.mass > 0
+        )
+
+    def _sums(self, scaling: Scaling, m: float, points: Points) -> Sums:
+        weights = points.weights * self.values[:, points.positions] ** m
+        return Sums(0, *weighted_moments(weights, scaling.block(points)), np.zeros(0))
+
+
+@dataclass(frozen=True)
 class Plan:
     """All that the final fit needs."""
 
@@ -43,9 +75,12 @@ class Plan:
 
 
 def plan_fit(
-    prepared: Prepared, settings: FitSettings, given: Centers | Clusters | None, listen: Listener
+    prepared: Prepared,
+    settings: FitSettings,
+    given: Centers | Memberships | Clusters | None,
+    listen: Listener,
 ) -> Plan:
-    """Choose the start, m and δ. `given` is centers, or an earlier model's prepared clusters."""
+    """Choose the start, m and δ. Only a refit is `given` clusters, which are prepared already."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     check_shape(dataset, settings.shape, settings.k or 1)
     is_refit = isinstance(given, Clusters)
@@ -53,14 +88,15 @@ def plan_fit(
         peaks = PeakSettings(k=settings.k, seed=settings.seed)
         given = peak_centers(prepared, settings.init, peaks, listen)
     if isinstance(given, Centers):
-        if len(np.unique(given.values, axis=0)) < len(given.values):
-            raise FcmError("The start repeats a center, and equal centers can never part.")
-        given = Spheres(given.prepared(prepared.preparation))
-    k = settings.k if given is None else len(given)
+        given = _distinct(given.prepared(prepared.preparation))
+    k = len(given) if isinstance(given, Clusters) else settings.k
     assert k is not None
     sample = Sample(scaling.points(dataset.search_sample(k)), listen).by_value()
     announce_sample(dataset, sample.points, listen)
     groups = prepared.preparation.groups
+    if isinstance(given, Memberships):
+        settings = with_chosen_m(sample, k, settings)
+        given = _distinct(given.centers(prepared, settings.m or LADDER[0]))
     if given is not None:
         start = given_start(sample, groups, given, settings)
         return Plan(sample, start, keeps_numbers=True, is_textbook=not is_refit)
@@ -70,6 +106,12 @@ def plan_fit(
         )
     start = random_start(sample, groups, k, scaling.box(dataset.statistics), settings)
     return Plan(sample, start, is_textbook=True)
+
+
+def _distinct(centers: Floats) -> Spheres:
+    if len(np.unique(centers, axis=0)) < len(centers):
+        raise FcmError("The start repeats a center, and equal centers can never part.")
+    return Spheres(centers)
 
 
 def peak_centers(

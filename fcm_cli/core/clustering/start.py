@@ -13,7 +13,13 @@ from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.errors import Message
 from fcm_cli.core.events import Caution, Choice
-from fcm_cli.core.search.fuzzifier import LADDER, keeps_clusters, largest_safe_fit, stays_apart
+from fcm_cli.core.search.fuzzifier import (
+    LADDER,
+    keeps_clusters,
+    largest_safe_fit,
+    settled_fit,
+    stays_apart,
+)
 from fcm_cli.core.search.noise import resist_noise, settle_delta
 from fcm_cli.core.search.seeding.random_starts import kmeanspp, random_memberships, uniform_centers
 from fcm_cli.core.search.swaps import hard_search, improve
@@ -38,9 +44,10 @@ def with_noise(sample: Sample, hard: Clusters, settings: FitSettings) -> Cluster
 
 
 def with_fuzzifier(sample: Sample, hard: Clusters, settings: FitSettings) -> Clusters:
-    """The hard solution at the m that was asked for, or fitted at the largest safe one."""
+    """The hard solution, fitted at the m that was asked for or at the largest safe one."""
     if settings.m is not None:
-        return replace(hard, m=settings.m)
+        # As a chosen m is fitted, so that asking for that one repeats the fit exactly.
+        return hard if settings.m == 1 else settled_fit(sample, hard, settings.m).clusters
     fuzzy = largest_safe_fit(sample, hard).clusters
     why = "the usual value" if fuzzy.m == LADDER[0] else "as higher values blur the clusters"
     sample.listen(Choice("m", f"{fuzzy.m:g}, {why}", "m"))
@@ -109,6 +116,13 @@ def chosen_m(sample: Sample, k: int, settings: FitSettings) -> float:
     return settings.m or with_fuzzifier(sample, hard_of_shape(sample, k, settings), settings).m
 
 
+def with_chosen_m(sample: Sample, k: int, settings: FitSettings) -> FitSettings:
+    """For a start that depends on m. A shape with an m of its own needs no choice."""
+    if shape_type(settings.shape).usual_m:
+        return settings
+    return replace(settings, m=chosen_m(sample, k, settings))
+
+
 def hard_of_shape(sample: Sample, k: int, settings: FitSettings) -> Clusters:
     """The hard solution by which m is judged. A shape with an m of its own needs only spheres."""
     hard = with_noise(sample, hard_solution(sample, k, settings), settings)
@@ -121,8 +135,7 @@ def random_start(
 ) -> Clusters:
     """One textbook start, or the best fit of several."""
     rng = np.random.default_rng(settings.seed)
-    if not shape_type(settings.shape).usual_m:
-        settings = replace(settings, m=chosen_m(sample, k, settings))
+    settings = with_chosen_m(sample, k, settings)
 
     def centers() -> Floats:
         if settings.init == "kmeans++":

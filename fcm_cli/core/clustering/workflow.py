@@ -1,11 +1,12 @@
 """A whole clustering of rows that have been read: prepare, plan, fit and describe."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from fcm_cli.core.clustering.count import count
 from fcm_cli.core.clustering.describe import Clustering, describe
 from fcm_cli.core.clustering.fit import fit_all_rows
-from fcm_cli.core.clustering.plan import Centers, Plan, plan_fit
+from fcm_cli.core.clustering.plan import Centers, Memberships, Plan, plan_fit
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener, ignore
@@ -15,7 +16,10 @@ from fcm_cli.core.settings import CountSettings, FitSettings
 
 
 def cluster(
-    dataset: Dataset, settings: FitSettings, start: Centers | None = None, listen: Listener = ignore
+    dataset: Dataset,
+    settings: FitSettings,
+    start: Centers | Memberships | None = None,
+    listen: Listener = ignore,
 ) -> Clustering:
     """Prepare, fit and describe the rows, with a given k or from given centers."""
     prepared = prepare(dataset, settings, listen)
@@ -23,16 +27,20 @@ def cluster(
 
 
 def count_and_cluster(
-    dataset: Dataset, counting: CountSettings, settings: FitSettings, listen: Listener = ignore
+    dataset: Dataset,
+    counting: CountSettings,
+    settings: FitSettings,
+    listen: Listener = ignore,
+    ms: Sequence[float] = (),
 ) -> Clustering:
-    """Find the number of clusters, and fit them."""
+    """Find the number of clusters, and fit them. A sweep chooses among the `ms` too."""
     prepared = prepare(dataset, settings, listen)
     if settings.shape is None:  # the textbook methods count round clusters
         settings = replace(settings, shape="auto" if counting.method == "auto" else "sphere")
     refused: list[int] = []
     while True:  # only the fit of all rows shows how small a cluster is
-        plan, answer = count(prepared, counting, settings, listen, refused)
-        result = _carry_out(prepared, plan, settings, listen)
+        plan, answer = count(prepared, counting, settings, listen, refused, ms)
+        result = _carry_out(prepared, plan, replace(settings, m=answer.m or settings.m), listen)
         if counting.method != "auto" or result.members.sizes.min() >= (counting.min_size or 0):
             break
         if answer.k in (1, *refused):

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.loop import Solution, all_sums, cmeans
+from fcm_cli.core.cmeans.loop import Solution, Watch, all_sums, cmeans
 from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block, Rows
+from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import Stop
 
 # Tuned on six real tables and a Gaussian cloud, of 500,000 to 1,000,000 rows.
@@ -42,10 +43,12 @@ def corrected_cmeans(
     clusters: Clusters,
     stop: Stop,
     report: Callable[[int, float], None],
+    watch: Watch = ignore,
 ) -> Solution:
     """As `cmeans`. An iteration is one pass over `rows`, which keeps a step only if E falls."""
     sums, n_steps = all_sums(rows, clusters), FIRST_STEPS
     last_gain, idle = sums.error, 0
+    watch(clusters, sums.error)
     for iteration in range(1, stop.max_iter + 1):
         little = stop.tol * max(LEFT_OVER * abs(sums.error), clusters.error_scale(sums))
         correction = _Correction(clusters, sums + -all_sums(sample, clusters))
@@ -63,6 +66,7 @@ def corrected_cmeans(
         if last_gain - sums.error > little:
             last_gain, idle = sums.error, 0
         report(iteration, sums.error)
+        watch(clusters, sums.error)
         if stop.below is not None and sums.error < stop.below:
             return Solution(clusters, sums.error, iteration, "stop-below")
         # One step on the corrected sample is the plain step of all rows.

@@ -17,6 +17,7 @@ from fcm_cli.core.settings import Stop
 SHORTER = 0.25  # of a leap that has failed
 
 SumsOf = Callable[[Rows[Block], Clusters], Sums]
+Watch = Callable[[Clusters, float], None]  # sees the start and each iteration, with its E
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,7 @@ def cmeans(
     report: Callable[[int, float], None] = ignore,
     accelerate: bool = False,
     sums_of: SumsOf = all_sums,
+    watch: Watch = ignore,
 ) -> Solution:
     """Iterate from `clusters`. A plain iteration is one pass; memory does not grow with n.
 
@@ -49,6 +51,7 @@ def cmeans(
     leap ahead whenever that lowers E. Only a plain step can end the run.
     """
     sums, curvature = sums_of(rows, clusters), Curvature()
+    watch(clusters, sums.error)
     for iteration in range(1, stop.max_iter + 1):
         before, least_fall = sums.error, stop.tol * clusters.error_scale(sums)
         plain = _reseeded(rows, clusters.updated(sums), sums)
@@ -60,6 +63,7 @@ def cmeans(
         if leap is not None and clusters is plain:
             curvature = Curvature()  # what it has learnt misleads
         report(iteration, sums.error)
+        watch(clusters, sums.error)
         if stop.below is not None and sums.error < stop.below:
             return Solution(clusters, sums.error, iteration, "stop-below")
         if stop.tol > 0 and before - sums.error <= least_fall:

@@ -1,7 +1,7 @@
 """How good a partition is. docs/method.md gives each formula.
 
 The indices are those of Bezdek (1974), Davé (1996), Xie and Beni (1991), Fukuyama and Sugeno
-(1989), and Campello and Hruschka (2006).
+(1989), Campello and Hruschka (2006), and Odeh, McBratney and Chittleborough (1992).
 """
 
 from dataclasses import dataclass
@@ -43,16 +43,19 @@ def validity_indices(
     between = totals.mass[:k] @ squared_norms(clusters.centers - mean)
     separation = totals.weight * least_separation
     xie_beni = totals.plain_error / separation if 0 < separation < np.inf else np.nan
-    modified = np.nan
+    entropy, modified, normalised = totals.entropy / totals.weight + 0.0, np.nan, np.nan
     if n_memberships > 1:
+        normalised = entropy / np.log(n_memberships)
         modified = 1 - n_memberships * (1 - coefficient) / (n_memberships - 1)
     indices = {
         "partition_coefficient": coefficient,
         "modified_partition_coefficient": modified,
-        "partition_entropy": totals.entropy / totals.weight + 0.0,
+        "partition_entropy": entropy,
         "xie_beni": xie_beni,
         "fukuyama_sugeno": within - between,
         "fuzzy_silhouette": fuzzy_silhouette(sample, clusters),
+        "fpi": 1 - modified,
+        "nce": normalised,
     }
     return totals.error + clusters.penalty, {
         name: float(value) if np.isfinite(value) else None for name, value in indices.items()

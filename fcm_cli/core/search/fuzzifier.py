@@ -41,13 +41,15 @@ def largest_safe_fit(sample: Sample, hard: Clusters) -> Solution:
     """
     bound = noise_bound(sample)
     for m in (m for m in LADDER if m > (bound or 1)):
-        fit = _settled(sample, hard, m, KEPT_SEPARATION)
+        fit = settled_fit(sample, hard, m, KEPT_SEPARATION)
         if keeps_clusters(sample, fit.clusters, hard) and (
             bound is None or _median_membership(sample, fit.clusters) >= CLEAR_MEMBERSHIP
         ):
             return fit
     for share in UNDER_THE_BOUND if bound else ():
-        fit = _settled(sample, hard, round(1 + share * ((bound or 1) - 1), 3), DISTINCT_SEPARATION)
+        fit = settled_fit(
+            sample, hard, round(1 + share * ((bound or 1) - 1), 3), DISTINCT_SEPARATION
+        )
         if stays_apart(fit.clusters, hard, DISTINCT_SEPARATION):
             break
     return fit
@@ -66,7 +68,8 @@ def noise_bound(sample: Sample) -> float | None:
     return max(1 / (1 - 2 * chance), 1.01) if chance < 1 / MANY_COLUMNS else None
 
 
-def _settled(sample: Sample, hard: Clusters, m: float, share: float) -> Solution:
+def settled_fit(sample: Sample, hard: Clusters, m: float, share: float = 0) -> Solution:
+    """The fit at this m. It gives up once the centers keep under a `share` of their distances."""
     fit = sample.fit(replace(hard, m=m), "m", LEG)
     work = len(sample) * len(hard) * LEG.max_iter
     for _ in range(int(np.clip(LEG_WORK / work, MIN_LEGS, MAX_LEGS))):

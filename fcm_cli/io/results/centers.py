@@ -1,18 +1,21 @@
-"""Tables of points in the data's units: centers, and a run's sample."""
+"""Tables of points in the data's units: centers and a run's sample; and memberships as a start."""
 
 from collections.abc import Sequence
+from itertools import count, takewhile
 
 import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.plan import Centers
+from fcm_cli.core.clustering.plan import Centers, Memberships
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.io.results.inputs import unclashed
 from fcm_cli.io.results.write import csv_bytes, grid_csv
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
+
+ROUNDED_SUM = 0.05  # how far from 1 a row of typed memberships may sum
 
 
 def numbered_table(
@@ -65,3 +68,28 @@ def read_centers(table: Table) -> Centers:
     # A feature that is itself called `cluster` was written under another name.
     columns = ["cluster" if key and name == "cluster_input" else name for name in names]
     return Centers(tuple(columns), values[:, : len(names)])
+
+
+def read_start(table: Table) -> Centers | Memberships:
+    """Centers, unless the columns `u_0`, `u_1` and so on make it a table of memberships."""
+    names = list(takewhile(table.head.places.__contains__, (f"u_{n}" for n in count())))
+    may_be_centers = "cluster" in table.columns and "membership" not in table.columns
+    if len(names) < 2 or (may_be_centers and _numbers_its_rows(table)):
+        return read_centers(table)
+    if len(names) > MAX_CLUSTERS:
+        raise FcmError(f"{table.name} has more than the limit of {MAX_CLUSTERS:,} clusters.")
+    features = Features.named(table, [*names, *{"u_noise"} & set(table.columns)], "partial")
+    parts = []
+    for batch in table.batches():
+        u = features.values(batch)
+        is_valid = (u >= 0).all(axis=1) & (np.abs(u.sum(axis=1) - 1) <= ROUNDED_SUM)
+        if not (is_valid := is_valid | np.isnan(u).all(axis=1)).all():
+            where = table.source.origin.of(batch.number(int(is_valid.argmin())))
+            raise FcmError(f"{where}: a row's memberships must be from 0 to 1, and sum to 1.")
+        parts.append(np.nan_to_num(u[:, : len(names)]))
+    return Memberships(np.vstack(parts).T)
+
+
+def _numbers_its_rows(table: Table) -> bool:
+    """As a table of centers does, whose features may be called `u_0` and `u_1`."""
+    return len(table.head.column("cluster").unique()) == len(table.head)

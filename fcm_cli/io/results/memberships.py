@@ -107,8 +107,9 @@ class Labeller:
     def _labelled(self, batch: Batch, smoothed: Floats | None) -> tuple[pa.Table, Tally]:
         model, (values, notes) = self.model, self.features.read(batch)
         weights = self.features.weights_of(batch)
-        own = model.label(values)  # which drift is judged by, as it was in training
-        labels = own if smoothed is None else model.relabelled(own, smoothed)
+        labels = model.label(values)
+        if smoothed is not None:
+            labels = model.relabelled(labels, smoothed)
         placed, largest = labels.rows.placed, labels.memberships.max(axis=0)
         weak = labels.assigned & (largest < self.min_membership)
         kept = labels.assigned & ~weak
@@ -138,7 +139,9 @@ class Labeller:
             int(np.sum(labels.rows.wild & (labels.cluster != NOISE))),
             int(weak.sum()),
             labels.rows.unfamiliar.sum(axis=0),
-            model.gate.count(model.observed(values, own, weights)) if self.picks is None else None,
+            model.gate.count(model.observed(values, labels, weights))
+            if self.picks is None
+            else None,
             None if self.picks is None else Pivot.of(model, values, labels, kept, weights),
             self._picked(batch, values, smoothed),
             replace(notes, level_names={}),

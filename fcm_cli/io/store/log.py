@@ -5,15 +5,33 @@ import math
 import platform
 from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from fcm_cli.core.errors import as_flag
-from fcm_cli.core.events import Caution, Choice, Event, Iteration, Move, Progress, Search
+from fcm_cli.core.events import (
+    Caution,
+    Choice,
+    Event,
+    Iteration,
+    Move,
+    Potentials,
+    Progress,
+    Search,
+    Snapshot,
+)
 from fcm_cli.core.fields import Fields
 from fcm_cli.io.store.json_file import plain
 
 PACKAGES = ("fcm-cli", "numpy", "pandas", "pyarrow")
+
+
+@cache
+def versions() -> dict[str, str]:
+    """Of Python, of fcm, and of the libraries on which a result depends."""
+    return {"python": platform.python_version()} | {name: version(name) for name in PACKAGES}
 
 
 class EventLog:
@@ -25,18 +43,18 @@ class EventLog:
 
     def start(self, command: str, arguments: Mapping[str, object], source: str) -> None:
         """Write the first line: the command, its arguments, the versions and the input."""
-        versions = {"python": platform.python_version()} | {p: version(p) for p in PACKAGES}
         shown = {
             n: str(v) if isinstance(v, Path) else v for n, v in arguments.items() if v is not None
         }
         self._line(
-            "start", {"command": command, "arguments": shown, "versions": versions, "input": source}
+            "start",
+            {"command": command, "arguments": shown, "versions": versions(), "input": source},
         )
 
     def __call__(self, event: Event) -> None:
-        """Write an event as a line. Progress is dropped, and serious warnings wait for `end`."""
+        """Write an event as a line. Progress and traces are dropped, and serious warnings wait."""
         match event:
-            case Progress():
+            case Progress() | Snapshot() | Potentials():
                 pass
             case Choice(topic, text, setting, items):
                 fields: dict[str, object] = {
@@ -49,8 +67,9 @@ class EventLog:
                 self._serious.append(message.worded(as_flag))
             case Caution(message):
                 self._line("warning", {"text": message.worded(as_flag)})
-            case Move(action, accepted, k, figures):
-                self._line("move", {"action": action, "accepted": accepted, "k": k, **figures})
+            case Move(action, accepted, k, figures, reason):
+                move = {"action": action, "accepted": accepted, "k": k, **figures}
+                self._line("move", move | {"reason": reason} if reason else move)
             case _:
                 self._line(type(event).__name__.lower(), vars(event))
 
@@ -90,3 +109,9 @@ def parse_log(name: str, data: bytes) -> list[Event]:
             case "iteration":
                 events.append(entry.record(Iteration))
     return events
+
+
+def parse_start(name: str, data: bytes) -> tuple[str, dict[str, Any]]:
+    """The command and its arguments, from the first line."""
+    start = Fields.parse(name, data.partition(b"\n")[0])
+    return start.text("command"), start.part("arguments").content

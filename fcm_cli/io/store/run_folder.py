@@ -108,6 +108,11 @@ def _maps_in(folder: Path) -> list[str]:
     return sorted(path.name for path in folder.glob("*") if OF_IMAGES.fullmatch(path.name))
 
 
+def is_named_as_in_a_run(name: str) -> bool:
+    """Could a fit into the same folder write a file of this name?"""
+    return name in NAMES or bool(OF_IMAGES.fullmatch(name))
+
+
 def refuse_foreign_maps(folder: Path, names: Collection[str]) -> None:
     """Refuse if a file that is no part of the run has one of these names."""
     own = _own_maps(folder)

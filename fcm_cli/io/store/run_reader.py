@@ -8,6 +8,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -15,18 +16,18 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.members import EXAMPLES, by_distance_ratio, distance_ratios
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
-from fcm_cli.core.clustering.plan import Centers
+from fcm_cli.core.clustering.plan import Centers, Memberships
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event, Move
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.results.centers import read_centers
+from fcm_cli.io.results.centers import read_start
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.inputs import Kept
 from fcm_cli.io.results.maps import Legend, Maps
 from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.results.preview import Preview
 from fcm_cli.io.results.write import write_table
-from fcm_cli.io.store.log import parse_log
+from fcm_cli.io.store.log import parse_log, parse_start
 from fcm_cli.io.store.map_files import ImageFigures, new_files, read_maps
 from fcm_cli.io.store.memberships_reader import OWN_CSV, Streamed, stream_memberships
 from fcm_cli.io.store.model_file import parse_model
@@ -99,6 +100,10 @@ class RunRecord:
     def summary(self, k: int) -> Summary:
         """The summary as it was written, checked against the model's k."""
         return parse_summary(self._path(SUMMARY), self._file(SUMMARY), k)
+
+    def start(self) -> tuple[str, dict[str, Any]]:
+        """The command that made the run, and its arguments."""
+        return parse_start(self._path(LOG), self._file(LOG))
 
     def _path(self, name: str) -> str:
         return str(Path(self.folder or "", name))
@@ -241,8 +246,8 @@ def read_run(folder: Path) -> tuple[Model, RunRecord]:
     return model, RunRecord(files, folder.absolute(), stamp=stamp)
 
 
-def read_clusters(source: str) -> tuple[Model | Centers, RunRecord | None]:
-    """Read a run folder, a model or a table of centers. Only a run has a record."""
+def read_clusters(source: str) -> tuple[Model | Centers | Memberships, RunRecord | None]:
+    """Read a run folder, a model, or a table of centers or memberships. Only a run has a record."""
     path, name = Path(source), display_name(source)
     if source != STDIN and (path.is_dir() or is_in_run(path)):
         return read_run(path if path.is_dir() else path.parent)
@@ -254,7 +259,7 @@ def read_clusters(source: str) -> tuple[Model | Centers, RunRecord | None]:
         if not start:
             raise FcmError(f"{name} is empty, where a model or centers were expected.")
         try:
-            return read_centers(table_from(name, stream, kind, ReadSettings())), None
+            return read_start(table_from(name, stream, kind, ReadSettings())), None
         except FcmError as error:
             if not error.message.settings:
                 raise

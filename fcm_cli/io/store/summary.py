@@ -1,7 +1,7 @@
 """summary.json. docs/files.md describes its fields."""
 
 import sys
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 
 import numpy as np
 
@@ -13,9 +13,10 @@ from fcm_cli.core.errors import as_flag
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.settings import FitSettings
 from fcm_cli.io.images.formats import IMAGE_KINDS
-from fcm_cli.io.results.memberships import Tally
 from fcm_cli.io.store.json_file import to_json
+from fcm_cli.io.store.log import versions
 from fcm_cli.io.store.map_files import ImageFigures
 from fcm_cli.io.tables.cells import NumberFormat
 
@@ -86,6 +87,10 @@ class Summary:
     structure: str | None = None
     auto_k: Count | None = None
     image: ImageFigures | None = None
+    search_iterations: int | None = None  # of all trial fits on the sample
+    seed: int | None = None
+    versions: dict[str, str] | None = None
+    input_sha256: str | list[str] | None = None  # a list for several files
 
     @classmethod
     def of(cls, result: Clustering, n_rows: int, memberships: str) -> "Summary":
@@ -120,17 +125,8 @@ class Summary:
             moved=None if result.moved is None else result.moved.tolist(),
             structure=result.count.structure if result.count else None,
             auto_k=result.count,
-        )
-
-    def as_labelled(self, tally: Tally) -> "Summary":
-        """With the counts of the rows as they were written: neighbours move some."""
-        *sizes, noise = tally.sizes.tolist()
-        return replace(
-            self,
-            sizes=sizes,
-            noise_rows=noise,
-            outliers=tally.outliers,
-            weak_rows=tally.weak or None,
+            seed=FitSettings.of(model.settings).seed,
+            versions=versions(),
         )
 
     @property

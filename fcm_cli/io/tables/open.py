@@ -81,16 +81,24 @@ def open_table(data: Input, asked: ReadSettings, reread: bool = False) -> Iterat
             source = Files(name, paths, opener, stack)
         source.choices = [*choices, *source.choices]
         table = Table(source, asked)
-        yield _transposed(table) if asked.transpose and isinstance(source, ParquetParts) else table
+        table = (
+            _transposed(table) if asked.transpose and isinstance(source, ParquetParts) else table
+        )
+        table.files = paths if all(map(os.path.isfile, paths)) else ()
+        yield table
 
 
 def _of_one_file(path: str, asked: ReadSettings, reread: bool, stack: ExitStack) -> Table:
     name, (stream, kind) = display_name(path), stack.enter_context(open_data(path, reread))
     if kind in IMAGE_KINDS:
-        return _in_memory(content_of(path, stream, kind, stack), name, asked, stack)
-    _refuse_image_settings(name, asked)
-    table = table_from(name, stream, kind, asked)
-    return _transposed(table) if asked.transpose else table
+        table = _in_memory(content_of(path, stream, kind, stack), name, asked, stack)
+    else:
+        _refuse_image_settings(name, asked)
+        table = table_from(name, stream, kind, asked)
+        table = _transposed(table) if asked.transpose else table
+    layers = (each for each in (*asked.band, asked.mask) if isinstance(each, str))
+    table.files = [stream, *filter(os.path.isfile, layers)]
+    return table
 
 
 def _in_memory(
@@ -162,7 +170,7 @@ def table_from(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> 
     if kind == "zip":
         stream, kind = _unzipped(name, stream)
     if kind in IMAGE_KINDS:
-        problem = f"{name} is an image or an array, which is read only by itself, and not in a zip."
+        problem = f"{name} is an image or an array, and cannot be one of several files or in a zip."
         raise FcmError(problem, "To join the bands of several images, use `band`.")
     if kind == "workbook":
         return Table(Workbook(name, stream, asked), asked)

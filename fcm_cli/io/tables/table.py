@@ -1,9 +1,10 @@
 """Any source as batches of cells, with its column names and its way of writing numbers."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import compress
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +36,7 @@ class Table:
         # A copy, since a slice would keep all of the frame that it was cut from.
         self.head = head.take(np.arange(len(head))) if head else self._empty()
         self._n_rows: int | None = None
+        self.files: Sequence[IO[bytes] | str] = ()  # that it was read from, open or by path
 
     @cached_property
     def numbers(self) -> NumberFormat:

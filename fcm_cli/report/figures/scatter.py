@@ -32,7 +32,7 @@ def plane(run: RunView) -> tuple[Floats, Floats, list[str]]:
         names = [label(encoding.columns[index]) for index in east_north]
         return encoding.readable(values)[:, east_north], model.centers[:, east_north], names
     used = np.flatnonzero(model.scaling.used)
-    names = [_axis_name(encoding, index) for index in used.tolist()]
+    names = [axis_name(encoding, index) for index in used.tolist()]
     if len(used) == 2:
         return values[:, used], centers[:, used], names
     if len(used) == 1:
@@ -41,21 +41,28 @@ def plane(run: RunView) -> tuple[Floats, Floats, list[str]]:
 
     scaled = model.scaling.apply(values)
     inliers = scaled[labels.cluster >= 0] if (labels.cluster >= 0).sum() > 2 else scaled
-    mean = inliers.mean(axis=0)
-    basis = principal_axes(inliers, min(len(used), 16), np.random.default_rng(0))
-    variances, turns = np.linalg.eigh((reduced := (inliers - mean) @ basis).T @ reduced)
+    mean, axes, titles = principal_plane(inliers, names)
+    return (scaled - mean) @ axes, (model.clusters.centers - mean) @ axes, titles
+
+
+def principal_plane(rows: Floats, names: list[str]) -> tuple[Floats, Floats, list[str]]:
+    """The rows' mean, their first two principal axes (d, 2), and a title for each."""
+    mean = rows.mean(axis=0)
+    basis = principal_axes(rows, min(len(names), 16), np.random.default_rng(0))
+    variances, turns = np.linalg.eigh((reduced := (rows - mean) @ basis).T @ reduced)
     axes = basis @ turns[:, :-3:-1]
     leading = np.abs(axes).argmax(axis=0)
     axes *= np.sign(axes[leading, [0, 1]])
-    shares = np.maximum(variances[:-3:-1], 0) / (squared_norms(inliers - mean).sum() or 1)
+    shares = np.maximum(variances[:-3:-1], 0) / (squared_norms(rows - mean).sum() or 1)
     titles = [
         f"principal component {number} ({percent(share)}; led by {names[column]})"
         for number, share, column in zip((1, 2), shares, leading, strict=True)
     ]
-    return (scaled - mean) @ axes, (model.clusters.centers - mean) @ axes, titles
+    return mean, axes, titles
 
 
-def _axis_name(encoding: Encoding, column: int) -> str:
+def axis_name(encoding: Encoding, column: int) -> str:
+    """An encoded column's name, with its transform."""
     transform = encoding.transforms.get(encoding.groups[column])
     name = label(encoding.encoded_names[column])
     return f"{transform.name} of {name}" if transform else name
@@ -106,7 +113,7 @@ def draw(run: RunView, axes: Axes) -> None:
                 linewidths=0,
                 rasterized=True,
             )
-            _mark_center(axes, centers[index], index, colour, 11 if len(styles) <= 12 else 7)
+            mark_center(axes, centers[index], index, colour, 11 if len(styles) <= 12 else 7)
         if outlier.any():
             x, y = rows[outlier].T
             axes.scatter(x, y, size, GREY, marker="x", linewidths=0.8, rasterized=True)
@@ -123,7 +130,8 @@ def draw(run: RunView, axes: Axes) -> None:
     )
 
 
-def _mark_center(axes: Axes, place: Floats, cluster: int, colour: str, font: int) -> None:
+def mark_center(axes: Axes, place: Floats, cluster: int, colour: str, font: int) -> None:
+    """The cluster's number in a ring."""
     if not np.isnan(place).any():
         box = {
             "boxstyle": "circle,pad=0.25",

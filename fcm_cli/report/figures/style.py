@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib.style
 import numpy as np
@@ -28,12 +28,13 @@ STYLE: Any = {
     "text.usetex": False,
 }
 
+T = TypeVar("T")
 Drawing = Callable[[RunView, Axes], None]
 
 
 def render(
-    draw: Drawing,
-    run: RunView,
+    draw: Callable[[T, Axes], None],
+    subject: T,
     size: tuple[float, float],
     form: str = "svg",
     title: str | None = None,
@@ -42,7 +43,7 @@ def render(
     with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         canvas = Figure(figsize=size, layout="constrained")
-        draw(run, canvas.subplots())
+        draw(subject, canvas.subplots())
         if title:
             canvas.suptitle(printable(title), weight="bold")
         metadata = {"Date": None, "Creator": None} if form == "svg" else {"Software": None}

@@ -102,6 +102,8 @@ def test_iris_gives_the_published_values(seed):
     assert result.error == pytest.approx(60.505711, abs=1e-6)
     assert result.members.sizes.tolist() == [50, 60, 40]
     assert result.indices.pop("fukuyama_sugeno") == pytest.approx(-444.5639, abs=2e-4)
+    assert result.indices.pop("fpi") == pytest.approx(1 - 0.675096, abs=2e-6)
+    assert result.indices.pop("nce") == pytest.approx(0.395492 / np.log(3), abs=2e-6)
     assert result.indices == pytest.approx(
         {
             "partition_coefficient": 0.783397,
@@ -125,7 +127,13 @@ def test_fuzzy_silhouette_matches_scikit_learn():
 
 def test_indices_that_need_two_clusters_are_null_for_one():
     undefined = {name for name, value in fit(IRIS_ROWS, 1).indices.items() if value is None}
-    assert undefined == {"modified_partition_coefficient", "xie_beni", "fuzzy_silhouette"}
+    assert undefined == {
+        "modified_partition_coefficient",
+        "xie_beni",
+        "fuzzy_silhouette",
+        "fpi",
+        "nce",
+    }
 
 
 @pytest.mark.parametrize(

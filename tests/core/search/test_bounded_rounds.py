@@ -24,7 +24,7 @@ def test_a_trial_of_m_ends_after_its_last_leg(monkeypatch):
         closeness = 1 / ((ROWS - expected[:, None]) ** 2).sum(axis=2)
         weights = (closeness / closeness.sum(axis=0)) ** 2
         expected = weights @ ROWS / weights.sum(axis=1, keepdims=True)
-    assert_allclose(fuzzifier._settled(sample, hard, 2.0, 0.01).clusters.centers, expected)
+    assert_allclose(fuzzifier.settled_fit(sample, hard, 2.0, 0.01).clusters.centers, expected)
 
 
 def test_the_lowest_m_is_taken_if_no_m_keeps_the_centers_apart(monkeypatch):

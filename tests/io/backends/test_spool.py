@@ -12,7 +12,7 @@ import pytest
 from fcm_cli.core.data.rows import Points
 from fcm_cli.io.backends import memory
 from fcm_cli.io.backends.spool import Spool
-from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, frame, program, saved
+from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, frame, program, saved, summary
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_memory_threads_format_and_row_groups_never_change_the_bytes(data):
             "on disk"
             in fcm("fit", source, "-k", 3, "-o", "other", "--keep", "none", *options).stderr
         )
-        assert contents("other", log=False) == contents("plain", log=False)
+        assert results("other") == results("plain")
     program(
         "fit",
         "-",
@@ -47,14 +47,14 @@ def test_memory_threads_format_and_row_groups_never_change_the_bytes(data):
         "1M",
         input=data.read_bytes(),
     )
-    assert contents("other", log=False) == contents("plain", log=False)
+    assert results("other") == results("plain")
 
 
 def test_gaussians_give_the_same_bytes_from_the_spool_and_from_their_file(data):
     options = ("-k", 3, "--shape", "gaussian", "--keep", "none")
     fcm("fit", data, *options, "-o", "plain", "--threads", 1)
     fcm("fit", data, *options, "-o", "other", "--memory", "1K", "--threads", 3)
-    assert contents("other", log=False) == contents("plain", log=False)
+    assert results("other") == results("plain")
     labelled = fcm("assign", "plain", data, "--keep", "none").stdout_bytes
     assert labelled == Path("plain/memberships.csv").read_bytes()
     refitted = frame(fcm("fit", data, "--init", "plain"))
@@ -117,3 +117,8 @@ def test_rows_in_memory_lie_in_pages_of_their_own():
     assert isinstance(spool[0].values.base, mmap.mmap)
     assert spool[0].values.flags.f_contiguous
     assert np.array_equal(spool[0].values, block.values)
+
+
+def results(run):
+    """All that a run has, but its log and the checksum of its input."""
+    return contents(run, log=False) | {"summary.json": summary(run) | {"input_sha256": None}}

@@ -4,6 +4,8 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.cmeans.sphere import Spheres
+from fcm_cli.core.errors import counted
+from fcm_cli.core.events import Move
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.score import RIDGE
 from fcm_cli.core.search.count.trial_fit import TrialFit
@@ -36,7 +38,10 @@ def _count(search: KSearch, current: TrialFit) -> TrialFit | None:
     if current.counts[index] >= search.limits.min_size or len(current) <= search.limits.min_k:
         return None
     result = search.refit(delete(current.clusters, index), "delete")
-    search.report("delete", True, result, cluster=index, rows=current.counts[index])
+    rows = current.counts[index]
+    reason = f"cluster {index} has {counted(rows, 'row')}, under {search.limits.min_size:,}"
+    move = Move("delete", True, len(result), {"cluster": index, "rows": rows}, reason)
+    search.report_with_reason(move, current.clusters.centers[[index]], result)
     return result
 
 
@@ -50,7 +55,12 @@ def _uniformity(search: KSearch, current: TrialFit) -> TrialFit | None:
     center, pair = current.clusters.centers[index], current.halves(index).centers
     pair = np.array([center, center + NEAR * (pair[1] - center)])
     result = search.refit(split(current.clusters, index, pair), "split")
-    search.report("split", True, result, cluster=index, uniformity=ratios[index])
+    reason = (
+        f"the mean distance in cluster {index} is {ratios[index]:.3g} of its radius, "
+        f"under {search.settings.uniformity:.3g}"
+    )
+    move = Move("split", True, len(result), {"cluster": index, "uniformity": ratios[index]}, reason)
+    search.report_with_reason(move, center[None], result)
     return result
 
 
@@ -72,8 +82,14 @@ def _separability(search: KSearch, current: TrialFit) -> TrialFit | None:
     if overlap[first, second] < 1:
         return None
     result = search.refit(merge(current.clusters, first, second, current.sizes + 1e-9), "merge")
-    figures = {"radii": (reach + reach.T)[first, second], "distance": distances[first, second]}
-    search.report("merge", True, result, clusters=(first, second), **figures)
+    radii, distance = (reach + reach.T)[first, second], distances[first, second]
+    figures = {"clusters": (first, second), "radii": radii, "distance": distance}
+    reason = (
+        f"the radii of clusters {first} and {second} sum to {radii:.4g}, "
+        f"and their centers are only {distance:.4g} apart"
+    )
+    move = Move("merge", True, len(result), figures, reason)
+    search.report_with_reason(move, centers[[first, second]], result)
     return result
 
 

@@ -26,6 +26,7 @@ class Count:
     structure: str | None = None  # "clusters", "segments" or "none"
     needed: float | None = None  # the least `valley` or `smallest`; for `merit`, the gain by chance
     plausible: list[int] = field(default_factory=list)  # the k that are about as good, with its own
+    m: float | None = None  # that was chosen, if a sweep tried several
 
 
 def by_score(search: KSearch, k: int) -> Count:

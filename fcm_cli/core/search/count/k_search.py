@@ -4,12 +4,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Ints
+from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sample import CONVERGED, Sample
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
-from fcm_cli.core.events import Move
+from fcm_cli.core.events import Move, Snapshot
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.count.valley import Valley
@@ -112,3 +112,10 @@ class KSearch:
         """Keep the figures of a move's result, and send the move to the listener."""
         figures |= {**self.note(result), "scale": self.scale}
         self.sample.listen(Move(action, bool(accepted), len(result), figures))
+
+    def report_with_reason(self, move: Move, replaced: Floats, result: TrialFit) -> None:
+        """As `report`, for a textbook move: it has a reason, and a trace can draw it."""
+        figures = {**move.figures, **self.note(result), "scale": self.scale}
+        self.sample.listen(replace(move, figures=figures))
+        centers = result.clusters.centers
+        self.sample.listen(Snapshot(self.sample.filled, centers, result.error, replaced))

@@ -9,7 +9,7 @@ from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, spans
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points, total
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
+from fcm_cli.core.events import Choice, Listener, Peak, Potentials, Progress, ignore
 from fcm_cli.core.limits import LEAST_EXPONENT, MAX_GRID_NODES
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.search.seeding.peaks import Kernel, Landscape, default_radius, narrowing
@@ -52,6 +52,11 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
         listen(Choice("grid", f"{axes.shape[1]} nodes a column", "grid"))
     for cluster, potential in enumerate(landscape.taken.values()):
         listen(Peak(cluster, potential, None))
+
+    def candidates() -> Floats:
+        return scaling.undo(_nodes(axes, np.arange(len(landscape.potentials))))
+
+    listen(Potentials(candidates, landscape.history, list(landscape.taken)))
     return scaling.undo(_nodes(axes, np.array(list(landscape.taken))))
 
 

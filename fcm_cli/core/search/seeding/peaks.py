@@ -1,6 +1,6 @@
 """What mountain and subtractive grouping share: take the highest peak, then level it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -60,7 +60,7 @@ class Landscape:
     """The potential that is left at each candidate."""
 
     def __init__(self, potentials: Floats, kernel: Kernel, squared_from: Callable[[int], Floats]):
-        self.potentials = potentials
+        self.potentials, self._initial = potentials.copy(), potentials
         self.first = float(potentials.max())
         self.kernel = kernel
         self.squared_from = squared_from
@@ -85,6 +85,14 @@ class Landscape:
             if self.potentials.max() <= NO_PEAK * self.first:
                 raise TooFewPeaks(len(self.taken), k, width_advice)
             self.take(self.highest())
+
+    def history(self) -> Iterator[Floats]:
+        """The potentials before each center was taken. A higher one that was passed over is 0."""
+        again = Landscape(self._initial, self.kernel, self.squared_from)
+        for candidate in self.taken:
+            again.potentials[again.potentials > again.potentials[candidate]] = 0
+            yield again.potentials.copy()
+            again.take(candidate)
 
 
 def default_radius(extents: Floats, k: int | None) -> float:

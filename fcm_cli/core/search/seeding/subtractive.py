@@ -8,7 +8,7 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.data.sampling import evenly_spaced
 from fcm_cli.core.errors import FcmError, counted
-from fcm_cli.core.events import Choice, Listener, Peak, Progress, ignore
+from fcm_cli.core.events import Choice, Listener, Peak, Potentials, Progress, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.prepare.steps.scaling import Scaling
@@ -35,29 +35,35 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
     scaling = Scaling.of(dataset, settings.scale)
     scaled = scaling.points(points)
 
-    def attempt(radius: float) -> tuple[float, dict[int, float]]:
-        return radius, find_peaks(scaled, radius, settings, listen)
+    def attempt(radius: float) -> tuple[float, Landscape]:
+        return radius, _with_peaks_taken(scaled, radius, settings, listen)
 
     if settings.radius is not None:
-        _, peaks = attempt(settings.radius)
+        _, landscape = attempt(settings.radius)
     else:
         radius = default_radius(np.ptp(scaling.box(dataset.statistics), axis=0), settings.k)
         if settings.k:
             radius = max(radius, NEIGHBOURS_IN_RADIUS * _neighbour_distance(scaled))
-        radius, peaks = narrowing(attempt, radius)
+        radius, landscape = narrowing(attempt, radius)
         listen(Choice("radius", f"{radius:.4g}", "radius"))
+    peaks = landscape.taken
     if settings.k is None:
         listen(Choice("k", f"{len(peaks)}, by Chiu's rule", "k"))
     for cluster, (row, potential) in enumerate(peaks.items()):
         listen(Peak(cluster, potential, int(points.positions[row]) + 1))
-    rows = points.values[list(peaks)]
-    return np.where(np.isnan(rows), scaling.offset, rows)
+    rows = np.where(np.isnan(points.values), scaling.offset, points.values)
+    listen(Potentials(rows.view, landscape.history, list(peaks)))
+    return rows[list(peaks)]
 
 
-def find_peaks(
-    points: Points, radius: float, settings: PeakSettings, listen: Listener = ignore
-) -> dict[int, float]:
+def find_peaks(points: Points, radius: float, settings: PeakSettings) -> dict[int, float]:
     """Index in the scaled `points` → potential, in the order found."""
+    return _with_peaks_taken(points, radius, settings, ignore).taken
+
+
+def _with_peaks_taken(
+    points: Points, radius: float, settings: PeakSettings, listen: Listener
+) -> Landscape:
     landscape = landscape_of(points, radius, settings, listen)
     if settings.k:
         landscape.take_highest(settings.k, "`radius`")
@@ -66,7 +72,7 @@ def find_peaks(
             f"Chiu's rule finds over {counted(MAX_CLUSTERS, 'center')} at radius {radius:.4g}.",
             "Give `k`, or a larger `radius`.",
         )
-    return landscape.taken
+    return landscape
 
 
 def landscape_of(

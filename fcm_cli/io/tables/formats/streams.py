@@ -1,5 +1,6 @@
 """Opening input: files, pipes and stdin, compressed or not."""
 
+import hashlib
 import io
 import lzma
 import os
@@ -8,7 +9,7 @@ import stat
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeVar, cast
 
@@ -73,6 +74,16 @@ def read_bytes(path: str) -> bytes:
     """All of a file, or of stdin for `-`. Fails if it changes while it is read."""
     with open_bytes(path) as stream:
         return stream.read()
+
+
+def sha256_of(source: IO[bytes] | str) -> str:
+    """The checksum of a file's bytes, as `sha256sum` gives it. An open file stays where it was."""
+    with open_bytes(source) if isinstance(source, str) else nullcontext(source) as stream:
+        position = stream.tell()
+        stream.seek(0)
+        digest = hashlib.file_digest(cast(Any, stream), "sha256").hexdigest()
+        stream.seek(position)
+    return digest
 
 
 def unreadable(name: str, error: OSError) -> FcmError:

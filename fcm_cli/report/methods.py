@@ -1,0 +1,221 @@
+"""A run as the methods section of a paper tells it."""
+
+from collections.abc import Iterator
+
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.errors import FcmError, counted, listed
+from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.settings import FitSettings, Options
+from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
+from fcm_cli.io.store.summary import Summary
+from fcm_cli.report.explanation import Explanation, why_left_out
+from fcm_cli.report.repeat import repeat_command
+
+NAMES_SHOWN = 20
+REFERENCES = {
+    "Arthur and Vassilvitskii 2007": "k-means++: the advantages of careful seeding. "
+    "Proceedings of the 18th ACM-SIAM Symposium on Discrete Algorithms, 1027-1035.",
+    "Bezdek 1981": "Pattern Recognition with Fuzzy Objective Function Algorithms. Plenum Press.",
+    "Chiu 1994": "Fuzzy model identification based on cluster estimation. "
+    "Journal of Intelligent and Fuzzy Systems 2, 267-278.",
+    "Davé 1991": "Characterization and detection of noise in clustering. "
+    "Pattern Recognition Letters 12, 657-664.",
+    "Fränti and Kivijärvi 2000": "Randomised local search algorithm for the clustering problem. "
+    "Pattern Analysis and Applications 3, 358-369.",
+    "Gath and Geva 1989": "Unsupervised optimal fuzzy clustering. "
+    "IEEE Transactions on Pattern Analysis and Machine Intelligence 11, 773-780.",
+    "Gustafson and Kessel 1978": "Fuzzy clustering with a fuzzy covariance matrix. "
+    "Proceedings of the IEEE Conference on Decision and Control, 761-766.",
+    "Hathaway and Bezdek 2001": "Fuzzy c-means clustering of incomplete data. "
+    "IEEE Transactions on Systems, Man, and Cybernetics B 31, 735-744.",
+    "Yager and Filev 1994": "Approximate clustering via the mountain method. "
+    "IEEE Transactions on Systems, Man, and Cybernetics 24, 1279-1284.",
+}
+SHAPES = {
+    "sphere": "with Euclidean distances",
+    "ellipsoid": "with an ellipsoid of equal volume for each cluster (Gustafson and Kessel 1978)",
+    "gaussian": "with Gaussian clusters (Gath and Geva 1989)",
+}
+SEARCH = (
+    "k-means++ (Arthur and Vassilvitskii 2007), hard k-means and swaps of centers "
+    "(Fränti and Kivijärvi 2000)"
+)
+STARTS = {
+    "auto": f"the result of a search by {SEARCH}",
+    "kmeans++": "centers drawn by k-means++ (Arthur and Vassilvitskii 2007)",
+    "random": "random memberships",
+    "uniform": "centers drawn uniformly within the range of the data",
+    "mountain": "the peaks of the mountain method (Yager and Filev 1994)",
+    "subtractive": "the centers of subtractive clustering (Chiu 1994)",
+}
+COUNTS = {
+    "auto": "by the valleys in density between clusters, and by how well cuts of random "
+    "subsamples agree and how much better they fit than cuts of one smooth cloud",
+    "density": "by splitting clusters for as long as their halves were at least as dense",
+    "anneal": "by deleting small clusters, splitting uneven ones and merging those that overlap",
+}
+SCALES = {
+    "none": "The features kept their own scale.",
+    "range": "Each feature was divided by its range.",
+    "standard": "Each feature was divided by its standard deviation (over n).",
+}
+ROW_SCALES = {"standard": "mean 0 and standard deviation 1", "unit": "length 1"}
+
+
+def describe_methods(
+    model: Model, summary: Summary, command: str, arguments: Options
+) -> Explanation:
+    """The paragraph, the references that it cites, and on the last line the command."""
+    if summary.versions is None:
+        problem = "This run is from an earlier release, whose defaults no command now repeats."
+        raise FcmError(problem, "Fit again; its log has the options that it was given.")
+    settings = FitSettings.of(model.settings)
+    sentences = [
+        *_data(model, summary),
+        *_preparation(model),
+        *_clustering(model, summary, settings, arguments),
+        *_smoothing(model),
+        _software(summary.versions, summary),
+    ]
+    text = " ".join(sentences)
+    cited = [f"{key[:-5]} ({key[-4:]}). {rest}" for key, rest in REFERENCES.items() if key in text]
+    repeat = repeat_command(model, command, arguments)
+    start = ", from its start as that then was" * (arguments.get("init", "auto") not in STARTS)
+    lines = [text, "", "References", *cited, "", f"To repeat the run{start}:", repeat]
+    return Explanation.of(lines, {"methods": text, "references": cited, "command": repeat})
+
+
+def _data(model: Model, summary: Summary) -> Iterator[str]:
+    unit, n_features = "pixel" if summary.image else "row", len(model.columns)
+    rows = counted(summary.rows, unit)
+    if summary.rows_fitted < summary.rows:
+        rows = f"{summary.rows_fitted:,} of {rows}"
+    features = f"{counted(n_features, 'feature')} ({listed(model.columns, NAMES_SHOWN)})"
+    weighted = f", with the weights in {model.weights}" if model.weights else ""
+    yield f"We clustered {rows} by {features}{weighted}."
+    if summary.image and summary.image.left_out:
+        yield f"Another {counted(summary.image.left_out, unit)} had no data or were masked."
+    if summary.wild_rows:
+        far = counted(summary.wild_rows, unit)
+        yield f"We left out {far} far from all others, and labelled each by its nearest cluster."
+    if n_unused := summary.rows - summary.rows_fitted - summary.wild_rows:
+        yield f"We left out {counted(n_unused, unit)} for {why_left_out(model)}."
+
+
+def _preparation(model: Model) -> Iterator[str]:
+    encoding, codes, names = model.encoding, model.preparation.codes, model.columns
+    found = [f"{code:g} in {names[index]}" for index, own in codes.found.items() for code in own]
+    if coded := [*(codes.declared or ()), *found]:
+        yield f"These codes counted as missing: {listed(coded, NAMES_SHOWN)}."
+    if model.baseline and model.baseline.counts.missing.any():
+        source = " (Hathaway and Bezdek 2001)" * model.clusters.is_round
+        yield f"A row that lacked some values was measured by the others{source}."
+    if formulas := [step.formula(names[index]) for index, step in encoding.transforms.items()]:
+        yield f"We used {listed(formulas, NAMES_SHOWN)}."
+    if encoding.row_scale != "none":
+        yield f"Each row was scaled to {ROW_SCALES[encoding.row_scale]}."
+    recoded = {
+        "one indicator for each level": list(encoding.categories),
+        "the ranks of its levels": list(encoding.ranks),
+        "a point on a circle": [step.columns[0] for step, _ in encoding.cycles.values()],
+    }
+    for form, columns in recoded.items():
+        if columns:
+            own = listed([names[index] for index in columns], NAMES_SHOWN)
+            yield f"We replaced {'each of ' * (len(columns) > 1)}{own} by {form}."
+    for latitude, longitude in encoding.places:
+        yield f"We replaced {names[latitude]} and {names[longitude]} by a point on the globe."
+    yield from _scale(model)
+
+
+def _scale(model: Model) -> Iterator[str]:
+    """A refit keeps an earlier scale, and `auto` treats some columns in their own way."""
+    assert model.training is not None
+    scaling, encoding = model.scaling, model.encoding
+    spreads = zip(encoding.encoded_names, scaling.spread, model.training.deviation, strict=True)
+    divisors = [
+        f"{name} by {spread:.4g}"
+        for at, (name, spread, deviation) in enumerate(spreads)
+        if spread and spread != deviation and at < len(encoding.measures)
+    ]
+    if scaling.name != "standard" or not (divisors or encoding.expansions):
+        yield SCALES[scaling.name]
+        return
+    if len(divisors) < scaling.used[: len(encoding.measures)].sum():
+        others = f", but {listed(divisors, NAMES_SHOWN)}" if divisors else ""
+        yield f"Numbers were divided by their standard deviation (over n){others}."
+    elif divisors:
+        yield f"We divided {listed(divisors, NAMES_SHOWN)}."
+    if encoding.expansions:
+        yield "The columns that replace one feature shared one divisor."
+
+
+def _clustering(
+    model: Model, summary: Summary, settings: FitSettings, arguments: Options
+) -> Iterator[str]:
+    yield (
+        f"We ran fuzzy c-means (Bezdek 1981) {SHAPES[model.shape]}, "
+        f"with k = {counted(model.k, 'cluster')} and the fuzziness m = {model.m:g}."
+    )
+    if model.noise is not None:
+        yield f"A noise cluster (Davé 1991) lay at a distance of {model.noise:.4g} from every row."
+    if summary.auto_k:
+        yield _count(summary.auto_k)
+    if settings.m is None and not (model.clusters.usual_m or arguments.get("is_refit")):
+        yield "This m was the highest of a few, up to 2, that kept the hard clusters apart."
+    if (temperature := model.clusters.parameters().get("temperature")) is not None:
+        yield f"The memberships are the posteriors at a temperature of {temperature:.4g}."
+    init = arguments.get("init", "auto")
+    start = STARTS.get(
+        init, f"the {'earlier run' if arguments.get('is_refit') else 'table'} {init}"
+    )
+    start = "the clusters of that search" if summary.auto_k else start
+    best = f", as the best of {settings.restarts:,} starts" if (settings.restarts or 1) > 1 else ""
+    yield f"The fit started from {start}{best}, with the random seed {summary.seed}."
+    if summary.search_iterations:
+        yield f"The trial fits before it took {counted(summary.search_iterations, 'iteration')}."
+    yield _stop(model, summary, settings)
+
+
+def _count(count: Count) -> str:
+    if count.method == "sweep":
+        ks = f"k = {count.by_k[0]['k']} to {count.by_k[-1]['k']}"
+        ms = ", ".join(f"{m:g}" for m in sorted({row["m"] for row in count.by_k}))
+        index, chosen = count.criterion.replace("_", " "), "k and m were" if count.m else "k was"
+        return f"Here {chosen} chosen by the index {index}, among {ks} at m = {ms}."
+    others = " and ".join(str(k) for k in count.plausible if k != count.k)
+    doubt = f"; {others} would have been about as good" if others else ""
+    return f"Here k was chosen {COUNTS[count.method]}{doubt}."
+
+
+def _stop(model: Model, summary: Summary, settings: FitSettings) -> str:
+    tolerance = f"{settings.tol:g} of E"
+    if not model.clusters.costs_are_distances:
+        tolerance = f"{settings.tol * ERROR_PER_ROW:g} for each row"
+    rules = {
+        "tol": f"when its error E had converged to a tolerance of {tolerance}",
+        "stop-below": f"when its error E was under {settings.stop_below or 0:g}",
+        "max-iter": "the most that were allowed",
+    }
+    iterations, rule = counted(summary.iterations, "iteration"), rules[summary.stopped_by]
+    return f"It stopped after {iterations} over all rows, {rule}, at E = {summary.error:.6g}."
+
+
+def _smoothing(model: Model) -> Iterator[str]:
+    smoothing = model.smoothing
+    if smoothing.median_filter:
+        yield "The values had first passed a median filter of three pixels along each axis."
+    if smoothing.rounds:
+        among = "each point's nearest others" if smoothing.coordinates else "neighbouring pixels"
+        yield f"The memberships had {counted(smoothing.rounds, 'round')} of averaging over {among}."
+    if smoothing.joins_patches:
+        yield "Patches under a tenth of their cluster's largest then joined their surroundings."
+
+
+def _software(versions: dict[str, str], summary: Summary) -> str:
+    others = ", ".join(f"{name} {each}" for name, each in versions.items() if name != "fcm-cli")
+    checksum = summary.input_sha256
+    input_text = (
+        f" The input has the SHA-256 checksum {checksum}." if isinstance(checksum, str) else ""
+    )
+    return f"We used fcm {versions.get('fcm-cli')} ({others}).{input_text}"

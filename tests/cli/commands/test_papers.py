@@ -1,0 +1,252 @@
+import hashlib
+import json
+import shlex
+import shutil
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fcm_cli
+from tests.helpers import (
+    FIXTURES,
+    IRIS,
+    PENGUINS,
+    ROOT,
+    TRIANGLE,
+    blobs,
+    contents,
+    customers,
+    fcm,
+    program,
+    refusal,
+    saved,
+    summary,
+    written,
+)
+
+CELLS = ROOT / "sample_data/cells.png"
+SWEEP = ("auto-k", IRIS, "--method", "sweep", "--max-k", 4, "--scale", "none")
+
+
+def test_a_sweep_over_m_has_the_figures_of_each_fit_by_itself():
+    result = fcm(*SWEEP, "-m", "2,1.3,1.5", "--index", "xie_beni", "-o", "run")
+    rows = pd.DataFrame(summary()["auto_k"]["by_k"])
+    assert rows[["k", "m"]].values.tolist() == [[k, m] for k in (2, 3, 4) for m in (1.3, 1.5, 2)]
+    for row in rows.itertuples():
+        u = fcm_cli.fit(IRIS, row.k, m=row.m, scale="none").memberships.filter(like="u_").to_numpy()
+        coefficient, entropy = np.mean((u**2).sum(axis=1)), -np.mean((u * np.log(u)).sum(axis=1))
+        assert row.fpi == pytest.approx(1 - (row.k * coefficient - 1) / (row.k - 1), abs=1e-3)
+        assert row.nce == pytest.approx(entropy / np.log(row.k), abs=1e-3)
+    best = rows.loc[rows.xie_beni.idxmin()]
+    assert (summary()["k"], summary()["m"]) == (best.k, best.m) == (2, 2)
+    assert "k = 2 and m = 2, by xie_beni." in result.stderr
+    lines = [line.split() for line in result.stderr.splitlines()]
+    table = lines[next(at for at, line in enumerate(lines) if line[:1] == ["NCE"]) :]
+    assert table[2] == ["k", "=", "3", *(f"{each:.4g}" for each in rows.query("k == 3").nce)]
+    fcm("report", "run", "-o", "run.html")
+    assert fcm_cli.fit(IRIS, init="run").model.m == 2
+
+
+def test_the_lowest_fpi_is_the_best_and_every_count_s_rows_have_their_m():
+    count = fcm_cli.auto_k(IRIS, method="sweep", max_k=4, m=[1.5, 2], index="fpi").summary["auto_k"]
+    best = min(count["by_k"], key=lambda row: row["fpi"])
+    assert (count["k"], count["m"]) == (best["k"], best["m"])
+    for method, m in (("sweep", 1.7), ("density", 1.7), ("auto", 1)):
+        rows = fcm_cli.auto_k(IRIS, method=method, max_k=3, m=1.7, listen=id).summary["auto_k"][
+            "by_k"
+        ]
+        assert {row["m"] for row in rows} == {m}
+
+
+def test_several_values_of_m_need_the_sweep():
+    assert "need --method sweep" in fcm("auto-k", IRIS, "-m", "1.5,2", code=2).stderr
+    assert "not a finite number" in fcm("fit", IRIS, "-k", 2, "-m", "1.5,2", code=2).stderr
+    assert "not a finite number" in fcm(*SWEEP, "-m", "0.5,2", code=2).stderr
+
+
+def sha256(path):
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest()
+
+
+def test_the_summary_has_the_seed_the_versions_and_the_checksum():
+    fcm("fit", IRIS, "-k", 3, "--seed", 7, "-o", "run")
+    assert (summary()["seed"], summary()["input_sha256"]) == (7, sha256(IRIS))
+    assert summary()["versions"]["numpy"] == version("numpy")
+    piped = program("fit", "-", "-k", 3, "--print", "summary", input=IRIS.read_bytes())
+    assert json.loads(piped.stdout)["input_sha256"] == sha256(IRIS)
+    other = saved(pd.read_csv(IRIS)[:50])
+    assert fcm_cli.fit([IRIS, other], 3).summary["input_sha256"] == [sha256(IRIS), sha256(other)]
+    assert "input_sha256" not in fcm_cli.fit(pd.read_csv(IRIS), 3).summary
+
+
+def test_both_the_search_s_and_the_fit_s_iterations_are_told():
+    result = fcm("fit", PENGUINS, "-k", 3, "-o", "run")
+    events = [json.loads(line)["event"] for line in Path("run/log.jsonl").read_text().splitlines()]
+    searched = events.count("search")
+    assert summary()["search_iterations"] == searched > 10
+    assert f"Converged in 1 iteration; the search before took {searched}." in result.stderr
+    assert "search before" not in fcm("fit", IRIS, "-k", 3, "-m", 2, "--init", "random").stderr
+
+
+def messy():
+    """With a logarithm, a flag, a code, a wild row, a place, a cycle, ranks and awkward names."""
+    table, rng = customers(), np.random.default_rng(0)
+    table["it's a, b"] = np.where(rng.random(300) < 0.05, -999, rng.normal(50, 5, 300).round(1))
+    table["lat"], table["lon"] = rng.normal([[45], [7]], 1, (2, 300)).round(3)
+    table["hour"], table["w"] = rng.integers(24, size=300), rng.integers(1, 4, 300)
+    table.loc[0, "it's a, b"] = 4000
+    return saved(table, "my table.csv")
+
+
+def points():
+    x, y = np.indices((15, 15)).reshape(2, -1) + 0.5
+    return saved({"x": x, "y": y, "v": blobs([[0], [3], [6]], 75)[0][:, 0]})
+
+
+RUNS = {
+    "default": lambda: ("fit", PENGUINS, "-k", 3),
+    "as typed": lambda: (
+        "fit",
+        IRIS,
+        "-k",
+        4,
+        "--scale",
+        "none",
+        "--init",
+        "random",
+        "--seed",
+        5,
+        "--tol",
+        0,
+        "--max-iter",
+        3,
+    ),
+    "messy": lambda: ("fit", messy(), "-k", 5, "--include", "plan,paperless", "--weights", "w"),
+    "asked": lambda: (
+        "fit",
+        messy(),
+        "-k",
+        3,
+        "--include",
+        "plan",
+        "--order",
+        "basic,family,pro",
+        "--transform",
+        "hour=cycle:24",
+        "--noise",
+        "--na",
+        "-999",
+    ),
+    "gaussian": lambda: ("fit", PENGUINS, "-k", 3, "--shape", "auto"),
+    "ellipsoid": lambda: ("fit", IRIS, "-k", 3, "--shape", "ellipsoid"),
+    "peaks": lambda: ("fit", IRIS, "--init", "subtractive", "--row-scale", "unit"),
+    "text": lambda: (
+        "fit",
+        written("title\n1,5\t2\n2,5\t3\n9\t7\n8\t9\n"),
+        "-k",
+        2,
+        "--delimiter",
+        "tab",
+        "--decimal",
+        ",",
+        "--no-header",
+        "--skip-rows",
+        1,
+    ),
+    "wide": lambda: ("fit", saved(blobs(8 * np.eye(70)[:3], 20)[0]), "-k", 3, "--exclude", "v1"),
+    "counted": lambda: ("auto-k", PENGUINS),
+    "segments": lambda: ("auto-k", messy(), "--min-k", 3),
+    "swept": lambda: (*SWEEP, "-m", "1.5,2"),
+    "annealed": lambda: ("auto-k", saved(blobs(TRIANGLE, 30)[0]), "--method", "anneal"),
+    "image": lambda: ("fit", CELLS, "-k", 3),
+    "points": lambda: ("fit", points(), "-k", 3, "--coordinates", "x,y"),
+    "refit": lambda: (
+        fcm("fit", IRIS, "-k", 3, "-o", "old") and "fit",
+        IRIS,
+        "--init",
+        "old",
+        "-k",
+        4,
+    ),
+    "from centers": lambda: (
+        fcm("init", "mountain", IRIS, "-k", 3, "-o", "c.csv") and "fit",
+        IRIS,
+        "--init",
+        "c.csv",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_last_line_repeats_the_run_to_the_byte(name):
+    fcm(*RUNS[name](), "-o", "run")
+    first, *arguments = shlex.split(fcm("explain", "run", "--methods").stdout.splitlines()[-1])
+    fcm(*arguments, "-o", "again")
+    assert first == "fcm"
+    for file, content in contents("run").items():
+        if file.startswith(("centers", "memberships", "labels")):
+            assert contents("again")[file] == content, file
+
+
+def test_the_paragraph_tells_what_was_done_and_cites_only_what_it_uses():
+    fcm(
+        "fit",
+        PENGUINS,
+        "-k",
+        3,
+        "--init",
+        "kmeans++",
+        "--seed",
+        4,
+        "--transform",
+        "body_mass_g=log",
+        "-o",
+        "run",
+    )
+    told, figures = json.loads(fcm("explain", "run", "--methods", "--json").stdout), summary()
+    for phrase in (
+        "342 of 344 rows by 4 features",
+        "We used ln(body_mass_g).",
+        "Each feature was divided by its standard deviation",
+        f"k = 3 clusters and the fuzziness m = {figures['m']:g}.",
+        "by k-means++ (Arthur and Vassilvitskii 2007), with the random seed 4.",
+        f"after {figures['iterations']} iterations over all rows",
+        f"a tolerance of 1e-09 of E, at E = {figures['error']:.6g}.",
+        f"fcm {version('fcm-cli')} (",
+        sha256(PENGUINS),
+    ):
+        assert phrase in told["methods"]
+    assert [each.split(" (")[0] for each in told["references"]] == [
+        "Arthur and Vassilvitskii",
+        "Bezdek",
+    ]
+    for words in (
+        f"-m {figures['m']:g}",
+        "--scale standard",
+        "--transform none,body_mass_g=log",
+        "--columns bill_length_mm,",
+        "--shape sphere",
+        "--tol 1e-09",
+    ):
+        assert words in told["command"]
+
+
+def test_a_column_with_a_divisor_of_its_own_is_named():
+    run = fcm_cli.fit(customers(), 3, columns="paperless,spend,plan")
+    assert "by their standard deviation (over n), but paperless by 0.5." in run.methods()
+    assert "measured by the others" not in run.methods()
+    assert (
+        "measured by the others (Hathaway"
+        in fcm_cli.fit(ROOT / "sample_data/customers.csv", 3).methods()
+    )
+    assert run.methods().figures["command"].startswith("fcm fit DATA -k 3")
+
+
+def test_methods_need_a_run_of_this_release():
+    shutil.copytree(next((FIXTURES / "v2").rglob("log.jsonl")).parent, "old")
+    assert "earlier release" in refusal("explain", "old", "--methods")
+    fcm_cli.fit(IRIS, 3).save("model.json")
+    assert "a model by itself lacks" in refusal("explain", "model.json", "--methods")
