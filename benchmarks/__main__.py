@@ -16,6 +16,7 @@ NAMES = (
     "real",
     "structure",
     "doubt",
+    "repeats",
     "images",
     "watching",
     "wide",
@@ -37,7 +38,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)}; all by default")
     parser.add_argument("--suite", type=Path, help="a clone of gagolews/clustering-data-v1")
-    parser.add_argument("--tables", type=Path, help="a folder with labelled/ and work/ tables")
+    parser.add_argument(
+        "--tables", type=Path, help="a folder with labelled/, work/, corpus/ and images/"
+    )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"no such benchmark: {', '.join(unknown)}")
