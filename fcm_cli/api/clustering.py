@@ -2,14 +2,13 @@
 
 import os
 import shlex
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
-from fcm_cli.api.fitting import Start, count_table, fit_table
+from fcm_cli.api.fitting import Start, Work, count_table, fit_table, with_neighbours
 from fcm_cli.api.job import (
     Data,
     job,
@@ -20,11 +19,9 @@ from fcm_cli.api.job import (
     takes_options,
     with_columns_of,
 )
-from fcm_cli.api.neighbours import as_the_model_reads, choose_smoothing
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
 from fcm_cli.api.tracing import trace_output
-from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError, SettingsError
 from fcm_cli.core.events import Listener, to_both
@@ -44,7 +41,6 @@ from fcm_cli.core.settings import (
     checked,
 )
 from fcm_cli.io.backends.backend import Backend
-from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.results.centers import read_centers, read_start
 from fcm_cli.io.results.inputs import Kept
 from fcm_cli.io.results.maps import Legend
@@ -62,7 +58,6 @@ from fcm_cli.io.tables.table import Table
 
 _TABLE = (ColumnSettings, ReadSettings, MachineSettings)
 _FIT = (FitSettings, SmoothSettings, RunSettings, *_TABLE)
-Work = Callable[[Backend, Options, Start, Listener], Clustering]
 
 
 @takes_options(*_FIT)
@@ -98,17 +93,8 @@ def fit(
     )
     if is_named and init != "subtractive" and k is None:
         raise SettingsError("", "Give the number of clusters with `k`, or let auto-k find it.")
-    return _run(
-        "fcm fit",
-        fit_table,
-        data,
-        None if is_named else init,
-        asked,
-        out,
-        memberships,
-        trace,
-        listen,
-    )
+    start = None if is_named else init
+    return _run("fcm fit", fit_table, data, start, asked, out, memberships, trace, listen)
 
 
 @takes_options(CountSettings, *_FIT)
@@ -175,7 +161,7 @@ def _run(
             if stage:
                 _check_output(backend, stage, placing)
             files = backend.table.files if placing.checksum and not placing.scheduler else ()
-            result, backend = _with_neighbours(work, backend, asked, start, recorder.listen)
+            result, backend = with_neighbours(work, backend, asked, start, recorder.listen)
             if result.mismatch and folder and folder.resolve() == _folder_of(init):
                 advice = "Check the table's units. To keep the result, give another `out`."
                 raise FcmError(f"{result.mismatch} {folder} is left as it was.", advice)
@@ -197,8 +183,8 @@ def _run(
 def _arguments(source: Input, init: Any, asked: Options) -> Options:
     """For the log, from which `explain` later spells the command."""
     described = {"data": _described(source), "init": _described(init), **asked}
-    described["files"] = [source] if isinstance(source, str) else None
-    described |= {"files": source} if isinstance(source, tuple) else {}
+    if isinstance(source, str | tuple):
+        described["files"] = [source] if isinstance(source, str) else source
     described["is_refit"] = isinstance(init, Run) or _is_a_model(init) or None
     described["mask"] = _described(asked.get("mask"))
     return described | {"band": list(map(_described, asked.get("band", ()))) or None}
@@ -212,24 +198,6 @@ def _check_output(backend: Backend, stage: Path, placing: RunSettings) -> None:
             raise SettingsError("An image's run has maps in the image's own format.", advice)
         names = Legend(MAX_CLUSTERS, True).file_names(pixels.image.grid.form)
         refuse_foreign_maps(stage.parent, [*names, PREVIEW])
-
-
-def _with_neighbours(
-    work: Work, backend: Backend, asked: Options, start: Start, listen: Listener
-) -> tuple[Clustering, Backend]:
-    """Do the work on the rows as the smoothing needs them, and store that in the model."""
-    earlier = start if isinstance(start, Model) else None
-    smoothing = choose_smoothing(backend.table, asked, earlier, work is count_table, listen)
-    if smoothing.rounds and not isinstance(backend, LocalBackend):
-        raise SettingsError("", "Neighbours cannot have a say on Dask. Leave `scheduler` out.")
-    if isinstance(backend, LocalBackend):
-        table = as_the_model_reads(
-            backend.table, smoothing, earlier.bands if earlier else (), listen
-        )
-        backend = replace(backend, table=table)
-    result = work(backend, asked, start, listen)
-    model = replace(result.model, smoothing=smoothing, bands=(*backend.table.source.band_files,))
-    return replace(result, model=model), backend
 
 
 def _described(source: object) -> str | None:

@@ -1,9 +1,10 @@
 """From an open table to its clusters: the features, the start, and the call into the core."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
+from fcm_cli.api.neighbours import as_the_model_reads, choose_smoothing
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, Memberships
@@ -20,6 +21,7 @@ from fcm_cli.core.settings import (
     checked,
 )
 from fcm_cli.io.backends.backend import Backend, read_dataset
+from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.results.memberships import moved_rows
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.ranks import Ranking
@@ -33,7 +35,26 @@ from fcm_cli.io.tables.select import (
 from fcm_cli.io.tables.table import Table
 
 Start = Model | Centers | Memberships | None
+Work = Callable[[Backend, Options, Start, Listener], Clustering]
 RANDOM_STARTS = ("auto", "kmeans++", "random", "uniform")
+
+
+def with_neighbours(
+    work: Work, backend: Backend, asked: Options, start: Start, listen: Listener
+) -> tuple[Clustering, Backend]:
+    """Do the work on the rows as the smoothing needs them, and store that in the model."""
+    earlier = start if isinstance(start, Model) else None
+    smoothing = choose_smoothing(backend.table, asked, earlier, work is count_table, listen)
+    if smoothing.rounds and not isinstance(backend, LocalBackend):
+        raise SettingsError("", "Neighbours cannot have a say on Dask. Leave `scheduler` out.")
+    if isinstance(backend, LocalBackend):
+        table = as_the_model_reads(
+            backend.table, smoothing, earlier.bands if earlier else (), listen
+        )
+        backend = replace(backend, table=table)
+    result = work(backend, asked, start, listen)
+    model = replace(result.model, smoothing=smoothing, bands=(*backend.table.source.band_files,))
+    return replace(result, model=model), backend
 
 
 def fit_table(backend: Backend, asked: Options, start: Start, listen: Listener) -> Clustering:
