@@ -80,6 +80,8 @@ def find_centers(
         prepared = prepare(
             read_dataset(backend, features, settings.seed, listen), preparing, collect
         )
+        if "scale" not in asked:
+            listen(Choice("scale", f"{settings.scale}, in which the widths are measured", "scale"))
         centers = peak_centers(prepared, method, settings, collect)
         write_table(file, centers_table(centers.columns, centers.values), form)
         if write_trace:

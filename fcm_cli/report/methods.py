@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.search.count.answer import Count
-from fcm_cli.core.settings import FitSettings, Options
+from fcm_cli.core.settings import INDICES, FitSettings, Options
 from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.explanation import Explanation, why_left_out
@@ -49,10 +49,19 @@ STARTS = {
     "subtractive": "the centers of subtractive clustering (Chiu 1994)",
 }
 COUNTS = {
-    "auto": "by the valleys in density between clusters, and by how well cuts of random "
-    "subsamples agree and how much better they fit than cuts of one smooth cloud",
-    "density": "by splitting clusters for as long as their halves were at least as dense",
-    "anneal": "by deleting small clusters, splitting uneven ones and merging those that overlap",
+    "valley": "by the valleys in density between the clusters",
+    "merit": "by how well cuts of random subsamples agree, how much better they fit than cuts of "
+    "one smooth cloud, and any valleys in density between them",
+    "smallest": "as no finer cut had enough rows in every cluster",
+    "density": "by splitting round clusters for as long as their halves were at least as dense",
+    "anneal": "by deleting small round clusters, splitting uneven ones, "
+    "and merging those that overlap",
+}
+INDEX_NAMES = {name: name.replace("_", " ") for name in INDICES} | {
+    "xie_beni": "Xie-Beni index",
+    "fukuyama_sugeno": "Fukuyama-Sugeno index",
+    "fpi": "fuzziness performance index",
+    "nce": "normalised classification entropy",
 }
 SCALES = {
     "none": "The features kept their own scale.",
@@ -80,7 +89,7 @@ def describe_methods(
     text = " ".join(sentences)
     cited = [f"{key[:-5]} ({key[-4:]}). {rest}" for key, rest in REFERENCES.items() if key in text]
     repeat = repeat_command(model, command, arguments)
-    start = ", from its start as that then was" * (arguments.get("init", "auto") not in STARTS)
+    start = ", as long as its start is unchanged" * (arguments.get("init", "auto") not in STARTS)
     lines = [text, "", "References", *cited, "", f"To repeat the run{start}:", repeat]
     return Explanation.of(lines, {"methods": text, "references": cited, "command": repeat})
 
@@ -97,7 +106,7 @@ def _data(model: Model, summary: Summary) -> Iterator[str]:
         yield f"Another {counted(summary.image.left_out, unit)} had no data or were masked."
     if summary.wild_rows:
         far = counted(summary.wild_rows, unit)
-        yield f"We left out {far} far from all others, and labelled each by its nearest cluster."
+        yield f"We left out {far} far from all others, but gave such rows their nearest cluster."
     if n_unused := summary.rows - summary.rows_fitted - summary.wild_rows:
         yield f"We left out {counted(n_unused, unit)} for {why_left_out(model)}."
 
@@ -132,7 +141,9 @@ def _scale(model: Model) -> Iterator[str]:
     """A refit keeps an earlier scale, and `auto` treats some columns in their own way."""
     assert model.training is not None
     scaling, encoding = model.scaling, model.encoding
-    spreads = zip(encoding.encoded_names, scaling.spread, model.training.deviation, strict=True)
+    formulas = {model.columns[at]: step for at, step in encoding.transforms.items()}
+    names = [formulas[n].formula(n) if n in formulas else n for n in encoding.encoded_names]
+    spreads = zip(names, scaling.spread, model.training.deviation, strict=True)
     divisors = [
         f"{name} by {spread:.4g}"
         for at, (name, spread, deviation) in enumerate(spreads)
@@ -157,35 +168,48 @@ def _clustering(
         f"We ran fuzzy c-means (Bezdek 1981) {SHAPES[model.shape]}, "
         f"with k = {counted(model.k, 'cluster')} and the fuzziness m = {model.m:g}."
     )
+    if settings.m is None and not (model.clusters.usual_m or arguments.get("is_refit")):
+        yield "This m was the highest of a few, up to 2, that kept the hard clusters apart."
+    if settings.shape == "auto" or (
+        summary.auto_k and not (settings.shape or model.clusters.is_round)
+    ):
+        yield "The shape was chosen from the data."
+    parameters = model.clusters.parameters()
+    if "form" in parameters:
+        yield f"The covariance matrices had the form '{parameters['form']}'."
+    if "temperature" in parameters:
+        yield f"Memberships are posteriors at a temperature of {parameters['temperature']:.4g}."
     if model.noise is not None:
         yield f"A noise cluster (Davé 1991) lay at a distance of {model.noise:.4g} from every row."
     if summary.auto_k:
         yield _count(summary.auto_k)
-    if settings.m is None and not (model.clusters.usual_m or arguments.get("is_refit")):
-        yield "This m was the highest of a few, up to 2, that kept the hard clusters apart."
-    if (temperature := model.clusters.parameters().get("temperature")) is not None:
-        yield f"The memberships are the posteriors at a temperature of {temperature:.4g}."
-    init = arguments.get("init", "auto")
-    start = STARTS.get(
-        init, f"the {'earlier run' if arguments.get('is_refit') else 'table'} {init}"
-    )
-    start = "the clusters of that search" if summary.auto_k else start
     best = f", as the best of {settings.restarts:,} starts" if (settings.restarts or 1) > 1 else ""
+    start = _start(model, summary, arguments)
     yield f"The fit started from {start}{best}, with the random seed {summary.seed}."
     if summary.search_iterations:
         yield f"The trial fits before it took {counted(summary.search_iterations, 'iteration')}."
     yield _stop(model, summary, settings)
 
 
+def _start(model: Model, summary: Summary, arguments: Options) -> str:
+    init = arguments.get("init", "auto")
+    if arguments.get("is_refit") and summary.moved_rows is None:
+        return f"the clusters of the earlier run {init}"
+    if init != "auto" and not arguments.get("is_refit"):
+        return STARTS.get(init, f"the table {init}")
+    search = "the clusters of that search" if summary.auto_k else STARTS["auto"]
+    return search if model.clusters.is_round else f"the best of several starts, among them {search}"
+
+
 def _count(count: Count) -> str:
     if count.method == "sweep":
         ks = f"k = {count.by_k[0]['k']} to {count.by_k[-1]['k']}"
         ms = ", ".join(f"{m:g}" for m in sorted({row["m"] for row in count.by_k}))
-        index, chosen = count.criterion.replace("_", " "), "k and m were" if count.m else "k was"
-        return f"Here {chosen} chosen by the index {index}, among {ks} at m = {ms}."
+        chosen, index = "k and m were" if count.m else "k was", INDEX_NAMES[count.criterion]
+        return f"Here {chosen} chosen by the {index} of round clusters, among {ks} at m = {ms}."
     others = " and ".join(str(k) for k in count.plausible if k != count.k)
     doubt = f"; {others} would have been about as good" if others else ""
-    return f"Here k was chosen {COUNTS[count.method]}{doubt}."
+    return f"Here k was chosen {COUNTS.get(count.criterion) or COUNTS[count.method]}{doubt}."
 
 
 def _stop(model: Model, summary: Summary, settings: FitSettings) -> str:
@@ -195,7 +219,7 @@ def _stop(model: Model, summary: Summary, settings: FitSettings) -> str:
     rules = {
         "tol": f"when its error E had converged to a tolerance of {tolerance}",
         "stop-below": f"when its error E was under {settings.stop_below or 0:g}",
-        "max-iter": "the most that were allowed",
+        "max-iter": "the most that were allowed" if settings.tol else "as was set beforehand",
     }
     iterations, rule = counted(summary.iterations, "iteration"), rules[summary.stopped_by]
     return f"It stopped after {iterations} over all rows, {rule}, at E = {summary.error:.6g}."

@@ -67,8 +67,9 @@ def _panels(axes: Axes, n_panels: int, titles: list[str], heading: str) -> list[
         spare.set_axis_off()
     cut = f" (the first {MOST_PANELS} of {n_panels:,})" * (n_panels > MOST_PANELS)
     figure.suptitle(heading + cut, size=11)
-    figure.supxlabel(titles[0], size=10)
-    figure.supylabel(titles[1], size=10)
+    if n_panels:
+        figure.supxlabel(titles[0], size=10)
+        figure.supylabel(titles[1], size=10)
     return panels[:n_panels]
 
 
@@ -139,4 +140,6 @@ def _draw_moves(subject: tuple[Trace, Preparation], axes: Axes) -> None:
             *plane.project(after.before).T, "x", color="black", markersize=9, markeredgewidth=2
         )
         outcome = f"kept, k = {move.k}" if move.accepted else "undone"
-        panel.set_title(f"{step}. {move.action}: {outcome}", size=10)
+        figures: Any = move.figures
+        named = " and ".join(map(str, figures.get("clusters") or [figures["cluster"]]))
+        panel.set_title(f"{step}. {move.action} {named}: {outcome}", size=10)

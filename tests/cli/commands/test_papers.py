@@ -250,3 +250,20 @@ def test_methods_need_a_run_of_this_release():
     assert "earlier release" in refusal("explain", "old", "--methods")
     fcm_cli.fit(IRIS, 3).save("model.json")
     assert "a model by itself lacks" in refusal("explain", "model.json", "--methods")
+
+
+def test_the_paragraph_names_only_the_searches_that_ran():
+    sure = fcm_cli.auto_k(blobs(TRIANGLE, 60)[0])
+    assert sure.summary["auto_k"]["criterion"] == "valley"
+    assert "k was chosen by the valleys in density between the clusters." in sure.methods()
+    earlier = fcm_cli.fit(customers(), 3, columns="spend,paperless", transform="spend=log")
+    again, anew = (fcm_cli.fit(customers()[:200], k, init=earlier).methods() for k in (3, 4))
+    assert "started from the clusters of the earlier run" in again
+    assert "started from the result of a search by k-means++" in anew
+    assert "We divided ln(spend) by" in again
+    gaussians = fcm_cli.auto_k(PENGUINS)
+    form = gaussians.model.clusters.parameters()["form"]
+    assert (
+        f"chosen from the data. The covariance matrices had the form '{form}'."
+        in gaussians.methods()
+    )

@@ -213,7 +213,7 @@ def test_annealing_s_moves_fail_the_rules_that_they_name():
     [
         (("fit", "-k", 3, "--init", "random"), "from the start (squares)"),
         (("init", "mountain", "-k", 3), "step 2: "),
-        (("auto-k", "--method", "density"), "1. split: "),
+        (("auto-k", "--method", "density"), "1. split 0: "),
     ],
 )
 def test_a_trace_can_be_a_picture(command, text, columns):
