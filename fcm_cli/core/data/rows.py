@@ -166,6 +166,16 @@ class Block:
         lifted = self.lifted[:, span]
         return Block(lifted, observed, self.incomplete, weights, positions, self.largest_norm)
 
+    def take(self, rows: Ints) -> "Block":
+        """A copy of these rows."""
+        observed = None if self.observed is None else self.observed.take(rows, axis=1)
+        weights, positions, lifted = (
+            self.weights[rows],
+            self.positions[rows],
+            self.lifted.take(rows, axis=1),
+        )
+        return Block(lifted, observed, self.incomplete, weights, positions, self.largest_norm)
+
     @property
     def columns(self) -> Floats:
         """The values, (d, n), with 0 for a missing cell. This is a view, not a copy."""

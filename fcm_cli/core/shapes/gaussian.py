@@ -261,14 +261,12 @@ class Gaussians(Clusters):
         mass = weights.sum(axis=1, keepdims=True)
         moments, scatter = mass * self.centers, np.empty_like(self.covariances.values)
         for index, own in enumerate(weights):
-            if tile.observed is None:
-                # Most rows have next to no weight in any one cluster.
-                rows = np.flatnonzero(own > 1e-12 * tile.weights)
-                offsets, own = tile.columns[:, rows] - self.centers[index, :, None], own[rows]
-            else:
-                offsets = self._offsets(index, tile)
+            # Most rows have next to no weight in any one cluster.
+            rows = np.flatnonzero(own > 1e-12 * tile.weights)
+            near, own = tile.take(rows), own[rows]
+            offsets = self._offsets(index, near)
             moments[index] += offsets @ own
-            scatter[index] = self.covariances.scatter(index, offsets, own, tile)
+            scatter[index] = self.covariances.scatter(index, offsets, own, near)
         return Sums(0.0, mass, moments, scatter)
 
     def held_error(self, sums: Sums) -> float:

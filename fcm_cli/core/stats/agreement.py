@@ -43,7 +43,7 @@ def mean_adjusted_rand(members: Bools) -> float:
     count, k, n_rows = members.shape
     flat = members.reshape(count * k, n_rows).astype(np.float32)
     counts = (flat @ flat.T).reshape(count, k, count, k).astype(float)
-    both = (counts * (counts - 1)).sum(axis=(1, 3))
+    both = np.einsum("aibj,aibj->abj", counts, counts - 1).sum(axis=2)
     own = np.diag(both)
     chance, best = np.outer(own, own) / max(n_rows * (n_rows - 1), 1), np.add.outer(own, own) / 2
     indices = np.divide(both - chance, best - chance, out=np.ones_like(both), where=best > chance)
