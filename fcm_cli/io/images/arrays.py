@@ -37,9 +37,10 @@ class HeldRaster(Raster):
 
     def read(self, lines: slice) -> Cells:
         """With NaN for the masked cells of a masked array."""
-        cells = as_floats(self.cells[:, lines])
-        if np.ma.is_masked(self.cells):
-            cells[np.ma.getmaskarray(self.cells)[:, lines]] = np.nan
+        window = self.cells[:, lines]
+        cells = as_floats(window)
+        if np.ma.is_masked(window):
+            cells[np.ma.getmaskarray(window)] = np.nan
         return cells
 
     def zero_border(self, lines: slice, cells: Cells) -> NDArray[np.bool_]:

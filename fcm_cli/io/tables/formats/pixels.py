@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from math import prod
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,11 +36,6 @@ class Pixels(Source):
         self.types = [pa.int32()] * len(self.index_columns) + [kind] * len(self.bands)
         self.band_files = dict(zip(self.bands, image.files, strict=True))
         self.choices = list(_choices(image))
-
-    @property
-    def n_pixels(self) -> int:
-        """With those that are left out."""
-        return prod(self.image.grid.shape)
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """A window at a time."""
