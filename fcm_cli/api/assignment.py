@@ -93,7 +93,7 @@ def assign(
     model = replace(model, missing=settings.missing or model.missing)
     inputs = [*paths_among(source, layers_of(current.options)), *inputs]
     with table_output(out, inputs, settings.format, (*TABLES, *MAPS)) as (sink, form):
-        table = current.open_rows_to_label(source, form, reread=bool(model.smoothing.rounds))
+        table = current.open_rows_to_label(source, form, reread=bool(model.smoothing.smooth))
         model, table = for_new_rows(model, table, current.listen)
         labeller = Labeller.of(model, table, settings.keep, settings.min_membership)
         check = DriftCheck.of(model.gate, settings, table)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from fcm_cli.api.smoothing import as_the_model_reads, choose_smoothing, without_fill
+from fcm_cli.api.smoothing import choose_smoothing, local_means, with_bands_of, without_fill
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, Memberships
@@ -24,6 +24,7 @@ from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.results.memberships import moved_rows
 from fcm_cli.io.tables.features import Features
+from fcm_cli.io.tables.formats.pixels import Pixels
 from fcm_cli.io.tables.given import features_if_changed, features_of_centers, select_given
 from fcm_cli.io.tables.ranks import Ranking
 from fcm_cli.io.tables.select import Selection, select
@@ -37,20 +38,17 @@ RANDOM_STARTS = ("auto", "kmeans++", "random", "uniform")
 def with_smoothing(
     work: Work, backend: Backend, asked: Options, start: Start, listen: Listener
 ) -> tuple[Clustering, Backend]:
-    """Do the work on the rows as the smoothing needs them, and store that in the model."""
+    """Do the work, and store the smoothing and an image's bands in the model."""
     earlier = start if isinstance(start, Model) else None
     if isinstance(backend, LocalBackend):
         backend = replace(
             backend, table=without_fill(backend.table, backend.table.asked.na, listen)
         )
-    smoothing = choose_smoothing(backend.table, asked, earlier, work is count_table, listen)
-    if smoothing.rounds and not isinstance(backend, LocalBackend):
+    smoothing = choose_smoothing(backend.table, asked, earlier, listen)
+    if smoothing.smooth and not isinstance(backend, LocalBackend):
         raise SettingsError("", "Smoothing does not run on Dask. Leave `scheduler` out.")
-    if isinstance(backend, LocalBackend):
-        table = as_the_model_reads(
-            backend.table, smoothing, earlier.bands if earlier else (), listen
-        )
-        backend = replace(backend, table=table)
+    if earlier and isinstance(backend, LocalBackend):
+        backend = replace(backend, table=with_bands_of(earlier, backend.table, listen))
     result = work(backend, asked, start, listen)
     model = replace(result.model, smoothing=smoothing, bands=(*backend.table.source.band_files,))
     return replace(result, model=model), backend
@@ -95,7 +93,10 @@ def count_table(backend: Backend, asked: Options, _: Start, listen: Listener) ->
     ranking = Ranking(settings.order)
     selection = select(backend.table, columns, settings.missing, listen, ranking=ranking)
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
-    result = count_and_cluster(dataset, CountSettings.of(asked), settings, listen, ms)
+    source, means = backend.table.source, None
+    if isinstance(source, Pixels) and asked.get("smooth") != 0:
+        means = partial(local_means, source, dataset)
+    result = count_and_cluster(dataset, CountSettings.of(asked), settings, listen, ms, means)
     return _of_table(
         result, backend.table, selection, asked | {"m": result.model.m} if ms else asked
     )

@@ -67,7 +67,7 @@ class Recorder:
         for warning in result.warnings:
             self.listen(Caution(warning, is_serious=True))
         if not self._kept:
-            if model.smoothing.rounds:  # only labelling tells the sizes
+            if model.smoothing.smooth:  # only labelling tells the sizes
                 dropped: deque[pa.Table] = deque(maxlen=0)
                 tally = labeller.write_table(dropped, "", table, self.listen)
                 model, summary = _as_smoothed(labeller, summary, tally)
@@ -81,7 +81,7 @@ class Recorder:
                 labeller, backend, stage and stage / summary.memberships
             )
         assert tally.pivot is not None
-        if model.smoothing.rounds:
+        if model.smoothing.smooth:
             model, summary = _as_smoothed(labeller, summary, tally)
         summary = replace(summary, labelled=Labelled.of(tally.pivot, model.encoding, table.numbers))
         self._log.end(summary.ending)
@@ -123,4 +123,4 @@ def _as_smoothed(labeller: Labeller, summary: Summary, tally: Tally) -> tuple[Mo
     model = labeller.model if tally.weak else labeller.model.with_sizes(tally.sizes)
     *sizes, noise = tally.sizes.tolist()
     counts = {"noise_rows": noise, "outliers": tally.outliers, "weak_rows": tally.weak or None}
-    return model, replace(summary, sizes=sizes, **counts)
+    return model, replace(summary, sizes=sizes, relabelled_rows=tally.relabelled, **counts)

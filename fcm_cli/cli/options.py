@@ -277,8 +277,8 @@ fitting = together(
         SmoothSettings,
         "--smooth",
         metavar="auto|N",
-        help="For an image or points: average each membership N times over its neighbours. "
-        "0 is plain c-means.",
+        help="For an image or points: auto lets neighbours outvote a label that noise leaves in "
+        "doubt. N averages each membership N times over its neighbours, and 0 is plain c-means.",
     ),
     images,
     _run(

@@ -223,7 +223,7 @@ class FitSettings(PrepareSettings):
 
 @dataclass(frozen=True)
 class SmoothSettings(Settings):
-    """Which rows are neighbours, and how often their memberships are averaged."""
+    """Which rows are neighbours, and whether they vote or their memberships are averaged."""
 
     smooth: Annotated[int | str, Number(0, MAX_ROUNDS, whole=True, words={"auto": "auto"})] = "auto"
     coordinates: Annotated[tuple[str, ...], types.coordinates] = ()

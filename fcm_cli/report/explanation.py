@@ -225,10 +225,7 @@ def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
 def means_line(model: Model) -> str:
     """What the figures of a run are, and why its centers are others."""
     weighted = f", weighted by {model.weights}" if model.weights else ""
-    filtered = " after the median filter" if model.smoothing.median_filter else ""
-    return (
-        f"Figures are means of each cluster's rows{weighted}{filtered}, and not its fuzzy center."
-    )
+    return f"Figures are means of each cluster's rows{weighted}, and not its fuzzy center."
 
 
 def crosstab_line(table: Crosstab, model: Model) -> str:
@@ -267,8 +264,8 @@ def overview(run: RunView) -> str:
 def settings_line(model: Model) -> str:
     """A phrase such as "m = 2, scale standard", with the shape unless it is round."""
     text = f"m = {model.m:g}, scale {model.scaling.name}"
-    if model.smoothing.rounds:
-        text += f", smooth {model.smoothing.rounds}"
+    if model.smoothing.smooth:
+        text += f", smooth {model.smoothing.smooth}"
     return text if model.clusters.is_round else f"{text}, {model.shape}s"
 
 
@@ -280,6 +277,12 @@ def why_left_out(model: Model) -> str:
     if model.weights:
         causes.append("a weight of 0")
     return " or ".join(causes)
+
+
+def relabelled_line(n_relabelled: int, n_rows: int) -> str:
+    """What smoothing did to the labels."""
+    share = percent(n_relabelled / n_rows) if n_relabelled else "none"
+    return f"Smoothing changed {share} of the labels."
 
 
 def outliers_line(summary: Summary) -> str:

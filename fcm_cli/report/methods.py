@@ -12,13 +12,15 @@ from fcm_cli.core.settings import INDICES, FitSettings, Options
 from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.io.tables.formats.streams import STDIN
-from fcm_cli.report.explanation import Explanation, why_left_out
+from fcm_cli.report.explanation import Explanation, relabelled_line, why_left_out
 from fcm_cli.report.repeat import repeat_command
 
 NAMES_SHOWN = 20
 REFERENCES = {
     "Arthur and Vassilvitskii 2007": "k-means++: the advantages of careful seeding. "
     "Proceedings of the 18th ACM-SIAM Symposium on Discrete Algorithms, 1027-1035.",
+    "Besag 1986": "On the statistical analysis of dirty pictures. "
+    "Journal of the Royal Statistical Society B 48, 259-302.",
     "Bezdek 1981": "Pattern Recognition with Fuzzy Objective Function Algorithms. Plenum Press.",
     "Campello and Hruschka 2006": "A fuzzy extension of the silhouette width criterion for cluster "
     "analysis. Fuzzy Sets and Systems 157, 2858-2875.",
@@ -93,7 +95,8 @@ def describe_methods(
     model: Model, summary: Summary, command: str, arguments: Options, events: Sequence[Event]
 ) -> Explanation:
     """The paragraph, the references that it cites, and on the last line the command."""
-    if summary.versions is None:
+    was_smoothed_otherwise = model.smoothing.smooth == "auto" and summary.relabelled_rows is None
+    if summary.versions is None or was_smoothed_otherwise:
         problem = "This run is from an earlier release, whose defaults no command now repeats."
         raise FcmError(problem, "Fit again; its log has the options that it was given.")
     settings = FitSettings.of(model.settings)
@@ -103,7 +106,7 @@ def describe_methods(
         *_clusters(model, summary, settings, arguments),
         *(_count(summary.auto_k, model.settings) if summary.auto_k else ()),
         *_fit(model, summary, settings, arguments, events),
-        *_smoothing(model),
+        *_smoothing(model, summary),
         *_caveats(summary, settings),
         _software(summary.versions, summary),
     ]
@@ -289,15 +292,18 @@ def _stop(model: Model, summary: Summary, settings: FitSettings) -> str:
     return f"It stopped after {iterations} over all rows, {rule}, at E = {summary.error:.6g}."
 
 
-def _smoothing(model: Model) -> Iterator[str]:
-    smoothing = model.smoothing
-    if smoothing.median_filter:
-        yield "The values had first passed a median filter of three pixels along each axis."
-    if smoothing.rounds:
-        among = "each point's nearest others" if smoothing.coordinates else "neighbouring pixels"
-        yield f"The memberships had {counted(smoothing.rounds, 'round')} of averaging over {among}."
-    if smoothing.joins_patches:
-        yield "Patches under a tenth of their cluster's largest then joined their surroundings."
+def _smoothing(model: Model, summary: Summary) -> Iterator[str]:
+    smooth = model.smoothing.smooth
+    among = "each point's nearest others" if model.smoothing.coordinates else "neighbouring pixels"
+    if smooth == "auto":
+        yield (
+            f"The labels were smoothed by a Potts prior over {among}, solved by mean field, with "
+            "the noise and the prior's strength estimated from the data (Besag 1986)."
+        )
+    elif isinstance(smooth, int) and smooth:
+        yield f"The memberships had {counted(smooth, 'round')} of averaging over {among}."
+    if summary.relabelled_rows is not None:
+        yield relabelled_line(summary.relabelled_rows, summary.rows_labelled)
 
 
 def _caveats(summary: Summary, settings: FitSettings) -> Iterator[str]:

@@ -48,8 +48,7 @@ def _spelled_out(model: Model, asked: Options, is_fit: bool) -> Options:
     if model.weights:
         options["weights"] = model.weights
     if model.bands or model.smoothing.coordinates:
-        is_plain = not (model.smoothing.median_filter or model.smoothing.joins_patches)
-        options["smooth"] = model.smoothing.rounds if is_plain else "auto"
+        options["smooth"] = model.smoothing.smooth
     return options
 
 

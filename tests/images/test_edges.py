@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import fcm_cli
-from tests.images.scenes import brain, coloured, grey, nii, squares, tif
+from tests.images.scenes import brain, coloured, nii, tif
 from tests.images.test_runs import panels
 
 
@@ -22,12 +22,6 @@ def test_a_point_without_values_has_no_say():
     new = pd.DataFrame({"x": [0, 1, 2, 3], "y": 0, "crop": [100, np.nan, 100, 200]})
     u = run.assign(new).memberships.u_0
     assert u.tolist() == pytest.approx([2 / 3, np.nan, 2 / 3, 2 / 3], abs=1e-4, nan_ok=True)
-
-
-@pytest.mark.parametrize("noises", [(1, 35), (35, 1)])
-def test_the_noisiest_file_chooses_the_smoothing(noises):
-    first, second = (grey(squares((60, 72), 12), noise) for noise in noises)
-    assert fcm_cli.fit(first, 3, image=True, band=second).model.smoothing.rounds == 2
 
 
 def test_a_volume_s_slices_are_drawn_with_y_upward():

@@ -25,10 +25,7 @@ def test_no_picture_replaces_the_image_of_the_run_even_once_it_has_moved():
 def test_the_noise_is_found_in_a_scene_that_is_mostly_empty():
     scene = np.full((1500, 1500), np.nan, "float32")
     scene[3:63, 700:772] = grey(LARGE, 35)
-    assert fcm_cli.fit(scene, 3, image=True, memberships=False).model.smoothing.rounds == 2
-    assert (
-        "no pixel has all its neighbours" in fcm("fit", npy(grey()[:1]), "--image", "-k", 3).stderr
-    )
+    assert agreement(fcm_cli.fit(scene, 3, image=True).maps.labels[3:63, 700:772], LARGE) > 0.98
     assert "has no pixel with data" in refusal("fit", npy(scene[:3]), "--image", "-k", 3)
 
 
@@ -115,8 +112,7 @@ def test_an_undeclared_fill_value_is_as_no_data_in_the_noise_and_in_new_images(o
     empty, filled = (np.vstack([np.full((20, 72), fill), scene]) for fill in (np.nan, -9999))
     clean = fcm_cli.fit(empty, 3, image=True)
     run = fcm_cli.fit(filled, 3, image=True, listen=id, **options)
-    assert run.model.smoothing == clean.model.smoothing
-    assert run.model.smoothing.rounds
+    assert run.summary["relabelled_rows"] == clean.summary["relabelled_rows"] > 0
     assert np.array_equal(run.maps.labels, clean.maps.labels)
     later = clean.assign(filled, image=True, listen=id, **options)
     assert np.array_equal(later.maps.labels, clean.maps.labels)

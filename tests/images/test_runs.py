@@ -69,7 +69,7 @@ def test_assign_matches_bands_by_name_or_else_by_position():
 
 
 def test_no_map_replaces_an_input_or_a_file_of_another_kind():
-    fcm("fit", tif(grey()), "-k", 3, "-o", "run")
+    fcm("fit", tif(grey()), "-k", 3, "--smooth", 0, "-o", "run")
     mask = tif(np.ones(TRUTH.shape), "mask.tif")
     for out in (mask, "run/labels.tif"):
         assert "would change the input" in refusal(

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import fcm_cli
-from fcm_cli.core.data.smoothing import averaged_on_grid, median_filtered, noise_share
-from tests.helpers import contents, fcm, frame, refusal, saved, summary
-from tests.images.scenes import agreement, brain, coloured, grey, nii, png, read, squares, tif
+from fcm_cli.core.data.neighbours import GridNeighbours
+from tests.helpers import FIXTURES, contents, fcm, frame, refusal, saved, summary
+from tests.images.scenes import brain, coloured, grey, nii, png, read, squares, tif
 
 LARGE = squares((60, 72), 12)
 
@@ -27,36 +27,9 @@ def averaged_by_loops(u):
 def test_a_round_is_the_mean_over_the_window_s_pixels_that_count(shape):
     rng = np.random.default_rng(0)
     u = np.moveaxis(rng.dirichlet(np.ones(3), shape), -1, 0) * (rng.random(shape) < 0.8)
-    assert averaged_on_grid(u, 2) == pytest.approx(averaged_by_loops(averaged_by_loops(u)))
-
-
-def test_the_median_filter_takes_out_specks_and_keeps_edges_and_holes():
-    clean = LARGE[None].astype(float)
-    clean[0, 20, 20] = np.nan
-    specked = clean.copy()
-    specked[0, 5::12, 5::12] = 9
-    assert np.array_equal(median_filtered(specked), clean, equal_nan=True)
-
-
-def test_noise_is_measured_against_the_deviation_and_edges_are_none():
-    rng, squared = np.random.default_rng(0), squares((300, 300), 30)[None]
-    assert noise_share([rng.normal(size=(2, 200, 200))]) == pytest.approx(1, abs=0.04)
-    assert noise_share([rng.normal(size=(1, 200, 1, 200))]) == pytest.approx(1, abs=0.04)
-    assert noise_share([squared + np.linspace(0, 1, 300)]) == 0
-    noisy = squared + rng.normal(0, 0.2, squared.shape)
-    assert noise_share([noisy]) == pytest.approx(0.2 / noisy.std(), rel=0.1)
-
-
-@pytest.mark.parametrize(
-    ("noise", "rounds", "median", "least"),
-    [(1, 0, False, 1), (35, 2, False, 0.98), (90, 3, True, 0.88)],
-)
-def test_the_noise_chooses_the_smoothing(noise, rounds, median, least):
-    picture = grey(LARGE, noise)
-    run, plain = (fcm_cli.fit(picture, 3, image=True, smooth=each) for each in (None, 0))
-    assert (run.model.smoothing.rounds, run.model.smoothing.median_filter) == (rounds, median)
-    assert agreement(run.maps.labels, LARGE) >= least
-    assert agreement(plain.maps.labels, LARGE) < least - 0.05 or not rounds
+    has_data = u.any(axis=0)
+    found = GridNeighbours(has_data, np.ones(len(shape))).averaged(u[:, has_data], 2)
+    assert found == pytest.approx(averaged_by_loops(averaged_by_loops(u))[:, has_data])
 
 
 def test_smoothed_memberships_are_the_plain_ones_averaged():
@@ -68,11 +41,11 @@ def test_smoothed_memberships_are_the_plain_ones_averaged():
     assert np.array_equal(run.maps.labels[inside], expected[:, inside].argmax(axis=0))
 
 
-@pytest.mark.parametrize("noise", [35, 90])
-def test_windows_threads_and_memory_change_no_byte(noise, monkeypatch):
-    scene = grey(LARGE, noise)
+@pytest.mark.parametrize("smooth", ["auto", 3])
+def test_windows_threads_and_memory_change_no_byte(smooth, monkeypatch):
+    scene = grey(LARGE, 90)
     scene[10:31] = scene[:, :3] = scene[55:] = np.nan
-    fcm("fit", tif(scene), "-k", 3, "-o", "run")
+    fcm("fit", tif(scene), "-k", 3, "-o", "run", "--smooth", smooth)
     model = Path("run/model.json").read_bytes()
     for module in ("images.image", "results.maps"):
         monkeypatch.setattr(f"fcm_cli.io.{module}.WINDOW_CELLS", 200)
@@ -80,7 +53,8 @@ def test_windows_threads_and_memory_change_no_byte(noise, monkeypatch):
     assert np.array_equal(read("again.tif"), read("run/labels.tif"))
     maps = fcm_cli.load("run").assign(scene, image=True).maps
     assert np.array_equal(maps.memberships, read("run/memberships.tif"), equal_nan=True)
-    fcm("fit", "image.tif", "-k", 3, "-o", "small", "--memory", "1K", "--threads", 3)
+    limits = "--memory", "1K", "--threads", 3
+    fcm("fit", "image.tif", "-k", 3, "-o", "small", "--smooth", smooth, *limits)
     assert Path("small/model.json").read_bytes() == model
 
 
@@ -88,7 +62,7 @@ def test_every_figure_is_true_of_the_smoothed_map():
     picture = coloured(LARGE, noise=45)
     fcm("fit", png(picture), "-k", 3, "-o", "run")
     labels, figures = read("run/labels.png"), json.loads(fcm("explain", "run", "--json").stdout)
-    assert fcm_cli.load("run").model.smoothing.rounds == 2
+    assert summary()["relabelled_rows"] > 20
     assert summary()["sizes"] == np.bincount(labels.ravel()).tolist()
     assert (
         json.loads(fcm("fit", "image.png", "-k", 3, "--print", "summary").stdout)["sizes"]
@@ -109,11 +83,9 @@ def test_examples_in_a_volume_go_by_its_own_axes():
 
 
 def test_a_refit_keeps_the_smoothing_unless_it_is_asked_for():
-    fcm("fit", tif(grey(LARGE, 90)), "-k", 3, "-o", "run")
-    earlier = fcm_cli.load("run").model.smoothing
-    clean = tif(grey(LARGE, 1), "clean.tif")
-    assert fcm_cli.fit(clean, init="run").model.smoothing == earlier
-    assert fcm_cli.fit(clean, init="run", smooth="auto").model.smoothing.rounds == 0
+    fcm("fit", image := tif(grey(LARGE, 90)), "-k", 3, "--smooth", 2, "-o", "run")
+    assert fcm_cli.fit(image, init="run").model.smoothing.smooth == 2
+    assert fcm_cli.fit(image, init="run", smooth="auto").model.smoothing.smooth == "auto"
 
 
 def test_the_training_image_shows_no_drift_and_a_table_is_not_smoothed():
@@ -141,19 +113,6 @@ def test_points_on_a_grid_are_smoothed_as_pixels_are():
     u = run.memberships.filter(like="u_").to_numpy().reshape(30, 30, 3)
     assert u[1:-1, 1:-1] == pytest.approx(pixels.maps.memberships[1:-1, 1:-1], abs=1e-6)
     assert run.summary["sizes"] == np.bincount(run.memberships.cluster).tolist()
-
-
-def test_a_small_patch_joins_its_surroundings_and_an_island_stays():
-    points, truth = field(noise=5)
-    patch = points.x.between(20, 60) & points.y.between(100, 140)
-    points.loc[patch, "crop"] += 200
-    island = pd.DataFrame({"x": [9000, np.nan], "y": 0, "crop": 300})
-    points = pd.concat([points, island], ignore_index=True)
-    auto, two = (
-        fcm_cli.fit(points, 3, coordinates="x,y", smooth=s).memberships for s in ("auto", 2)
-    )
-    assert auto.cluster.tolist() == [*truth.ravel(), 2, 2]
-    assert (two.cluster[:-2][patch] == 2).sum() >= 9
 
 
 def test_zones_do_not_follow_the_order_of_the_rows_and_assign_repeats_them():
@@ -188,3 +147,32 @@ def test_a_count_sees_through_noise_and_finds_nothing_in_noise_alone():
     picture = grey(squares((120, 144), 24), noise=38)
     assert [fcm_cli.auto_k(picture, image=True, smooth=each).k for each in ("auto", 0)] == [3, 1]
     assert fcm_cli.auto_k(grey(0 * LARGE, noise=38), image=True).k == 1
+    assert "means of neighbours" in fcm("auto-k", tif(picture)).stderr
+
+
+STORED = FIXTURES / "v3/smoothed"
+
+
+def test_stored_rounds_that_were_asked_for_label_as_they_did():
+    fcm("assign", STORED / "averaged.json", STORED / "noisy.png", "-o", "labels.png")
+    assert np.array_equal(read("labels.png"), read(STORED / "averaged.png"))
+
+
+def test_stored_models_whose_smoothing_was_automatic_now_vote():
+    run = fcm_cli.load(STORED / "run")
+    lines = np.indices((16, 16))[0] % 4 == 0  # which its median filter would have erased
+    low, _, high = run.centers.grey
+    labels = run.assign(np.where(lines, high, low), image=True, listen=id).maps.labels
+    assert np.array_equal(labels, 2 * lines)
+    smoothing = fcm_cli.load(STORED / "points.json").model.smoothing
+    assert vars(smoothing) == {"smooth": "auto", "coordinates": ("x", "y"), "radius": 8**0.5}
+
+
+def test_a_stored_run_of_an_image_opens_whole_and_claims_no_vote():
+    run = fcm_cli.load(STORED / "run")
+    run.save("copy")
+    sizes = np.bincount(read(STORED / "run/labels.png").ravel()).tolist()
+    for each in (run, fcm_cli.load("copy")):
+        assert [cluster["size"] for cluster in each.explain().figures["clusters"]] == sizes
+        each.report("report.html")
+    assert "earlier release" in refusal("explain", STORED / "run", "--methods")

@@ -11,7 +11,13 @@ from fcm_cli.cli.terminal.console import Part, Screen
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.report.explanation import outliers_line, settings_line, stability_line, why_left_out
+from fcm_cli.report.explanation import (
+    outliers_line,
+    relabelled_line,
+    settings_line,
+    stability_line,
+    why_left_out,
+)
 from fcm_cli.report.measures import DIFFERS, NOTABLE, Measure
 from fcm_cli.report.traits import FeatureTable
 from fcm_cli.report.words import percent, printable, shortened
@@ -116,6 +122,8 @@ def _cells(measure: Measure) -> list[Part]:
 def _notes(model: Model, summary: Summary, verbose: bool) -> Iterator[str]:
     if rows := " ".join(_rows_set_aside(model, summary)):
         yield rows
+    if summary.relabelled_rows is not None:
+        yield relabelled_line(summary.relabelled_rows, summary.rows_labelled)
     if summary.stability and model.k > 1:
         yield stability_line(summary.stability, verbose)
     stopped = STOPPED[summary.stopped_by].format(counted(summary.iterations, "iteration"))

@@ -12,6 +12,7 @@ from fcm_cli.core.errors import counted
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.io.results.memberships import Tally
 from fcm_cli.report.drift_text import training_shares
+from fcm_cli.report.explanation import relabelled_line
 from fcm_cli.report.words import figure, percent
 
 
@@ -71,6 +72,8 @@ def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
     if before := training_shares(model):
         columns["in training"] = list(map(percent, before))
     screen.table(list(columns), list(zip(*columns.values(), strict=False)))
+    if model.smoothing.smooth:
+        screen.say(relabelled_line(tally.relabelled, tally.placed))
     if tally.weak:
         screen.say(f"{counted(tally.weak, 'row')} under --min-membership, left without a cluster.")
     if model.training is not None:

@@ -1,6 +1,6 @@
 """The first step of a clustering whose k is not given: counting the clusters, on a sample."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,12 +12,12 @@ from fcm_cli.core.clustering.start import default_start, hard_solution
 from fcm_cli.core.cmeans.loop import best_of
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
-from fcm_cli.core.data.dataset import SEARCH_ROWS
+from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import Message
-from fcm_cli.core.events import Caution, Choice, Event, Listener
+from fcm_cli.core.events import Caution, Choice, Event, Listener, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.core.prepare.preparation import Prepared
+from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.core.search.count import anneal, auto, density, sweep
 from fcm_cli.core.search.count.answer import Count, by_score
 from fcm_cli.core.search.count.grouping import Grouping
@@ -37,6 +37,8 @@ TRIAL_K = 6  # the textbook methods choose their m at this k
 SAME_CLUSTERS = 0.8  # an ARI; under it, the fitted clusters are not those that were counted
 TAIL = 3  # a row whose log density is lower by this much counts as background
 
+LocalMeans = Callable[[], Dataset] | None  # of an image: a sample of means of neighbouring pixels
+
 
 def count(
     prepared: Prepared,
@@ -45,6 +47,7 @@ def count(
     listen: Listener,
     refused: Collection[int] = (),
     ms: Sequence[float] = (),
+    local_means: LocalMeans = None,
 ) -> tuple[Plan, Count]:
     """Search for k on a sample. Gives the plan of the final fit, and the reasons for that k.
 
@@ -53,7 +56,7 @@ def count(
     check_shape(prepared.dataset, settings.shape, 1)
     search, scaled = _search(prepared, counting, settings, listen)
     if counting.method == "auto":
-        plan, answer = _by_default(prepared, search, scaled, settings, refused)
+        plan, answer = _by_default(prepared, search, scaled, settings, refused, local_means)
     else:
         search = replace(search, m=next(iter(ms), settings.m) or _safe_m(search))
         if counting.method == "sweep":
@@ -79,10 +82,17 @@ def _by_default(
     scaled: Points,
     settings: FitSettings,
     refused: Collection[int],
+    local_means: LocalMeans,
 ) -> tuple[Plan, Count]:
     """Valleys favour a count only if they also part the clusters that get fitted."""
     cut, listen = partial(_cuts, prepared, scaled, search.seed), search.sample.listen
     answer, partition = verdict(search, auto.find(search), cut, refused)
+    if answer.k == 1 and local_means and not refused:
+        smoothed = prepare(local_means(), settings, ignore)
+        if (other := count(smoothed, search.settings, settings, ignore)[1]).structure == "clusters":
+            text = "counted on means of neighbours, as noise fills the valleys between pixels"
+            listen(Choice("k", text, "smooth=0"))
+            answer, partition = other, None
     if partition is None:
         return _as_segments(prepared, answer.k, settings, listen), answer
 

@@ -7,11 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, first_least, picked, spans
+from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.names import is_numbered_series
 from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points
-from fcm_cli.core.data.smoothing import Smoothing
 from fcm_cli.core.drift.baseline import Baseline, Observed
 from fcm_cli.core.drift.gate import Gate
 from fcm_cli.core.errors import FcmError

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from fcm_cli.core.clustering.count import count
+from fcm_cli.core.clustering.count import LocalMeans, count
 from fcm_cli.core.clustering.describe import Clustering, describe
 from fcm_cli.core.clustering.fit import fit_all_rows
 from fcm_cli.core.clustering.plan import Centers, Memberships, Plan, plan_fit
@@ -32,6 +32,7 @@ def count_and_cluster(
     settings: FitSettings,
     listen: Listener = ignore,
     ms: Sequence[float] = (),
+    local_means: LocalMeans = None,
 ) -> Clustering:
     """Find the number of clusters, and fit them. A sweep chooses among the `ms` too."""
     prepared = prepare(dataset, settings, listen)
@@ -39,7 +40,7 @@ def count_and_cluster(
         settings = replace(settings, shape="auto" if counting.method == "auto" else "sphere")
     refused: list[int] = []
     while True:  # only the fit of all rows shows how small a cluster is
-        plan, answer = count(prepared, counting, settings, listen, refused, ms)
+        plan, answer = count(prepared, counting, settings, listen, refused, ms, local_means)
         result = _carry_out(prepared, plan, replace(settings, m=answer.m or settings.m), listen)
         if counting.method != "auto" or result.members.sizes.min() >= (counting.min_size or 0):
             break

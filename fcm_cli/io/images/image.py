@@ -3,19 +3,22 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice, product
+from typing import TypeVar
 
 import numpy as np
 
 from fcm_cli.core.arrays import spans
-from fcm_cli.core.data.smoothing import median_filtered
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.images.raster import Cells, Grid, Raster
+
+T = TypeVar("T")
 
 WINDOW_CELLS = 1 << 20
 LINES_PER_MARGIN = 4  # with fewer, reading the margins again would take most of the time
 UNDECLARED_NO_DATA = 3e38  # GIS programs fill with the largest float, and may not say so
-# Budgets for a sample, whose windows are so many times smaller than the usual.
-SAMPLE_CELLS, MOST_SAMPLED_WINDOWS, SAMPLE_DEPTH = 1_000_000, 64, 8
+# Budgets for a sample, which is made of tiles.
+TILE_PIXELS, MOST_TILES, TILES_ABREAST, SAMPLE_CELLS = 1_024, 96, 6, 4_000_000
 GOLDEN_RATIO = 1.618034  # its multiples spread evenly, however few are taken
 
 
@@ -26,7 +29,6 @@ class Image:
     rasters: Sequence[Raster]
     mask: Raster | None = None
     keeps_zeros: bool = False  # those around a volume or a scene
-    has_median_filter: bool = False
     fill: Mapping[int, Sequence[float]] = field(default_factory=dict)  # by band: means no data
 
     def __post_init__(self) -> None:
@@ -71,26 +73,6 @@ class Image:
 
     def read(self, lines: slice) -> Cells:
         """The bands of these lines. A pixel that is left out is NaN in all."""
-        if not self.has_median_filter:
-            return self._read(lines)
-        wider = self.widened(lines, 1)
-        filtered = median_filtered(self._read(wider))
-        return filtered[:, lines.start - wider.start : lines.stop - wider.start]
-
-    @cached_property
-    def sample(self) -> list[Cells]:
-        """Small windows from all over the image, until they hold enough pixels that count."""
-        windows = list(self.windows(SAMPLE_DEPTH * len(self.bands), margin=1))
-        found, n_cells = list[Cells](), 0
-        for index in np.argsort(GOLDEN_RATIO * np.arange(1, len(windows) + 1) % 1):
-            cells = self.read(windows[index])
-            if n_present := int(np.count_nonzero(~np.isnan(cells))):
-                found, n_cells = [*found, cells], n_cells + n_present
-            if n_cells >= SAMPLE_CELLS or len(found) == MOST_SAMPLED_WINDOWS:
-                break
-        return found
-
-    def _read(self, lines: slice) -> Cells:
         parts = [raster.read(lines) for raster in self.rasters]
         bands = [band for cells in parts for band in cells]
         for index, values in self.fill.items():
@@ -107,3 +89,32 @@ class Image:
         cells = np.concatenate(parts) if len(parts) > 1 else parts[0]
         cells[:, left_out] = np.nan
         return cells
+
+    @cached_property
+    def sample(self) -> Cells:
+        """Small squares or cubes from all over the image, as (bands, tiles, ...). None is empty."""
+        shape = self.grid.shape
+        sides = np.minimum(shape, round(TILE_PIXELS ** (1 / len(shape)))).tolist()
+        starts = [range(0, length, side) for length, side in zip(shape, sides, strict=True)]
+        most = int(np.clip(SAMPLE_CELLS // (TILE_PIXELS * len(self.bands)), 1, MOST_TILES))
+        abreast, tiles = max(TILES_ABREAST, most // len(starts[0])), list[Cells]()
+        for line in _spread(starts[0]):
+            cells = self.read(slice(line, line + sides[0]))
+            found = (_tile(cells, (0, *at), sides) for at in _spread([*product(*starts[1:])]))
+            tiles += islice((tile for tile in found if not np.isnan(tile).all()), abreast)
+            if len(tiles) >= most:
+                break
+        return np.stack(tiles[:most], axis=1) if tiles else np.empty((len(self.bands), 0, *sides))
+
+
+def _spread(items: Sequence[T]) -> list[T]:
+    """In an order whose first few are spread evenly."""
+    return [items[at] for at in np.argsort(GOLDEN_RATIO * np.arange(1, len(items) + 1) % 1)]
+
+
+def _tile(cells: Cells, corner: Sequence[int], sides: Sequence[int]) -> Cells:
+    """With NaN past the edge."""
+    inside = cells[:, *(slice(at, at + side) for at, side in zip(corner, sides, strict=True))]
+    tile = np.full((len(cells), *sides), np.nan)
+    tile[tuple(map(slice, inside.shape))] = inside
+    return tile

@@ -51,6 +51,17 @@ class Grid:
         """The pixels of one line, or of a volume's slice."""
         return prod(self.shape[1:])
 
+    @property
+    def steps(self) -> Floats:
+        """A pixel's sides over its shortest, in the order of `shape`. An axis of 1 has no step."""
+        sides = np.ones(len(self.shape))
+        if self.affine is not None:
+            sides = np.linalg.norm(self.affine[:-1, : len(self.shape)], axis=0)[::-1]
+        if self.affine is not None and self.crs and self.crs.is_geographic:
+            sides[1] *= np.cos(np.radians(self.affine[1] @ [*np.divide(self.shape[::-1], 2), 1]))
+        sides = np.where(np.greater(self.shape, 1), sides if sides.min() > 0 else 1, np.inf)
+        return np.asarray(sides / np.nan_to_num(sides.min()))
+
     def as_array(self, cells: Cells) -> NDArray[Any]:
         """The cells as users hold them: in `own_shape`, with the bands last."""
         return cells.T if self.is_reversed else np.moveaxis(cells, 0, -1)

@@ -41,6 +41,7 @@ class Tally:
     outliers: int
     wild: int  # outliers far from all training rows, other than noise
     weak: int  # rows left without a cluster by `min_membership`
+    relabelled: int  # rows that smoothing gave another cluster
     unfamiliar: Ints  # cells in each feature: unseen levels, or values without a logarithm
     feed: Feed | None  # of new rows, which are watched for drift
     pivot: Pivot | None  # of the fit's own rows, which are described
@@ -90,7 +91,7 @@ class Labeller:
         """Label and write every row of a table, reporting progress, and give the whole tally."""
         inputs = InputCells(table, self.kept, self.features.numeric_columns)
         batches = table.reported_batches("Labelling rows", listen)
-        if self.model.smoothing.rounds:
+        if self.model.smoothing.smooth:
             smoothed = with_smoothed(self.model, self.features, table, batches)
             return total(self.write(out, form, smoothed, inputs))
         return total(self.write(out, form, zip(batches, repeat(None)), inputs))
@@ -106,9 +107,8 @@ class Labeller:
 
     def _labelled(self, batch: Batch, smoothed: Floats | None) -> tuple[pa.Table, Tally]:
         model, (values, notes) = self.model, self.features.read(batch)
-        weights, labels = self.features.weights_of(batch), model.label(values)
-        if smoothed is not None:
-            labels = model.relabelled(labels, smoothed)
+        weights, own = self.features.weights_of(batch), model.label(values)
+        labels = own if smoothed is None else model.relabelled(own, smoothed)
         largest = labels.memberships.max(axis=0)
         weak = labels.assigned & (largest < self.min_membership)
         kept, is_fit = labels.assigned & ~weak, self.picks is not None
@@ -120,6 +120,7 @@ class Labeller:
             outliers=int(labels.outlier.sum()),
             wild=int(np.sum(labels.rows.wild & (labels.cluster != NOISE))),
             weak=int(weak.sum()),
+            relabelled=int(np.sum(labels.assigned & (labels.cluster != own.cluster))),
             unfamiliar=labels.rows.unfamiliar.sum(axis=0),
             feed=None if is_fit else model.gate.count(model.observed(values, labels, weights)),
             pivot=Pivot.of(model, values, labels, kept, weights) if is_fit else None,

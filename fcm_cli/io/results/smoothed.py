@@ -1,18 +1,18 @@
 """The smoothed memberships of an image's pixels or a table's points."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 
 import numpy as np
-import pandas as pd
 
-from fcm_cli.core.arrays import Floats
-from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.data.smoothing import averaged_among_points, averaged_on_grid
+from fcm_cli.core.arrays import Bools, Floats
+from fcm_cli.core.clustering.model import Labels, Model
+from fcm_cli.core.clustering.smoothing import VOTING_ROUNDS, Vote
+from fcm_cli.core.data.neighbours import GridNeighbours, Neighbours, PointNeighbours
 from fcm_cli.core.errors import Message
 from fcm_cli.core.events import Caution, Listener, ignore
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.prepare.steps.codes import Codes, negative_codes, read_as_missing
+from fcm_cli.io.images.raster import Cells
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.pixels import Pixels
@@ -24,13 +24,9 @@ def with_smoothed(
 ) -> Iterator[tuple[Batch, Floats]]:
     """Each batch of the table, with its smoothed memberships (k, n)."""
     if isinstance(table.source, Pixels):
-        parts = _of_pixels(model, features, table, table.source)
+        parts = _of_pixels(model, features, table.source)
     else:
-        own = np.hstack(list(ordered_map(partial(_own, model, features), table.batches())))
-        places = coordinates_of(
-            table, model.smoothing.coordinates, model.preparation.codes.declared
-        )
-        parts = iter([averaged_among_points(own, places, model.smoothing)])
+        parts = iter([_of_points(model, features, table)])
     held = next(parts)
     for batch in batches:
         while held.shape[1] < len(batch):
@@ -43,8 +39,7 @@ def coordinates_of(
     table: Table, names: tuple[str, ...], na: Sequence[str] | None, listen: Listener = ignore
 ) -> Floats:
     """Of every row, with NaN for a missing cell. Unless `na` is given, a code like -999 is one."""
-    read = Features.named(table, names, "partial", na=na).values
-    typed = np.vstack(list(ordered_map(read, table.batches())))
+    typed = _all_rows(Features.named(table, names, "partial", na=na), table)
     if na is not None or table.asked.na is not None or not (found := negative_codes(typed.T)):
         return typed
     places = Codes(found).apply(typed)
@@ -53,30 +48,66 @@ def coordinates_of(
     return places
 
 
-def _own(model: Model, features: Features, batch: Batch) -> Floats:
-    """The memberships by the rows' values alone, and 0 for a row that cannot be placed."""
-    labels = model.label(features.values(batch))
-    return labels.memberships * labels.rows.placed
+def _all_rows(features: Features, table: Table) -> Floats:
+    return np.vstack(list(ordered_map(features.values, table.batches())))
 
 
-def _of_pixels(model: Model, features: Features, table: Table, pixels: Pixels) -> Iterator[Floats]:
+def _of_points(model: Model, features: Features, table: Table) -> Floats:
+    smoothing, labels = model.smoothing, model.label(_all_rows(features, table))
+    places = coordinates_of(table, smoothing.coordinates, model.preparation.codes.declared)
+    counts = labels.rows.placed & ~np.isnan(places).any(axis=1)
+    if not counts.any():
+        return labels.memberships
+    neighbours = PointNeighbours(places[counts], smoothing.radius)
+    vote = _measured(model, labels, counts, neighbours)
+    return _smoothed(model, labels, counts, neighbours, vote)
+
+
+def _of_pixels(model: Model, features: Features, pixels: Pixels) -> Iterator[Floats]:
     """Each window is read with a margin, so that where it is cut cannot change a result."""
-    image, rounds = pixels.image, model.smoothing.rounds
-    line = image.grid.line_pixels
+    image, smooth = pixels.image, model.smoothing.smooth
+    margin = smooth if isinstance(smooth, int) else VOTING_ROUNDS
+    bands = [pixels.bands.index(field.column) for field in features.fields]
 
-    def read(lines: slice) -> tuple[slice, pd.DataFrame]:
-        wider = image.widened(lines, rounds)
-        return lines, pixels.frame(wider, image.read(wider))
+    def labelled(cells: Cells, steps: Floats) -> tuple[Labels, Bools, GridNeighbours]:
+        """The pixels that are rows of the table, and the neighbours of those that are placed."""
+        is_row = np.asarray(~np.isnan(cells).all(axis=0))
+        values = cells[bands].reshape(len(bands), -1).compress(is_row.ravel(), axis=1)
+        labels, is_placed = model.label(values.T.astype(float)), is_row.copy()
+        is_placed[is_row] = labels.rows.placed
+        return labels, is_row, GridNeighbours(is_placed, steps)
 
-    def smoothed(window: tuple[slice, pd.DataFrame]) -> Floats:
-        (lines, frame), wider = window, image.widened(window[0], rounds)
-        own = _own(model, features, Batch(frame, table.head.indices, 0))
-        at = frame.index.to_numpy() - 1 - wider.start * line
-        grid = np.zeros((len(own), wider.stop - wider.start, *image.grid.shape[1:]))
-        grid.reshape(len(own), -1)[:, at] = own
-        first, end = ((each - wider.start) * line for each in (lines.start, lines.stop))
-        inner = at[slice(*np.searchsorted(at, [first, end]))]
-        taken: Floats = averaged_on_grid(grid, rounds).reshape(len(own), -1).take(inner, axis=1)
-        return taken
+    # The tiles lie along one more axis, infinitely far apart.
+    sample, _, in_tiles = labelled(image.sample, np.append(np.inf, image.grid.steps))
+    vote = _measured(model, sample, sample.rows.placed, in_tiles)
 
-    return ordered_map(smoothed, map(read, image.windows(model.k, rounds)))
+    def smoothed(window: tuple[slice, Cells]) -> Floats:
+        (lines, cells), first = window, image.widened(window[0], margin).start
+        labels, is_row, neighbours = labelled(cells, image.grid.steps)
+        inner = slice(is_row[: lines.start - first].sum(), is_row[: lines.stop - first].sum())
+        return _smoothed(model, labels, labels.rows.placed, neighbours, vote)[:, inner]
+
+    windows = image.windows(model.k, margin)
+    return ordered_map(smoothed, ((w, image.read(image.widened(w, margin))) for w in windows))
+
+
+def _measured(model: Model, labels: Labels, counts: Bools, neighbours: Neighbours) -> Vote:
+    if model.smoothing.smooth != "auto":
+        return Vote()
+    return Vote.measured(
+        model.clusters, model.scaling.apply(labels.rows.values[counts]), neighbours
+    )
+
+
+def _smoothed(
+    model: Model, labels: Labels, counts: Bools, neighbours: Neighbours, vote: Vote
+) -> Floats:
+    """The memberships of all rows. Only those that `counts` marks have neighbours."""
+    memberships, rows = labels.memberships, slice(None) if counts.all() else counts
+    if isinstance(rounds := model.smoothing.smooth, int):
+        memberships[:, rows] = neighbours.averaged(memberships[:, rows], rounds)
+    else:
+        memberships[:, rows] = vote.memberships(
+            memberships[:, rows], labels.costs[:, rows], neighbours
+        )
+    return memberships

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from fcm_cli.core.clustering.model import Model, Training
-from fcm_cli.core.data.smoothing import Smoothing
+from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import SettingsError
 from fcm_cli.core.fields import Fields

@@ -201,7 +201,7 @@ class RunRecord:
         name = self.folder.resolve().name if self.folder else "run"
         values, smoothed = np.hsplit(values, [len(model.columns)])
         run = RunView(name, model, summary, numbers, values, self.events(), by=by)
-        run = replace(run, smoothed=smoothed.T if model.smoothing.rounds else None)
+        run = replace(run, smoothed=smoothed.T if smoothed.size else None)
         if summary.image:
             return self._of_image(run, summary.image, bool(by or axes))
         with self.memberships(summary) as table:
@@ -234,8 +234,8 @@ class RunRecord:
 
     def _sample(self, model: Model) -> tuple[Ints, Floats]:
         table = table_from(self._path(SAMPLE), io.BytesIO(self._file(SAMPLE)), "text", OWN_CSV)
-        n_smoothed = len(Legend.of(model).clusters) if model.smoothing.rounds else 0
-        if len(table.columns) != 1 + len(model.columns) + n_smoothed or not len(table.head):
+        n_smoothed = len(table.columns) - 1 - len(model.columns)
+        if n_smoothed not in (0, len(Legend.of(model).clusters)) or not len(table.head):
             raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
         categories = [index + 1 for index in model.encoding.categories]
         features = Features.named(table, table.columns, "partial", None, categories)

@@ -79,6 +79,7 @@ class Summary:
     skipped: dict[str, str] = field(default_factory=dict)
     wild_rows: int = 0
     weak_rows: int | None = None
+    relabelled_rows: int | None = None  # by smoothing
     names: list[str] | None = None
     stability: list[float] | None = None
     labelled: Labelled | None = None

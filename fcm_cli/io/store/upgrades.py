@@ -31,7 +31,16 @@ def upgraded_model(fields: Fields, log: bytes) -> Fields:
         logged = _logged_settings(log) if version == 2 else {}
         settings = _inferred_settings(fields, version) | logged
         fields = fields.updated({"settings": settings, "labels_wild": not fields.has("fences")})
+    if version == 3 and (fields.has("bands") or fields.has("smoothing")):
+        fields = fields.updated({"smoothing": _version_3_smoothing(fields)})
     return fields
+
+
+def _version_3_smoothing(fields: Fields) -> dict[str, object]:
+    """Rounds that were asked for stay. Whatever `auto` had chosen gives way to the vote."""
+    stored = fields.part("smoothing").content if fields.has("smoothing") else {}
+    smooth = fields.part("settings").content.get("smooth", "auto")
+    return {"coordinates": [], "radius": 0} | stored | {"smooth": smooth}
 
 
 def _version_1_model(fields: Fields) -> dict[str, object]:

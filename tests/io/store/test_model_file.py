@@ -60,7 +60,7 @@ def test_a_stored_run_labels_and_refits_as_it_did(version, data):
 def test_each_kind_has_its_own_version():
     rules = written(json.dumps(json.loads(RULES.read_text()) | {"format_version": 9}), "r.json")
     assert f"reads up to version {VERSIONS['fcm-rules']}" in refusal("rules", "show", rules)
-    assert json.loads(fcm("fit", IRIS, "-k", 2, "--print", "model").stdout)["format_version"] == 3
+    assert json.loads(fcm("fit", IRIS, "-k", 2, "--print", "model").stdout)["format_version"] == 4
 
 
 @pytest.mark.parametrize("options", [{}, {"shape": "ellipsoid", "noise": True, "scale": "range"}])
@@ -74,7 +74,7 @@ def test_a_model_survives_its_file_exactly(options):
 @pytest.mark.parametrize(
     ("change", "reason"),
     [
-        ({"format_version": 4}, "newer fcm"),
+        ({"format_version": 5}, "newer fcm"),
         ({"format": "other"}, "not a model of fcm"),
         ({"m": 0.5}, "'m' must be a finite number from 1"),
         ({"m": "2"}, "'m' must be"),
