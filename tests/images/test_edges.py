@@ -7,13 +7,14 @@ from tests.images.scenes import brain, coloured, nii, tif
 from tests.images.test_runs import panels
 
 
-@pytest.mark.parametrize("corner", [(0, 0), (0, -1), (-1, 0), (-1, -1)])
-def test_one_corner_that_is_0_in_every_band_shows_a_border(corner):
+@pytest.mark.parametrize("row", [0, -1])
+@pytest.mark.parametrize("columns", [np.s_[:9], np.s_[-9:]])
+def test_a_border_at_any_corner_must_be_constant_in_every_band(row, columns):
     scene = coloured()
-    scene[5, 5], scene[corner] = 0, (0, 0, 1)
+    scene[row, columns, :2] = 0
     assert fcm_cli.fit(tif(scene), 3, smooth=0).summary["image"]["left_out"] == 0
-    scene[corner] = 0
-    assert fcm_cli.fit(tif(scene), 3, smooth=0).summary["image"]["left_out"] == 2
+    scene[row, columns] = 0
+    assert fcm_cli.fit(tif(scene), 3, smooth=0).summary["image"]["left_out"] == 9
 
 
 def test_a_point_without_values_has_no_say():

@@ -109,8 +109,6 @@ def test_a_scene_that_does_not_declare_its_border_loses_it_too():
     path = tif(np.pad(coloured(), [(2, 2), (2, 2), (0, 0)]))
     assert (labels_of(path) == 255).sum() == 28 * 40 - 24 * 36
     assert (labels_of(path, "--mask", "none") == 255).sum() == 0
-    rainfall = tif(np.pad(grey(), 2), "rain.tif")
-    assert (labels_of(rainfall) == 255).sum() == 0
 
 
 @pytest.mark.parametrize("filler", [np.nan, np.inf, np.finfo("float32").min, -9999])

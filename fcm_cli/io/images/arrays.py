@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from math import prod
 from pathlib import Path
 from typing import IO, Any
@@ -19,7 +18,6 @@ from fcm_cli.io.images.raster import (
     WriteLines,
     as_floats,
     check_size,
-    corners_of,
     reading,
     size_of,
 )
@@ -31,9 +29,6 @@ class HeldRaster(Raster):
     def __init__(self, name: str, grid: Grid, cells: Cells, bands: Sequence[str] = ()) -> None:
         self.name, self.grid, self.cells = name, grid, cells
         self.bands = bands or [""] * len(cells)
-        if len(grid.shape) == 3 or grid.is_reversed:  # such as a brain without its skull
-            corners = cells[np.ix_(range(len(cells)), *corners_of(grid.shape))]
-            self.has_zero_border = not corners.any()
 
     def read(self, lines: slice) -> Cells:
         """With NaN for the masked cells of a masked array."""
@@ -42,20 +37,6 @@ class HeldRaster(Raster):
         if np.ma.is_masked(window):
             cells[np.ma.getmaskarray(window)] = np.nan
         return cells
-
-    def zero_border(self, lines: slice, cells: Cells) -> NDArray[np.bool_]:
-        """Zeros that other values enclose are not part of it."""
-        return self._outside[lines]
-
-    @cached_property
-    def _outside(self) -> NDArray[np.bool_]:
-        from scipy import ndimage
-
-        # An axis of length 1 has no inside, so it would join every zero to the edge.
-        is_zero = np.asarray(~self.cells.any(axis=0)).squeeze()
-        regions = ndimage.label(np.pad(is_zero, 1, constant_values=True))[0]
-        outside = regions[(slice(1, -1),) * regions.ndim] == regions.flat[0]
-        return np.asarray(outside).reshape(self.grid.shape)
 
 
 def is_image(array: NDArray[Any], is_declared: bool) -> bool:

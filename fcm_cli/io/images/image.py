@@ -10,6 +10,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import spans
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.images.background import Background
 from fcm_cli.io.images.raster import Cells, Grid, Raster
 
 T = TypeVar("T")
@@ -28,8 +29,8 @@ class Image:
 
     rasters: Sequence[Raster]
     mask: Raster | None = None
-    keeps_zeros: bool = False  # those around a volume or a scene
-    fill: Mapping[int, Sequence[float]] = field(default_factory=dict)  # by band: means no data
+    backgrounds: Mapping[int, Background] = field(default_factory=dict)  # by file
+    fill: Mapping[int, Sequence[float]] = field(default_factory=dict)  # by band, as stored
 
     def __post_init__(self) -> None:
         first = self.rasters[0]
@@ -56,12 +57,6 @@ class Image:
         """For each band, the index of its file."""
         return [index for index, raster in enumerate(self.rasters) for _ in raster.bands]
 
-    def drops_zeros_of(self, raster: Raster) -> bool:
-        """Are the zeros around this file's image left out?"""
-        n_bands = sum(len(each.bands) for each in self.rasters if each.has_zero_border)
-        is_border = raster.has_zero_border and n_bands >= raster.bands_for_a_border
-        return is_border and not (self.keeps_zeros or self.mask)
-
     def windows(self, depth: int = 1, margin: int = 0) -> Iterator[slice]:
         """Runs of lines that cover the image, of a size that suits `depth` numbers a pixel."""
         n_lines = WINDOW_CELLS // (self.grid.line_pixels * max(depth, len(self.bands)))
@@ -71,27 +66,28 @@ class Image:
         """The lines with a margin on both sides, as far as the image goes."""
         return slice(max(lines.start - margin, 0), min(lines.stop + margin, self.grid.shape[0]))
 
-    def read(self, lines: slice) -> Cells:
+    def read(self, lines: slice, as_stored: bool = False) -> Cells:
         """The bands of these lines. A pixel that is left out is NaN in all."""
         parts = [raster.read(lines) for raster in self.rasters]
+        left_out = np.zeros(parts[0].shape[1:], bool)
+        for index, background in self.backgrounds.items():
+            left_out |= background.covers(lines, parts[index])
         bands = [band for cells in parts for band in cells]
         for index, values in self.fill.items():
             bands[index][np.isin(bands[index], np.array(values, bands[index].dtype))] = np.nan
-        left_out = np.zeros(parts[0].shape[1:], bool)
-        for raster, cells in zip(self.rasters, parts, strict=True):
-            if self.drops_zeros_of(raster):
-                left_out |= raster.zero_border(lines, cells)
+        for cells in parts:
             if not max(cells.max(), -cells.min()) < UNDECLARED_NO_DATA:  # also if any is NaN
                 cells[np.abs(cells) >= UNDECLARED_NO_DATA] = np.nan
                 left_out |= np.isnan(cells).all(axis=0)
         if self.mask:
-            left_out |= ~np.nan_to_num(self.mask.read(lines)).any(axis=0)
+            left_out |= ~np.nan_to_num(self.mask.scaled(self.mask.read(lines))).any(axis=0)
+        if not as_stored:
+            parts = [each.scaled(cells) for each, cells in zip(self.rasters, parts, strict=True)]
         cells = np.concatenate(parts) if len(parts) > 1 else parts[0]
         cells[:, left_out] = np.nan
         return cells
 
-    @cached_property
-    def sample(self) -> Cells:
+    def sample(self, as_stored: bool = False) -> Cells:
         """Small squares or cubes from all over the image, as (bands, tiles, ...). None is empty."""
         shape = self.grid.shape
         sides = np.minimum(shape, round(TILE_PIXELS ** (1 / len(shape)))).tolist()
@@ -99,7 +95,7 @@ class Image:
         most = int(np.clip(SAMPLE_CELLS // (TILE_PIXELS * len(self.bands)), 1, MOST_TILES))
         abreast, tiles = max(TILES_ABREAST, most // len(starts[0])), list[Cells]()
         for line in _spread(starts[0]):
-            cells = self.read(slice(line, line + sides[0]))
+            cells = self.read(slice(line, line + sides[0]), as_stored)
             found = (_tile(cells, (0, *at), sides) for at in _spread([*product(*starts[1:])]))
             tiles += islice((tile for tile in found if not np.isnan(tile).all()), abreast)
             if len(tiles) >= most:

@@ -19,18 +19,20 @@ COMPRESSION = 1
 
 
 def open_file(name: str, stream: IO[bytes], form: str) -> Raster:
-    """The whole volume, with its header's slope and intercept applied."""
+    """The whole volume, with its header's slope and intercept."""
     with reading(name, "NIfTI"):
         plain: Any = gzip.GzipFile(fileobj=stream) if form.endswith(".gz") else stream
         is_second = plain.read(MAGIC.stop)[MAGIC] == b"n+2"
         plain.seek(0)
-        volume = (nibabel.Nifti2Image if is_second else nibabel.Nifti1Image).from_stream(plain)
+        volume: Any = (nibabel.Nifti2Image if is_second else nibabel.Nifti1Image).from_stream(plain)
         shape = (*volume.shape, 1)[: max(2, min(3, volume.ndim))]
         check_size(name, shape, prod(volume.shape[3:]), volume.get_data_dtype())
-        array = np.asarray(volume.dataobj)
+        array = np.asarray(volume.dataobj.get_unscaled())
         plain.read(1)  # gzip compares its checksum only at the end
     grid = Grid(form, shape[::-1], volume.affine, header=volume.header)
-    return HeldRaster(name, grid, grid.as_cells(array))
+    raster = HeldRaster(name, grid, grid.as_cells(array))
+    raster.scales, raster.offsets = [volume.dataobj.slope], [volume.dataobj.inter]
+    return raster
 
 
 def stored(path: Path) -> NDArray[Any]:

@@ -36,6 +36,16 @@ class Grid:
         return self.form.startswith("nii")
 
     @property
+    def is_volume(self) -> bool:
+        """One slice of a scan counts too."""
+        return len(self.shape) == 3 or self.is_reversed
+
+    @property
+    def is_georeferenced(self) -> bool:
+        """Does a TIFF say where it lies, in any of the ways that it can?"""
+        return self.form == "tif" and any((self.header or {}).values())
+
+    @property
     def axes(self) -> tuple[str, ...]:
         """Their names, in the order of `shape`."""
         names = ("z", "y", "x") if self.is_reversed else ("slice", "row", "column")
@@ -102,16 +112,18 @@ class Raster(ABC):
     grid: Grid
     bands: Sequence[str]  # "" for one without a name
     notes: Sequence[str] = ()  # how it was read, where another reading is possible
-    has_zero_border: bool = False  # its corners suggest zeros around the image
-    bands_for_a_border = 1  # how many must have one, over all files, before it is left out
+    scales: Sequence[float] = (1,)  # for each band, or one for all
+    offsets: Sequence[float] = (0,)
 
     @abstractmethod
     def read(self, lines: slice) -> Cells:
-        """A new array of floats, with NaN where the file declares no data."""
+        """The stored values as a new array of floats, with NaN where the file declares no data."""
 
-    def zero_border(self, lines: slice, cells: Cells) -> NDArray[np.bool_]:
-        """The pixels among these `cells` that are part of the zeros around the image."""
-        return np.asarray(~cells.any(axis=0))
+    def scaled(self, stored: Cells) -> Cells:
+        """With the scale and the offset that the file declares."""
+        if {*self.scales} == {1} and not any(self.offsets):
+            return stored
+        return np.asarray((stored.T * np.array(self.scales, float) + self.offsets).T)
 
 
 def as_floats(cells: Cells) -> Cells:
@@ -127,11 +139,6 @@ def gathered(content: Map) -> tuple[Cells, WriteLines]:
         whole[:, lines] = cells
 
     return whole, write
-
-
-def corners_of(shape: Sequence[int]) -> list[list[int]]:
-    """The first and last index of each axis."""
-    return [[0, length - 1] for length in shape]
 
 
 def size_of(shape: Sequence[int]) -> str:

@@ -23,7 +23,6 @@ from fcm_cli.io.images.raster import (
     WriteLines,
     as_floats,
     check_size,
-    corners_of,
     reading,
 )
 
@@ -34,35 +33,29 @@ GLANCE = (64, 64)  # pixels
 class Tiff(Raster):
     """An open TIFF file."""
 
-    bands_for_a_border = 3  # in fewer, 0 may be a measurement
-
     def __init__(self, name: str, file: Any) -> None:
         self.name, self.file = name, file
         if len(file.subdatasets) > 1:
             problem = f"{name} holds {len(file.subdatasets):,} pages."
             raise FcmError(problem, "Save a stack as one image of bands, or as a NIfTI volume.")
         check_size(name, file.shape, file.count, file.dtypes[0].partition("_")[0])
-        self.grid, self.has_alpha = _grid_of(file), _has_alpha(file)
-        self.bands = [text or "" for text in file.descriptions[: file.count - self.has_alpha]]
+        self.grid, self.alpha = _grid_of(file), _alpha_bands(file)
+        self.kept = [index for index in range(file.count) if index not in self.alpha]
+        self.bands = [file.descriptions[index] or "" for index in self.kept]
+        self.scales, self.offsets = np.array([file.scales, file.offsets])[:, self.kept].tolist()
+        shown = tuple(file.colorinterp[index].name for index in self.kept)
         self.palette = None
         if file.colorinterp[0] == ColorInterp.palette and file.count == 1:
             colours = np.array([*file.colormap(1).values()], np.uint8).T[:3]
             self.bands = COLOURS if np.ptp(colours, axis=0).any() else ["grey"]
             self.palette = colours
-        elif not any(self.bands) and tuple(c.name for c in file.colorinterp[:3]) == COLOURS:
-            self.bands = COLOURS if len(self.bands) == len(COLOURS) else self.bands
+        elif not any(self.bands) and shown == COLOURS:
+            self.bands = COLOURS
         flags = file.mask_flag_enums[0]
         self.is_masked = MaskFlags.all_valid not in flags and MaskFlags.alpha not in flags
-        if file.crs and not (self.is_masked or self.has_alpha):
-            rows, columns = corners_of(file.shape)
-            windows = (((y, y + 1), (x, x + 1)) for y in rows for x in columns)
-            self.has_zero_border = not all(file.read(window=each).any() for each in windows)
 
     def read(self, lines: slice) -> Cells:
-        """By the no-data value, the mask or the alpha band, whichever the file has.
-
-        A declared scale and offset are applied.
-        """
+        """By the no-data value, the mask and the alpha band, whichever the file has."""
         window = lines.indices(self.file.height)[:2], (0, self.file.width)
         with reading(self.name, "TIFF"):
             stored = self.file.read(window=window, masked=self.is_masked)
@@ -70,11 +63,8 @@ class Tiff(Raster):
         cells = as_floats(values if self.palette is None else self.palette[:, values[0]])
         if self.is_masked:
             np.copyto(cells, np.nan, where=np.ma.getmaskarray(stored))
-        if self.has_alpha:
-            np.copyto(cells, np.nan, where=values[-1] == 0)
-        scales, offsets = np.array([self.file.scales, self.file.offsets])[..., None, None]
-        if (scales != 1).any() or offsets.any():
-            cells = cells * scales + offsets
+        if self.alpha:
+            cells = np.where(values[self.alpha].all(axis=0), cells[self.kept], np.nan)
         return cells[: len(self.bands)]
 
 
@@ -86,13 +76,15 @@ def _grid_of(file: Any) -> Grid:
     return Grid("tif", file.shape, affine, file.crs, header)
 
 
-def _has_alpha(file: Any) -> bool:
+def _alpha_bands(file: Any) -> list[int]:
     """GDAL calls any fourth band of bytes alpha, even infrared. A true one is mostly 0 or full."""
-    if file.colorinterp[-1] != ColorInterp.alpha or file.count == 1:
-        return False
+    marked = [index for index, role in enumerate(file.colorinterp) if role == ColorInterp.alpha]
+    if len(marked) in (0, file.count):
+        return []
     glance = file.read(out_shape=(file.count, *GLANCE))
-    alpha = glance[-1, glance[:-1].any(axis=0)]  # a border of zeros is in every band
-    return bool(2 * np.sum((alpha == 0) | (alpha == alpha.max(initial=0))) >= len(alpha))
+    inside = glance[:, np.delete(glance, marked, axis=0).any(axis=0)]  # a border is 0 in all bands
+    is_clear_or_full = (inside == 0) | (inside == inside.max(axis=1, keepdims=True, initial=0))
+    return [index for index in marked if 2 * is_clear_or_full[index].sum() >= inside.shape[1]]
 
 
 def _opened(file: Path | IO[bytes], mode: str = "r", **profile: Any) -> Any:

@@ -78,7 +78,7 @@ def _of_pixels(model: Model, features: Features, pixels: Pixels) -> Iterator[Flo
         return labels, is_row, GridNeighbours(is_placed, steps)
 
     # The tiles lie along one more axis, infinitely far apart.
-    sample, _, in_tiles = labelled(image.sample, np.append(np.inf, image.grid.steps))
+    sample, _, in_tiles = labelled(image.sample(), np.append(np.inf, image.grid.steps))
     vote = _measured(model, sample, sample.rows.placed, in_tiles)
 
     def smoothed(window: tuple[slice, Cells]) -> Floats:

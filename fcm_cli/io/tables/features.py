@@ -116,7 +116,9 @@ class Features:
         fields = tuple(known[name] for name in match_names(names, list(known), table.name))
         if weights is not None:
             [weights] = match_names([weights], table.columns, table.name)
-        numbers = replace(table.numbers, na=(*table.numbers.na, *(na or ())))
+        # An image has dropped them already, by its stored values. These may be scaled.
+        codes = () if table.is_image else (*table.numbers.na, *(na or ()))
+        numbers = replace(table.numbers, na=codes)
         origin, asked = table.source.origin, table.asked if table.source.has_lines else None
         if isinstance(categories, Mapping):
             levels = frozenset(index for index, step in categories.items() if _knows_na(step))

@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.images import arrays
+from fcm_cli.io.images.background import Background
 from fcm_cli.io.images.formats import IMAGE_KINDS, open_raster
 from fcm_cli.io.images.image import Image
 from fcm_cli.io.images.raster import Cells, Grid, Raster, size_of
@@ -61,18 +62,20 @@ def _choices(image: Image) -> Iterator[Choice]:
     grid, notes = image.grid, [note for raster in image.rasters for note in raster.notes]
     size = f"{size_of(grid.own_shape)} pixels in {counted(len(image.bands), 'band')}"
     yield Choice("image", "; ".join([size, *notes]), "")
-    if any(map(image.drops_zeros_of, image.rasters)):
-        yield Choice("mask", "the zeros around the image are left out", "mask=none")
+    if values := [f"{n:.7g}" for each in image.backgrounds.values() for n in each.value]:
+        text = f"the background, stored as {listed([*dict.fromkeys(values)], 4)}, is left out"
+        yield Choice("mask", text, "mask=none")
 
 
 def with_layers(first: Raster, asked: ReadSettings, stack: ExitStack) -> Pixels:
     """An image, with the mask and the further bands that were asked for."""
+    rasters = [first, *(_layer("band", each, first.grid, stack) for each in asked.band)]
+    if asked.mask is None:
+        found = {at: each for at, each in enumerate(map(Background.of, rasters)) if each}
+        return Pixels(Image(rasters, backgrounds=found))
     is_unmasked = isinstance(asked.mask, str) and asked.mask == "none"
-    others = [_layer("band", each, first.grid, stack) for each in asked.band]
-    mask = (
-        None if is_unmasked or asked.mask is None else _layer("mask", asked.mask, first.grid, stack)
-    )
-    return Pixels(Image([first, *others], mask, is_unmasked))
+    mask = None if is_unmasked else _layer("mask", asked.mask, first.grid, stack)
+    return Pixels(Image(rasters, mask))
 
 
 def _layer(role: str, source: Any, like: Grid, stack: ExitStack) -> Raster:
@@ -85,7 +88,7 @@ def _layer(role: str, source: Any, like: Grid, stack: ExitStack) -> Raster:
         )
     found = content_of(source, stream, kind, stack)
     if isinstance(found, Raster) and found.grid.is_reversed != like.is_reversed:
-        found = found.grid.as_array(found.read(slice(None)))  # to be read in the image's order
+        found = found.grid.as_array(found.scaled(found.read(slice(None))))  # in the image's order
     return found if isinstance(found, Raster) else arrays.of_array(name, found, like, True)
 
 
