@@ -98,5 +98,5 @@ def _step_ratio(raster: Raster, value: Cells) -> float:
             crosses, differs = np.diff(has_value, axis=axis) != 0, steps > 0
             outward.append(steps[crosses & differs][::stride].copy())
             usual.append(steps[~crosses & differs][::stride].copy())
-    jumps, steps = np.concatenate(outward), np.concatenate(usual)
+    jumps, steps = (np.concatenate(each, dtype=float) for each in (outward, usual))
     return float(np.median(jumps) / np.median(steps)) if len(jumps) and len(steps) else 0.0

@@ -1,10 +1,11 @@
 """TIFF and GeoTIFF, through rasterio. They are read and written in windows."""
 
+import os
 import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -27,6 +28,8 @@ from fcm_cli.io.images.raster import (
 )
 
 LEAST_CACHE_BYTES = 1 << 25  # GDAL would take a twentieth of the machine's memory
+# What may lie beside a TIFF: its place, its metadata and its mask.
+SIDECARS = (".tfw", ".tifw", ".tiffw", ".wld", ".tab", ".rpb", "_rpc.txt", ".aux.xml", ".msk")
 GLANCE = (64, 64)  # pixels
 
 
@@ -94,25 +97,60 @@ def _opened(file: Path | IO[bytes], mode: str = "r", **profile: Any) -> Any:
 
 
 @contextmanager
+def _confined(name: str, source: Path | IO[bytes]) -> Iterator[Any]:
+    """An input, opened so that it leads GDAL to nothing but its own sidecars.
+
+    GDAL opens a mask or an overview in any format, and wherever the metadata says that it is.
+    So it gets a folder of its own, with links to the files that it may see.
+    """
+    with ExitStack() as stack:
+        if isinstance(source, Path):
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            for path in {source, *_sidecars(source)}:
+                if path.name.lower() == f"{source.name}.msk".lower():
+                    _check_mask(name, path)
+                (folder / path.name).symlink_to(path)
+            source = folder / source.name
+        with reading(name, "TIFF"):
+            file = stack.enter_context(_opened(source))
+        if file.tags(ns="OVERVIEWS"):
+            raise FcmError(
+                f"{name} names another file for its overviews, and fcm follows no such link.",
+                "Save a plain copy, as gdal_translate does.",
+            )
+        yield file
+
+
+def _check_mask(name: str, mask: Path) -> None:
+    try:
+        with _confined(mask.name, mask):
+            pass
+    except FcmError:
+        problem = f"{mask.name}, the mask of {name}, is damaged or is no plain TIFF."
+        raise FcmError(problem, "Move it away, and give any mask with `mask`.") from None
+
+
+def _sidecars(image: Path) -> list[Path]:
+    endings = [*SIDECARS, *map(str.upper, SIDECARS)]
+    paths = (image.parent / (base + end) for base in (image.name, image.stem) for end in endings)
+    return list(filter(os.path.isfile, paths))
+
+
+@contextmanager
 def open_tiff(name: str, source: Path | IO[bytes]) -> Iterator[Raster]:
     """By its path where it has one, so that a world file beside it counts."""
-    with rasterio.Env():
+    with rasterio.Env(), _confined(name, source) as file:
         with reading(name, "TIFF"):
-            file = _opened(source)
-        with file:
-            with reading(name, "TIFF"):
-                raster = Tiff(name, file)
-            row_of_tiles = file.block_shapes[0][0] * file.width * file.count
-            cache = LEAST_CACHE_BYTES + 2 * row_of_tiles * np.dtype(file.dtypes[0]).itemsize
-            with rasterio.Env(
-                GDAL_CACHEMAX=max(cache, rasterio.env.getenv().get("GDAL_CACHEMAX", 0))
-            ):
-                yield raster
+            raster = Tiff(name, file)
+        row_of_tiles = file.block_shapes[0][0] * file.width * file.count
+        cache = LEAST_CACHE_BYTES + 2 * row_of_tiles * np.dtype(file.dtypes[0]).itemsize
+        with rasterio.Env(GDAL_CACHEMAX=max(cache, rasterio.env.getenv().get("GDAL_CACHEMAX", 0))):
+            yield raster
 
 
 def stored(path: Path) -> NDArray[Any]:
     """A map as it was written."""
-    with reading(str(path), "TIFF"), _opened(path.absolute()) as file:
+    with reading(str(path), "TIFF"), _confined(str(path), path.absolute()) as file:
         return np.moveaxis(np.asarray(file.read()), 0, -1)
 
 
