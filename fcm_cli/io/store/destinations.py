@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import IO
 
@@ -29,7 +30,7 @@ OUTPUTS = {
     "tsv.gz": ("plain text in gzip", (".tsv.gz",)),
     "jsonl.gz": ("JSON lines in gzip", (".jsonl.gz", ".ndjson.gz")),
     "parquet": ("a Parquet file", (".parquet", ".pq", ".parq")),
-    "xlsx": ("a workbook", (".xlsx",)),
+    "xlsx": ("a workbook of results", (".xlsx",)),
     "html": ("a web page", (".html", ".htm")),
     "png": ("a PNG picture", (".png",)),
     "tif": ("a TIFF image", (".tif", ".tiff")),
@@ -53,6 +54,15 @@ OTHER_ENDINGS = re.compile(
     r"xml|ya?ml|toml|geojson|md|tex|rtf|pdf|docx?|pptx?|odt|jpe?g|gif|webp|bmp|"
     r"py|ipynb|r|sh)"
 )
+# The parts of a workbook that fcm wrote, all dated 1980. Other programs add parts, or date them.
+OWN_PARTS = {
+    "xl/workbook.xml",
+    "xl/_rels/workbook.xml.rels",
+    "xl/worksheets/sheet1.xml",
+    "xl/styles.xml",
+    "xl/theme/theme1.xml",
+}
+LOG_TAIL_BYTES = 1 << 20
 _CONTENTS = {
     rb"PAR1[\0-\x1f]": "a Parquet file",
     rb'\{\s*"format": "fcm-model"': "a cluster model",
@@ -90,10 +100,22 @@ def check_destination(path: Path, form: str) -> None:
             problem += " A map is .png, .tif, .nii.gz or .npy."
         raise FcmError(problem)
     found = _content_of(path)
-    is_shared_log = form == "log" and found in ("plain text", "JSON lines")  # such as cron's
-    if found not in (None, wanted) and not is_shared_log:
+    if form == "log" and found in ("plain text", "JSON lines"):
+        if not _is_shared_log(path):
+            advice = "Choose another name. A log that other programs share must end in .log."
+            raise FcmError(f"{path} may hold data, and fcm will not append a log to it.", advice)
+    elif found not in (None, wanted):
         raise FcmError(
             f"{path} is {found}, and fcm will not write over it. Delete it, or choose another name."
+        )
+
+
+def _is_shared_log(path: Path) -> bool:
+    """Such as cron's: it is named as a log, or fcm has lately written to it."""
+    with writing(path), path.open("rb") as file:
+        file.seek(max(path.stat().st_size - LOG_TAIL_BYTES, 0))
+        return (
+            ".log" in map(str.lower, path.suffixes) or b'{"event": "end", "status": ' in file.read()
         )
 
 
@@ -106,11 +128,18 @@ def _content_of(path: Path) -> str | None:
             start = file.read(PEEK_BYTES)
         if start.startswith(b"PK\x03\x04") and zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
-                return "a workbook" if "xl/workbook.xml" in archive.namelist() else "a zip archive"
+                return _described_archive(archive)
         if start.startswith(b"\x1f\x8b"):
             with suppress(gzip.BadGzipFile, EOFError, zlib.error), gzip.open(path) as packed:
                 return f"{_described(packed.read(PEEK_BYTES))} in gzip"
     return _described(start)
+
+
+def _described_archive(archive: zipfile.ZipFile) -> str:
+    parts = [part for part in archive.infolist() if part.filename.startswith("xl/")]
+    if {(part.filename, part.date_time[0]) for part in parts} == set(product(OWN_PARTS, [1980])):
+        return OUTPUTS["xlsx"][0]
+    return "a workbook that another program has saved" if parts else "a zip archive"
 
 
 def _described(start: bytes) -> str:
