@@ -91,8 +91,8 @@ def assign(
             "`max_outliers` and `fail_on_drift` need a run or a model.",
         )
     model = replace(model, missing=settings.missing or model.missing)
-    inputs = [*paths_among(source, layers_of(current.options)), *inputs]
-    with table_output(out, inputs, settings.format, (*TABLES, *MAPS)) as (sink, form):
+    data = paths_among(source, layers_of(current.options))
+    with table_output(out, data, inputs, settings.format, (*TABLES, *MAPS)) as (sink, form):
         table = current.open_rows_to_label(source, form, reread=bool(model.smoothing.smooth))
         model, table = for_new_rows(model, table, current.listen)
         labeller = Labeller.of(model, table, settings.keep, settings.min_membership)

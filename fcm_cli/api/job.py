@@ -165,11 +165,11 @@ def _outside_fcm() -> int:
 
 
 def output_to(
-    out: Destination, form: str, inputs: Sequence[str]
+    out: Destination, form: str, inputs: Sequence[str], rows_from: Sequence[str] = ()
 ) -> AbstractContextManager[IO[bytes]]:
     """A stream as it is, or a file that may be written in this form."""
     return (
-        checked_output(path_of(out), form, inputs)
+        checked_output(path_of(out), form, inputs, rows_from)
         if isinstance(out, str | PathLike)
         else output(out)
     )
@@ -178,7 +178,8 @@ def output_to(
 @contextmanager
 def table_output(
     out: Destination | None,
-    inputs: Sequence[str],
+    rows_from: Sequence[str],
+    other_inputs: Sequence[str] = (),
     asked: str | None = None,
     forms: Sequence[str] = TABLES,
 ) -> Iterator[tuple[Sink, str]]:
@@ -189,5 +190,5 @@ def table_output(
     form = asked or (
         table_format(path_of(out), forms) if isinstance(out, str | PathLike) else "csv"
     )
-    with output_to(out, form, inputs) as file:
+    with output_to(out, form, [*rows_from, *other_inputs], rows_from) as file:
         yield file, form

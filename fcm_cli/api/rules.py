@@ -116,10 +116,9 @@ class RuleModel:
             problem = "These rules are from a release that stored too little of the training rows."
             raise SettingsError(problem, "Fit them again, for `fail_on_drift`.")
         source = with_columns_of(source_of(data), columns)
-        guarded = [*paths_among(source), *self._inputs]
         with (
             job(asked, listen) as current,
-            table_output(out, guarded, settings.format) as (sink, form),
+            table_output(out, paths_among(source), self._inputs, settings.format) as (sink, form),
         ):
             table = current.open_rows_to_label(source, form)
             features = Features.named(

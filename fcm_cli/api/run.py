@@ -187,7 +187,8 @@ class Run:
         if figure and form == "html":
             raise SettingsError("", "`figure` is for a PNG or SVG; the page holds every figure.")
         self._refuse_own_image(path)
-        with job({}, listen) as current, checked_output(path_of(path), form, self._inputs) as file:
+        drawing = checked_output(path_of(path), form, self._inputs, rows_from=self._inputs)
+        with job({}, listen) as current, drawing as file:
             warn = current.listen if form == "html" else ignore
             view = self._view(option_types.names(by), [x, y] if x and y else [], warn)
             current.listen(Progress("Drawing rows", len(view.rows)))

@@ -27,7 +27,7 @@ def trace_output(
     is_in_out = out is not None and path.resolve().parent == out.resolve()
     if out and (path.resolve() == out.resolve() or (is_in_out and is_named_as_in_a_run(path.name))):
         raise SettingsError("", "`trace` needs a file of its own: `out` would replace this one.")
-    with checked_output(path, form, inputs) as file:
+    with checked_output(path, form, inputs, rows_from=inputs) as file:
 
         def write(trace: Trace, preparation: Preparation) -> None:
             if form in PICTURES:

@@ -1,12 +1,16 @@
 """No default loses a user's file, or shows rows to those who could not read them."""
 
+import os
+import stat
 from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pytest
 
-from tests.helpers import IRIS, fcm, refusal, saved, workbook, written
+import fcm_cli
+from tests.helpers import IRIS, fcm, program, refusal, saved, workbook, written
+from tests.images.scenes import coloured, png
 
 ROWS = pd.read_csv(IRIS)
 
@@ -67,3 +71,57 @@ def test_the_log_is_appended_to_other_logs():
     for name, content in {"own.jsonl": own, "cron.log": "up\n", "cron.out": f"up\n{own}"}.items():
         fcm("fit", IRIS, "-k", 2, "--log", written(content, name))
         assert Path(name).read_text().startswith(content + '{"event": "start"')
+
+
+@pytest.fixture
+def _usual_umask():
+    earlier = os.umask(0o022)
+    yield
+    os.umask(earlier)
+
+
+def modes(*paths):
+    return {stat.S_IMODE(Path(path).stat().st_mode) for path in paths}
+
+
+@pytest.mark.usefixtures("_usual_umask")
+@pytest.mark.parametrize(("given", "made"), [(0o600, 0o600), (0o640, 0o640), (0o444, 0o644)])
+def test_a_new_file_of_rows_is_no_more_readable_than_its_input(given, made):
+    (data := saved(ROWS)).chmod(given)
+    fcm("fit", data, "-k", 3, "-o", "run", "--trace", "steps.png")
+    fcm("assign", "run", data, "-o", "labelled.csv", "--summary", "figures.json")
+    fcm("report", "run", "-o", "report.html")
+    fcm("init", "subtractive", data, "-o", "peaks.csv")
+    fcm("rules", "fit", data, "--target", "petal_width", "-k", 2, "-o", "rules.json")
+    fcm("rules", "predict", "rules.json", data, "-o", "predicted.csv")
+    fcm_cli.load("run").save("copy")
+    rows = ["run/memberships.csv", "run/sample.csv", "copy/memberships.csv", "copy/sample.csv"]
+    assert modes(*rows, "labelled.csv", "predicted.csv", "peaks.csv") == {made}
+    assert modes("steps.png", "report.html") == {made}
+    assert modes("run/model.json", "run/summary.json", "rules.json", "figures.json") == {0o644}
+    fcm("assign", "run", IRIS, "-o", "public.csv")
+    assert modes("public.csv") == {0o644}
+
+
+@pytest.mark.usefixtures("_usual_umask")
+def test_a_private_part_image_or_redirection_counts_and_a_pipe_does_not(run):
+    Path("parts").mkdir()
+    saved(ROWS, "parts/a.csv")
+    (private := saved(ROWS, "parts/b.csv")).chmod(0o600)
+    fcm("assign", run, "parts", "-o", "parts.csv")
+    with private.open() as stdin:
+        program("assign", run, "-", "-o", "redirected.csv", stdin=stdin)
+    program("assign", run, "-", "-o", "piped.csv", input=private.read_bytes())
+    (image := png(coloured())).chmod(0o600)
+    fcm("fit", image, "-k", 3, "-o", "maps")
+    assert modes("parts.csv", "redirected.csv", "maps/labels.png", "maps/preview.npz") == {0o600}
+    assert modes("piped.csv") == {0o644}
+
+
+@pytest.mark.usefixtures("_usual_umask")
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to any group")
+def test_what_another_group_may_read_is_not_shown_to_ours(run):
+    (data := saved(ROWS)).chmod(0o640)
+    os.chown(data, -1, os.getegid() + 1)
+    fcm("assign", run, data, "-o", "labelled.csv")
+    assert modes("labelled.csv") == {0o600}

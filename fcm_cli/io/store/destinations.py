@@ -154,11 +154,13 @@ def _described(start: bytes) -> str:
 
 
 @contextmanager
-def checked_output(path: Path, form: str, inputs: Iterable[str | Path] = ()) -> Iterator[IO[bytes]]:
+def checked_output(
+    path: Path, form: str, inputs: Iterable[str | Path] = (), rows_from: Iterable[str | Path] = ()
+) -> Iterator[IO[bytes]]:
     """As `output`, unless the file is an input, is part of a run, or is of another kind."""
     protect(inputs, path)
     check_destination(path, form)
-    with output(path) as file:
+    with output(path, rows_from) as file:
         yield file
 
 

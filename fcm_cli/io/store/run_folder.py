@@ -19,6 +19,7 @@ from fcm_cli.io.store.run_files import (
     MEMBERSHIPS,
     MODEL,
     NAMES,
+    SAMPLE,
     SUMMARY,
     is_in_run,
     maps_in,
@@ -28,6 +29,7 @@ from fcm_cli.io.store.run_files import (
 from fcm_cli.io.store.staging import (
     durable,
     is_being_staged,
+    keep_private,
     locked,
     move_into_place,
     protect,
@@ -53,6 +55,9 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str | Path]) -> Ite
                 _earlier_files(folder, memberships)
             with stage_in(folder, "run") as stage:
                 yield stage
+                for name in (SAMPLE, *MEMBERSHIPS, *maps_in(stage)):
+                    if (stage / name).exists():
+                        keep_private(stage / name, inputs)
                 with locked(folder), signals_deferred():
                     _commit(stage, folder, _earlier_files(folder, memberships))
     finally:

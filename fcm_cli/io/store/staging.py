@@ -5,6 +5,7 @@ import io
 import os
 import shutil
 import signal
+import stat
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
@@ -105,6 +106,26 @@ def move_into_place(staged: Path, target: Path) -> None:
     staged.replace(target)
 
 
+def keep_private(path: Path, rows_from: Iterable[str | Path]) -> None:
+    """As `cp` does, let no group and no other user read a new file who cannot read its inputs."""
+    own, denied = path.stat(), 0
+    for found in _files_among(rows_from):
+        readers_of_group = stat.S_IRGRP if found.st_gid == own.st_gid else stat.S_IROTH
+        denied |= 0 if found.st_mode & readers_of_group else stat.S_IRWXG
+        denied |= 0 if found.st_mode & stat.S_IROTH else stat.S_IRWXO
+    if own.st_mode & denied:
+        path.chmod(own.st_mode & ~denied)
+
+
+def _files_among(sources: Iterable[str | Path]) -> Iterator[os.stat_result]:
+    """With those in a folder. A pipe's permissions say nothing of its rows."""
+    for source in sources:
+        for path in [0] if source == "-" else [source, *Path(source).rglob("*")]:
+            with suppress(OSError):
+                if stat.S_IFMT((found := os.stat(path)).st_mode) in (stat.S_IFREG, stat.S_IFDIR):
+                    yield found
+
+
 def protect(inputs: Iterable[str | Path], target: Path) -> None:
     """Refuse an output that is one of the inputs, or would become part of one."""
     for source in inputs:
@@ -124,7 +145,7 @@ def is_appended_to(path: Path) -> bool:
 
 
 @contextmanager
-def output(target: Path | IO[bytes]) -> Iterator[IO[bytes]]:
+def output(target: Path | IO[bytes], rows_from: Iterable[str | Path] = ()) -> Iterator[IO[bytes]]:
     """A file that appears whole or not at all; or an open stream, such as stdout."""
     name = (
         target
@@ -144,4 +165,5 @@ def output(target: Path | IO[bytes]) -> Iterator[IO[bytes]]:
             staged = stack.enter_context(stage_in(real.parent)) / "output"
             with durable(staged) as file:
                 yield file
+            keep_private(staged, rows_from)
             move_into_place(staged, real)
