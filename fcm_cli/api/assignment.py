@@ -98,17 +98,12 @@ def assign(
         labeller = Labeller.of(model, table, settings.keep, settings.min_membership)
         check = DriftCheck.of(model.gate, settings, table)
         tally, rows = _label(labeller, table, sink, form, current.listen)
-    assert tally.feed is not None
-    drift, alarms = check.judge(tally.feed)
-    unfamiliar = model.encoding.unfamiliar_problems(tally.unfamiliar)
-    cautions = [
-        *cautions_of(table.name, tally.notes),
-        *(Caution(Message(problem, "They are marked as outliers.")) for problem in unfamiliar),
-        *(Caution(message, True) for message in _too_many_outliers(tally, settings.max_outliers)),
-        *alarms,
-    ]
-    for caution in cautions:
-        current.listen(caution)
+        assert tally.feed is not None
+        drift, alarms = check.judge(tally.feed)
+        cautions = [*_cautions(model, table, tally, settings.max_outliers), *alarms]
+        for caution in cautions:
+            current.listen(caution)
+        check.spare(out, drift, current.listen)
     return Assignment(
         model, tally, drift, [each.message.worded(as_flag) for each in cautions], rows
     )
@@ -132,6 +127,13 @@ def _label(
         return labeller.write_maps([maps.put], table, grid, listen), maps
     tally = labeller.write_table(sink, form, table, listen)
     return tally, HeldRows.of(sink, table, labeller.kept.names) if isinstance(sink, list) else None
+
+
+def _cautions(model: Model, table: Table, tally: Tally, most: float | None) -> Iterator[Caution]:
+    yield from cautions_of(table.name, tally.notes)
+    for problem in model.encoding.unfamiliar_problems(tally.unfamiliar):
+        yield Caution(Message(problem, "They are marked as outliers."))
+    yield from (Caution(message, True) for message in _too_many_outliers(tally, most))
 
 
 def _too_many_outliers(tally: Tally, most: float | None) -> Iterator[Message]:

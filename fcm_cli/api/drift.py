@@ -1,13 +1,16 @@
 """The drift check that `assign` and `rules predict` run on new rows."""
 
 from dataclasses import dataclass, replace
+from os import PathLike
 
+from fcm_cli.api.job import Destination, path_of
 from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.drift.baseline import Feed
 from fcm_cli.core.drift.gate import Change, Gate
 from fcm_cli.core.errors import FcmError, Message, SettingsError
-from fcm_cli.core.events import Caution
+from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.settings import BROKEN, MOVED, DriftSettings
+from fcm_cli.io.store.staging import KeepEarlierFile, is_appended_to
 from fcm_cli.io.tables.table import Table
 from fcm_cli.report.drift_text import drift_lines
 
@@ -54,3 +57,13 @@ class DriftCheck:
         lines = drift_lines(self.gate, changes)
         cautions += [Caution(Message(line), self.settings.fail_on_drift) for line in lines]
         return changes, cautions
+
+    def spare(self, out: Destination | None, changes: list[Change], listen: Listener) -> None:
+        """Last in an output's block: rows that fail the gate must not replace an earlier file."""
+        if changes and self.settings.fail_on_drift and isinstance(out, str | PathLike):
+            path = path_of(out)
+            if path.is_file() and not is_appended_to(path):
+                listen(
+                    Caution(Message(f"{path} is left as it was, as the rows have drifted."), True)
+                )
+                raise KeepEarlierFile

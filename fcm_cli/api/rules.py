@@ -134,8 +134,10 @@ class RuleModel:
             tally = write_predictions(
                 sink, form, self.predictor, table, features, kept, current.listen
             )
-            for caution in (*cautions_of(table.name, tally.notes), *check.judge(tally.feed)[1]):
+            drift, alarms = check.judge(tally.feed)
+            for caution in (*cautions_of(table.name, tally.notes), *alarms):
                 current.listen(caution)
+            check.spare(out, drift, current.listen)
         return tally, HeldRows.of(sink, table, kept.names) if isinstance(sink, list) else None
 
     def save(self, out: Destination) -> None:

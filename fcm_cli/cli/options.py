@@ -198,7 +198,8 @@ drift = together(
     setting(
         DriftSettings,
         "--fail-on-drift",
-        help="Exit with 3 if the rows are broken, or have moved from training.",
+        help="Exit with 3 if the rows are broken, or have moved from training. "
+        "An existing -o file then stays as it was.",
     ),
     setting(
         DriftSettings,

@@ -1,5 +1,6 @@
 """No default loses a user's file, or shows rows to those who could not read them."""
 
+import json
 import os
 import stat
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 import pytest
 
 import fcm_cli
-from tests.helpers import IRIS, fcm, program, refusal, saved, workbook, written
+from tests.helpers import IRIS, contents, fcm, program, refusal, saved, workbook, written
 from tests.images.scenes import coloured, png
 
 ROWS = pd.read_csv(IRIS)
@@ -125,3 +126,32 @@ def test_what_another_group_may_read_is_not_shown_to_ours(run):
     os.chown(data, -1, os.getegid() + 1)
     fcm("assign", run, data, "-o", "labelled.csv")
     assert modes("labelled.csv") == {0o600}
+
+
+FEEDS = {
+    "a bare header": ROWS[:0],
+    "an empty column": ROWS.assign(petal_length=None),
+    "moved": ROWS[100:],
+}
+
+
+@pytest.mark.parametrize("feed", FEEDS)
+@pytest.mark.parametrize("command", [("assign", "run"), ("rules", "predict", "rules.json")])
+def test_rows_that_fail_the_gate_replace_no_earlier_output(feed, command, run):
+    fcm("rules", "fit", IRIS, "--target", "petal_width", "-k", 2, "-o", "rules.json")
+    data, gate = saved(FEEDS[feed]), ("--fail-on-drift", "-o", "scores.csv")
+    fcm(*command, data, *gate, code=3)
+    assert len(pd.read_csv("scores.csv")) == len(FEEDS[feed])
+    fcm(*command, IRIS, *gate)
+    good = contents(".")
+    assert len(pd.read_csv("scores.csv")) == len(ROWS)
+    assert "scores.csv is left as it was" in fcm(*command, data, *gate, "-q", code=3).stderr
+    assert contents(".") == good
+    fcm(*command, data, "-o", "scores.csv")
+    assert len(pd.read_csv("scores.csv")) == len(FEEDS[feed])
+
+
+def test_the_summary_tells_why_the_earlier_output_stays(run):
+    options = "--fail-on-drift", "--summary", "why.json", "-o", written("a\n1\n", "scores.csv")
+    fcm("assign", run, saved(ROWS[:0]), *options, code=3)
+    assert json.loads(Path("why.json").read_text())["drift"][0]["kind"] == "rows"

@@ -20,6 +20,10 @@ STAGE_PREFIX = ".fcm-stage-"
 DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
+class KeepEarlierFile(Exception):
+    """Ends an `output` block quietly, and drops what it wrote."""
+
+
 @contextmanager
 def locked(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
     """Lock the folder itself: no lock file is left behind, and a killed job lets go."""
@@ -163,7 +167,8 @@ def output(target: Path | IO[bytes], rows_from: Iterable[str | Path] = ()) -> It
         else:
             real = target.resolve()
             staged = stack.enter_context(stage_in(real.parent)) / "output"
-            with durable(staged) as file:
-                yield file
-            keep_private(staged, rows_from)
-            move_into_place(staged, real)
+            with suppress(KeepEarlierFile):
+                with durable(staged) as file:
+                    yield file
+                keep_private(staged, rows_from)
+                move_into_place(staged, real)
