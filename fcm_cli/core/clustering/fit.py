@@ -9,7 +9,7 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Plan
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.corrected import corrected_cmeans
+from fcm_cli.core.cmeans.corrected import CorrectedSample
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Block, Points, Rows
@@ -60,12 +60,11 @@ def _solved(
         listen(Snapshot(plan.sample.filled, clusters.centers, error))
 
     start, stop = plan.start, settings.stop
-    is_plain = plan.is_textbook or stop.tol == 0
-    if is_plain or n_rows < ROWS_PER_SAMPLED * len(plan.sample):
-        return cmeans(
-            rows, start, stop, report, start.converges_slowly and not is_plain, watch=watch
-        )
-    return corrected_cmeans(rows, plan.sample.rows, start, stop, report, watch)
+    if plan.is_textbook or stop.tol == 0:
+        return cmeans(rows, start, stop, report, watch=watch)
+    is_long = n_rows >= ROWS_PER_SAMPLED * len(plan.sample)
+    foresee = CorrectedSample(plan.sample.rows, stop.tol) if is_long else None
+    return cmeans(rows, start, stop, report, start.converges_slowly, watch=watch, foresee=foresee)
 
 
 def _canonical_order(centers: Floats, sample: Sample, names: list[str]) -> Ints:

@@ -17,6 +17,7 @@ from fcm_cli.core.settings import Stop
 SHORTER = 0.25  # of a leap that has failed
 
 SumsOf = Callable[[Rows[Block], Clusters], Sums]
+Foresight = Callable[[Clusters, Sums], Clusters | None]  # a longer step than the plain one
 Watch = Callable[[Clusters, float], None]  # sees the start and each iteration, with its E
 
 
@@ -44,23 +45,27 @@ def cmeans(
     accelerate: bool = False,
     sums_of: SumsOf = all_sums,
     watch: Watch = ignore,
+    foresee: Foresight | None = None,
 ) -> Solution:
     """Iterate from `clusters`. A plain iteration is one pass; memory does not grow with n.
 
     On a table without valleys the centers need hundreds of iterations. With `accelerate` they
-    leap ahead whenever that lowers E. Only a plain step can end the run.
+    leap ahead whenever that lowers E, and likewise to where `foresee` says. Only a plain step can
+    end the run.
     """
     sums, curvature = sums_of(rows, clusters), Curvature()
     watch(clusters, sums.error)
     for iteration in range(1, stop.max_iter + 1):
         before, least_fall = sums.error, stop.tol * clusters.error_scale(sums)
         plain = _reseeded(rows, clusters.updated(sums), sums)
-        leap = curvature.leap(clusters.centers, plain.centers, sums.mass) if accelerate else None
-        for clusters in _trials(plain, leap):
+        ahead, leap = foresee(clusters, sums) if foresee else plain, None
+        if accelerate and ahead:
+            leap = curvature.leap(clusters.centers, ahead.centers, sums.mass)
+        for clusters in _trials(plain, ahead or plain, leap):
             sums = sums_of(rows, clusters)
             if before - sums.error > least_fall:
                 break
-        if leap is not None and clusters is plain:
+        if leap is not None and (clusters is plain or clusters is ahead):
             curvature = Curvature()  # what it has learnt misleads
         report(iteration, sums.error)
         watch(clusters, sums.error)
@@ -71,10 +76,12 @@ def cmeans(
     return Solution(clusters, sums.error, stop.max_iter, "max-iter")
 
 
-def _trials(plain: Clusters, leap: Floats | None) -> Iterator[Clusters]:
+def _trials(plain: Clusters, ahead: Clusters, leap: Floats | None) -> Iterator[Clusters]:
     if leap is not None:
-        yield replace(plain, centers=leap)
-        yield replace(plain, centers=plain.centers + SHORTER * (leap - plain.centers))
+        yield replace(ahead, centers=leap)
+        yield replace(ahead, centers=ahead.centers + SHORTER * (leap - ahead.centers))
+    if ahead is not plain:
+        yield ahead
     yield plain
 
 

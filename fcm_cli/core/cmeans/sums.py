@@ -28,8 +28,8 @@ class Sums:
             self.scatter + other.scatter,
         )
 
-    def __neg__(self) -> "Sums":
-        return Sums(-self.error, -self.mass, -self.moments, -self.scatter)
+    def __mul__(self, factor: float) -> "Sums":
+        return Sums(*(factor * part for part in vars(self).values()))
 
     def recentered(self, old: Floats, new: Floats) -> "Sums":
         """With the scatter taken about the `new` centers, in place of the `old`."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from fcm_cli.core.cmeans.corrected import _Correction, corrected_cmeans
+from fcm_cli.core.cmeans.corrected import CorrectedSample, _Correction
 from fcm_cli.core.cmeans.curvature import Curvature
 from fcm_cli.core.cmeans.loop import all_sums, cmeans
 from fcm_cli.core.cmeans.sample import Sample
@@ -30,6 +30,11 @@ class Counted:
     def reduce(self, function):
         self.passes += 1
         return self.rows.reduce(function)
+
+
+def corrected_cmeans(rows, sample, start, stop, report):
+    foresee = CorrectedSample(sample, stop.tol)
+    return cmeans(rows, start, stop, report, start.converges_slowly, foresee=foresee)
 
 
 def overlapping(n_rows, seed=0):
@@ -63,16 +68,19 @@ def test_the_corrected_sample_ends_as_low_as_plain_steps_in_fewer_passes(kind):
     assert found.stopped_by == "tol"
     assert found.error == all_sums(rows, found.clusters).error == errors[-1]
     assert found.error <= plain.error + 1e-5 * abs(plain.error)
-    assert quick.passes <= slow.passes / (3 if start.converges_slowly else 1.5)
+    # The last rows to change their hard cluster are in no sample.
+    assert quick.passes < slow.passes / (
+        3 if start.converges_slowly else 1 if kind == "hard" else 1.5
+    )
     assert errors == sorted(errors, reverse=True)
-    assert found.iterations == len(errors) == quick.passes - 1
+    assert found.iterations == len(errors)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_at_its_anchor_the_corrected_sample_has_the_sums_of_all_rows(kind):
     rows, sample, start = case(kind, 3000)
     whole = all_sums(rows, start)
-    correction = _Correction(start, whole + -all_sums(sample, start))
+    correction = _Correction.at(start, whole, sample, 0.7)
     for name, value in vars(correction.sums(sample, start)).items():
         assert_allclose(value, getattr(whole, name), rtol=1e-9, atol=1e-9)
 
@@ -81,7 +89,7 @@ def test_at_its_anchor_the_corrected_sample_has_the_sums_of_all_rows(kind):
 def test_near_its_anchor_it_foresees_e_far_better_than_a_fixed_offset_would(kind):
     rows, sample, start = case(kind, 6000)
     whole = all_sums(rows, start)
-    correction = _Correction(start, whole + -all_sums(sample, start))
+    correction = _Correction.at(start, whole, sample, 1)
     step = start.updated(whole)
     near = replace(start, centers=start.centers + 0.01 * (step.centers - start.centers))
     true = all_sums(rows, near).error
@@ -89,12 +97,26 @@ def test_near_its_anchor_it_foresees_e_far_better_than_a_fixed_offset_would(kind
     assert abs(correction.sums(sample, near).error - true) < 0.1 * abs(offset - true)
 
 
+@pytest.mark.parametrize("m", [1, 1.02, 1.1])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fit_has_converged_only_when_a_plain_step_gains_at_most_tol(m, seed):
+    cloud, stop = np.random.default_rng(seed).normal(size=(12_000, 3)), Stop()
+    rows, sample = packed(Points.of(cloud)), packed(Points.of(cloud[::5], np.full(2400, 5.0)))
+    found = corrected_cmeans(rows, sample, Spheres(cloud[:7], m), stop, ignore)
+    assert found.stopped_by == "tol"
+    assert (
+        found.error - cmeans(rows, found.clusters, Stop(0, 1)).error <= 2 * stop.tol * found.error
+    )
+
+
 def test_a_sample_that_misleads_costs_passes_and_not_the_answer():
     rows, _, start = case("sphere", 6000)
     elsewhere = packed(Points.of(3 * overlapping(600, seed=5) - 2, np.full(600, 10.0)))
     errors = []
-    found = corrected_cmeans(rows, elsewhere, start, Stop(), lambda _, e: errors.append(e))
-    assert found.error == pytest.approx(cmeans(rows, start, Stop()).error, rel=1e-5)
+    slow, quick = Counted(rows), Counted(rows)
+    found = corrected_cmeans(quick, elsewhere, start, Stop(), lambda _, e: errors.append(e))
+    assert found.error == pytest.approx(cmeans(slow, start, Stop()).error, rel=1e-5)
+    assert quick.passes < 1.5 * slow.passes  # as it is soon doubted
     assert errors == sorted(errors, reverse=True)
 
 

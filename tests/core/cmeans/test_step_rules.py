@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 from fcm_cli.core.clustering.fit import _solved
 from fcm_cli.core.clustering.plan import Plan
-from fcm_cli.core.cmeans.corrected import _Correction, corrected_cmeans
+from fcm_cli.core.cmeans.corrected import _Correction
 from fcm_cli.core.cmeans.curvature import Curvature
 from fcm_cli.core.cmeans.loop import all_sums, cmeans
 from fcm_cli.core.cmeans.sample import Sample
@@ -17,46 +17,17 @@ from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import FitSettings, Stop
-from tests.core.cmeans.test_fewer_passes import case
+from tests.core.cmeans.test_fewer_passes import case, corrected_cmeans
 
 CLOUD = np.random.default_rng(0).normal(size=(1000, 2))
 
 
-class Creeping(Spheres):
-    """Spheres that take only plain steps, as Gaussians do."""
-
-    converges_slowly = False
-
-
-def passes_and_plain_steps(stop):
-    """E after each pass, and after 0, 1, 2... plain steps. The sample is all rows, so is exact."""
-    rows, start = packed(Points.of(CLOUD)), Creeping(CLOUD[10:16], 2.0)
-    passes, plain = [], [all_sums(rows, start).error]
-    cmeans(rows, start, Stop(0, 250), lambda _, e: plain.append(e))
-    found = corrected_cmeans(rows, rows, start, stop, lambda _, e: passes.append(e))
-    return found, passes, np.array(plain)
-
-
-def test_a_sample_that_keeps_its_promise_doubles_its_steps_from_10_up_to_100():
-    _, passes, plain = passes_and_plain_steps(Stop(1e-14, 5))
-    assert_allclose(passes, plain[np.cumsum([10, 20, 40, 80, 100])], rtol=1e-12)
-
-
-def test_the_fit_stops_when_20_steps_have_gained_under_1000_times_tol():
-    tol = 1e-5
-    found, passes, plain = passes_and_plain_steps(Stop(tol))
-    assert (-np.diff(plain[:31]) > tol * plain[:30]).all()  # plain steps would go on
-    assert plain[10] - plain[30] < 1000 * tol * plain[10] < plain[0] - plain[10]
-    assert found.stopped_by == "tol"
-    assert_allclose(passes, plain[[10, 30]], rtol=1e-12)
-
-
-def test_a_start_that_is_nearly_right_still_gets_one_step_of_all_rows():
+def test_a_start_that_is_nearly_right_gets_one_long_step_and_a_plain_one():
     rows, sample, start = case("sphere", 3000)
     best = cmeans(rows, start, Stop(1e-14), accelerate=True).clusters
     near, errors = replace(best, centers=best.centers + 2e-4), []
     found = corrected_cmeans(rows, sample, near, Stop(), lambda _, e: errors.append(e))
-    assert (found.iterations, errors) == (1, [found.error])
+    assert (found.iterations, errors[-1]) == (2, found.error)
     assert_allclose(found.clusters.centers, best.centers, atol=1e-4)
 
 
@@ -64,7 +35,7 @@ def test_e_is_infinite_where_the_correction_leaves_a_mass_below_zero():
     """The sample has two rows too many at 0, which are taken off a cluster that has left them."""
     rows, sample = (packed(Points.of(np.c_[[0.0, x, x, 10]])) for x in (10, 0))
     anchor = Spheres(np.c_[[0.0, 10]])
-    correction = _Correction(anchor, all_sums(rows, anchor) + -all_sums(sample, anchor))
+    correction = _Correction.at(anchor, all_sums(rows, anchor), sample, 1)
     assert correction.sums(sample, Spheres(np.c_[[-1.0, 10]])).error == pytest.approx(1)
     far = correction.sums(sample, Spheres(np.c_[[-50.0, 10]]))
     assert (far.mass.ravel().tolist(), far.error) == ([-2, 6], np.inf)
