@@ -4,17 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, members
+from fcm_cli.core.arrays import Bools, Floats, Ints, members
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.sample import Sample
-from fcm_cli.core.cmeans.sphere import Spheres
+from fcm_cli.core.cmeans.sphere import Spheres, squared_distances
+from fcm_cli.core.data.rows import Block
 from fcm_cli.core.search.seeding.random_starts import kmeanspp
 from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.agreement import best_jaccards
 
 SOLID, DISSOLVES = 0.75, 0.65  # Hennig calls 0.75 stable, and does not trust under 0.6
 FEWEST_ROWS = 3  # a cluster with fewer in a resample scores 0, even if it is found again
+WIDE_GAP = 3  # times the rows' root mean square distance to their centers; set by hand
 MEASURED_VALUES = 20  # a column with more distinct values is a measurement; set by hand
 
 # A budget. Work is rows × clusters × (columns + 10), for each resample.
@@ -43,7 +45,23 @@ def stability(sample: Sample, clusters: Clusters, seed: int) -> Floats | None:
         present, sizes = np.unique(labels[drawn], return_counts=True)
         sums[present] += best_jaccards(labels[drawn], found) * (sizes >= FEWEST_ROWS)
         counts[present] += 1
-    return np.minimum(sums[:k] / np.maximum(counts[:k], 1), _ceilings(sample, clusters, labels))
+    found_again = sums[:k] / np.maximum(counts[:k], 1)
+    found_again[_far_apart(sample, clusters, labels)] = 1
+    return np.minimum(found_again, _ceilings(sample, clusters, labels))
+
+
+def _far_apart(sample: Sample, clusters: Clusters, labels: Ints) -> Bools:
+    """The clusters that a wide gap parts from all other rows.
+
+    A resample may spend a rare one's center on halving a large cluster, but it is no less real.
+    """
+    squared = squared_distances(clusters.centers, Block.of(sample.points))
+    is_own = labels == np.arange(len(clusters))[:, None]
+    farthest_own = np.sqrt(squared.max(axis=1, where=is_own, initial=0))
+    nearest_other = np.sqrt(squared.min(axis=1, where=~is_own, initial=np.inf))
+    spread = np.sqrt(np.average(squared.min(axis=0), weights=sample.weights))
+    is_parted = nearest_other - farthest_own > WIDE_GAP * spread
+    return np.asarray(is_parted & (is_own.sum(axis=1) >= FEWEST_ROWS))
 
 
 def _ceilings(sample: Sample, clusters: Clusters, labels: Ints) -> Floats:
@@ -77,12 +95,20 @@ def _piles(values: Floats, lowest: Floats, rows: Ints) -> list[int]:
 
 
 def _clustered_anew(sample: Sample, fitted: Clusters, rng: np.random.Generator) -> Clusters:
-    """Fit from a new start. If that is clearly worse than a fit from `fitted`, take the latter."""
+    """Fit from a new start. If that is clearly worse than a fit from `fitted`, take the latter.
+
+    The hard fits are compared first, as in a search: a fuzzy E makes light of a rare, far cluster.
+    """
 
     def fit(start: Clusters) -> Solution:
         return sample.fit(start, "", Stop(start.rough_tol, ITERATIONS))
 
-    hard = fit(Spheres(kmeanspp(sample, len(fitted), rng), noise=fitted.noise)).clusters
-    fresh, known = fit(fitted.restarted(sample, replace(hard, m=fitted.m))), fit(fitted)
-    margin = fitted.search_margin(known.error, sample.weights.sum())
-    return fresh.clusters if fresh.error <= known.error + margin else known.clusters
+    def has_failed(fresh: Solution, known: Solution) -> bool:
+        margin = known.clusters.search_margin(known.error, sample.weights.sum())
+        return fresh.error > known.error + margin
+
+    hard, known = fit(Spheres(kmeanspp(sample, len(fitted), rng), noise=fitted.noise)), fit(fitted)
+    if has_failed(hard, fit(Spheres(fitted.centers, noise=fitted.noise))):
+        return known.clusters
+    fresh = fit(fitted.restarted(sample, replace(hard.clusters, m=fitted.m)))
+    return known.clusters if has_failed(fresh, known) else fresh.clusters

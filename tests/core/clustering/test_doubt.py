@@ -91,3 +91,19 @@ def test_a_detection_limit_is_seen_beside_near_values_and_a_flag():
     rows = np.c_[rng.normal(size=(400, 3)), rng.random(400) < 0.2]
     rows[:80, 0] = np.repeat([-12, -11], [52, 28])
     assert stability_by_size(rows, "-k", 2)[0] < SOLID
+
+
+@pytest.mark.parametrize("shape", ["sphere", "ellipsoid", "gaussian"])
+def test_a_rare_cluster_that_stands_far_apart_is_solid(shape):
+    rows = blobs([[0, 0], [20, 0]], [1000, 4])[0]
+    assert stability_by_size(rows, "-k", 2, "--shape", shape)[0] == 1
+
+
+def test_the_cluster_beside_a_rare_one_is_solid_too():
+    rows = blobs([[0], [20]], [16_000, 60])[0]
+    assert min(stability_by_size(rows, "-k", 2, "-m", 2)) > 0.95
+
+
+def test_the_gaps_of_a_rating_scale_make_no_cluster_solid():
+    ratings = np.repeat(np.arange(1.0, 6), 50)[:, None]  # the 3s can go either way
+    assert max(stability_by_size(ratings, "-k", 2)) < 0.95
