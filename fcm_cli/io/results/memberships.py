@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from fcm_cli.core.arrays import Bools, Floats, Ints, spans
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.clustering.pivot import Pivot
+from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Notes, added, total
 from fcm_cli.core.drift.baseline import Feed
 from fcm_cli.core.errors import FcmError
@@ -184,7 +185,11 @@ def moved_rows(table: Table, earlier: Model, listen: Listener, model: Model) -> 
     old = Features.named(table, names, "partial", None, categories, codes)
     old = old.ranked(earlier.encoding.orders).in_percents(earlier.percents)
     new = Features.of_model(table, replace(model, percents=earlier.percents))
-    earlier = replace(earlier, missing="partial")
+    clusters = earlier.clusters
+    if len(present) < len(earlier.columns) and not clusters.takes_missing_cells:
+        clusters = Spheres(clusters.centers, clusters.m, clusters.noise)
+    missing = "partial" if clusters.takes_missing_cells else "drop"
+    earlier = replace(earlier, clusters=clusters, missing=missing)
 
     def count(batch: Batch) -> Ints:
         values = np.full((len(batch), len(earlier.columns)), np.nan)

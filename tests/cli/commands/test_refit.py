@@ -249,3 +249,13 @@ def test_a_refit_that_asks_for_shape_auto_again_keeps_the_shape_that_was_chosen(
     assert (model()["shape"], labels("run")) == ("gaussian", labels("earlier"))
     assert "moved_rows" not in summary()
     fcm("fit", IRIS, "--init", "earlier", "--restarts", 2, code=2)
+
+
+@pytest.mark.parametrize("change", [("-k", 2), ("--columns", "v0,v1")])
+def test_ellipsoids_that_dropped_rows_with_gaps_are_refitted_anew(change):
+    rows = blobs([[0, 0, 0], [12, 0, 5], [6, 11, 9]], 40)[0]
+    rows[5, 1] = np.nan
+    fcm("fit", saved(rows), "-k", 3, "--shape", "ellipsoid", "--missing", "drop", "-o", "run")
+    fcm("fit", "data.csv", "--init", "run", *change, "-o", "again")
+    moved = np.array(summary("again")["moved_rows"])
+    assert sorted(moved.max(axis=1)) == [39, 40, 40]
