@@ -103,7 +103,9 @@ class Members:
             cluster, _, outlier = model.classify(costs, squared)
             kept = cluster
             if min_membership:
-                kept = cluster[model.clusters.memberships(costs).max(axis=0) >= min_membership]
+                kept = cluster[
+                    model.memberships(costs, tile.observed).max(axis=0) >= min_membership
+                ]
             sizes = np.bincount(kept + 1, minlength=model.k + 1)
             weights = np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float)
             examples = Examples(

@@ -177,9 +177,26 @@ class Model:
             squared = np.hstack([part[1] for part in parts])[:, : len(raw)]
         cluster, distance, outlier = self.classify(costs, squared)
         outlier = (outlier | rows.wild | rows.unfamiliar.any(axis=1)) & rows.placed
-        memberships = self.clusters.memberships(costs)
+        memberships = self.memberships(costs, ~np.isnan(scaled.T))
         assigned = rows.placed & (self.labels_wild | ~rows.wild | (cluster == NOISE))
         return Labels(rows, costs, squared, memberships, cluster, distance, outlier, assigned)
+
+    def memberships(self, costs: Floats, observed: Bools | None) -> Floats:
+        """From costs (k, n), and which of the prepared cells (d, n) the rows have.
+
+        A scaled row of few cells matches some center by chance, so its odds are raised to the
+        share of a profile that it has. One cell has no profile.
+        """
+        memberships = self.clusters.memberships(costs)
+        if self.encoding.row_scale == "none" or observed is None:
+            return memberships
+        n_cells = int(self.scaling.used[: len(self.encoding.measures)].sum())
+        counts = observed[:n_cells].sum(axis=0)
+        partial = np.flatnonzero(counts < n_cells)
+        shares = np.maximum(counts[partial] - 1, 0) / max(n_cells - 1, 1)
+        odds = memberships[:, partial] ** shares
+        memberships[:, partial] = odds / odds.sum(axis=0)
+        return memberships
 
     def relabelled(self, labels: Labels, memberships: Floats) -> Labels:
         """With smoothed memberships. A row's own values still decide whether it is an outlier."""

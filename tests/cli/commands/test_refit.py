@@ -258,4 +258,4 @@ def test_ellipsoids_that_dropped_rows_with_gaps_are_refitted_anew(change):
     fcm("fit", saved(rows), "-k", 3, "--shape", "ellipsoid", "--missing", "drop", "-o", "run")
     fcm("fit", "data.csv", "--init", "run", *change, "-o", "again")
     moved = np.array(summary("again")["moved_rows"])
-    assert sorted(moved.max(axis=1)) == [39, 40, 40]
+    assert sorted(moved.sum(axis=1)) == [39, 40, 40]

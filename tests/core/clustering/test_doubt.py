@@ -9,6 +9,7 @@ import pytest
 from scipy.special import softmax
 from scipy.stats import multivariate_normal
 
+import fcm_cli
 from fcm_cli.core.clustering.stability import SOLID
 from tests.helpers import TRIANGLE, blobs, fcm, frame, saved, summary
 
@@ -107,3 +108,35 @@ def test_the_cluster_beside_a_rare_one_is_solid_too():
 def test_the_gaps_of_a_rating_scale_make_no_cluster_solid():
     ratings = np.repeat(np.arange(1.0, 6), 50)[:, None]  # the 3s can go either way
     assert max(stability_by_size(ratings, "-k", 2)) < 0.95
+
+
+def profiles(n_cells):
+    """Four shapes over 12 times, and then as many rows of noise that have only `n_cells`."""
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(800, 12))
+    rows[:400] = 0.4 * rows[:400] + rng.normal(size=(4, 12))[np.arange(400) % 4]
+    rows[400:][rng.random((400, 12)).argsort(axis=1) >= n_cells] = np.nan
+    return rows
+
+
+@pytest.mark.parametrize("how", ["standard", "unit"])
+def test_scaled_noise_is_no_surer_for_having_few_cells(how):
+    def core_members(n_cells):
+        options = {"row_scale": how, "m": 1.4, "min_membership": 0.7, "listen": id}
+        run = fcm_cli.fit(profiles(n_cells), 4, **options)
+        cluster = run.memberships.cluster
+        assert run.summary["sizes"] == cluster.value_counts().sort_index().tolist()
+        return cluster[400:].notna().sum()
+
+    assert max(map(core_members, (2, 3, 6))) < core_members(12)
+
+
+def test_a_scaled_row_s_odds_are_raised_to_the_share_of_a_profile_that_it_has():
+    rows = profiles(5)
+    run = fcm_cli.fit(rows, 4, row_scale="standard", m=2, listen=id)
+    for at, share in ((0, 1), (400, 4 / 11)):
+        seen = ~np.isnan(rows[at])
+        scaled = (rows[at, seen] - rows[at, seen].mean()) / rows[at, seen].std(ddof=1)
+        odds = np.array([np.sum((scaled - c[seen]) ** 2) ** -share for c in run.centers.values])
+        found = run.memberships.filter(like="u_").iloc[at].to_numpy()
+        assert found == pytest.approx(odds / odds.sum())
