@@ -5,10 +5,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.errors import Message, as_flag, listed
 from fcm_cli.core.events import Caution, Event, Listener, Search
 from fcm_cli.core.settings import Options
 from fcm_cli.io.backends.backend import Backend
@@ -71,7 +73,7 @@ class Recorder:
                 dropped: deque[pa.Table] = deque(maxlen=0)
                 tally = labeller.write_table(dropped, "", table, self.listen)
                 model, summary = _as_smoothed(labeller, summary, tally)
-            return model, RunRecord({SUMMARY: dump_summary(summary)})
+            return model, RunRecord({SUMMARY: dump_summary(self._doubting_empty(summary))})
 
         labeller = replace(labeller, picks=result.shown)
         if isinstance(table.source, Pixels):
@@ -84,6 +86,7 @@ class Recorder:
         if model.smoothing.smooth:
             model, summary = _as_smoothed(labeller, summary, tally)
         summary = replace(summary, labelled=Labelled.of(tally.pivot, model.encoding, table.numbers))
+        summary = self._doubting_empty(summary)
         self._log.end(summary.ending)
         files = {
             **record.files,
@@ -94,6 +97,19 @@ class Recorder:
         if stage:
             write_files(stage, model_files(model) | files)
         return model, replace(record, files=files, stamp=stamp_of(stage / LOG) if stage else None)
+
+    def _doubting_empty(self, summary: Summary) -> Summary:
+        """A cluster that has ended without rows is a serious warning, and has no stability."""
+        if not (empty := [str(at) for at, size in enumerate(summary.sizes) if not size]):
+            return summary
+        causes = {"min_membership": summary.weak_rows, "smooth": summary.relabelled_rows, "k": True}
+        lower = " or ".join(f"`{name}`" for name, applies in causes.items() if applies)
+        clusters = "cluster" if len(empty) == 1 else "clusters"
+        warning = Message(f"No row is in {clusters} {listed(empty)}.", f"Lower {lower}.")
+        self.listen(Caution(warning, is_serious=True))
+        stability = summary.stability and np.where(summary.sizes, summary.stability, 0).tolist()
+        warnings = [*summary.warnings, warning.worded(as_flag)]
+        return replace(summary, stability=stability, warnings=warnings)
 
     def _label_rows(
         self, labeller: Labeller, backend: Backend, path: Path | None

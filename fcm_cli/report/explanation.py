@@ -87,15 +87,15 @@ def descriptions(run: RunView) -> list[Description]:
         overlaps[cluster].append(Overlap(other, share))
     found = []
     for index, rows in enumerate(run.ranked):
-        typical = run.rows[rows[:EXAMPLES]].tolist()
+        size, typical = summary.sizes[index], run.rows[rows[:EXAMPLES]].tolist()
         borderline = run.rows[rows[EXAMPLES:][::-1][:EXAMPLES]].tolist()
         found.append(
             Description(
                 cluster=index,
                 name=(model.names[index] or None) if model.names else None,
-                size=summary.sizes[index],
+                size=size,
                 share=table.shares[index],
-                stability=summary.stability[index] if summary.stability else None,
+                stability=summary.stability[index] if summary.stability and size else None,
                 center=dict(zip(columns, model.centers[index].tolist(), strict=True)),
                 means=dict(zip(columns, summary.labelled.means[index], strict=True)),
                 traits=[] if is_told_by_text(run) else table.traits(index),
@@ -128,7 +128,8 @@ def _stand_apart(summary: Summary) -> list[bool]:
 
 def crosstabs(run: RunView) -> list[Crosstab]:
     """A table of clusters against levels for each category in `by`; none without `by`."""
-    return [table for table in map(crosstab, shown_outcomes(run)) if table] if run.by else []
+    tables = (crosstab(outcome, run.summary.sizes) for outcome in shown_outcomes(run))
+    return list(filter(None, tables)) if run.by else []
 
 
 class Explanation(str):
@@ -231,6 +232,8 @@ def means_line(model: Model) -> str:
 def crosstab_line(table: Crosstab, model: Model) -> str:
     """The heading of a crosstab."""
     shares = f"shares of each cluster's {'weight' if model.weights else 'rows'}"
+    if (base := table.base).known[-1] < base.rows[-1]:
+        shares += " where it is known"
     agreement = f"ARI {table.ari:z.3f}; 1 is full agreement, 0 is chance"
     return f"Rows by {table.column}, with {shares} ({agreement}):"
 

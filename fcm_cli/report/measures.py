@@ -5,11 +5,41 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.prepare.steps.ranks import Rank
 from fcm_cli.report.words import figure, percent
 
 DIFFERS, NOTABLE = 0.2, 0.4  # in deviations from the mean of all rows
+MOSTLY_KNOWN = 0.8  # of a cluster's rows; a figure of fewer gives its base
+FEWEST_KNOWN = 5  # cells; a figure that needs a base, and has fewer, is left out
+
+
+@dataclass(frozen=True)
+class Base:
+    """The cells that one column's figures rest on, in each cluster and then in all."""
+
+    known: Floats  # (k + 1,)
+    rows: Floats
+
+    @classmethod
+    def of(cls, known: Floats, sizes: Sequence[int]) -> "Base":
+        """From the counts in each cluster."""
+        return cls(np.append(known, known.sum()), np.append(sizes, sum(sizes)))
+
+    @property
+    def is_partial(self) -> Bools:
+        """Where a figure must give its base."""
+        return self.known < MOSTLY_KNOWN * self.rows
+
+    @property
+    def is_too_small(self) -> Bools:
+        """Where a figure is left out."""
+        return self.is_partial & (self.known < FEWEST_KNOWN)
+
+    def text(self, cluster: int) -> str:
+        """Such as "12 of 300 known"; empty where nearly all are."""
+        counts = f"{self.known[cluster]:,.0f} of {self.rows[cluster]:,.0f}"
+        return f"{counts} known" if self.is_partial[cluster] else ""
 
 
 @dataclass(frozen=True)
@@ -22,15 +52,21 @@ class Measure:
     spread: float | None  # sets how many digits are shown; None for a share
     is_signed: bool = True  # a cycle is neither high nor low
     rank: Rank | None = None
+    base: Base | None = None  # centers have none
 
     def value(self, cluster: int) -> float | None:
         """The mean in a cluster; for −1, in all rows."""
         return None if np.isnan(self.means[cluster]) else float(self.means[cluster])
 
     def note(self, cluster: int) -> str:
-        """For a rank, the level that its mean is nearest to."""
+        """For a rank, the level that its mean is nearest to; and the base, if many are missing."""
         value = self.value(cluster)
-        return f"near {self.rank.nearest_level(value)}" if self.rank and value is not None else ""
+        level = f"near {self.rank.nearest_level(value)}" if self.rank and value is not None else ""
+        return ", ".join(filter(None, [level, self.base.text(cluster) if self.base else ""]))
+
+    def noted(self, cluster: int) -> str:
+        """The mean with any note, as in "4.2, 12 of 300 known"."""
+        return ", ".join(filter(None, (self.text(cluster), self.note(cluster))))
 
     def text(self, cluster: int) -> str:
         """The mean in a cluster, as it is shown everywhere."""

@@ -10,7 +10,7 @@ from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.stats.agreement import adjusted_rand_of
 from fcm_cli.io.store.memberships_reader import Outcome
 from fcm_cli.io.store.run_reader import RunView
-from fcm_cli.report.measures import Measure
+from fcm_cli.report.measures import Base, Measure
 from fcm_cli.report.traits import FeatureTable
 from fcm_cli.report.words import percent
 
@@ -37,12 +37,21 @@ class Crosstab:
     column: str
     levels: list[str]
     counts: list[list[int]]  # a row for each cluster
-    shares: list[list[float]]  # of each cluster's rows, or of their weight
+    shares: list[list[float]]  # of each cluster's known cells, or of their weight
     ari: float
+    sizes: list[int]  # of the clusters, with the rows that lack this cell
+
+    @property
+    def base(self) -> Base:
+        """The rows that have this cell."""
+        return Base.of(np.sum(self.counts, axis=1), self.sizes)
 
     def cell(self, cluster: int, level: int) -> str:
-        """Such as "120 (34%)"."""
-        return f"{self.counts[cluster][level]:,} ({percent(self.shares[cluster][level])})"
+        """Such as "120 (34%)", or "1 of 2 known" where a share would mislead."""
+        count, base = self.counts[cluster][level], self.base
+        if base.is_partial[cluster]:
+            return f"{count:,} of {base.known[cluster]:,.0f} known"
+        return f"{count:,} ({percent(self.shares[cluster][level])})"
 
     def commonest(self, most: int) -> list[int]:
         """The indices of the `most` commonest levels, in ascending order."""
@@ -63,13 +72,13 @@ def shown_outcomes(run: RunView) -> list[Outcome]:
     return others[:MOST_SHOWN]
 
 
-def crosstab(outcome: Outcome) -> Crosstab | None:
+def crosstab(outcome: Outcome, sizes: list[int]) -> Crosstab | None:
     """The column's levels against the clusters; None if its levels were not counted."""
     if not outcome.levels:
         return None
     levels, counts, weights = _levels(outcome)
     shares, ari = np.nan_to_num(_shares(weights)[:-1]).tolist(), adjusted_rand_of(counts)
-    return Crosstab(outcome.column, levels, counts.astype(int).tolist(), shares, ari)
+    return Crosstab(outcome.column, levels, counts.astype(int).tolist(), shares, ari, sizes)
 
 
 def measures(outcome: Outcome, features: FeatureTable) -> dict[str | None, Measure]:
@@ -83,10 +92,14 @@ def measures(outcome: Outcome, features: FeatureTable) -> dict[str | None, Measu
             return {None: features.measure(own[name.casefold()])}
         offsets, squares = outcome.numbers.means.T
         deviation = float(np.sqrt(max(np.nan_to_num(squares[-1] - offsets[-1] ** 2), 0)))
-        return {None: _measure(name, offsets + outcome.offset, deviation, is_flag)}
-    names, _, weights = _levels(outcome)
+        base = Base.of(outcome.numbers.known[:, 0], features.sizes)
+        return {None: _measure(name, offsets + outcome.offset, deviation, is_flag, base)}
+    names, counts, weights = _levels(outcome)
+    base = Base.of(counts.sum(axis=1), features.sizes)
     found: dict[str | None, Measure] = {
-        level: _measure(f"{name}={level}", shares, np.sqrt(shares[-1] * (1 - shares[-1])), True)
+        level: _measure(
+            f"{name}={level}", shares, np.sqrt(shares[-1] * (1 - shares[-1])), True, base
+        )
         for level, shares in zip(names, _shares(weights).T, strict=True)
     }
     if len(names) == 2 and names[0].casefold() in ("no", "false", "n"):
@@ -101,15 +114,17 @@ def findings(outcome: Outcome, features: FeatureTable) -> list[Finding]:
     for cluster, level in enumerate(levels[at] for at in means.argmax(axis=0)[:-1]):
         own, name = by_level[level], " ".join(filter(None, (outcome.column, level)))
         value, score = own.value(cluster), float(own.scores[cluster])
-        text = f"{name} {own.text(cluster)} (all: {own.text(-1)})"
-        text = f"{outcome.column} unknown" if value is None else text
+        text = f"{name} {own.noted(cluster)} (all: {own.noted(-1)})"
+        if value is None:
+            text = f"{outcome.column}: {own.note(cluster) or 'unknown'}"
         found.append(Finding(outcome.column, level, value, own.value(-1), score, text))
     return found
 
 
-def _measure(name: str, means: Floats, deviation: float, is_share: bool) -> Measure:
+def _measure(name: str, means: Floats, deviation: float, is_share: bool, base: Base) -> Measure:
+    means = np.where(base.is_too_small, np.nan, means)
     scores = np.nan_to_num((means[:-1] - means[-1]) / (deviation or np.inf))
-    return Measure(name, means, scores, None if is_share else deviation)
+    return Measure(name, means, scores, None if is_share else deviation, base=base)
 
 
 def _levels(outcome: Outcome) -> tuple[list[str], Floats, Floats]:
@@ -122,7 +137,8 @@ def _levels(outcome: Outcome) -> tuple[list[str], Floats, Floats]:
 
 def _shares(weights: Floats) -> Floats:
     """(k + 1, levels), the last for all rows. NaN for a cluster without any of the levels."""
-    return ClusterSums(np.broadcast_to(weights.sum(1, keepdims=True), weights.shape), weights).means
+    known = np.broadcast_to(weights.sum(axis=1, keepdims=True), weights.shape)
+    return ClusterSums(known, known, weights).means
 
 
 def _explained(outcome: Outcome) -> float:

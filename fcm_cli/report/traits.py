@@ -1,5 +1,6 @@
 """What sets each cluster apart in the features: the means of its rows, against those of all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.limits import ROUNDING
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.report.measures import NOTABLE, Measure, most_telling
+from fcm_cli.report.measures import NOTABLE, Base, Measure, most_telling
 
 TRAITS = 3
 
@@ -35,6 +36,8 @@ class FeatureTable:
     means: Floats  # (k + 1, d), the last row for all clusters; NaN where a cluster has no value
     spreads: Floats  # (d,)
     are_centers: bool = False
+    sizes: Sequence[int] = ()
+    bases: Sequence[Base] = ()  # (d,), where they were counted
 
     @classmethod
     def of(cls, model: Model, summary: Summary | None = None) -> "FeatureTable":
@@ -42,7 +45,13 @@ class FeatureTable:
         assert model.training is not None
         shares = summary.shares(model) if summary else model.training.shares.tolist()
         if summary and (found := summary.labelled):
-            return cls(model, shares, np.array(found.means, float), np.array(found.deviations))
+            means = np.array(found.means, float)
+            bases = [Base.of(known, summary.sizes) for known in np.transpose(found.known or [])]
+            for column, base in enumerate(bases):
+                means[base.is_too_small, column] = np.nan
+            return cls(
+                model, shares, means, np.array(found.deviations), False, summary.sizes, bases
+            )
         encoding, mean = model.encoding, model.training.mean
         means = encoding.typical(np.vstack([model.scaling.undo(model.clusters.centers), mean]))
         spreads = encoding.readable_spreads(mean, model.training.deviation)
@@ -77,15 +86,16 @@ class FeatureTable:
         """One readable column."""
         encoding = self.model.encoding
         own = encoding.readable_names[column], self.means[:, column], self.scores[:, column]
+        base = self.bases[column] if self.bases else None
         if column >= len(encoding.numbers):
-            return Measure(*own, spread=None)
+            return Measure(*own, spread=None, base=base)
         is_scaled = self.are_centers and encoding.row_scale != "none"  # row scaling loses the ranks
         rank = None if is_scaled else encoding.ranks.get(encoding.numbers[column])
         spread = float(self.spreads[column])
         if encoding.numbers[column] in encoding.transforms:
             # A long tail inflates the spread, which would leave too few digits.
             spread = min(spread, float(np.nanmedian(np.abs(self.means[:, column]))) / 2 or spread)
-        return Measure(*own, spread, column not in encoding.cycles, rank)
+        return Measure(*own, spread, column not in encoding.cycles, rank, base)
 
     def telling(self) -> list[int]:
         """The columns that differ, the most telling first. Of two levels, one says it all."""
@@ -99,7 +109,8 @@ class FeatureTable:
     def traits(self, cluster: int) -> list[Trait]:
         """A cluster's few most unusual features. A level counts only if it is more common there."""
         scores, is_known = self.scores[cluster], ~np.isnan(self.means[cluster])
-        is_known[list(self.model.encoding.cycles)] = True  # to have no typical value is a trait too
+        for column in self.model.encoding.cycles:  # to have no typical value is a trait too
+            is_known[column] = not (self.bases and self.bases[column].is_too_small[cluster])
         is_level = np.arange(len(scores)) >= len(self.model.encoding.numbers)
         strengths = np.where(is_level, scores, np.abs(scores)) * is_known
         strongest = np.argsort(-strengths, kind="stable")[:TRAITS].tolist()
@@ -107,17 +118,17 @@ class FeatureTable:
 
     def _trait(self, cluster: int, column: int) -> Trait:
         measure = self.measure(column)
-        name, value, shown = measure.name, measure.value(cluster), measure.text(cluster)
+        name, value = measure.name, measure.value(cluster)
         score = float(measure.scores[cluster])
         level = "high" if score > 0 else "low"
         if value is None:
             level, text = "spread", f"no typical {name}"
         elif not measure.is_signed:
-            level, text = "around", f"{name} around {shown}"
+            level, text = "around", f"{name} around {measure.noted(cluster)}"
         elif measure.spread is None:
-            text = f"{name} ({shown})"
+            text = f"{name} ({measure.noted(cluster)})"
         else:
-            text = f"{level} {name} ({', '.join(filter(None, (shown, measure.note(cluster))))})"
+            text = f"{level} {name} ({measure.noted(cluster)})"
         return Trait(name, level, value, measure.value(-1), score, text)
 
     def profile(self, cluster: int) -> str | None:

@@ -145,6 +145,8 @@ def _rows_set_aside(model: Model, summary: Summary) -> Iterator[str]:
         yield f"Left out, as masked or without data: {pixels}, labelled {summary.image.no_data}."
     if constant := list(compress(model.encoding.encoded_names, ~model.scaling.used)):
         yield f"Constant, so left out of the distances: {listed(constant, 3)}."
+    if summary.mostly_empty:
+        yield f"Mostly empty: {listed(summary.mostly_empty, 3)}."
     if left_out := summary.rows - summary.rows_fitted - summary.wild_rows:
         yield f"Left out of the fit, for {why_left_out(model)}: {counted(left_out, 'row')}."
     if summary.outliers:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class Clustering:
     shown: Ints  # the positions of seeded rows, and of each cluster's examples
     warnings: list[Message]  # why the result may not be trusted
     stability: Floats | None
+    mostly_empty: list[str]  # the features that lack over half of their cells
     skipped: dict[str, str] = field(default_factory=dict)  # columns that are not features, and why
     count: Count | None = None  # if k was searched for
     moved: Floats | None = None  # after a refit: how far each center went
@@ -64,8 +66,9 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
 
     _warn_of_lone_rows(members.sizes, model, plan.sample.listen)
     members = _with_wild(members, model.label(prepared.wild_rows), settings.min_membership)
+    cells = prepared.raw_statistics
     sample = model.observed(prepared.raw_sample, model.label(prepared.raw_sample))
-    baseline = Baseline.of(model.encoding, sample, prepared.usable_share, prepared.raw_statistics)
+    baseline = Baseline.of(model.encoding, sample, prepared.usable_share, cells)
     if not settings.min_membership:
         baseline = baseline.with_sizes(np.append(members.sizes, members.noise))
     model = replace(model, baseline=baseline)
@@ -88,6 +91,7 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
         shown=shown,
         warnings=warnings,
         stability=steady,
+        mostly_empty=list(compress(model.columns, 2 * cells.seen < cells.weight)),
     )
 
 
@@ -104,7 +108,7 @@ def _with_wild(members: Members, wild: Labels, min_membership: float) -> Members
 
 
 def _warn_of_lone_rows(sizes: Ints, model: Model, listen: Listener) -> None:
-    lone = [str(index) for index in np.flatnonzero(sizes <= LONE_ROWS)]
+    lone = [str(index) for index in np.flatnonzero((sizes > 0) & (sizes <= LONE_ROWS))]
     if lone and model.noise is None and sizes.sum() >= USUAL_ROWS * model.k:
         which = f"Clusters {listed(lone)} hold" if lone[1:] else f"Cluster {lone[0]} holds"
         problem = f"{which} {LONE_ROWS} rows or fewer."

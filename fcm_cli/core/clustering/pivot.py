@@ -1,7 +1,7 @@
 """Each cluster's rows in sum, as a pivot table of the labelled file gives them."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,8 +21,9 @@ BORDER_RATIO = 0.5  # for spheres: its second center is at most √2 times as fa
 
 @dataclass(frozen=True)
 class ClusterSums:
-    """Each cluster's weight and weighted sum in some columns, both (k, columns)."""
+    """Each cluster's known cells, their weight and their weighted sum, all (k, columns)."""
 
+    known: Floats
     seen: Floats
     sums: Floats
 
@@ -34,15 +35,17 @@ class ClusterSums:
         order = np.flatnonzero(cluster >= 0)
         order = order[np.argsort(cluster[order].astype(np.int16), kind="stable")]
         present, starts = np.unique(cluster[order], return_index=True)
-        values, (seen, sums) = values[order], np.zeros((2, k, values.shape[1]))
+        values, (known, seen, sums) = values[order], np.zeros((3, k, values.shape[1]))
         if len(order):
             counted = ~np.isnan(values)
             values[~counted] = 0
+            known[present] = seen[present] = np.add.reduceat(counted, starts, dtype=float)
             if weights is not None:
-                counted, values = counted * weights[order, None], values * weights[order, None]
-            seen[present] = np.add.reduceat(counted, starts, dtype=float)
+                own = weights[order, None]
+                known[present] = np.add.reduceat(counted & (own > 0), starts, dtype=float)
+                seen[present], values = np.add.reduceat(counted * own, starts), values * own
             sums[present] = np.add.reduceat(values, starts)
-        return cls(seen, sums)
+        return cls(known, seen, sums)
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
         return added(self, other)
@@ -70,7 +73,7 @@ class Pivot:
     def of(
         cls, model: Model, raw: Floats, labels: Labels, kept: Bools, weights: Floats | None
     ) -> "Pivot":
-        """The sums of the `kept` rows, in the data's units. Wild rows count in no feature."""
+        """The sums of the `kept` rows, in the data's units. Wild rows count in no mean."""
         k, encoding = model.k, model.encoding
         cluster = np.where(kept, labels.cluster, -1)
         tame = np.where(labels.rows.wild, -1, cluster)
@@ -84,9 +87,11 @@ class Pivot:
         points = Points.of(values, weights)
         sizes = np.bincount(cluster + 1, points.weights, k + 1)[1:]
         weighted = (u * points.weights for u in labels.memberships[:k])
+        wild = ClusterSums.of(k, cluster[labels.rows.wild], values[labels.rows.wild])
+        features = ClusterSums.of(k, tame, values, weights)
         return cls(
             weights=np.append(sizes, points.weights @ labels.assigned),
-            features=ClusterSums.of(k, tame, values, weights),
+            features=replace(features, known=features.known + wild.known),
             overall=ColumnStatistics.of(points.where(tame >= 0)),
             circles=ClusterSums.of(k, tame, np.hstack([values[:, :0], *circles]), weights),
             memberships=np.transpose([np.bincount(cluster + 1, u, k + 1)[1:] for u in weighted]),

@@ -177,7 +177,7 @@ def _outcome(
         raise FcmError(f"Column '{name}' is {kind}, so it cannot describe the clusters.")
     outcome = Outcome(name, reason == "label", None, {})
     if kind == NUMBER:
-        outcome.numbers = ClusterSums(*np.zeros((2, k, 2)))
+        outcome.numbers = ClusterSums(*np.zeros((3, k, 2)))
         with suppress(BadCell):
             values = written.parse(table.head.column(name))
             outcome.offset = float(np.median(present(values))) if len(present(values)) else 0.0

@@ -35,6 +35,7 @@ class Labelled:
     deviations: list[float] = field(default_factory=list)  # of all clusters' rows, as `means`
     memberships: list[float] = field(default_factory=list)  # each cluster's rows' mean, in it
     overlaps: list[tuple[int, int, float]] = field(default_factory=list)  # the same, in another
+    known: list[list[int]] | None = None  # the cells behind each cluster's means, from version 4
 
     @classmethod
     def of(cls, pivot: Pivot, encoding: Encoding, numbers: NumberFormat) -> "Labelled":
@@ -51,6 +52,7 @@ class Labelled:
             pivot.overall.deviation.tolist(),
             memberships.diagonal().tolist(),
             [(a, b, float(memberships[a, b])) for a, b in pairs if a != b],
+            pivot.features.known.astype(int).tolist(),
         )
 
 
@@ -80,6 +82,7 @@ class Summary:
     wild_rows: int = 0
     weak_rows: int | None = None
     relabelled_rows: int | None = None  # by smoothing
+    mostly_empty: list[str] | None = None  # features
     names: list[str] | None = None
     stability: list[float] | None = None
     labelled: Labelled | None = None
@@ -114,6 +117,7 @@ class Summary:
             sizes=members.sizes.tolist(),
             noise_rows=members.noise,
             weak_rows=n_weak or None,
+            mostly_empty=result.mostly_empty or None,
             names=list(model.names) or None,
             stability=None if result.stability is None else result.stability.tolist(),
             moved_rows=None if result.moved_rows is None else result.moved_rows.tolist(),

@@ -125,7 +125,7 @@ def test_scaled_noise_is_no_surer_for_having_few_cells(how):
         options = {"row_scale": how, "m": 1.4, "min_membership": 0.7, "listen": id}
         run = fcm_cli.fit(profiles(n_cells), 4, **options)
         cluster = run.memberships.cluster
-        assert run.summary["sizes"] == cluster.value_counts().sort_index().tolist()
+        assert run.summary["sizes"] == [(cluster == each).sum() for each in range(4)]
         return cluster[400:].notna().sum()
 
     assert max(map(core_members, (2, 3, 6))) < core_members(12)
