@@ -59,11 +59,12 @@ class DriftCheck:
         return changes, cautions
 
     def spare(self, out: Destination | None, changes: list[Change], listen: Listener) -> None:
-        """Last in an output's block: rows that fail the gate must not replace an earlier file."""
-        if changes and self.settings.fail_on_drift and isinstance(out, str | PathLike):
+        """Last in an output's block: under the gate, broken rows replace no earlier file."""
+        is_broken = any(each.broken for each in changes)
+        if is_broken and self.settings.fail_on_drift and isinstance(out, str | PathLike):
             path = path_of(out)
             if path.is_file() and not is_appended_to(path):
                 listen(
-                    Caution(Message(f"{path} is left as it was, as the rows have drifted."), True)
+                    Caution(Message(f"{path} is left as it was, as the new rows are broken."), True)
                 )
                 raise KeepEarlierFile

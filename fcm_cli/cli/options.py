@@ -183,7 +183,7 @@ images = together(
         "--mask",
         metavar="FILE|none",
         help="Cluster the pixels where this image is not 0.  "
-        "[default: all that have data, less the zeros around a volume]",
+        "[default: all that have data, less the background of a volume or a scene]",
     ),
     _read(
         "--band",
@@ -199,7 +199,7 @@ drift = together(
         DriftSettings,
         "--fail-on-drift",
         help="Exit with 3 if the rows are broken, or have moved from training. "
-        "An existing -o file then stays as it was.",
+        "Broken rows then replace no existing -o file.",
     ),
     setting(
         DriftSettings,

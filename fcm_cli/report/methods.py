@@ -20,7 +20,7 @@ REFERENCES = {
     "Arthur and Vassilvitskii 2007": "k-means++: the advantages of careful seeding. "
     "Proceedings of the 18th ACM-SIAM Symposium on Discrete Algorithms, 1027-1035.",
     "Besag 1986": "On the statistical analysis of dirty pictures. "
-    "Journal of the Royal Statistical Society B 48, 259-302.",
+    "Journal of the Royal Statistical Society B 48, 259-279.",
     "Bezdek 1981": "Pattern Recognition with Fuzzy Objective Function Algorithms. Plenum Press.",
     "Campello and Hruschka 2006": "A fuzzy extension of the silhouette width criterion for cluster "
     "analysis. Fuzzy Sets and Systems 157, 2858-2875.",

@@ -131,13 +131,13 @@ def test_what_another_group_may_read_is_not_shown_to_ours(run):
 FEEDS = {
     "a bare header": ROWS[:0],
     "an empty column": ROWS.assign(petal_length=None),
-    "moved": ROWS[100:],
+    "another unit": ROWS.assign(petal_length=100 * ROWS.petal_length),
 }
 
 
 @pytest.mark.parametrize("feed", FEEDS)
 @pytest.mark.parametrize("command", [("assign", "run"), ("rules", "predict", "rules.json")])
-def test_rows_that_fail_the_gate_replace_no_earlier_output(feed, command, run):
+def test_under_the_gate_broken_rows_replace_no_earlier_output(feed, command, run):
     fcm("rules", "fit", IRIS, "--target", "petal_width", "-k", 2, "-o", "rules.json")
     data, gate = saved(FEEDS[feed]), ("--fail-on-drift", "-o", "scores.csv")
     fcm(*command, data, *gate, code=3)
@@ -149,6 +149,13 @@ def test_rows_that_fail_the_gate_replace_no_earlier_output(feed, command, run):
     assert contents(".") == good
     fcm(*command, data, "-o", "scores.csv")
     assert len(pd.read_csv("scores.csv")) == len(FEEDS[feed])
+
+
+def test_rows_that_have_only_moved_are_written(run):
+    fcm(
+        "assign", run, saved(ROWS[100:]), "--fail-on-drift", "-o", written("a\n", "out.csv"), code=3
+    )
+    assert len(pd.read_csv("out.csv")) == 50
 
 
 def test_the_summary_tells_why_the_earlier_output_stays(run):
