@@ -53,7 +53,10 @@ class CorrectedSample:
         self._doubt, self._expected = LEAST_DOUBT, math.inf
 
     def __call__(self, clusters: Clusters, sums: Sums) -> Clusters | None:
-        """Where E should be lower than after a plain step; None if it has all but stopped."""
+        """Where E should be lowest; None if that gains at most `tol`.
+
+        The sample's first step is the plain step of all rows, so None speaks for that too.
+        """
         if sums.error > self._expected:
             self._doubt = min(2 * self._doubt, 1)
         correction = _Correction.at(clusters, sums, self._sample, 1 - self._doubt)
@@ -61,4 +64,4 @@ class CorrectedSample:
         guess = cmeans(self._sample, clusters, stop, accelerate=leaps, sums_of=correction.sums)
         promise = sums.error - guess.error
         self._expected = sums.error - KEPT_PROMISE * abs(promise)
-        return guess.clusters if promise > self._tol * clusters.error_scale(sums) else None
+        return guess.clusters if abs(promise) > self._tol * clusters.error_scale(sums) else None

@@ -50,18 +50,20 @@ def cmeans(
     """Iterate from `clusters`. A plain iteration is one pass; memory does not grow with n.
 
     On a table without valleys the centers need hundreds of iterations. With `accelerate` they
-    leap ahead whenever that lowers E, and likewise to where `foresee` says. Only a plain step can
-    end the run.
+    leap ahead whenever that lowers E, and likewise to where `foresee` says. The run ends only when
+    a plain step gains too little, or when `foresee` finds that it and all later ones would.
     """
     sums, curvature = sums_of(rows, clusters), Curvature()
     watch(clusters, sums.error)
     for iteration in range(1, stop.max_iter + 1):
         before, least_fall = sums.error, stop.tol * clusters.error_scale(sums)
         plain = _reseeded(rows, clusters.updated(sums), sums)
-        ahead, leap = foresee(clusters, sums) if foresee else plain, None
-        if accelerate and ahead:
-            leap = curvature.leap(clusters.centers, ahead.centers, sums.mass)
-        for clusters in _trials(plain, ahead or plain, leap):
+        ahead = foresee(clusters, sums) if foresee else plain
+        if ahead is None and iteration > 1:
+            return Solution(clusters, sums.error, iteration - 1, "tol")
+        ahead = ahead or plain
+        leap = curvature.leap(clusters.centers, ahead.centers, sums.mass) if accelerate else None
+        for clusters in _trials(plain, ahead, leap):
             sums = sums_of(rows, clusters)
             if before - sums.error > least_fall:
                 break

@@ -22,12 +22,12 @@ from tests.core.cmeans.test_fewer_passes import case, corrected_cmeans
 CLOUD = np.random.default_rng(0).normal(size=(1000, 2))
 
 
-def test_a_start_that_is_nearly_right_gets_one_long_step_and_a_plain_one():
+def test_a_start_that_is_nearly_right_still_gets_one_step_of_all_rows():
     rows, sample, start = case("sphere", 3000)
     best = cmeans(rows, start, Stop(1e-14), accelerate=True).clusters
     near, errors = replace(best, centers=best.centers + 2e-4), []
     found = corrected_cmeans(rows, sample, near, Stop(), lambda _, e: errors.append(e))
-    assert (found.iterations, errors[-1]) == (2, found.error)
+    assert (found.iterations, errors) == (1, [found.error])
     assert_allclose(found.clusters.centers, best.centers, atol=1e-4)
 
 
