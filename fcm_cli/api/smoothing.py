@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -69,7 +70,7 @@ def _as_far_as_possible(
 
 def local_means(pixels: Pixels, like: Dataset) -> Dataset:
     """A sample of the pixels, each replaced by the mean of its neighbours."""
-    tiles = pixels.image.sample()[[pixels.bands.index(name) for name in like.columns]]
+    tiles = pixels.image.sample(pixels.cells)[[pixels.names.index(name) for name in like.columns]]
     has_data = np.asarray(~np.isnan(tiles).all(axis=0))
     values = tiles[:, has_data]
     neighbours = GridNeighbours(has_data, np.append(np.inf, pixels.image.grid.steps))
@@ -85,7 +86,7 @@ def without_fill(table: Table, na: Sequence[str] | None, listen: Listener) -> Ta
     image = table.source.image
     if na is not None:
         fill: Found = dict.fromkeys(range(len(image.bands)), NumberFormat(na=(*na,)).codes)
-    elif fill := negative_codes(image.sample(as_stored=True).reshape(len(image.bands), -1)):
+    elif fill := negative_codes(map(np.ravel, image.sample(partial(image.read, as_stored=True)))):
         problem = f"Left out as no data: {listed_codes(fill, image.bands)}."
         listen(Caution(Message(problem, "`na=none` keeps them.")))
     return Table(Pixels(replace(image, fill=fill)), table.asked) if any(fill.values()) else table

@@ -64,6 +64,12 @@ class Measure:
         level = f"near {self.rank.nearest_level(value)}" if self.rank and value is not None else ""
         return ", ".join(filter(None, [level, self.base.text(cluster) if self.base else ""]))
 
+    def brief(self, cluster: int) -> str:
+        """For a narrow cell: the mean with any base, as in "4.2 (of 12)"."""
+        if self.value(cluster) is None or not (self.base and self.base.is_partial[cluster]):
+            return self.text(cluster)
+        return f"{self.text(cluster)} (of {self.base.known[cluster]:,.0f})"
+
     def noted(self, cluster: int) -> str:
         """The mean with any note, as in "4.2, 12 of 300 known"."""
         return ", ".join(filter(None, (self.text(cluster), self.note(cluster))))

@@ -49,7 +49,7 @@ def test_a_user_s_workbook_is_not_replaced(make, run):
 def test_a_workbook_of_earlier_results_is_replaced(run):
     for data in (IRIS, saved(ROWS[::2])):
         fcm("assign", run, data, "-o", "book.xlsx")
-    assert len(pd.read_excel("book.xlsx", engine="calamine")) == 75
+    assert openpyxl.load_workbook("book.xlsx").active.max_row == 1 + 75
 
 
 @pytest.mark.parametrize(
@@ -58,7 +58,7 @@ def test_a_workbook_of_earlier_results_is_replaced(run):
         ("events.jsonl", '{"event": "end", "a": 1}\n{"event": "start", "a": 2}\n'),
         ("table.txt", "a\tb\n1\t2\n"),
         ("iris.data", "1 2\n3 4\n"),
-        ("user.logins", "a,b\n1,2\n"),
+        ("user.log.jsonl", '{"a": 1}\n'),
     ],
 )
 def test_the_log_is_not_appended_to_data(name, content):

@@ -60,6 +60,38 @@ def test_the_background_of_a_volume_is_no_data_whatever_its_value(fill, part):
     assert np.array_equal(left_out(nii(volume)), truth == 255)
 
 
+def test_a_background_is_found_within_a_frame_that_is_declared_empty():
+    volume, truth = brain()
+    framed = np.pad(volume, [(1, 1), (0, 0), (9, 1)], constant_values=np.nan)
+    assert np.sum(~left_out(nii(framed))) == np.sum(truth != 255)
+    scene = np.pad(np.where(BORDERS["corner"], 0, grey()), 3, constant_values=-1)
+    assert np.sum(~left_out(tif(scene, nodata=-1))) == np.sum(~BORDERS["corner"])
+
+
+def test_the_fringe_where_only_some_bands_have_begun_is_no_data():
+    scene = 9000 + coloured().astype("uint16")
+    for band in range(3):
+        scene[:, : 9 + band, band] = scene[:, 33 + band :, band] = 0
+    scene[5, 20, 0] = 0
+    assert np.array_equal(left_out(tif(scene)), (COLUMN < 11) | (COLUMN > 32))
+
+
+def test_nor_does_texture_hide_the_border_of_a_scene():
+    speckle = np.random.default_rng(0).exponential(size=TRUTH.shape)
+    assert np.array_equal(left_out(tif(speckle * ~BORDERS["corner"])), BORDERS["corner"])
+
+
+def test_the_background_of_each_file_is_left_out():
+    first, second = np.where(COLUMN < 4, 0, grey()), np.where(COLUMN > 31, 999, grey(seed=1))
+    found = left_out(tif(first), band=tif(second, "second.tif"))
+    assert np.array_equal(found, (COLUMN < 4) | (COLUMN > 31))
+
+
+def test_a_fill_that_is_far_out_of_range_may_lie_mostly_within():
+    is_filled = BORDERS["top"] | ((ROW % 4 == 2) & (COLUMN % 35 > 0))
+    assert np.array_equal(left_out(tif(np.where(is_filled, 65535, grey()))), is_filled)
+
+
 def test_noise_does_not_hide_the_background_of_a_volume():
     volume, truth = brain(noise=90)
     assert np.array_equal(left_out(volume[..., None]), truth == 255)
@@ -75,6 +107,10 @@ def test_the_value_is_named_and_can_be_kept():
 HILL = 12 - np.hypot(ROW - 12, COLUMN - 18) + np.random.default_rng(0).normal(0, 0.2, TRUTH.shape)
 REAL = {
     "the sea around an island": 30 * HILL.clip(0),
+    "dry land around rain": np.where(
+        HILL > 0, 1 + HILL.clip(0) ** 0.5 * np.minimum(HILL / 3, 2), 0
+    ),
+    "bare land among woods": np.where((ROW % 8 > 1) & (COLUMN % 9 > 4), grey(), 0)[::-1],
     "a lake": np.where(COLUMN < 9, 9, COLUMN + grey(0 * TRUTH, 0.2) - 100),
     "rare counts": np.random.default_rng(0).poisson(0.2, TRUTH.shape) * (COLUMN > 8.0),
     "classes": grey(COLUMN // 12, noise=0),

@@ -19,7 +19,7 @@ def test_a_border_at_any_corner_must_be_constant_in_every_band(row, columns):
 
 def test_a_point_without_values_has_no_say():
     points = pd.DataFrame({"x": np.arange(8), "y": 0, "crop": [100, 200] * 4})
-    run = fcm_cli.fit(points, 2, coordinates="x,y", smooth=1)
+    run = fcm_cli.fit(points, 2, coordinates="x,y", smooth=1, listen=id)
     new = pd.DataFrame({"x": [0, 1, 2, 3], "y": 0, "crop": [100, np.nan, 100, 200]})
     u = run.assign(new).memberships.u_0
     assert u.tolist() == pytest.approx([2 / 3, np.nan, 2 / 3, 2 / 3], abs=1e-4, nan_ok=True)

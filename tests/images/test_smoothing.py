@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 
 import fcm_cli
-from fcm_cli.core.data.neighbours import GridNeighbours
-from tests.helpers import FIXTURES, contents, fcm, frame, refusal, saved, summary
+from fcm_cli.core.data.neighbours import GridNeighbours, PointNeighbours
+from tests.helpers import FIXTURES, contents, fcm, frame, refusal, saved, summary, written
 from tests.images.scenes import brain, coloured, grey, nii, png, read, squares, tif
 
 LARGE = squares((60, 72), 12)
@@ -176,3 +176,28 @@ def test_a_stored_run_of_an_image_opens_whole_and_claims_no_vote():
         assert [cluster["size"] for cluster in each.explain().figures["clusters"]] == sizes
         each.report("report.html")
     assert "earlier release" in refusal("explain", STORED / "run", "--methods")
+
+
+def test_a_stored_model_of_a_clean_image_votes_too():
+    stored = json.loads((STORED / "run/model.json").read_text())
+    del stored["smoothing"]
+    assert fcm_cli.load(written(json.dumps(stored), "old.json")).model.smoothing.smooth == "auto"
+
+
+def test_a_point_beyond_the_radius_is_not_averaged_in():
+    places = np.array([[0, 0], [0, 1], [1, 0], [1, 1], [6, 6.0]])
+    u = np.array([[1, 1, 1, 1, 0], [0, 0, 0, 0, 1.0]])
+    assert np.array_equal(PointNeighbours(places, 3).averaged(u, 1), u)
+
+
+@pytest.mark.parametrize("smooth", ["auto", 1])
+def test_a_pixel_s_place_can_be_a_feature(smooth, monkeypatch):
+    monkeypatch.setattr("fcm_cli.io.images.image.WINDOW_CELLS", 200)
+    picture = np.where(LARGE == 1, np.nan, grey(0 * LARGE))
+    options = {"image": True, "columns": "row,band_1", "smooth": smooth, "listen": id}
+    labels = fcm_cli.fit(picture, 2, scale="none", **options).maps.labels
+    assert [np.unique(half).tolist() for half in (labels[:26], labels[34:])] in (
+        [[0, 255], [1, 255]],
+        [[1, 255], [0, 255]],
+    )
+    assert fcm_cli.auto_k(grey(0 * LARGE), max_k=1, **options).k == 1

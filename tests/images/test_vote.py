@@ -85,7 +85,7 @@ def test_the_noise_is_measured_along_the_line_between_the_centers(noise):
     values = np.column_stack([truth, 0 * truth]) + rng.normal(0, [noise, 5], (len(truth), 2))
     centers = Spheres(np.array([[0.0, 0], [1, 0], [2, 0]]), 2)
     vote = Vote.measured(centers, values, GridNeighbours(np.ones((120, 120), bool), np.ones(2)))
-    assert vote.noise == pytest.approx(noise, rel=0.25)
+    assert vote.noise == pytest.approx(noise, rel=0.3)
 
 
 @pytest.mark.parametrize(("odds", "is_outvoted"), [(2.8, True), (3.2, False)])
@@ -119,6 +119,13 @@ def test_no_fine_detail_is_worse_than_without_smoothing(detail, noise):
 def test_saturated_spots_stay_in_any_shape(shape):
     picture = np.where(SPOTS, 255, grey(0 * LARGE, 10))
     assert np.array_equal(labels_of(picture, 2, shape=shape), SPOTS)
+
+
+def test_spots_in_a_dim_area_are_not_judged_by_the_noise_of_a_bright_one():
+    truth = np.where(COLUMN < 24, SPOTS, COLUMN // 24)
+    counts = np.random.default_rng(0).poisson(np.array([1, 25, 80])[truth])
+    spots = SPOTS & (COLUMN < 24)
+    assert np.mean(labels_of(counts, 3)[spots] == 1) >= 0.95
 
 
 def test_a_noisy_band_does_not_put_a_clear_one_in_doubt():

@@ -62,7 +62,8 @@ def test_another_column_gives_its_base_or_is_left_out(n_known, band, income, cel
 )
 def test_a_feature_gives_its_base_or_is_left_out(n_known, traits):
     options = "--columns", "a,b,income", "--scale", "standard", "--wild", "keep"
-    fcm("fit", households(n_known), "-k", 2, *options, "-o", "run")
+    told = fcm("fit", households(n_known), "-k", 2, *options, "-o", "run").stderr
+    assert ("90 (of 12)" in told) == (n_known == 12)
     [first, _] = json.loads(fcm("explain", "run", "--json").stdout)["clusters"]
     assert [each["text"] for each in first["traits"] if each["column"] == "income"] == traits
     assert summary()["labelled"]["known"] == [[50, 50, n_known], [50, 50, 50]]

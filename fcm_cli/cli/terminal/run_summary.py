@@ -115,8 +115,8 @@ def _cells(measure: Measure) -> list[Part]:
         colour = "yellow" if score > 0 else "blue"
         return f"{colour} bold" if abs(score) >= NOTABLE else colour
 
-    cells = ((measure.text(at), style(score)) for at, score in enumerate(measure.scores.tolist()))
-    return [shortened(printable(measure.name), NAME_CHARS), *cells, measure.text(-1)]
+    cells = ((measure.brief(at), style(score)) for at, score in enumerate(measure.scores.tolist()))
+    return [shortened(printable(measure.name), NAME_CHARS), *cells, measure.brief(-1)]
 
 
 def _notes(model: Model, summary: Summary, verbose: bool) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, first_least, picked
+from fcm_cli.core.arrays import Floats, Ints, first_least, members, picked
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.neighbours import Neighbours, Values, neighbour_means
 from fcm_cli.core.data.rows import Block, Points
@@ -49,7 +49,7 @@ class Smoothing:
 class Vote:
     """How a row's own value weighs against its neighbours, in one image or table."""
 
-    noise: float = 0.0  # its deviation, as a distance
+    noise: Floats | float = 0.0  # its deviation as a distance, (k, 1) for each cluster
     strength: float = 0.0  # the log odds that a full set of neighbours gives to their cluster
 
     @classmethod
@@ -59,7 +59,7 @@ class Vote:
             return cls()
         costs = clusters.costs_and_distances(Block.of(Points.of(values)))[0]
         vote = cls(_noise(clusters, costs, values, neighbours))
-        if not vote.noise:
+        if not np.any(vote.noise):
             return vote
         odds = evidence = vote._evidence(costs)
         # Noise hides how well neighbours agree, and each round's labels show it better.
@@ -85,22 +85,30 @@ class Vote:
 
     def _evidence(self, costs: Floats) -> Values:
         """Each cluster's log odds against the row's best, by its value alone."""
-        odds = (costs.min(axis=0) - costs) / (2 * self.noise**2)
-        return np.asarray(np.maximum(odds, -HOPELESS), np.float32)
+        with np.errstate(divide="ignore", invalid="ignore"):  # a cluster may have no noise
+            odds = (costs.min(axis=0) - costs) / (2 * self.noise**2)
+        return np.asarray(np.fmin(np.maximum(odds, -HOPELESS), 0), np.float32)
 
 
-def _noise(clusters: Clusters, costs: Floats, values: Floats, neighbours: Neighbours) -> float:
+def _noise(
+    clusters: Clusters, costs: Floats, values: Floats, neighbours: Neighbours
+) -> Floats | float:
     """Told by how far rows lie from their neighbours' mean, where those agree on a cluster.
 
     The rows are chosen by their neighbours alone, so that the choice cannot favour small noise.
     """
-    agreement = neighbours.votes(1.0 * (costs == costs.min(axis=0))).max(axis=0).round(6)
+    votes = neighbours.votes(1.0 * (costs == costs.min(axis=0)))
+    agreement = votes.max(axis=0).round(6)
     share = np.clip(FEWEST_FLAT / len(values), FLATTEST, 0.5)
     is_flat = (agreement >= np.quantile(agreement, 1 - share)) & (agreement > 0)
     if not is_flat.any():
         return 0.0
     offsets = np.nan_to_num(values - neighbour_means(neighbours, values.T).T)[is_flat]
-    return float(np.median(_toward_rival(clusters, costs[:, is_flat], offsets))) / MEDIAN_OF_NOISE
+    sizes = _toward_rival(clusters, costs[:, is_flat], offsets)
+    # Among counts, dim areas are calmer. An area that is rougher may well be so by its detail.
+    areas = members(votes.argmax(axis=0)[is_flat], len(costs))
+    own = [np.median(sizes[rows]) if len(rows) >= FEWEST_FLAT else np.inf for rows in areas]
+    return np.asarray(np.minimum(own, np.median(sizes))[:, None] / MEDIAN_OF_NOISE)
 
 
 def _toward_rival(clusters: Clusters, costs: Floats, offsets: Floats) -> Floats:

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import product
+from functools import cached_property, partial
+from itertools import islice, product
 from math import prod
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, spans
+from fcm_cli.core.arrays import Bools, Floats, spans
 from fcm_cli.io.images.raster import Cells, Raster
 
 RUN = 8  # the pixels from a corner that must be equal; a few can be by chance
-# A step from the background into the image, over a usual step within it. At a coast, or around
-# rain, the values fall to 0 by usual steps. Set by hand.
-APART = 3
+AT_THE_EDGE, SHORT_STEPS, SHARE_OF_THE_WAY = 0.75, 3, 0.5  # set by hand, on generated scenes
 SCAN_PIXELS = 1 << 20  # a budget, for a window and for the steps that are kept
 
 
@@ -30,26 +28,30 @@ class Background:
         """A picture has none: its background is part of what it shows."""
         if not (raster.grid.is_volume or raster.grid.is_georeferenced):
             return None
-        corners = list(_corners(raster))
+        if not (corners := list(_corners(raster))):
+            return None
         values = np.array([_first_pixel(corner) for corner in corners])
         # Noise can hide the step into a brain, but no tissue has one value all around a volume.
         if raster.grid.is_volume and (values == values[0]).all():
-            return cls(raster, values[0]) if _step_ratio(raster, values[0]) else None
+            return cls(raster, values[0]) if len(_Outline.of(raster, values[0]).usual) else None
         for value in np.unique(values[list(map(_starts_a_run, corners))], axis=0):
-            if _step_ratio(raster, value) > APART:
+            if _Outline.of(raster, value).is_of_a_fill:
                 return cls(raster, value)
         return None
 
     def covers(self, lines: slice, cells: Cells) -> Bools:
         """Which of these pixels it is. In a volume, those that other values enclose stay."""
-        return self._outside[lines] if self.raster.grid.is_volume else _have(self.value, cells)
+        if self.raster.grid.is_volume:
+            return self._outside[lines]
+        # A scene's bands may each begin and end a few pixels apart.
+        return _have(self.value, cells) | _at_the_ends(np.equal(cells.T, self.value).T).any(axis=0)
 
     @cached_property
     def _outside(self) -> Bools:
         from scipy import ndimage
 
         windows = map(self.raster.read, _windows(self.raster))
-        has_value = np.concatenate([_have(self.value, cells) for cells in windows])
+        has_value = np.concatenate([_have(self.value, c) | np.isnan(c[0]) for c in windows])
         # An axis of length 1 has no inside, so it would join every pixel to the edge.
         regions = ndimage.label(np.pad(has_value.squeeze(), 1, constant_values=True))[0]
         outside = regions[(slice(1, -1),) * regions.ndim] == regions.flat[0]
@@ -57,12 +59,17 @@ class Background:
 
 
 def _corners(raster: Raster) -> Iterator[Cells]:
-    """The pixels at each corner, turned so that the corner comes first."""
+    """The pixels at each corner of what is not declared empty, turned so that it comes first."""
     n_lines, *others = raster.grid.shape
-    first, last = raster.read(slice(0, RUN)), raster.read(slice(max(n_lines - RUN, 0), n_lines))
-    ends = slice(RUN), slice(None, -RUN - 1, -1)
-    for cells, *sides in product((first, last[:, ::-1]), *[ends] * len(others)):
-        yield cells[:, :, *sides]
+    downward = list(spans(n_lines, RUN))
+    upward = [slice(max(n_lines - lines.stop, 0), n_lines - lines.start) for lines in downward]
+    for windows, way in ((downward, 1), (upward, -1)):
+        filled = (cells for cells in map(raster.read, windows) if not np.isnan(cells).all())
+        for cells in islice(filled, 1):
+            box = (slice(at.min(), at.max() + 1) for at in np.nonzero(~np.isnan(cells).all(axis=0)))
+            cells = cells[:, *box][:, ::way]
+            for sides in product((slice(RUN), slice(None, -RUN - 1, -1)), repeat=len(others)):
+                yield cells[:, :, *sides]
 
 
 def _first_pixel(cells: Cells) -> Cells:
@@ -79,24 +86,59 @@ def _have(value: Cells, cells: Cells) -> Bools:
     return np.asarray(np.equal(cells.T, value).T.all(axis=0))
 
 
+def _at_the_ends(has_value: Bools) -> Bools:
+    """Only the runs with which a line begins and ends."""
+    first, last = (np.logical_and.accumulate(has_value[..., ::way], -1) for way in (1, -1))
+    return np.asarray(first | last[..., ::-1])
+
+
 def _windows(raster: Raster) -> Iterator[slice]:
     return spans(raster.grid.shape[0], SCAN_PIXELS // (raster.grid.line_pixels * len(raster.bands)))
 
 
-def _step_ratio(raster: Raster, value: Cells) -> float:
-    """The median step out of the pixels with this value, over that between unequal other pixels.
+@dataclass(frozen=True)
+class _Outline:
+    """How a value meets the other pixels. A step is measured in its longest band."""
 
-    It is 0 if there is no step of either kind, as in an image of only two values.
-    """
-    outward, usual, stride = [], [], prod(raster.grid.shape) // SCAN_PIXELS + 1
-    for lines in _windows(raster):
-        cells = raster.read(slice(lines.start, lines.stop + 1))
-        has_value = _have(value, cells).astype(np.int8)
-        for axis in range(has_value.ndim):
-            with np.errstate(over="ignore", invalid="ignore"):  # a fill may be infinite
-                steps = np.abs(np.diff(cells, axis=axis + 1)).sum(axis=0)
-            crosses, differs = np.diff(has_value, axis=axis) != 0, steps > 0
-            outward.append(steps[crosses & differs][::stride].copy())
-            usual.append(steps[~crosses & differs][::stride].copy())
-    jumps, steps = (np.concatenate(each, dtype=float) for each in (outward, usual))
-    return float(np.median(jumps) / np.median(steps)) if len(jumps) and len(steps) else 0.0
+    at_the_edge: float  # the share of its pixels that reach the edge along a line
+    outward: Floats  # from a pixel with the value to the next one, which has another
+    usual: Floats  # between other pixels that lie side by side
+    to_all: Floats  # from the value to any other pixel
+
+    @classmethod
+    def of(cls, raster: Raster, value: Cells) -> "_Outline":
+        outward, usual, to_all, counts = [], [], [], np.zeros(2)
+        stride = prod(raster.grid.shape) // SCAN_PIXELS + 1
+
+        def sampled(differences: Cells, where: Bools) -> Floats:
+            sizes = np.abs(differences).max(axis=0)
+            return np.asarray(sizes[where & (sizes > 0)][::stride], float).copy()
+
+        with np.errstate(over="ignore", invalid="ignore"):  # a fill may be infinite
+            for lines in _windows(raster):
+                cells = raster.read(slice(lines.start, lines.stop + 1))
+                has_value = _have(value, cells)
+                is_outside = _at_the_ends(has_value | np.isnan(cells[0]))
+                counts += np.sum(is_outside & has_value), has_value.sum()
+                to_all.append(sampled((cells.T - value).T, ~has_value))
+                for axis in range(has_value.ndim):
+                    steps, crosses = np.diff(cells, axis=axis + 1), np.diff(has_value, axis=axis)
+                    outward.append(sampled(steps, crosses))
+                    usual.append(sampled(steps, ~crosses))
+        return cls(counts[0] / counts[1], *map(np.concatenate, (outward, usual, to_all)))
+
+    @property
+    def is_of_a_fill(self) -> bool:
+        """A fill lies around the image, and cuts through whatever is there.
+
+        Dry land lies among the rain too. At a coast the heights fall toward the sea. In a map of
+        classes or counts, the step is like any other.
+        """
+        if not (len(self.outward) and len(self.usual)):
+            return False
+        quantile = partial(np.quantile, method="lower")  # an infinite step has no mean
+        step, short_step = quantile(self.outward, 0.75), quantile(self.usual, 0.25)
+        nearest, whole_way, farthest = quantile(self.to_all, [0.01, 0.5, 0.99])
+        is_sharp = step > SHORT_STEPS * short_step and step > SHARE_OF_THE_WAY * whole_way
+        is_out_of_range = nearest > farthest / 2  # and may then stand for clouds as well
+        return bool(is_sharp and (self.at_the_edge >= AT_THE_EDGE or is_out_of_range))

@@ -1,6 +1,6 @@
 """An image to cluster: the bands of one or more files, less the pixels that are left out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, product
@@ -87,20 +87,20 @@ class Image:
         cells[:, left_out] = np.nan
         return cells
 
-    def sample(self, as_stored: bool = False) -> Cells:
-        """Small squares or cubes from all over the image, as (bands, tiles, ...). None is empty."""
+    def sample(self, read: Callable[[slice], Cells]) -> Cells:
+        """Small squares or cubes of what `read` gives, as (bands, tiles, ...). None is empty."""
         shape = self.grid.shape
         sides = np.minimum(shape, round(TILE_PIXELS ** (1 / len(shape)))).tolist()
         starts = [range(0, length, side) for length, side in zip(shape, sides, strict=True)]
         most = int(np.clip(SAMPLE_CELLS // (TILE_PIXELS * len(self.bands)), 1, MOST_TILES))
         abreast, tiles = max(TILES_ABREAST, most // len(starts[0])), list[Cells]()
         for line in _spread(starts[0]):
-            cells = self.read(slice(line, line + sides[0]), as_stored)
+            cells = read(slice(line, line + sides[0]))
             found = (_tile(cells, (0, *at), sides) for at in _spread([*product(*starts[1:])]))
             tiles += islice((tile for tile in found if not np.isnan(tile).all()), abreast)
             if len(tiles) >= most:
                 break
-        return np.stack(tiles[:most], axis=1) if tiles else np.empty((len(self.bands), 0, *sides))
+        return np.stack(tiles[:most], axis=1) if tiles else np.empty((len(cells), 0, *sides))
 
 
 def _spread(items: Sequence[T]) -> list[T]:

@@ -67,18 +67,18 @@ def _of_pixels(model: Model, features: Features, pixels: Pixels) -> Iterator[Flo
     """Each window is read with a margin, so that where it is cut cannot change a result."""
     image, smooth = pixels.image, model.smoothing.smooth
     margin = smooth if isinstance(smooth, int) else VOTING_ROUNDS
-    bands = [pixels.bands.index(field.column) for field in features.fields]
+    columns = [pixels.names.index(field.column) for field in features.fields]
 
     def labelled(cells: Cells, steps: Floats) -> tuple[Labels, Bools, GridNeighbours]:
         """The pixels that are rows of the table, and the neighbours of those that are placed."""
         is_row = np.asarray(~np.isnan(cells).all(axis=0))
-        values = cells[bands].reshape(len(bands), -1).compress(is_row.ravel(), axis=1)
+        values = cells[columns].reshape(len(columns), -1).compress(is_row.ravel(), axis=1)
         labels, is_placed = model.label(values.T.astype(float)), is_row.copy()
         is_placed[is_row] = labels.rows.placed
         return labels, is_row, GridNeighbours(is_placed, steps)
 
     # The tiles lie along one more axis, infinitely far apart.
-    sample, _, in_tiles = labelled(image.sample(), np.append(np.inf, image.grid.steps))
+    sample, _, in_tiles = labelled(image.sample(pixels.cells), np.append(np.inf, image.grid.steps))
     vote = _measured(model, sample, sample.rows.placed, in_tiles)
 
     def smoothed(window: tuple[slice, Cells]) -> Floats:
@@ -88,7 +88,7 @@ def _of_pixels(model: Model, features: Features, pixels: Pixels) -> Iterator[Flo
         return _smoothed(model, labels, labels.rows.placed, neighbours, vote)[:, inner]
 
     windows = image.windows(model.k, margin)
-    return ordered_map(smoothed, ((w, image.read(image.widened(w, margin))) for w in windows))
+    return ordered_map(smoothed, ((w, pixels.cells(image.widened(w, margin))) for w in windows))
 
 
 def _measured(model: Model, labels: Labels, counts: Bools, neighbours: Neighbours) -> Vote:

@@ -114,9 +114,7 @@ def _is_shared_log(path: Path) -> bool:
     """Such as cron's: it is named as a log, or fcm has lately written to it."""
     with writing(path), path.open("rb") as file:
         file.seek(max(path.stat().st_size - LOG_TAIL_BYTES, 0))
-        return (
-            ".log" in map(str.lower, path.suffixes) or b'{"event": "end", "status": ' in file.read()
-        )
+        return path.suffix.lower() == ".log" or b'{"event": "end", "status": ' in file.read()
 
 
 def _content_of(path: Path) -> str | None:

@@ -47,14 +47,10 @@ def draw(run: RunView, axes: Axes) -> None:
     if len(clusters) > 10:
         return
     for (y, x), score in np.ndenumerate(scores):
-        measure, cluster = table.measure(columns[y]), clusters[x]
-        text = "" if measure.value(cluster) is None else measure.text(cluster)
-        if text and measure.base and measure.base.is_partial[cluster]:
-            text += f" (of {measure.base.known[cluster]:,.0f})"
         axes.text(
             x,
             y,
-            text,
+            table.measure(columns[y]).brief(clusters[x]),
             ha="center",
             va="center",
             size=9,

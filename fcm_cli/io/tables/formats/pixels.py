@@ -40,11 +40,18 @@ class Pixels(Source):
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """A window at a time."""
-        frames = (self.frame(lines, self.image.read(lines)) for lines in self.image.windows())
+        frames = (self._frame(lines, self.image.read(lines)) for lines in self.image.windows())
         return filter(len, frames)
 
-    def frame(self, lines: slice, cells: Cells) -> pd.DataFrame:
-        """The rows of one window."""
+    def cells(self, lines: slice) -> Cells:
+        """All columns on the grid, as in `names`. A pixel that is no row is NaN in all."""
+        bands = self.image.read(lines)
+        places = np.indices(bands.shape[1:], bands.dtype)
+        places[0] += lines.start
+        places[:, np.isnan(bands).all(axis=0)] = np.nan
+        return np.concatenate([places, bands])
+
+    def _frame(self, lines: slice, cells: Cells) -> pd.DataFrame:
         places = np.indices(cells.shape[1:], np.int32).reshape(cells.ndim - 1, -1)
         places[0] += lines.start
         values = cells.reshape(len(cells), -1)
