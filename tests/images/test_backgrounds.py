@@ -123,6 +123,19 @@ def test_a_constant_that_does_not_stand_apart_or_fill_an_edge_is_data(name):
     assert not left_out(tif(REAL[name].astype("float32")), 2).any()
 
 
+def test_corners_that_are_equal_by_chance_are_no_background():
+    scan = grey().round()
+    scan[::23, ::35] = 100
+    assert not left_out(nii(scan)).any()
+
+
+def test_a_voxel_beside_the_background_that_lacks_one_band_stays():
+    volume, truth = brain()
+    bands = np.stack([volume, volume], axis=-1)
+    bands[2, 5, 5, 0] = np.nan
+    assert np.array_equal(left_out(bands), truth == 255)
+
+
 def test_a_volume_of_two_values_keeps_both():
     assert not left_out(1 * (brain()[1] == 255)[..., None], 2).any()
 

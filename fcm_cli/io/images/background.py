@@ -28,14 +28,13 @@ class Background:
         """A picture has none: its background is part of what it shows."""
         if not (raster.grid.is_volume or raster.grid.is_georeferenced):
             return None
-        if not (corners := list(_corners(raster))):
-            return None
+        corners = list(_corners(raster))
         values = np.array([_first_pixel(corner) for corner in corners])
-        # Noise can hide the step into a brain, but no tissue has one value all around a volume.
-        if raster.grid.is_volume and (values == values[0]).all():
-            return cls(raster, values[0]) if len(_Outline.of(raster, values[0]).usual) else None
         for value in np.unique(values[list(map(_starts_a_run, corners))], axis=0):
-            if _Outline.of(raster, value).is_of_a_fill:
+            outline = _Outline.of(raster, value)
+            # Noise can hide the step into a brain, but no tissue has one value all around a volume.
+            surrounds = raster.grid.is_volume and (values == value).all() and len(outline.usual)
+            if surrounds or outline.is_of_a_fill:
                 return cls(raster, value)
         return None
 
@@ -51,7 +50,7 @@ class Background:
         from scipy import ndimage
 
         windows = map(self.raster.read, _windows(self.raster))
-        has_value = np.concatenate([_have(self.value, c) | np.isnan(c[0]) for c in windows])
+        has_value = np.concatenate([_have(self.value, c) | _are_empty(c) for c in windows])
         # An axis of length 1 has no inside, so it would join every pixel to the edge.
         regions = ndimage.label(np.pad(has_value.squeeze(), 1, constant_values=True))[0]
         outside = regions[(slice(1, -1),) * regions.ndim] == regions.flat[0]
@@ -66,7 +65,7 @@ def _corners(raster: Raster) -> Iterator[Cells]:
     for windows, way in ((downward, 1), (upward, -1)):
         filled = (cells for cells in map(raster.read, windows) if not np.isnan(cells).all())
         for cells in islice(filled, 1):
-            box = (slice(at.min(), at.max() + 1) for at in np.nonzero(~np.isnan(cells).all(axis=0)))
+            box = (slice(at.min(), at.max() + 1) for at in np.nonzero(~_are_empty(cells)))
             cells = cells[:, *box][:, ::way]
             for sides in product((slice(RUN), slice(None, -RUN - 1, -1)), repeat=len(others)):
                 yield cells[:, :, *sides]
@@ -79,11 +78,15 @@ def _first_pixel(cells: Cells) -> Cells:
 def _starts_a_run(corner: Cells) -> bool:
     is_equal = _have(_first_pixel(corner), corner)
     edges = (np.moveaxis(is_equal, axis, -1).ravel()[:n] for axis, n in enumerate(is_equal.shape))
-    return any(edge.sum() == RUN for edge in edges)
+    return any(edge.sum() == max(is_equal.shape) for edge in edges)
 
 
 def _have(value: Cells, cells: Cells) -> Bools:
     return np.asarray(np.equal(cells.T, value).T.all(axis=0))
+
+
+def _are_empty(cells: Cells) -> Bools:
+    return np.asarray(np.isnan(cells).all(axis=0))
 
 
 def _at_the_ends(has_value: Bools) -> Bools:
@@ -118,7 +121,7 @@ class _Outline:
             for lines in _windows(raster):
                 cells = raster.read(slice(lines.start, lines.stop + 1))
                 has_value = _have(value, cells)
-                is_outside = _at_the_ends(has_value | np.isnan(cells[0]))
+                is_outside = _at_the_ends(has_value | _are_empty(cells))
                 counts += np.sum(is_outside & has_value), has_value.sum()
                 to_all.append(sampled((cells.T - value).T, ~has_value))
                 for axis in range(has_value.ndim):
