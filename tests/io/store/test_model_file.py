@@ -44,7 +44,8 @@ def test_stored_files_of_version_1_still_work():
 
 
 @pytest.mark.parametrize(
-    ("version", "data"), [("v1", IRIS), *((v, FIXTURES / "v2/table.csv") for v in ("v2", "v3"))]
+    ("version", "data"),
+    [("v1", IRIS), *((v, FIXTURES / "v2/table.csv") for v in ("v2", "v3", "v4"))],
 )
 def test_a_stored_run_labels_and_refits_as_it_did(version, data):
     run = FIXTURES / version / "run"
@@ -119,7 +120,7 @@ def edited(data, node):
 @given(
     st.data(),
     st.sampled_from(
-        [MODEL, FIXTURES / "v1/ellipsoids.json", *sorted(FIXTURES.glob("v[23]/run/model.json"))]
+        [MODEL, FIXTURES / "v1/ellipsoids.json", *sorted(FIXTURES.glob("v[234]/run/model.json"))]
     ),
 )
 def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source):
