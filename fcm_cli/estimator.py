@@ -29,16 +29,15 @@ from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError, FcmWarning, as_parameter
 from fcm_cli.core.events import Caution, Event, ignore
+from fcm_cli.core.options import Options, checked
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import (
     SHAPES,
     STARTS,
     ColumnSettings,
-    Options,
     PrepareSettings,
     ReadSettings,
     Stop,
-    checked,
 )
 from fcm_cli.core.shapes import shape_type
 from fcm_cli.io.store.run_folder import save_model
@@ -213,7 +212,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         names = column_names(self.init)
         if names is None or frame.is_array:
             return np.asarray(self.init)
-        given = {name: options.get(name) for name in (*ColumnSettings.checks(), "order")}
+        given = {name: options.get(name) for name in (*ColumnSettings.declared(), "order")}
         asked = checked(given, ColumnSettings, PrepareSettings)
         ranking = Ranking(asked.get("order"))
         features = select(

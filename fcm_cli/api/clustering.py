@@ -28,19 +28,16 @@ from fcm_cli.core.clustering.plan import Memberships
 from fcm_cli.core.errors import FcmError, SettingsError
 from fcm_cli.core.events import Listener, to_both
 from fcm_cli.core.limits import MAX_CLUSTERS
+from fcm_cli.core.options import Options, checked
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.settings import (
+    AUTO_K_SETTINGS,
+    FIT_SETTINGS,
     STARTS,
-    ColumnSettings,
     CountSettings,
     FitSettings,
-    MachineSettings,
-    Options,
     ReadSettings,
     RunSettings,
-    SmoothSettings,
-    SweepSettings,
-    checked,
 )
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.results.centers import read_centers, read_start
@@ -58,11 +55,8 @@ from fcm_cli.io.tables.formats.streams import STDIN, sha256_of
 from fcm_cli.io.tables.open import Input
 from fcm_cli.io.tables.table import Table
 
-_TABLE = (ColumnSettings, ReadSettings, MachineSettings)
-_FIT = (FitSettings, SmoothSettings, RunSettings, *_TABLE)
 
-
-@takes_options(*_FIT)
+@takes_options(*FIT_SETTINGS)
 def fit(
     data: Data,
     k: int | None = None,
@@ -91,7 +85,7 @@ def fit(
     """
     is_named = isinstance(init, str) and init in STARTS
     asked = checked(
-        {**options, "k": k, "init": init if is_named and init != "auto" else None}, *_FIT
+        {**options, "k": k, "init": init if is_named and init != "auto" else None}, *FIT_SETTINGS
     )
     if is_named and init != "subtractive" and k is None:
         raise SettingsError("", "Give the number of clusters with `k`, or let auto-k find it.")
@@ -99,7 +93,7 @@ def fit(
     return _run("fcm fit", fit_table, data, start, asked, out, memberships, trace, listen)
 
 
-@takes_options(CountSettings, *_FIT)
+@takes_options(*AUTO_K_SETTINGS)
 def auto_k(
     data: Data,
     *,
@@ -116,7 +110,7 @@ def auto_k(
     """
     if {"k", "init"} & options.keys():
         raise TypeError("auto_k finds k and the start by itself. To give them, use fit.")
-    asked = checked(options, CountSettings, *_FIT, SweepSettings)
+    asked = checked(options, *AUTO_K_SETTINGS)
     method = CountSettings.of(asked).method
     if isinstance(asked.get("m"), tuple) and method != "sweep":
         raise SettingsError("", "Several values of `m` need `method=sweep`.")

@@ -12,14 +12,8 @@ from fcm_cli.core.clustering.refit import Refit, refit
 from fcm_cli.core.clustering.workflow import cluster, count_and_cluster
 from fcm_cli.core.errors import FcmError, SettingsError, counted, listed
 from fcm_cli.core.events import Listener
-from fcm_cli.core.settings import (
-    MODEL_SETTINGS,
-    ColumnSettings,
-    CountSettings,
-    FitSettings,
-    Options,
-    checked,
-)
+from fcm_cli.core.options import Options, checked, declared_in
+from fcm_cli.core.settings import MODEL_SETTINGS, ColumnSettings, CountSettings, FitSettings
 from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.results.memberships import moved_rows
@@ -165,7 +159,7 @@ def _named_by_position(start: Centers, features: Features) -> Centers:
 def _of_table(result: Clustering, table: Table, selection: Selection, asked: Options) -> Clustering:
     """Add what only the table and the user's options can tell."""
     weights = selection.features.weights
-    storable = {name for group in MODEL_SETTINGS for name in group.checks()} - {"stability"}
+    storable = declared_in(*MODEL_SETTINGS).keys() - {"stability"}
     settings = {name: value for name, value in asked.items() if name in storable}
     model = replace(
         result.model,

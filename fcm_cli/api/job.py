@@ -18,8 +18,9 @@ import numpy as np
 from fcm_cli.core.errors import FcmError, FcmWarning, Message, counted
 from fcm_cli.core.events import Caution, Event, Listener
 from fcm_cli.core.machine import usable_cores
+from fcm_cli.core.options import Options, Settings, declared_in
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.settings import Options, ReadSettings, RunSettings, Settings
+from fcm_cli.core.settings import ReadSettings, RunSettings
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.images.arrays import is_image
@@ -43,10 +44,9 @@ def takes_options(*groups: type[Settings]) -> Callable[[F], F]:
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
         own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
-        names = dict.fromkeys(name for group in groups for name in group.checks())
         options = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
-            for name in names
+            for name in declared_in(*groups)
             if name not in signature.parameters
         ]
         cast(Any, function).__signature__ = signature.replace(parameters=own + options)

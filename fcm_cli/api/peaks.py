@@ -18,14 +18,13 @@ from fcm_cli.api.job import (
 from fcm_cli.api.tracing import trace_output
 from fcm_cli.core.clustering.plan import Centers, peak_centers
 from fcm_cli.core.events import Choice, Event, Listener, Peak
+from fcm_cli.core.options import checked
 from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.core.settings import (
+    INIT_SETTINGS,
     ColumnSettings,
-    MachineSettings,
     PeakSettings,
     PrepareSettings,
-    ReadSettings,
-    checked,
 )
 from fcm_cli.io.backends.backend import read_dataset
 from fcm_cli.io.results.centers import centers_table
@@ -54,9 +53,7 @@ def find_centers(
     **options: Any,
 ) -> Peaks:
     """Find centers by mountain or subtractive grouping, and write their table to `out`."""
-    asked = checked(
-        options, PrepareSettings, PeakSettings, ColumnSettings, ReadSettings, MachineSettings
-    )
+    asked = checked(options, *INIT_SETTINGS)
     settings, preparing = PeakSettings.of(asked), PrepareSettings.of(asked)
     source = source_of(data, as_image=asked.get("image", False))
     inputs = paths_among(source, layers_of(asked))

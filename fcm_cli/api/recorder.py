@@ -12,7 +12,7 @@ from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import Message, as_flag, listed
 from fcm_cli.core.events import Caution, Event, Listener, Search
-from fcm_cli.core.settings import Options
+from fcm_cli.core.options import Options
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.images.image import Image
 from fcm_cli.io.results.frames import HeldRows

@@ -27,17 +27,16 @@ from fcm_cli.core import option_types
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError, SettingsError
 from fcm_cli.core.events import Listener
+from fcm_cli.core.options import Options, checked
 from fcm_cli.core.rules.table import fitting
 from fcm_cli.core.rules.table.screening import screened
 from fcm_cli.core.rules.table.training_rows import training_rows
 from fcm_cli.core.settings import (
+    PREDICT_SETTINGS,
+    RULES_SETTINGS,
     ColumnSettings,
-    MachineSettings,
-    Options,
     PredictSettings,
-    ReadSettings,
     RuleSettings,
-    checked,
 )
 from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.results.frames import HeldRows
@@ -53,9 +52,6 @@ from fcm_cli.io.tables.select import select_for_rules
 from fcm_cli.io.tables.table import Table
 from fcm_cli.report.rule_text import rule_figures, rule_lines
 from fcm_cli.report.words import printable
-
-_FIT = (RuleSettings, ColumnSettings, ReadSettings, MachineSettings)
-_PREDICT = (PredictSettings, ReadSettings, MachineSettings)
 
 
 class RuleModel:
@@ -93,14 +89,14 @@ class RuleModel:
         """Each rule's `rule`, `share`, `then` and `conditions`, as `rules show --json` has them."""
         return list(json.loads(to_json(rule_figures(self.predictor))))
 
-    @takes_options(*_PREDICT)
+    @takes_options(*PREDICT_SETTINGS)
     def predict(self, data: Data, **options: Any) -> pd.DataFrame:
         """The rows with their predictions, `outlier` and strongest `rule`."""
         rows = self._predicted(data, None, None, options)[1]
         assert rows is not None
         return rows.frame()
 
-    @takes_options(*_PREDICT)
+    @takes_options(*PREDICT_SETTINGS)
     def write_predictions(
         self, data: Data, out: Destination, *, listen: Listener | None = None, **options: Any
     ) -> PredictionTally:
@@ -110,7 +106,7 @@ class RuleModel:
     def _predicted(
         self, data: Data, out: Destination | None, listen: Listener | None, options: Options
     ) -> tuple[PredictionTally, HeldRows | None]:
-        inputs, asked = self.predictor.inputs, checked(options, *_PREDICT)
+        inputs, asked = self.predictor.inputs, checked(options, *PREDICT_SETTINGS)
         columns, settings = inputs.encoding.columns, PredictSettings.of(asked)
         if settings.fail_on_drift and self.predictor.baseline is None:
             problem = "These rules are from a release that stored too little of the training rows."
@@ -149,7 +145,7 @@ class RuleModel:
         return "\n".join(map(printable, rule_lines(self.predictor)))
 
 
-@takes_options(*_FIT)
+@takes_options(*RULES_SETTINGS)
 def fit_rules(
     data: Data,
     target: str | Sequence[str],
@@ -169,7 +165,7 @@ def fit_rules(
         listen: As in `fit`.
         **options: Those of the command, as in `readable=True`.
     """
-    asked = checked(options, *_FIT)
+    asked = checked(options, *RULES_SETTINGS)
     source, tested = source_of(data), None if test is None else source_of(test, "test")
     inputs = paths_among(source, tested)
     saving = nullcontext() if out is None else output_to(out, "rules", inputs)

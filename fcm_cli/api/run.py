@@ -30,14 +30,9 @@ from fcm_cli.core.clustering.plan import Memberships
 from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, listed
 from fcm_cli.core.events import Caution, Listener, Progress, ignore
 from fcm_cli.core.option_types import Number
+from fcm_cli.core.options import Options, checked
 from fcm_cli.core.prepare.steps.codes import read_as_missing
-from fcm_cli.core.settings import (
-    AssignSettings,
-    MachineSettings,
-    Options,
-    ReadSettings,
-    checked,
-)
+from fcm_cli.core.settings import ASSIGN_SETTINGS
 from fcm_cli.io.results.inputs import unclashed
 from fcm_cli.io.results.maps import Maps
 from fcm_cli.io.results.memberships import with_names
@@ -55,7 +50,6 @@ from fcm_cli.report.words import paragraphs, printable
 
 REPORT_FORMS = {".html": "html", ".htm": "html", ".png": "png", ".svg": "svg"}
 _TABLE_STYLE: dict[str, Any] = {"max_rows": 30, "max_cols": 14, "float_format": "{:,.6g}".format}
-_ASSIGN = (AssignSettings, ReadSettings, MachineSettings)
 
 
 class Run:
@@ -207,7 +201,7 @@ class Run:
         vars(self).pop("memberships", None)
         return self
 
-    @takes_options(*_ASSIGN)
+    @takes_options(*ASSIGN_SETTINGS)
     def assign(
         self,
         data: Data,
@@ -228,7 +222,7 @@ class Run:
         self._refuse_own_image(out)
         source = source_of(data, as_image=bool(options.get("image")))
         source = with_columns_of(source, self.model.columns, self.model.named)
-        with job(checked(options, *_ASSIGN), listen) as current:
+        with job(checked(options, *ASSIGN_SETTINGS), listen) as current:
             return assignment.assign(self.model, current, source, out, self._inputs)
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -14,8 +14,9 @@ from fcm_cli.core.data.neighbours import NEAREST, GridNeighbours, neighbour_mean
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, listed
 from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.options import Options
 from fcm_cli.core.prepare.steps.codes import Found, listed_codes, negative_codes
-from fcm_cli.core.settings import Options, SmoothSettings
+from fcm_cli.core.settings import SmoothSettings
 from fcm_cli.io.results.smoothed import coordinates_of
 from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.formats.pixels import Pixels
@@ -27,7 +28,7 @@ def choose_smoothing(
 ) -> Smoothing:
     """A refit keeps what the `earlier` fit chose, unless it is asked for anew."""
     is_image = isinstance(table.source, Pixels)
-    if earlier and asked.keys().isdisjoint(SmoothSettings.checks()):
+    if earlier and asked.keys().isdisjoint(SmoothSettings.declared()):
         return _as_far_as_possible(earlier.smoothing, table, table.asked.na, listen)
     settings = SmoothSettings.of((earlier.settings if earlier else {}) | asked)
     if is_image and settings.coordinates:

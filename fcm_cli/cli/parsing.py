@@ -1,21 +1,37 @@
-"""What the options add to click: variables, the settings' checks, and optional values."""
+"""Click's options, made from the settings, with variables and sections of the help."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import chain
 from typing import Any
 
 import click
 
 from fcm_cli.core.option_types import OneOf, flag
-from fcm_cli.core.settings import Options, Settings
+from fcm_cli.core.options import Options, Section, Settings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
-class EnvironmentOption(click.Option):
-    """`--max-iter` of `fit` falls back on FCM_FIT_MAX_ITER, then on FCM_MAX_ITER."""
+class Flag(click.Option):
+    """An option with a section of the help, which the environment can set too.
+
+    `--max-iter` of `fit` falls back on FCM_FIT_MAX_ITER, then on FCM_MAX_ITER.
+    """
+
+    def __init__(
+        self,
+        *arguments: Any,
+        section: Section = Section.MAIN,
+        has_variable: bool = True,
+        **details: Any,
+    ) -> None:
+        super().__init__(*arguments, **details)
+        self.section, self.has_variable = section, has_variable
 
     def _variable(self, ctx: click.Context) -> str | None:
+        if not self.has_variable:
+            return None
         words = [general := self.opts[-1].lstrip("-")]
         while ctx.parent is not None:
             words.insert(0, ctx.info_name or "")
@@ -37,7 +53,7 @@ class EnvironmentOption(click.Option):
 def option(*declarations: str, **details: Any) -> Decorator:
     """As `click.option`, but it can also be set by an FCM_ variable, and shows its default."""
     details.setdefault("show_default", details.get("default") is not None)
-    return click.option(*declarations, cls=EnvironmentOption, **details)
+    return click.option(*declarations, cls=Flag, **details)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -82,17 +98,34 @@ def checked_by(check: Callable[[Any], Any]) -> Any:
     return _Checked(check)
 
 
-def setting(group: type[Settings], *declarations: str, help: str, **details: Any) -> Decorator:
-    """The option for a field of `group`, which has its check and its default. Unset, it is None."""
-    name = declarations[-1].split("/")[0].lstrip("-").replace("-", "_")
-    check, default = group.checks()[name], getattr(group, name, None)
-    if check is flag:
-        details |= {"is_flag": True, "default": None}
-    else:
-        details["type"] = checked_by(check)
-    if default and "[default" not in help:
-        help += f"  [default: {default}]"
-    return option(*declarations, help=help, **details)
+def setting(group: type[Settings], name: str, **changes: Any) -> Decorator:
+    """The flag for one option of a group, with this command's `changes`. Unset, it is None."""
+    declared = group.declared()[name]
+    details: dict[str, Any] = {"type": checked_by(declared.check), "metavar": declared.metavar}
+    if declared.check is flag:
+        details = {"is_flag": True, "default": None}
+    if declared.repeats:
+        details |= {"multiple": True, "callback": _joined}
+    default = declared.otherwise or _as_typed(getattr(group, name, None))
+    details["help"] = f"{declared.help}  [default: {default}]" if default else declared.help
+    details |= {"section": declared.section, "has_variable": declared.has_variable}
+    return option(*declared.flags or [f"--{name.replace('_', '-')}"], name, **details | changes)
+
+
+def _joined(ctx: click.Context, param: click.Parameter, uses: tuple[Any, ...]) -> object:
+    return tuple(chain.from_iterable(uses)) if uses else None
+
+
+def _as_typed(default: object) -> str:
+    if default is None or default is False:
+        return ""
+    return ",".join(default) if isinstance(default, tuple) else str(default)
+
+
+def settings(*groups: type[Settings], without: Collection[str] = ()) -> Decorator:
+    """The flags for all the options of these groups. Where two have one name, the later counts."""
+    owners = {n: group for group in groups for n, each in group.declared().items() if each.section}
+    return together(*(setting(owners[name], name) for name in owners if name not in without))
 
 
 def applicable(group: type[Settings], options: Options) -> Options:
@@ -107,11 +140,20 @@ def applicable(group: type[Settings], options: Options) -> Options:
     }
 
 
-class NoiseCommand(click.Command):
-    """`--noise` takes the next word only if that is a distance, and never the name of a file."""
+class Command(click.Command):
+    """A command with many options."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List them by section."""
+        flags = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        for section in Section:
+            own = [each for each in flags if getattr(each, "section", Section.MAIN) == section]
+            if records := list(filter(None, (each.get_help_record(ctx) for each in own))):
+                with formatter.section(section):
+                    formatter.write_dl(records)
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Rewrite a `--noise` that has no value as `--noise=auto`, and parse as usual."""
+        """`--noise` takes the next word only if that is a distance, and never a file's name."""
         followers = [*args[1:], ""]
         args = [
             "--noise=auto" if word == "--noise" and not _is_distance(follower) else word

@@ -19,7 +19,7 @@ from fcm_cli.cli.terminal.progress import Display
 from fcm_cli.core.errors import FcmError, Message, as_flag
 from fcm_cli.core.events import Caution, Event
 from fcm_cli.core.machine import usable_cores
-from fcm_cli.core.settings import Options
+from fcm_cli.core.options import Options
 from fcm_cli.io.store.destinations import check_destination
 from fcm_cli.io.store.log import EventLog
 from fcm_cli.io.store.run_files import NAMES

@@ -1,19 +1,23 @@
-"""What a user can ask for. A field is an option of the same name; None leaves it to the data.
+"""What a user can ask for. A field is an option of the same name; None leaves it to the data."""
 
-Each field's type names the check of its values, which serves the command line, Python and model
-files alike. This module imports nothing heavy, so `--help` can use it.
-"""
-
-import difflib
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
-from typing import Annotated, Any, Self, cast
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
 
 from fcm_cli.core import option_types as types
 from fcm_cli.core.errors import SettingsError
-from fcm_cli.core.limits import MAX_CLUSTERS, MAX_ROUNDS, MAX_RULES, READABLE_RULES
+from fcm_cli.core.limits import (
+    MAX_CLUSTERS,
+    MAX_ROUNDS,
+    MAX_RULES,
+    READABLE_CONDITIONS,
+    READABLE_RULES,
+)
 from fcm_cli.core.option_types import COUNT, FRACTION, NATURAL, POSITIVE, Number, OneOf
+from fcm_cli.core.options import Section, Settings, option
+
+MAIN, FEATURES, PREPARATION, METHOD, FILES, IMAGES, MACHINE = Section
 
 SCALES = ("auto", "none", "standard", "range")
 ROW_SCALES = ("none", "standard", "unit")
@@ -37,66 +41,95 @@ BROKEN = ("rows", "missing", "unseen", "constant", "range")
 MOVED = ("column", "shares", "outliers")
 CLUSTERS = Number(1, MAX_CLUSTERS, whole=True)
 
-Options = dict[str, Any]  # those that were given, by name and checked
+
+def _k(check: Number, help: str, otherwise: str = "") -> Any:
+    return option(check, MAIN, help, "K", otherwise, flags=("-k", "--clusters"))
 
 
-@dataclass(frozen=True)
-class Settings:
-    """A group of options, each a field whose annotation holds its check."""
-
-    @classmethod
-    def checks(cls) -> dict[str, Callable[[Any], Any]]:
-        """For each option, the function that checks a value and gives it in one form."""
-        return {each.name: cast(Any, each.type).__metadata__[0] for each in fields(cls)}
-
-    @classmethod
-    def of(cls, options: Mapping[str, Any]) -> Self:
-        """From those of the checked `options` that belong to this group."""
-        return cls(**{name: options[name] for name in cls.checks() if name in options})
-
-    def unused(self) -> dict[str, str]:
-        """The options that would have no effect beside the others, each with the reason."""
-        return {}
+def _m(check: Any, more: str = "") -> Any:
+    help = f"1 is hard k-means; more is fuzzier.{more}"
+    return option(check, MAIN, help, "M|auto", "auto", flags=("-m", "--fuzziness"))
 
 
-def checked(given: Mapping[str, Any], *groups: type[Settings]) -> Options:
-    """The options that are not None, each checked by its group, and in the groups' order."""
-    checks = {name: check for group in groups for name, check in group.checks().items()}
-    for name in given.keys() - checks.keys():
-        near = "".join(f" Did you mean '{n}'?" for n in difflib.get_close_matches(name, checks, 1))
-        raise TypeError(f"There is no option '{name}' here.{near}")
-    options = {}
-    for name in (name for name in checks if given.get(name) is not None):
-        try:
-            options[name] = checks[name](given[name])
-        except ValueError as error:
-            raise SettingsError(str(error), f"Check `{name}`.") from None
-    for group in groups:
-        for name, reason in group.of(options).unused().items():
-            if name in options:
-                raise SettingsError("", f"`{name}` {reason}.")
-    return options
+def _scale(choices: tuple[str, ...], default: str) -> Any:
+    return option(
+        OneOf(*choices), PREPARATION, "How to put the columns on one footing.", default=default
+    )
+
+
+def _missing(default: str | None = "partial", otherwise: str = "") -> Any:
+    help = "For a row with missing cells: use the cells it has, leave it out, or stop."
+    return option(OneOf(*MISSING), PREPARATION, help, otherwise=otherwise, default=default)
+
+
+def _min_membership() -> Any:
+    help = "Leave `cluster` empty where the largest membership is below U."
+    return option(FRACTION, METHOD, help, "U", default=0.0)
+
+
+def _seed() -> Any:
+    return option(NATURAL, METHOD, "Seeds every random choice.", "N", default=0)
 
 
 @dataclass(frozen=True)
 class ReadSettings(Settings):
     """How to read a file, where that cannot always be detected."""
 
-    delimiter: Annotated[str | None, types.delimiter] = None
-    decimal: Annotated[str | None, OneOf(".", ",")] = None
-    thousands: Annotated[str | None, OneOf(",", ".", " ", "'")] = None
-    encoding: Annotated[str, types.encoding] = "utf-8-sig"
-    header: Annotated[bool | None, types.flag] = None
-    skip_rows: Annotated[int | None, NATURAL] = None
-    skip_under_header: Annotated[int | None, NATURAL] = None
-    skip_footer: Annotated[int | None, NATURAL] = None
-    sheet: Annotated[str | None, types.text] = None
-    transpose: Annotated[bool, types.flag] = False
-    na: Annotated[tuple[str, ...] | None, types.codes] = None  # beyond the usual missing cells
-    strip: Annotated[tuple[str, ...], types.names] = ()  # from the end of numbers
-    image: Annotated[bool, types.flag] = False  # an array of two axes is one
-    mask: Annotated[Any, types.layer] = None  # a path, an array, or "none"
-    band: Annotated[tuple[Any, ...], types.layers] = ()
+    delimiter: str | None = option(types.delimiter, FILES, "A character, tab or space.", "CHAR")
+    decimal: str | None = option(OneOf(".", ","), FILES, "The decimal mark.")
+    thousands: str | None = option(OneOf(",", ".", " ", "'"), FILES, "The thousands mark.")
+    encoding: str = option(
+        types.encoding, FILES, "The text's encoding.", "NAME", "UTF-8", default="utf-8-sig"
+    )
+    header: bool | None = option(
+        types.flag,
+        FILES,
+        "Whether the first line names the columns.",
+        flags=("--header/--no-header",),
+    )
+    skip_rows: int | None = option(NATURAL, FILES, "Lines to skip at the top.", "N")
+    skip_under_header: int | None = option(
+        NATURAL, FILES, "Lines to skip under the header, such as units.", "N"
+    )
+    skip_footer: int | None = option(NATURAL, FILES, "Lines to skip at the end.", "N")
+    sheet: str | None = option(
+        types.text, FILES, "A workbook's sheet, by name or by number from 1.", "NAME"
+    )
+    transpose: bool = option(
+        types.flag, FILES, "The table has a sample in each column.", default=False
+    )
+    na: tuple[str, ...] | None = option(
+        types.codes,
+        FILES,
+        "Codes for a missing cell, as -999,unknown.",
+        "VALUES|none",
+        otherwise="99, -999 and the like, where they cannot be values",
+    )
+    strip: tuple[str, ...] = option(
+        types.names,
+        FILES,
+        "Notes or units to ignore after a number, as e,p or kg.",
+        "TEXTS",
+        default=(),
+    )
+    image: bool = option(
+        types.flag, IMAGES, "An array of two axes is an image, and not a table.", default=False
+    )
+    mask: Any = option(
+        types.layer,
+        IMAGES,
+        "Cluster the pixels where this image is not 0.",
+        "FILE|none",
+        otherwise="all that have data, less the background of a volume or a scene",
+    )
+    band: tuple[Any, ...] = option(
+        types.layers,
+        IMAGES,
+        "Add the bands of another image on the same grid. Repeat it for each.",
+        "FILE",
+        repeats=True,
+        default=(),
+    )
 
     def __post_init__(self) -> None:
         if self.decimal and self.decimal == self.thousands:
@@ -107,10 +140,22 @@ class ReadSettings(Settings):
 class ColumnSettings(Settings):
     """Which columns are the features, and which holds the weights."""
 
-    columns: Annotated[tuple[str, ...] | None, types.names] = None
-    include: Annotated[tuple[str, ...], types.names] = ()
-    exclude: Annotated[tuple[str, ...], types.names] = ()
-    weights: Annotated[str | None, types.text] = None  # empty for none, even in a refit
+    columns: tuple[str, ...] | None = option(
+        types.names,
+        FEATURES,
+        "The features: names, ranges as a:c, or patterns as 't_*'.",
+        "COLS",
+        otherwise="the numbers, less identifiers and labels; and the categories, if they are more",
+    )
+    include: tuple[str, ...] = option(
+        types.names, FEATURES, "Add these to the default features.", "COLS", default=()
+    )
+    exclude: tuple[str, ...] = option(
+        types.names, FEATURES, "Columns that are not features.", "COLS", default=()
+    )
+    weights: str | None = option(
+        types.text, FEATURES, "A column of row weights. '' drops those of a refit.", "COL"
+    )
 
     def __post_init__(self) -> None:
         if self.columns == ():
@@ -121,49 +166,93 @@ class ColumnSettings(Settings):
 class MachineSettings(Settings):
     """How much of the machine to use. It never changes a result."""
 
-    threads: Annotated[int | None, Number(1, 1024, whole=True)] = None
+    threads: int | None = option(
+        Number(1, 1024, whole=True), MACHINE, "Never changes a result.", "N", "the usable cores"
+    )
 
 
 @dataclass(frozen=True)
 class LabelSettings(Settings):
     """The table of labelled rows."""
 
-    keep: Annotated[tuple[str, ...], types.names] = ("all",)
+    keep: tuple[str, ...] = option(
+        types.names, FILES, "The input columns to pass through.", "all|none|COLS", default=("all",)
+    )
 
 
 @dataclass(frozen=True)
 class RunSettings(LabelSettings):
     """Where the rows are during a fit, and how its memberships are written."""
 
-    format: Annotated[str | None, OneOf("csv", "parquet", "jsonl")] = None
-    memory: Annotated[int | None, types.size] = None
-    scheduler: Annotated[str | None, types.text] = None
-    checksum: Annotated[bool, types.flag] = True  # whether the summary gets that of the input
+    format: str | None = option(
+        OneOf("csv", "parquet", "jsonl"),
+        FILES,
+        "Of the memberships.",
+        otherwise="csv; parquet with --scheduler",
+    )
+    memory: int | None = option(
+        types.size,
+        MACHINE,
+        "Rows past this wait on disk, in TMPDIR.",
+        "SIZE",
+        otherwise="half of what is available; for an image, at most 384M",
+    )
+    scheduler: str | None = option(
+        types.text, MACHINE, "Fit a Parquet table on a Dask cluster.", "ADDRESS|local"
+    )
+    checksum: bool = option(types.flag, default=True)  # whether the summary gets that of the input
 
 
 @dataclass(frozen=True)
 class StreamSettings(LabelSettings):
     """The table of labelled rows, where it is the command's result."""
 
-    format: Annotated[str | None, OneOf("csv", "tsv", "jsonl")] = None
+    format: str | None = option(
+        OneOf("csv", "tsv", "jsonl"),
+        FILES,
+        "Of the rows on stdout.",
+        otherwise="csv",
+        has_variable=False,  # FCM_FORMAT is for a run, and must not change what a pipe gets
+    )
 
 
 @dataclass(frozen=True)
 class DriftSettings(StreamSettings):
     """When new rows differ enough from the training rows to be warned of."""
 
-    fail_on_drift: Annotated[bool, types.flag] = False
-    drift_ignore: Annotated[tuple[str, ...], types.names] = ()
-    drift_threshold: Annotated[float, FRACTION] = 0.1
+    fail_on_drift: bool = option(
+        types.flag,
+        MAIN,
+        "Exit with 3 if the rows are broken, or have moved from training. "
+        "Broken rows then replace no existing -o file.",
+        default=False,
+    )
+    drift_ignore: tuple[str, ...] = option(
+        types.names,
+        METHOD,
+        f"Columns and kinds that may differ. The kinds are broken ({', '.join(BROKEN)}) "
+        f"and moved ({', '.join(MOVED)}).",
+        "NAMES",
+        default=(),
+    )
+    drift_threshold: float = option(
+        FRACTION,
+        METHOD,
+        "The least change in a share of the rows. Up to 0.2, relative changes count too.",
+        "SHARE",
+        default=0.1,
+    )
 
 
 @dataclass(frozen=True)
 class AssignSettings(DriftSettings):
     """How to label new rows, and when to call the result doubtful."""
 
-    min_membership: Annotated[float, FRACTION] = 0.0
-    max_outliers: Annotated[float | None, FRACTION] = None
-    missing: Annotated[str | None, OneOf(*MISSING)] = None
+    min_membership: float = _min_membership()
+    max_outliers: float | None = option(
+        FRACTION, METHOD, "Exit with 3 if a larger share of the rows are outliers.", "FRACTION"
+    )
+    missing: str | None = _missing(None, "as in the fit")
 
 
 @dataclass(frozen=True)
@@ -179,13 +268,39 @@ class Stop:
 class PrepareSettings(Settings):
     """How the features are brought into the space where distances are measured."""
 
-    scale: Annotated[str, OneOf(*SCALES)] = "auto"
-    transform: Annotated[Mapping[str, str], types.transforms] = field(default_factory=dict)
-    order: Annotated[tuple[tuple[str, ...], ...] | None, types.orders] = None
-    row_scale: Annotated[str, OneOf(*ROW_SCALES)] = "none"
-    wild: Annotated[str | None, OneOf("drop", "keep")] = None
-    missing: Annotated[str, OneOf(*MISSING)] = "partial"
-    na: Annotated[tuple[str, ...] | None, types.codes] = None
+    scale: str = _scale(SCALES, "auto")
+    transform: Mapping[str, str] = option(
+        types.transforms,
+        PREPARATION,
+        "auto, none or log, or by column, as income=log,age=none. "
+        "hour=cycle:24 is for a column that repeats after 24.",
+        "HOW",
+        otherwise="auto; none with --scale or --row-scale",
+        default={},
+    )
+    order: tuple[tuple[str, ...], ...] | None = option(
+        types.orders,
+        PREPARATION,
+        "Levels from the lowest, as never,rarely,often. A category that has no others "
+        "becomes their ranks. Repeat it for each scale.",
+        "LEVELS|none",
+        otherwise="rank ordered categoricals",
+        repeats=True,
+    )
+    row_scale: str = option(
+        OneOf(*ROW_SCALES),
+        PREPARATION,
+        "Give each row mean 0 and deviation 1, or length 1, so that its shape counts.",
+        default="none",
+    )
+    wild: str | None = option(
+        OneOf("drop", "keep"),
+        PREPARATION,
+        "For a few rows far from all others: leave them out of the fit as outliers, or fit them.",
+        otherwise="drop; keep with --scale none",
+    )
+    missing: str = _missing()
+    na: tuple[str, ...] | None = option(types.codes)  # as in reading
 
     @property
     def drops_wild(self) -> bool:
@@ -197,18 +312,39 @@ class PrepareSettings(Settings):
 class FitSettings(PrepareSettings):
     """The options of a c-means fit, with those of its preparation."""
 
-    k: Annotated[int | None, CLUSTERS] = None
-    m: Annotated[float | None, Number(1, words={"auto": None})] = None
-    init: Annotated[str, OneOf(*STARTS)] = "auto"  # or "given", for centers or an earlier run
-    restarts: Annotated[int | None, COUNT] = None
-    shape: Annotated[str | None, OneOf(*SHAPES)] = None  # sphere in a fit, and auto in auto-k
-    noise: Annotated[bool | float, types.noise] = False
-    tol: Annotated[float, FRACTION] = Stop.tol
-    max_iter: Annotated[int, COUNT] = Stop.max_iter
-    stop_below: Annotated[float | None, Number(0, 1e300)] = None
-    min_membership: Annotated[float, FRACTION] = 0.0
-    seed: Annotated[int, NATURAL] = 0
-    stability: Annotated[bool, types.flag] = True  # whether to measure it
+    k: int | None = _k(CLUSTERS, "The number of clusters. `fcm auto-k` finds it.")
+    m: float | None = _m(Number(1, words={"auto": None}))
+    init: str = option(OneOf(*STARTS), default="auto")  # or "given", for centers or an earlier run
+    restarts: int | None = option(COUNT, METHOD, "Keep the best of N starts.", "N")
+    shape: str | None = option(
+        OneOf(*SHAPES),
+        METHOD,
+        "Round, ellipsoids of equal volume, Gaussians with their own size and spread, "
+        "or the choice between round and Gaussian.",
+        otherwise="fit sphere, auto-k auto",
+    )
+    noise: bool | float = option(
+        types.noise,
+        METHOD,
+        "Add a noise cluster at distance DELTA from every row. "
+        "DELTA is auto by default; none leaves the cluster out of a refit.",
+        "[DELTA]",
+        default=False,
+    )
+    tol: float = option(
+        FRACTION,
+        METHOD,
+        "Stop when E falls by at most this share. 0 runs exactly --max-iter iterations.",
+        "T",
+        default=Stop.tol,
+    )
+    max_iter: int = option(COUNT, METHOD, "Stop after N iterations.", "N", default=Stop.max_iter)
+    stop_below: float | None = option(
+        Number(0, 1e300), METHOD, "Stop when the error is below E.", "E"
+    )
+    min_membership: float = _min_membership()
+    seed: int = _seed()
+    stability: bool = option(types.flag, default=True)  # whether to measure it
 
     @property
     def stop(self) -> Stop:
@@ -225,25 +361,60 @@ class FitSettings(PrepareSettings):
 class SmoothSettings(Settings):
     """Which rows are neighbours, and whether they vote or their memberships are averaged."""
 
-    smooth: Annotated[int | str, Number(0, MAX_ROUNDS, whole=True, words={"auto": "auto"})] = "auto"
-    coordinates: Annotated[tuple[str, ...], types.coordinates] = ()
+    smooth: int | str = option(
+        Number(0, MAX_ROUNDS, whole=True, words={"auto": "auto"}),
+        IMAGES,
+        "auto lets neighbours outvote a label that noise leaves in doubt. "
+        "N averages each membership N times over its neighbours, and 0 is plain c-means.",
+        "auto|N",
+        default="auto",
+    )
+    coordinates: tuple[str, ...] = option(
+        types.coordinates,
+        IMAGES,
+        "The columns that place a table's points, as x,y. They give the neighbours.",
+        "COLS",
+        default=(),
+    )
 
 
 @dataclass(frozen=True)
 class PeakSettings(Settings):
     """The options of mountain and subtractive grouping."""
 
-    k: Annotated[int | None, CLUSTERS] = None
-    scale: Annotated[str, OneOf(*SCALES[1:])] = "range"
-    exponent: Annotated[float, Number(0.01, 100)] = 1.0
-    grid: Annotated[int | None, Number(2, whole=True)] = None
-    sigma: Annotated[float | None, POSITIVE] = None
-    radius: Annotated[float | None, POSITIVE] = None
-    squash: Annotated[float, Number(1, 1000)] = 1.25
-    accept: Annotated[float, FRACTION] = 0.5
-    reject: Annotated[float, FRACTION] = 0.15
-    sample: Annotated[int | None, Number(1, whole=True, words={"all": sys.maxsize})] = None
-    seed: Annotated[int, NATURAL] = 0
+    k: int | None = _k(CLUSTERS, "How many centers to find.", "by Chiu's rule")
+    scale: str = _scale(SCALES[1:], "range")
+    exponent: float = option(
+        Number(0.01, 100), METHOD, "The kernel is exp(-distance^(2B) / width).", "B", default=1.0
+    )
+    grid: int | None = option(Number(2, whole=True), METHOD, "Nodes a column.", "N", "from sigma")
+    sigma: float | None = option(
+        POSITIVE, METHOD, "The kernel's width, in scaled units.", "S", "from K"
+    )
+    radius: float | None = option(
+        POSITIVE, METHOD, "A cluster's radius, in scaled units.", "R", "0.5, or from K"
+    )
+    squash: float = option(
+        Number(1, 1000), METHOD, "A center levels the potential out to Q radii.", "Q", default=1.25
+    )
+    accept: float = option(
+        FRACTION,
+        METHOD,
+        "Without -k: take any peak above this share of the first.",
+        "A",
+        default=0.5,
+    )
+    reject: float = option(
+        FRACTION, METHOD, "Without -k: stop at this share of the first peak.", "R", default=0.15
+    )
+    sample: int | None = option(
+        Number(1, whole=True, words={"all": sys.maxsize}),
+        METHOD,
+        "Use about N seeded rows.",
+        "N|all",
+        "20000",
+    )
+    seed: int = _seed()
 
     def __post_init__(self) -> None:
         if self.reject > self.accept:
@@ -259,14 +430,42 @@ class PeakSettings(Settings):
 class CountSettings(Settings):
     """The options of the search for k."""
 
-    method: Annotated[str, OneOf("auto", "anneal", "density", "sweep")] = "auto"
-    min_k: Annotated[int | None, CLUSTERS] = None
-    max_k: Annotated[int | None, CLUSTERS] = None
-    start_k: Annotated[int | None, CLUSTERS] = None
-    index: Annotated[str, OneOf(*INDICES)] = "fuzzy_silhouette"
-    min_size: Annotated[int | None, COUNT] = None
-    uniformity: Annotated[float, FRACTION] = 1 / 3
-    separability: Annotated[str, OneOf("sphere", "ellipsoid")] = "sphere"
+    method: str = option(
+        OneOf("auto", "anneal", "density", "sweep"), METHOD, "How to search.", default="auto"
+    )
+    min_k: int | None = option(CLUSTERS, MAIN, "The fewest clusters.", "A", "1; sweep: 2")
+    max_k: int | None = option(CLUSTERS, MAIN, "The most clusters.", "B", "200; sweep: 20")
+    start_k: int | None = option(
+        CLUSTERS, METHOD, "The clusters to start from.", "K", "anneal 20, density 2"
+    )
+    index: str = option(
+        OneOf(*INDICES),
+        METHOD,
+        f"What sweep chooses by: {', '.join(INDICES)}.",
+        "NAME",
+        default="fuzzy_silhouette",
+    )
+    min_size: int | None = option(
+        COUNT,
+        METHOD,
+        "The fewest rows in a cluster.",
+        "N",
+        "5, less in tiny tables; of segments, 2%",
+    )
+    uniformity: float = option(
+        FRACTION,
+        METHOD,
+        "anneal splits a cluster whose mean distance is under F radii.",
+        "F",
+        "1/3",
+        default=1 / 3,
+    )
+    separability: str = option(
+        OneOf("sphere", "ellipsoid"),
+        METHOD,
+        "anneal merges clusters whose hulls of this shape overlap.",
+        default="sphere",
+    )
 
     def __post_init__(self) -> None:
         bounds = [k for k in (self.min_k, self.start_k, self.max_k) if k]
@@ -292,32 +491,70 @@ class CountSettings(Settings):
 class SweepSettings(Settings):
     """In a count, m may also be several values for the sweep to try."""
 
-    m: Annotated[float | tuple[float, ...] | None, types.fuzzinesses] = None
+    m: float | tuple[float, ...] | None = _m(
+        types.fuzzinesses, " sweep takes several, as 1.3,1.5,2."
+    )
 
 
 @dataclass(frozen=True)
 class PredictSettings(DriftSettings):
     """The options for predicting with rules."""
 
-    missing: Annotated[str, OneOf(*MISSING)] = "partial"
+    missing: str = _missing()
 
 
 @dataclass(frozen=True)
 class RuleSettings(Settings):
     """The options for learning rules."""
 
-    k: Annotated[int | None, Number(1, MAX_RULES, whole=True)] = None
-    radius: Annotated[float | None, POSITIVE] = None
-    init: Annotated[str, OneOf("auto", "subtractive", "mountain", "fcm", "tree")] = "auto"
-    output: Annotated[str, OneOf(*RULE_OUTPUTS)] = "linear"
-    readable: Annotated[bool, types.flag] = False
-    classify: Annotated[bool | None, types.flag] = None
-    transform: Annotated[str, OneOf("auto", "none")] = "auto"
-    tune: Annotated[int | None, NATURAL] = None
-    ridge: Annotated[float | None, Number(0)] = None
-    scale: Annotated[str, OneOf(*SCALES[1:])] = "range"
-    missing: Annotated[str, OneOf(*MISSING)] = "partial"
-    seed: Annotated[int, NATURAL] = 0
+    k: int | None = _k(Number(1, MAX_RULES, whole=True), "The number of rules.", "by validation")
+    radius: float | None = option(
+        POSITIVE,
+        METHOD,
+        "A cluster's radius, in scaled units. Without -k it also decides the number of rules.",
+        "R",
+    )
+    init: str = option(
+        OneOf("auto", "subtractive", "mountain", "fcm", "tree"),
+        METHOD,
+        "Where the centers come from. `auto` is subtractive or tree, by validation.",
+        default="auto",
+    )
+    output: str = option(
+        OneOf(*RULE_OUTPUTS),
+        METHOD,
+        "A rule's THEN part: linear or constant by least squares, or straight from its center.",
+        default="linear",
+    )
+    readable: bool = option(
+        types.flag,
+        MAIN,
+        f"At most {READABLE_RULES} rules, each with a constant output and at most "
+        f"{READABLE_CONDITIONS} conditions.",
+        default=False,
+    )
+    classify: bool | None = option(
+        types.flag,
+        FEATURES,
+        "Take the target's numbers as classes.",
+        otherwise="if its name is class, label or such",
+        flags=("--classify/--no-classify",),
+    )
+    transform: str = option(
+        OneOf("auto", "none"),
+        PREPARATION,
+        "`auto` takes the logarithm of skewed columns where validation gains by it.",
+        default="auto",
+    )
+    tune: int | None = option(
+        NATURAL, METHOD, "Steps that tune centers, widths and exponents.", "STEPS", "by validation"
+    )
+    ridge: float | None = option(
+        Number(0), METHOD, "The penalty on the THEN parts.", "L", "by validation"
+    )
+    scale: str = _scale(SCALES[1:], "range")
+    missing: str = _missing()
+    seed: int = _seed()
 
     def __post_init__(self) -> None:
         if self.readable and (self.k or 0) > READABLE_RULES:
@@ -332,5 +569,13 @@ class RuleSettings(Settings):
         return {name: f"has nothing to act on with {other}" for name, other in idle.items()}
 
 
-# The groups whose options a model stores, and a refit takes over.
+# The groups that each call takes, from Python and from the command line.
+TABLE_SETTINGS = (ColumnSettings, ReadSettings, MachineSettings)
+FIT_SETTINGS = (FitSettings, SmoothSettings, RunSettings, *TABLE_SETTINGS)
+AUTO_K_SETTINGS = (CountSettings, *FIT_SETTINGS, SweepSettings)
+INIT_SETTINGS = (PrepareSettings, PeakSettings, *TABLE_SETTINGS)
+ASSIGN_SETTINGS = (AssignSettings, ReadSettings, MachineSettings)
+RULES_SETTINGS = (RuleSettings, *TABLE_SETTINGS)
+PREDICT_SETTINGS = (PredictSettings, ReadSettings, MachineSettings)
+# Those that a model stores, and a refit takes over.
 MODEL_SETTINGS = (ColumnSettings, FitSettings, SmoothSettings, CountSettings)

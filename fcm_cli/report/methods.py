@@ -6,9 +6,10 @@ from itertools import compress
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.events import Choice, Event
+from fcm_cli.core.options import Options
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.fuzzifier import LADDER
-from fcm_cli.core.settings import INDICES, FitSettings, Options
+from fcm_cli.core.settings import INDICES, FitSettings
 from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.io.tables.formats.streams import STDIN

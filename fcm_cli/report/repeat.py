@@ -11,7 +11,8 @@ import numpy as np
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import as_flag
 from fcm_cli.core.option_types import NAMED_DELIMITERS
-from fcm_cli.core.settings import MODEL_SETTINGS, CountSettings, FitSettings, Options, ReadSettings
+from fcm_cli.core.options import Options, declared_in
+from fcm_cli.core.settings import MODEL_SETTINGS, CountSettings, FitSettings, ReadSettings
 
 MOST_COLUMNS = 60  # that are listed. More are chosen again by the same rules
 USUAL = ("missing", "tol", "max_iter", "seed")
@@ -19,7 +20,7 @@ USUAL = ("missing", "tol", "max_iter", "seed")
 
 def repeat_command(model: Model, command: str, arguments: Options) -> str:
     """`command` and `arguments` are those of the run's log. Outputs are left to the user."""
-    known = {name for group in (*MODEL_SETTINGS, ReadSettings) for name in group.checks()}
+    known = declared_in(*MODEL_SETTINGS, ReadSettings).keys()
     options = {name: value for name, value in arguments.items() if name in known - {"stability"}}
     if not arguments.get("is_refit"):  # whose choices are in its start
         options = _spelled_out(model, options, command == "fcm fit")

@@ -2,11 +2,13 @@
 
 import io
 import pty
+import re
 import sys
 import tty
 
 import pytest
 
+from fcm_cli.cli.main import fcm as command
 from fcm_cli.cli.session import Session
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.cli.terminal.progress import Display, sparkline
@@ -104,3 +106,17 @@ def test_a_count_with_nothing_to_compare_has_no_chart():
     data = saved({"a": [0.1, 0.4, 0.7], "b": [0.3, 0.1, 0.2]})
     shown = fcm("auto-k", data, "--columns", "a,b", "--max-k", 1).stderr
     assert "\n\nk = 1.\n" in shown
+
+
+def test_the_help_of_fit_starts_with_the_few_options_that_most_need():
+    _, *parts = re.split(r"^(\w[\w ]*):$", fcm("fit", "--help").stdout, flags=re.MULTILINE)
+    flags = {
+        heading: re.findall(r"^  (?:-\w, )?(--[\w-]+)", text, re.MULTILINE)
+        for heading, text in zip(parts[::2], parts[1::2], strict=True)
+    }
+    topics = "Options, Features, Preparation, Method, Files, Images and points, Machine"
+    assert ", ".join(flags) == topics
+    assert flags["Options"][:3] == ["--clusters", "--fuzziness", "--out"]
+    assert len(flags["Options"]) < 9
+    assert "--weights" in flags["Features"]
+    assert sum(map(len, flags.values())) == len(command.commands["fit"].params)

@@ -7,12 +7,13 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import checked_by, option, setting
+from fcm_cli.cli.parsing import Command, checked_by, option, settings
 from fcm_cli.core.option_types import Number
-from fcm_cli.core.settings import AssignSettings
+from fcm_cli.core.options import Section
+from fcm_cli.core.settings import ASSIGN_SETTINGS
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("model", type=shared.INPUT)
 @shared.data
 @shared.out(
@@ -20,35 +21,28 @@ from fcm_cli.core.settings import AssignSettings
     "Write here, and not to stdout: .csv, .tsv or .jsonl, each also as .gz; .parquet; .xlsx. "
     "An image's labels can be a map: .png, .tif, .nii, .nii.gz or .npy.",
 )
-@shared.stream_format
-@shared.keep
-@shared.min_membership
-@setting(
-    AssignSettings,
-    "--max-outliers",
-    metavar="FRACTION",
-    help="Exit with 3 if a larger share of the rows are outliers.",
-)
-@shared.drift
+@settings(*ASSIGN_SETTINGS)
 @option("--summary", type=shared.OUTPUT, metavar="FILE", help="Write the figures here, as JSON.")
 # These two describe the centers, so a variable that was set for `fit` must not reach them.
-@click.option(
+@option(
     "-m",
     "--fuzziness",
     "m",
     type=checked_by(Number(1)),
     metavar="M",
+    section=Section.METHOD,
+    has_variable=False,
     help="For a bare centers table: its m.",
 )
-@click.option(
+@option(
     "--scale",
     type=click.Choice(["none"]),
+    section=Section.METHOD,
+    has_variable=False,
     help="For a bare centers table: confirm that it was fitted unscaled.",
 )
-@shared.missing(AssignSettings, "as in the fit")
-@shared.images
-@shared.reading
-@shared.running
+@shared.idle_seed
+@shared.reporting
 def assign(
     model: str,
     data: tuple[str, ...],

@@ -1,30 +1,44 @@
 """`fcm fit` and `fcm auto-k`."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import NoiseCommand, applicable, option, setting
-from fcm_cli.core.settings import INDICES, STARTS, CountSettings, FitSettings, SweepSettings
+from fcm_cli.cli.parsing import Command, applicable, option, settings, together
+from fcm_cli.core.options import Section
+from fcm_cli.core.settings import AUTO_K_SETTINGS, FIT_SETTINGS, STARTS, CountSettings
+
+_results = together(
+    shared.out(
+        "RUN", "The folder for the model, centers, memberships, summary and log.", to_stdout=False
+    ),
+    option(
+        "--print",
+        "payload",
+        type=click.Choice(["centers", "memberships", "model", "summary"]),
+        help="What stdout gets.  [default: centers; nothing with -o]",
+    ),
+    option("-v", "--verbose", is_flag=True, help="Show all columns, the indices and the search."),
+    shared.reporting,
+)
 
 
-@click.command(cls=NoiseCommand)
+@click.command(cls=Command)
 @shared.data
-@shared.clusters(FitSettings, "The number of clusters. `fcm auto-k` finds it.")
 @option(
     "--init",
     default="auto",
     metavar="HOW",
+    section=Section.METHOD,
     help=f"The start: {', '.join(STARTS)}, a table of centers or of memberships (u_0, u_1, ...), "
     "- for stdin, or an earlier run.",
 )
+@settings(*FIT_SETTINGS)
 @shared.trace("the centers and E of each iteration")
-@shared.fuzziness(FitSettings)
-@shared.fitting
+@_results
 def fit(**options: Any) -> None:
     """Cluster a table by fuzzy c-means.
 
@@ -43,32 +57,11 @@ def fit(**options: Any) -> None:
     _cluster(clustering.fit, **options)
 
 
-_count = partial(setting, CountSettings)
-
-
-@click.command("auto-k", cls=NoiseCommand)
+@click.command("auto-k", cls=Command)
 @shared.data
-@_count("--method", help="How to search.")
-@_count("--min-k", metavar="A", help="The fewest clusters.  [default: 1; sweep: 2]")
-@_count("--max-k", metavar="B", help="The most clusters.  [default: 200; sweep: 20]")
-@_count(
-    "--start-k", metavar="K", help="The clusters to start from.  [default: anneal 20, density 2]"
-)
-@_count("--index", metavar="NAME", help=f"What sweep chooses by: {', '.join(INDICES)}.")
-@_count(
-    "--min-size",
-    metavar="N",
-    help="The fewest rows in a cluster.  [default: 5, less in tiny tables; of segments, 2%]",
-)
-@_count(
-    "--uniformity",
-    metavar="F",
-    help="anneal splits a cluster whose mean distance is under F radii.  [default: 1/3]",
-)
-@_count("--separability", help="anneal merges clusters whose hulls of this shape overlap.")
+@settings(*AUTO_K_SETTINGS, without=["k"])
 @shared.trace("each move of anneal or density")
-@shared.fuzziness(SweepSettings, " sweep takes several, as 1.3,1.5,2.")
-@shared.fitting
+@_results
 def auto_k(**options: Any) -> None:
     """Find the number of clusters, then fit them.
 

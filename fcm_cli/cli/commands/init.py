@@ -1,28 +1,19 @@
 """`fcm init mountain` and `fcm init subtractive`."""
 
 import io
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import applicable, setting, together
-from fcm_cli.core.settings import PeakSettings, PrepareSettings
+from fcm_cli.cli.parsing import Command, applicable, setting, settings, together
+from fcm_cli.core.settings import INIT_SETTINGS, PeakSettings
 
-_peak = partial(setting, PeakSettings)
-_common = together(
-    _peak("--exponent", metavar="B", help="The kernel is exp(-distance^(2B) / width)."),
+_results = together(
     shared.table_out,
     shared.trace("every candidate's potential before each center is taken"),
-    shared.features,
-    shared.scale(PeakSettings),
-    shared.preparing,
-    shared.missing(PrepareSettings),
-    shared.images,
-    shared.reading,
-    shared.running,
+    shared.reporting,
 )
 
 
@@ -36,12 +27,11 @@ def init() -> None:
     """
 
 
-@init.command()
+@init.command(cls=Command)
 @shared.data
-@shared.clusters(PeakSettings, "How many centers to find.", required=True)
-@_peak("--grid", metavar="N", help="Nodes a column.  [default: from sigma]")
-@_peak("--sigma", metavar="S", help="The kernel's width, in scaled units.  [default: from K]")
-@_common
+@setting(PeakSettings, "k", required=True, help="How many centers to find.")
+@settings(*INIT_SETTINGS, without=["k", "radius", "squash", "accept", "reject", "sample"])
+@_results
 def mountain(**options: Any) -> None:
     """Take the highest peaks of the density on a grid. For tables of a few columns.
 
@@ -52,17 +42,10 @@ def mountain(**options: Any) -> None:
     _find("mountain", **options)
 
 
-@init.command()
+@init.command(cls=Command)
 @shared.data
-@shared.clusters(PeakSettings, "How many centers to find.  [default: by Chiu's rule]")
-@_peak(
-    "--radius", metavar="R", help="A cluster's radius, in scaled units.  [default: 0.5, or from K]"
-)
-@_peak("--squash", metavar="Q", help="A center levels the potential out to Q radii.")
-@_peak("--accept", metavar="A", help="Without -k: take any peak above this share of the first.")
-@_peak("--reject", metavar="R", help="Without -k: stop at this share of the first peak.")
-@_peak("--sample", metavar="N|all", help="Use about N seeded rows.  [default: 20000]")
-@_common
+@settings(*INIT_SETTINGS, without=["grid", "sigma"])
+@_results
 def subtractive(**options: Any) -> None:
     """Take the rows with the most neighbours, one neighbourhood at a time.
 

@@ -1,22 +1,18 @@
 """`fcm rules fit`, `fcm rules show` and `fcm rules predict`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import applicable, checked_by, option, setting
+from fcm_cli.cli.parsing import Command, applicable, checked_by, option, settings
 from fcm_cli.core import option_types
-from fcm_cli.core.limits import READABLE_CONDITIONS, READABLE_RULES
-from fcm_cli.core.settings import RuleSettings
+from fcm_cli.core.settings import PREDICT_SETTINGS, RULES_SETTINGS, RuleSettings
+
+OF_IMAGES = ("image", "mask", "band")
 
 _model = click.argument("model", type=shared.INPUT)
-_rule = partial(setting, RuleSettings)
-_missing = _rule(
-    "--missing", help="For a row with missing inputs: use the others, leave it out, or stop."
-)
 
 
 @click.group()
@@ -29,7 +25,7 @@ def rules() -> None:
     """
 
 
-@rules.command()
+@rules.command(cls=Command)
 @shared.data
 @option(
     "--target",
@@ -38,35 +34,7 @@ def rules() -> None:
     metavar="COL[,COL]",
     help="What to predict: numbers, or one category.",
 )
-@_rule(
-    "--readable",
-    help=f"At most {READABLE_RULES} rules, each with a constant output and at most "
-    f"{READABLE_CONDITIONS} conditions.",
-)
-@_rule(
-    "--classify/--no-classify",
-    help="Take the target's numbers as classes.  [default: if its name is class, label or such]",
-)
-@_rule(
-    "--transform", help="`auto` takes the logarithm of skewed columns where validation gains by it."
-)
-@shared.clusters(RuleSettings, "The number of rules.  [default: by validation]")
-@_rule(
-    "--radius",
-    metavar="R",
-    help="A cluster's radius, in scaled units. Without -k it also decides the number of rules.",
-)
-@_rule("--init", help="Where the centers come from. `auto` is subtractive or tree, by validation.")
-@_rule(
-    "--output",
-    help="A rule's THEN part: linear or constant by least squares, or straight from its center.",
-)
-@_rule(
-    "--tune",
-    metavar="STEPS",
-    help="Steps that tune centers, widths and exponents.  [default: by validation]",
-)
-@_rule("--ridge", metavar="L", help="The penalty on the THEN parts.  [default: by validation]")
+@settings(*RULES_SETTINGS, without=OF_IMAGES)
 @option(
     "--test",
     type=shared.INPUT,
@@ -74,11 +42,7 @@ def rules() -> None:
     help="Report the errors on this table too. It does not affect the fit.",
 )
 @shared.out("FILE", "Write the model here, and not to stdout.")
-@shared.features
-@shared.scale(RuleSettings)
-@_missing
-@shared.reading
-@shared.running
+@shared.reporting
 def fit(data: tuple[str, ...], test: str | None, out: Path | None, **options: Any) -> None:
     """Learn rules that predict the targets from the other columns.
 
@@ -126,16 +90,13 @@ def show(model: str, json: bool, **options: Any) -> None:
         job.print(to_json(found.rules) if json else wrapped(f"{found}\n"))
 
 
-@rules.command()
+@rules.command(cls=Command)
 @_model
 @shared.data
 @shared.table_out
-@shared.stream_format
-@shared.keep
-@shared.drift
-@_missing
-@shared.reading
-@shared.running
+@settings(*PREDICT_SETTINGS, without=OF_IMAGES)
+@shared.idle_seed
+@shared.reporting
 def predict(
     model: str, data: tuple[str, ...], out: Path | None, seed: int | None, **options: Any
 ) -> None:

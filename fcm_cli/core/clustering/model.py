@@ -16,10 +16,10 @@ from fcm_cli.core.drift.baseline import Baseline, Observed
 from fcm_cli.core.drift.gate import Gate
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_NAME_CHARS
+from fcm_cli.core.options import Options
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import EncodedRows, Preparation
 from fcm_cli.core.prepare.steps.scaling import Scaling
-from fcm_cli.core.settings import Options
 
 NOISE = -1
 FORMULA_STARTS = "=+-@"

@@ -20,8 +20,9 @@ from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, Message, listed
 from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.options import Options
 from fcm_cli.core.prepare.preparation import Preparation, prepare
-from fcm_cli.core.settings import CountSettings, FitSettings, Options, PrepareSettings
+from fcm_cli.core.settings import CountSettings, FitSettings, PrepareSettings
 
 FEATURE_OPTIONS = ("columns", "include", "exclude")
 
@@ -38,7 +39,7 @@ class Refit:
     def _merged(self) -> Options:
         """The new options over the earlier ones. The features are settled apart from them."""
         stored = self.earlier.settings
-        merged = {n: v for n, v in stored.items() if n not in ("init", *CountSettings.checks())}
+        merged = {n: v for n, v in stored.items() if n not in ("init", *CountSettings.declared())}
         merged |= {"k": self.earlier.k}
         merged |= {n: v for n, v in self.asked.items() if n not in FEATURE_OPTIONS}
         transforms = dict(stored.get("transform", {}))

@@ -8,8 +8,9 @@ from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import SettingsError
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_SCALED
+from fcm_cli.core.options import Options, checked
 from fcm_cli.core.prepare.preparation import Preparation
-from fcm_cli.core.settings import MISSING, MODEL_SETTINGS, Options, checked
+from fcm_cli.core.settings import MISSING, MODEL_SETTINGS
 from fcm_cli.core.shapes import SHAPE_TYPES
 from fcm_cli.io.store.json_file import parse_versioned, versioned
 from fcm_cli.io.store.upgrades import upgraded_model

@@ -12,8 +12,9 @@ from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.data.rows import total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.options import Options, checked
 from fcm_cli.core.prepare.steps.scaling import Scaling
-from fcm_cli.core.settings import FitSettings, Options, PrepareSettings, checked
+from fcm_cli.core.settings import FitSettings, PrepareSettings
 from fcm_cli.io.store.log import parse_start
 from fcm_cli.io.store.summary import Labelled, Summary
 from fcm_cli.io.tables.features import Features
