@@ -10,7 +10,7 @@ import pandas as pd
 
 from fcm_cli.api.drift import DriftCheck
 from fcm_cli.api.job import Destination, Job, layers_of, paths_among, table_output
-from fcm_cli.api.smoothing import for_new_rows
+from fcm_cli.api.smoothing import kept_smoothing
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.drift.gate import Change
 from fcm_cli.core.errors import FcmError, Message, SettingsError, as_flag, counted
@@ -93,8 +93,8 @@ def assign(
     model = replace(model, missing=settings.missing or model.missing)
     data = paths_among(source, layers_of(current.options))
     with table_output(out, data, inputs, settings.format, (*TABLES, *MAPS)) as (sink, form):
-        table = current.open_rows_to_label(source, form, reread=bool(model.smoothing.smooth))
-        model, table = for_new_rows(model, table, current.listen)
+        table = current.open_rows_to_label(source, form, model)
+        model = replace(model, smoothing=kept_smoothing(model.smoothing, table, current.listen))
         labeller = Labeller.of(model, table, settings.keep, settings.min_membership)
         check = DriftCheck.of(model.gate, settings, table)
         tally, rows = _label(labeller, table, sink, form, current.listen)

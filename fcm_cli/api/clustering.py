@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
-from fcm_cli.api.fitting import Start, Work, count_table, fit_table, with_smoothing
+from fcm_cli.api.fitting import Start, Work, count_table, fit_table
 from fcm_cli.api.job import (
     Data,
     job,
@@ -18,7 +18,6 @@ from fcm_cli.api.job import (
     paths_among,
     source_of,
     takes_options,
-    with_columns_of,
 )
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
@@ -142,16 +141,14 @@ def _run(
             is_kept = bool(folder) or memberships is True
             recorder = Recorder(command, _arguments(source, init, start, asked), heard, is_kept)
 
-            if isinstance(start, Model):
-                source = with_columns_of(source, start.columns, start.named)
-                current = replace(current, options={"na": start.settings.get("na")} | asked)
-            backend = replace(current, listen=recorder.listen).open_backend(source)
+            earlier = start if isinstance(start, Model) else None
+            backend = replace(current, listen=recorder.listen).open_backend(source, earlier)
             Kept.of(backend.table, placing.keep)  # fail before the work
             if stage:
                 _check_output(backend, stage, placing)
             files = backend.table.files if placing.checksum and not placing.scheduler else ()
 
-            result, backend = with_smoothing(work, backend, asked, start, recorder.listen)
+            result = work(backend, asked, start, recorder.listen)
             if result.mismatch and folder and folder.resolve() == _folder_of(init):
                 advice = "Check the table's units. To keep the result, give another `out`."
                 raise FcmError(f"{result.mismatch} {folder} is left as it was.", advice)

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from fcm_cli.api.smoothing import choose_smoothing, local_means, with_bands_of, without_fill
+from fcm_cli.api.smoothing import choose_smoothing, local_means
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, Memberships
 from fcm_cli.core.clustering.refit import Refit, refit
+from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.clustering.workflow import cluster, count_and_cluster
 from fcm_cli.core.errors import FcmError, SettingsError, counted, listed
 from fcm_cli.core.events import Listener
 from fcm_cli.core.options import Options, checked, declared_in
 from fcm_cli.core.settings import MODEL_SETTINGS, ColumnSettings, CountSettings, FitSettings
 from fcm_cli.io.backends.backend import Backend, read_dataset
-from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.results.memberships import moved_rows
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.formats.pixels import Pixels
@@ -29,30 +29,12 @@ Work = Callable[[Backend, Options, Start, Listener], Clustering]
 RANDOM_STARTS = ("auto", "kmeans++", "random", "uniform")
 
 
-def with_smoothing(
-    work: Work, backend: Backend, asked: Options, start: Start, listen: Listener
-) -> tuple[Clustering, Backend]:
-    """Do the work, and store the smoothing and an image's bands in the model."""
-    earlier = start if isinstance(start, Model) else None
-    if isinstance(backend, LocalBackend):
-        backend = replace(
-            backend, table=without_fill(backend.table, backend.table.asked.na, listen)
-        )
-    smoothing = choose_smoothing(backend.table, asked, earlier, listen)
-    if smoothing.smooth and not isinstance(backend, LocalBackend):
-        raise SettingsError("", "Smoothing does not run on Dask. Leave `scheduler` out.")
-    if earlier and isinstance(backend, LocalBackend):
-        backend = replace(backend, table=with_bands_of(earlier, backend.table, listen))
-    result = work(backend, asked, start, listen)
-    model = replace(result.model, smoothing=smoothing, bands=(*backend.table.source.band_files,))
-    return replace(result, model=model), backend
-
-
 def fit_table(backend: Backend, asked: Options, start: Start, listen: Listener) -> Clustering:
     """With a given k or from a start. That of an earlier model makes it a refit."""
     if isinstance(start, Model):
         return _refit(backend, asked, start, listen)
     table, settings, columns = backend.table, FitSettings.of(asked), _columns_of(asked)
+    smoothing = choose_smoothing(backend, asked, None, listen)
     if start or settings.init not in RANDOM_STARTS:
         _refuse_restarts(asked)
     if start and settings.k not in (None, k := len(start.values)):
@@ -77,27 +59,29 @@ def fit_table(backend: Backend, asked: Options, start: Start, listen: Listener) 
             f"and {table.name} has {dataset.n_table_rows:,}.",
             "Give one row for each, in the same order.",
         )
-    return _of_table(cluster(dataset, settings, start, listen), table, selection, asked)
+    return _with_input(
+        cluster(dataset, settings, start, listen), table, selection, smoothing, asked
+    )
 
 
 def count_table(backend: Backend, asked: Options, _: Start, listen: Listener) -> Clustering:
     """Find k. Of several values of m, the model stores the one that the sweep has chosen."""
     ms = asked["m"] if isinstance(asked.get("m"), tuple) else ()
     settings, columns = FitSettings.of(asked | {"m": None} if ms else asked), _columns_of(asked)
-    ranking = Ranking(settings.order)
+    smoothing, ranking = choose_smoothing(backend, asked, None, listen), Ranking(settings.order)
     selection = select(backend.table, columns, settings.missing, listen, ranking=ranking)
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
     source, means = backend.table.source, None
-    if isinstance(source, Pixels) and asked.get("smooth") != 0:
+    if isinstance(source, Pixels) and smoothing.smooth:
         means = partial(local_means, source, dataset)
     result = count_and_cluster(dataset, CountSettings.of(asked), settings, listen, ms, means)
-    return _of_table(
-        result, backend.table, selection, asked | {"m": result.model.m} if ms else asked
-    )
+    asked = asked | {"m": result.model.m} if ms else asked
+    return _with_input(result, backend.table, selection, smoothing, asked)
 
 
 def _refit(backend: Backend, asked: Options, earlier: Model, listen: Listener) -> Clustering:
     table, columns = backend.table, _columns_of(asked)
+    smoothing = choose_smoothing(backend, asked, earlier, listen)
     again = Refit(earlier, asked, features_if_changed(table, earlier.columns, columns))
     if not again.searches_anew:
         _refuse_restarts(asked)
@@ -119,7 +103,7 @@ def _refit(backend: Backend, asked: Options, earlier: Model, listen: Listener) -
     selection = replace(selection, features=selection.features.in_percents(earlier.percents))
     dataset = read_dataset(backend, selection.features, settings.seed, listen)
     result = refit(again, dataset, partial(moved_rows, table, earlier, listen), listen)
-    return _of_table(result, table, selection, again.options)
+    return _with_input(result, table, selection, smoothing, again.options)
 
 
 def _columns_of(asked: Options) -> ColumnSettings:
@@ -156,8 +140,10 @@ def _named_by_position(start: Centers, features: Features) -> Centers:
     return replace(start, columns=features.names)
 
 
-def _of_table(result: Clustering, table: Table, selection: Selection, asked: Options) -> Clustering:
-    """Add what only the table and the user's options can tell."""
+def _with_input(
+    result: Clustering, table: Table, selection: Selection, smoothing: Smoothing, asked: Options
+) -> Clustering:
+    """Store in the model how its table was read and smoothed, and the options."""
     weights = selection.features.weights
     storable = declared_in(*MODEL_SETTINGS).keys() - {"stability"}
     settings = {name: value for name, value in asked.items() if name in storable}
@@ -166,6 +152,8 @@ def _of_table(result: Clustering, table: Table, selection: Selection, asked: Opt
         weights=weights,
         named=not table.is_array,
         percents=selection.features.percents,
+        bands=tuple(table.source.band_files),
+        smoothing=smoothing,
         settings=checked(settings | {"weights": weights}, *MODEL_SETTINGS),
     )
     return replace(result, model=model, skipped=selection.skipped)

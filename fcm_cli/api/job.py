@@ -15,8 +15,9 @@ from typing import IO, Any, TypeVar, cast
 
 import numpy as np
 
-from fcm_cli.core.errors import FcmError, FcmWarning, Message, counted
-from fcm_cli.core.events import Caution, Event, Listener
+from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.errors import FcmError, FcmWarning, Message, counted, listed
+from fcm_cli.core.events import Caution, Choice, Event, Listener
 from fcm_cli.core.machine import usable_cores
 from fcm_cli.core.options import Options, Settings, declared_in
 from fcm_cli.core.parallel import threads
@@ -29,6 +30,7 @@ from fcm_cli.io.results.xlsx import check_fits_a_sheet
 from fcm_cli.io.store.destinations import TABLES, checked_output, table_format
 from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.pixels import Pixels
 from fcm_cli.io.tables.formats.streams import STDIN
 from fcm_cli.io.tables.open import Input, open_table
 from fcm_cli.io.tables.table import Table
@@ -82,6 +84,25 @@ def with_columns_of(source: Input, columns: Sequence[str], named: bool = True) -
     return replace(source, names=[*source.index_columns, *columns], original=original)
 
 
+def _with_bands_of(table: Table, bands: Sequence[str], listen: Listener) -> Table:
+    """An image whose bands go by position, if none has one of the model's names."""
+    if not (isinstance(table.source, Pixels) and bands):
+        return table
+    image = table.source.image
+    if len(bands) != len(image.bands):
+        raise FcmError(
+            f"{table.name} has {counted(len(image.bands), 'band')}, and the model's image had "
+            f"{len(bands)} ({listed(bands, 6)}).",
+            "`band` adds those of another file." if len(bands) > len(image.bands) else "",
+        )
+    if set(map(str.casefold, bands)) & set(map(str.casefold, image.bands)):
+        return table
+    listen(Choice("bands", f"{listed(image.bands, 6)} as {listed(bands, 6)}, by position", ""))
+    renamed = Table(Pixels(image, bands), table.asked)
+    renamed.files = table.files
+    return renamed
+
+
 def path_of(path: str | PathLike[str]) -> Path:
     """With `~` expanded, as a shell would have."""
     return Path(os.path.expanduser(path))
@@ -107,16 +128,20 @@ class Job:
     listen: Listener
     stack: ExitStack
 
-    def open_table(self, source: Input, reread: bool = False) -> Table:
-        """Open a table with the job's reading options, and report what was detected in it."""
-        table = self.stack.enter_context(open_table(source, ReadSettings.of(self.options), reread))
+    def open_table(self, source: Input, reread: bool = False, model: Model | None = None) -> Table:
+        """Open a table, and report what was detected in it. For a model, read it as its own was."""
+        options = self.options
+        if model:
+            source = with_columns_of(source, model.columns, model.named)
+            options = {"na": model.preparation.codes.declared} | options
+        table = self.stack.enter_context(open_table(source, ReadSettings.of(options), reread))
         for choice in table.choices:
             self.listen(choice)
-        return table
+        return _with_bands_of(table, model.bands, self.listen) if model else table
 
-    def open_backend(self, source: Input) -> Backend:
+    def open_backend(self, source: Input, earlier: Model | None = None) -> Backend:
         """A table to fit, wherever the options put its rows."""
-        table, asked = self.open_table(source, reread=True), RunSettings.of(self.options)
+        table, asked = self.open_table(source, True, earlier), RunSettings.of(self.options)
         if asked.scheduler is None:
             return LocalBackend(table, asked.memory, self.listen)
         try:
@@ -131,9 +156,10 @@ class Job:
             dask_backend(table, asked.scheduler, n_threads, self.listen)
         )
 
-    def open_rows_to_label(self, source: Input, form: str, reread: bool = False) -> Table:
+    def open_rows_to_label(self, source: Input, form: str, model: Model | None = None) -> Table:
         """A table whose rows will be written again, in this format."""
-        table = self.open_table(source, reread or form == "xlsx")
+        reread = form == "xlsx" or bool(model and model.smoothing.smooth)
+        table = self.open_table(source, reread, model)
         if form == "xlsx":
             check_fits_a_sheet(table)
         return table

@@ -21,7 +21,6 @@ from fcm_cli.api.job import (
     paths_among,
     source_of,
     takes_options,
-    with_columns_of,
 )
 from fcm_cli.api.rules import RuleModel
 from fcm_cli.core import option_types
@@ -221,7 +220,6 @@ class Run:
         """
         self._refuse_own_image(out)
         source = source_of(data, as_image=bool(options.get("image")))
-        source = with_columns_of(source, self.model.columns, self.model.named)
         with job(checked(options, *ASSIGN_SETTINGS), listen) as current:
             return assignment.assign(self.model, current, source, out, self._inputs)
 

@@ -7,7 +7,7 @@ import rasterio
 from rasterio.enums import ColorInterp
 
 import fcm_cli
-from tests.helpers import fcm
+from tests.helpers import fcm, frame
 from tests.images.scenes import (
     AFFINE,
     TRUTH,
@@ -184,3 +184,10 @@ def test_alpha_is_a_mask_in_any_position(position):
     assert len(run.summary["columns"]) == 4
     assert np.array_equal(run.maps.labels == 255, ROW == 9)
     assert agreement(run.maps.labels[ROW != 9], TRUTH[ROW != 9]) == 1
+
+
+@pytest.mark.parametrize("options", [("--na", 999), ()])
+def test_init_leaves_out_the_fill_of_an_image_too(options):
+    image = npy(np.where(ROW < 9, 999 if options else -9999, grey()))
+    peaks = frame(fcm("init", "subtractive", image, "--image", "-k", 3, *options))
+    assert sorted(peaks.band_1) == pytest.approx([100, 200, 300], abs=3)

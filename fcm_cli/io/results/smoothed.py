@@ -1,6 +1,6 @@
 """The smoothed memberships of an image's pixels or a table's points."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -35,12 +35,10 @@ def with_smoothed(
         held = held[:, len(batch) :]
 
 
-def coordinates_of(
-    table: Table, names: tuple[str, ...], na: Sequence[str] | None, listen: Listener = ignore
-) -> Floats:
+def coordinates_of(table: Table, names: tuple[str, ...], listen: Listener = ignore) -> Floats:
     """Of every row, with NaN for a missing cell. Unless `na` is given, a code like -999 is one."""
-    typed = _all_rows(Features.named(table, names, "partial", na=na), table)
-    if na is not None or table.asked.na is not None or not (found := negative_codes(typed.T)):
+    typed = _all_rows(Features.named(table, names, "partial"), table)
+    if table.asked.na is not None or not (found := negative_codes(typed.T)):
         return typed
     places = Codes(found).apply(typed)
     problem = read_as_missing(int(np.isnan(places).sum() - np.isnan(typed).sum()), found, names)
@@ -54,7 +52,7 @@ def _all_rows(features: Features, table: Table) -> Floats:
 
 def _of_points(model: Model, features: Features, table: Table) -> Floats:
     smoothing, labels = model.smoothing, model.label(_all_rows(features, table))
-    places = coordinates_of(table, smoothing.coordinates, model.preparation.codes.declared)
+    places = coordinates_of(table, smoothing.coordinates)
     counts = labels.rows.placed & ~np.isnan(places).any(axis=1)
     if not counts.any():
         return labels.memberships

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.data.levels import Order
-from fcm_cli.core.events import Choice
+from fcm_cli.core.events import Caution, Choice
 from fcm_cli.io.tables.cells import NumberFormat
 
 WIDE_COLUMNS = 100  # past this, work that is done column by column takes most of the time
@@ -49,7 +49,7 @@ class Source(ABC):
     has_lines = False  # can `skip_rows` and the like be asked for?
     has_footer = True  # can `skip_footer` be asked for?
     is_loaded = False  # it no longer needs its file
-    choices: Sequence[Choice] = ()  # what was detected, where another reading is possible
+    choices: Sequence[Choice | Caution] = ()  # what was detected, where another reading is possible
 
     index_columns: tuple[str, ...] = ()  # stored beside the data, and not features by default
     untyped_columns: Collection[str] = ()  # text columns that may hold numbers, as in CSV

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Choice, Listener, Progress
+from fcm_cli.core.events import Caution, Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.batch import Batch, batches_of
@@ -48,7 +48,7 @@ class Table:
         return detect_format(cells, len(names), self.source.delimiter, self.asked)
 
     @property
-    def choices(self) -> list[Choice]:
+    def choices(self) -> list[Choice | Caution]:
         """What was told from the file, where another reading is possible."""
         return [*self.source.choices, *format_choices(self.numbers, self.asked)]
 

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,14 +12,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fcm_cli.core.errors import FcmError, counted, listed
-from fcm_cli.core.events import Choice
+from fcm_cli.core.errors import FcmError, Message, counted, listed
+from fcm_cli.core.events import Caution, Choice
+from fcm_cli.core.prepare.steps.codes import listed_codes, negative_codes
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.images import arrays
 from fcm_cli.io.images.background import Background
 from fcm_cli.io.images.formats import IMAGE_KINDS, open_raster
 from fcm_cli.io.images.image import Image
 from fcm_cli.io.images.raster import Cells, Grid, Raster, size_of
+from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.formats.streams import STDIN, display_name, open_data
 from fcm_cli.io.tables.source import Source, numbered
 
@@ -75,14 +79,25 @@ def _choices(image: Image) -> Iterator[Choice]:
 
 
 def with_layers(first: Raster, asked: ReadSettings, stack: ExitStack) -> Pixels:
-    """An image, with the mask and the further bands that were asked for."""
+    """An image with the layers that were asked for, less `na` or else any fill such as -9999."""
     rasters = [first, *(_layer("band", each, first.grid, stack) for each in asked.band)]
+    is_unmasked = isinstance(asked.mask, str) and asked.mask == "none"
     if asked.mask is None:
         found = {at: each for at, each in enumerate(map(Background.of, rasters)) if each}
-        return Pixels(Image(rasters, backgrounds=found))
-    is_unmasked = isinstance(asked.mask, str) and asked.mask == "none"
-    mask = None if is_unmasked else _layer("mask", asked.mask, first.grid, stack)
-    return Pixels(Image(rasters, mask))
+        image = Image(rasters, backgrounds=found)
+    else:
+        image = Image(
+            rasters, None if is_unmasked else _layer("mask", asked.mask, first.grid, stack)
+        )
+    if asked.na is not None:
+        codes = NumberFormat(na=asked.na).codes
+        return Pixels(replace(image, fill=dict.fromkeys(range(len(image.bands)), codes)))
+    stored = image.sample(partial(image.read, as_stored=True))
+    pixels = Pixels(replace(image, fill=(fill := negative_codes(map(np.ravel, stored)))))
+    if fill:
+        problem = f"Left out as no data: {listed_codes(fill, image.bands)}."
+        pixels.choices = [*pixels.choices, Caution(Message(problem, "`na=none` keeps them."))]
+    return pixels
 
 
 def _layer(role: str, source: Any, like: Grid, stack: ExitStack) -> Raster:
