@@ -97,7 +97,7 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettin
 
 def _with_wild(members: Members, wild: Labels, min_membership: float) -> Members:
     """Wild rows had no effect on the fit, but each counts in its nearest cluster."""
-    kept = wild.assigned & (wild.memberships.max(axis=0) >= min_membership)
+    kept = wild.reaching(min_membership)
     noise, *sizes = np.bincount(wild.cluster[kept] + 1, minlength=len(members.sizes) + 1)
     return replace(
         members,

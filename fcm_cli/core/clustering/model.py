@@ -49,6 +49,12 @@ class Labels:
     outlier: Bools
     assigned: Bools  # the rows that get a label
 
+    def reaching(self, min_membership: float) -> Bools:
+        """The rows that get a label, and are sure enough to keep it."""
+        if not min_membership:
+            return self.assigned
+        return np.asarray(self.assigned & (self.memberships.max(axis=0) >= min_membership))
+
 
 @dataclass(frozen=True)
 class Model:

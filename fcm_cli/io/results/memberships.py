@@ -110,9 +110,7 @@ class Labeller:
         model, (values, notes) = self.model, self.features.read(batch)
         weights, own = self.features.weights_of(batch), model.label(values)
         labels = own if smoothed is None else model.relabelled(own, smoothed)
-        largest = labels.memberships.max(axis=0)
-        weak = labels.assigned & (largest < self.min_membership)
-        kept, is_fit = labels.assigned & ~weak, self.picks is not None
+        kept, is_fit = labels.reaching(self.min_membership), self.picks is not None
         slots = np.where(labels.cluster == NOISE, model.k, labels.cluster)
         tally = Tally(
             n_rows=len(batch),
@@ -120,7 +118,7 @@ class Labeller:
             sizes=np.bincount(slots[kept], minlength=model.k + 1),
             outliers=int(labels.outlier.sum()),
             wild=int(np.sum(labels.rows.wild & (labels.cluster != NOISE))),
-            weak=int(weak.sum()),
+            weak=int(labels.assigned.sum() - kept.sum()),
             relabelled=int(np.sum(labels.assigned & (labels.cluster != own.cluster))),
             unfamiliar=labels.rows.unfamiliar.sum(axis=0),
             feed=None if is_fit else model.gate.count(model.observed(values, labels, weights)),
@@ -128,7 +126,7 @@ class Labeller:
             picked=self._picked(batch, values, smoothed),
             notes=replace(notes, level_names={}),
         )
-        return self.kept.beside(batch, _added_columns(model, labels, largest, kept)), tally
+        return self.kept.beside(batch, _added_columns(model, labels, kept)), tally
 
     def _picked(self, batch: Batch, values: Floats, smoothed: Floats | None) -> list[pa.Table]:
         if self.picks is None:
@@ -146,9 +144,7 @@ class Labeller:
         return [numbered_table("row", numbers, names, cells)]
 
 
-def _added_columns(
-    model: Model, labels: Labels, largest: Floats, has_cluster: Bools
-) -> dict[pa.Field, pa.Array]:
+def _added_columns(model: Model, labels: Labels, has_cluster: Bools) -> dict[pa.Field, pa.Array]:
     """`cluster` and the columns after it. They are empty for a row that could not be placed."""
     placed, cluster = labels.rows.placed, pa.array(labels.cluster, mask=~has_cluster)
     blank = None if placed.all() else ~placed
@@ -159,7 +155,7 @@ def _added_columns(
 
     columns = {
         pa.field("cluster", pa.int64()): cluster,
-        share("membership"): pa.array(largest, mask=blank),
+        share("membership"): pa.array(labels.memberships.max(axis=0), mask=blank),
         pa.field("distance", pa.float64()): pa.array(labels.distance, mask=blank),
         pa.field("outlier", pa.bool_()): pa.array(labels.outlier, mask=unjudged),
     }

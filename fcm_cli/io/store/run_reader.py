@@ -83,9 +83,8 @@ class RunView:
     @cached_property
     def ranked(self) -> list[Ints]:
         """Each cluster's rows in the sample, from the most typical to the most borderline."""
-        least = self.model.settings.get("min_membership", 0)
-        is_sure = self.labels.memberships.max(axis=0) >= least
-        cluster = np.where(self.labels.assigned & is_sure, self.labels.cluster, NOISE)
+        is_sure = self.labels.reaching(self.model.settings.get("min_membership", 0))
+        cluster = np.where(is_sure, self.labels.cluster, NOISE)
         ratios = distance_ratios(self.model.clusters, self.labels.costs, self.labels.cluster)
         return by_distance_ratio(cluster, ratios, self.model.k)
 

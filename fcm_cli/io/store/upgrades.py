@@ -123,8 +123,7 @@ def upgraded_summary(
 
     def pivot_of(values: Floats, weights: Floats | None) -> Pivot:
         labels = model.label(values)
-        least = model.settings.get("min_membership", 0)
-        kept = labels.assigned & (labels.memberships.max(axis=0) >= least)
+        kept = labels.reaching(model.settings.get("min_membership", 0))
         return Pivot.of(model, values, labels, kept, weights)
 
     with suppress(FcmError):  # the features were not kept, or are in another number format
