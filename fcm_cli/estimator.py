@@ -66,8 +66,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     A DataFrame's features are chosen as a file's are, and found again by name.
 
     A fitted estimator has `cluster_centers_`, `labels_`, `n_clusters_`, `m_`, `error_`,
-    `n_iter_`, `indices_`, `skipped_` and `model_`. A noise row, or one too empty to place, has
-    label −1.
+    `inertia_`, `n_iter_`, `indices_`, `skipped_` and `model_`. A noise row, or one too empty to
+    place, has label −1.
     """
 
     def __init__(
@@ -127,7 +127,10 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         settings = {name: value for name, value in run.settings.items() if name != "weights"}
         self._adopt(replace(run.model, weights=None, settings=settings))
         summary = run.figures
-        self.labels_, self.skipped_ = self.predict(X), summary.skipped
+        labels = self._labels(X)
+        nearest = np.where(labels.rows.placed, labels.squared[: self.n_clusters_].min(axis=0), 0)
+        self.inertia_ = float(nearest @ _check_sample_weight(sample_weight, labels.rows.values))
+        self.labels_, self.skipped_ = _clusters(labels), summary.skipped
         self.error_, self.indices_ = summary.error, summary.indices
         self.n_iter_ = summary.iterations
         for caution in cautions:
@@ -137,8 +140,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     def predict(self, X: Any) -> Ints:
         """Each row's cluster, (n,); −1 for noise, or a row too empty to place."""
-        labels = self._labels(X)
-        return np.where(labels.assigned, labels.cluster, NOISE)
+        return _clusters(self._labels(X))
 
     def predict_proba(self, X: Any) -> Floats:
         """Memberships (n, k), with the noise cluster's in one more column."""
@@ -201,10 +203,12 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             options["seed"] = check_random_state(self.random_state).randint(1 << 31)
         if self.n_jobs is not None and self.n_jobs < 1:
             del options["threads"]
-        if isinstance(self.init, str) and self.init not in STARTS:
-            raise FcmError(f"init must be an array of centers, or one of {', '.join(STARTS)}.")
         if not isinstance(self.init, str):
             options["init"] = self._centers(frame, options)
+        elif self.init == "k-means++":  # as scikit-learn spells it
+            options["init"] = "kmeans++"
+        elif self.init not in STARTS:
+            raise FcmError(f"init must be an array of centers, or one of {', '.join(STARTS)}.")
         return options
 
     def _centers(self, frame: Frame, options: Options) -> Any:
@@ -249,6 +253,10 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     def _threads(self) -> AbstractContextManager[None]:
         return threads(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
+
+
+def _clusters(labels: Labels) -> Ints:
+    return np.where(labels.assigned, labels.cluster, NOISE)
 
 
 def _frame_of(X: Any) -> Frame:

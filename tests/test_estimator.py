@@ -7,6 +7,7 @@ import pandas as pd
 import polars
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.cluster import KMeans
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -156,3 +157,23 @@ def test_centers_that_are_rows_of_the_frame_do_not_choose_the_features():
     assert model.feature_names_in_.tolist() == ["a", "c", "d"]
     with pytest.raises(ValueError, match="init has no column 'd'"):
         FuzzyCMeans(3, init=table.iloc[:3, :3]).fit(table)
+
+
+def test_scikit_learn_s_spelling_of_the_start_is_taken():
+    theirs, ours = (FuzzyCMeans(3, init=name).fit(IRIS_ROWS) for name in ("k-means++", "kmeans++"))
+    assert theirs.init == "k-means++"
+    assert np.array_equal(theirs.cluster_centers_, ours.cluster_centers_)
+    assert theirs.n_iter_ == ours.n_iter_ > FuzzyCMeans(3).fit(IRIS_ROWS).n_iter_
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(150) % 3])
+def test_the_inertia_is_that_of_k_means(weights):
+    hard = FuzzyCMeans(3, m=1, scale="none").fit(IRIS_ROWS, sample_weight=weights)
+    peer = KMeans(3, init=hard.cluster_centers_).fit(IRIS_ROWS, sample_weight=weights)
+    assert hard.inertia_ == pytest.approx(peer.inertia_)
+
+
+def test_the_inertia_is_in_the_space_of_the_distances_and_skips_an_empty_row():
+    rows = np.vstack([IRIS_ROWS, [np.nan] * 4])
+    fuzzy = FuzzyCMeans(3, scale="standard", noise=1.5).fit(rows)
+    assert fuzzy.inertia_ == pytest.approx(np.nansum(fuzzy.transform(rows).min(axis=1) ** 2))
