@@ -1,6 +1,7 @@
 """What the figures share. Numbers and marker shapes carry what colour alone would."""
 
 import io
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -28,6 +29,9 @@ STYLE: Any = {
     "text.usetex": False,
 }
 
+# Matplotlib's settings are global, and two threads would each restore those of the other.
+_DRAWING = threading.Lock()
+
 T = TypeVar("T")
 Drawing = Callable[[RunView, Axes], None]
 
@@ -40,7 +44,7 @@ def render(
     title: str | None = None,
 ) -> bytes:
     """One figure as SVG or PNG bytes, in the report's style and with no date. `size` is inches."""
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
+    with _DRAWING, matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         canvas = Figure(figsize=size, layout="constrained")
         draw(subject, canvas.subplots())
