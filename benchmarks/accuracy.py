@@ -7,9 +7,10 @@ from sklearn.cluster import KMeans
 from sklearn.datasets import load_digits, load_wine
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.harness import BIRCH_SETS, SAMPLE_DATA, SEARCH_SETS, Figure, absent, centroid_index
+from benchmarks.harness import BIRCH_SETS, SAMPLE_DATA, SEARCH_SETS, Figure, absent
 from benchmarks.recipe import kmeans, standardised
 from fcm_cli import FuzzyCMeans
+from tests.mixtures import centroid_index
 
 SEEDS = range(10)
 

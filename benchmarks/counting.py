@@ -8,13 +8,13 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
 from benchmarks.harness import BIRCH_SETS, COUNTING_SETS, SAMPLE_DATA, Figure, absent, fcm, timed
-from benchmarks.mixtures import mixture, structureless
 from fcm_cli import FuzzyCMeans
 from fcm_cli.core.clustering.workflow import count_and_cluster
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import CountSettings, FitSettings
+from tests.mixtures import mixture, structureless
 
 FRESH_MIXTURES = range(1000, 1100)  # the method was developed on seeds below 200
 MOST_ROWS = 10_000

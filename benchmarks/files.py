@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 
 from benchmarks.harness import Figure, as_table, fcm, run
-from benchmarks.mixtures import blobs
+from tests.mixtures import blobs
 
 NOISE = 1.05  # between two timings of one command
 PEER = "import sys, pandas as pd; pd.read_excel(sys.argv[1], engine='calamine')"

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
-from benchmarks.mixtures import blobs
+from tests.mixtures import blobs
 
 FCM = [sys.executable, "-m", "fcm_cli"]
 SAMPLE_DATA = Path(__file__).parent.parent / "sample_data"
@@ -122,16 +122,6 @@ def run(*command, repeats=1, stdin=None):
 
 def fcm(*arguments, **keywords):
     return run(*FCM, *arguments, "-q", **keywords)
-
-
-def centroid_index(centers, rows, labels):
-    """How many true clusters have no center, or centers no cluster. 0 means all were found."""
-    means = np.array([rows[labels == label].mean(axis=0) for label in np.unique(labels)])
-    squared = ((centers[:, None] - means) ** 2).sum(axis=2)
-    return max(
-        len(means) - len(set(squared.argmin(axis=1))),
-        len(centers) - len(set(squared.argmin(axis=0))),
-    )
 
 
 def hardware():

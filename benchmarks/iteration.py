@@ -10,12 +10,12 @@ from skfuzzy.cluster import _cmeans
 from sklearn.cluster import KMeans, _kmeans
 
 from benchmarks.harness import Figure, absent, has_r_package
-from benchmarks.mixtures import blobs
 from fcm_cli.core.cmeans import loop as cmeans
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import Stop
+from tests.mixtures import blobs
 
 ROUNDS = 5
 E1071 = """

@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks.harness import Figure, as_table, fcm
-from benchmarks.mixtures import blobs
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.events import ignore
@@ -18,6 +17,7 @@ from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.backends.dask import dask_backend
 from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.open import open_table
+from tests.mixtures import blobs
 
 N_ROWS = 20_000_000
 N_PARTS = 20

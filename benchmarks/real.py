@@ -5,9 +5,9 @@ import pandas as pd
 from sklearn.metrics import adjusted_rand_score
 
 from benchmarks.harness import Figure, absent, fcm
-from benchmarks.mixtures import blobs
 from benchmarks.recipe import kmeans, standardised
 from fcm_cli import FuzzyCMeans
+from tests.mixtures import blobs
 
 CODES = {"exclude": ["Channel", "Region"]}
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from benchmarks.harness import SEARCH_SETS, Figure, absent, centroid_index, fcm, timed
-from benchmarks.mixtures import blobs
+from benchmarks.harness import SEARCH_SETS, Figure, absent, fcm, timed
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.settings import PeakSettings
+from tests.mixtures import blobs, centroid_index
 
 
 def seeded(method, rows, **settings):

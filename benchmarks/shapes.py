@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.harness import Figure, absent, centroid_index
+from benchmarks.harness import Figure, absent
 from benchmarks.iteration import faster, ours
-from benchmarks.mixtures import blobs, parallel_ellipses
 from fcm_cli import FuzzyCMeans
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.shapes.ellipsoid import Ellipsoids
+from tests.mixtures import blobs, centroid_index, parallel_ellipses
 
 PEER_HOME = Path(__file__).parent.parent / ".venv-gk"  # the package pins an old NumPy
 PEER = """

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.harness import SAMPLE_DATA, Figure, absent, fcm
-from benchmarks.mixtures import blobs
 from fcm_cli import FuzzyCMeans
 from fcm_cli.api.run import Run
 from fcm_cli.core.clustering import describe, workflow
@@ -16,6 +15,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import FitSettings
+from tests.mixtures import blobs
 
 SPENDING = ["purchases", "oneoff_purchases", "installment_purchases", "cash_advance"]
 MONEY = [*SPENDING, "balance", "credit_limit", "payments"]

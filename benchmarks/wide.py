@@ -7,7 +7,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from benchmarks.harness import Figure, as_table, fcm, run
-from benchmarks.mixtures import blobs
+from tests.mixtures import blobs
 
 PEER = """
 import sys, pandas as pd

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from sklearn.datasets import load_digits, load_wine, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.harness import centroid_index
 from fcm_cli.core.arrays import separations
 from fcm_cli.core.errors import FcmError
 from tests import reference
 from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, fit, grid, memberships
+from tests.mixtures import centroid_index
 
 
 def agreement(rows, labels, **settings):

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 from sklearn.mixture import GaussianMixture
 
-from benchmarks.mixtures import parallel_ellipses
 from fcm_cli.core.cmeans.loop import cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
@@ -21,6 +20,7 @@ from fcm_cli.core.stats.covariances import Diagonal, Full
 from tests import reference
 from tests.core.cmeans.test_loop import random_case
 from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, fcm, fit, memberships, saved
+from tests.mixtures import parallel_ellipses
 
 
 def plain(centers, form, m=2.0):

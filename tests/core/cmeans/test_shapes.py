@@ -3,10 +3,9 @@ import pytest
 from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 
-from benchmarks.harness import centroid_index
-from benchmarks.mixtures import parallel_ellipses
 from fcm_cli.core.errors import FcmError
 from tests.helpers import TRIANGLE, blobs, fit, grid, memberships
+from tests.mixtures import centroid_index, parallel_ellipses
 
 
 @pytest.mark.parametrize("seed", [0, 9, 11])

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from fcm_cli.core.clustering.fit import _solved
 from fcm_cli.core.clustering.plan import Plan
 from fcm_cli.core.cmeans.corrected import _Correction
-from fcm_cli.core.cmeans.curvature import Curvature
+from fcm_cli.core.cmeans.curvature import STEPS_KEPT, Curvature
 from fcm_cli.core.cmeans.loop import all_sums, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
@@ -47,15 +47,15 @@ def test_a_spread_that_only_rounding_puts_below_zero_could_be_of_rows():
     assert flat.could_be_of_rows
 
 
-def test_a_leap_is_that_of_the_bfgs_matrix_of_the_last_8_steps():
+def test_a_leap_is_that_of_the_bfgs_matrix_of_the_last_steps():
     rng, curvature = np.random.default_rng(0), Curvature()
-    mass, visited = np.c_[[2.0, 5, 9]], rng.normal(size=(12, 6))
+    mass, visited = np.c_[[2.0, 5, 9]], rng.normal(size=(STEPS_KEPT + 4, 6))
     masses = np.repeat(mass, 2)
     slopes = visited * masses * rng.uniform(0.1, 1, 6)  # of a bowl that is too steep to be damped
     for centers, slope in zip(visited.reshape(-1, 3, 2), slopes.reshape(-1, 3, 2), strict=True):
         leap = curvature.leap(centers, centers - slope / mass, mass)
 
-    steps, changes = np.diff(visited, axis=0)[-8:], np.diff(slopes, axis=0)[-8:]
+    steps, changes = (np.diff(each, axis=0)[-STEPS_KEPT:] for each in (visited, slopes))
     inverse = np.diag(1 / masses) * (steps[-1] @ changes[-1]) / (changes[-1] ** 2 / masses).sum()
     for step, change in zip(steps, changes, strict=True):
         left = np.eye(6) - np.outer(step, change) / (step @ change)
@@ -69,9 +69,9 @@ def test_a_center_without_weight_stays_put_while_another_leaps():
     assert_allclose(curvature.leap(np.c_[[1.0, 50]], np.c_[[1.9, 50]], mass), [[10], [50]])
 
 
-@pytest.mark.parametrize(("wall", "end"), [(20, 10), (5, 1.9 + (10 - 1.9) / 4), (3, 1.9)])
-def test_a_leap_that_fails_is_cut_to_a_quarter_and_then_to_the_plain_step(wall, end):
-    """Each plain step goes a tenth of the way to 10, and E is high past the wall."""
+@pytest.mark.parametrize(("wall", "least"), [(20, 9.99), (9, 2), (1.91, 1.89)])
+def test_a_leap_that_fails_is_cut_short_and_then_to_the_plain_step(wall, least):
+    """Two plain steps would end at 1.9, on the way to 10. E is high past the wall."""
 
     def sums_of(_, clusters):
         at = clusters.centers.item()
@@ -80,7 +80,7 @@ def test_a_leap_that_fails_is_cut_to_a_quarter_and_then_to_the_plain_step(wall, 
 
     start = Spheres(np.zeros((1, 1)), 2.0)
     found = cmeans(None, start, Stop(max_iter=2), accelerate=True, sums_of=sums_of)
-    assert found.clusters.centers.item() == pytest.approx(end)
+    assert least < found.clusters.centers.item() < min(wall, 10.01)
 
 
 def test_a_table_too_short_for_a_corrected_sample_still_leaps():

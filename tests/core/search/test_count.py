@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from benchmarks.mixtures import mixture, parallel_ellipses, structureless
 from fcm_cli.core.clustering.workflow import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Move
 from fcm_cli.core.search.count.score import GaussianScore
 from fcm_cli.core.settings import INDICES, CountSettings, FitSettings
 from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, dataset, grid
+from tests.mixtures import mixture, parallel_ellipses, structureless
 
 HARD = FitSettings(m=1, scale="none")
 

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from benchmarks.harness import centroid_index
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Peak
 from fcm_cli.core.search.seeding import PEAK_METHODS
 from fcm_cli.core.settings import PeakSettings
 from tests import reference
 from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, dataset, fit, grid
+from tests.mixtures import centroid_index
 
 
 def seeded(method, rows, weights=None, **settings):

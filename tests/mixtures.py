@@ -1,4 +1,4 @@
-"""Synthetic tables with known clusters."""
+"""Synthetic tables with known clusters, and a score. Benchmarks use them too."""
 
 import numpy as np
 
@@ -63,3 +63,13 @@ def parallel_ellipses(seed, n_rows=600):
     labels = np.arange(n_rows) % 3
     rows = np.random.default_rng(seed).normal(size=(n_rows, 2)) * [10, 0.4]
     return rows + np.outer(labels, [0, 4]), labels
+
+
+def centroid_index(centers, rows, labels):
+    """How many true clusters have no center, or centers no cluster. 0 means all were found."""
+    means = np.array([rows[labels == label].mean(axis=0) for label in np.unique(labels)])
+    squared = ((centers[:, None] - means) ** 2).sum(axis=2)
+    return max(
+        len(means) - len(set(squared.argmin(axis=1))),
+        len(centers) - len(set(squared.argmin(axis=0))),
+    )
