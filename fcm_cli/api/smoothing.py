@@ -28,21 +28,23 @@ def choose_smoothing(
     if earlier and asked.keys().isdisjoint(SmoothSettings.declared()):
         smoothing = kept_smoothing(earlier.smoothing, backend.table, listen)
     else:
-        settings = SmoothSettings.of((earlier.settings if earlier else {}) | asked)
-        smoothing = _new_smoothing(settings, backend.table, listen)
+        smoothing = _new_smoothing(
+            (earlier.settings if earlier else {}) | asked, backend.table, listen
+        )
     if smoothing.smooth and not isinstance(backend, LocalBackend):
         raise SettingsError("", "Smoothing does not run on Dask. Leave `scheduler` out.")
     return smoothing
 
 
-def _new_smoothing(settings: SmoothSettings, table: Table, listen: Listener) -> Smoothing:
+def _new_smoothing(options: Options, table: Table, listen: Listener) -> Smoothing:
+    settings, weights = SmoothSettings.of(options), options.get("weights") or None
     if table.is_image and settings.coordinates:
         raise SettingsError(f"{table.name} is an image.", "`coordinates` is for tables of points.")
     if table.is_image:
         smoothing = Smoothing(settings.smooth)
     elif settings.coordinates:
         names = tuple(match_names(settings.coordinates, table.columns, table.name))
-        radius = neighbour_radius(coordinates_of(table, names, listen))
+        radius = neighbour_radius(coordinates_of(table, names, weights, listen))
         smoothing = Smoothing(settings.smooth, names, radius)
     elif settings.smooth in ("auto", 0):
         return Smoothing()
@@ -68,7 +70,7 @@ def kept_smoothing(smoothing: Smoothing, table: Table, listen: Listener) -> Smoo
         return Smoothing()
     if smoothing.smooth:
         if smoothing.coordinates:  # read now, to fail or warn before the work
-            coordinates_of(table, smoothing.coordinates, listen)
+            coordinates_of(table, smoothing.coordinates, None, listen)
         listen(Choice("smooth", f"{_described(smoothing)}, as in the model", ""))
     return smoothing
 

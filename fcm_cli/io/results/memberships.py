@@ -112,10 +112,12 @@ class Labeller:
         labels = own if smoothed is None else model.relabelled(own, smoothed)
         kept, is_fit = labels.reaching(self.min_membership), self.picks is not None
         slots = np.where(labels.cluster == NOISE, model.k, labels.cluster)
+        # A smoothed fit takes its sizes from here, and a row of weight 0 counts nowhere.
+        counted = kept if smoothed is None or weights is None else kept & (weights != 0)
         tally = Tally(
             n_rows=len(batch),
             placed=int(labels.rows.placed.sum()),
-            sizes=np.bincount(slots[kept], minlength=model.k + 1),
+            sizes=np.bincount(slots[counted], minlength=model.k + 1),
             outliers=int(labels.outlier.sum()),
             wild=int(np.sum(labels.rows.wild & (labels.cluster != NOISE))),
             weak=int(labels.assigned.sum() - kept.sum()),

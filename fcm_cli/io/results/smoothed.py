@@ -35,9 +35,21 @@ def with_smoothed(
         held = held[:, len(batch) :]
 
 
-def coordinates_of(table: Table, names: tuple[str, ...], listen: Listener = ignore) -> Floats:
-    """Of every row, with NaN for a missing cell. Unless `na` is given, a code like -999 is one."""
-    typed = _all_rows(Features.named(table, names, "partial"), table)
+def coordinates_of(
+    table: Table, names: tuple[str, ...], weights: str | None, listen: Listener = ignore
+) -> Floats:
+    """Of every row, with NaN for a missing cell. Unless `na` is given, a code like -999 is one.
+
+    A row of weight 0 has no place, so that it is no neighbour.
+    """
+    features = Features.named(table, names, "partial", weights)
+
+    def read(batch: Batch) -> Floats:
+        places = features.values(batch)
+        places[features.weights_of(batch) == 0] = np.nan
+        return places
+
+    typed = np.vstack(list(ordered_map(read, table.batches())))
     if table.asked.na is not None or not (found := negative_codes(typed.T)):
         return typed
     places = Codes(found).apply(typed)
@@ -46,13 +58,10 @@ def coordinates_of(table: Table, names: tuple[str, ...], listen: Listener = igno
     return places
 
 
-def _all_rows(features: Features, table: Table) -> Floats:
-    return np.vstack(list(ordered_map(features.values, table.batches())))
-
-
 def _of_points(model: Model, features: Features, table: Table) -> Floats:
-    smoothing, labels = model.smoothing, model.label(_all_rows(features, table))
-    places = coordinates_of(table, smoothing.coordinates)
+    values = np.vstack(list(ordered_map(features.values, table.batches())))
+    smoothing, labels = model.smoothing, model.label(values)
+    places = coordinates_of(table, smoothing.coordinates, features.weights)
     counts = labels.rows.placed & ~np.isnan(places).any(axis=1)
     if not counts.any():
         return labels.memberships
