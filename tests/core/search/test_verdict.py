@@ -10,6 +10,7 @@ from fcm_cli.core.clustering.workflow import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Choice
 from fcm_cli.core.search.count.jitter import independent
+from fcm_cli.core.search.count.segments import Cut
 from fcm_cli.core.search.count.subsamples import Subsamples
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.core.settings import CountSettings, FitSettings
@@ -156,3 +157,11 @@ def test_valleys_favour_no_count_whose_fitted_clusters_they_do_not_part():
 
     found, _ = count(bars, FitSettings(shape="sphere", scale="none"))  # the cuts alone say 1
     assert (found.k, found.structure) == (2, "segments")
+
+
+def test_the_plausible_counts_are_the_best_and_not_the_lowest(monkeypatch):
+    steadiness = {2: 0.91, 3: 0.92, 4: 0.95, 5: 0.99, 6: 0.97, 7: 0.3, 8: 0.3}
+    cuts = {k: Cut(each, gain=0.5, smallest=0.1) for k, each in steadiness.items()}
+    monkeypatch.setattr("fcm_cli.core.clustering.count.cuts_of", lambda *_: (cuts, 0.1))
+    found, _ = count(np.random.default_rng(0).normal(size=(300, 2)))
+    assert (found.k, found.plausible) == (5, [4, 5, 6])
