@@ -181,7 +181,8 @@ REFUSED = {
     "a password": (
         with_a_password(),
         (),
-        "data is a workbook with a password. Save it without one.",
+        "data cannot be read as an Excel workbook (Cannot detect file format). "
+        "Save it again without any password, or as CSV.",
     ),
 }
 
@@ -196,7 +197,7 @@ def test_a_file_is_refused_with_its_fault_and_the_remedy(case):
 def test_a_damaged_workbook_is_refused():
     message = refusal("fit", written(zipped({"xl/workbook.xml": "<"}), "data.xlsx"), "-k", 2)
     assert message.startswith("Error: data.xlsx cannot be read as an Excel workbook (")
-    assert message.endswith("). Save the table again, or as CSV.")
+    assert message.endswith("). Save it again without any password, or as CSV.")
 
 
 def test_dates_are_refused_where_a_model_has_numbers():

@@ -2,7 +2,6 @@
 
 import datetime
 import json
-import zipfile
 from decimal import Decimal
 from pathlib import Path
 
@@ -216,19 +215,6 @@ def test_a_stray_cell_in_a_far_corner_is_named():
 @pytest.mark.parametrize("ending", ["xls", "ods"])
 def test_other_kinds_of_workbook(ending):
     assert labelled(FILES / f"table.{ending}").a.tolist() == [0, 9.5, 1.5, 8.25] * 3
-
-
-def test_their_passwords_are_named_too():
-    content = (FILES / "table.xls").read_bytes()
-    at = content.index(b"\x09\x08\x10\0") + 20
-    locked = written(content[:at] + b"\x2f\0\x02\0\x01\0" + content[at + 6 :], "a.xls")
-    assert "with a password" in refusal("fit", locked, "-k", 2)
-    with zipfile.ZipFile("a.ods", "w") as archive:
-        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
-        archive.writestr("content.xml", "")
-        entry = "<manifest:file-entry><manifest:encryption-data></manifest:encryption-data>"
-        archive.writestr("META-INF/manifest.xml", f"{entry}</manifest:file-entry>")
-    assert "with a password" in refusal("fit", "a.ods", "-k", 2)
 
 
 def typed(cells):

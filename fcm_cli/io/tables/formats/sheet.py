@@ -40,10 +40,8 @@ def load_sheet(name: str, stream: IO[bytes], wanted: str | None) -> Sheet:
         chosen = [_named(name, wanted, names)] if wanted else visible
         filled = [each for each in (_sheet(name, stream, book, n) for n in chosen) if each.height]
     except calamine.CalamineError as error:
-        if _has_a_password(stream, error):
-            raise FcmError(f"{name} is a workbook with a password. Save it without one.") from error
         problem = f"{name} cannot be read as an Excel workbook ({error})."
-        raise FcmError(f"{problem} Save the table again, or as CSV.") from error
+        raise FcmError(f"{problem} Save it again without any password, or as CSV.") from error
     if len(filled) > 1:
         problem = f"{name} has several sheets with data: {listed([s.name for s in filled], 30)}."
         raise FcmError(problem, "Choose one with `sheet`.")
@@ -93,20 +91,6 @@ def _too_vast(name: str, title: str, n_rows: int | None, n_columns: int | None) 
         f"{name}: sheet '{title}' reaches to {end}, past the limit of {MAX_SHEET_CELLS:,} cells. "
         "If that is a stray cell, delete the rows and columns beyond the table."
     )
-
-
-def _has_a_password(stream: IO[bytes], error: Exception) -> bool:
-    """Given a stream, calamine tries every format and so loses the reason."""
-    stream.seek(0)
-    if zipfile.is_zipfile(stream):
-        with zipfile.ZipFile(stream) as archive, suppress(KeyError, zipfile.BadZipFile):
-            return b"encryption-data" in archive.read("META-INF/manifest.xml")
-        return False
-    stream.seek(0)
-    content = stream.read()
-    # In .xls, a FILEPASS record follows the first one.
-    is_locked = re.search(rb"(?s)\x09\x08\x10\0\0\x06\x05\0.{12}(\x86\0\0\0)?\x2f\0", content)
-    return bool(is_locked) or "EncryptedPackage".encode("utf-16-le") in content
 
 
 def percent_columns(stream: IO[bytes], title: str, cells: Mapping[int, int]) -> set[int]:
