@@ -10,9 +10,8 @@ from fcm_cli.core.data.rows import Notes, Points, Rows
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener
 from fcm_cli.io.results.memberships import Labeller, Tally
-from fcm_cli.io.tables.features import Features, StrayText
+from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.notes import cautions_of
-from fcm_cli.io.tables.strays import naming_all_strays
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.totals import refuse_summed_total
 
@@ -36,12 +35,8 @@ class Backend(Protocol):
 
 def read_dataset(backend: Backend, features: Features, seed: int, listen: Listener) -> Dataset:
     """Read the features and their statistics. Refuses a row of totals, and mixed units."""
-    try:
-        dataset = Dataset.read(
-            partial(backend.read, features), features.names, seed, features.categories
-        )
-    except StrayText as error:
-        raise naming_all_strays(error, backend.table, features) from None
+    read = partial(backend.read, features)
+    dataset = Dataset.read(read, features.names, seed, features.categories)
     if backend.table.asked.skip_footer != 0:
         refuse_summed_total(dataset, backend.table.edges())
     for caution in cautions_of(backend.table.name, dataset.rows.reduce(_notes_of)):

@@ -1,12 +1,19 @@
 """Advice for a word in a numeric column: the option that would read it or skip its row."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.cells import MEND, NumberFormat, looks_numeric
+from fcm_cli.io.tables.cells import (
+    MEND,
+    NumberFormat,
+    holds_booleans,
+    is_text,
+    looks_numeric,
+    words_among,
+)
 from fcm_cli.io.tables.source import FILE_STRIDE
 
 MOST_WORDS = 12
@@ -64,3 +71,13 @@ def skip_advice(batch: Batch, row: int, numeric: Sequence[str], asked: ReadSetti
     if row in (end := [*takewhile(lacks_numbers, rows[::-1][:MOST_SKIPPED])]):
         return f"If this is a footer, pass `skip_footer={filled(end) + (asked.skip_footer or 0)}`."
     return None
+
+
+def stray_words(
+    batch: Batch, numeric: Collection[str], written: NumberFormat
+) -> dict[str, list[str]]:
+    """The words in each of these columns that has any, in the table's order."""
+    names = [name for name in batch.indices if name in numeric and is_text(batch.type_of(name))]
+    columns = zip(names, batch.columns(names), strict=True)
+    worded = ((name, cells) for name, cells in columns if not holds_booleans(cells))
+    return {name: words for name, cells in worded if (words := words_among(cells, written))}

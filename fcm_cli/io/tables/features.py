@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import compress
+from itertools import chain, compress
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +14,11 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.levels import Order, level_number, ranks_of
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.data.rows import Notes, Points
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.advice import skip_advice, word_advice
+from fcm_cli.io.tables.advice import skip_advice, stray_words, word_advice
 from fcm_cli.io.tables.batch import Batch, is_list
 from fcm_cli.io.tables.cells import (
     ERRORS,
@@ -38,10 +38,6 @@ from fcm_cli.io.tables.source import WIDE_COLUMNS, Origin
 from fcm_cli.io.tables.table import Table
 
 ONE_UNIT = "Convert the column to one currency or unit, or leave it out with `exclude`."
-
-
-class StrayText(FcmError):
-    """A word in a numeric feature."""
 
 
 @dataclass(frozen=True)
@@ -294,7 +290,10 @@ class Features:
         numeric = [*self.numeric_columns] or [column]
         if self.asked and (skip := skip_advice(batch, bad.row, numeric, self.asked)):
             return FcmError(problem, self.origin.qualified(skip))
-        return StrayText(problem, word_advice([str(cell)], self.numbers))
+        found = stray_words(batch, self.numeric_columns, self.numbers)
+        if others := [f"'{name}' ('{found[name][0]:.20}')" for name in found if name != column]:
+            problem += f" Text is also among the numbers of {listed(others, 30)}."
+        return FcmError(problem, word_advice([str(cell), *chain(*found.values())], self.numbers))
 
     @property
     def numeric_columns(self) -> set[str]:

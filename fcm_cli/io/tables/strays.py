@@ -1,22 +1,10 @@
-"""Text among numbers: bands, ids and dates make a column text; other words are refused."""
+"""Text among numbers: bands, ids and dates make a column text."""
 
-from contextlib import suppress
-
-from fcm_cli.core.errors import FcmError, listed
-from fcm_cli.io.tables.advice import MOST_WORDS, word_advice
-from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import (
-    BadCell,
-    NumberFormat,
-    holds_booleans,
-    is_text,
     matches,
-    words_among,
 )
 from fcm_cli.io.tables.census import Values
-from fcm_cli.io.tables.features import Features, StrayText
 from fcm_cli.io.tables.roles import NAMED_YEARS, ROWS_TO_TELL_UNIQUE
-from fcm_cli.io.tables.table import Table
 
 DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|^\d{4}-(0[1-9]|1[0-2])$"
 BAND = (
@@ -47,31 +35,3 @@ def _look_like_ids(values: Values) -> bool:
     low, high = values.numbers[0], values.high
     is_run = values.is_dense and (values.is_unique or len(values.numbers) >= ROWS_TO_TELL_UNIQUE)
     return is_run or bool(low >= 1000 and len(f"{low:.0f}") == len(f"{high:.0f}"))
-
-
-def naming_all_strays(error: StrayText, table: Table, features: Features) -> FcmError:
-    """The same refusal, for all words in all numeric features. It reads the table again."""
-    measured = features.numeric_columns
-    numeric = [n for n in table.columns if n in measured and is_text(table.head.type_of(n))]
-    found: dict[str, list[str]] = {}
-    with suppress(FcmError):  # a later fault must not hide this one
-        for batch in table.batches():
-            for name, words in _strays(batch, numeric, features.numbers).items():
-                found[name] = list(dict.fromkeys([*found.get(name, []), *words]))[: MOST_WORDS + 1]
-    problem = error.message.problem
-    if len(found) > 1:
-        shown = [f"'{name}' ('{found[name][0]:.20}')" for name in numeric if name in found]
-        problem += f" Text is among the numbers of {len(found):,} columns: {listed(shown, 30)}."
-    words = [word for name in numeric for word in found.get(name, [])]
-    return FcmError(problem, word_advice(words, features.numbers))
-
-
-def _strays(batch: Batch, names: list[str], written: NumberFormat) -> dict[str, list[str]]:
-    """The words of each column that has any."""
-    with suppress(BadCell):
-        if names:
-            written.parse(batch.stacked(names))  # all at once, for the sake of wide tables
-        return {}
-    columns = zip(names, batch.columns(names), strict=True)
-    worded = ((name, cells) for name, cells in columns if not holds_booleans(cells))
-    return {name: words for name, cells in worded if (words := words_among(cells, written))}
