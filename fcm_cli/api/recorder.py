@@ -102,8 +102,9 @@ class Recorder:
         """A cluster that has ended without rows is a serious warning, and has no stability."""
         if not (empty := [str(at) for at, size in enumerate(summary.sizes) if not size]):
             return summary
-        causes = {"min_membership": summary.weak_rows, "smooth": summary.relabelled_rows, "k": True}
-        lower = " or ".join(f"`{name}`" for name, applies in causes.items() if applies)
+        causes = {"min_membership": summary.weak_rows, "smooth": summary.relabelled_rows}
+        settings = [*filter(causes.get, causes), "max_k" if summary.auto_k else "k"]
+        lower = " or ".join(f"`{name}`" for name in settings)
         clusters = "cluster" if len(empty) == 1 else "clusters"
         warning = Message(f"No row is in {clusters} {listed(empty)}.", f"Lower {lower}.")
         self.listen(Caution(warning, is_serious=True))

@@ -17,7 +17,8 @@ from fcm_cli.core.limits import (
 from fcm_cli.core.option_types import COUNT, FRACTION, NATURAL, POSITIVE, Number, OneOf
 from fcm_cli.core.options import Section, Settings, option
 
-MAIN, FEATURES, PREPARATION, METHOD, FILES, IMAGES, MACHINE = Section
+MAIN, FEATURES, PREPARATION = Section.MAIN, Section.FEATURES, Section.PREPARATION
+METHOD, FILES, IMAGES, MACHINE = Section.METHOD, Section.FILES, Section.IMAGES, Section.MACHINE
 
 SCALES = ("auto", "none", "standard", "range")
 ROW_SCALES = ("none", "standard", "unit")

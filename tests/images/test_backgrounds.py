@@ -111,6 +111,7 @@ REAL = {
         HILL > 0, 1 + HILL.clip(0) ** 0.5 * np.minimum(HILL / 3, 2), 0
     ),
     "bare land among woods": np.where((ROW % 8 > 1) & (COLUMN % 9 > 4), grey(), 0)[::-1],
+    "clouds": np.where(((ROW == 0) & (COLUMN < 8)) | (HILL > 5), 999, grey()),
     "a lake": np.where(COLUMN < 9, 9, COLUMN + grey(0 * TRUTH, 0.2) - 100),
     "rare counts": np.random.default_rng(0).poisson(0.2, TRUTH.shape) * (COLUMN > 8.0),
     "classes": grey(COLUMN // 12, noise=0),

@@ -103,3 +103,8 @@ def test_so_is_one_without_a_row_that_is_sure_enough():
     with pytest.warns(fcm_cli.FcmWarning, match="No row is in cluster 1.*min_membership"):
         run = fcm_cli.fit(rows, 3, m=2, min_membership=0.9999, scale="none")
     assert run.explain().figures["clusters"][1]["stability"] is None
+
+
+def test_auto_k_advises_an_option_that_it_has():
+    result = fcm("auto-k", saved(ROWS), "--shape", "sphere", "--min-membership", 1, code=3)
+    assert "No row is in clusters 0, 1. Lower --min-membership or --max-k." in result.stderr

@@ -12,7 +12,9 @@ from fcm_cli.core.arrays import Bools, Floats, spans
 from fcm_cli.io.images.raster import Cells, Raster
 
 RUN = 8  # the pixels from a corner that must be equal; a few can be by chance
-AT_THE_EDGE, SHORT_STEPS, SHARE_OF_THE_WAY = 0.75, 3, 0.5  # set by hand, on generated scenes
+# Set by hand, on generated scenes.
+AT_THE_EDGE, AT_THE_EDGE_IF_FAR = 0.75, 0.25  # of a fill's pixels; a far one may also hide clouds
+SHORT_STEPS, SHARE_OF_THE_WAY = 3, 0.5  # that the step out of a fill must exceed
 SCAN_PIXELS = 1 << 20  # a budget, for a window and for the steps that are kept
 
 
@@ -76,8 +78,10 @@ def _first_pixel(cells: Cells) -> Cells:
 
 
 def _starts_a_run(corner: Cells) -> bool:
+    """Does its value go on along one of the edges that meet there?"""
     is_equal = _have(_first_pixel(corner), corner)
-    edges = (np.moveaxis(is_equal, axis, -1).ravel()[:n] for axis, n in enumerate(is_equal.shape))
+    axes = range(is_equal.ndim)
+    edges = (is_equal[*(slice(None) if each == axis else 0 for each in axes)] for axis in axes)
     return any(edge.sum() == max(is_equal.shape) for edge in edges)
 
 
@@ -143,5 +147,5 @@ class _Outline:
         step, short_step = quantile(self.outward, 0.75), quantile(self.usual, 0.25)
         nearest, whole_way, farthest = quantile(self.to_all, [0.01, 0.5, 0.99])
         is_sharp = step > SHORT_STEPS * short_step and step > SHARE_OF_THE_WAY * whole_way
-        is_out_of_range = nearest > farthest / 2  # and may then stand for clouds as well
-        return bool(is_sharp and (self.at_the_edge >= AT_THE_EDGE or is_out_of_range))
+        least = AT_THE_EDGE_IF_FAR if nearest > farthest / 2 else AT_THE_EDGE
+        return bool(is_sharp and self.at_the_edge >= least)

@@ -133,7 +133,8 @@ def _check_mask(name: str, mask: Path) -> None:
 def _sidecars(image: Path) -> list[Path]:
     endings = [*SIDECARS, *map(str.upper, SIDECARS)]
     paths = (image.parent / (base + end) for base in (image.name, image.stem) for end in endings)
-    return list(filter(os.path.isfile, paths))
+    # Some disks ignore case, and would show each one twice.
+    return list({path.name.lower(): path for path in paths if os.path.isfile(path)}.values())
 
 
 @contextmanager

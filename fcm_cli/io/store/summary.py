@@ -35,7 +35,7 @@ class Labelled:
     deviations: list[float] = field(default_factory=list)  # of all clusters' rows, as `means`
     memberships: list[float] = field(default_factory=list)  # each cluster's rows' mean, in it
     overlaps: list[tuple[int, int, float]] = field(default_factory=list)  # the same, in another
-    known: list[list[int]] | None = None  # the cells behind each cluster's means, from version 4
+    known: list[list[int]] | None = None  # each cluster's cells in each column, from version 4
 
     @classmethod
     def of(cls, pivot: Pivot, encoding: Encoding, numbers: NumberFormat) -> "Labelled":
