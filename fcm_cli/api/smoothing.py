@@ -80,7 +80,7 @@ def local_means(pixels: Pixels, like: Dataset) -> Dataset:
     tiles = pixels.image.sample(pixels.cells)[[pixels.names.index(name) for name in like.columns]]
     has_data = np.asarray(~np.isnan(tiles).all(axis=0))
     values = tiles[:, has_data]
-    neighbours = GridNeighbours(has_data, np.append(np.inf, pixels.image.grid.steps))
+    neighbours = GridNeighbours(has_data, pixels.image.sample_steps)
     means = neighbour_means(neighbours, values)
     dataset = Dataset.of(Points.of(np.where(np.isnan(means), values, means).T), like.seed)
     return replace(dataset, columns=like.columns, band_files=like.band_files)

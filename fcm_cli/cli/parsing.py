@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from fcm_cli.core.errors import as_flag
 from fcm_cli.core.option_types import OneOf, flag
 from fcm_cli.core.options import Options, Section, Settings
 
@@ -109,7 +110,7 @@ def setting(group: type[Settings], name: str, **changes: Any) -> Decorator:
     default = declared.otherwise or _as_typed(getattr(group, name, None))
     details["help"] = f"{declared.help}  [default: {default}]" if default else declared.help
     details |= {"section": declared.section, "has_variable": declared.has_variable}
-    return option(*declared.flags or [f"--{name.replace('_', '-')}"], name, **details | changes)
+    return option(*declared.flags or [as_flag(name)], name, **details | changes)
 
 
 def _joined(ctx: click.Context, param: click.Parameter, uses: tuple[Any, ...]) -> object:

@@ -128,8 +128,8 @@ def _stand_apart(summary: Summary) -> list[bool]:
 
 def crosstabs(run: RunView) -> list[Crosstab]:
     """A table of clusters against levels for each category in `by`; none without `by`."""
-    tables = (crosstab(outcome, run.summary.sizes) for outcome in shown_outcomes(run))
-    return list(filter(None, tables)) if run.by else []
+    outcomes = shown_outcomes(run) if run.by else []
+    return list(filter(None, (crosstab(outcome, run.summary.sizes) for outcome in outcomes)))
 
 
 class Explanation(str):

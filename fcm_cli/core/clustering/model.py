@@ -183,7 +183,8 @@ class Model:
             squared = np.hstack([part[1] for part in parts])[:, : len(raw)]
         cluster, distance, outlier = self.classify(costs, squared)
         outlier = (outlier | rows.wild | rows.unfamiliar.any(axis=1)) & rows.placed
-        memberships = self.memberships(costs, ~np.isnan(scaled.T))
+        observed = None if self.encoding.row_scale == "none" else ~np.isnan(scaled.T)
+        memberships = self.memberships(costs, observed)
         assigned = rows.placed & (self.labels_wild | ~rows.wild | (cluster == NOISE))
         return Labels(rows, costs, squared, memberships, cluster, distance, outlier, assigned)
 

@@ -39,8 +39,9 @@ class ClusterSums:
         if len(order):
             counted = ~np.isnan(values)
             values[~counted] = 0
-            known[present] = seen[present] = np.add.reduceat(counted, starts, dtype=float)
-            if weights is not None:
+            if weights is None:
+                known[present] = seen[present] = np.add.reduceat(counted, starts, dtype=float)
+            else:
                 own = weights[order, None]
                 known[present] = np.add.reduceat(counted & (own > 0), starts, dtype=float)
                 seen[present], values = np.add.reduceat(counted * own, starts), values * own

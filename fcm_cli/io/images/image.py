@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fcm_cli.core.arrays import spans
+from fcm_cli.core.arrays import Floats, spans
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.images.background import Background
 from fcm_cli.io.images.raster import Cells, Grid, Raster
@@ -86,6 +86,11 @@ class Image:
         cells = np.concatenate(parts) if len(parts) > 1 else parts[0]
         cells[:, left_out] = np.nan
         return cells
+
+    @property
+    def sample_steps(self) -> Floats:
+        """As the grid's. A sample's tiles lie along one more axis, infinitely far apart."""
+        return np.append(np.inf, self.grid.steps)
 
     def sample(self, read: Callable[[slice], Cells]) -> Cells:
         """Small squares or cubes of what `read` gives, as (bands, tiles, ...). None is empty."""

@@ -66,7 +66,7 @@ def _of_points(model: Model, features: Features, table: Table) -> Floats:
     if not counts.any():
         return labels.memberships
     neighbours = PointNeighbours(places[counts], smoothing.radius)
-    vote = _measured(model, labels, counts, neighbours)
+    vote = _measured(model, labels, counts, neighbours) if smoothing.smooth == "auto" else Vote()
     return _smoothed(model, labels, counts, neighbours, vote)
 
 
@@ -84,9 +84,10 @@ def _of_pixels(model: Model, features: Features, pixels: Pixels) -> Iterator[Flo
         is_placed[is_row] = labels.rows.placed
         return labels, is_row, GridNeighbours(is_placed, steps)
 
-    # The tiles lie along one more axis, infinitely far apart.
-    sample, _, in_tiles = labelled(image.sample(pixels.cells), np.append(np.inf, image.grid.steps))
-    vote = _measured(model, sample, sample.rows.placed, in_tiles)
+    vote = Vote()
+    if smooth == "auto":
+        sample, _, in_tiles = labelled(image.sample(pixels.cells), image.sample_steps)
+        vote = _measured(model, sample, sample.rows.placed, in_tiles)
 
     def smoothed(window: tuple[slice, Cells]) -> Floats:
         (lines, cells), first = window, image.widened(window[0], margin).start
@@ -99,8 +100,6 @@ def _of_pixels(model: Model, features: Features, pixels: Pixels) -> Iterator[Flo
 
 
 def _measured(model: Model, labels: Labels, counts: Bools, neighbours: Neighbours) -> Vote:
-    if model.smoothing.smooth != "auto":
-        return Vote()
     return Vote.measured(
         model.clusters, model.scaling.apply(labels.rows.values[counts]), neighbours
     )
