@@ -10,15 +10,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from fcm_cli.api.fitting import Start, Work, count_table, fit_table
-from fcm_cli.api.job import (
-    Data,
-    job,
-    layers_of,
-    path_of,
-    paths_among,
-    source_of,
-    takes_options,
-)
+from fcm_cli.api.job import Data, job, layers_of, path_of, paths_among, source_of, takes_options
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
 from fcm_cli.api.tracing import WriteTrace, trace_output

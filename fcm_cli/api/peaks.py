@@ -20,12 +20,7 @@ from fcm_cli.core.clustering.plan import Centers, peak_centers
 from fcm_cli.core.events import Choice, Event, Listener, Peak
 from fcm_cli.core.options import checked
 from fcm_cli.core.prepare.preparation import Prepared, prepare
-from fcm_cli.core.settings import (
-    INIT_SETTINGS,
-    ColumnSettings,
-    PeakSettings,
-    PrepareSettings,
-)
+from fcm_cli.core.settings import INIT_SETTINGS, ColumnSettings, PeakSettings, PrepareSettings
 from fcm_cli.io.backends.backend import read_dataset
 from fcm_cli.io.results.centers import centers_table
 from fcm_cli.io.results.traces import Trace

@@ -13,15 +13,7 @@ import pandas as pd
 
 from fcm_cli.api import assignment
 from fcm_cli.api.assignment import Assignment
-from fcm_cli.api.job import (
-    Data,
-    Destination,
-    job,
-    path_of,
-    paths_among,
-    source_of,
-    takes_options,
-)
+from fcm_cli.api.job import Data, Destination, job, path_of, paths_among, source_of, takes_options
 from fcm_cli.api.rules import RuleModel
 from fcm_cli.core import option_types
 from fcm_cli.core.clustering.model import Model

@@ -7,9 +7,7 @@ import click
 from fcm_cli.cli.parsing import Decorator, checked_by, option, setting, together
 from fcm_cli.core import option_types
 from fcm_cli.core.options import Section
-from fcm_cli.core.settings import (
-    FitSettings,
-)
+from fcm_cli.core.settings import FitSettings
 
 INPUT = click.Path(allow_dash=True, readable=False)
 OUTPUT = click.Path(path_type=Path, readable=False)

@@ -8,18 +8,7 @@ from rasterio.enums import ColorInterp
 
 import fcm_cli
 from tests.helpers import fcm, frame
-from tests.images.scenes import (
-    AFFINE,
-    TRUTH,
-    agreement,
-    brain,
-    coloured,
-    grey,
-    nii,
-    npy,
-    png,
-    tif,
-)
+from tests.images.scenes import AFFINE, TRUTH, agreement, brain, coloured, grey, nii, npy, png, tif
 
 ROW, COLUMN = np.indices(TRUTH.shape)
 BORDERS = {

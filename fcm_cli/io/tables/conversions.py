@@ -5,13 +5,7 @@ import json
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcm_cli.io.tables.cells import (
-    NumberFormat,
-    as_floats,
-    matches,
-    number_pattern,
-    without_signs,
-)
+from fcm_cli.io.tables.cells import NumberFormat, as_floats, matches, number_pattern, without_signs
 
 
 def common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:

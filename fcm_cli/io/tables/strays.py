@@ -1,8 +1,6 @@
 """Text among numbers: bands, ids and dates make a column text."""
 
-from fcm_cli.io.tables.cells import (
-    matches,
-)
+from fcm_cli.io.tables.cells import matches
 from fcm_cli.io.tables.census import Values
 from fcm_cli.io.tables.roles import NAMED_YEARS, ROWS_TO_TELL_UNIQUE
 
