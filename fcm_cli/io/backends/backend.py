@@ -38,7 +38,7 @@ def read_dataset(backend: Backend, features: Features, seed: int, listen: Listen
     read = partial(backend.read, features)
     dataset = Dataset.read(read, features.names, seed, features.categories)
     if backend.table.asked.skip_footer != 0:
-        refuse_summed_total(dataset, backend.table.edges())
+        refuse_summed_total(dataset, backend.table.source, backend.table.batches())
     for caution in cautions_of(backend.table.name, dataset.rows.reduce(_notes_of)):
         listen(caution)
     files, n_rows = backend.table.source.band_files, backend.table.n_rows or 0

@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from itertools import takewhile
 
-from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import (
     MEND,
@@ -14,10 +12,8 @@ from fcm_cli.io.tables.cells import (
     looks_numeric,
     words_among,
 )
-from fcm_cli.io.tables.source import FILE_STRIDE
 
 MOST_WORDS = 12
-MOST_SKIPPED = 20  # under a header, or in a footer
 NOTED = re.compile(r"(.*\d|\W+ ) ?([^\W\d_]{1,5}|\*+)")  # as in `120 e`, `: c` or `5*`
 CODE = re.compile(r"""[^\d`,"'\n]{1,30}""")  # advice must stay a plain option
 
@@ -46,31 +42,12 @@ def word_advice(words: Sequence[str], numbers: NumberFormat) -> str:
     )
 
 
-def skip_advice(batch: Batch, row: int, numeric: Sequence[str], asked: ReadSettings) -> str | None:
-    """The option for a run of rows without any number, at the top or at the end."""
-    indices = [batch.indices[name] for name in numeric]
-
-    def lacks_numbers(at: int) -> bool:
-        cells = batch.row(at)
-        texts = ("" if cells[index] is None else str(cells[index]) for index in indices)
-        return not any(looks_numeric(text) or NOTED.fullmatch(text.strip()) for text in texts)
-
-    def filled(rows: Sequence[int]) -> int:
-        return sum(any(str(cell or "").strip() for cell in batch.row(at)) for at in rows)
-
-    # Dashes alone are a row of missing cells.
-    if not any(re.search(r"[^\W\d]|%", str(batch.row(row)[index] or "")) for index in indices):
-        return None
-    rows = range(len(batch))
-    if batch.first == 0 and row in (top := [*takewhile(lacks_numbers, rows[:MOST_SKIPPED])]):
-        n_lines = filled(top) + (asked.skip_under_header or 0)
-        return (
-            f"If the lines under the header hold units or notes, pass `skip_under_header={n_lines}`"
-            f"; if this is the header, pass `skip_rows={batch.number(row) % FILE_STRIDE - 1}`."
-        )
-    if row in (end := [*takewhile(lacks_numbers, rows[::-1][:MOST_SKIPPED])]):
-        return f"If this is a footer, pass `skip_footer={filled(end) + (asked.skip_footer or 0)}`."
-    return None
+def is_a_note(batch: Batch, row: int, numeric: Sequence[str]) -> bool:
+    """Has the row words, and no number, in these columns? Dashes alone are missing cells."""
+    cells = batch.row(row)
+    texts = [str(cell) for name in numeric if (cell := cells[batch.indices[name]]) is not None]
+    has_number = any(looks_numeric(text) or NOTED.fullmatch(text.strip()) for text in texts)
+    return not has_number and any(re.search(r"[^\W\d]|%", text) for text in texts)
 
 
 def stray_words(

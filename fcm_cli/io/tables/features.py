@@ -17,8 +17,7 @@ from fcm_cli.core.data.rows import Notes, Points
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.limits import MAX_COLUMNS, MIN_MAGNITUDE
 from fcm_cli.core.prepare.steps.categories import Category
-from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.advice import skip_advice, stray_words, word_advice
+from fcm_cli.io.tables.advice import is_a_note, stray_words, word_advice
 from fcm_cli.io.tables.batch import Batch, is_list
 from fcm_cli.io.tables.cells import (
     ERRORS,
@@ -84,7 +83,7 @@ class Features:
     missing: str
     numbers: NumberFormat
     origin: Origin
-    asked: ReadSettings | None  # if the table has lines that could be skipped
+    skipping: str  # as the source advises it
     categories: tuple[int, ...] = ()  # by their index in `names`
     na_levels: frozenset[int] = frozenset()  # the categories in which `NA` is a level
     ranks: Mapping[int, Order] = field(default_factory=dict)  # by their index in `names`
@@ -115,7 +114,6 @@ class Features:
         # An image has dropped them already, by its stored values. These may be scaled.
         codes = () if table.is_image else (*table.numbers.na, *(na or ()))
         numbers = replace(table.numbers, na=codes)
-        origin, asked = table.source.origin, table.asked if table.source.has_lines else None
         if isinstance(categories, Mapping):
             levels = frozenset(index for index, step in categories.items() if _knows_na(step))
         else:
@@ -129,8 +127,8 @@ class Features:
             weights=weights,
             missing=missing,
             numbers=numbers,
-            origin=origin,
-            asked=asked,
+            origin=table.source.origin,
+            skipping=table.source.skipping,
             categories=tuple(categories),
             na_levels=levels,
             percents={name: whole for name, whole in shown if whole},
@@ -287,13 +285,13 @@ class Features:
         problem = bad.described(where, column, cell)
         if not isinstance(bad, NotANumber):
             return FcmError(problem, bad.advice)
-        numeric = [*self.numeric_columns] or [column]
-        if self.asked and (skip := skip_advice(batch, bad.row, numeric, self.asked)):
-            return FcmError(problem, self.origin.qualified(skip))
         found = stray_words(batch, self.numeric_columns, self.numbers)
         if others := [f"'{name}' ('{found[name][0]:.20}')" for name in found if name != column]:
             problem += f" Text is also among the numbers of {listed(others, 30)}."
-        return FcmError(problem, word_advice([str(cell), *chain(*found.values())], self.numbers))
+        advice = word_advice([str(cell), *chain(*found.values())], self.numbers)
+        if self.skipping and is_a_note(batch, bad.row, [*self.numeric_columns] or [column]):
+            advice = f"This row may hold units or notes. {self.skipping} {advice}"
+        return FcmError(problem, self.origin.qualified(advice))
 
     @property
     def numeric_columns(self) -> set[str]:

@@ -15,6 +15,11 @@ from fcm_cli.io.tables.cells import NumberFormat
 WIDE_COLUMNS = 100  # past this, work that is done column by column takes most of the time
 PACKED = "rows"
 FILE_STRIDE = 1 << 44  # more than any file has lines
+SKIP_FOOTER = "To skip rows at the end, give their number as `skip_footer`."
+SKIP_LINES = (
+    "To skip lines at the end or under the header, give their number as `skip_footer` or "
+    "`skip_under_header`."
+)
 
 
 @dataclass(frozen=True)
@@ -46,8 +51,7 @@ class Source(ABC):
     n_blank_tail = 0  # lines of bare separators under the rows, once those have been read
     unit = "row"
     delimiter = ","
-    has_lines = False  # can `skip_rows` and the like be asked for?
-    has_footer = True  # can `skip_footer` be asked for?
+    skipping = SKIP_FOOTER  # advice on leaving rows out; empty if no option can
     is_loaded = False  # it no longer needs its file
     choices: Sequence[Choice | Caution] = ()  # what was detected, where another reading is possible
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import chain, compress
 from typing import IO
 
 import numpy as np
@@ -109,23 +109,20 @@ class Table:
 
     def batches(self) -> Iterator[Batch]:
         """All rows in order; one empty batch if there are none. Again only if opened to reread."""
-        for edge in self.edges():
-            if self.asked.skip_footer != 0 and len(self.source.origin.files) == 1:
-                edge.refuse_summary_rows(lambda: self.numbers)
-            yield edge.batch
-
-    def edges(self) -> Iterator[Edges]:
-        """As `batches`, without looking for totals, and with each told whether it is the last."""
         rest, self._unread = self._unread, None
         if rest is None:
             rest = batches_of(self.source.frames(), self.columns)
             next(rest, None)
         batch = self.head
-        for following in rest:
-            yield Edges(batch, False, self.source, self.asked)
-            batch = following
-        self._n_rows = batch.first + len(batch)
-        yield Edges(batch, True, self.source, self.asked)
+        for following in chain(rest, [None]):
+            if following is None:
+                self._n_rows = batch.first + len(batch)
+            if self.asked.skip_footer != 0 and len(self.source.origin.files) == 1:
+                Edges(batch, following is None, self.source).refuse_summary_rows(
+                    lambda: self.numbers
+                )
+            yield batch
+            batch = following or batch
 
     def reported_batches(self, task: str, listen: Listener) -> Iterator[Batch]:
         """As `batches`, telling `listen` how many rows of the `task` have been reached."""

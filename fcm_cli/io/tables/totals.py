@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,9 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.settings import ReadSettings
 from fcm_cli.core.stats.quantiles import present
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.cells import BadCell, NumberFormat, is_number, is_text, looks_numeric
+from fcm_cli.io.tables.cells import BadCell, NumberFormat, is_number, is_text
 from fcm_cli.io.tables.source import WIDE_COLUMNS, Source
 
 TOTAL = "(grand |sub)?total[es]?|sum(me)?|gesamt(ergebnis|summe)?|итого|всего|разом|合计|合計"
@@ -33,8 +31,6 @@ STATISTICS: dict[str, Callable[[Floats], Any]] = {
 MAY_BE_A_NAME = "min|max"
 LABEL = re.compile(rf"(?i)\s*({'|'.join(STATISTICS)})[\s.:]*")
 SUBTOTAL = re.compile(r"(?i)(.* )?(sub-?)?(total|ergebnis|summe|итог)( .*)?")
-# These only show how far a block of statistics goes.
-OTHER_LABEL = re.compile(r"(?i)\s*(\d\d?%|n|sem?|cv ?%?|range|var(iance)?|q[13]|iqr|mode)[\s.:]*")
 EDGE_ROWS = 10
 GROUP_ROWS = 1_000  # a subtotal is checked against at most this many rows above it
 CELLS_BEYOND_CHANCE = 10
@@ -47,7 +43,6 @@ class Edges:
     batch: Batch
     is_last: bool
     source: Source
-    asked: ReadSettings
 
     def refuse_summary_rows(self, numbers: Callable[[], NumberFormat]) -> None:
         """A total at the end needs only its label. Others may be names, so their values count."""
@@ -68,36 +63,14 @@ class Edges:
             is_clear = row in bottom and (is_below_many or (is_total and 2 * row >= n_rows - 1))
             if is_clear or self._matches_its_label(row, label, list(labels), numbers()):
                 what = "a row of totals" if is_total else "a summary of the other rows"
-                raise self.error(row, f"'{label}' in column '{column}' looks like {what}.")
-
-    def error(self, row: int, problem: str) -> FcmError:
-        """The refusal of a row, with the option that leaves out this row and no real one."""
-        batch, asked = self.batch, self.asked
-        below = [*takewhile(self._is_no_data, range(row + 1, len(batch)))]
-        above = [*takewhile(self._is_no_data, range(row - 1, -1, -1))]
-        run, way = range(row - len(above), row + len(below) + 1), "Delete it"
-        n_filled = sum(any(_is_filled(cell) for cell in batch.row(at)) for at in run)
-        if self.is_last and run.stop == len(batch) and self.source.has_footer:
-            n_rows = n_filled if self.source.has_lines else len(run)
-            way = f"Leave it out with `skip_footer={n_rows + (asked.skip_footer or 0)}`"
-        elif batch.first + run.start == 0 and self.source.has_lines:
-            n_rows = n_filled + (asked.skip_under_header or 0)
-            way = f"Leave it out with `skip_under_header={n_rows}`"
-        keep = ", or keep it with `skip_footer=0`" if self.source.has_footer else ""
-        return FcmError(f"{self.source.origin.of(batch.number(row))}: {problem}", f"{way}{keep}.")
+                problem = f"'{label}' in column '{column}' looks like {what}."
+                raise _refusal(self.source, batch.number(row), problem)
 
     def _label(self, row: int, pattern: re.Pattern[str] = LABEL) -> tuple[str, str] | None:
         """The column and the text of a cell that calls its row a statistic."""
         cells = zip(self.batch.indices, self.batch.row(row), strict=True)
         texts = ((name, cell) for name, cell in cells if isinstance(cell, str))
         return next(((name, text) for name, text in texts if pattern.fullmatch(text)), None)
-
-    def _is_no_data(self, row: int) -> bool:
-        cells = self.batch.row(row)
-        has_number = any(looks_numeric(str(cell)) for cell in cells)
-        has_others = sum(map(_is_filled, cells)) > 1
-        is_labelled = self._label(row) or self._label(row, OTHER_LABEL)
-        return bool(is_labelled) or not (has_number or has_others)
 
     def _matches_its_label(
         self, row: int, label: str, labelled: list[int], numbers: NumberFormat
@@ -134,12 +107,8 @@ def _is_called(pattern: str, label: str) -> bool:
     return bool(re.fullmatch(rf"(?i)\s*({pattern})[\s.:]*", label))
 
 
-def _is_filled(cell: object) -> bool:
-    return cell is not None and bool(str(cell).strip())
-
-
-def refuse_summed_total(dataset: Dataset, edges: Iterable[Edges]) -> None:
-    """Finds a row of totals that has no label, or none that is known. `edges` has every batch."""
+def refuse_summed_total(dataset: Dataset, source: Source, batches: Iterable[Batch]) -> None:
+    """Finds a row of totals that has no label, or none that is known."""
     statistics = dataset.statistics
     sums = statistics.mean * statistics.seen
     squares = statistics.scatter + statistics.seen * statistics.mean**2
@@ -152,10 +121,16 @@ def refuse_summed_total(dataset: Dataset, edges: Iterable[Edges]) -> None:
     ):
         return
     for position in dataset.rows.reduce(partial(_rows_at, statistics.high[numeric], numeric))[:1]:
-        edge = next(each for each in edges if position < each.batch.first + len(each.batch))
+        batch = next(each for each in batches if position < each.first + len(each))
         problem = "each feature is the sum of the others here, so it looks like a row of totals."
-        raise edge.error(position - edge.batch.first, problem)
+        raise _refusal(source, batch.number(position - batch.first), problem)
 
 
 def _rows_at(values: Floats, columns: Ints, points: Points) -> list[int]:
     return list(points.positions[(points.values[:, columns] == values).all(axis=1)].tolist())
+
+
+def _refusal(source: Source, number: int, problem: str) -> FcmError:
+    advice = f"Delete it, or keep it with `skip_footer=0`. {source.skipping}"
+    problem = f"{source.origin.of(number)}: {problem}"
+    return FcmError(problem, advice if source.skipping else "Delete it.")

@@ -129,5 +129,5 @@ def _table_of(lines: Iterable[list[object]], like: Table) -> Table:
         strip=like.asked.strip,
     )
     source = text_of(f"{like.name}, transposed", lines, asked)
-    source.has_lines = source.has_footer = False  # those options would cut the file as it was
+    source.skipping = ""  # those options would cut the file as it was
     return Table(source, asked)

@@ -1,4 +1,4 @@
-"""A refusal's first suggested option, followed to the letter, gives the clean result."""
+"""The option that a refusal suggests gives the clean result."""
 
 import re
 import shlex
@@ -21,8 +21,11 @@ BODY = "".join(ROWS)
 TOTAL, MEAN, DEVIATION = "Total,637.7,638.9\n", "Mean,39.9,39.9\n", "Std. dev.,20.1,21.4\n"
 
 
-def followed(*arguments, rounds=2):
-    """The options that the refusals lead to, and the rows that are then labelled."""
+def followed(*arguments, rounds=2, skipping=""):
+    """The options that the refusals lead to, and the rows that are then labelled.
+
+    Users count the rows to skip themselves, so `skipping` is taken once a refusal names it.
+    """
     options = []
     for _ in range(rounds + 1):
         words = [*map(str, arguments), "-k", "2", "-q", "--print", "memberships", *options]
@@ -30,7 +33,11 @@ def followed(*arguments, rounds=2):
         if result.exit_code == 0:
             return options, frame(result)
         assert result.exit_code == 1, result.stderr
-        options += shlex.split(FIRST_ADVICE.search(result.stderr)[0])
+        if skipping.startswith("--skip"):
+            assert skipping.split()[0] in result.stderr.partition("give their number as")[2]
+            options += skipping.split()
+        else:
+            options += shlex.split(FIRST_ADVICE.search(result.stderr)[0])
     raise AssertionError(f"Still refused with {options}: {result.stderr}")
 
 
@@ -58,7 +65,7 @@ def followed(*arguments, rounds=2):
     ],
 )
 def test_a_case_ends_in_its_two_alternating_groups(name, options, columns):
-    found, rows = followed(FILES / name, rounds=1)
+    found, rows = followed(FILES / name, rounds=1, skipping=options)
     assert found == options.split()
     assert list(rows.columns[: list(rows).index("cluster")]) == columns.split()
     assert len(rows) in (16, 24, 30)
@@ -95,7 +102,7 @@ SPOILED = {
 def test_advice_gives_the_clean_result(name):
     content, options = SPOILED[name]
     clean = followed(written(HEADER + BODY, "clean.csv"), rounds=0)[1]
-    found, rows = followed(written(content))
+    found, rows = followed(written(content), skipping=options)
     assert found[-2:] == options.split()
     pd.testing.assert_frame_equal(rows.drop(columns=["a", "b"]), clean.drop(columns=["a", "b"]))
 
@@ -105,7 +112,7 @@ def test_the_same_advice_works_in_a_sheet(name):
     content, options = SPOILED[name]
     cells = [line.split(",") for line in content.splitlines()]
     typed = [[float(c) if re.fullmatch(r"[\d.]+", c) else c for c in row] for row in cells]
-    found, rows = followed(workbook(only=typed))
+    found, rows = followed(workbook(only=typed), skipping=options)
     assert found[-2:] == options.split()
     assert rows.cluster.tolist() == [0, 1] * 8
 
@@ -123,12 +130,12 @@ def test_a_column_of_mostly_placeholders_is_refused_and_not_skipped():
     assert "--na ':' " in refusal("fit", saved(table), "-k", 2)
 
 
-def test_a_total_among_the_rows_is_not_cut_off_with_them():
+def test_a_total_among_the_rows_is_named_by_its_line():
     message = refusal("fit", written(HEADER + "".join([*ROWS[:13], TOTAL, *ROWS[13:]])), "-k", 2)
-    assert message.endswith(
+    assert (
         "line 15: 'Total' in column 'region' looks like a row of totals. "
         "Delete it, or keep it with --skip-footer 0."
-    )
+    ) in message
 
 
 @pytest.mark.parametrize("row", ["Max,20.1,18.2\n", "Average,61.5,59.9\n"])
@@ -144,8 +151,8 @@ def test_a_long_table_with_a_total_on_top_or_a_mean_below():
     table = pd.DataFrame(np.random.default_rng(0).random((40_000, 2)), columns=["a", "b"])
     text = table.to_csv()
     on_top = text.replace("\n", "\nTotal,20000,20000\n", 1)
-    assert "--skip-under-header 1," in refusal("fit", written(on_top), "-k", 2)
-    assert "--skip-footer 1," in refusal("fit", written(text + "Mean,0.5,0.5\n"), "-k", 2)
+    assert "line 2: 'Total'" in refusal("fit", written(on_top), "-k", 2)
+    assert "line 40002: 'Mean'" in refusal("fit", written(text + "Mean,0.5,0.5\n"), "-k", 2)
     fcm("fit", written(text + "Max,0.2,0.5\n"), "-k", 2)
 
 
@@ -185,7 +192,7 @@ def test_subtotals_get_no_option_that_would_leave_some_in():
 
 def test_a_block_of_statistics_is_left_out_whole():
     data = written(HEADER + BODY + TABLE.describe().to_csv(header=False))
-    assert followed(data, rounds=1)[0] == ["--skip-footer", "8"]
+    assert len(followed(data, rounds=1, skipping="--skip-footer 8")[1]) == 16
 
 
 def test_a_total_above_the_header_is_no_header():

@@ -230,7 +230,7 @@ def test_a_ragged_list_is_no_feature_and_a_total_can_be_skipped():
     assert centers("data.parquet") == centers(IRIS)
     table.loc[150] = table.iloc[:, :4].sum()
     table.to_parquet("data.parquet", row_group_size=100)
-    assert "--skip-footer 1" in refusal("fit", "data.parquet", "-k", 3)
+    assert "as --skip-footer." in refusal("fit", "data.parquet", "-k", 3)
     assert centers("data.parquet", "--skip-footer", 1) == centers(IRIS)
 
 

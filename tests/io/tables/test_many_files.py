@@ -127,7 +127,7 @@ def test_each_files_total_is_found():
         written(Path(path).read_text() + "Total,,,,,,,\n", path)
     message = refusal("fit", *paths, "-k", 3)
     assert "9.csv, line 117: 'Total'" in message
-    assert "--skip-footer 1" in message
+    assert "as --skip-footer" in message
     assert "every file" in message
     assert labels(*paths, "--skip-footer", 1) == labels(PENGUINS)
 

@@ -239,13 +239,13 @@ REFUSED = {
     ),
     "units": (
         after_line(1, ",mm,kg\n")(CLEAN),
-        r"line 2, column 'a': 'mm' .*units.*--skip-under-header 1",
+        r"line 2, column 'a': 'mm' .*units.*--skip-under-header",
         "--skip-under-header 1",
     ),
-    "total": (CLEAN + "Total,66,70\n", r"line 14: .*'Total'.*--skip-footer 1", "--skip-footer 1"),
+    "total": (CLEAN + "Total,66,70\n", r"line 14: .*'Total'.*--skip-footer", "--skip-footer 1"),
     "total above a note": (
         CLEAN + "Total,66,70\nSource: us,,\n",
-        r"line 14: .*'Total'.*--skip-footer 2",
+        r"line 14: .*'Total'.*--skip-footer",
         "--skip-footer 2",
     ),
     "unlabelled total": (

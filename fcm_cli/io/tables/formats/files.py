@@ -37,7 +37,7 @@ class Files(Source):
         self._units = [first.source.unit] * len(paths)
         self.names = [name for name in first.columns if name != UNNAMED_INDEX]  # often absent
         self.types, self.choices = list(map(first.head.type_of, self.names)), first.source.choices
-        self.delimiter, self.has_lines = first.source.delimiter, first.source.has_lines
+        self.delimiter, self.skipping = first.source.delimiter, first.source.skipping
         self.index_columns, self.weights = first.source.index_columns, first.source.weights
         self.level_columns = first.source.level_columns
         self.percent_columns = first.source.percent_columns

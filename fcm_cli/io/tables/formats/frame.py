@@ -27,7 +27,7 @@ class Frame(Source):
     original: pd.DataFrame | None = None  # as the user passed it
     level_columns: Collection[str] = ()
     ordered: dict[int, set[Order]] = field(default_factory=dict)  # the levels, by column
-    has_footer: bool = False
+    skipping: str = ""
     is_loaded = True
     n_rows: int = field(init=False)
 

@@ -30,7 +30,7 @@ class Pixels(Source):
     """The pixels that count, each with its place. The frames' index numbers all pixels, from 1."""
 
     unit = "pixel"
-    has_footer = False
+    skipping = ""
 
     def __init__(self, image: Image, bands: Sequence[str] = ()) -> None:
         """`bands` replaces the bands' own names."""

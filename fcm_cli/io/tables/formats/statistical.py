@@ -9,6 +9,7 @@ import pandas as pd
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.source import SKIP_FOOTER
 
 PROGRAMS = {"stata": "Stata", "sas7bdat": "SAS", "xport": "SAS"}  # by the kind of file
 XPORT_ZERO = 16.0**-65  # pandas reads a 0 in these files as this, the smallest IBM float
@@ -38,7 +39,9 @@ def statistical_table(
         problem = f"{name} cannot be read as a {PROGRAMS[kind]} file ({error})."
         raise FcmError(f"{problem} Save the table again, or as CSV.") from error
     return replace(
-        Frame.of(name, frame[: max(len(frame) - skip_footer, 0)]), original=None, has_footer=True
+        Frame.of(name, frame[: max(len(frame) - skip_footer, 0)]),
+        original=None,
+        skipping=SKIP_FOOTER,
     )
 
 

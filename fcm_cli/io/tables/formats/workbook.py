@@ -18,7 +18,7 @@ from fcm_cli.io.tables.cells import BadCell, NumberFormat, count_numbers
 from fcm_cli.io.tables.conversions import respelled
 from fcm_cli.io.tables.formats.sheet import Sheet, load_sheet, percent_columns
 from fcm_cli.io.tables.marks import detect_format, format_choices
-from fcm_cli.io.tables.source import Source, numbered
+from fcm_cli.io.tables.source import SKIP_LINES, Source, numbered
 from fcm_cli.io.tables.text.layout import HEAD_LINES, Heading, find_heading
 from fcm_cli.io.tables.text.records import Record
 
@@ -28,7 +28,8 @@ MOST_NOTES = 20  # cells of a column that are counted, to tell notes from data
 class Workbook(Source):
     """A `Source` in memory. `cells` has each column as the sheet stores it."""
 
-    has_lines = is_loaded = True
+    skipping = SKIP_LINES
+    is_loaded = True
     n_rows: int
 
     def __init__(self, name: str, stream: IO[bytes], asked: ReadSettings) -> None:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain, islice
+from itertools import chain
 from typing import IO
 
 import numpy as np
@@ -25,11 +25,18 @@ from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.tables.cells import is_missing, looks_numeric, matches
 from fcm_cli.io.tables.formats.streams import scratch_file
-from fcm_cli.io.tables.source import WIDE_COLUMNS, Source, arrays_of, is_packed, numbered, packed
+from fcm_cli.io.tables.source import (
+    SKIP_LINES,
+    WIDE_COLUMNS,
+    Source,
+    arrays_of,
+    is_packed,
+    numbered,
+    packed,
+)
 from fcm_cli.io.tables.text.chunks import (
     encoded,
     first_lines,
-    holds_anything,
     in_pairs,
     line_lengths,
     lines_of,
@@ -54,7 +61,7 @@ class DelimitedText(Source):
     """A `Source` of text cells. Its delimiter and header are detected from the first lines."""
 
     unit = "line"
-    has_lines = True
+    skipping = SKIP_LINES
 
     def __init__(
         self,
@@ -248,7 +255,7 @@ class DelimitedText(Source):
                 or any(map(str.strip, cells))
                 or self._is_quoted_empty(cells)
             ):
-                rows.append(self._checked(cells, line, pending))
+                rows.append(self._checked(cells, line))
                 numbers.append(line)
         if (width := len(self.names)) > WIDE_COLUMNS:
             flat = pa.array([cell for row in rows for cell in row[:width]], pa.string())
@@ -259,7 +266,7 @@ class DelimitedText(Source):
     def _is_quoted_empty(self, cells: list[str]) -> bool:
         return cells == [""] and self.layout.n_fields == 1 and not self.layout.padded
 
-    def _checked(self, cells: list[str], line: int, below: Iterable[str]) -> list[str]:
+    def _checked(self, cells: list[str], line: int) -> list[str]:
         width, n_fields = len(self.names), self.layout.n_fields
         if len(cells) == n_fields and not any(map(str.strip, cells[width:])):
             return cells
@@ -267,21 +274,10 @@ class DelimitedText(Source):
             return cells
         advice, n_cells = "Quote any cell that holds the delimiter, or set `delimiter`.", len(cells)
         if n_cells < n_fields:
-            advice = self._short_row_advice(line, below)
+            advice = f"Mend the row. {self.skipping}"
             n_cells -= n_fields - width  # a trailing separator makes no cell
         shown, found = self.delimiter.join(cells), counted(n_cells, "cell")
         raise self._error(line, f"{found} where the table has {width}: '{shown:.60}'.", advice)
-
-    def _short_row_advice(self, line: int, below: Iterable[str]) -> str:
-        lines = list(islice(filter(holds_anything, below), FEWEST_HEAD_LINES))
-        is_short = (each.count(self.delimiter) < len(self.names) - 1 for each in lines)
-        if len(lines) < FEWEST_HEAD_LINES and (all(is_short) or self.delimiter == SPACES):
-            n_lines = len(lines) + 1 + (self.asked.skip_footer or 0)
-            return f"Mend the row. If the table ends above it, pass `skip_footer={n_lines}`."
-        if line == self.layout.heading.first_line:
-            n_lines = 1 + (self.asked.skip_under_header or 0)
-            return f"Mend the row. If it is a note, pass `skip_under_header={n_lines}`."
-        return "Mend the row."
 
     def _encoded(self, chunk: str, first: int) -> bytes:
         return encoded(self.name, chunk, first, self.asked.encoding)
