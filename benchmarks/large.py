@@ -116,7 +116,7 @@ def weighed_sums(clusters, block):
 
 def bytes_per_iteration(data):
     with open_table(str(data), ReadSettings()) as table:
-        features = Features.named(table, table.columns, "partial")
+        features = Features.named(table, table.names, "partial")
         with dask_backend(table, "local", WORKERS, ignore) as backend:
             rows, clusters = backend.read(features).convert(Block.of), Spheres(np.eye(10), 2.0)
             sent = len(rows.held) * len(pickle.dumps(clusters.sums))

@@ -42,9 +42,10 @@ from fcm_cli.core.settings import (
 from fcm_cli.core.shapes import shape_type
 from fcm_cli.io.store.run_folder import save_model
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.formats.frame import Frame, column_names, unmasked
+from fcm_cli.io.tables.formats.frame import Frame, as_frame, column_names, unmasked
 from fcm_cli.io.tables.ranks import Ranking
 from fcm_cli.io.tables.select import select
+from fcm_cli.io.tables.source import Column
 from fcm_cli.io.tables.table import Table
 
 FLOATS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
@@ -106,14 +107,15 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         if column_names(X) is not None:
             frame = _frame_of(X)
         elif self.columns is None and self.include is None and self.exclude is None:
-            frame = Frame.of("X", validate_data(self, unmasked(X), ensure_min_samples=2, **FLOATS))
+            frame = as_frame("X", validate_data(self, unmasked(X), ensure_min_samples=2, **FLOATS))
         else:
             raise FcmError("columns, include and exclude need a DataFrame with named columns.")
         options, cautions = self._options(frame), list[Caution]()
         if sample_weight is not None:
             rows = np.empty((frame.n_rows, 0))
             weights = pa.array(_check_sample_weight(sample_weight, rows, ensure_non_negative=True))
-            frame = replace(frame, names=[*frame.names, WEIGHTS], columns=[*frame.columns, weights])
+            columns = [*frame.columns, Column(WEIGHTS, weights.type)]
+            frame = replace(frame, columns=columns, cells=[*frame.cells, weights])
             options["weights"] = WEIGHTS
 
         def listen(event: Event) -> None:
@@ -242,7 +244,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             frame = _frame_of(X)
         else:
             values = validate_data(self, unmasked(X), reset=False, **FLOATS)
-            frame = replace(Frame.of("X", values), names=list(model.columns))
+            frame = as_frame("X", values).renamed(model.columns)
         with self._threads(), _errors_naming_parameters():
             table = Table(frame, NEW_ROWS)
             features = Features.of_model(table, model)
@@ -261,7 +263,7 @@ def _clusters(labels: Labels) -> Ints:
 
 def _frame_of(X: Any) -> Frame:
     """X as a frame without its index, which scikit-learn does not treat as a column."""
-    return Frame.of("X", X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X)
+    return as_frame("X", X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X)
 
 
 def _as_estimator_parameter(setting: str) -> str:

@@ -121,7 +121,7 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, ending, quotin
 def test_any_bytes_are_read_or_refused(count, content):
     try:
         with open_table(str(written(content)), ReadSettings()) as table:
-            assert list(table.head.indices) == table.columns
+            assert list(table.head.indices) == table.names
     except FcmError:
         count(False)
         return

@@ -32,7 +32,7 @@ class DriftCheck:
     def of(cls, gate: Gate, settings: DriftSettings, table: Table) -> "DriftCheck":
         """Resolve `drift_ignore` before any row is read, so that a mistyped name fails early."""
         features, asked = gate.encoding.columns, settings.drift_ignore
-        known = {name.casefold(): name for name in (*table.columns, *features)}
+        known = {name.casefold(): name for name in (*table.names, *features)}
         names = [name for name in asked if name not in KINDS or name in features]
         try:
             columns = expand_names(names, list(known.values()), table.name)

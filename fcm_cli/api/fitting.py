@@ -150,9 +150,9 @@ def _with_input(
     model = replace(
         result.model,
         weights=weights,
-        named=not table.is_array,
+        named=not table.source.is_array,
         percents=selection.features.percents,
-        bands=tuple(table.source.band_files),
+        bands=tuple(table.bands),
         smoothing=smoothing,
         settings=checked(settings | {"weights": weights}, *MODEL_SETTINGS),
     )

@@ -7,7 +7,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -29,7 +29,7 @@ from fcm_cli.io.results.write import Sink
 from fcm_cli.io.results.xlsx import check_fits_a_sheet
 from fcm_cli.io.store.destinations import TABLES, checked_output, table_format
 from fcm_cli.io.store.staging import output
-from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.frame import Frame, as_frame
 from fcm_cli.io.tables.formats.pixels import Pixels
 from fcm_cli.io.tables.formats.streams import STDIN
 from fcm_cli.io.tables.open import Input, open_table
@@ -65,14 +65,14 @@ def source_of(data: Data, name: str = "data", as_image: bool = False) -> Input:
         return tuple(map(os.path.expanduser, data)) if len(data) > 1 else source_of(data[0])
     if isinstance(data, np.ndarray) and is_image(data, as_image):
         return data
-    return data if isinstance(data, Frame) else Frame.of(name, data)
+    return data if isinstance(data, Frame) else as_frame(name, data)
 
 
 def with_columns_of(source: Input, columns: Sequence[str], named: bool = True) -> Input:
     """Where the frame's columns or the model's are not `named`, they match by position."""
     if not isinstance(source, Frame) or set(columns) <= set(source.names):
         return source
-    own = source.names[len(source.index_columns) :]
+    own = [each.name for each in source.columns if each.role != "index"]
     if named and not source.is_array and own != list(map(str, range(len(own)))):
         return source
     if len(own) != len(columns):
@@ -80,8 +80,7 @@ def with_columns_of(source: Input, columns: Sequence[str], named: bool = True) -
         raise FcmError(
             f"{source.name} has {found}, which go by position, and the model has {len(columns)}."
         )
-    original = None if source.original is None else source.original.set_axis([*columns], axis=1)
-    return replace(source, names=[*source.index_columns, *columns], original=original)
+    return source.renamed(columns)
 
 
 def _with_bands_of(table: Table, bands: Sequence[str], listen: Listener) -> Table:

@@ -184,7 +184,7 @@ def _learned(
 ) -> fitting.RulesFit:
     table, columns, settings = backend.table, ColumnSettings.of(asked), RuleSettings.of(asked)
     missing = settings.missing
-    targets = match_names(targets, table.columns, table.name)
+    targets = match_names(targets, table.names, table.name)
     features = select_for_rules(table, columns, targets, settings.classify, missing, listen)
     if test:
         Features.named(test, features.names, missing)  # fail before the work
@@ -196,7 +196,7 @@ def _learned(
     result = replace(result, stages=stages)
     if not test:
         return result
-    weights = features.weights if features.weights in test.columns else None
+    weights = features.weights if features.weights in test.names else None
     tested = Features.named(
         test, rows.raw.columns, missing, weights, rows.raw.categories, rows.codes.declared
     ).in_percents(features.percents)

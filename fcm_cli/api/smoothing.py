@@ -43,7 +43,7 @@ def _new_smoothing(options: Options, table: Table, listen: Listener) -> Smoothin
     if table.is_image:
         smoothing = Smoothing(settings.smooth)
     elif settings.coordinates:
-        names = tuple(match_names(settings.coordinates, table.columns, table.name))
+        names = tuple(match_names(settings.coordinates, table.names, table.name))
         radius = neighbour_radius(coordinates_of(table, names, weights, listen))
         smoothing = Smoothing(settings.smooth, names, radius)
     elif settings.smooth in ("auto", 0):

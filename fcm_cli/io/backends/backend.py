@@ -41,8 +41,9 @@ def read_dataset(backend: Backend, features: Features, seed: int, listen: Listen
         refuse_summed_total(dataset, backend.table.source, backend.table.batches())
     for caution in cautions_of(backend.table.name, dataset.rows.reduce(_notes_of)):
         listen(caution)
-    files, n_rows = backend.table.source.band_files, backend.table.n_rows or 0
-    band_files = tuple(files.get(each.column, -1) for each in features.fields) if files else ()
+    files = [backend.table.columns[each.column].band_file for each in features.fields]
+    band_files = tuple(-1 if each is None else each for each in files if backend.table.is_image)
+    n_rows = backend.table.n_rows or 0
     return replace(dataset, n_table_rows=n_rows, ranks=features.ranks, band_files=band_files)
 
 

@@ -214,7 +214,7 @@ def dask_backend(
     with _connect(address, threads) as client:
         n_shares = SHARES_PER_THREAD * sum(client.nthreads().values())
         shares = [
-            _Share(source.narrowed(pieces), table.columns)
+            _Share(source.narrowed(pieces), table.names)
             for pieces in _divide(source, path.absolute(), n_shares)
         ]
         yield DaskBackend(table, client, shares, listen)

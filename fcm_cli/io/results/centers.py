@@ -43,8 +43,8 @@ def centers_csv(columns: Sequence[str], centers: Floats, names: Sequence[str] = 
 
 def read_centers(table: Table) -> Centers:
     """The features and the centers, in the order of the `cluster` column if there is one."""
-    key = [name for name in table.columns if name.lower() == "cluster"][:1]
-    others = [name for name in table.columns if name not in (*key, "", "cluster_name")]
+    key = [name for name in table.names if name.lower() == "cluster"][:1]
+    others = [name for name in table.names if name not in (*key, "", "cluster_name")]
     names = [name for name in others if table.holds_numbers(name)]
     if not names:
         raise FcmError(f"{table.name} holds no centers: it needs rows, and numeric columns.")
@@ -72,13 +72,13 @@ def read_centers(table: Table) -> Centers:
 
 def read_start(table: Table) -> Centers | Memberships:
     """Centers, unless the columns `u_0`, `u_1` and so on make it a table of memberships."""
-    names = list(takewhile(table.head.indices.__contains__, (f"u_{n}" for n in count())))
-    may_be_centers = "cluster" in table.columns and "membership" not in table.columns
+    names = list(takewhile(table.columns.__contains__, (f"u_{n}" for n in count())))
+    may_be_centers = "cluster" in table.names and "membership" not in table.names
     if len(names) < 2 or (may_be_centers and _numbers_its_rows(table)):
         return read_centers(table)
     if len(names) > MAX_CLUSTERS:
         raise FcmError(f"{table.name} has more than the limit of {MAX_CLUSTERS:,} clusters.")
-    features = Features.named(table, [*names, *{"u_noise"} & set(table.columns)], "partial")
+    features = Features.named(table, [*names, *{"u_noise"} & set(table.names)], "partial")
     parts = []
     for batch in table.batches():
         u = features.values(batch)

@@ -30,10 +30,10 @@ class Kept:
     @classmethod
     def of(cls, table: Table, keep: Sequence[str]) -> Self:
         """Those that `keep` asks for: "all", "none", or names, ranges and patterns."""
-        names = table.columns
+        names = table.names
         if list(keep) != ["all"]:
             names = [] if list(keep) == ["none"] else expand_names(keep, names, table.name)
-        return cls(names, set(table.source.untyped_columns))
+        return cls(names, {name for name in names if table.columns[name].is_untyped})
 
     def beside(self, batch: Batch, added: Mapping[pa.Field, pa.Array]) -> pa.Table:
         """These columns, exactly as they came, and then the added ones."""
@@ -102,9 +102,7 @@ class InputCells:
 
     def is_percent(self, at: int) -> bool:
         """Did a workbook show this column as percentages?"""
-        return (
-            at < len(self.kept.names) and self.kept.names[at] in self.table.source.percent_columns
-        )
+        return at < len(self.kept.names) and self.table.columns[self.kept.names[at]].is_percent
 
 
 def unclashed(names: Iterable[str], taken: Iterable[str]) -> Mapping[str, str]:

@@ -135,7 +135,7 @@ def _columns_to_read(
     table: Table, model: Model, by: Sequence[str], axes: Sequence[str], written: NumberFormat
 ) -> tuple[list[Outcome], str | None, list[str]]:
     """The outcomes with nothing summed yet, any column that names the rows, and the axes."""
-    inputs = table.columns[: table.columns.index("cluster")]
+    inputs = table.names[: table.names.index("cluster")]
     features = {name.casefold() for name in (*model.columns, model.weights or "")}
     others = [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
     named, axes = expand_names(by, inputs, table.name), match_names(axes, inputs, table.name)

@@ -38,7 +38,7 @@ from fcm_cli.io.store.summary import Summary, parse_summary
 from fcm_cli.io.store.upgrades import upgraded_summary
 from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.frame import as_frame
 from fcm_cli.io.tables.formats.streams import (
     STDIN,
     Stamp,
@@ -145,7 +145,7 @@ class RunRecord:
     def memberships(self, summary: Summary) -> Iterator[Table | None]:
         """The memberships as an open table, from memory or the folder. None if they are gone."""
         with self.stored_memberships(summary) as path:
-            data = Frame.of("memberships", self.rows.table) if self.rows else path and str(path)
+            data = as_frame("memberships", self.rows.table) if self.rows else path and str(path)
             with open_table(data, OWN_CSV, reread=True) if data else nullcontext() as table:
                 yield table
 
@@ -156,11 +156,11 @@ class RunRecord:
                 raise FcmError(f"{self.folder} no longer has its {summary.memberships}.")
             kept = Kept.of(table, ["all"])
             parts = [kept.beside(batch, {}) for batch in table.batches()]
-        rows, at = pa.concat_tables(parts), table.columns.index("cluster")
+        rows, at = pa.concat_tables(parts), table.names.index("cluster")
         if rows["cluster"].type != pa.int64():
             cluster = pa.array(NumberFormat().parse(rows["cluster"]), from_pandas=True)
             rows = rows.set_column(at, "cluster", cluster.cast(pa.int64()))
-        return HeldRows(rows, table.columns[:at], summary.numbers)
+        return HeldRows(rows, table.names[:at], summary.numbers)
 
     def read_maps(self, summary: Summary, model: Model) -> Maps:
         """An image's maps, from memory or the folder."""
@@ -214,7 +214,7 @@ class RunRecord:
 
     def _streamed(self, run: RunView, table: Table, axes: Sequence[str] | None) -> Streamed:
         coordinates, examples = run.model.smoothing.coordinates[:2], run.examples
-        has_map = len(coordinates) == 2 and set(coordinates) <= set(table.columns)
+        has_map = len(coordinates) == 2 and set(coordinates) <= set(table.names)
         if axes is not None and has_map:
             axes = axes or coordinates
         found = stream_memberships(table, run.model, run.summary, examples, run.by, axes or ())
@@ -233,11 +233,11 @@ class RunRecord:
 
     def _sample(self, model: Model) -> tuple[Ints, Floats]:
         table = table_from(self._path(SAMPLE), io.BytesIO(self._file(SAMPLE)), "text", OWN_CSV)
-        n_smoothed = len(table.columns) - 1 - len(model.columns)
+        n_smoothed = len(table.names) - 1 - len(model.columns)
         if n_smoothed not in (0, len(Legend.of(model).clusters)) or not len(table.head):
             raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
         categories = [index + 1 for index in model.encoding.categories]
-        features = Features.named(table, table.columns, "partial", None, categories)
+        features = Features.named(table, table.names, "partial", None, categories)
         ranks = {index + 1: step.levels for index, step in model.encoding.ranks.items()}
         features = replace(features, ranks=ranks)
         sample = np.vstack(list(map(features.values, table.batches())))

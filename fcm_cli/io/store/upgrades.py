@@ -127,7 +127,7 @@ def upgraded_summary(
         return Pivot.of(model, values, labels, kept, weights)
 
     with suppress(FcmError):  # the features were not kept, or are in another number format
-        if memberships and model.weights in (None, *memberships.columns):
+        if memberships and model.weights in (None, *memberships.names):
             features = Features.of_model(memberships, model)
             numbers = replace(summary.numbers, na=features.numbers.na)
             features = replace(features, numbers=numbers)

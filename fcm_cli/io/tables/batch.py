@@ -1,6 +1,6 @@
 """Batches of cells. A wide text table keeps them in one array, since each column costs time."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -14,10 +14,10 @@ from fcm_cli.core.arrays import Ints
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.data.rows import BLOCK_ROWS
 from fcm_cli.io.tables.cells import is_number, is_text
-from fcm_cli.io.tables.source import arrays_of, is_packed, numbered
 
 BATCH_CELLS, BATCH_BYTES = 1 << 19, 1 << 23
 FEWEST_BATCH_ROWS = 30
+PACKED = "rows"  # the one column of a frame that holds each row as a list
 
 
 @dataclass(frozen=True)
@@ -38,15 +38,23 @@ class Batch:
 
     def take(self, rows: Ints) -> "Batch":
         """A copy of some rows. pandas' own `take` of all rows would share their memory."""
-        copy = numbered(
+        copy = frame_of_columns(
             (array.take(rows) for array in self._arrays), self.frame.index.to_numpy()[rows]
         )
         return replace(self, frame=copy.set_axis(self.frame.columns, axis=1))
 
+    def frame_alike(self, columns: Sequence[pa.ChunkedArray]) -> pd.DataFrame:
+        """Other cells of the same columns, in a frame that can be joined to this one."""
+        numbers = np.arange(len(columns[0]))
+        if not self._is_packed:
+            return frame_of_columns(columns, numbers)
+        stacked = pa.concat_arrays([chunk for column in columns for chunk in column.chunks])
+        by_row = np.arange(len(stacked)).reshape(len(columns), -1).T.ravel()
+        return frame_of_rows(stacked.take(by_row), numbers, len(columns))
+
     @cached_property
-    def is_packed(self) -> bool:
-        """Are the cells of each row held as one list?"""
-        return is_packed(self.frame)
+    def _is_packed(self) -> bool:
+        return PACKED in self.frame.columns
 
     @cached_property
     def _arrays(self) -> list[pa.ChunkedArray]:
@@ -63,22 +71,22 @@ class Batch:
 
     def type_of(self, name: str) -> pa.DataType:
         """In a text file, every column is text."""
-        return pa.string() if self.is_packed else self._arrays[self.indices[name]].type
+        return pa.string() if self._is_packed else self._arrays[self.indices[name]].type
 
     def column(self, name: str) -> pa.ChunkedArray:
         """One column's cells."""
-        return self.stacked([name]) if self.is_packed else self._arrays[self.indices[name]]
+        return self.stacked([name]) if self._is_packed else self._arrays[self.indices[name]]
 
     def columns(self, names: Sequence[str]) -> list[pa.ChunkedArray]:
         """The cells of several columns. In a wide table this is quicker than one at a time."""
-        if not self.is_packed or not names:
+        if not self._is_packed or not names:
             return [self.column(name) for name in names]
         cells = self.stacked(names)
         return [cells.slice(index * len(self), len(self)) for index in range(len(names))]
 
     def row(self, index: int) -> list[Any]:
         """One row's numbers and texts, with None for any other cell."""
-        if self.is_packed:
+        if self._is_packed:
             return list(self._arrays[0][index].as_py())
         return [
             c[index].as_py() if is_number(c.type) or is_text(c.type) else None for c in self._arrays
@@ -87,11 +95,28 @@ class Batch:
     def stacked(self, names: Sequence[str]) -> pa.ChunkedArray:
         """Columns of one type, end to end."""
         indices = [self.indices[name] for name in names]
-        if not self.is_packed:
+        if not self._is_packed:
             chunks = [chunk for index in indices for chunk in self._arrays[index].chunks]
             return pa.chunked_array(chunks, self.type_of(names[0]))
         order = np.add.outer(indices, len(self.indices) * np.arange(len(self))).ravel()
         return pa.chunked_array([self._packed_cells.take(order)])
+
+
+def frame_of_columns(columns: Iterable[pa.Array | pa.ChunkedArray], numbers: Ints) -> pd.DataFrame:
+    """A frame whose columns go by position, and whose index is each row's line or row, from 1."""
+    arrays = dict(enumerate(map(pd.arrays.ArrowExtensionArray, columns)))
+    return pd.DataFrame(arrays, index=numbers, copy=False)
+
+
+def frame_of_rows(cells: pa.Array, numbers: Ints, width: int) -> pd.DataFrame:
+    """The same of a wide table's text `cells`, which run row by row and stay in one array."""
+    rows = pa.FixedSizeListArray.from_arrays(cells, width)
+    return frame_of_columns([rows], numbers).set_axis([PACKED], axis=1)
+
+
+def arrays_of(frame: pd.DataFrame) -> list[pa.ChunkedArray]:
+    """The Arrow arrays behind a frame's columns. Nothing is copied."""
+    return [column.array.__arrow_array__() for _, column in frame.items()]
 
 
 def batches_of(
@@ -117,7 +142,7 @@ def _is_heavy(frame: pd.DataFrame) -> bool:
 
 def _batch_rows(frame: pd.DataFrame, n_columns: int) -> int:
     """Rows in a batch: two blocks, or fewer in a wide table. A list counts as its length."""
-    columns = [] if is_packed(frame) else arrays_of(frame)
+    columns = [] if PACKED in frame.columns else arrays_of(frame)
     lists = [cells.drop_null()[:1] for cells in columns if is_list(cells.type)]
     width = n_columns + sum(len(cell) for cells in lists for cell in cells)
     size = 2 * BLOCK_ROWS

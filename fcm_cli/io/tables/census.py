@@ -171,14 +171,14 @@ class Census:
         return self._values[name]
 
     def _of(self, name: str, cells: pa.ChunkedArray) -> Values:
-        if name in self.table.source.level_columns:
+        if self.table.columns[name].is_category:
             return Values.of_levels(cells, self.table.numbers)
         return Values.of(cells, self.table.numbers, self.table.holds_numbers(name))
 
     def is_plain(self, name: str) -> bool:
         """Is this one of the many numbers of a wide table? To count each would take long."""
         # A name that is not a column is an element of a list column.
-        return name in self._plain or name not in self.table.head.indices
+        return name in self._plain or name not in self.table.columns
 
     def is_constant(self, name: str) -> bool:
         """Has it a single value?"""
@@ -191,7 +191,7 @@ class Census:
             return
 
         def is_needed(batch: Batch) -> bool:
-            return bool(names) and batch.first * len(table.columns) < MAX_COUNTED_CELLS
+            return bool(names) and batch.first * len(table.names) < MAX_COUNTED_CELLS
 
         def counted(parts: list[dict[str, pa.ChunkedArray]]) -> dict[str, Values]:
             return {
@@ -227,16 +227,16 @@ class Census:
     @cached_property
     def _plain(self) -> set[str]:
         table = self.table
-        if len(table.columns) <= WIDE_COLUMNS:
+        if len(table.names) <= WIDE_COLUMNS:
             return set()
         numeric = [name for name, (numbers, filled) in table.counts.items() if numbers == filled]
-        numeric = [name for name in numeric if name not in table.source.level_columns]
+        numeric = [name for name in numeric if not table.columns[name].is_category]
         whole = [
             name
             for name in numeric
             if str(table.first_row[name]).strip().removesuffix(".0").lstrip("-").isdigit()
         ]
-        ends = [*table.columns[:END_COLUMNS], *table.columns[-END_COLUMNS:]]
+        ends = [*table.names[:END_COLUMNS], *table.names[-END_COLUMNS:]]
         # A few whole-number columns may be ids or labels. If there are many, they are measurements.
         return set(numeric) - {*ends, *(whole if len(whole) <= WIDE_COLUMNS else ())}
 

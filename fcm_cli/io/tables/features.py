@@ -51,7 +51,7 @@ class Field:
 def fields_of(table: Table) -> dict[str, Field]:
     """What could be a feature, by name. A list column `v` gives `v_0`, `v_1` and so on."""
     fields: dict[str, Field] = {}
-    for column in table.columns:
+    for column in table.names:
         kind, length = table.head.type_of(column), 0
         if is_list(kind) and is_number(kind.value_type):
             lengths = pc.list_value_length(table.head.column(column)).drop_null()
@@ -60,7 +60,7 @@ def fields_of(table: Table) -> dict[str, Field]:
             raise FcmError(f"{table.name}: '{column}' passes the limit of {MAX_COLUMNS:,} columns.")
         for element in range(length):
             name = f"{column}_{element}"
-            if name in table.head.indices:
+            if name in table.columns:
                 name = f"{column}[{element}]"
             fields[name] = Field(column, element, length)
         if not length:
@@ -70,7 +70,7 @@ def fields_of(table: Table) -> dict[str, Field]:
 
 def is_earlier_result(table: Table) -> bool:
     """Does the table have the columns that fcm adds to a memberships table?"""
-    return {"cluster", "membership", "u_0"} <= set(table.columns)
+    return {"cluster", "membership", "u_0"} <= set(table.names)
 
 
 @dataclass(frozen=True)
@@ -110,7 +110,7 @@ class Features:
             known |= {n: known[f"{n}_input"] for n in known if f"{n}_input" in known}
         fields = tuple(known[name] for name in match_names(names, list(known), table.name))
         if weights is not None:
-            [weights] = match_names([weights], table.columns, table.name)
+            [weights] = match_names([weights], table.names, table.name)
         # An image has dropped them already, by its stored values. These may be scaled.
         codes = () if table.is_image else (*table.numbers.na, *(na or ()))
         numbers = replace(table.numbers, na=codes)
@@ -138,7 +138,7 @@ class Features:
     def of_model(cls, table: Table, model: Model) -> "Features":
         """A model's features, with its categories and codes, and its weights if they are there."""
         categories, na = model.encoding.categories, model.preparation.codes.declared
-        weights = model.weights if model.weights in table.columns else None
+        weights = model.weights if model.weights in table.names else None
         features = cls.named(table, model.columns, model.missing, weights, categories, na)
         return features.ranked(model.encoding.orders).in_percents(model.percents)
 
@@ -221,9 +221,8 @@ class Features:
         numeric = self._numeric
         names = [self.fields[index].column for index in numeric]
         kinds = set(map(batch.type_of, names))
-        if len(kinds) == 1 and (
-            batch.is_packed or (len(names) > WIDE_COLUMNS and is_number(*kinds))
-        ):
+        is_alike = len(kinds) == 1 and (is_text(*kinds) or is_number(*kinds))
+        if is_alike and len(batch.indices) > WIDE_COLUMNS:
             with suppress(BadCell):  # reading column by column will name it
                 numbers, signs = self.numbers.parse_with_signs(batch.stacked(names))
                 if not signs:

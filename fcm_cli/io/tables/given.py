@@ -23,7 +23,7 @@ def select_given(
     features = Features.named(table, names, missing, asked.weights or None, categories)
     used = {each.column for each in features.fields}
     wanted, included, excluded = (
-        set(expand_names(each, table.columns, table.name))
+        set(expand_names(each, table.names, table.name))
         for each in (asked.columns or (), asked.include, asked.exclude)
     )
     if used & {*excluded, features.weights} or included - used or (wanted and wanted != used):
@@ -33,11 +33,11 @@ def select_given(
         )
     fields = fields_of(table)
     taken = {*used, *excluded, features.weights}
-    unused = [n for n in table.columns if n in fields and n not in taken]
+    unused = [n for n in table.names if n in fields and n not in taken]
     if not unused:
         return Selection(features, {})
     census = Census(table)
-    kinds = kinds_of(census, [name for name in table.columns if name in fields])
+    kinds = kinds_of(census, [name for name in table.names if name in fields])
     reasons = skipped_by_default(census, fields, kinds, [], targets=())
     return Selection(features, {name: reasons.get(name, "not in the start") for name in unused})
 
@@ -63,14 +63,14 @@ def features_of_centers(table: Table, columns: Sequence[str]) -> tuple[list[str]
     owners = {}
     for name in columns:
         prefixes = [name[:at] for at, mark in enumerate(name) if mark == "="]
-        known = [prefix for prefix in prefixes if prefix in table.head.indices]
-        owners[name] = known[-1] if known and name not in table.columns else name
+        known = [prefix for prefix in prefixes if prefix in table.columns]
+        owners[name] = known[-1] if known and name not in table.names else name
     features = list(dict.fromkeys(owners.values()))
     try:
         match_names(features, list(fields_of(table)), table.name)
     except FcmError as error:
         advice = "In `init`, centers have the features' names, and memberships u_0, u_1 and so on."
         raise FcmError(error.message.problem, advice) from None
-    if features != list(columns) and set(features) <= set(table.columns):
-        features.sort(key=table.columns.index)  # as a fit of the table would have them
+    if features != list(columns) and set(features) <= set(table.names):
+        features.sort(key=table.names.index)  # as a fit of the table would have them
     return features, [index for index, name in enumerate(features) if name not in owners]

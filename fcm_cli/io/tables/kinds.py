@@ -46,7 +46,7 @@ def kinds_of(census: Census, names: list[str]) -> dict[str, str]:
     def kind(name: str, numbers: int, filled: int) -> str:
         if not filled:
             return EMPTY
-        if name in table.source.level_columns:
+        if table.columns[name].is_category:
             return TEXT
         if 2 * numbers >= filled:
             may_be_text = is_text(table.head.type_of(name)) and not census.is_measured(name)
@@ -68,7 +68,7 @@ def why_not_a_measure(census: Census, name: str, kind: str) -> str | None:
     if OWN_COLUMNS.fullmatch(name) and is_earlier_result(census.table):
         return "an earlier result"
     words = words_of(name)
-    if name in census.table.source.index_columns or (
+    if census.table.columns[name].role == "index" or (
         EXPORTED_INDEX.fullmatch(words) and (words or name in ("", "#"))
     ):
         return "index"

@@ -24,11 +24,11 @@ from fcm_cli.io.images.arrays import is_image, of_array
 from fcm_cli.io.images.formats import IMAGE_KINDS
 from fcm_cli.io.images.raster import Raster
 from fcm_cli.io.tables.cells import NumberFormat
-from fcm_cli.io.tables.formats.arff import WEIGHED_ROW, WEIGHTS, Arff, is_arff
+from fcm_cli.io.tables.formats.arff import WEIGHED_ROW, Arff, is_arff
 from fcm_cli.io.tables.formats.feather import Feather
 from fcm_cli.io.tables.formats.files import Files
 from fcm_cli.io.tables.formats.folder import PARQUET, is_parquet, parts_of
-from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.frame import Frame, as_frame
 from fcm_cli.io.tables.formats.json_lines import JsonLines, is_json
 from fcm_cli.io.tables.formats.parquet import ParquetParts
 from fcm_cli.io.tables.formats.pixels import content_of, with_layers
@@ -128,7 +128,7 @@ def _in_memory(
 
 def _frame_of(name: str, array: NDArray[Any]) -> Frame:
     try:
-        return Frame.of(name, array)
+        return as_frame(name, array)
     except TypeError:
         raise FcmError(f"{name} holds {array.dtype} values, and numbers are needed.") from None
 
@@ -202,9 +202,7 @@ def _text_source(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -
     arff = Arff(name, has_weights=bool(WEIGHED_ROW.search(first)))
     rows = arff.rows(chain.from_iterable(map(lines_of, chunks)))
     source = text_of(name, rows, replace(asked, header=True, skip_rows=0, decimal="."))
-    source.level_columns, source.weights = arff.nominal, WEIGHTS if arff.has_weights else None
-    source.untyped_columns = set(source.names) - set(arff.nominal)
-    source.numbers = NumberFormat()
+    source.columns, source.numbers = list(map(arff.declared, source.columns)), NumberFormat()
     return source
 
 

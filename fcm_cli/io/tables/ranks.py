@@ -57,10 +57,9 @@ class Ranking:
 
 
 def _holds_words(table: Table, name: str) -> bool:
-    if name in table.source.level_columns:
-        return True
-    if name not in table.head.indices or not is_text(table.head.type_of(name)):
-        return False
+    column = table.columns.get(name)
+    if column is None or column.is_category or not is_text(column.dtype):
+        return column is not None and column.is_category
     numbers, filled = table.counts[name]
     return numbers < filled or not filled
 

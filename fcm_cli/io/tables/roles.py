@@ -93,7 +93,7 @@ def class_column(census: Census, numbers: Sequence[str]) -> str | None:
     coded = [name for name in numbers if not census.is_measured(name) and _are_codes(census[name])]
     if len(coded) != 1 or len(numbers) < 3:
         return None
-    [name], columns = coded, census.table.columns
+    [name], columns = coded, census.table.names
     counts = census[name].counts
     if counts.sum() < ROWS_IN_A_CLASS * len(counts):
         return None

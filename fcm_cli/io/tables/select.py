@@ -75,7 +75,7 @@ def select(
     if not asked.columns:
         _announce(names, skipped, listen)
         if not asked.weights:
-            _hint_at_weights(census, [name for name in names if name in table.head.indices], listen)
+            _hint_at_weights(census, [name for name in names if name in table.columns], listen)
 
     worded = (TEXT, BOOLEAN) if targets else (TEXT,)
     categories = [index for index, name in enumerate(names) if kinds[name] in worded]
@@ -113,9 +113,10 @@ def select_for_rules(
 
 def _with_declared(table: Table, asked: ColumnSettings, listen: Listener) -> ColumnSettings:
     """The settings, with the features and the weights that the source itself declares."""
-    if not asked.columns and (table.is_array or table.is_image):
-        asked = replace(asked, columns=tuple(table.source.band_files or table.columns))
-    if asked.weights is None and (weights := table.source.weights):
+    if not asked.columns and (table.source.is_array or table.is_image):
+        asked = replace(asked, columns=tuple(table.bands or table.names))
+    weights = next((name for name, each in table.columns.items() if each.role == "weight"), None)
+    if asked.weights is None and weights:
         listen(Choice("weights", f"{weights}, as the file declares", "weights=''"))
         asked = replace(asked, weights=weights)
     return asked
@@ -137,12 +138,12 @@ def _candidates(
 
 
 def _no_features(table: Table, asked: ColumnSettings, targets: Sequence[str]) -> FcmError:
-    if targets and set(table.columns) <= set(targets):
+    if targets and set(table.names) <= set(targets):
         return FcmError(f"The target is the only column of {table.name}, and rules need inputs.")
     if asked.columns:
         return FcmError("No feature is left.", "All of `columns` are excluded or have another job.")
     return FcmError(
-        f"{table.name} has no numeric column or category to use (it has: {listed(table.columns)}).",
+        f"{table.name} has no numeric column or category to use (it has: {listed(table.names)}).",
         "If it was misread, set `delimiter`, `decimal` or `skip_rows`.",
     )
 
@@ -160,7 +161,7 @@ def _census(table: Table, names: list[str], asked: ColumnSettings, for_rules: bo
     """A census that has counted later rows too, wherever they could change the choice."""
     census = Census(table)
     others = [name for name in names if table.holds_numbers(name) or not table.counts[name][1]]
-    others = [name for name in others if name not in table.source.level_columns]
+    others = [name for name in others if not table.columns[name].is_category]
     is_text_outnumbered = 2 * len(others) >= len(names) and all(map(census.is_measured, others))
     if asked.columns:  # only bands and ids among numbers remain to be found
         census.read_on([name for name in others if is_text(table.head.type_of(name))])
@@ -263,7 +264,7 @@ def _shortened(names: list[str]) -> str:
 def expanded_fields(table: Table, fields: dict[str, Field], names: Sequence[str]) -> list[str]:
     """`names` as the table spells them, a list column standing for all of its elements."""
     expanded: list[str] = []
-    present = list(dict.fromkeys([*table.columns, *fields]))
+    present = list(dict.fromkeys([*table.names, *fields]))
     for name in expand_names(names, present, table.name):
         if name in fields:
             expanded.append(name)

@@ -1,19 +1,18 @@
 """What every kind of input supplies: pandas frames, backed by Arrow and indexed by line or row."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import pandas as pd
 import pyarrow as pa
 
-from fcm_cli.core.arrays import Ints
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.events import Caution, Choice
 from fcm_cli.io.tables.cells import NumberFormat
 
 WIDE_COLUMNS = 100  # past this, work that is done column by column takes most of the time
-PACKED = "rows"
 FILE_STRIDE = 1 << 44  # more than any file has lines
 SKIP_FOOTER = "To skip rows at the end, give their number as `skip_footer`."
 SKIP_LINES = (
@@ -41,35 +40,51 @@ class Origin:
         return advice
 
 
-class Source(ABC):
-    """A file or a frame that holds a table, and what it declares about its columns."""
+@dataclass(frozen=True)
+class Column:
+    """What a file declares of one column."""
 
     name: str
-    names: list[str]
-    types: list[pa.DataType]
+    dtype: pa.DataType
+    role: Literal["index", "weight"] | None = None  # an index is no feature by default
+    is_category: bool = False  # whatever its cells look like
+    is_untyped: bool = False  # text that may hold numbers, as in CSV
+    is_percent: bool = False  # fractions that are shown as percentages
+    band_file: int | None = None  # of an image's band, which keeps the scale of its file
+
+
+class Source(ABC):
+    """A file or a frame that holds a table."""
+
+    name: str
+    columns: list[Column]
     n_rows: int | None = None  # None where only reading through can tell
     n_blank_tail = 0  # lines of bare separators under the rows, once those have been read
     unit = "row"
     delimiter = ","
     skipping = SKIP_FOOTER  # advice on leaving rows out; empty if no option can
+    is_array = False  # its columns have no names of their own, and all are features
     is_loaded = False  # it no longer needs its file
     choices: Sequence[Choice | Caution] = ()  # what was detected, where another reading is possible
-
-    index_columns: tuple[str, ...] = ()  # stored beside the data, and not features by default
-    untyped_columns: Collection[str] = ()  # text columns that may hold numbers, as in CSV
-    level_columns: Collection[str] = ()  # declared as categories, whatever their cells look like
-    percent_columns: Collection[str] = ()  # fractions that are shown as percentages
-    band_files: Mapping[str, int] = {}  # of an image's bands, which keep the scale of their file
-    weights: str | None = None  # the column of the rows' declared weights
     numbers: NumberFormat | None = None  # None where the cells must show how they are written
 
     @abstractmethod
     def frames(self) -> Iterator[pd.DataFrame]:
-        """The rows in order, as `numbered` or `packed` makes them."""
+        """The rows in order, as `frame_of_columns` or `frame_of_rows` makes them."""
 
     def orders(self, column: int) -> set[Order]:
         """The levels of an ordered categorical, as each of its parts has them."""
         return set()
+
+    @property
+    def names(self) -> list[str]:
+        """Of the columns."""
+        return [column.name for column in self.columns]
+
+    @property
+    def types(self) -> list[pa.DataType]:
+        """Of the columns."""
+        return [column.dtype for column in self.columns]
 
     @property
     def origin(self) -> Origin:
@@ -87,29 +102,6 @@ def order_of(cells: pa.DictionaryArray) -> Order:
     return tuple(
         map(str, as_plain(cells.dictionary, plain_type(cells.type)).drop_null().to_pylist())
     )
-
-
-def numbered(columns: Iterable[pa.Array | pa.ChunkedArray], numbers: Ints) -> pd.DataFrame:
-    """A frame whose columns go by position, and whose index is each row's line or row, from 1."""
-    arrays = dict(enumerate(map(pd.arrays.ArrowExtensionArray, columns)))
-    return pd.DataFrame(arrays, index=numbers, copy=False)
-
-
-def packed(cells: pa.Array, numbers: Ints, width: int) -> pd.DataFrame:
-    """As `numbered`, from text `cells` that run row by row: one column with a list for each row."""
-    return numbered([pa.FixedSizeListArray.from_arrays(cells, width)], numbers).set_axis(
-        [PACKED], axis=1
-    )
-
-
-def is_packed(frame: pd.DataFrame) -> bool:
-    """Does the frame hold each row as one list, as `packed` makes it?"""
-    return PACKED in frame.columns
-
-
-def arrays_of(frame: pd.DataFrame) -> list[pa.ChunkedArray]:
-    """The Arrow arrays behind a frame's columns. Nothing is copied."""
-    return [column.array.__arrow_array__() for _, column in frame.items()]
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:

@@ -15,11 +15,10 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Caution, Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.batch import Batch, batches_of
+from fcm_cli.io.tables.batch import Batch, batches_of, frame_of_columns
 from fcm_cli.io.tables.cells import NumberFormat, count_numbers, is_text
-from fcm_cli.io.tables.formats.frame import Frame
 from fcm_cli.io.tables.marks import detect_format, format_choices
-from fcm_cli.io.tables.source import Source, numbered
+from fcm_cli.io.tables.source import Source
 from fcm_cli.io.tables.totals import Edges
 
 
@@ -29,9 +28,10 @@ class Table:
     def __init__(self, source: Source, asked: ReadSettings) -> None:
         self.source, self.asked = source, asked
         self.name = source.name
-        self.columns = [name.strip() for name in source.names]
-        _check_names(self.name, self.columns)
-        self._unread: Iterator[Batch] | None = batches_of(source.frames(), self.columns)
+        self.names = [name.strip() for name in source.names]
+        _check_names(self.name, self.names)
+        self.columns = dict(zip(self.names, source.columns, strict=True))
+        self._unread: Iterator[Batch] | None = batches_of(source.frames(), self.names)
         head = next(self._unread, None)
         # A copy, since a slice would keep all of the frame that it was cut from.
         self.head = head.take(np.arange(len(head))) if head else self._empty()
@@ -55,25 +55,25 @@ class Table:
     @cached_property
     def percents(self) -> dict[str, float]:
         """What 100% is read as, in each column of percentages: 1 in a sheet, and 100 in text."""
-        found, texts = dict.fromkeys(self.source.percent_columns, 1.0), self._texts
-        if texts:
+        found = {name: 1.0 for name, column in self.columns.items() if column.is_percent}
+        if texts := self._texts:
             signed = pc.ends_with(self.head.stacked(texts), "%").fill_null(False).to_numpy()
             found |= dict.fromkeys(compress(texts, signed.reshape(len(texts), -1).any(1)), 100.0)
         return found
 
-    @property
-    def is_array(self) -> bool:
-        """Do its columns go by position, with no names of their own?"""
-        return isinstance(self.source, Frame) and self.source.is_array
+    @cached_property
+    def bands(self) -> list[str]:
+        """The columns that are an image's bands."""
+        return [name for name, column in self.columns.items() if column.band_file is not None]
 
     @property
     def is_image(self) -> bool:
         """Are its rows pixels?"""
-        return bool(self.source.band_files)
+        return bool(self.bands)
 
     @cached_property
     def _texts(self) -> list[str]:
-        return [name for name in self.columns if is_text(self.head.type_of(name))]
+        return [name for name in self.names if is_text(self.head.type_of(name))]
 
     @cached_property
     def counts(self) -> dict[str, tuple[int, int]]:
@@ -91,7 +91,7 @@ class Table:
     @cached_property
     def first_row(self) -> dict[str, object]:
         """The first row's cells by column, with None for any that is neither number nor text."""
-        return dict(zip(self.columns, self.head.row(0), strict=True))
+        return dict(zip(self.names, self.head.row(0), strict=True))
 
     def holds_numbers(self, name: str) -> bool:
         """Are at least half of a column's filled cells numbers, in the first batch?"""
@@ -99,8 +99,10 @@ class Table:
         return 2 * numbers >= filled > 0
 
     def _empty(self) -> Batch:
-        cells = numbered([pa.array([], kind) for kind in self.source.types], np.zeros(0, int))
-        return Batch(cells, indices_of(self.columns), 0)
+        cells = frame_of_columns(
+            [pa.array([], kind) for kind in self.source.types], np.zeros(0, int)
+        )
+        return Batch(cells, indices_of(self.names), 0)
 
     @property
     def n_rows(self) -> int | None:
@@ -111,7 +113,7 @@ class Table:
         """All rows in order; one empty batch if there are none. Again only if opened to reread."""
         rest, self._unread = self._unread, None
         if rest is None:
-            rest = batches_of(self.source.frames(), self.columns)
+            rest = batches_of(self.source.frames(), self.names)
             next(rest, None)
         batch = self.head
         for following in chain(rest, [None]):

@@ -41,8 +41,8 @@ def transposed_if_asked(table: Table) -> Table:
 def _labels_and_samples(census: Census) -> tuple[list[str], list[str]]:
     """Labels are any stored index, and the leading columns of text or ids."""
     table = census.table
-    index = [name for name in table.source.index_columns if name in table.columns]
-    others = [name for name in table.columns if name not in index]
+    index = [name for name, column in table.columns.items() if column.role == "index"]
+    others = [name for name in table.names if name not in index]
 
     def is_label(at: int) -> bool:
         name, later = others[at], others[at + 1 :]
@@ -88,7 +88,7 @@ def _turned_lines(table: Table, key: str | None, samples: list[str]) -> Iterator
     n_rows, lines = _columns_as_lines(table, samples if key is None else [key, *samples])
     header: list[object] = [*unnamed(n_rows)] if key is None else next(lines)
     _refuse_repeats(header, f"{table.name}, column '{key}'")
-    if table.columns == unnamed(len(table.columns)):  # the samples have no names
+    if table.names == unnamed(len(table.names)):  # the samples have no names
         return chain([header], lines)
     named = ([name, *line] for name, line in zip(samples, lines, strict=True))
     return chain([[SAMPLE_ID, *header]], named)

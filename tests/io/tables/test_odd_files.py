@@ -30,7 +30,7 @@ WIDE = [f"v{index}" for index in range(101)]
 def cells(path, **settings):
     with open_table(str(path), ReadSettings(**settings)) as table:
         return pa.concat_tables(
-            pa.table(batch.columns(table.columns), table.columns) for batch in table.batches()
+            pa.table(batch.columns(table.names), table.names) for batch in table.batches()
         ).to_pydict()
 
 

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.tables.source import Column
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S*)")
@@ -27,7 +28,7 @@ class Arff:
     name: str
     has_weights: bool
     names: list[str] = field(default_factory=list)
-    nominal: list[str] = field(default_factory=list)
+    nominal: set[str] = field(default_factory=set)
 
     def rows(self, lines: Iterable[str]) -> Iterator[list[str]]:
         """The names take the place of `@data`, and any other line without a row is blank."""
@@ -41,9 +42,19 @@ class Arff:
                 if found := ATTRIBUTE.match(line):
                     self.names.append(_unquoted(found[1]))
                     if found[2].startswith("{") or found[2].lower() == "string":
-                        self.nominal.append(self.names[-1])
+                        self.nominal.add(self.names[-1])
                 in_data = line.lower().startswith("@data")
                 yield self._header() if in_data else []
+
+    def declared(self, column: Column) -> Column:
+        """A column of those rows, with what the file says of it."""
+        if column.name in self.nominal:
+            return replace(column, is_category=True, is_untyped=False)
+        return (
+            replace(column, role="weight")
+            if column.name == WEIGHTS and self.has_weights
+            else column
+        )
 
     def _header(self) -> list[str]:
         return [*self.names, WEIGHTS] if self.has_weights else self.names

@@ -8,15 +8,15 @@ import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.data.levels import Order
+from fcm_cli.io.tables.batch import frame_of_columns
 from fcm_cli.io.tables.formats.pandas_metadata import (
     UNNAMED_INDEX,
-    categoricals,
+    declared_columns,
     learn_periods,
     range_indices,
-    stored_indices,
 )
 from fcm_cli.io.tables.formats.parquet import reading
-from fcm_cli.io.tables.source import Source, as_plain, is_ordered, numbered, order_of, plain_type
+from fcm_cli.io.tables.source import Column, Source, as_plain, is_ordered, order_of
 
 
 class Feather(Source):
@@ -37,10 +37,8 @@ class Feather(Source):
         self.counters = range_indices(schema, n_rows)
         if self.counters.get(UNNAMED_INDEX) == range(n_rows):
             self.counters = {}
-        self.names = [*self.counters, *schema.names]
-        self.types = [*(pa.int64() for _ in self.counters), *map(plain_type, schema.types)]
-        self.index_columns = (*self.counters, *stored_indices(schema))
-        self.level_columns = categoricals(schema)
+        self.columns = [Column(name, pa.int64(), "index") for name in self.counters]
+        self.columns += declared_columns(schema)
 
     def orders(self, column: int) -> set[Order]:
         """The levels of an ordered categorical, as each record batch has them."""
@@ -58,7 +56,9 @@ class Feather(Source):
                 batch = batch[: self.n_rows - first]
                 rows = first + np.arange(len(batch))
                 counters = (pa.array(c.start + c.step * rows) for c in self.counters.values())
-                yield numbered(map(as_plain, [*counters, *batch.columns], self.types), rows + 1)
+                yield frame_of_columns(
+                    map(as_plain, [*counters, *batch.columns], self.types), rows + 1
+                )
                 first += len(batch)
 
 

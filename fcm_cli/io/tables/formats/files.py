@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from functools import reduce
-from itertools import compress
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import match_names
@@ -18,7 +16,7 @@ from fcm_cli.io.tables.cells import BadCell, NumberFormat, is_number, is_text
 from fcm_cli.io.tables.conversions import as_type, common_type, respelled
 from fcm_cli.io.tables.formats.pandas_metadata import UNNAMED_INDEX
 from fcm_cli.io.tables.formats.streams import STDIN, Stamp, display_name, stamp_of, unreadable
-from fcm_cli.io.tables.source import FILE_STRIDE, Origin, Source, numbered, packed
+from fcm_cli.io.tables.source import FILE_STRIDE, Column, Origin, Source
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.text.delimited import DelimitedText
 
@@ -35,25 +33,26 @@ class Files(Source):
         self._held, self._formats = {0: first}, dict[str, NumberFormat]()
         self.numbers = first.numbers if first.numbers.decimal else None
         self._units = [first.source.unit] * len(paths)
-        self.names = [name for name in first.columns if name != UNNAMED_INDEX]  # often absent
-        self.types, self.choices = list(map(first.head.type_of, self.names)), first.source.choices
+        self.columns = [
+            replace(column, name=name)
+            for name, column in first.columns.items()
+            if name != UNNAMED_INDEX  # often absent
+        ]
         self.delimiter, self.skipping = first.source.delimiter, first.source.skipping
-        self.index_columns, self.weights = first.source.index_columns, first.source.weights
-        self.level_columns = first.source.level_columns
-        self.percent_columns = first.source.percent_columns
-        self.untyped_columns = {*first.source.untyped_columns}
+        self.choices = first.source.choices
         if not isinstance(first.source, DelimitedText):  # whose cells are text, whatever follows
-            self._unify_types()
+            self.columns = list(self._unified())
 
-    def _unify_types(self) -> None:
+    def _unified(self) -> Iterator[Column]:
+        """Each column in a type that holds the cells of every file."""
         kinds = []
         for index in range(len(self._paths)):
-            with self._part(index) as (part, columns):
-                kinds.append(list(map(part.head.type_of, columns)))
-        self.types = [reduce(common_type, own) for own in zip(*kinds, strict=True)]
-        typed = (any(map(is_number, own)) for own in zip(*kinds, strict=True))
-        self.untyped_columns = {*self.untyped_columns, *compress(self.names, typed)}
-        self.untyped_columns &= {*compress(self.names, map(is_text, self.types))}
+            with self._part(index) as (part, names):
+                kinds.append(list(map(part.head.type_of, names)))
+        for column, own in zip(self.columns, zip(*kinds, strict=True), strict=True):
+            kind, has_numbers = reduce(common_type, own), any(map(is_number, own))
+            is_untyped = is_text(kind) and (column.is_untyped or has_numbers)
+            yield replace(column, dtype=kind, is_untyped=is_untyped)
 
     @property
     def origin(self) -> Origin:
@@ -101,8 +100,8 @@ class Files(Source):
     def _matched(self, part: Table) -> list[str]:
         first = self._first
         misfit = f"{part.name} does not fit {first.name}: it"
-        columns = match_names(self.names, part.columns, misfit)
-        if extra := set(part.columns) - {*columns, UNNAMED_INDEX}:
+        columns = match_names(self.names, part.names, misfit)
+        if extra := set(part.names) - {*columns, UNNAMED_INDEX}:
             raise FcmError(f"{misfit} also has the column '{min(extra)}'.")
         if self._is_alike(part):
             return columns
@@ -123,22 +122,18 @@ class Files(Source):
     def _as_first(self, part: Table, columns: list[str], batch: Batch) -> pd.DataFrame:
         """A batch in the first file's order of columns, and with its decimal mark."""
         is_alike = self._is_alike(part)
-        if is_alike and columns == part.columns:
+        if is_alike and columns == part.names:
             return batch.frame
         cells = list(map(as_type, batch.columns(columns), self.types))
         for at, name in enumerate(columns):
-            if not is_alike and is_text(self.types[at]) and part.holds_numbers(name):
+            if not is_alike and is_text(self.columns[at].dtype) and part.holds_numbers(name):
                 own = part.numbers if is_text(batch.type_of(name)) else NumberFormat()
                 try:
                     cells[at] = respelled(cells[at], own, self._first.numbers.decimal or ".")
                 except BadCell as bad:
                     where, cell = part.source.origin.of(batch.number(bad.row)), cells[at][bad.row]
                     raise FcmError(bad.described(where, name, cell.as_py()), bad.advice) from None
-        if not self._first.head.is_packed:
-            return numbered(cells, np.arange(len(batch)))
-        stacked = pa.concat_arrays([chunk for column in cells for chunk in column.chunks])
-        by_row = np.arange(len(stacked)).reshape(len(cells), -1).T.ravel()
-        return packed(stacked.take(by_row), np.arange(len(batch)), len(cells))
+        return self._first.head.frame_alike(cells)
 
 
 def _stamp(path: str) -> Stamp:

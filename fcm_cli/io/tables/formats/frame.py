@@ -1,8 +1,8 @@
 """A pandas DataFrame, any frame that speaks Arrow, or an array, as a source of rows."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,8 @@ import pyarrow as pa
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.tables.source import Source, as_plain, is_ordered, numbered, order_of, plain_type
+from fcm_cli.io.tables.batch import frame_of_columns
+from fcm_cli.io.tables.source import Column, Source, as_plain, is_ordered, order_of, plain_type
 
 
 @dataclass
@@ -20,61 +21,25 @@ class Frame(Source):
     """Columns in memory."""
 
     name: str
-    names: list[str]
-    columns: list[pa.Array]
-    index_columns: tuple[str, ...] = ()
-    is_array: bool = False  # its columns have no names of their own, and all are features
-    original: pd.DataFrame | None = None  # as the user passed it
-    level_columns: Collection[str] = ()
+    columns: list[Column]
+    cells: list[pa.Array]
     ordered: dict[int, set[Order]] = field(default_factory=dict)  # the levels, by column
+    original: pd.DataFrame | None = None  # as the user passed it
+    is_array: bool = False
     skipping: str = ""
     is_loaded = True
     n_rows: int = field(init=False)
 
     def __post_init__(self) -> None:
-        self.types = [column.type for column in self.columns]
-        self.n_rows = len(self.columns[0]) if self.columns else 0
+        self.n_rows = len(self.cells[0]) if self.cells else 0
 
-    @classmethod
-    def of(cls, name: str, data: Any) -> "Frame":
-        """Of a frame or an array. A pandas index passes through, unless it only numbers rows."""
-        if isinstance(data, pd.Series):
-            data = data.to_frame()
-        if isinstance(data, pd.DataFrame):
-            index = _index_columns(data)
-            columns = [_cells(column) for part in (index, data) for _, column in part.items()]
-            names = list(map(str, [*index.columns, *data.columns]))
-            kinds = {
-                at: kind
-                for at, kind in enumerate(data.dtypes, len(index.columns))
-                if isinstance(kind, pd.CategoricalDtype)
-            }
-            ordered = {at: {(*map(str, k.categories),)} for at, k in kinds.items() if k.ordered}
-            # With this copy alive, pandas copies before it writes to the memory that Arrow shares.
-            original = data.copy(deep=False)
-            levels = [names[at] for at in kinds]
-            return cls(name, names, columns, (*index.columns,), False, original, levels, ordered)
-        if hasattr(data, "__arrow_c_stream__"):
-            # Polars' own export has no view types, for which Arrow lacks most functions.
-            table = pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data)
-            ordered = {
-                at: set(map(order_of, cells.chunks))
-                for at, cells in enumerate(table.columns)
-                if is_ordered(cells.type)
-            }
-            columns = [as_plain(cells, plain_type(cells.type)) for cells in table.columns]
-            levels = [each.name for each in table.schema if pa.types.is_dictionary(each.type)]
-            return cls(name, table.column_names, columns, level_columns=levels, ordered=ordered)
-        try:
-            values = np.array(unmasked(data), float, order="F")
-        except (TypeError, ValueError) as error:
-            raise TypeError(f"{name} must be a path, a frame or an array of numbers.") from error
-        if values.ndim != 2:
-            raise FcmError(
-                f"{name} has the shape {values.shape}, where rows and columns are needed."
-            )
-        names = unnamed(values.shape[1])
-        return cls(name, names, list(map(pa.array, values.T)), is_array=True)
+    def renamed(self, names: Sequence[str]) -> "Frame":
+        """With other names for the columns after the index."""
+        index = [each for each in self.columns if each.role == "index"]
+        pairs = zip(self.columns[len(index) :], names, strict=True)
+        columns = [*index, *(replace(column, name=name) for column, name in pairs)]
+        original = None if self.original is None else self.original.set_axis([*names], axis=1)
+        return replace(self, columns=columns, original=original)
 
     def orders(self, column: int) -> set[Order]:
         """The levels of an ordered categorical, as each of its chunks has them."""
@@ -82,7 +47,54 @@ class Frame(Source):
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """All rows at once."""
-        yield numbered(self.columns, np.arange(self.n_rows) + 1)
+        yield frame_of_columns(self.cells, np.arange(self.n_rows) + 1)
+
+
+def as_frame(name: str, data: Any) -> Frame:
+    """Of a pandas frame, any frame that speaks Arrow, or an array."""
+    if isinstance(data, pd.Series | pd.DataFrame):
+        return _of_pandas(name, data.to_frame() if isinstance(data, pd.Series) else data)
+    if hasattr(data, "__arrow_c_stream__"):
+        # Polars' own export has no view types, for which Arrow lacks most functions.
+        return _of_arrow(name, pa.table(data.to_arrow() if hasattr(data, "to_arrow") else data))
+    try:
+        values = np.array(unmasked(data), float, order="F")
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must be a path, a frame or an array of numbers.") from error
+    if values.ndim != 2:
+        raise FcmError(f"{name} has the shape {values.shape}, where rows and columns are needed.")
+    columns = [Column(each, pa.float64()) for each in unnamed(values.shape[1])]
+    return Frame(name, columns, list(map(pa.array, values.T)), is_array=True)
+
+
+def _of_pandas(name: str, data: pd.DataFrame) -> Frame:
+    """The index passes through, unless it only numbers the rows."""
+    index = {str(label): _cells(column) for label, column in _index_columns(data).items()}
+    columns = [Column(label, cells.type, "index") for label, cells in index.items()]
+    cells = list(index.values())
+    ordered = {}
+    for label, column in data.items():
+        is_category = isinstance(column.dtype, pd.CategoricalDtype)
+        if is_category and column.cat.ordered:
+            ordered[len(cells)] = {tuple(map(str, column.cat.categories))}
+        cells.append(_cells(column))
+        columns.append(Column(str(label), cells[-1].type, is_category=is_category))
+    # With this copy alive, pandas copies before it writes to the memory that Arrow shares.
+    return Frame(name, columns, cells, ordered, data.copy(deep=False))
+
+
+def _of_arrow(name: str, table: pa.Table) -> Frame:
+    columns = [
+        Column(each.name, plain_type(each.type), is_category=pa.types.is_dictionary(each.type))
+        for each in table.schema
+    ]
+    ordered = {
+        at: set(map(order_of, cells.chunks))
+        for at, cells in enumerate(table.columns)
+        if is_ordered(cells.type)
+    }
+    cells = [as_plain(own, plain_type(own.type)) for own in table.columns]
+    return Frame(name, columns, cells, ordered)
 
 
 def _index_columns(frame: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -18,9 +19,10 @@ import pyarrow.json
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_COLUMNS
+from fcm_cli.io.tables.batch import frame_of_columns
 from fcm_cli.io.tables.conversions import as_type, common_type
 from fcm_cli.io.tables.formats.streams import scratch_file
-from fcm_cli.io.tables.source import Source, numbered
+from fcm_cli.io.tables.source import Column, Source
 from fcm_cli.io.tables.text.chunks import encoded, line_lengths
 
 BYTES_IN_MEMORY = 1 << 20
@@ -56,7 +58,7 @@ class JsonLines(Source):
                 first, n_rows = first + n_lines, n_rows + len(lines)
         if not types:
             raise FcmError(f"{name} is empty.")
-        self.names, self.types = list(types), list(types.values())
+        self.columns = list(starmap(Column, types.items()))
         self.n_rows = max(n_rows - skip_footer, 0)
 
     def _store(self, rows: pa.Table) -> None:
@@ -75,7 +77,7 @@ class JsonLines(Source):
             found = dict(zip(rows.column_names[1:], rows.columns[1:], strict=True))
             absent = pa.chunked_array([pa.nulls(len(rows))])
             columns = map(as_type, (found.get(name, absent) for name in self.names), self.types)
-            yield numbered(columns, rows[0].to_numpy())
+            yield frame_of_columns(columns, rows[0].to_numpy())
 
     def _parse_by_line(self, data: bytes, first: int) -> tuple[pa.Table, Ints]:
         """Slower, but it takes blank lines and mixed types, or says which line is wrong."""

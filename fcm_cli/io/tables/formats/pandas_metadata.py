@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 import pyarrow as pa
 
-from fcm_cli.io.tables.source import plain_type
+from fcm_cli.io.tables.source import Column, plain_type
 
 UNNAMED_INDEX = "__index_level_0__"  # as pandas calls it when it does store it
 
@@ -21,10 +21,13 @@ def learn_periods(metadata: Mapping[bytes, bytes] | None) -> bool:
     return has_periods
 
 
-def stored_indices(schema: pa.Schema) -> list[str]:
-    """The columns that were the index."""
-    indices = (schema.pandas_metadata or {}).get("index_columns", [])
-    return [index for index in indices if isinstance(index, str)]
+def declared_columns(schema: pa.Schema) -> list[Column]:
+    """The stored columns, of which some were the index and some are categories."""
+    indices, levels = (schema.pandas_metadata or {}).get("index_columns", []), categoricals(schema)
+    return [
+        Column(name, plain_type(kind), "index" if name in indices else None, name in levels)
+        for name, kind in zip(schema.names, schema.types, strict=True)
+    ]
 
 
 def range_indices(schema: pa.Schema, n_rows: int) -> dict[str, range]:

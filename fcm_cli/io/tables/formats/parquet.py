@@ -18,25 +18,17 @@ import pyarrow.parquet as pq
 from fcm_cli.core.arrays import spans
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.tables.batch import arrays_of, frame_of_columns
 from fcm_cli.io.tables.cells import is_number
 from fcm_cli.io.tables.formats.pandas_metadata import (
     UNNAMED_INDEX,
     categoricals,
+    declared_columns,
     learn_periods,
     range_indices,
-    stored_indices,
 )
 from fcm_cli.io.tables.formats.streams import Stamp, open_bytes, stamp_of
-from fcm_cli.io.tables.source import (
-    WIDE_COLUMNS,
-    Source,
-    arrays_of,
-    as_plain,
-    is_ordered,
-    numbered,
-    order_of,
-    plain_type,
-)
+from fcm_cli.io.tables.source import WIDE_COLUMNS, Column, Source, as_plain, is_ordered, order_of
 
 READ_BYTES, READ_ROWS = 1 << 22, 32_000
 WHOLE_GROUP_BYTES = 1 << 28
@@ -75,19 +67,20 @@ class ParquetParts(Source):
         self.n_rows = 0
         self._index_only_counts = True
         self._is_ordered: dict[str, bool] = {}  # of each categorical
-        self.level_columns = self._is_ordered
-        schemas = [self._add(file, roots) for file in files]
+        parts = [self._add(file, roots) for file in files]
         if self._index_only_counts:
-            schemas = [pa.schema(f for f in each if f.name != UNNAMED_INDEX) for each in schemas]
+            parts = [[each for each in part if each.name != UNNAMED_INDEX] for part in parts]
+        schemas = [pa.schema((each.name, each.dtype) for each in part) for part in parts]
         for file, schema in zip(files, schemas, strict=True):
             if odd := set(schema.names) ^ set(schemas[0].names):
                 raise FcmError(f"{file} and {files[0]} differ in column '{min(odd)}'.")
         with reading(name):
             same = all(schema == schemas[0] for schema in schemas)
-            self.schema = (
-                schemas[0] if same else pa.unify_schemas(schemas, promote_options="permissive")
-            )
-        self.names, self.types = self.schema.names, self.schema.types
+            schema = schemas[0] if same else pa.unify_schemas(schemas, promote_options="permissive")
+        self.columns = [
+            replace(column, dtype=kind, is_category=column.name in self._is_ordered)
+            for column, kind in zip(parts[0], schema.types, strict=True)
+        ]
         self.n_rows = max(0, self.n_rows - skip_footer)
         self.pieces = [
             replace(piece, n_rows=min(piece.n_rows, self.n_rows - piece.first_row))
@@ -95,7 +88,7 @@ class ParquetParts(Source):
             if piece.first_row < self.n_rows
         ]
 
-    def _add(self, file: Path | IO[bytes], roots: Sequence[Path]) -> pa.Schema:
+    def _add(self, file: Path | IO[bytes], roots: Sequence[Path]) -> list[Column]:
         stamp = stamp_of(file) if isinstance(file, Path) else None
         with _open(self.name, file, stamp) as reader:
             schema, metadata = reader.schema_arrow, reader.metadata
@@ -112,7 +105,6 @@ class ParquetParts(Source):
                 for key, mark, value in pairs
                 if mark and key not in schema.names
             }
-        self.index_columns = (*counters, *stored_indices(schema), *constants)
 
         start = 0
         for group in range(metadata.num_row_groups):
@@ -121,11 +113,11 @@ class ParquetParts(Source):
             self.pieces.append(Piece(file, group, self.n_rows, n_rows, constants, own, stamp))
             start += n_rows
             self.n_rows += n_rows
-        return pa.schema(
-            [pa.field(name, pa.int64()) for name in counters]
-            + [pa.field(field.name, plain_type(field.type)) for field in schema]
-            + [pa.field(name, pa.string()) for name in constants]
-        )
+        return [
+            *(Column(name, pa.int64(), "index") for name in counters),
+            *declared_columns(schema),
+            *(Column(name, pa.string(), "index") for name in constants),
+        ]
 
     def narrowed(self, pieces: list[Piece]) -> "ParquetParts":
         """The same table with only some of its pieces, for a worker to read."""
@@ -179,11 +171,8 @@ class ParquetParts(Source):
             columns |= {
                 name: pa.array(c.start + c.step * rows) for name, c in piece.counters.items()
             }
-            arrays = [
-                as_plain(columns[name], kind)
-                for name, kind in zip(self.names, self.types, strict=True)
-            ]
-            yield numbered(arrays, piece.first_row + rows + 1)
+            arrays = [as_plain(columns[each.name], each.dtype) for each in self.columns]
+            yield frame_of_columns(arrays, piece.first_row + rows + 1)
             start += len(batch)
 
 

@@ -21,9 +21,10 @@ from fcm_cli.io.images.background import Background
 from fcm_cli.io.images.formats import IMAGE_KINDS, open_raster
 from fcm_cli.io.images.image import Image
 from fcm_cli.io.images.raster import Cells, Grid, Raster, size_of
+from fcm_cli.io.tables.batch import frame_of_columns
 from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.formats.streams import STDIN, display_name, open_data
-from fcm_cli.io.tables.source import Source, numbered
+from fcm_cli.io.tables.source import Column, Source
 
 
 class Pixels(Source):
@@ -34,12 +35,11 @@ class Pixels(Source):
 
     def __init__(self, image: Image, bands: Sequence[str] = ()) -> None:
         """`bands` replaces the bands' own names."""
-        self.image, self.name, self.bands = image, image.rasters[0].name, bands or image.bands
-        self.index_columns = image.grid.axes
-        self.names = [*self.index_columns, *self.bands]
+        self.image, self.name = image, image.rasters[0].name
         kind = pa.from_numpy_dtype(image.read(slice(0, 1)).dtype)
-        self.types = [pa.int32()] * len(self.index_columns) + [kind] * len(self.bands)
-        self.band_files = dict(zip(self.bands, image.files, strict=True))
+        self.columns = [Column(axis, pa.int32(), "index") for axis in image.grid.axes]
+        files = zip(bands or image.bands, image.files, strict=True)
+        self.columns += [Column(band, kind, band_file=file) for band, file in files]
         self.choices = list(_choices(image))
 
     def frames(self) -> Iterator[pd.DataFrame]:
@@ -66,7 +66,7 @@ class Pixels(Source):
                 each.compress(kept, -1) for each in (places, values, numbers)
             )
         columns = (pa.array(each, from_pandas=has_missing) for each in (*places, *values))
-        return numbered(columns, numbers)
+        return frame_of_columns(columns, numbers)
 
 
 def _choices(image: Image) -> Iterator[Choice]:

@@ -8,7 +8,7 @@ from typing import IO
 import pandas as pd
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.tables.formats.frame import Frame
+from fcm_cli.io.tables.formats.frame import Frame, as_frame
 from fcm_cli.io.tables.source import SKIP_FOOTER
 
 PROGRAMS = {"stata": "Stata", "sas7bdat": "SAS", "xport": "SAS"}  # by the kind of file
@@ -39,7 +39,7 @@ def statistical_table(
         problem = f"{name} cannot be read as a {PROGRAMS[kind]} file ({error})."
         raise FcmError(f"{problem} Save the table again, or as CSV.") from error
     return replace(
-        Frame.of(name, frame[: max(len(frame) - skip_footer, 0)]),
+        as_frame(name, frame[: max(len(frame) - skip_footer, 0)]),
         original=None,
         skipping=SKIP_FOOTER,
     )

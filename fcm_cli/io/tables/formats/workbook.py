@@ -14,11 +14,12 @@ from fcm_cli.core.arrays import EXACT_INTEGERS
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.tables.batch import frame_of_columns
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, count_numbers
 from fcm_cli.io.tables.conversions import respelled
 from fcm_cli.io.tables.formats.sheet import Sheet, load_sheet, percent_columns
 from fcm_cli.io.tables.marks import detect_format, format_choices
-from fcm_cli.io.tables.source import SKIP_LINES, Source, numbered
+from fcm_cli.io.tables.source import SKIP_LINES, Column, Source
 from fcm_cli.io.tables.text.layout import HEAD_LINES, Heading, find_heading
 from fcm_cli.io.tables.text.records import Record
 
@@ -49,7 +50,7 @@ class Workbook(Source):
         self.n_rows = len(body)
         columns = list(zip(*body, strict=True))[span] or [()] * len(records[0].cells)
         last = max(i for i, n in enumerate(heading.names) if n or set(columns[i]) - {None} or not i)
-        self.names, self.cells = heading.named(last + 1), columns[: last + 1]
+        names, self.cells = heading.named(last + 1), columns[: last + 1]
         self.choices = [*heading.choices]
         if has_notes:
             self.choices.append(
@@ -63,12 +64,16 @@ class Workbook(Source):
             for row in islice(_rows_of_numbers(cells, self._first_row - 1), 1)
         }
         shown = percent_columns(stream, sheet.name, firsts)
-        self.percent_columns = {n for at, n in enumerate(self.names, span.start) if at in shown}
-        self._columns = self._typed_columns(asked)
-        self.types = [column.type for column in self._columns]
+        self._arrays, mixed = self._as_arrays(names, asked)
+        self.columns = [
+            Column(name, cells.type, is_untyped=at in mixed, is_percent=span.start + at in shown)
+            for at, (name, cells) in enumerate(zip(names, self._arrays, strict=True))
+        ]
 
-    def _typed_columns(self, asked: ReadSettings) -> list[pa.ChunkedArray]:
-        """The columns as arrays. Decimal marks are detected and converted in text cells only."""
+    def _as_arrays(
+        self, names: list[str], asked: ReadSettings
+    ) -> tuple[list[pa.ChunkedArray], set[int]]:
+        """The columns, and which of them mix text with other cells. Only text has decimal marks."""
         typed = {at: cells for at, cells in enumerate(map(_typed, self.cells)) if cells is not None}
         texts = {
             at: pa.chunked_array([[c if isinstance(c, str) else None for c in cells]], pa.string())
@@ -80,23 +85,22 @@ class Workbook(Source):
         written = detect_format(stacked, len(numeric), self.delimiter, asked)
         self.choices = [*self.choices, *format_choices(written, asked)]
         self.numbers = NumberFormat("." if written.decimal else "")
-        untyped = []
+        mixed = set()
         for at, cells in texts.items():
             others = [None if c is None or isinstance(c, str) else _text(c) for c in self.cells[at]]
             try:
                 cells = respelled(cells, written, ".") if at in numeric else cells
             except BadCell as bad:
                 where, cell = self.origin.of(self._first_row + bad.row), cells[bad.row].as_py()
-                raise FcmError(bad.described(where, self.names[at], cell), bad.advice) from None
+                raise FcmError(bad.described(where, names[at], cell), bad.advice) from None
             typed[at] = pc.coalesce(cells, pa.array(others, pa.string()))
             if any(others):
-                untyped.append(self.names[at])
-        self.untyped_columns = untyped
-        return [typed[at] for at in sorted(typed)]
+                mixed.add(at)
+        return [typed[at] for at in sorted(typed)], mixed
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """All rows at once, indexed as the sheet numbers them."""
-        yield numbered(self._columns, self._first_row + np.arange(self.n_rows))
+        yield frame_of_columns(self._arrays, self._first_row + np.arange(self.n_rows))
 
 
 def _unmerged(sheet: Sheet) -> list[list[Any]]:

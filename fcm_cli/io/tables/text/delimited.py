@@ -20,20 +20,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Bools, Ints
+from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.tables.batch import Batch, arrays_of, frame_of_columns, frame_of_rows
 from fcm_cli.io.tables.cells import is_missing, looks_numeric, matches
 from fcm_cli.io.tables.formats.streams import scratch_file
-from fcm_cli.io.tables.source import (
-    SKIP_LINES,
-    WIDE_COLUMNS,
-    Source,
-    arrays_of,
-    is_packed,
-    numbered,
-    packed,
-)
+from fcm_cli.io.tables.source import SKIP_LINES, WIDE_COLUMNS, Column, Source
 from fcm_cli.io.tables.text.chunks import (
     encoded,
     first_lines,
@@ -47,7 +41,6 @@ from fcm_cli.io.tables.text.chunks import (
 )
 from fcm_cli.io.tables.text.layout import HEAD_LINES, find_layout
 from fcm_cli.io.tables.text.records import SPACES, squeeze
-from fcm_cli.io.tables.text.repeats import without_headers
 
 FEWEST_HEAD_LINES = 12
 HEAD_CHARS = 1 << 20
@@ -85,10 +78,9 @@ class DelimitedText(Source):
             raise FcmError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
         with _long_cells():
             self.layout = find_layout(name, head, asked, self.unit)
-        self.names, self.delimiter = self.layout.names, self.layout.delimiter
-        self.types = [pa.string()] * len(self.names)
-        self.choices = self.layout.heading.choices
-        self.untyped_columns = set(self.names)
+        self.columns = [Column(name, pa.string(), is_untyped=True) for name in self.layout.names]
+        self.delimiter, self.choices = self.layout.delimiter, self.layout.heading.choices
+        self._indices = indices_of(self.layout.names)
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """The rows, indexed by line number. A second call needs a stream that can seek."""
@@ -101,20 +93,19 @@ class DelimitedText(Source):
         chunks: Iterator[str] = map(without_byte_order_marks, chain([start], rest))
         if self.delimiter == SPACES:
             chunks = ("".join(map(squeeze, lines_of(chunk))) for chunk in chunks)
-        if len(self.names) <= WIDE_COLUMNS:  # pandas takes some milliseconds for each call
+        if len(self.columns) <= WIDE_COLUMNS:  # pandas takes some milliseconds for each call
             chunks = in_pairs(chunks)
-        frames = self._parsed(filter(None, chunks))
-        frames = (without_headers(frame, self._header, self.origin) for frame in frames)
+        frames = map(self._without_headers, self._parsed(filter(None, chunks)))
         # In one column, only a quoted empty cell gets this far, and that is a row.
-        return frames if len(self.names) == 1 else self._without_blank_tail(frames)
+        return frames if len(self.columns) == 1 else self._without_blank_tail(frames)
 
     def _without_blank_tail(self, frames: Iterable[pd.DataFrame]) -> Iterator[pd.DataFrame]:
         """Rows of bare separators count as rows between others, but not below the last."""
         held: list[pd.DataFrame] = []
         for frame in filter(len, frames):
             end = len(frame)
-            if _blank_rows(frame.iloc[-1:]).all():
-                end = int(np.flatnonzero(~_blank_rows(frame)).max(initial=-1)) + 1
+            if self._blank_rows(frame.iloc[-1:]).all():
+                end = int(np.flatnonzero(~self._blank_rows(frame)).max(initial=-1)) + 1
             if end:
                 yield from held
                 yield frame.iloc[:end]
@@ -122,6 +113,32 @@ class DelimitedText(Source):
             if end < len(frame):
                 held.append(frame.iloc[end:])
         self.n_blank_tail = sum(map(len, held))
+
+    def _blank_rows(self, frame: pd.DataFrame) -> Bools:
+        cells = Batch(frame, self._indices, 0).stacked(self.names)
+        return np.asarray(_is_blank(cells).reshape(len(self.columns), -1).all(axis=0))
+
+    def _without_headers(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Drop the rows that repeat the header, as `cat *.csv` leaves them."""
+        header, batch = self._header, Batch(frame, self._indices, 0)
+        words = [at for at, cell in enumerate(header) if _is_word(cell)]
+        if not words or not len(frame):
+            return frame
+        probed = pc.ascii_trim_whitespace(batch.column(self.columns[words[-1]].name))
+        names = pa.array([header[at] for at in words], pa.string())
+        suspects = np.flatnonzero(pc.is_in(probed, names).to_numpy())
+        if not len(suspects):
+            return frame
+        columns = (cells.to_pylist() for cells in batch.take(suspects).columns(self.names))
+        is_row, sorted_header = np.ones(len(frame), bool), sorted(header)
+        for at, row in zip(suspects, zip(*columns, strict=True), strict=True):
+            if (found := [cell.strip() for cell in row]) == header:
+                is_row[at] = False
+            elif sorted(found) == sorted_header:
+                problem = "a second header, with the columns in another order."
+                advice = "Give the files by name, and their columns will be matched."
+                raise self._error(batch.number(int(at)), problem, advice)
+        return frame[is_row]
 
     def _start(self, chunks: Iterator[str] | None = None) -> tuple[list[str], Iterator[str]]:
         """Enough lines to detect the layout, and the chunks after them."""
@@ -143,9 +160,8 @@ class DelimitedText(Source):
         header = self.layout.heading.header
         if not header or header.line != header.last_line:
             return []
-        cells = [cell.strip() for cell in header.cells[: len(self.names)]]
-        has_word = not all(looks_numeric(cell) or is_missing(cell) for cell in cells)
-        return cells if has_word else []
+        cells = [cell.strip() for cell in header.cells[: len(self.columns)]]
+        return cells if any(map(_is_word, cells)) else []
 
     def _parsed(self, chunks: Iterator[str]) -> Iterator[pd.DataFrame]:
         first = self.layout.heading.first_line
@@ -163,7 +179,7 @@ class DelimitedText(Source):
         """Parse a chunk quickly, or give None unless each line is plainly one whole row."""
         layout, data = self.layout, self._encoded(chunk, first)
         lengths = line_lengths(data)
-        if len(self.names) > WIDE_COLUMNS:
+        if len(self.columns) > WIDE_COLUMNS:
             return self._split_plain(data, lengths, first)
         if lengths.max() > MAX_CELL_CHARS or not self._quotes_are_plain(data):
             return None
@@ -186,14 +202,14 @@ class DelimitedText(Source):
             columns = [pc.utf8_ltrim(column, " ") for column in columns]
         has_blank_line = len(columns) == 1 and _is_blank(columns[0]).any()
         if has_blank_line or not all(
-            _is_blank(extra).all() for extra in columns[len(self.names) :]
+            _is_blank(extra).all() for extra in columns[len(self.columns) :]
         ):
             return None
-        return numbered(columns[: len(self.names)], first + np.arange(len(frame)))
+        return frame_of_columns(columns[: len(self.columns)], first + np.arange(len(frame)))
 
     def _split_plain(self, data: bytes, lengths: Ints, first: int) -> pd.DataFrame | None:
         """As `_parse_plain`, for a wide table: Arrow splits the lines into one packed column."""
-        width, n_fields = len(self.names), self.layout.n_fields
+        width, n_fields = len(self.columns), self.layout.n_fields
         offsets = np.append(0, np.cumsum(lengths)).astype(np.int32)
         lines = pa.StringArray.from_buffers(len(lengths), pa.py_buffer(offsets), pa.py_buffer(data))
         rows = pc.split_pattern(pc.ascii_rtrim(lines, "\r\n"), self.delimiter)
@@ -213,7 +229,7 @@ class DelimitedText(Source):
             if not _is_blank(cells.filter(is_extra)).all():
                 return None
             cells = cells.filter(~is_extra)
-        return packed(cells, first + np.arange(len(lines)), width)
+        return frame_of_rows(cells, first + np.arange(len(lines)), width)
 
     def _quotes_are_plain(self, data: bytes) -> bool:
         """Does every quote open or close a cell on its own line, or stand doubled inside one?"""
@@ -257,17 +273,19 @@ class DelimitedText(Source):
             ):
                 rows.append(self._checked(cells, line))
                 numbers.append(line)
-        if (width := len(self.names)) > WIDE_COLUMNS:
+        if (width := len(self.columns)) > WIDE_COLUMNS:
             flat = pa.array([cell for row in rows for cell in row[:width]], pa.string())
-            return packed(flat, np.array(numbers, int), width), reader.line_num
-        columns = [pa.array([row[i] for row in rows], pa.string()) for i in range(len(self.names))]
-        return numbered(columns, np.array(numbers, int)), reader.line_num
+            return frame_of_rows(flat, np.array(numbers, int), width), reader.line_num
+        columns = [
+            pa.array([row[i] for row in rows], pa.string()) for i in range(len(self.columns))
+        ]
+        return frame_of_columns(columns, np.array(numbers, int)), reader.line_num
 
     def _is_quoted_empty(self, cells: list[str]) -> bool:
         return cells == [""] and self.layout.n_fields == 1 and not self.layout.padded
 
     def _checked(self, cells: list[str], line: int) -> list[str]:
-        width, n_fields = len(self.names), self.layout.n_fields
+        width, n_fields = len(self.columns), self.layout.n_fields
         if len(cells) == n_fields and not any(map(str.strip, cells[width:])):
             return cells
         if len(cells) == width and cells[-1].strip():
@@ -314,10 +332,5 @@ def _is_blank(column: pa.ChunkedArray) -> Bools:
     return blank
 
 
-def _blank_rows(frame: pd.DataFrame) -> Bools:
-    columns = arrays_of(frame)
-    if is_packed(frame):
-        blank = _is_blank(pc.list_flatten(columns[0])).reshape(len(frame), -1).T
-    else:
-        blank = np.array([_is_blank(column) for column in columns])
-    return np.asarray(blank.all(axis=0))
+def _is_word(cell: str) -> bool:
+    return not (looks_numeric(cell) or is_missing(cell))
