@@ -15,8 +15,9 @@ from fcm_cli.core.data.rows import Block
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.backends.dask import dask_backend
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.open import open_table
+from fcm_cli.io.columns.features import Feature
+from fcm_cli.io.columns.reader import FeatureReader
+from fcm_cli.io.formats.open import open_table
 from tests.mixtures import blobs
 
 N_ROWS = 20_000_000
@@ -116,7 +117,7 @@ def weighed_sums(clusters, block):
 
 def bytes_per_iteration(data):
     with open_table(str(data), ReadSettings()) as table:
-        features = Features.named(table, table.names, "partial")
+        features = FeatureReader.from_features(table, list(map(Feature, table.names)))
         with dask_backend(table, "local", WORKERS, ignore) as backend:
             rows, clusters = backend.read(features).convert(Block.of), Spheres(np.eye(10), 2.0)
             sent = len(rows.held) * len(pickle.dumps(clusters.sums))

@@ -40,11 +40,11 @@ from fcm_cli.core.settings import (
     Stop,
 )
 from fcm_cli.core.shapes import shape_type
+from fcm_cli.io.columns.ranks import Ranking
+from fcm_cli.io.columns.reader import FeatureReader
+from fcm_cli.io.columns.select import select
+from fcm_cli.io.formats.frame import Frame, as_frame, column_names, unmasked
 from fcm_cli.io.store.run_folder import save_model
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.formats.frame import Frame, as_frame, column_names, unmasked
-from fcm_cli.io.tables.ranks import Ranking
-from fcm_cli.io.tables.select import select
 from fcm_cli.io.tables.source import Column
 from fcm_cli.io.tables.table import Table
 
@@ -221,12 +221,10 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         given = {name: options.get(name) for name in (*ColumnSettings.declared(), "order")}
         asked = checked(given, ColumnSettings, PrepareSettings)
         ranking = Ranking(asked.get("order"))
-        features = select(
-            Table(frame, NEW_ROWS), ColumnSettings.of(asked), "partial", ignore, ranking=ranking
-        ).features
-        if features.categories:
+        selection = select(Table(frame, NEW_ROWS), ColumnSettings.of(asked), ranking, ignore)
+        if any(each.is_category for each in selection.features):
             return self.init.reset_index(drop=True) if hasattr(self.init, "index") else self.init
-        return np.asarray(self.init[match_names(features.names, names, "init")])
+        return np.asarray(self.init[match_names(selection.names, names, "init")])
 
     def _adopt(self, model: Model) -> None:
         self.model_, self.cluster_centers_ = model, model.centers
@@ -247,7 +245,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             frame = as_frame("X", values).renamed(model.columns)
         with self._threads(), _errors_naming_parameters():
             table = Table(frame, NEW_ROWS)
-            features = Features.of_model(table, model)
+            features = FeatureReader.from_model(table, model)
             labels = model.label(np.vstack([features.values(batch) for batch in table.batches()]))
         for problem in model.encoding.unfamiliar_problems(labels.rows.unfamiliar.sum(axis=0)):
             warnings.warn(problem, FcmWarning, stacklevel=3)

@@ -6,9 +6,10 @@ import pytest
 
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ColumnSettings, ReadSettings
-from fcm_cli.io.tables.census import Census
-from fcm_cli.io.tables.open import open_table
-from fcm_cli.io.tables.select import select
+from fcm_cli.io.columns.profile import count_later_values, profiles_of
+from fcm_cli.io.columns.ranks import Ranking
+from fcm_cli.io.columns.select import select
+from fcm_cli.io.formats.open import open_table
 from tests.helpers import fcm, frame, refusal, saved
 
 N = 60
@@ -30,8 +31,8 @@ def choice(table, targets=(), header=True):
     for rows in (table, table.sample(frac=1, random_state=0)):
         rows.to_csv("data.csv", index=False, header=header)
         with open_table("data.csv", ReadSettings(), reread=True) as opened:
-            selection = select(opened, ColumnSettings(), "partial", ignore, targets)
-        found.append((list(selection.features.names), selection.skipped))
+            selection = select(opened, ColumnSettings(), Ranking(()), ignore, targets)
+        found.append((list(selection.names), selection.skipped))
     assert found[0] == found[1]
     return found[0]
 
@@ -238,11 +239,11 @@ def test_a_wide_sorted_table_is_judged_by_all_its_rows():
 
 
 def test_counting_ends_at_its_limit(monkeypatch):
-    monkeypatch.setattr("fcm_cli.io.tables.census.MAX_COUNTED_CELLS", 1)
+    monkeypatch.setattr("fcm_cli.io.columns.profile.MAX_COUNTED_CELLS", 1)
     with open_table(str(saved({"n": np.arange(LONG) // 50_000})), ReadSettings(), True) as table:
-        census = Census(table)
-        census.read_on(["n"])
-        assert census["n"].counts.tolist() == [len(table.head)]
+        [profile] = profiles_of(table, ["n"]).values()
+        count_later_values(table, [profile])
+        assert profile.values.counts.tolist() == [len(table.head)]
 
 
 def test_a_level_is_one_in_any_unicode_form():

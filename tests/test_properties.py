@@ -10,10 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.columns.features import Feature
+from fcm_cli.io.columns.reader import FeatureReader
+from fcm_cli.io.formats.open import open_table
 from fcm_cli.io.results.text import SIX_DECIMALS
 from fcm_cli.io.results.write import csv_bytes
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.open import open_table
 from tests.helpers import CliRunner, command, frame, saved, succeeds_at_least, written
 
 NUMBERS = st.floats(-1e50, 1e50)
@@ -111,7 +112,9 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, ending, quotin
         text += line.getvalue().removesuffix("\r\n") + ending
     with open_table(str(written(text)), ReadSettings(decimal=".")) as table:
         assert table.head.column("note").to_pylist() == [row[0] for row in rows]
-        values = Features.named(table, ["a", "b"], "partial").values(table.head)
+        values = FeatureReader.from_features(table, list(map(Feature, ["a", "b"]))).values(
+            table.head
+        )
     assert_array_equal(values, [row[1:] for row in rows])
 
 

@@ -16,15 +16,15 @@ from fcm_cli.core.drift.gate import Change
 from fcm_cli.core.errors import FcmError, Message, SettingsError, as_flag, counted
 from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.settings import AssignSettings
+from fcm_cli.io.columns.reader import cautions_of
+from fcm_cli.io.formats.open import Input
+from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.maps import Legend, Maps, label_file
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.results.write import Collector, Sink
 from fcm_cli.io.store.destinations import MAPS, TABLES
 from fcm_cli.io.store.json_file import to_json
-from fcm_cli.io.tables.formats.pixels import Pixels
-from fcm_cli.io.tables.notes import cautions_of
-from fcm_cli.io.tables.open import Input
 from fcm_cli.io.tables.table import Table
 from fcm_cli.report.drift_text import assignment_figures, drift_lines
 from fcm_cli.report.words import paragraphs, printable

@@ -31,6 +31,10 @@ from fcm_cli.core.settings import (
     RunSettings,
 )
 from fcm_cli.io.backends.backend import Backend
+from fcm_cli.io.formats.frame import Frame
+from fcm_cli.io.formats.open import Input
+from fcm_cli.io.formats.pixels import Pixels
+from fcm_cli.io.formats.streams import STDIN, sha256_of
 from fcm_cli.io.results.centers import read_centers, read_start
 from fcm_cli.io.results.inputs import Kept
 from fcm_cli.io.results.maps import Legend
@@ -40,10 +44,6 @@ from fcm_cli.io.store.run_files import PREVIEW, files_of, is_in_run
 from fcm_cli.io.store.run_folder import new_run, refuse_foreign_maps
 from fcm_cli.io.store.run_reader import read_clusters
 from fcm_cli.io.store.staging import output
-from fcm_cli.io.tables.formats.frame import Frame
-from fcm_cli.io.tables.formats.pixels import Pixels
-from fcm_cli.io.tables.formats.streams import STDIN, sha256_of
-from fcm_cli.io.tables.open import Input
 from fcm_cli.io.tables.table import Table
 
 

@@ -24,15 +24,15 @@ from fcm_cli.core.parallel import threads
 from fcm_cli.core.settings import ReadSettings, RunSettings
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
+from fcm_cli.io.formats.frame import Frame, as_frame
+from fcm_cli.io.formats.open import Input, open_table
+from fcm_cli.io.formats.pixels import Pixels
+from fcm_cli.io.formats.streams import STDIN
 from fcm_cli.io.images.arrays import is_image
 from fcm_cli.io.results.write import Sink
 from fcm_cli.io.results.xlsx import check_fits_a_sheet
 from fcm_cli.io.store.destinations import TABLES, checked_output, table_format
 from fcm_cli.io.store.staging import output
-from fcm_cli.io.tables.formats.frame import Frame, as_frame
-from fcm_cli.io.tables.formats.pixels import Pixels
-from fcm_cli.io.tables.formats.streams import STDIN
-from fcm_cli.io.tables.open import Input, open_table
 from fcm_cli.io.tables.table import Table
 
 Data = Any  # a path, a list of paths, a frame or an array

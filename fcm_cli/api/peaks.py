@@ -22,11 +22,11 @@ from fcm_cli.core.options import checked
 from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.core.settings import INIT_SETTINGS, ColumnSettings, PeakSettings, PrepareSettings
 from fcm_cli.io.backends.backend import read_dataset
+from fcm_cli.io.columns.ranks import Ranking
+from fcm_cli.io.columns.select import select
 from fcm_cli.io.results.centers import centers_table
 from fcm_cli.io.results.traces import Trace
 from fcm_cli.io.results.write import write_table
-from fcm_cli.io.tables.ranks import Ranking
-from fcm_cli.io.tables.select import select
 
 
 @dataclass(frozen=True)
@@ -66,12 +66,9 @@ def find_centers(
         write_trace = trace and current.stack.enter_context(trace_output(trace, inputs, beside))
         backend = current.open_backend(source)
         columns, ranking = ColumnSettings.of(asked), Ranking(preparing.order)
-        features = select(
-            backend.table, columns, preparing.missing, listen, ranking=ranking
-        ).features
-        prepared = prepare(
-            read_dataset(backend, features, settings.seed, listen), preparing, collect
-        )
+        selection = select(backend.table, columns, ranking, listen)
+        dataset = read_dataset(backend, selection, preparing.missing, settings.seed, listen)
+        prepared = prepare(dataset, preparing, collect)
         if "scale" not in asked:
             listen(Choice("scale", f"{settings.scale}, in which the widths are measured", "scale"))
         centers = peak_centers(prepared, method, settings, collect)

@@ -14,6 +14,8 @@ from fcm_cli.core.errors import Message, as_flag, listed
 from fcm_cli.core.events import Caution, Event, Listener, Search
 from fcm_cli.core.options import Options
 from fcm_cli.io.backends.backend import Backend
+from fcm_cli.io.formats.pixels import Pixels
+from fcm_cli.io.formats.streams import stamp_of
 from fcm_cli.io.images.image import Image
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.maps import Legend, Maps, map_files
@@ -26,8 +28,6 @@ from fcm_cli.io.store.run_files import LOG, PREVIEW, SAMPLE, SUMMARY
 from fcm_cli.io.store.run_folder import model_files, write_files
 from fcm_cli.io.store.run_reader import RunRecord
 from fcm_cli.io.store.summary import Labelled, Summary, dump_summary
-from fcm_cli.io.tables.formats.pixels import Pixels
-from fcm_cli.io.tables.formats.streams import stamp_of
 from fcm_cli.io.tables.table import Table
 
 

@@ -39,16 +39,16 @@ from fcm_cli.core.settings import (
     RuleSettings,
 )
 from fcm_cli.io.backends.backend import Backend, read_dataset
+from fcm_cli.io.columns.features import features_of, find_features
+from fcm_cli.io.columns.reader import FeatureReader, cautions_of
+from fcm_cli.io.columns.select import select_for_rules
+from fcm_cli.io.formats.streams import STDIN, display_name, read_bytes
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.inputs import Kept
 from fcm_cli.io.results.predictions import PredictionTally, write_predictions
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.rules_file import dump_rules, parse_rules
 from fcm_cli.io.store.run_files import MODEL
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.formats.streams import STDIN, display_name, read_bytes
-from fcm_cli.io.tables.notes import cautions_of
-from fcm_cli.io.tables.select import select_for_rules
 from fcm_cli.io.tables.table import Table
 from fcm_cli.report.rule_text import rule_figures, rule_lines
 from fcm_cli.report.words import printable
@@ -117,14 +117,11 @@ class RuleModel:
             table_output(out, paths_among(source), self._inputs, settings.format) as (sink, form),
         ):
             table = current.open_rows_to_label(source, form)
-            features = Features.named(
-                table,
-                columns,
-                settings.missing,
-                None,
-                inputs.encoding.categories,
+            wanted, na = (
+                features_of(inputs.encoding, self.predictor.percents),
                 inputs.codes.declared,
-            ).in_percents(self.predictor.percents)
+            )
+            features = FeatureReader.from_features(table, wanted, settings.missing, na=na)
             kept = Kept.of(table, settings.keep)
             check = DriftCheck.of(self.predictor.gate, settings, table)
             tally = write_predictions(
@@ -185,21 +182,24 @@ def _learned(
     table, columns, settings = backend.table, ColumnSettings.of(asked), RuleSettings.of(asked)
     missing = settings.missing
     targets = match_names(targets, table.names, table.name)
-    features = select_for_rules(table, columns, targets, settings.classify, missing, listen)
+    selection = select_for_rules(table, columns, targets, settings.classify, listen)
     if test:
-        Features.named(test, features.names, missing)  # fail before the work
-    raw = read_dataset(backend, features, settings.seed, listen)
-    rows = training_rows(raw, len(targets), missing, table.asked.na, listen, bool(features.weights))
+        find_features(test, selection.features)  # fail before the work
+    in_reading = "error" if missing == "error" else "partial"  # the rows are counted later
+    raw = read_dataset(backend, selection, in_reading, settings.seed, listen)
+    rows = training_rows(
+        raw, len(targets), missing, table.asked.na, listen, bool(selection.weights)
+    )
     rows = screened(rows, settings, listen)
     result = fitting.fit_rules(rows, settings, listen)
-    stages = {n: replace(each, percents=features.percents) for n, each in result.stages.items()}
+    stages = {n: replace(each, percents=selection.percents) for n, each in result.stages.items()}
     result = replace(result, stages=stages)
     if not test:
         return result
-    weights = features.weights if features.weights in test.names else None
-    tested = Features.named(
-        test, rows.raw.columns, missing, weights, rows.raw.categories, rows.codes.declared
-    ).in_percents(features.percents)
+    wanted = [each for each in selection.features if each.name in rows.raw.columns]
+    tested = FeatureReader.from_features(
+        test, wanted, missing, selection.weights, rows.codes.declared
+    )
     blocks = map(tested.points, test.batches())
     scores = fitting.scores_on(result, blocks, rows.codes, missing, listen)
     if scores is None:

@@ -24,6 +24,7 @@ from fcm_cli.core.option_types import Number
 from fcm_cli.core.options import Options, checked
 from fcm_cli.core.prepare.steps.codes import read_as_missing
 from fcm_cli.core.settings import ASSIGN_SETTINGS
+from fcm_cli.io.formats.streams import sha256_of
 from fcm_cli.io.results.inputs import unclashed
 from fcm_cli.io.results.maps import Maps
 from fcm_cli.io.results.memberships import with_names
@@ -32,7 +33,6 @@ from fcm_cli.io.store.run_files import LOG, SUMMARY, files_of
 from fcm_cli.io.store.run_folder import model_files, name_clusters, new_run, save_model, write_files
 from fcm_cli.io.store.run_reader import RunRecord, RunView, read_clusters
 from fcm_cli.io.store.summary import Summary, dump_summary
-from fcm_cli.io.tables.formats.streams import sha256_of
 from fcm_cli.report.count_text import count_lines
 from fcm_cli.report.explanation import GONE, Explanation, explain_model, explain_run, settings_line
 from fcm_cli.report.methods import describe_methods

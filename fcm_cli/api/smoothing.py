@@ -13,11 +13,12 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import Message, SettingsError, counted
 from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.options import Options
-from fcm_cli.core.settings import SmoothSettings
+from fcm_cli.core.settings import ColumnSettings, SmoothSettings
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
+from fcm_cli.io.columns.select import weights_in
+from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.results.smoothed import coordinates_of
-from fcm_cli.io.tables.formats.pixels import Pixels
 from fcm_cli.io.tables.table import Table
 
 
@@ -37,14 +38,14 @@ def choose_smoothing(
 
 
 def _new_smoothing(options: Options, table: Table, listen: Listener) -> Smoothing:
-    settings, weights = SmoothSettings.of(options), options.get("weights") or None
+    settings, columns = SmoothSettings.of(options), ColumnSettings.of(options)
     if table.is_image and settings.coordinates:
         raise SettingsError(f"{table.name} is an image.", "`coordinates` is for tables of points.")
     if table.is_image:
         smoothing = Smoothing(settings.smooth)
     elif settings.coordinates:
         names = tuple(match_names(settings.coordinates, table.names, table.name))
-        radius = neighbour_radius(coordinates_of(table, names, weights, listen))
+        radius = neighbour_radius(coordinates_of(table, names, weights_in(table, columns), listen))
         smoothing = Smoothing(settings.smooth, names, radius)
     elif settings.smooth in ("auto", 0):
         return Smoothing()

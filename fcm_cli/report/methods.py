@@ -11,8 +11,8 @@ from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.fuzzifier import LADDER
 from fcm_cli.core.settings import INDICES, FitSettings
 from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
+from fcm_cli.io.formats.streams import STDIN
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.io.tables.formats.streams import STDIN
 from fcm_cli.report.explanation import Explanation, relabelled_line, why_left_out
 from fcm_cli.report.repeat import repeat_command
 

@@ -118,5 +118,5 @@ def test_the_help_of_fit_starts_with_the_few_options_that_most_need():
     assert ", ".join(flags) == topics
     assert flags["Options"][:3] == ["--clusters", "--fuzziness", "--out"]
     assert len(flags["Options"]) < 9
-    assert "--weights" in flags["Features"]
+    assert "--weights" in flags["FeatureReader"]
     assert sum(map(len, flags.values())) == len(command.commands["fit"].params)

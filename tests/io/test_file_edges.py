@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.columns.profile import count_later_values, profiles_of
+from fcm_cli.io.formats.open import open_table
 from fcm_cli.io.results import memberships
-from fcm_cli.io.tables.census import Census
-from fcm_cli.io.tables.open import open_table
 from tests.helpers import fcm, saved, workbook
 
 HEADER = ("name", "x", "town")
@@ -63,7 +63,7 @@ def test_a_fraction_after_the_first_batch_makes_whole_numbers_a_measure(last, is
     data = saved({"dose": ["1", "2", "3"] * 12_000 + [last], "weight": 70.5})
     with open_table(str(data), ReadSettings(), reread=True) as table:
         assert len(table.head) < 36_000
-        census = Census(table)
-        census.read_on(["dose"])
-        assert census["dose"].n_filled == 36_001
-        assert census.is_measured("dose") == is_measured
+        [profile] = profiles_of(table, ["dose"]).values()
+        count_later_values(table, [profile])
+        assert profile.values.n_filled == 36_001
+        assert profile.is_measured == is_measured

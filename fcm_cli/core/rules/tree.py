@@ -16,26 +16,26 @@ FREE_WIDTH = 6  # in the table's deviations, for any other
 OWN_LEVEL_WIDTH, OTHER_LEVEL_WIDTH = 3.0, 0.6  # an indicator spans 1
 
 
-Feature = tuple[int, ...]  # a column, or the indicators of all of a category's levels
+Terms = tuple[int, ...]  # a column, or the indicators of all of a category's levels
 
 
 @dataclass(frozen=True)
 class _Leaf:
     points: Points
-    features: frozenset[Feature]  # those that were split on the way here
+    features: frozenset[Terms]  # those that were split on the way here
     gain: float  # of its best split
-    feature: Feature
+    feature: Terms
     below: Bools
 
 
 def leaf_rules(
-    points: Points, features: Sequence[Feature], k: int, most_conditions: int | None
+    points: Points, features: Sequence[Terms], k: int, most_conditions: int | None
 ) -> tuple[Premises, Floats]:
     """At most k premises, and each one's mean targets. The best split is always made first."""
     least = min(LEAST_LEAF, 1 / (4 * k)) * points.weights.sum()
     n_inputs = sum(map(len, features))
 
-    def leaf(rows: Points, used: frozenset[Feature]) -> _Leaf:
+    def leaf(rows: Points, used: frozenset[Terms]) -> _Leaf:
         allowed = sorted(used) if len(used) == most_conditions else features
         splits = (_best_split(rows, feature, n_inputs, least) for feature in allowed)
         return _Leaf(rows, used, *max(splits, key=lambda split: split[0]))
@@ -67,8 +67,8 @@ def leaf_rules(
 
 
 def _best_split(
-    rows: Points, feature: Feature, n_inputs: int, least: float
-) -> tuple[float, Feature, Bools]:
+    rows: Points, feature: Terms, n_inputs: int, least: float
+) -> tuple[float, Terms, Bools]:
     """The fall in squared error, the feature, and the rows on the lower side."""
     targets = rows.values[:, n_inputs:] - np.average(rows.values[:, n_inputs:], 0, rows.weights)
     weighted, values = rows.weights[:, None] * targets, rows.values[:, feature[0]]

@@ -9,9 +9,9 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Notes, Points, Rows
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener
+from fcm_cli.io.columns.features import Selection
+from fcm_cli.io.columns.reader import FeatureReader, cautions_of
 from fcm_cli.io.results.memberships import Labeller, Tally
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.notes import cautions_of
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.totals import refuse_summed_total
 
@@ -23,7 +23,7 @@ class Backend(Protocol):
     def table(self) -> Table:
         """The input, whose columns and first rows can be looked at before it is read."""
 
-    def read(self, features: Features) -> Rows[Points]:
+    def read(self, features: FeatureReader) -> Rows[Points]:
         """Parse the features, and keep them for many passes."""
 
     def check_output(self, folder: Path) -> None:
@@ -33,18 +33,22 @@ class Backend(Protocol):
         """Label every row, write the table to `path`, and count what was written."""
 
 
-def read_dataset(backend: Backend, features: Features, seed: int, listen: Listener) -> Dataset:
+def read_dataset(
+    backend: Backend, selection: Selection, missing: str, seed: int, listen: Listener
+) -> Dataset:
     """Read the features and their statistics. Refuses a row of totals, and mixed units."""
-    read = partial(backend.read, features)
-    dataset = Dataset.read(read, features.names, seed, features.categories)
-    if backend.table.asked.skip_footer != 0:
-        refuse_summed_total(dataset, backend.table.source, backend.table.batches())
-    for caution in cautions_of(backend.table.name, dataset.rows.reduce(_notes_of)):
+    table, features = backend.table, selection.features
+    read = partial(backend.read, FeatureReader.from_selection(table, selection, missing))
+    categories = [at for at, each in enumerate(features) if each.is_category]
+    dataset = Dataset.read(read, selection.names, seed, categories)
+    if table.asked.skip_footer != 0:
+        refuse_summed_total(dataset, table.source, table.batches())
+    for caution in cautions_of(table.name, dataset.rows.reduce(_notes_of)):
         listen(caution)
-    files = [backend.table.columns[each.column].band_file for each in features.fields]
-    band_files = tuple(-1 if each is None else each for each in files if backend.table.is_image)
-    n_rows = backend.table.n_rows or 0
-    return replace(dataset, n_table_rows=n_rows, ranks=features.ranks, band_files=band_files)
+    ranks = {at: each.order for at, each in enumerate(features) if each.order}
+    files = [table.columns[each.column].band_file for each in features] if table.is_image else []
+    band_files = tuple(-1 if each is None else each for each in files)
+    return replace(dataset, n_table_rows=table.n_rows or 0, ranks=ranks, band_files=band_files)
 
 
 def _notes_of(points: Points) -> Notes:

@@ -19,12 +19,12 @@ from fcm_cli.core.data.rows import B, C, Points, Rows, S, blocks_of, nothing_lef
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Listener, OnProgress, Progress, ignore
 from fcm_cli.io.backends.backend import no_usable_rows
+from fcm_cli.io.columns.reader import FeatureReader
+from fcm_cli.io.formats.parquet import ParquetParts, Piece
+from fcm_cli.io.formats.streams import stamp_of
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.batch import Batch, batches_of
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.formats.parquet import ParquetParts, Piece
-from fcm_cli.io.tables.formats.streams import stamp_of
 from fcm_cli.io.tables.table import Table
 
 CONNECT_SECONDS = 5
@@ -54,7 +54,7 @@ class _Held:
         return sum(getattr(array, "nbytes", 0) for b in self.blocks for array in vars(b).values())
 
 
-def _load(share: _Share, features: Features) -> _Held:
+def _load(share: _Share, features: FeatureReader) -> _Held:
     return _Held(list(blocks_of(map(features.points, share.batches()), features.missing)))
 
 
@@ -160,7 +160,7 @@ class DaskBackend:
     shares: list[_Share]
     listen: Listener
 
-    def read(self, features: Features) -> Rows[Points]:
+    def read(self, features: FeatureReader) -> Rows[Points]:
         """Have the workers parse and keep their shares. Raises FcmError if no row is usable."""
         held = self.client.map(_load, self.shares, features=features, pure=False)
         counts = _results(self.client, self.client.map(_count, held, pure=False))

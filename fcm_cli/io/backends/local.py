@@ -12,9 +12,9 @@ from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.backends.backend import no_usable_rows
 from fcm_cli.io.backends.memory import default_budget
 from fcm_cli.io.backends.spool import Spool
+from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.store.staging import durable
-from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 
 IMAGE_BUDGET = 384 << 20  # as a row, a pixel takes up to 30 times the bytes that it came in
@@ -28,7 +28,7 @@ class LocalBackend:
     memory: int | None = None  # in bytes
     listen: Listener = ignore
 
-    def read(self, features: Features) -> Rows[Points]:
+    def read(self, features: FeatureReader) -> Rows[Points]:
         """Parse the whole table into blocks. Raises FcmError if no row is usable."""
         most = IMAGE_BUDGET if self.table.is_image else math.inf
         spool = Spool(self.memory or int(min(default_budget(), most)))

@@ -12,7 +12,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import Block, Points
-from fcm_cli.io.tables.formats.streams import temporary_space
+from fcm_cli.io.formats.streams import temporary_space
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,10 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.plan import Centers, Memberships
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
+from fcm_cli.io.columns.features import Feature
+from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.results.inputs import unclashed
 from fcm_cli.io.results.write import csv_bytes, grid_csv
-from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 
 ROUNDED_SUM = 0.05  # how far from 1 a row of typed memberships may sum
@@ -48,7 +49,7 @@ def read_centers(table: Table) -> Centers:
     names = [name for name in others if table.holds_numbers(name)]
     if not names:
         raise FcmError(f"{table.name} holds no centers: it needs rows, and numeric columns.")
-    features = Features.named(table, [*names, *key], "partial")
+    features = FeatureReader.from_features(table, [Feature(name) for name in (*names, *key)])
     parts = []
     for batch in table.batches():
         if batch.first + len(batch) > MAX_CLUSTERS:
@@ -57,7 +58,7 @@ def read_centers(table: Table) -> Centers:
     values = np.vstack(parts)
     if np.isnan(values).any():
         row, column = np.argwhere(np.isnan(values))[0]
-        raise FcmError(f"{table.name}: center {row + 1} lacks '{features.names[column]}'.")
+        raise FcmError(f"{table.name}: center {row + 1} lacks '{[*names, *key][column]}'.")
     if key:
         values = values[np.argsort(values[:, -1])]
         if not np.array_equal(values[:, -1], np.arange(len(values))):
@@ -78,7 +79,8 @@ def read_start(table: Table) -> Centers | Memberships:
         return read_centers(table)
     if len(names) > MAX_CLUSTERS:
         raise FcmError(f"{table.name} has more than the limit of {MAX_CLUSTERS:,} clusters.")
-    features = Features.named(table, [*names, *{"u_noise"} & set(table.names)], "partial")
+    noise = {"u_noise"} & table.columns.keys()
+    features = FeatureReader.from_features(table, [Feature(name) for name in (*names, *noise)])
     parts = []
     for batch in table.batches():
         u = features.values(batch)

@@ -11,6 +11,8 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import EXACT_INTEGERS
 from fcm_cli.core.data.names import indices_of
+from fcm_cli.io.columns.values import na_is_a_level
+from fcm_cli.io.formats.frame import Frame
 from fcm_cli.io.results.inputs import CODE, UNTYPED
 from fcm_cli.io.tables.cells import (
     UNDER_LIMIT,
@@ -20,8 +22,6 @@ from fcm_cli.io.tables.cells import (
     level_cells,
     matches,
 )
-from fcm_cli.io.tables.formats.frame import Frame
-from fcm_cli.io.tables.na_level import na_is_a_level
 from fcm_cli.io.tables.table import Table
 
 # Added columns that are empty for a row which could not be placed.

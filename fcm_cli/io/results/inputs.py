@@ -11,9 +11,9 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.data.names import expand_names
+from fcm_cli.io.formats.workbook import Workbook
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import matches, number_pattern
-from fcm_cli.io.tables.formats.workbook import Workbook
 from fcm_cli.io.tables.table import Table
 
 UNTYPED = {b"fcm": b"untyped"}  # marks a text field that may hold numbers, as in CSV

@@ -17,6 +17,8 @@ from fcm_cli.core.drift.baseline import Feed
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener
 from fcm_cli.core.parallel import ordered_map
+from fcm_cli.io.columns.features import features_in, features_of
+from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.images.raster import Grid
 from fcm_cli.io.results.centers import numbered_table
 from fcm_cli.io.results.inputs import InputCells, Kept, unclashed
@@ -25,7 +27,6 @@ from fcm_cli.io.results.smoothed import with_smoothed
 from fcm_cli.io.results.text import SIX_DECIMALS
 from fcm_cli.io.results.write import Sink, write_tables
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.features import Features, fields_of
 from fcm_cli.io.tables.table import Table
 
 MEMBERSHIPS_AT_ONCE = 1 << 20
@@ -58,7 +59,7 @@ class Labeller:
     """Turns batches into the memberships table. It holds no open file, so it can go to workers."""
 
     model: Model
-    features: Features
+    features: FeatureReader
     kept: Kept
     min_membership: float = 0.0
     picks: Ints | None = None  # positions, in order; with these, the rows are the fit's own
@@ -68,7 +69,9 @@ class Labeller:
         cls, model: Model, table: Table, keep: Sequence[str], min_membership: float = 0.0
     ) -> "Labeller":
         """Find the model's features and the `keep` columns in a table, or refuse it."""
-        return cls(model, Features.of_model(table, model), Kept.of(table, keep), min_membership)
+        return cls(
+            model, FeatureReader.from_model(table, model), Kept.of(table, keep), min_membership
+        )
 
     def write(
         self,
@@ -173,16 +176,13 @@ def moved_rows(table: Table, earlier: Model, listen: Listener, model: Model) -> 
 
     The earlier model labels the rows by those of its columns that the table still has.
     """
-    known = {name.casefold() for name in fields_of(table)}
+    known = {name.casefold() for name in features_in(table)}
     present = [index for index, name in enumerate(earlier.columns) if name.casefold() in known]
     if not present:
         raise FcmError(f"{table.name} has none of the earlier run's columns, so nothing can match.")
-    categories = [at for at, index in enumerate(present) if index in earlier.encoding.categories]
-    names = [earlier.columns[index] for index in present]
-    codes = earlier.preparation.codes.declared
-    old = Features.named(table, names, "partial", None, categories, codes)
-    old = old.ranked(earlier.encoding.orders).in_percents(earlier.percents)
-    new = Features.of_model(table, replace(model, percents=earlier.percents))
+    features, codes = features_of(earlier.encoding, earlier.percents), earlier.preparation.codes
+    old = FeatureReader.from_features(table, [features[at] for at in present], na=codes.declared)
+    new = FeatureReader.from_model(table, replace(model, percents=earlier.percents))
     clusters = earlier.clusters
     if len(present) < len(earlier.columns) and not clusters.takes_missing_cells:
         clusters = Spheres(clusters.centers, clusters.m, clusters.noise)

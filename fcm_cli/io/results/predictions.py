@@ -11,10 +11,10 @@ from fcm_cli.core.data.rows import Notes, added, total
 from fcm_cli.core.drift.baseline import Feed
 from fcm_cli.core.events import Listener
 from fcm_cli.core.rules.table.predictor import Predictor
+from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.results.inputs import InputCells, Kept
 from fcm_cli.io.results.write import Sink, write_tables
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 
 
@@ -37,7 +37,7 @@ def write_predictions(
     form: str,
     predictor: Predictor,
     table: Table,
-    features: Features,
+    features: FeatureReader,
     kept: Kept,
     listen: Listener,
 ) -> PredictionTally:

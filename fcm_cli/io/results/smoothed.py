@@ -12,15 +12,16 @@ from fcm_cli.core.errors import Message
 from fcm_cli.core.events import Caution, Listener, ignore
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.prepare.steps.codes import Codes, negative_codes, read_as_missing
+from fcm_cli.io.columns.features import Feature
+from fcm_cli.io.columns.reader import FeatureReader
+from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.images.raster import Cells
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.formats.pixels import Pixels
 from fcm_cli.io.tables.table import Table
 
 
 def with_smoothed(
-    model: Model, features: Features, table: Table, batches: Iterable[Batch]
+    model: Model, features: FeatureReader, table: Table, batches: Iterable[Batch]
 ) -> Iterator[tuple[Batch, Floats]]:
     """Each batch of the table, with its smoothed memberships (k, n)."""
     if isinstance(table.source, Pixels):
@@ -42,7 +43,7 @@ def coordinates_of(
 
     A row of weight 0 has no place, so that it is no neighbour.
     """
-    features = Features.named(table, names, "partial", weights)
+    features = FeatureReader.from_features(table, list(map(Feature, names)), weights=weights)
 
     def read(batch: Batch) -> Floats:
         places = features.values(batch)
@@ -58,7 +59,7 @@ def coordinates_of(
     return places
 
 
-def _of_points(model: Model, features: Features, table: Table) -> Floats:
+def _of_points(model: Model, features: FeatureReader, table: Table) -> Floats:
     values = np.vstack(list(ordered_map(features.values, table.batches())))
     smoothing, labels = model.smoothing, model.label(values)
     places = coordinates_of(table, smoothing.coordinates, features.weights)
@@ -70,11 +71,11 @@ def _of_points(model: Model, features: Features, table: Table) -> Floats:
     return _smoothed(model, labels, counts, neighbours, vote)
 
 
-def _of_pixels(model: Model, features: Features, pixels: Pixels) -> Iterator[Floats]:
+def _of_pixels(model: Model, features: FeatureReader, pixels: Pixels) -> Iterator[Floats]:
     """Each window is read with a margin, so that where it is cut cannot change a result."""
     image, smooth = pixels.image, model.smoothing.smooth
     margin = smooth if isinstance(smooth, int) else VOTING_ROUNDS
-    columns = [pixels.names.index(field.column) for field in features.fields]
+    columns = [pixels.names.index(each.column) for each in features.features]
 
     def labelled(cells: Cells, steps: Floats) -> tuple[Labels, Bools, GridNeighbours]:
         """The pixels that are rows of the table, and the neighbours of those that are placed."""

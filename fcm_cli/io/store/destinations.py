@@ -12,14 +12,9 @@ from pathlib import Path
 from typing import IO
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.formats.signatures import PEEK_BYTES, looks_like_text, signed_kind, unread_kind
 from fcm_cli.io.store.run_files import refuse_part_of_a_run
 from fcm_cli.io.store.staging import is_appended_to, output, protect, writing
-from fcm_cli.io.tables.formats.signatures import (
-    PEEK_BYTES,
-    looks_like_text,
-    signed_kind,
-    unread_kind,
-)
 
 # What each output is, in the words of `_content_of`, and the endings that go with it.
 OUTPUTS = {

@@ -17,11 +17,19 @@ from fcm_cli.core.limits import MAX_LEVELS
 from fcm_cli.core.prepare.steps.codes import Codes, Found, classified_codes, negative_codes
 from fcm_cli.core.settings import ReadSettings
 from fcm_cli.core.stats.quantiles import present
+from fcm_cli.io.columns.profile import (
+    BOOLEAN,
+    NUMBER,
+    TEXT,
+    ColumnProfile,
+    count_sparse_cells,
+    profiles_of,
+)
+from fcm_cli.io.columns.roles import role_of
+from fcm_cli.io.columns.values import FEW_VALUES
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, level_numbers
-from fcm_cli.io.tables.census import FEW_VALUES, Census
-from fcm_cli.io.tables.kinds import BOOLEAN, NUMBER, TEXT, kinds_of, why_not_a_measure
 from fcm_cli.io.tables.table import Table
 
 OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
@@ -139,9 +147,10 @@ def _columns_to_read(
     features = {name.casefold() for name in (*model.columns, model.weights or "")}
     others = [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
     named, axes = expand_names(by, inputs, table.name), match_names(axes, inputs, table.name)
-    census = Census(table)
-    kinds = kinds_of(census, list(dict.fromkeys([*others, *named, *axes])))
-    reasons = {name: why_not_a_measure(census, name, kind) for name, kind in kinds.items()}
+    profiles = profiles_of(table, [*others, *named, *axes])
+    count_sparse_cells(table, profiles.values())
+    kinds = {name: each.kind for name, each in profiles.items()}
+    reasons = {name: role_of(each) for name, each in profiles.items()}
     for name in axes:
         if kinds[name] != NUMBER:
             raise FcmError(f"Column '{name}' holds no numbers, so it cannot be an axis.")
@@ -158,7 +167,7 @@ def _columns_to_read(
         _outcome(table, name, kinds[name], reasons[name], model.k, written)
         for name in named or informative
     ]
-    _find_codes(outcomes, census, model)
+    _find_codes(outcomes, profiles, model)
     return outcomes, _identifier(table, model, others, kinds, reasons), axes
 
 
@@ -185,7 +194,7 @@ def _outcome(
     return outcome
 
 
-def _find_codes(outcomes: list[Outcome], census: Census, model: Model) -> None:
+def _find_codes(outcomes: list[Outcome], profiles: dict[str, ColumnProfile], model: Model) -> None:
     """A feature has the model's codes. Other columns are judged as features would have been."""
     codes, judged = model.preparation.codes, {}
     of_features = _codes_of_features([outcome.column for outcome in outcomes], model)
@@ -193,7 +202,7 @@ def _find_codes(outcomes: list[Outcome], census: Census, model: Model) -> None:
         if index in of_features:
             outcome.codes = of_features[index]
         elif outcome.numbers and codes.declared is None and model.settings.get("scale") != "none":
-            values = census[outcome.column]
+            values = profiles[outcome.column].values
             highest = [values.high] if len(values.numbers) else []
             judged[index] = np.union1d(values.numbers, highest)
     known = [code for found in codes.found.values() for code in found]

@@ -9,6 +9,7 @@ from pathlib import Path
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields
+from fcm_cli.io.formats.streams import read_bytes
 from fcm_cli.io.results.centers import centers_csv
 from fcm_cli.io.store.destinations import checked_output
 from fcm_cli.io.store.json_file import to_json
@@ -37,7 +38,6 @@ from fcm_cli.io.store.staging import (
     stage_in,
     writing,
 )
-from fcm_cli.io.tables.formats.streams import read_bytes
 
 
 @contextmanager

@@ -20,6 +20,11 @@ from fcm_cli.core.clustering.plan import Centers, Memberships
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event, Move
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.columns.features import Feature, Selection, features_of
+from fcm_cli.io.columns.reader import FeatureReader
+from fcm_cli.io.formats.frame import as_frame
+from fcm_cli.io.formats.open import open_table, table_from
+from fcm_cli.io.formats.streams import STDIN, Stamp, display_name, open_data, read_bytes, stamp_of
 from fcm_cli.io.results.centers import read_start
 from fcm_cli.io.results.frames import HeldRows
 from fcm_cli.io.results.inputs import Kept
@@ -37,17 +42,6 @@ from fcm_cli.io.store.staging import durable
 from fcm_cli.io.store.summary import Summary, parse_summary
 from fcm_cli.io.store.upgrades import upgraded_summary
 from fcm_cli.io.tables.cells import NumberFormat
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.formats.frame import as_frame
-from fcm_cli.io.tables.formats.streams import (
-    STDIN,
-    Stamp,
-    display_name,
-    open_data,
-    read_bytes,
-    stamp_of,
-)
-from fcm_cli.io.tables.open import open_table, table_from
 from fcm_cli.io.tables.table import Table
 
 JSON_PEEK = 64
@@ -236,11 +230,11 @@ class RunRecord:
         n_smoothed = len(table.names) - 1 - len(model.columns)
         if n_smoothed not in (0, len(Legend.of(model).clusters)) or not len(table.head):
             raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
-        categories = [index + 1 for index in model.encoding.categories]
-        features = Features.named(table, table.names, "partial", None, categories)
-        ranks = {index + 1: step.levels for index, step in model.encoding.ranks.items()}
-        features = replace(features, ranks=ranks)
-        sample = np.vstack(list(map(features.values, table.batches())))
+        features = [Feature(name, name) for name in table.names]
+        for at, own in enumerate(features_of(model.encoding, {}), 1):  # some have been renamed
+            features[at] = replace(own, column=table.names[at])
+        reader = FeatureReader.from_selection(table, Selection(features), "partial")
+        sample = np.vstack(list(map(reader.values, table.batches())))
         return sample[:, 0].astype(int), sample[:, 1:]
 
 

@@ -15,9 +15,9 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.options import Options, checked
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.settings import FitSettings, PrepareSettings
+from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.store.log import parse_start
 from fcm_cli.io.store.summary import Labelled, Summary
-from fcm_cli.io.tables.features import Features
 from fcm_cli.io.tables.table import Table
 
 ASSUMED_ROWS = 500.0  # version 1 stored only shares; this turns them into counts
@@ -128,7 +128,7 @@ def upgraded_summary(
 
     with suppress(FcmError):  # the features were not kept, or are in another number format
         if memberships and model.weights in (None, *memberships.names):
-            features = Features.of_model(memberships, model)
+            features = FeatureReader.from_model(memberships, model)
             numbers = replace(summary.numbers, na=features.numbers.na)
             features = replace(features, numbers=numbers)
             batches = memberships.batches()

@@ -1,1 +1,1 @@
-"""Reading tables, and finding the features in them."""
+"""What every table is once it is open: batches of cells, and how those write numbers."""

@@ -88,11 +88,6 @@ class Table:
                 counts[name] = tuple(count_numbers(self.head.column(name), 1, written)[0].tolist())
         return counts
 
-    @cached_property
-    def first_row(self) -> dict[str, object]:
-        """The first row's cells by column, with None for any that is neither number nor text."""
-        return dict(zip(self.names, self.head.row(0), strict=True))
-
     def holds_numbers(self, name: str) -> bool:
         """Are at least half of a column's filled cells numbers, in the first batch?"""
         numbers, filled = self.counts[name]

@@ -50,7 +50,7 @@ def test_values_pass_through_json_lines_unchanged(values):
 
 @pytest.mark.parametrize("chunk", [30, 10_000])
 def test_keys_and_types_may_change_at_any_line(monkeypatch, chunk):
-    monkeypatch.setattr("fcm_cli.io.tables.text.chunks.CHUNK_CHARS", chunk)
+    monkeypatch.setattr("fcm_cli.io.formats.text.chunks.CHUNK_CHARS", chunk)
     rows = (
         [{"a": 1, "x": None}] * 9 + [{"x": 7, "a": 9.5}] * 9 + [{"a": 2, "x": "no", "late": True}]
     )

@@ -86,7 +86,7 @@ def test_arffs_quotes_blanks_and_comments():
 
 
 def test_an_arff_weight_that_first_comes_late_is_refused(monkeypatch):
-    monkeypatch.setattr("fcm_cli.io.tables.text.chunks.CHUNK_CHARS", 200)
+    monkeypatch.setattr("fcm_cli.io.formats.text.chunks.CHUNK_CHARS", 200)
     data = written(ARFF + "1.5,x\n" * 50 + "2.5,y,{3}\n")
     assert "line 55 has a weight" in refusal("fit", data, "-k", 2)
 

@@ -16,8 +16,9 @@ import xlsxwriter
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.features import Features
-from fcm_cli.io.tables.open import open_table, table_from
+from fcm_cli.io.columns.features import Feature
+from fcm_cli.io.columns.reader import FeatureReader
+from fcm_cli.io.formats.open import open_table, table_from
 from tests.helpers import centers_of, fcm, refusal, saved, written
 
 PLAIN = "a,b\n1.5,2.5\n2.5,0.5\n4.5,1.5\n"
@@ -36,7 +37,7 @@ def cells(path, **settings):
 
 def numbers(path, names, **settings):
     with open_table(str(path), ReadSettings(**settings)) as table:
-        features = Features.named(table, names, "partial")
+        features = FeatureReader.from_features(table, list(map(Feature, names)))
         return np.vstack([features.values(batch) for batch in table.batches()]).tolist()
 
 

@@ -19,16 +19,19 @@ from numpy.testing import assert_array_equal
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import ignore
 from fcm_cli.core.settings import ColumnSettings, ReadSettings
-from fcm_cli.io.tables.open import open_table
-from fcm_cli.io.tables.select import select
-from fcm_cli.io.tables.text import chunks, delimited
+from fcm_cli.io.columns.ranks import Ranking
+from fcm_cli.io.columns.reader import FeatureReader
+from fcm_cli.io.columns.select import select
+from fcm_cli.io.formats.open import open_table
+from fcm_cli.io.formats.text import chunks, delimited
 from tests.helpers import IRIS, PENGUINS, fcm, frame, refusal, saved, written
 
 
 def read(content, **settings):
     with open_table(str(written(content)), ReadSettings(**settings), reread=True) as table:
-        features = select(table, ColumnSettings(), "partial", ignore).features
-        return list(features.names), np.vstack(list(map(features.values, table.batches())))
+        selection = select(table, ColumnSettings(), Ranking(()), ignore)
+        reader = FeatureReader.from_selection(table, selection, "partial")
+        return list(selection.names), np.vstack(list(map(reader.values, table.batches())))
 
 
 def each_line(change):

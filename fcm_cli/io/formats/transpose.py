@@ -6,16 +6,17 @@ from itertools import chain, takewhile
 
 import pyarrow as pa
 
-from fcm_cli.core.data.names import is_numbered_series, unnamed, words_of
+from fcm_cli.core.data.names import is_numbered_series, unnamed
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_COLUMNS, MAX_TRANSPOSED_CELLS
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.census import Census
-from fcm_cli.io.tables.roles import IDENTIFIER, ROWS_TO_TELL_UNIQUE
+from fcm_cli.io.columns.profile import ColumnProfile, profiles_of
+from fcm_cli.io.columns.roles import IDENTIFIER
+from fcm_cli.io.columns.values import ROWS_TO_TELL_UNIQUE
+from fcm_cli.io.formats.text.delimited import text_of
+from fcm_cli.io.formats.text.first_line import CORNER
 from fcm_cli.io.tables.table import Table
-from fcm_cli.io.tables.text.delimited import text_of
-from fcm_cli.io.tables.text.first_line import CORNER
 
 SAMPLE_ID = "sample_id"
 
@@ -24,10 +25,9 @@ def transposed_if_asked(table: Table) -> Table:
     """A leading column of labels names the new columns, and the header names the rows."""
     if not table.asked.transpose:
         return table
-    census = Census(table)
-    labels, samples = _labels_and_samples(census)
-    key = _best_names(census, labels)
-    notes = [name for name in labels if name != key]
+    labels, samples = _labels_and_samples(table)
+    key = _best_names(table, labels)
+    notes = [each.name for each in labels if each.name != key]
     turned = _table_of(_turned_lines(table, key, samples), like=table)
     choices = list(table.source.choices)
     if key is not None and table.holds_numbers(key):
@@ -38,49 +38,49 @@ def transposed_if_asked(table: Table) -> Table:
     return turned
 
 
-def _labels_and_samples(census: Census) -> tuple[list[str], list[str]]:
+def _labels_and_samples(table: Table) -> tuple[list[ColumnProfile], list[str]]:
     """Labels are any stored index, and the leading columns of text or ids."""
-    table = census.table
-    index = [name for name, column in table.columns.items() if column.role == "index"]
-    others = [name for name in table.names if name not in index]
+    profiles = profiles_of(table, table.names).values()
+    index = [each for each in profiles if each.column.role == "index"]
+    others = [each for each in profiles if each.column.role != "index"]
 
     def is_label(at: int) -> bool:
-        name, later = others[at], others[at + 1 :]
-        return not table.holds_numbers(name) or bool(later and _holds_ids(census, name, later))
+        own, later = others[at], others[at + 1 :]
+        return not table.holds_numbers(own.name) or bool(later and _holds_ids(own, later))
 
     n_labels = len(list(takewhile(is_label, range(len(others)))))
     if n_labels == len(others):  # the samples are text too
         n_labels = 0 if index else 1
-    return [*index, *others[:n_labels]], others[n_labels:]
+    return [*index, *others[:n_labels]], [each.name for each in others[n_labels:]]
 
 
-def _holds_ids(census: Census, name: str, later: list[str]) -> bool:
+def _holds_ids(own: ColumnProfile, later: list[ColumnProfile]) -> bool:
     """Numbers are ids by their name, or if many are whole and distinct, unlike the `later` ones."""
-    if is_numbered_series([name, *later]):
+    if is_numbered_series(each.name for each in (own, *later)):
         return False
-    values, words = census[name], words_of(name)
-    if values.is_whole and IDENTIFIER.fullmatch(words):
+    values = own.values
+    if values.is_whole and IDENTIFIER.fullmatch(own.words):
         return True
     if not values.is_unique:
         return False
-    if CORNER.fullmatch(name) or words == "year":
+    if CORNER.fullmatch(own.name) or own.words == "year":
         return True
     if not values.is_whole or values.n_filled < ROWS_TO_TELL_UNIQUE:
         return False
 
-    def is_alike(other: str) -> bool:
-        if not census.table.holds_numbers(other) or census.is_measured(other):
+    def is_alike(other: ColumnProfile) -> bool:
+        if not other.table.holds_numbers(other.name) or other.is_measured:
             return False
-        return census[other].is_mostly_unique and (census[other].is_dense or not values.is_dense)
+        return other.values.is_mostly_unique and (other.values.is_dense or not values.is_dense)
 
     return not any(map(is_alike, later))
 
 
-def _best_names(census: Census, labels: list[str]) -> str | None:
+def _best_names(table: Table, labels: list[ColumnProfile]) -> str | None:
     """Text makes better names than a counter beside it, and best is text that never repeats."""
-    texts = [name for name in labels if not census.table.holds_numbers(name)]
-    distinct = [name for name in texts if census[name].n_distinct == census[name].n_filled]
-    return next(chain(distinct, texts, labels), None)
+    texts = [each for each in labels if not table.holds_numbers(each.name)]
+    distinct = [each for each in texts if each.values.n_distinct == each.values.n_filled]
+    return next((each.name for each in chain(distinct, texts, labels)), None)
 
 
 def _turned_lines(table: Table, key: str | None, samples: list[str]) -> Iterator[list[object]]:

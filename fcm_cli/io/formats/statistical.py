@@ -8,7 +8,7 @@ from typing import IO
 import pandas as pd
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.tables.formats.frame import Frame, as_frame
+from fcm_cli.io.formats.frame import Frame, as_frame
 from fcm_cli.io.tables.source import SKIP_FOOTER
 
 PROGRAMS = {"stata": "Stata", "sas7bdat": "SAS", "xport": "SAS"}  # by the kind of file

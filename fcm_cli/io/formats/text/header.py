@@ -5,9 +5,9 @@ from itertools import pairwise
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.formats.text.first_line import FirstLine, Reading, reading_of
+from fcm_cli.io.formats.text.records import JUDGED_COLUMNS, Record, usual_width
 from fcm_cli.io.tables.cells import is_missing, looks_numeric
-from fcm_cli.io.tables.text.first_line import FirstLine, Reading, reading_of
-from fcm_cli.io.tables.text.records import JUDGED_COLUMNS, Record, usual_width
 
 MOST_TITLES, MOST_LINES_OF_NUMBERS = 12, 3
 TIME_LABEL = re.compile(r"(?i)times?|time ?points?")

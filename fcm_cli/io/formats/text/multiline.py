@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 
+from fcm_cli.io.formats.text.records import Record
 from fcm_cli.io.tables.cells import is_missing, looks_numeric
-from fcm_cli.io.tables.text.records import Record
 
 MOST_LINES = 4
 YEAR = re.compile(r"(19|20)\d\d")

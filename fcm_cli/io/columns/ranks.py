@@ -1,6 +1,6 @@
 """Which text columns are ranked: by an order that was given, or by that of their own type."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import pyarrow as pa
@@ -14,7 +14,7 @@ from fcm_cli.io.tables.table import Table
 
 Levels = dict[float, str]  # each level's text, by its number
 
-MEND = "Add each to `order`, or make it a missing cell with `na`."
+ADD_LEVELS = "Add each to `order`, or make it a missing cell with `na`."
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,13 @@ class Ranking:
     orders: Sequence[Order] | None = None  # as the setting: with none at all, nothing is ranked
     earlier: Mapping[str, Order] = field(default_factory=dict)  # by column, in a refit
     must_match: bool = True  # not for orders that a refit takes over
+    spared: Collection[str] = ()  # the categories of a centers table, which has their shares
 
-    def of(self, table: Table, names: Sequence[str], listen: Listener) -> dict[str, Order]:
+    def orders_of(self, table: Table, names: Sequence[str], listen: Listener) -> dict[str, Order]:
         """The order of each of these columns that has one. Of several that fit, the first wins."""
         if self.orders == ():
             return {}
-        words = [name for name in names if _holds_words(table, name)]
+        words = [name for name in names if name not in self.spared and _holds_words(table, name)]
         orders = [_as_read(table, order) for order in self.orders or ()]
         found, ranks = _levels_if_near(table, words, orders), {}
         for name in words:
@@ -48,20 +49,19 @@ class Ranking:
             if self.must_match and all(strays.values()):
                 problem = f"No feature has only the levels {listed(order)}"
                 if texts:
-                    raise FcmError(f"{problem}: {'; '.join(texts)}.", MEND)
+                    raise FcmError(f"{problem}: {'; '.join(texts)}.", ADD_LEVELS)
                 raise FcmError(f"{problem}.", "Check `order`.")
             if texts:
                 problem = f"Not ranked, for levels outside the order: {'; '.join(texts)}."
-                listen(Caution(Message(problem, MEND)))
+                listen(Caution(Message(problem, ADD_LEVELS)))
         return ranks
 
 
 def _holds_words(table: Table, name: str) -> bool:
-    column = table.columns.get(name)
-    if column is None or column.is_category or not is_text(column.dtype):
-        return column is not None and column.is_category
-    numbers, filled = table.counts[name]
-    return numbers < filled or not filled
+    if name not in table.columns:
+        return False
+    (n_numbers, n_filled), column = table.counts[name], table.columns[name]
+    return column.is_category or (is_text(column.dtype) and (n_numbers < n_filled or not n_filled))
 
 
 def _as_read(table: Table, levels: Sequence[str]) -> Order:

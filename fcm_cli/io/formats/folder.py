@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.tables.formats.streams import open_bytes
+from fcm_cli.io.formats.streams import open_bytes
 
 # These keep deleted and overwritten rows in their files, and say elsewhere which are live.
 LAKES = {

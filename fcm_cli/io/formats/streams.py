@@ -16,7 +16,7 @@ from typing import IO, Any, TypeVar, cast
 import pyarrow as pa
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, kind_of
+from fcm_cli.io.formats.signatures import PEEK_BYTES, kind_of
 
 T = TypeVar("T")
 

@@ -24,11 +24,8 @@ from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
 from fcm_cli.core.settings import ReadSettings
-from fcm_cli.io.tables.batch import Batch, arrays_of, frame_of_columns, frame_of_rows
-from fcm_cli.io.tables.cells import is_missing, looks_numeric, matches
-from fcm_cli.io.tables.formats.streams import scratch_file
-from fcm_cli.io.tables.source import SKIP_LINES, WIDE_COLUMNS, Column, Source
-from fcm_cli.io.tables.text.chunks import (
+from fcm_cli.io.formats.streams import scratch_file
+from fcm_cli.io.formats.text.chunks import (
     encoded,
     first_lines,
     in_pairs,
@@ -39,8 +36,11 @@ from fcm_cli.io.tables.text.chunks import (
     without_footer,
     wrong_encoding,
 )
-from fcm_cli.io.tables.text.layout import HEAD_LINES, find_layout
-from fcm_cli.io.tables.text.records import SPACES, squeeze
+from fcm_cli.io.formats.text.layout import HEAD_LINES, find_layout
+from fcm_cli.io.formats.text.records import SPACES, squeeze
+from fcm_cli.io.tables.batch import Batch, arrays_of, frame_of_columns, frame_of_rows
+from fcm_cli.io.tables.cells import is_missing, looks_numeric, matches
+from fcm_cli.io.tables.source import SKIP_LINES, WIDE_COLUMNS, Column, Source
 
 FEWEST_HEAD_LINES = 12
 HEAD_CHARS = 1 << 20

@@ -20,34 +20,27 @@ from fcm_cli.core.errors import FcmError, SettingsError, listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_WORKBOOK_BYTES
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.formats.arff import WEIGHED_ROW, Arff, is_arff
+from fcm_cli.io.formats.feather import Feather
+from fcm_cli.io.formats.files import Files
+from fcm_cli.io.formats.folder import PARQUET, is_parquet, parts_of
+from fcm_cli.io.formats.frame import Frame, as_frame
+from fcm_cli.io.formats.json_lines import JsonLines, is_json
+from fcm_cli.io.formats.parquet import ParquetParts
+from fcm_cli.io.formats.pixels import content_of, with_layers
+from fcm_cli.io.formats.signatures import PEEK_BYTES, kind_of, not_a_table
+from fcm_cli.io.formats.statistical import PROGRAMS, statistical_table
+from fcm_cli.io.formats.streams import STDIN, STREAMED, Stamp, display_name, open_data, scratch_file
+from fcm_cli.io.formats.text.chunks import lines_of, read_chunks
+from fcm_cli.io.formats.text.delimited import DelimitedText, text_of
+from fcm_cli.io.formats.transpose import transposed_if_asked
+from fcm_cli.io.formats.workbook import Workbook
 from fcm_cli.io.images.arrays import is_image, of_array
 from fcm_cli.io.images.formats import IMAGE_KINDS
 from fcm_cli.io.images.raster import Raster
 from fcm_cli.io.tables.cells import NumberFormat
-from fcm_cli.io.tables.formats.arff import WEIGHED_ROW, Arff, is_arff
-from fcm_cli.io.tables.formats.feather import Feather
-from fcm_cli.io.tables.formats.files import Files
-from fcm_cli.io.tables.formats.folder import PARQUET, is_parquet, parts_of
-from fcm_cli.io.tables.formats.frame import Frame, as_frame
-from fcm_cli.io.tables.formats.json_lines import JsonLines, is_json
-from fcm_cli.io.tables.formats.parquet import ParquetParts
-from fcm_cli.io.tables.formats.pixels import content_of, with_layers
-from fcm_cli.io.tables.formats.signatures import PEEK_BYTES, kind_of, not_a_table
-from fcm_cli.io.tables.formats.statistical import PROGRAMS, statistical_table
-from fcm_cli.io.tables.formats.streams import (
-    STDIN,
-    STREAMED,
-    Stamp,
-    display_name,
-    open_data,
-    scratch_file,
-)
-from fcm_cli.io.tables.formats.workbook import Workbook
 from fcm_cli.io.tables.source import Source
 from fcm_cli.io.tables.table import Table
-from fcm_cli.io.tables.text.chunks import lines_of, read_chunks
-from fcm_cli.io.tables.text.delimited import DelimitedText, text_of
-from fcm_cli.io.tables.transpose import transposed_if_asked
 
 Input = str | tuple[str, ...] | Frame | NDArray[Any]
 

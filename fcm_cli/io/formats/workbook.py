@@ -14,14 +14,14 @@ from fcm_cli.core.arrays import EXACT_INTEGERS
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.formats.sheet import Sheet, load_sheet, percent_columns
+from fcm_cli.io.formats.text.layout import HEAD_LINES, Heading, find_heading
+from fcm_cli.io.formats.text.records import Record
 from fcm_cli.io.tables.batch import frame_of_columns
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, count_numbers
 from fcm_cli.io.tables.conversions import respelled
-from fcm_cli.io.tables.formats.sheet import Sheet, load_sheet, percent_columns
 from fcm_cli.io.tables.marks import detect_format, format_choices
 from fcm_cli.io.tables.source import SKIP_LINES, Column, Source
-from fcm_cli.io.tables.text.layout import HEAD_LINES, Heading, find_heading
-from fcm_cli.io.tables.text.records import Record
 
 MOST_NOTES = 20  # cells of a column that are counted, to tell notes from data
 

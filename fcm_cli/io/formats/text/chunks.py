@@ -13,7 +13,7 @@ import numpy as np
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_LINE_CHARS
-from fcm_cli.io.tables.formats.streams import decoded, unreadable
+from fcm_cli.io.formats.streams import decoded, unreadable
 
 CHUNK_CHARS = 1 << 22
 

@@ -18,16 +18,16 @@ import pyarrow.parquet as pq
 from fcm_cli.core.arrays import spans
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.tables.batch import arrays_of, frame_of_columns
-from fcm_cli.io.tables.cells import is_number
-from fcm_cli.io.tables.formats.pandas_metadata import (
+from fcm_cli.io.formats.pandas_metadata import (
     UNNAMED_INDEX,
     categoricals,
     declared_columns,
     learn_periods,
     range_indices,
 )
-from fcm_cli.io.tables.formats.streams import Stamp, open_bytes, stamp_of
+from fcm_cli.io.formats.streams import Stamp, open_bytes, stamp_of
+from fcm_cli.io.tables.batch import arrays_of, frame_of_columns
+from fcm_cli.io.tables.cells import is_number
 from fcm_cli.io.tables.source import WIDE_COLUMNS, Column, Source, as_plain, is_ordered, order_of
 
 READ_BYTES, READ_ROWS = 1 << 22, 32_000

@@ -16,6 +16,7 @@ from fcm_cli.core.errors import FcmError, Message, counted, listed
 from fcm_cli.core.events import Caution, Choice
 from fcm_cli.core.prepare.steps.codes import listed_codes, negative_codes
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.formats.streams import STDIN, display_name, open_data
 from fcm_cli.io.images import arrays
 from fcm_cli.io.images.background import Background
 from fcm_cli.io.images.formats import IMAGE_KINDS, open_raster
@@ -23,7 +24,6 @@ from fcm_cli.io.images.image import Image
 from fcm_cli.io.images.raster import Cells, Grid, Raster, size_of
 from fcm_cli.io.tables.batch import frame_of_columns
 from fcm_cli.io.tables.cells import NumberFormat
-from fcm_cli.io.tables.formats.streams import STDIN, display_name, open_data
 from fcm_cli.io.tables.source import Column, Source
 
 

@@ -9,10 +9,10 @@ from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice
 from fcm_cli.core.settings import ReadSettings
+from fcm_cli.io.formats.text.header import Body
+from fcm_cli.io.formats.text.multiline import joined_header
+from fcm_cli.io.formats.text.records import SPACES, Record, find_delimiter, records_of
 from fcm_cli.io.tables.cells import looks_numeric
-from fcm_cli.io.tables.text.header import Body
-from fcm_cli.io.tables.text.multiline import joined_header
-from fcm_cli.io.tables.text.records import SPACES, Record, find_delimiter, records_of
 
 HEAD_LINES = 200  # the layout is detected from this many lines
 

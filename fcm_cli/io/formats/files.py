@@ -11,14 +11,14 @@ import pandas as pd
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.formats.pandas_metadata import UNNAMED_INDEX
+from fcm_cli.io.formats.streams import STDIN, Stamp, display_name, stamp_of, unreadable
+from fcm_cli.io.formats.text.delimited import DelimitedText
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, is_number, is_text
 from fcm_cli.io.tables.conversions import as_type, common_type, respelled
-from fcm_cli.io.tables.formats.pandas_metadata import UNNAMED_INDEX
-from fcm_cli.io.tables.formats.streams import STDIN, Stamp, display_name, stamp_of, unreadable
 from fcm_cli.io.tables.source import FILE_STRIDE, Column, Origin, Source
 from fcm_cli.io.tables.table import Table
-from fcm_cli.io.tables.text.delimited import DelimitedText
 
 Opener = Callable[[str, Stamp], AbstractContextManager[Table]]
 

@@ -1,20 +1,15 @@
-"""The distinct values of columns, with their counts: facts that no order of the rows changes."""
+"""The distinct values of a column, with their counts: facts that no order of the rows changes."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice, takewhile
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.limits import MAX_COUNTED_CELLS, MAX_LEVELS
-from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.limits import MAX_LEVELS
 from fcm_cli.core.stats.quantiles import present
-from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import (
     BadCell,
     NumberFormat,
@@ -25,20 +20,27 @@ from fcm_cli.io.tables.cells import (
     matches,
     number_pattern,
 )
-from fcm_cli.io.tables.source import WIDE_COLUMNS
-from fcm_cli.io.tables.table import Table
 
 # Set by hand.
 FEW_VALUES = 30  # of codes, classes or bands
-MANY_LEVELS = 200  # past this, text joins the features only if it is asked for
-GLANCE_ROWS = 20
-END_COLUMNS = 5
-BATCHES_AT_ONCE = 4  # each count has a fixed cost
+ROWS_TO_TELL_UNIQUE = 20
+YEARS, NAMED_YEARS = (1900, 2040), (1000, 2200)
+
+DATE = r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|^\d{4}-(0[1-9]|1[0-2])$"
+BAND = (
+    r"(?i)^\D?[\d.,]+ ?(-|–|to) ?\D?[\d.,]+\D*$|\d ?\+$|^[>≥]=? ?\D?\d|\d (or|and) [a-z]+$|"
+    r"^(under|over|below|above|up to|(less|more|fewer) than) \D?\d"
+)
+# As in 136A, C536379 or Bako-09. Other letters are more often units, currencies or typos.
+LETTERED = r"^\d+-?[ABab]$|^[A-Z]\d+$|^[A-Za-z]+[-_]\d+$"
+WORLD = r"(?i)^(europe|asia|asia.pacific|africa|oceania|(south|latin) america|emea|apac|latam)$"
+SHORT_CODE = r"^[A-Z]{2,5}$"
+ANSWER = r"^(YES|NO|LOW|OFF|POS|NEG|BAD)$"
 
 
 @dataclass(frozen=True)
-class Values:
-    """What a column holds."""
+class ValueCounts:
+    """The distinct numbers and words of a column."""
 
     numbers: Floats  # the lowest MAX_LEVELS distinct ones, in rising order
     counts: Ints  # of each of those
@@ -50,33 +52,37 @@ class Values:
     has_na: bool  # a cell that says `NA`
 
     @classmethod
-    def of(cls, cells: pa.ChunkedArray, written: NumberFormat, holds_numbers: bool) -> "Values":
+    def from_cells(
+        cls, cells: pa.ChunkedArray, written: NumberFormat, holds_numbers: bool
+    ) -> "ValueCounts":
         """Count one batch's cells. If they are likely to be numbers, that is tried first."""
         if not is_text(cells.type):
             is_numeric = is_number(cells.type) or pa.types.is_boolean(cells.type)
             numbers = as_floats(cells).to_numpy() if is_numeric else np.zeros(0)
-            return cls._of_numbers(*np.unique(present(numbers), return_counts=True))
+            return cls._from_numbers(*np.unique(present(numbers), return_counts=True))
         if holds_numbers:
             with suppress(BadCell):
                 numbers, signs = written.parse_with_signs(cells)
-                return cls._of_numbers(
+                return cls._from_numbers(
                     *np.unique(present(numbers), return_counts=True), bool(signs)
                 )
         tally = pa.Table.from_struct_array(pc.value_counts(cells))
         cells, counts = tally["values"], tally["counts"].to_numpy()
         numbers, has_unit = _numbers_among(cells, written)
         found = ~np.isnan(numbers)
-        values = cls._of_numbers(*_merged(numbers[found], counts[found]), has_unit)
+        values = cls._from_numbers(*_merged(numbers[found], counts[found]), has_unit)
         return values._with_words(cells.filter(~found), counts[~found], written)
 
     @classmethod
-    def of_levels(cls, cells: pa.ChunkedArray, written: NumberFormat) -> "Values":
+    def from_levels(cls, cells: pa.ChunkedArray, written: NumberFormat) -> "ValueCounts":
         """Count the cells as words, even those that are digits."""
         tally = pa.Table.from_struct_array(pc.value_counts(cells))
-        no_numbers = cls._of_numbers(np.zeros(0), np.zeros(0, int))
+        no_numbers = cls._from_numbers(np.zeros(0), np.zeros(0, int))
         return no_numbers._with_words(tally["values"], tally["counts"].to_numpy(), written)
 
-    def _with_words(self, cells: pa.ChunkedArray, counts: Ints, written: NumberFormat) -> "Values":
+    def _with_words(
+        self, cells: pa.ChunkedArray, counts: Ints, written: NumberFormat
+    ) -> "ValueCounts":
         words = level_cells(cells, written.missing)
         return replace(
             self,
@@ -86,17 +92,17 @@ class Values:
         )
 
     @classmethod
-    def _of_numbers(cls, distinct: Floats, counts: Ints, has_unit: bool = False) -> "Values":
+    def _from_numbers(cls, distinct: Floats, counts: Ints, has_unit: bool = False) -> "ValueCounts":
         high, has_fraction = distinct.max(initial=-np.inf), (distinct != np.floor(distinct)).any()
         kept, no_words = slice(MAX_LEVELS), pa.chunked_array([], pa.string())
         return cls(distinct[kept], counts[kept], high, has_fraction, has_unit, no_words, 0, False)
 
-    def __add__(self, other: "Values") -> "Values":
+    def __add__(self, other: "ValueCounts") -> "ValueCounts":
         numbers, counts = _merged(
             np.append(self.numbers, other.numbers), np.append(self.counts, other.counts)
         )
         words = pa.chunked_array([*self.words.chunks, *other.words.chunks], pa.string())
-        return Values(
+        return ValueCounts(
             numbers[:MAX_LEVELS],
             counts[:MAX_LEVELS],
             max(self.high, other.high),
@@ -156,89 +162,35 @@ class Values:
         """Has it numbers, all within these bounds?"""
         return len(self.numbers) > 0 and bool(low <= self.numbers[0] and self.high <= high)
 
+    @property
+    def are_bands(self) -> bool:
+        """Has it few values, with bands such as `25-29` among them? A lone one is a typo."""
+        return self.is_few and self.n_worded > 1 and bool(matches(self.words, BAND).any())
 
-class Census:
-    """The values of a table's columns: those of its first batch, unless `read_on` has seen more."""
-
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self._values: dict[str, Values] = {}
-        self._measured: dict[str, bool] = {}
-
-    def __getitem__(self, name: str) -> Values:
-        if name not in self._values:
-            self._values[name] = self._of(name, self.table.head.column(name))
-        return self._values[name]
-
-    def _of(self, name: str, cells: pa.ChunkedArray) -> Values:
-        if self.table.columns[name].is_category:
-            return Values.of_levels(cells, self.table.numbers)
-        return Values.of(cells, self.table.numbers, self.table.holds_numbers(name))
-
-    def is_plain(self, name: str) -> bool:
-        """Is this one of the many numbers of a wide table? To count each would take long."""
-        # A name that is not a column is an element of a list column.
-        return name in self._plain or name not in self.table.columns
-
-    def is_constant(self, name: str) -> bool:
-        """Has it a single value?"""
-        return not self.is_measured(name) and self[name].n_distinct == 1
-
-    def read_on(self, names: Sequence[str]) -> None:
-        """Count all rows, in any of these columns where the first batch may mislead."""
-        table, names = self.table, [name for name in names if self._is_undecided(name)]
-        if not names or table.n_rows == len(table.head):
-            return
-
-        def is_needed(batch: Batch) -> bool:
-            return bool(names) and batch.first * len(table.names) < MAX_COUNTED_CELLS
-
-        def counted(parts: list[dict[str, pa.ChunkedArray]]) -> dict[str, Values]:
-            return {
-                name: self._of(name, pa.chunked_array([c for p in parts for c in p[name].chunks]))
-                for name in parts[-1]  # the names shrink meanwhile
-            }
-
-        batches = takewhile(is_needed, islice(table.batches(), 1, None))
-        parts = (dict(zip(names, batch.columns(names), strict=True)) for batch in batches)
-        groups = iter(lambda: list(islice(parts, BATCHES_AT_ONCE)), [])  # until one is empty
-        for found in ordered_map(counted, groups):
-            self._values |= {name: self[name] + found[name] for name in names}
-            names = [name for name in names if self._is_undecided(name)]
-
-    def _is_undecided(self, name: str) -> bool:
-        """Could further rows change what the column is?"""
-        if self.is_measured(name):
+    @property
+    def is_text_after_all(self) -> bool:
+        """Of mostly numbers: are the other cells bands, ids or dates, which measure nothing?"""
+        if not len(self.words) or (len(self.numbers) and not self.is_whole):
             return False
-        values = self[name]
-        return len(values.words) <= (MANY_LEVELS if values.is_mostly_unique else MAX_LEVELS)
-
-    def is_measured(self, name: str) -> bool:
-        """Do its numbers vary, and have fractions or units? No further row can undo that."""
-        if self.is_plain(name):
+        if self.lies_in(*NAMED_YEARS) and matches(self.words, DATE).any():
             return True
-        if not self.table.holds_numbers(name):
-            return False
-        if name not in self._measured:  # a few rows usually settle it, which saves a full count
-            glance = self._of(name, self.table.head.column(name)[:GLANCE_ROWS])
-            self._measured[name] = glance.is_measured
-        return self._measured[name] or self[name].is_measured
+        may_be_ids = self.is_few or (self.is_whole and self._look_like_ids)
+        return self.are_bands or (may_be_ids and bool(matches(self.words, LETTERED).any()))
 
-    @cached_property
-    def _plain(self) -> set[str]:
-        table = self.table
-        if len(table.names) <= WIDE_COLUMNS:
-            return set()
-        numeric = [name for name, (numbers, filled) in table.counts.items() if numbers == filled]
-        numeric = [name for name in numeric if not table.columns[name].is_category]
-        whole = [
-            name
-            for name in numeric
-            if str(table.first_row[name]).strip().removesuffix(".0").lstrip("-").isdigit()
-        ]
-        ends = [*table.names[:END_COLUMNS], *table.names[-END_COLUMNS:]]
-        # A few whole-number columns may be ids or labels. If there are many, they are measurements.
-        return set(numeric) - {*ends, *(whole if len(whole) <= WIDE_COLUMNS else ())}
+    @property
+    def _look_like_ids(self) -> bool:
+        """Ids run through a range, or are long and of one width."""
+        low, high = self.numbers[0], self.high
+        is_run = self.is_dense and (self.is_unique or len(self.numbers) >= ROWS_TO_TELL_UNIQUE)
+        return is_run or bool(low >= 1000 and len(f"{low:.0f}") == len(f"{high:.0f}"))
+
+
+def na_is_a_level(levels: pa.ChunkedArray) -> bool:
+    """Is `NA` a level, by the others? Among regions it is North America, among codes Namibia."""
+    if not matches(levels, SHORT_CODE).all():
+        return bool(matches(levels, WORLD).any())
+    short = matches(levels, r"^.{2,3}$") & ~matches(levels, ANSWER)  # NO is Norway only among such
+    return bool(short.any() or matches(levels, WORLD).any())
 
 
 def _merged(numbers: Floats, counts: Ints) -> tuple[Floats, Ints]:

@@ -1,0 +1,1 @@
+"""What each column of a table holds, and which of them are its features."""

@@ -1,1 +1,0 @@
-"""The kinds of file, other than plain text, and telling them apart."""
