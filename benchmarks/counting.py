@@ -12,8 +12,8 @@ from fcm_cli import FuzzyCMeans
 from fcm_cli.core.clustering.workflow import count_and_cluster
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.options import ModelOptions
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.settings import CountSettings, FitSettings
 from tests.mixtures import mixture, structureless
 
 FRESH_MIXTURES = range(1000, 1100)  # the method was developed on seeds below 200
@@ -25,7 +25,7 @@ def count(rows, seed=0, **settings):
     with threads():
         dataset = Dataset.of(Points.of(rows), seed)
         return count_and_cluster(
-            dataset, CountSettings(**settings), FitSettings(stability=False, seed=seed)
+            dataset, ModelOptions(stability=False, seed=seed, **settings)
         ).model.k
 
 

@@ -13,8 +13,8 @@ from benchmarks.harness import Figure, absent, has_r_package
 from fcm_cli.core.cmeans import loop as cmeans
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
+from fcm_cli.core.options import Stop
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.settings import Stop
 from tests.mixtures import blobs
 
 ROUNDS = 5

@@ -13,7 +13,7 @@ from benchmarks.harness import Figure, as_table, fcm
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.events import ignore
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.backends.dask import dask_backend
 from fcm_cli.io.columns.features import Feature
 from fcm_cli.io.columns.reader import FeatureReader
@@ -116,7 +116,7 @@ def weighed_sums(clusters, block):
 
 
 def bytes_per_iteration(data):
-    with open_table(str(data), ReadSettings()) as table:
+    with open_table(str(data), ReadOptions()) as table:
         features = FeatureReader.from_features(table, list(map(Feature, table.names)))
         with dask_backend(table, "local", WORKERS, ignore) as backend:
             rows, clusters = backend.read(features).convert(Block.of), Spheres(np.eye(10), 2.0)

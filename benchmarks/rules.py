@@ -15,15 +15,15 @@ from benchmarks.harness import SAMPLE_DATA, Figure, fcm, timed
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
+from fcm_cli.core.options import RuleOptions
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.rules.table.fitting import fit_rules
 from fcm_cli.core.rules.table.training_rows import training_rows
-from fcm_cli.core.settings import RuleSettings
 
 
 class Rules:
     def __init__(self, **settings):
-        self.settings = RuleSettings(**settings)
+        self.settings = RuleOptions(**settings)
 
     def fit(self, inputs, targets):
         with threads():

@@ -5,16 +5,16 @@ import numpy as np
 from benchmarks.harness import SEARCH_SETS, Figure, absent, fcm, timed
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.options import PeakOptions
 from fcm_cli.core.parallel import threads
 from fcm_cli.core.search.seeding import PEAK_METHODS
-from fcm_cli.core.settings import PeakSettings
 from tests.mixtures import blobs, centroid_index
 
 
 def seeded(method, rows, **settings):
     with threads():
         dataset = Dataset.of(Points.of(rows), seed=0)
-        return PEAK_METHODS[method](dataset, PeakSettings(**settings))
+        return PEAK_METHODS[method](dataset, PeakOptions(**settings))
 
 
 def loop(rows, places, width):

@@ -13,8 +13,8 @@ from fcm_cli.core.clustering import describe, workflow
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
+from fcm_cli.core.options import ClusterOptions
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.settings import FitSettings
 from tests.mixtures import blobs
 
 SPENDING = ["purchases", "oneoff_purchases", "installment_purchases", "cash_advance"]
@@ -33,7 +33,7 @@ def stability_of(rows, k):
         return result
 
     with threads(), mock.patch.object(describe, "stability", stamped):
-        result = workflow.cluster(Dataset.of(Points.of(rows)), FitSettings(k=k))
+        result = workflow.cluster(Dataset.of(Points.of(rows)), ClusterOptions(k=k))
     return result.stability, seconds[0]
 
 

@@ -29,16 +29,9 @@ from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError, FcmWarning, as_parameter
 from fcm_cli.core.events import Caution, Event, ignore
-from fcm_cli.core.options import Options, checked
+from fcm_cli.core.option_base import Given
+from fcm_cli.core.options import SHAPES, STARTS, ColumnOptions, ModelOptions, ReadOptions, Stop
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.settings import (
-    SHAPES,
-    STARTS,
-    ColumnSettings,
-    PrepareSettings,
-    ReadSettings,
-    Stop,
-)
 from fcm_cli.core.shapes import shape_type
 from fcm_cli.io.columns.ranks import Ranking
 from fcm_cli.io.columns.reader import FeatureReader
@@ -56,7 +49,7 @@ PARAMETERS = {  # those that are not named as their options are
     "seed": "random_state",
     "threads": "n_jobs",
 }
-NEW_ROWS = ReadSettings(skip_footer=0)  # keep any totals row, so that every row gets a label
+NEW_ROWS = ReadOptions(skip_footer=0)  # keep any totals row, so that every row gets a label
 
 
 class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -126,8 +119,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         fit = clustering.fit if has_k else clustering.auto_k
         with _errors_naming_parameters():
             run = fit(frame, memberships=False, stability=False, listen=listen, **options)
-        settings = {name: value for name, value in run.settings.items() if name != "weights"}
-        self._adopt(replace(run.model, weights=None, settings=settings))
+        stored = ModelOptions.parse(run.settings | {"weights": None})
+        self._adopt(replace(run.model, weights=None, options=stored))
         summary = run.figures
         labels = self._labels(X)
         nearest = np.where(labels.rows.placed, labels.squared[: self.n_clusters_].min(axis=0), 0)
@@ -178,8 +171,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
     def load(cls, path: str | PathLike[str]) -> Self:
         """From a `model.json` or a run folder, with the parameters that it was fitted with."""
         model, loaded = Run.load(path).model, cls()
-        settings = {"k": model.k, "shape": model.shape} | model.settings
-        parameters = {PARAMETERS.get(name, name): value for name, value in settings.items()}
+        given = {"k": model.k, "shape": model.shape} | model.options.given
+        parameters = {PARAMETERS.get(name, name): value for name, value in given.items()}
         loaded.set_params(**{n: v for n, v in parameters.items() if n in loaded.get_params()})
         loaded._adopt(model)
         return loaded
@@ -192,7 +185,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         tags.input_tags.allow_nan = self.missing == "drop" or takes_partial_rows
         return tags
 
-    def _options(self, frame: Frame) -> Options:
+    def _options(self, frame: Frame) -> Given:
         """The parameters that differ from their defaults, under the options' names."""
         names = {parameter: option for option, parameter in PARAMETERS.items()}
         defaults = type(self)().get_params()
@@ -213,15 +206,14 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             raise FcmError(f"init must be an array of centers, or one of {', '.join(STARTS)}.")
         return options
 
-    def _centers(self, frame: Frame, options: Options) -> Any:
+    def _centers(self, frame: Frame, options: Given) -> Any:
         """`init`, in the order of the features. Unlike a centers table, it does not choose them."""
         names = column_names(self.init)
         if names is None or frame.is_array:
             return np.asarray(self.init)
-        given = {name: options.get(name) for name in (*ColumnSettings.declared(), "order")}
-        asked = checked(given, ColumnSettings, PrepareSettings)
-        ranking = Ranking(asked.get("order"))
-        selection = select(Table(frame, NEW_ROWS), ColumnSettings.of(asked), ranking, ignore)
+        given = {name: options.get(name) for name in (*ColumnOptions.declared(), "order")}
+        parsed = ModelOptions.parse(given)
+        selection = select(Table(frame, NEW_ROWS), parsed, Ranking(parsed.order), ignore)
         if any(each.is_category for each in selection.features):
             return self.init.reset_index(drop=True) if hasattr(self.init, "index") else self.init
         return np.asarray(self.init[match_names(selection.names, names, "init")])
@@ -264,8 +256,8 @@ def _frame_of(X: Any) -> Frame:
     return as_frame("X", X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X)
 
 
-def _as_estimator_parameter(setting: str) -> str:
-    name, mark, value = setting.partition("=")
+def _as_estimator_parameter(option: str) -> str:
+    name, mark, value = option.partition("=")
     return as_parameter((PARAMETERS | {"weights": "sample_weight"}).get(name, name) + mark + value)
 
 

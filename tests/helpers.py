@@ -15,7 +15,7 @@ from fcm_cli.core.clustering.plan import Centers
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
-from fcm_cli.core.settings import FitSettings
+from fcm_cli.core.options import ClusterOptions
 from fcm_cli.io.store.run_reader import read_run
 
 ROOT = Path(__file__).parent.parent
@@ -106,7 +106,7 @@ def dataset(rows, weights=None, seed=0):
 
 
 def fit(rows, k, weights=None, start=None, listen=ignore, **settings):
-    settings = FitSettings(k=k, stability=False, **settings)
+    settings = ClusterOptions(k=k, stability=False, **settings)
     rows = dataset(rows, weights, settings.seed)
     start = None if start is None else Centers(rows.columns, np.asarray(start, float))
     return workflow.cluster(rows, settings, start, listen)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from fcm_cli.core.events import ignore
-from fcm_cli.core.settings import ColumnSettings, ReadSettings
+from fcm_cli.core.options import ColumnOptions, ReadOptions
 from fcm_cli.io.columns.profile import count_later_values, profiles_of
 from fcm_cli.io.columns.ranks import Ranking
 from fcm_cli.io.columns.select import select
@@ -30,8 +30,8 @@ def choice(table, targets=(), header=True):
     found = []
     for rows in (table, table.sample(frac=1, random_state=0)):
         rows.to_csv("data.csv", index=False, header=header)
-        with open_table("data.csv", ReadSettings(), reread=True) as opened:
-            selection = select(opened, ColumnSettings(), Ranking(()), ignore, targets)
+        with open_table("data.csv", ReadOptions(), reread=True) as opened:
+            selection = select(opened, ColumnOptions(), Ranking(()), ignore, targets)
         found.append((list(selection.names), selection.skipped))
     assert found[0] == found[1]
     return found[0]
@@ -240,7 +240,7 @@ def test_a_wide_sorted_table_is_judged_by_all_its_rows():
 
 def test_counting_ends_at_its_limit(monkeypatch):
     monkeypatch.setattr("fcm_cli.io.columns.profile.MAX_COUNTED_CELLS", 1)
-    with open_table(str(saved({"n": np.arange(LONG) // 50_000})), ReadSettings(), True) as table:
+    with open_table(str(saved({"n": np.arange(LONG) // 50_000})), ReadOptions(), True) as table:
         [profile] = profiles_of(table, ["n"]).values()
         count_later_values(table, [profile])
         assert profile.values.counts.tolist() == [len(table.head)]

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import fcm_cli
-from fcm_cli.core.settings import INDICES
+from fcm_cli.core.options import INDICES
 from tests import reference
 
 NUMBERS = ["a", "b", "c", "d"]

@@ -3,13 +3,14 @@ import io
 
 import numpy as np
 import pyarrow as pa
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fcm_cli.cli.parsing import flags_for
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.columns.features import Feature
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.formats.open import open_table
@@ -43,7 +44,7 @@ def attempt(*arguments):
 
 
 @succeeds_at_least(0.15)
-@settings(max_examples=150)
+@flags_for(max_examples=150)
 @given(
     TABLES,
     st.sampled_from(
@@ -83,7 +84,7 @@ def test_any_table_gives_memberships_that_sum_to_1_or_a_refusal(count, rows, job
 
 
 @succeeds_at_least(0.1)
-@settings(max_examples=40)
+@flags_for(max_examples=40)
 @given(
     TABLES,
     st.sampled_from(["", "-k 2", "--radius 0.5 --output centers", "--init fcm --output constant"]),
@@ -110,7 +111,7 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, ending, quotin
     for row in [("note", "a", "b"), *rows]:
         csv.writer(line := io.StringIO(), delimiter=delimiter, quoting=quoting).writerow(row)
         text += line.getvalue().removesuffix("\r\n") + ending
-    with open_table(str(written(text)), ReadSettings(decimal=".")) as table:
+    with open_table(str(written(text)), ReadOptions(decimal=".")) as table:
         assert table.head.column("note").to_pylist() == [row[0] for row in rows]
         values = FeatureReader.from_features(table, list(map(Feature, ["a", "b"]))).values(
             table.head
@@ -119,11 +120,11 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, ending, quotin
 
 
 @succeeds_at_least(0.2)
-@settings(max_examples=200)
+@flags_for(max_examples=200)
 @given(st.text('01.,;\t "\n\r-eaN#\0', max_size=50).map(str.encode) | st.binary(max_size=30))
 def test_any_bytes_are_read_or_refused(count, content):
     try:
-        with open_table(str(written(content)), ReadSettings()) as table:
+        with open_table(str(written(content)), ReadOptions()) as table:
             assert list(table.head.indices) == table.names
     except FcmError:
         count(False)

@@ -13,9 +13,9 @@ from fcm_cli.api.job import Destination, Job, layers_of, paths_among, table_outp
 from fcm_cli.api.smoothing import kept_smoothing
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.drift.gate import Change
-from fcm_cli.core.errors import FcmError, Message, SettingsError, as_flag, counted
+from fcm_cli.core.errors import FcmError, Message, OptionError, as_flag, counted
 from fcm_cli.core.events import Caution, Listener
-from fcm_cli.core.settings import AssignSettings
+from fcm_cli.core.options import AssignOptions
 from fcm_cli.io.columns.reader import cautions_of
 from fcm_cli.io.formats.open import Input
 from fcm_cli.io.formats.pixels import Pixels
@@ -78,29 +78,29 @@ class Assignment:
 
 def assign(
     model: Model,
+    options: AssignOptions,
     current: Job,
     source: Input,
     out: Destination | None,
     inputs: Sequence[str],
 ) -> Assignment:
     """Stream a table's memberships to `out`, or hold them."""
-    settings = AssignSettings.of(current.options)
-    if model.training is None and (settings.max_outliers is not None or settings.fail_on_drift):
-        raise SettingsError(
+    if model.training is None and (options.max_outliers is not None or options.fail_on_drift):
+        raise OptionError(
             "Bare centers know nothing of the training rows.",
             "`max_outliers` and `fail_on_drift` need a run or a model.",
         )
-    model = replace(model, missing=settings.missing or model.missing)
-    data = paths_among(source, layers_of(current.options))
-    with table_output(out, data, inputs, settings.format, (*TABLES, *MAPS)) as (sink, form):
+    model = replace(model, missing=options.missing or model.missing)
+    data = paths_among(source, layers_of(options))
+    with table_output(out, data, inputs, options.format, (*TABLES, *MAPS)) as (sink, form):
         table = current.open_rows_to_label(source, form, model)
         model = replace(model, smoothing=kept_smoothing(model.smoothing, table, current.listen))
-        labeller = Labeller.of(model, table, settings.keep, settings.min_membership)
-        check = DriftCheck.of(model.gate, settings, table)
+        labeller = Labeller.of(model, table, options.keep, options.min_membership)
+        check = DriftCheck.of(model.gate, options, table)
         tally, rows = _label(labeller, table, sink, form, current.listen)
         assert tally.feed is not None
         drift, alarms = check.judge(tally.feed)
-        cautions = [*_cautions(model, table, tally, settings.max_outliers), *alarms]
+        cautions = [*_cautions(model, table, tally, options.max_outliers), *alarms]
         for caution in cautions:
             current.listen(caution)
         check.spare(out, drift, current.listen)

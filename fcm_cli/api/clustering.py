@@ -9,27 +9,19 @@ from os import PathLike
 from pathlib import Path
 from typing import IO, Any
 
-from fcm_cli.api.fitting import Start, Work, count_table, fit_table
+from fcm_cli.api.fitting import Start, cluster_table
 from fcm_cli.api.job import Data, job, layers_of, path_of, paths_among, source_of, takes_options
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
 from fcm_cli.api.tracing import WriteTrace, trace_output
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Memberships
-from fcm_cli.core.errors import FcmError, SettingsError
+from fcm_cli.core.errors import FcmError, OptionError
 from fcm_cli.core.events import Listener, to_both
 from fcm_cli.core.limits import MAX_CLUSTERS
-from fcm_cli.core.options import Options, checked
+from fcm_cli.core.option_base import Given
+from fcm_cli.core.options import STARTS, AutoKOptions, FitOptions, ReadOptions
 from fcm_cli.core.parallel import ordered_map
-from fcm_cli.core.settings import (
-    AUTO_K_SETTINGS,
-    FIT_SETTINGS,
-    STARTS,
-    CountSettings,
-    FitSettings,
-    ReadSettings,
-    RunSettings,
-)
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.formats.frame import Frame
 from fcm_cli.io.formats.open import Input
@@ -47,7 +39,7 @@ from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.table import Table
 
 
-@takes_options(*FIT_SETTINGS)
+@takes_options(FitOptions)
 def fit(
     data: Data,
     k: int | None = None,
@@ -66,7 +58,7 @@ def fit(
             An array of three or four axes is an image, with its bands last.
         k: The number of clusters. `auto_k` finds it.
         init: The name of a start; centers, as a frame, an array or a path; a frame or a path
-            of memberships; or an earlier run, which is then refitted with its own settings.
+            of memberships; or an earlier run, which is then refitted with its own options.
         out: A run folder to write. The memberships then stream into it, and are not held.
         memberships: False skips labelling the rows, unless there is an `out`. A binary stream
             gets them as a table.
@@ -75,16 +67,16 @@ def fit(
         **options: Those of the command, as in `max_iter=50` or `exclude=["id"]`.
     """
     is_named = isinstance(init, str) and init in STARTS
-    asked = checked(
-        {**options, "k": k, "init": init if is_named and init != "auto" else None}, *FIT_SETTINGS
+    parsed = FitOptions.parse(
+        options | {"k": k, "init": init if is_named and init != "auto" else None}
     )
     if is_named and init != "subtractive" and k is None:
-        raise SettingsError("", "Give the number of clusters with `k`, or let auto-k find it.")
+        raise OptionError("", "Give the number of clusters with `k`, or let auto-k find it.")
     start = None if is_named else init
-    return _run("fcm fit", fit_table, data, start, asked, out, memberships, trace, listen)
+    return _run("fcm fit", data, start, parsed, out, memberships, trace, listen)
 
 
-@takes_options(*AUTO_K_SETTINGS)
+@takes_options(AutoKOptions)
 def auto_k(
     data: Data,
     *,
@@ -101,52 +93,53 @@ def auto_k(
     """
     if {"k", "init"} & options.keys():
         raise TypeError("auto_k finds k and the start by itself. To give them, use fit.")
-    asked = checked(options, *AUTO_K_SETTINGS)
-    method = CountSettings.of(asked).method
-    if isinstance(asked.get("m"), tuple) and method != "sweep":
-        raise SettingsError("", "Several values of `m` need `method=sweep`.")
-    if trace and method not in ("anneal", "density"):
-        raise SettingsError("", "Here `trace` needs `method=anneal` or `method=density`.")
-    return _run("fcm auto-k", count_table, data, None, asked, out, memberships, trace, listen)
+    parsed = AutoKOptions.parse(options)
+    if isinstance(parsed.m, tuple) and parsed.method != "sweep":
+        raise OptionError("", "Several values of `m` need `method=sweep`.")
+    if trace and parsed.method not in ("anneal", "density"):
+        raise OptionError("", "Here `trace` needs `method=anneal` or `method=density`.")
+    return _run("fcm auto-k", data, None, parsed, out, memberships, trace, listen)
 
 
 def _run(
     command: str,
-    work: Work,
     data: Data,
     init: Any,
-    asked: Options,
+    options: FitOptions,
     out: str | PathLike[str] | None,
     memberships: bool | IO[bytes],
     trace: str | PathLike[str] | None,
     listen: Listener | None,
 ) -> Run:
     """Check the outputs, fit, put the run in place, and only then write to any stream."""
-    source, placing = source_of(data, as_image=asked.get("image", False)), RunSettings.of(asked)
+    source = source_of(data, as_image=options.image)
     stream = None if isinstance(memberships, bool) else memberships
-    form, folder = _format(placing, stream), None if out is None else path_of(out)
-    inputs, steps = paths_among(source, layers_of(asked)), Trace(asked.get("method", "fit"))
-    with job(asked, listen) as current:
+    form, folder = _format(options, stream), None if out is None else path_of(out)
+    inputs, steps = (
+        paths_among(source, layers_of(options)),
+        Trace(options.given.get("method", "fit")),
+    )
+    with job(options, listen) as current:
         with _outputs(folder, form, trace, inputs, init) as (stage, write_trace):
             start = None if init is None else _start(init)  # only now, so that no name is lost
             heard = to_both(steps, current.listen) if trace else current.listen
             is_kept = bool(folder) or memberships is True
-            recorder = Recorder(command, _arguments(source, init, start, asked), heard, is_kept)
+            recorder = Recorder(command, _arguments(source, init, start, options), heard, is_kept)
 
             earlier = start if isinstance(start, Model) else None
             backend = replace(current, listen=recorder.listen).open_backend(source, earlier)
-            Kept.of(backend.table, placing.keep)  # fail before the work
+            Kept.of(backend.table, options.keep)  # fail before the work
             if stage:
-                _check_output(backend, stage, placing)
-            files = backend.table.files if placing.checksum and not placing.scheduler else ()
+                _check_output(backend, stage, options)
+            files = backend.table.files if options.checksum and not options.scheduler else ()
 
-            result = work(backend, asked, start, recorder.listen)
+            result = cluster_table(backend, options, start, recorder.listen)
             if result.mismatch and folder and folder.resolve() == _folder_of(init):
                 advice = "Check the table's units. To keep the result, give another `out`."
                 raise FcmError(f"{result.mismatch} {folder} is left as it was.", advice)
 
-            least = FitSettings.of(result.model.settings).min_membership
-            labeller = Labeller.of(result.model, backend.table, placing.keep, least)
+            least = result.model.options.min_membership
+            labeller = Labeller.of(result.model, backend.table, options.keep, least)
             checksums = list(ordered_map(sha256_of, files))
             model, record = recorder.record(result, backend, labeller, form, stage, checksums)
             if write_trace:
@@ -177,25 +170,25 @@ def _outputs(
         yield stage, write_trace
 
 
-def _arguments(source: Input, init: Any, start: Start, asked: Options) -> Options:
+def _arguments(source: Input, init: Any, start: Start, options: FitOptions) -> Given:
     """For the log, from which `explain` later spells the command. The log leaves out None."""
-    described = {"data": _described(source), "init": _described(init), **asked}
+    described = {"data": _described(source), "init": _described(init), **options.given}
     if isinstance(source, str | tuple):
         described["files"] = [source] if isinstance(source, str) else source
     return described | {
         "is_refit": isinstance(start, Model) or None,
         "is_from_memberships": isinstance(start, Memberships) or None,
-        "mask": _described(asked.get("mask")),
-        "band": list(map(_described, asked.get("band", ()))) or None,
+        "mask": _described(options.mask),
+        "band": list(map(_described, options.band)) or None,
     }
 
 
-def _check_output(backend: Backend, stage: Path, placing: RunSettings) -> None:
+def _check_output(backend: Backend, stage: Path, options: FitOptions) -> None:
     backend.check_output(stage)
     if isinstance(pixels := backend.table.source, Pixels):
-        if placing.format:
+        if options.format:
             advice = "Leave out `format`. For a table of the pixels, use `print=memberships`."
-            raise SettingsError("An image's run has maps in the image's own format.", advice)
+            raise OptionError("An image's run has maps in the image's own format.", advice)
         names = Legend(MAX_CLUSTERS, True).file_names(pixels.image.grid.form)
         refuse_foreign_maps(stage.parent, [*names, PREVIEW])
 
@@ -209,10 +202,10 @@ def _described(source: object) -> str | None:
     return None if source is None else f"<{type(source).__name__}>"
 
 
-def _format(placing: RunSettings, stream: object) -> str:
-    form = placing.format or ("parquet" if placing.scheduler else "csv")
-    if placing.scheduler and (form != "parquet" or stream):
-        raise SettingsError(
+def _format(options: FitOptions, stream: object) -> str:
+    form = options.format or ("parquet" if options.scheduler else "csv")
+    if options.scheduler and (form != "parquet" or stream):
+        raise OptionError(
             "",
             "With `scheduler` the workers write memberships.parquet into `out`. "
             "Leave out `format` and `print=memberships`.",
@@ -238,12 +231,12 @@ def _start(init: Any) -> Start:
         return init.model
     source = source_of(init, "init")
     if isinstance(source, Frame):
-        table = Table(source, ReadSettings(skip_footer=0))
+        table = Table(source, ReadOptions(skip_footer=0))
         return replace(read_centers(table), columns=()) if source.is_array else read_start(table)
     if not isinstance(source, str):
-        raise SettingsError("", "`init` takes one file, or an array of two axes.")
+        raise OptionError("", "`init` takes one file, or an array of two axes.")
     if source != STDIN and not os.path.exists(source):
-        raise SettingsError(
+        raise OptionError(
             f"{source} is neither a file nor one of {', '.join(STARTS)}.", "Check `init`."
         )
     return read_clusters(source)[0]

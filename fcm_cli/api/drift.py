@@ -7,9 +7,9 @@ from fcm_cli.api.job import Destination, path_of
 from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.drift.baseline import Feed
 from fcm_cli.core.drift.gate import Change, Gate
-from fcm_cli.core.errors import FcmError, Message, SettingsError
+from fcm_cli.core.errors import FcmError, Message, OptionError
 from fcm_cli.core.events import Caution, Listener
-from fcm_cli.core.settings import BROKEN, MOVED, DriftSettings
+from fcm_cli.core.options import BROKEN, MOVED, NewRowOptions
 from fcm_cli.io.store.staging import KeepEarlierFile, is_appended_to
 from fcm_cli.io.tables.table import Table
 from fcm_cli.report.drift_text import drift_lines
@@ -20,27 +20,27 @@ STRAY_LINES = 10  # a spreadsheet may leave a few lines of bare separators under
 
 @dataclass(frozen=True)
 class DriftCheck:
-    """A gate with the user's settings, on one table."""
+    """A gate with the user's options, on one table."""
 
     gate: Gate
-    settings: DriftSettings
+    options: NewRowOptions
     table: Table
     ignored_kinds: list[str]
     ignored_columns: list[str]
 
     @classmethod
-    def of(cls, gate: Gate, settings: DriftSettings, table: Table) -> "DriftCheck":
+    def of(cls, gate: Gate, options: NewRowOptions, table: Table) -> "DriftCheck":
         """Resolve `drift_ignore` before any row is read, so that a mistyped name fails early."""
-        features, asked = gate.encoding.columns, settings.drift_ignore
+        features, ignored = gate.encoding.columns, options.drift_ignore
         known = {name.casefold(): name for name in (*table.names, *features)}
-        names = [name for name in asked if name not in KINDS or name in features]
+        names = [name for name in ignored if name not in KINDS or name in features]
         try:
             columns = expand_names(names, list(known.values()), table.name)
         except FcmError as error:
             advice = f"`drift_ignore` takes columns, and these kinds: {', '.join(KINDS)}."
-            raise SettingsError(error.message.problem, advice) from None
-        kinds = [kind for name in asked for kind in KINDS.get(name, ())]
-        return cls(gate, settings, table, kinds, columns)
+            raise OptionError(error.message.problem, advice) from None
+        kinds = [kind for name in ignored for kind in KINDS.get(name, ())]
+        return cls(gate, options, table, kinds, columns)
 
     def judge(self, feed: Feed) -> tuple[list[Change], list[Caution]]:
         """The changes in the rows that were read, and the warnings to give."""
@@ -52,16 +52,16 @@ class DriftCheck:
                 Caution(Message(problem, "They count as empty rows, and are left out."))
             )
         changes = self.gate.changes(
-            feed, self.settings.drift_threshold, self.ignored_kinds, self.ignored_columns
+            feed, self.options.drift_threshold, self.ignored_kinds, self.ignored_columns
         )
         lines = drift_lines(self.gate, changes)
-        cautions += [Caution(Message(line), self.settings.fail_on_drift) for line in lines]
+        cautions += [Caution(Message(line), self.options.fail_on_drift) for line in lines]
         return changes, cautions
 
     def spare(self, out: Destination | None, changes: list[Change], listen: Listener) -> None:
         """Last in an output's block: under the gate, broken rows replace no earlier file."""
         is_broken = any(each.broken for each in changes)
-        if is_broken and self.settings.fail_on_drift and isinstance(out, str | PathLike):
+        if is_broken and self.options.fail_on_drift and isinstance(out, str | PathLike):
             path = path_of(out)
             if path.is_file() and not is_appended_to(path):
                 listen(

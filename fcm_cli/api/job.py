@@ -7,7 +7,7 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from os import PathLike
 from pathlib import Path
@@ -19,9 +19,9 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError, FcmWarning, Message, counted, listed
 from fcm_cli.core.events import Caution, Choice, Event, Listener
 from fcm_cli.core.machine import usable_cores
-from fcm_cli.core.options import Options, Settings, declared_in
+from fcm_cli.core.option_base import Options
+from fcm_cli.core.options import FitOptions, JobOptions, ReadOptions
 from fcm_cli.core.parallel import threads
-from fcm_cli.core.settings import ReadSettings, RunSettings
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.formats.frame import Frame, as_frame
@@ -40,15 +40,15 @@ Destination = str | PathLike[str] | IO[bytes]
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def takes_options(*groups: type[Settings]) -> Callable[[F], F]:
-    """Show the groups' options in place of `**options`, for `help` and for completion."""
+def takes_options(group: type[Options]) -> Callable[[F], F]:
+    """Show the group's options in place of `**options`, for `help` and for completion."""
 
     def decorate(function: F) -> F:
         signature = inspect.signature(function)
         own = [each for each in signature.parameters.values() if each.kind != each.VAR_KEYWORD]
         options = [
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
-            for name in declared_in(*groups)
+            for name in group.declared()
             if name not in signature.parameters
         ]
         cast(Any, function).__signature__ = signature.replace(parameters=own + options)
@@ -97,7 +97,7 @@ def _with_bands_of(table: Table, bands: Sequence[str], listen: Listener) -> Tabl
     if set(map(str.casefold, bands)) & set(map(str.casefold, image.bands)):
         return table
     listen(Choice("bands", f"{listed(image.bands, 6)} as {listed(bands, 6)}, by position", ""))
-    renamed = Table(Pixels(image, bands), table.asked)
+    renamed = Table(Pixels(image, bands), table.options)
     renamed.files = table.files
     return renamed
 
@@ -114,16 +114,16 @@ def paths_among(*sources: object) -> list[str]:
     return [path if path == STDIN else os.path.abspath(path) for path in paths]
 
 
-def layers_of(options: Options) -> tuple[object, ...]:
+def layers_of(options: ReadOptions) -> tuple[object, ...]:
     """The mask and the further bands of an image, which are inputs too."""
-    return options.get("mask"), *options.get("band", ())
+    return options.mask, *options.band
 
 
 @dataclass(frozen=True)
 class Job:
     """One API call's options and listener. Whatever it opens stays open until the call ends."""
 
-    options: Options
+    options: JobOptions
     listen: Listener
     stack: ExitStack
 
@@ -132,17 +132,20 @@ class Job:
         options = self.options
         if model:
             source = with_columns_of(source, model.columns, model.named)
-            options = {"na": model.preparation.codes.declared} | options
-        table = self.stack.enter_context(open_table(source, ReadSettings.of(options), reread))
+            if options.na is None:
+                options = replace(options, na=model.preparation.codes.declared)
+        table = self.stack.enter_context(open_table(source, options, reread))
         for choice in table.choices:
             self.listen(choice)
         return _with_bands_of(table, model.bands, self.listen) if model else table
 
     def open_backend(self, source: Input, earlier: Model | None = None) -> Backend:
         """A table to fit, wherever the options put its rows."""
-        table, asked = self.open_table(source, True, earlier), RunSettings.of(self.options)
-        if asked.scheduler is None:
-            return LocalBackend(table, asked.memory, self.listen)
+        table, options = self.open_table(source, True, earlier), self.options
+        if not isinstance(options, FitOptions):
+            return LocalBackend(table, None, self.listen)
+        if options.scheduler is None:
+            return LocalBackend(table, options.memory, self.listen)
         try:
             from fcm_cli.io.backends.dask import dask_backend
         except ImportError as error:
@@ -150,9 +153,9 @@ class Job:
                 "`scheduler` needs the extra 'dask'. In fcm's source folder: pip install '.[dask]'"
             )
             raise FcmError("", advice) from error
-        n_threads = self.options.get("threads") or usable_cores()
+        n_threads = options.threads or usable_cores()
         return self.stack.enter_context(
-            dask_backend(table, asked.scheduler, n_threads, self.listen)
+            dask_backend(table, options.scheduler, n_threads, self.listen)
         )
 
     def open_rows_to_label(self, source: Input, form: str, model: Model | None = None) -> Table:
@@ -165,7 +168,7 @@ class Job:
 
 
 @contextmanager
-def job(options: Options, listen: Listener | None) -> Iterator[Job]:
+def job(options: JobOptions, listen: Listener | None) -> Iterator[Job]:
     """Set up one call's threads. Without a listener, warnings become Python's own at the end."""
     cautions: list[Message] = []
 
@@ -173,7 +176,7 @@ def job(options: Options, listen: Listener | None) -> Iterator[Job]:
         if isinstance(event, Caution):
             cautions.append(event.message)
 
-    with threads(options.get("threads")), ExitStack() as stack:
+    with threads(options.threads), ExitStack() as stack:
         yield Job(options, listen or collect, stack)
     for message in cautions:
         warnings.warn(message.worded(), FcmWarning, stacklevel=_outside_fcm())
@@ -205,14 +208,14 @@ def table_output(
     out: Destination | None,
     rows_from: Sequence[str],
     other_inputs: Sequence[str] = (),
-    asked: str | None = None,
+    wanted: str | None = None,
     forms: Sequence[str] = TABLES,
 ) -> Iterator[tuple[Sink, str]]:
-    """Where a table goes, and its format: that `asked`, or a file's by its ending, or CSV."""
+    """Where a table goes, and its format: that `wanted`, or a file's by its ending, or CSV."""
     if out is None:
         yield [], "memory"
         return
-    form = asked or (
+    form = wanted or (
         table_format(path_of(out), forms) if isinstance(out, str | PathLike) else "csv"
     )
     with output_to(out, form, [*rows_from, *other_inputs], rows_from) as file:

@@ -18,9 +18,8 @@ from fcm_cli.api.job import (
 from fcm_cli.api.tracing import trace_output
 from fcm_cli.core.clustering.plan import Centers, peak_centers
 from fcm_cli.core.events import Choice, Event, Listener, Peak
-from fcm_cli.core.options import checked
+from fcm_cli.core.options import InitOptions, PrepareOptions
 from fcm_cli.core.prepare.preparation import Prepared, prepare
-from fcm_cli.core.settings import INIT_SETTINGS, ColumnSettings, PeakSettings, PrepareSettings
 from fcm_cli.io.backends.backend import read_dataset
 from fcm_cli.io.columns.ranks import Ranking
 from fcm_cli.io.columns.select import select
@@ -45,13 +44,13 @@ def find_centers(
     out: Destination,
     listen: Listener,
     trace: Path | None = None,
-    **options: Any,
+    **given: Any,
 ) -> Peaks:
     """Find centers by mountain or subtractive grouping, and write their table to `out`."""
-    asked = checked(options, *INIT_SETTINGS)
-    settings, preparing = PeakSettings.of(asked), PrepareSettings.of(asked)
-    source = source_of(data, as_image=asked.get("image", False))
-    inputs = paths_among(source, layers_of(asked))
+    options = InitOptions.parse(given)
+    preparing = PrepareOptions.from_given(options.given)  # whose scale is `auto` by default
+    source = source_of(data, as_image=options.image)
+    inputs = paths_among(source, layers_of(options))
     peaks, steps = list[Peak](), Trace(method)
 
     def collect(event: Event) -> None:
@@ -61,17 +60,16 @@ def find_centers(
         if isinstance(event, Peak):
             peaks.append(event)
 
-    with job(asked, listen) as current, table_output(out, inputs) as (file, form):
+    with job(options, listen) as current, table_output(out, inputs) as (file, form):
         beside = path_of(out) if isinstance(out, str | PathLike) else None
         write_trace = trace and current.stack.enter_context(trace_output(trace, inputs, beside))
         backend = current.open_backend(source)
-        columns, ranking = ColumnSettings.of(asked), Ranking(preparing.order)
-        selection = select(backend.table, columns, ranking, listen)
-        dataset = read_dataset(backend, selection, preparing.missing, settings.seed, listen)
+        selection = select(backend.table, options, Ranking(options.order), listen)
+        dataset = read_dataset(backend, selection, options.missing, options.seed, listen)
         prepared = prepare(dataset, preparing, collect)
-        if "scale" not in asked:
-            listen(Choice("scale", f"{settings.scale}, in which the widths are measured", "scale"))
-        centers = peak_centers(prepared, method, settings, collect)
+        if "scale" not in options.given:
+            listen(Choice("scale", f"{options.scale}, in which the widths are measured", "scale"))
+        centers = peak_centers(prepared, method, options, collect)
         write_table(file, centers_table(centers.columns, centers.values), form)
         if write_trace:
             write_trace(steps, prepared.preparation)

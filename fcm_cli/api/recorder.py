@@ -12,7 +12,7 @@ from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import Message, as_flag, listed
 from fcm_cli.core.events import Caution, Event, Listener, Search
-from fcm_cli.core.options import Options
+from fcm_cli.core.option_base import Given
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.formats.streams import stamp_of
@@ -34,7 +34,7 @@ from fcm_cli.io.tables.table import Table
 class Recorder:
     """Gathers a fit's log and files. Unless `kept`, it makes only the summary and labels no row."""
 
-    def __init__(self, command: str, arguments: Options, listen: Listener, kept: bool) -> None:
+    def __init__(self, command: str, arguments: Given, listen: Listener, kept: bool) -> None:
         self._listen, self._kept = listen, kept
         self._lines: list[bytes] = []
         self._search_iterations = 0
@@ -103,8 +103,8 @@ class Recorder:
         if not (empty := [str(at) for at, size in enumerate(summary.sizes) if not size]):
             return summary
         causes = {"min_membership": summary.weak_rows, "smooth": summary.relabelled_rows}
-        settings = [*filter(causes.get, causes), "max_k" if summary.auto_k else "k"]
-        lower = " or ".join(f"`{name}`" for name in settings)
+        names = [*filter(causes.get, causes), "max_k" if summary.auto_k else "k"]
+        lower = " or ".join(f"`{name}`" for name in names)
         clusters = "cluster" if len(empty) == 1 else "clusters"
         warning = Message(f"No row is in {clusters} {listed(empty)}.", f"Lower {lower}.")
         self.listen(Caution(warning, is_serious=True))

@@ -25,19 +25,13 @@ from fcm_cli.api.job import (
 )
 from fcm_cli.core import option_types
 from fcm_cli.core.data.names import match_names
-from fcm_cli.core.errors import FcmError, SettingsError
+from fcm_cli.core.errors import FcmError, OptionError
 from fcm_cli.core.events import Listener
-from fcm_cli.core.options import Options, checked
+from fcm_cli.core.option_base import Given
+from fcm_cli.core.options import FitRulesOptions, PredictOptions
 from fcm_cli.core.rules.table import fitting
 from fcm_cli.core.rules.table.screening import screened
 from fcm_cli.core.rules.table.training_rows import training_rows
-from fcm_cli.core.settings import (
-    PREDICT_SETTINGS,
-    RULES_SETTINGS,
-    ColumnSettings,
-    PredictSettings,
-    RuleSettings,
-)
 from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.columns.features import features_of, find_features
 from fcm_cli.io.columns.reader import FeatureReader, cautions_of
@@ -89,14 +83,14 @@ class RuleModel:
         """Each rule's `rule`, `share`, `then` and `conditions`, as `rules show --json` has them."""
         return list(json.loads(to_json(rule_figures(self.predictor))))
 
-    @takes_options(*PREDICT_SETTINGS)
+    @takes_options(PredictOptions)
     def predict(self, data: Data, **options: Any) -> pd.DataFrame:
         """The rows with their predictions, `outlier` and strongest `rule`."""
         rows = self._predicted(data, None, None, options)[1]
         assert rows is not None
         return rows.frame()
 
-    @takes_options(*PREDICT_SETTINGS)
+    @takes_options(PredictOptions)
     def write_predictions(
         self, data: Data, out: Destination, *, listen: Listener | None = None, **options: Any
     ) -> PredictionTally:
@@ -104,26 +98,25 @@ class RuleModel:
         return self._predicted(data, out, listen, options)[0]
 
     def _predicted(
-        self, data: Data, out: Destination | None, listen: Listener | None, options: Options
+        self, data: Data, out: Destination | None, listen: Listener | None, given: Given
     ) -> tuple[PredictionTally, HeldRows | None]:
-        inputs, asked = self.predictor.inputs, checked(options, *PREDICT_SETTINGS)
-        columns, settings = inputs.encoding.columns, PredictSettings.of(asked)
-        if settings.fail_on_drift and self.predictor.baseline is None:
+        inputs, options = self.predictor.inputs, PredictOptions.parse(given)
+        if options.fail_on_drift and self.predictor.baseline is None:
             problem = "These rules are from a release that stored too little of the training rows."
-            raise SettingsError(problem, "Fit them again, for `fail_on_drift`.")
-        source = with_columns_of(source_of(data), columns)
+            raise OptionError(problem, "Fit them again, for `fail_on_drift`.")
+        source = with_columns_of(source_of(data), inputs.encoding.columns)
         with (
-            job(asked, listen) as current,
-            table_output(out, paths_among(source), self._inputs, settings.format) as (sink, form),
+            job(options, listen) as current,
+            table_output(out, paths_among(source), self._inputs, options.format) as (sink, form),
         ):
             table = current.open_rows_to_label(source, form)
             wanted, na = (
                 features_of(inputs.encoding, self.predictor.percents),
                 inputs.codes.declared,
             )
-            features = FeatureReader.from_features(table, wanted, settings.missing, na=na)
-            kept = Kept.of(table, settings.keep)
-            check = DriftCheck.of(self.predictor.gate, settings, table)
+            features = FeatureReader.from_features(table, wanted, options.missing, na=na)
+            kept = Kept.of(table, options.keep)
+            check = DriftCheck.of(self.predictor.gate, options, table)
             tally = write_predictions(
                 sink, form, self.predictor, table, features, kept, current.listen
             )
@@ -142,7 +135,7 @@ class RuleModel:
         return "\n".join(map(printable, rule_lines(self.predictor)))
 
 
-@takes_options(*RULES_SETTINGS)
+@takes_options(FitRulesOptions)
 def fit_rules(
     data: Data,
     target: str | Sequence[str],
@@ -162,14 +155,14 @@ def fit_rules(
         listen: As in `fit`.
         **options: Those of the command, as in `readable=True`.
     """
-    asked = checked(options, *RULES_SETTINGS)
+    parsed = FitRulesOptions.parse(options)
     source, tested = source_of(data), None if test is None else source_of(test, "test")
     inputs = paths_among(source, tested)
     saving = nullcontext() if out is None else output_to(out, "rules", inputs)
-    with job(asked, listen) as current, saving as file:
+    with job(parsed, listen) as current, saving as file:
         backend = current.open_backend(source)
         held_out = None if tested is None else current.open_table(tested)
-        result = _learned(backend, option_types.names(target), asked, held_out, current.listen)
+        result = _learned(backend, option_types.names(target), parsed, held_out, current.listen)
         content = dump_rules(result.predictor, result.validation)
         if file:
             file.write(content)
@@ -177,21 +170,22 @@ def fit_rules(
 
 
 def _learned(
-    backend: Backend, targets: Sequence[str], asked: Options, test: Table | None, listen: Listener
+    backend: Backend,
+    targets: Sequence[str],
+    options: FitRulesOptions,
+    test: Table | None,
+    listen: Listener,
 ) -> fitting.RulesFit:
-    table, columns, settings = backend.table, ColumnSettings.of(asked), RuleSettings.of(asked)
-    missing = settings.missing
+    table, missing = backend.table, options.missing
     targets = match_names(targets, table.names, table.name)
-    selection = select_for_rules(table, columns, targets, settings.classify, listen)
+    selection = select_for_rules(table, options, targets, listen)
     if test:
         find_features(test, selection.features)  # fail before the work
     in_reading = "error" if missing == "error" else "partial"  # the rows are counted later
-    raw = read_dataset(backend, selection, in_reading, settings.seed, listen)
-    rows = training_rows(
-        raw, len(targets), missing, table.asked.na, listen, bool(selection.weights)
-    )
-    rows = screened(rows, settings, listen)
-    result = fitting.fit_rules(rows, settings, listen)
+    raw = read_dataset(backend, selection, in_reading, options.seed, listen)
+    rows = training_rows(raw, len(targets), missing, options.na, listen, bool(selection.weights))
+    rows = screened(rows, options, listen)
+    result = fitting.fit_rules(rows, options, listen)
     stages = {n: replace(each, percents=selection.percents) for n, each in result.stages.items()}
     result = replace(result, stages=stages)
     if not test:

@@ -18,12 +18,12 @@ from fcm_cli.api.rules import RuleModel
 from fcm_cli.core import option_types
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Memberships
-from fcm_cli.core.errors import FcmError, Message, SettingsError, counted, listed
+from fcm_cli.core.errors import FcmError, Message, OptionError, counted, listed
 from fcm_cli.core.events import Caution, Listener, Progress, ignore
+from fcm_cli.core.option_base import Given
 from fcm_cli.core.option_types import Number
-from fcm_cli.core.options import Options, checked
+from fcm_cli.core.options import AssignOptions, JobOptions
 from fcm_cli.core.prepare.steps.codes import read_as_missing
-from fcm_cli.core.settings import ASSIGN_SETTINGS
 from fcm_cli.io.formats.streams import sha256_of
 from fcm_cli.io.results.inputs import unclashed
 from fcm_cli.io.results.maps import Maps
@@ -34,7 +34,7 @@ from fcm_cli.io.store.run_folder import model_files, name_clusters, new_run, sav
 from fcm_cli.io.store.run_reader import RunRecord, RunView, read_clusters
 from fcm_cli.io.store.summary import Summary, dump_summary
 from fcm_cli.report.count_text import count_lines
-from fcm_cli.report.explanation import GONE, Explanation, explain_model, explain_run, settings_line
+from fcm_cli.report.explanation import GONE, Explanation, explain_model, explain_run, method_line
 from fcm_cli.report.methods import describe_methods
 from fcm_cli.report.outcomes import shown_outcomes
 from fcm_cli.report.words import paragraphs, printable
@@ -64,7 +64,7 @@ class Run:
         clusters, record = read_clusters(path := os.path.expanduser(source))
         if isinstance(clusters, Model):
             if m or scale:
-                raise SettingsError(
+                raise OptionError(
                     "", "`m` and `scale` are for bare centers; a model carries its own."
                 )
         elif isinstance(clusters, Memberships):
@@ -92,9 +92,9 @@ class Run:
         return self._record.folder if self._record else None
 
     @property
-    def settings(self) -> Options:
+    def settings(self) -> Given:
         """The options that were asked for. A refit starts from them."""
-        return dict(self.model.settings)
+        return dict(self.model.options.given)
 
     @property
     def centers(self) -> pd.DataFrame:
@@ -132,7 +132,7 @@ class Run:
         self, by: str | Sequence[str] = (), *, listen: Listener | None = None
     ) -> Explanation:
         """Each cluster in words. `by` names other columns to describe the clusters by."""
-        with job({}, listen) as current:
+        with job(JobOptions(), listen) as current:
             if self._has_rows or by:
                 return explain_run(self._view(option_types.names(by), None, current.listen))
             self._refuse_bare_centers()
@@ -166,14 +166,14 @@ class Run:
 
         form = REPORT_FORMS.get(path_of(path).suffix.lower())
         if form is None:
-            raise SettingsError("", "The report's name must end in .html, .png or .svg.")
+            raise OptionError("", "The report's name must end in .html, .png or .svg.")
         if (x is None) != (y is None) or (x is not None and x == y):
-            raise SettingsError("", "`x` and `y` go together, and name two columns.")
+            raise OptionError("", "`x` and `y` go together, and name two columns.")
         if figure and form == "html":
-            raise SettingsError("", "`figure` is for a PNG or SVG; the page holds every figure.")
+            raise OptionError("", "`figure` is for a PNG or SVG; the page holds every figure.")
         self._refuse_own_image(path)
         drawing = checked_output(path_of(path), form, self._inputs, rows_from=self._inputs)
-        with job({}, listen) as current, drawing as file:
+        with job(JobOptions(), listen) as current, drawing as file:
             warn = current.listen if form == "html" else ignore
             view = self._view(option_types.names(by), [x, y] if x and y else [], warn)
             current.listen(Progress("Drawing rows", len(view.rows)))
@@ -192,7 +192,7 @@ class Run:
         vars(self).pop("memberships", None)
         return self
 
-    @takes_options(*ASSIGN_SETTINGS)
+    @takes_options(AssignOptions)
     def assign(
         self,
         data: Data,
@@ -211,9 +211,10 @@ class Run:
             **options: Those of the command, as in `min_membership=0.6`.
         """
         self._refuse_own_image(out)
-        source = source_of(data, as_image=bool(options.get("image")))
-        with job(checked(options, *ASSIGN_SETTINGS), listen) as current:
-            return assignment.assign(self.model, current, source, out, self._inputs)
+        parsed = AssignOptions.parse(options)
+        source = source_of(data, as_image=parsed.image)
+        with job(parsed, listen) as current:
+            return assignment.assign(self.model, parsed, current, source, out, self._inputs)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a run folder that every command takes. A name in .json gets the model alone."""
@@ -287,7 +288,7 @@ class Run:
                 notes.append(f"Not features: {listed(skipped)}.")
             notes += [f"Warning: {warning}" for warning in summary.warnings]
         table = pd.concat([pd.DataFrame(leading, centers.index), centers], axis=1)
-        heading += f"; {settings_line(self.model)}. Their centers:"
+        heading += f"; {method_line(self.model)}. Their centers:"
         return [heading, *notes], table.rename(columns=printable)
 
     def __repr__(self) -> str:

@@ -10,10 +10,9 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.data.neighbours import NEAREST, GridNeighbours, neighbour_means, neighbour_radius
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.errors import Message, SettingsError, counted
+from fcm_cli.core.errors import Message, OptionError, counted
 from fcm_cli.core.events import Caution, Choice, Listener
-from fcm_cli.core.options import Options
-from fcm_cli.core.settings import ColumnSettings, SmoothSettings
+from fcm_cli.core.options import FitOptions
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.backends.local import LocalBackend
 from fcm_cli.io.columns.select import weights_in
@@ -23,34 +22,32 @@ from fcm_cli.io.tables.table import Table
 
 
 def choose_smoothing(
-    backend: Backend, asked: Options, earlier: Model | None, listen: Listener
+    backend: Backend, options: FitOptions, earlier: Model | None, listen: Listener
 ) -> Smoothing:
     """A refit keeps what the `earlier` fit chose, unless it is asked for anew."""
-    if earlier and asked.keys().isdisjoint(SmoothSettings.declared()):
+    if earlier and options.given.keys().isdisjoint(["smooth", "coordinates"]):
         smoothing = kept_smoothing(earlier.smoothing, backend.table, listen)
     else:
-        smoothing = _new_smoothing(
-            (earlier.settings if earlier else {}) | asked, backend.table, listen
-        )
+        given = (earlier.options.given if earlier else {}) | options.given
+        smoothing = _new_smoothing(FitOptions.from_given(given), backend.table, listen)
     if smoothing.smooth and not isinstance(backend, LocalBackend):
-        raise SettingsError("", "Smoothing does not run on Dask. Leave `scheduler` out.")
+        raise OptionError("", "Smoothing does not run on Dask. Leave `scheduler` out.")
     return smoothing
 
 
-def _new_smoothing(options: Options, table: Table, listen: Listener) -> Smoothing:
-    settings, columns = SmoothSettings.of(options), ColumnSettings.of(options)
-    if table.is_image and settings.coordinates:
-        raise SettingsError(f"{table.name} is an image.", "`coordinates` is for tables of points.")
+def _new_smoothing(options: FitOptions, table: Table, listen: Listener) -> Smoothing:
+    if table.is_image and options.coordinates:
+        raise OptionError(f"{table.name} is an image.", "`coordinates` is for tables of points.")
     if table.is_image:
-        smoothing = Smoothing(settings.smooth)
-    elif settings.coordinates:
-        names = tuple(match_names(settings.coordinates, table.names, table.name))
-        radius = neighbour_radius(coordinates_of(table, names, weights_in(table, columns), listen))
-        smoothing = Smoothing(settings.smooth, names, radius)
-    elif settings.smooth in ("auto", 0):
+        smoothing = Smoothing(options.smooth)
+    elif options.coordinates:
+        names = tuple(match_names(options.coordinates, table.names, table.name))
+        radius = neighbour_radius(coordinates_of(table, names, weights_in(table, options), listen))
+        smoothing = Smoothing(options.smooth, names, radius)
+    elif options.smooth in ("auto", 0):
         return Smoothing()
     else:
-        raise SettingsError("", "`smooth` needs an image, or a table with `coordinates`.")
+        raise OptionError("", "`smooth` needs an image, or a table with `coordinates`.")
     listen(Choice("smooth", _described(smoothing), "smooth"))
     return smoothing
 

@@ -6,7 +6,7 @@ from os import PathLike
 from pathlib import Path
 
 from fcm_cli.api.job import path_of
-from fcm_cli.core.errors import SettingsError
+from fcm_cli.core.errors import OptionError
 from fcm_cli.core.prepare.preparation import Preparation
 from fcm_cli.io.results.traces import Trace
 from fcm_cli.io.results.write import write_pieces
@@ -26,7 +26,7 @@ def trace_output(
     form = table_format(path := path_of(target), (*TABLES, *PICTURES))
     is_in_out = out is not None and path.resolve().parent == out.resolve()
     if out and (path.resolve() == out.resolve() or (is_in_out and is_named_as_in_a_run(path.name))):
-        raise SettingsError("", "`trace` needs a file of its own: `out` would replace this one.")
+        raise OptionError("", "`trace` needs a file of its own: `out` would replace this one.")
     with checked_output(path, form, inputs, rows_from=inputs) as file:
 
         def write(trace: Trace, preparation: Preparation) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import click
 
-from fcm_cli.core.errors import FcmError, SettingsError, as_flag
+from fcm_cli.core.errors import FcmError, OptionError, as_flag
 from fcm_cli.io.store.staging import STOP_SIGNALS
 from fcm_cli.report.words import printable
 
@@ -41,7 +41,7 @@ def signal_behind(error: BaseException) -> int | None:
 
 
 def reason(error: BaseException) -> str:
-    """An error as the user and the log get it, with settings spelled as flags."""
+    """An error as the user and the log get it, with options spelled as flags."""
     if number := signal_behind(error):
         return f"Stopped by {signal.Signals(number).name}."
     if isinstance(error, FcmError):
@@ -67,7 +67,7 @@ class GuardedGroup(click.Group):
             return super().invoke(ctx)
         except (click.exceptions.Exit, click.exceptions.NoArgsIsHelpError):
             raise
-        except SettingsError as error:
+        except OptionError as error:
             raise click.UsageError(printable(reason(error))) from None
         except click.UsageError as error:
             raise click.UsageError(printable(error.format_message()), error.ctx) from None

@@ -1,13 +1,13 @@
-"""What several commands take beside their settings: inputs, outputs, and how much they say."""
+"""What several commands take beside their options: inputs, outputs, and how much they say."""
 
 from pathlib import Path
 
 import click
 
-from fcm_cli.cli.parsing import Decorator, checked_by, option, setting, together
+from fcm_cli.cli.parsing import Decorator, checked_by, flag_for, option, together
 from fcm_cli.core import option_types
-from fcm_cli.core.options import Section
-from fcm_cli.core.settings import FitSettings
+from fcm_cli.core.option_base import Section
+from fcm_cli.core.options import ClusterOptions
 
 INPUT = click.Path(allow_dash=True, readable=False)
 OUTPUT = click.Path(path_type=Path, readable=False)
@@ -55,4 +55,4 @@ reporting = together(
     option("-q", "--quiet", is_flag=True, help="Show only warnings and errors."),
 )
 # Labelling draws nothing, but takes a seed so that one line of options can serve a whole script.
-idle_seed = setting(FitSettings, "seed")
+idle_seed = flag_for(ClusterOptions, "seed")

@@ -1,4 +1,4 @@
-"""Click's options, made from the settings, with variables and sections of the help."""
+"""Click's options, made from their declarations, with variables and sections of the help."""
 
 import os
 from collections.abc import Callable, Collection
@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from fcm_cli.core.errors import as_flag
+from fcm_cli.core.option_base import Given, Options, Section
 from fcm_cli.core.option_types import OneOf, flag
-from fcm_cli.core.options import Options, Section, Settings
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -69,7 +69,7 @@ def together(*decorators: Decorator) -> Decorator:
 
 
 class _Checked(click.ParamType):  # type: ignore[type-arg]  # generic only from click 8.4
-    """A value that a setting's own check accepts."""
+    """A value that an option's own check accepts."""
 
     name = "value"
     envvar_list_splitter = ";"  # between the values of a repeatable option, which may hold spaces
@@ -99,7 +99,7 @@ def checked_by(check: Callable[[Any], Any]) -> Any:
     return _Checked(check)
 
 
-def setting(group: type[Settings], name: str, **changes: Any) -> Decorator:
+def flag_for(group: type[Options], name: str, **changes: Any) -> Decorator:
     """The flag for one option of a group, with this command's `changes`. Unset, it is None."""
     declared = group.declared()[name]
     details: dict[str, Any] = {"type": checked_by(declared.check), "metavar": declared.metavar}
@@ -123,16 +123,18 @@ def _as_typed(default: object) -> str:
     return ",".join(default) if isinstance(default, tuple) else str(default)
 
 
-def settings(*groups: type[Settings], without: Collection[str] = ()) -> Decorator:
-    """The flags for all the options of these groups. Where two have one name, the later counts."""
-    owners = {n: group for group in groups for n, each in group.declared().items() if each.section}
-    return together(*(setting(owners[name], name) for name in owners if name not in without))
+def flags_for(group: type[Options], without: Collection[str] = ()) -> Decorator:
+    """The flags for all the options of a group."""
+    names = (name for name, each in group.declared().items() if each.section)
+    return together(*(flag_for(group, name) for name in names if name not in without))
 
 
-def applicable(group: type[Settings], options: Options) -> Options:
+def applicable(group: type[Options], options: Given) -> Given:
     """The options, less any without effect that came from the environment and not from a flag."""
     context = click.get_current_context()
-    idle = group.of({name: value for name, value in options.items() if value is not None}).unused()
+    idle = group.from_given(
+        {name: value for name, value in options.items() if value is not None}
+    ).unused()
     from_environment = click.core.ParameterSource.ENVIRONMENT
     return {
         name: value

@@ -19,7 +19,7 @@ from fcm_cli.cli.terminal.progress import Display
 from fcm_cli.core.errors import FcmError, Message, as_flag
 from fcm_cli.core.events import Caution, Event
 from fcm_cli.core.machine import usable_cores
-from fcm_cli.core.options import Options
+from fcm_cli.core.option_base import Given
 from fcm_cli.io.store.destinations import check_destination
 from fcm_cli.io.store.log import EventLog
 from fcm_cli.io.store.run_files import NAMES
@@ -79,7 +79,7 @@ class _Terminal(io.RawIOBase):
 
 @contextmanager
 def session(
-    options: Options, inputs: Sequence[str | Path], out: Path | None = None
+    options: Given, inputs: Sequence[str | Path], out: Path | None = None
 ) -> Iterator[Session]:
     """Takes --log, -q and -v out of the `options`. The log may not be written to `inputs`."""
     path, screen = options.pop("log"), Screen(options.pop("quiet"), options.pop("verbose", True))

@@ -1,7 +1,7 @@
 """Errors and warnings for users, and the phrases that messages share.
 
 A message has two parts. The problem may quote users' text. The advice never does, and names
-settings in backticks, as in "Leave such rows out with `missing=drop`". Each front end spells
+options in backticks, as in "Leave such rows out with `missing=drop`". Each front end spells
 those in its own way: as a flag, or as a parameter.
 """
 
@@ -11,24 +11,24 @@ from dataclasses import dataclass
 
 Spelling = Callable[[str], str]  # from "name" or "name=value" to a front end's words
 
-_SETTING = re.compile(r"`(\w+(?:=[^`]*)?)`")
+_OPTION = re.compile(r"`(\w+(?:=[^`]*)?)`")
 _IRREGULAR_FLAGS = {"k": "-k", "m": "-m", "out": "-o"}
 
 
-def as_flag(setting: str) -> str:
+def as_flag(option: str) -> str:
     """`max_iter=5` is `--max-iter 5`, and `header=False` is `--no-header`."""
-    name, _, value = setting.partition("=")
+    name, _, value = option.partition("=")
     if value in ("True", "False"):
         name, value = name if value == "True" else f"no_{name}", ""
     return f"{_IRREGULAR_FLAGS.get(name, '--' + name.replace('_', '-'))} {value}".rstrip()
 
 
-def as_parameter(setting: str) -> str:
-    """A setting as Python spells it: `missing=drop` is `missing='drop'`."""
-    name, _, value = setting.partition("=")
+def as_parameter(option: str) -> str:
+    """An option as Python spells it: `missing=drop` is `missing='drop'`."""
+    name, _, value = option.partition("=")
     if value.isalpha() and value not in ("True", "False", "None"):
         return f"{name}='{value}'"
-    return setting
+    return option
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,13 @@ class Message:
     advice: str = ""
 
     @property
-    def settings(self) -> list[str]:
-        """The settings that the advice names in backticks, each as "name" or "name=value"."""
-        return _SETTING.findall(self.advice)
+    def options(self) -> list[str]:
+        """The options that the advice names in backticks, each as "name" or "name=value"."""
+        return _OPTION.findall(self.advice)
 
     def worded(self, spell: Spelling = as_parameter) -> str:
-        """The problem and the advice as one text, with the settings spelled by `spell`."""
-        advice = _SETTING.sub(lambda found: spell(found[1]), self.advice)
+        """The problem and the advice as one text, with the options spelled by `spell`."""
+        advice = _OPTION.sub(lambda found: spell(found[1]), self.advice)
         return f"{self.problem} {advice}".strip()
 
 
@@ -64,8 +64,8 @@ class FcmWarning(UserWarning):
     """What a command would print as a warning, for those who call fcm from Python."""
 
 
-class SettingsError(FcmError):
-    """Settings that contradict each other. The command line calls that bad usage."""
+class OptionError(FcmError):
+    """Options that contradict each other. The command line calls that bad usage."""
 
 
 def counted(number: float, noun: str) -> str:

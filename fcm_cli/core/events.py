@@ -9,11 +9,11 @@ from fcm_cli.core.errors import Message
 
 @dataclass(frozen=True)
 class Choice:
-    """A decision made for the user, and the setting that overrides it, if one does."""
+    """A decision made for the user, and the option that overrides it, if one does."""
 
     topic: str
     text: str
-    setting: str
+    option: str
     items: Sequence[str] = ()  # in full, where the text may be cut short
 
 

@@ -159,7 +159,7 @@ def explain_run(run: RunView) -> Explanation:
 def explain_model(model: Model) -> Explanation:
     """Describe each cluster by its center, which is all that a model knows without its run."""
     table, whole = FeatureTable.of(model), "weight" if model.weights else "rows"
-    lines = [f"{counted(model.k, 'cluster')}; {settings_line(model)}. Figures are the centers.", ""]
+    lines = [f"{counted(model.k, 'cluster')}; {method_line(model)}. Figures are the centers.", ""]
     clusters = []
     for index, share in enumerate(table.shares):
         traits = table.traits(index)
@@ -259,12 +259,12 @@ def stability_line(stability: list[float], in_full: bool) -> str:
 
 
 def overview(run: RunView) -> str:
-    """The first line of an explanation: clusters, rows, settings and outliers."""
+    """The first line of an explanation: clusters, rows, options and outliers."""
     size = f"{counted(run.model.k, 'cluster')} in {counted(run.summary.rows_labelled, 'row')}"
-    return f"{size}; {settings_line(run.model)}; {outliers_line(run.summary)}"
+    return f"{size}; {method_line(run.model)}; {outliers_line(run.summary)}"
 
 
-def settings_line(model: Model) -> str:
+def method_line(model: Model) -> str:
     """A phrase such as "m = 2, scale standard", with the shape unless it is round."""
     text = f"m = {model.m:g}, scale {model.scaling.name}"
     if model.smoothing.smooth:

@@ -6,10 +6,10 @@ from itertools import compress
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.events import Choice, Event
-from fcm_cli.core.options import Options
+from fcm_cli.core.option_base import Given
+from fcm_cli.core.options import INDICES, ClusterOptions, ModelOptions
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.fuzzifier import LADDER
-from fcm_cli.core.settings import INDICES, FitSettings
 from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
 from fcm_cli.io.formats.streams import STDIN
 from fcm_cli.io.store.summary import Summary
@@ -93,22 +93,22 @@ ROW_SCALES = {"standard": "mean 0 and standard deviation 1", "unit": "length 1"}
 
 
 def describe_methods(
-    model: Model, summary: Summary, command: str, arguments: Options, events: Sequence[Event]
+    model: Model, summary: Summary, command: str, arguments: Given, events: Sequence[Event]
 ) -> Explanation:
     """The paragraph, the references that it cites, and on the last line the command."""
     was_smoothed_otherwise = model.smoothing.smooth == "auto" and summary.relabelled_rows is None
     if summary.versions is None or was_smoothed_otherwise:
         problem = "This run is from an earlier release, whose defaults no command now repeats."
         raise FcmError(problem, "Fit again; its log has the options that it was given.")
-    settings = FitSettings.of(model.settings)
+    options = model.options
     sentences = [
         *_data(model, summary),
         *_preparation(model),
-        *_clusters(model, summary, settings, arguments),
-        *(_count(summary.auto_k, model.settings) if summary.auto_k else ()),
-        *_fit(model, summary, settings, arguments, events),
+        *_clusters(model, summary, options, arguments),
+        *(_count(summary.auto_k, options) if summary.auto_k else ()),
+        *_fit(model, summary, options, arguments, events),
         *_smoothing(model, summary),
-        *_caveats(summary, settings),
+        *_caveats(summary, options),
         _software(summary.versions, summary),
     ]
     text = " ".join(sentences)
@@ -194,17 +194,17 @@ def _scale(model: Model) -> Iterator[str]:
 
 
 def _clusters(
-    model: Model, summary: Summary, settings: FitSettings, arguments: Options
+    model: Model, summary: Summary, options: ClusterOptions, arguments: Given
 ) -> Iterator[str]:
     yield (
         f"We ran fuzzy c-means (Bezdek 1981) {SHAPES[model.shape]}, "
         f"with k = {counted(model.k, 'cluster')} and the fuzziness m = {model.m:g}."
     )
-    has_fixed_m = settings.m or model.clusters.usual_m or arguments.get("is_refit")
+    has_fixed_m = options.m or model.clusters.usual_m or arguments.get("is_refit")
     if not has_fixed_m and model.m < LADDER[0]:
         yield "We lowered m in steps from 2, as higher values blurred the hard clusters."
-    if settings.shape == "auto" or (
-        summary.auto_k and not (settings.shape or model.clusters.is_round)
+    if options.shape == "auto" or (
+        summary.auto_k and not (options.shape or model.clusters.is_round)
     ):
         yield "The shape was chosen from the data."
     parameters = model.clusters.parameters()
@@ -219,13 +219,13 @@ def _clusters(
 def _fit(
     model: Model,
     summary: Summary,
-    settings: FitSettings,
-    arguments: Options,
+    options: ClusterOptions,
+    arguments: Given,
     events: Sequence[Event],
 ) -> Iterator[str]:
     start = _start(model, summary, arguments)
-    n_starts = 1 if _resumes(summary, arguments) else settings.restarts or 1
-    if n_starts > 1 and settings.init != "auto":
+    n_starts = 1 if _resumes(summary, arguments) else options.restarts or 1
+    if n_starts > 1 and options.init != "auto":
         start = f"the best of {n_starts:,} trial fits, each from {start}"
     elif n_starts > 1:
         start += f", as the best of {n_starts:,} starts"
@@ -238,15 +238,15 @@ def _fit(
         yield "Chiu's rule gave k."
     if n_iterations := summary.search_iterations:
         yield f"The trial fits behind these choices took {counted(n_iterations, 'iteration')}."
-    yield _stop(model, summary, settings)
+    yield _stop(model, summary, options)
 
 
-def _resumes(summary: Summary, arguments: Options) -> bool:
+def _resumes(summary: Summary, arguments: Given) -> bool:
     """Is it a refit that started from the earlier clusters, without a search?"""
     return bool(arguments.get("is_refit")) and summary.moved_rows is None
 
 
-def _start(model: Model, summary: Summary, arguments: Options) -> str:
+def _start(model: Model, summary: Summary, arguments: Given) -> str:
     init, is_refit = arguments.get("init", "auto"), arguments.get("is_refit")
     name = "" if init == STDIN or init.startswith("<") else f" ({init})"  # as `<DataFrame>` does
     if _resumes(summary, arguments):
@@ -258,7 +258,7 @@ def _start(model: Model, summary: Summary, arguments: Options) -> str:
     return search if model.clusters.is_round else f"the best of several starts, among them {search}"
 
 
-def _count(count: Count, asked: Options) -> Iterator[str]:
+def _count(count: Count, options: ModelOptions) -> Iterator[str]:
     if count.method == "sweep":
         ks = f"k = {count.by_k[0]['k']} to {count.by_k[-1]['k']}"
         index = INDEX_NAMES[count.criterion]
@@ -272,22 +272,22 @@ def _count(count: Count, asked: Options) -> Iterator[str]:
         others = " and ".join(str(k) for k in count.plausible if k != count.k)
         doubt = f"; {others} would have been about as good" if others else ""
         yield f"Here k was chosen {COUNTS.get(count.criterion) or COUNTS[count.method]}{doubt}."
-        if "min_k" in asked:
-            yield f"We asked for at least {counted(asked['min_k'], 'cluster')}."
+        if options.min_k:
+            yield f"We asked for at least {counted(options.min_k, 'cluster')}."
     if count.at_max_k:
         yield "This k was the highest that we allowed, and so may be only a lower bound."
     if count.method == "auto" and count.k > 1 and count.criterion != "smallest":
         yield STRUCTURES[count.structure or "segments"]
 
 
-def _stop(model: Model, summary: Summary, settings: FitSettings) -> str:
-    tolerance = f"{settings.tol:g} of E"
+def _stop(model: Model, summary: Summary, options: ClusterOptions) -> str:
+    tolerance = f"{options.tol:g} of E"
     if not model.clusters.costs_are_distances:
-        tolerance = f"{settings.tol * ERROR_PER_ROW:g} for each row"
+        tolerance = f"{options.tol * ERROR_PER_ROW:g} for each row"
     rules = {
         "tol": f"when its error E had converged to a tolerance of {tolerance}",
-        "stop-below": f"when its error E was under {settings.stop_below or 0:g}",
-        "max-iter": "the most that were allowed" if settings.tol else "as was set beforehand",
+        "stop-below": f"when its error E was under {options.stop_below or 0:g}",
+        "max-iter": "the most that were allowed" if options.tol else "as was set beforehand",
     }
     iterations, rule = counted(summary.iterations, "iteration"), rules[summary.stopped_by]
     return f"It stopped after {iterations} over all rows, {rule}, at E = {summary.error:.6g}."
@@ -307,9 +307,9 @@ def _smoothing(model: Model, summary: Summary) -> Iterator[str]:
         yield relabelled_line(summary.relabelled_rows, summary.rows_labelled)
 
 
-def _caveats(summary: Summary, settings: FitSettings) -> Iterator[str]:
+def _caveats(summary: Summary, options: ClusterOptions) -> Iterator[str]:
     if summary.weak_rows:
-        rows, least = counted(summary.weak_rows, _unit(summary)), settings.min_membership
+        rows, least = counted(summary.weak_rows, _unit(summary)), options.min_membership
         yield f"We gave no cluster to {rows} whose largest membership was under {least:g}."
     for warning in summary.warnings:
         problem = warning.partition(". ")[0].removesuffix(".")  # the advice follows

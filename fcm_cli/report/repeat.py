@@ -10,51 +10,52 @@ import numpy as np
 
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import as_flag
+from fcm_cli.core.option_base import Given
 from fcm_cli.core.option_types import NAMED_DELIMITERS
-from fcm_cli.core.options import Options, declared_in
-from fcm_cli.core.settings import MODEL_SETTINGS, CountSettings, FitSettings, ReadSettings
+from fcm_cli.core.options import ModelOptions, ReadOptions
 
 MOST_COLUMNS = 60  # that are listed. More are chosen again by the same rules
 USUAL = ("missing", "tol", "max_iter", "seed")
 
 
-def repeat_command(model: Model, command: str, arguments: Options) -> str:
+def repeat_command(model: Model, command: str, arguments: Given) -> str:
     """`command` and `arguments` are those of the run's log. Outputs are left to the user."""
-    known = declared_in(*MODEL_SETTINGS, ReadSettings).keys()
-    options = {name: value for name, value in arguments.items() if name in known - {"stability"}}
+    known = {*ModelOptions.declared(), *ReadOptions.declared()}
+    spelled = {name: value for name, value in arguments.items() if name in known - {"stability"}}
     if not arguments.get("is_refit"):  # whose choices are in its start
-        options = _spelled_out(model, options, command == "fcm fit")
+        spelled = _spelled_out(model, spelled, command == "fcm fit")
     files = arguments.get("files", ["DATA"])
-    words = (word for name, value in options.items() for word in _words(name, value))
+    words = (word for name, value in spelled.items() for word in _words(name, value))
     return f"{command} {shlex.join([*files, *words])}"
 
 
-def _spelled_out(model: Model, asked: Options, is_fit: bool) -> Options:
+def _spelled_out(model: Model, given: Given, is_fit: bool) -> Given:
     """A choice stays `auto` where no value of its option would give the very same fit."""
-    settings, method = FitSettings.of(asked), CountSettings.of(asked).method
-    options: Options = {"k": model.k, "init": "auto"} if is_fit else {"method": method}
-    if asked.get("init") == "subtractive" and "k" not in asked:
-        del options["k"]  # Chiu's rule found it, at another radius than a given k would get
+    options = ModelOptions.from_given(given)
+    method = options.method
+    spelled: Given = {"k": model.k, "init": "auto"} if is_fit else {"method": method}
+    if given.get("init") == "subtractive" and "k" not in given:
+        del spelled["k"]  # Chiu's rule found it, at another radius than a given k would get
     # An explicit m drops a Gaussian's temperature, and a textbook count searches at another m.
-    options["m"] = "auto" if model.clusters.usual_m or method != "auto" else model.m
-    options["shape"] = "auto" if method == "auto" and not is_fit else "sphere"
-    options |= {"scale": "auto", "wild": "drop" if settings.drops_wild else "keep"}
-    options |= {name: getattr(settings, name) for name in USUAL} | asked
+    spelled["m"] = "auto" if model.clusters.usual_m or method != "auto" else model.m
+    spelled["shape"] = "auto" if method == "auto" and not is_fit else "sphere"
+    spelled |= {"scale": "auto", "wild": "drop" if options.drops_wild else "keep"}
+    spelled |= {name: getattr(options, name) for name in USUAL} | given
     if len(model.columns) <= MOST_COLUMNS:
-        options = {n: v for n, v in options.items() if n not in ("include", "exclude")}
-        options["columns"] = model.columns
-        options["transform"] = _transforms(model)
-        if settings.scale == "auto" and _has_a_plain_scale(model):
-            options["scale"] = model.scaling.name
+        spelled = {n: v for n, v in spelled.items() if n not in ("include", "exclude")}
+        spelled["columns"] = model.columns
+        spelled["transform"] = _transforms(model)
+        if options.scale == "auto" and _has_a_plain_scale(model):
+            spelled["scale"] = model.scaling.name
     if model.weights:
-        options["weights"] = model.weights
+        spelled["weights"] = model.weights
     if model.bands or model.smoothing.coordinates:
-        options["smooth"] = model.smoothing.smooth
-    return options
+        spelled["smooth"] = model.smoothing.smooth
+    return spelled
 
 
 def _transforms(model: Model) -> dict[str, str]:
-    """Only `auto` makes a place of two columns, so it is then the setting of those."""
+    """Only `auto` makes a place of two columns, so it is then the option of those."""
     encoding = model.encoding
     kinds = dict.fromkeys(encoding.transforms, "log")
     kinds |= {index: "auto" for place in encoding.places for index in place}

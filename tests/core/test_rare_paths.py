@@ -18,9 +18,9 @@ from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Notes, Points, blocks_of
 from fcm_cli.core.events import Choice, ignore
 from fcm_cli.core.machine import usable_cores
+from fcm_cli.core.options import Stop
 from fcm_cli.core.rules.learning import FIRST_LOOK_ROWS
 from fcm_cli.core.search.partitions import starting_partitions
-from fcm_cli.core.settings import Stop
 from tests.helpers import TRIANGLE, blobs, centers_of, dataset, fcm, refusal, saved
 
 ROWS, GROUPS = blobs(TRIANGLE, 40)

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import Command, checked_by, option, settings
+from fcm_cli.cli.parsing import Command, checked_by, flags_for, option
+from fcm_cli.core.option_base import Section
 from fcm_cli.core.option_types import Number
-from fcm_cli.core.options import Section
-from fcm_cli.core.settings import ASSIGN_SETTINGS
+from fcm_cli.core.options import AssignOptions
 
 
 @click.command(cls=Command)
@@ -21,7 +21,7 @@ from fcm_cli.core.settings import ASSIGN_SETTINGS
     "Write here, and not to stdout: .csv, .tsv or .jsonl, each also as .gz; .parquet; .xlsx. "
     "An image's labels can be a map: .png, .tif, .nii, .nii.gz or .npy.",
 )
-@settings(*ASSIGN_SETTINGS)
+@flags_for(AssignOptions)
 @option("--summary", type=shared.OUTPUT, metavar="FILE", help="Write the figures here, as JSON.")
 # These two describe the centers, so a variable that was set for `fit` must not reach them.
 @option(

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import Command, applicable, option, settings, together
-from fcm_cli.core.options import Section
-from fcm_cli.core.settings import AUTO_K_SETTINGS, FIT_SETTINGS, STARTS, CountSettings
+from fcm_cli.cli.parsing import Command, applicable, flags_for, option, together
+from fcm_cli.core.option_base import Section
+from fcm_cli.core.options import STARTS, AutoKOptions, CountOptions, FitOptions
 
 _results = together(
     shared.out(
@@ -36,7 +36,7 @@ _results = together(
     help=f"The start: {', '.join(STARTS)}, a table of centers or of memberships (u_0, u_1, ...), "
     "- for stdin, or an earlier run.",
 )
-@settings(*FIT_SETTINGS)
+@flags_for(FitOptions)
 @shared.trace("the centers and E of each iteration")
 @_results
 def fit(**options: Any) -> None:
@@ -59,7 +59,7 @@ def fit(**options: Any) -> None:
 
 @click.command("auto-k", cls=Command)
 @shared.data
-@settings(*AUTO_K_SETTINGS, without=["k"])
+@flags_for(AutoKOptions, without=["k"])
 @shared.trace("each move of anneal or density")
 @_results
 def auto_k(**options: Any) -> None:
@@ -74,7 +74,7 @@ def auto_k(**options: Any) -> None:
     """
     from fcm_cli.api import clustering
 
-    _cluster(clustering.auto_k, **applicable(CountSettings, options))
+    _cluster(clustering.auto_k, **applicable(CountOptions, options))
 
 
 def _cluster(

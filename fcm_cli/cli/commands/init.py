@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import Command, applicable, setting, settings, together
-from fcm_cli.core.settings import INIT_SETTINGS, PeakSettings
+from fcm_cli.cli.parsing import Command, applicable, flag_for, flags_for, together
+from fcm_cli.core.options import InitOptions, PeakOptions
 
 _results = together(
     shared.table_out,
@@ -29,8 +29,8 @@ def init() -> None:
 
 @init.command(cls=Command)
 @shared.data
-@setting(PeakSettings, "k", required=True, help="How many centers to find.")
-@settings(*INIT_SETTINGS, without=["k", "radius", "squash", "accept", "reject", "sample"])
+@flag_for(PeakOptions, "k", required=True, help="How many centers to find.")
+@flags_for(InitOptions, without=["k", "radius", "squash", "accept", "reject", "sample"])
 @_results
 def mountain(**options: Any) -> None:
     """Take the highest peaks of the density on a grid. For tables of a few columns.
@@ -44,7 +44,7 @@ def mountain(**options: Any) -> None:
 
 @init.command(cls=Command)
 @shared.data
-@settings(*INIT_SETTINGS, without=["grid", "sigma"])
+@flags_for(InitOptions, without=["grid", "sigma"])
 @_results
 def subtractive(**options: Any) -> None:
     """Take the rows with the most neighbours, one neighbourhood at a time.
@@ -54,7 +54,7 @@ def subtractive(**options: Any) -> None:
       fcm init subtractive iris.csv -k 3
       fcm init subtractive iris.csv --radius 0.6 -o centers.csv
     """
-    _find("subtractive", **applicable(PeakSettings, options))
+    _find("subtractive", **applicable(PeakOptions, options))
 
 
 def _find(method: str, data: tuple[str, ...], out: Path | None, **options: Any) -> None:

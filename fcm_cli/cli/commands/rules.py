@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import Command, applicable, checked_by, option, settings
+from fcm_cli.cli.parsing import Command, applicable, checked_by, flags_for, option
 from fcm_cli.core import option_types
-from fcm_cli.core.settings import PREDICT_SETTINGS, RULES_SETTINGS, RuleSettings
+from fcm_cli.core.options import FitRulesOptions, PredictOptions, RuleOptions
 
 OF_IMAGES = ("image", "mask", "band")
 
@@ -34,7 +34,7 @@ def rules() -> None:
     metavar="COL[,COL]",
     help="What to predict: numbers, or one category.",
 )
-@settings(*RULES_SETTINGS, without=OF_IMAGES)
+@flags_for(FitRulesOptions, without=OF_IMAGES)
 @option(
     "--test",
     type=shared.INPUT,
@@ -58,7 +58,7 @@ def fit(data: tuple[str, ...], test: str | None, out: Path | None, **options: An
     from fcm_cli.cli.session import session
     from fcm_cli.cli.terminal.rules_summary import show_rules
 
-    options = applicable(RuleSettings, options)
+    options = applicable(RuleOptions, options)
     with session(options, [*data, test] if test else data, out) as job:
         model = fit_rules(data, test=test, out=out, listen=job.listen, **options)
         job.display.stop()
@@ -94,7 +94,7 @@ def show(model: str, json: bool, **options: Any) -> None:
 @_model
 @shared.data
 @shared.table_out
-@settings(*PREDICT_SETTINGS, without=OF_IMAGES)
+@flags_for(PredictOptions, without=OF_IMAGES)
 @shared.idle_seed
 @shared.reporting
 def predict(

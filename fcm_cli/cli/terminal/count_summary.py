@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Sequence
 
 from fcm_cli.cli.terminal.console import Screen
+from fcm_cli.core.options import INDICES
 from fcm_cli.core.search.count.answer import Count
-from fcm_cli.core.settings import INDICES
 from fcm_cli.report.count_text import chart_rows, coarser_lines, count_lines
 from fcm_cli.report.words import percent
 

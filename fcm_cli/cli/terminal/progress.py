@@ -78,7 +78,7 @@ class Display:
     def _show_choice(self, choice: Choice) -> None:
         """On a terminal, a list is cut to one line."""
         topic, text = f"{choice.topic:<8} ", choice.text
-        flags = f"  [{_flags(choice.setting)}]" if choice.setting else ""
+        flags = f"  [{_flags(choice.option)}]" if choice.option else ""
         room = self.screen.console.width - len(topic + flags)
         is_brief = self.screen.console.is_terminal and not self.screen.verbose
         if is_brief and choice.items and len(text) > room:
@@ -128,6 +128,6 @@ def sparkline(values: Iterable[float], ascii_only: bool = False) -> str:
     return "".join(marks[round(math.sqrt((v - low) / span) * (len(marks) - 1))] for v in values)
 
 
-def _flags(settings: str) -> str:
+def _flags(options: str) -> str:
     """A hint may name several."""
-    return " ".join(map(as_flag, re.split(r" (?=\w+=)", settings)))
+    return " ".join(map(as_flag, re.split(r" (?=\w+=)", options)))

@@ -12,9 +12,9 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.explanation import (
+    method_line,
     outliers_line,
     relabelled_line,
-    settings_line,
     stability_line,
     why_left_out,
 )
@@ -40,11 +40,11 @@ def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None
         (f"  Next: fcm explain {folder}", "dim"),
     ]
     answer = f"{counted(model.k, 'cluster')} in {counted(summary.rows_labelled, 'row')}"
-    settings = f"; {settings_line(model)}" if screen.verbose else ""
+    method = f"; {method_line(model)}" if screen.verbose else ""
     columns = _columns(table, screen.verbose)
     what = f". Their {table.meaning}" if columns else ""
     what += "" if screen.verbose else " (-v shows more)"
-    screen.say((answer, "bold"), f"{settings}{what}:")
+    screen.say((answer, "bold"), f"{method}{what}:")
 
     below = [*notes, *(f"Warning: {warning}" for warning in summary.warnings)]
     room = screen.lines_left - sum(map(screen.height, below))

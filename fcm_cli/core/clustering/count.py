@@ -17,6 +17,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import Message
 from fcm_cli.core.events import Caution, Choice, Event, Listener, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
+from fcm_cli.core.options import ClusterOptions, ModelOptions
 from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.core.search.count import anneal, auto, density, sweep
 from fcm_cli.core.search.count.answer import Count, by_score
@@ -27,7 +28,6 @@ from fcm_cli.core.search.count.segments import Cut, cuts_of, smooth_cloud
 from fcm_cli.core.search.count.verdict import judged, verdict
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.swaps import hard_search
-from fcm_cli.core.settings import CountSettings, FitSettings
 from fcm_cli.core.stats.agreement import adjusted_rand
 from fcm_cli.core.stats.columns import by_cluster
 
@@ -42,8 +42,7 @@ LocalMeans = Callable[[], Dataset] | None  # of an image: a sample of means of n
 
 def count(
     prepared: Prepared,
-    counting: CountSettings,
-    settings: FitSettings,
+    options: ModelOptions,
     listen: Listener,
     refused: Collection[int] = (),
     ms: Sequence[float] = (),
@@ -53,22 +52,22 @@ def count(
 
     `refused` values of k are out. A sweep tries each of `ms`, if there are any.
     """
-    check_shape(prepared.dataset, settings.shape, 1)
-    search, scaled = _search(prepared, counting, settings, listen)
-    if counting.method == "auto":
-        plan, answer = _by_default(prepared, search, scaled, settings, refused, local_means)
+    check_shape(prepared.dataset, options.shape, 1)
+    search, scaled = _search(prepared, options, listen)
+    if options.method == "auto":
+        plan, answer = _by_default(prepared, search, scaled, options, refused, local_means)
     else:
-        search = replace(search, m=next(iter(ms), settings.m) or _safe_m(search))
-        if counting.method == "sweep":
+        search = replace(search, m=next(iter(ms), options.m) or _safe_m(search))
+        if options.method == "sweep":
             partition, answer = sweep.find(search, ms or [search.m])
             if answer.m:
                 why = "the highest up to 2 that keeps the clusters, or the lowest"
                 listen(Choice("m", f"{answer.m:g}, {why}", "m"))
         else:
-            partition = [rows for rows in TEXTBOOK[counting.method](search) if len(rows)]
+            partition = [rows for rows in TEXTBOOK[options.method](search) if len(rows)]
             answer = by_score(search, len(partition))
-        settings = replace(settings, m=answer.m or settings.m)
-        plan = _from_partition(prepared, scaled, partition, settings, listen)
+        options = replace(options, m=answer.m or options.m)
+        plan = _from_partition(prepared, scaled, partition, options, listen)
     answer = replace(answer, by_k=[{"k": row["k"], "m": search.m} | row for row in answer.by_k])
     if answer.at_max_k:
         problem = f"The search stopped at its limit, so {answer.k} may be only a lower bound."
@@ -80,7 +79,7 @@ def _by_default(
     prepared: Prepared,
     search: KSearch,
     scaled: Points,
-    settings: FitSettings,
+    options: ModelOptions,
     refused: Collection[int],
     local_means: LocalMeans,
 ) -> tuple[Plan, Count]:
@@ -88,16 +87,16 @@ def _by_default(
     cut, listen = partial(_cuts, prepared, scaled, search.seed), search.sample.listen
     answer, partition = verdict(search, auto.find(search), cut, refused)
     if answer.k == 1 and local_means and not refused:
-        smoothed = prepare(local_means(), settings, ignore)
-        if (other := count(smoothed, search.settings, settings, ignore)[1]).structure == "clusters":
+        smoothed = prepare(local_means(), options, ignore)
+        if (other := count(smoothed, options, ignore)[1]).structure == "clusters":
             text = "counted on means of neighbours, as noise fills the valleys between pixels"
             listen(Choice("k", text, "smooth=0"))
             answer, partition = other, None
     if partition is None:
-        return _as_segments(prepared, answer.k, settings, listen), answer
+        return _as_segments(prepared, answer.k, options, listen), answer
 
     held: list[Event] = []  # nothing is said of a plan that is dropped
-    plan = _from_partition(prepared, scaled, partition, settings, held.append)
+    plan = _from_partition(prepared, scaled, partition, options, held.append)
     labels = Sample(scaled).partition(replace(plan.start, noise=None)).labels
     if adjusted_rand(labels, labels_of(partition)) < SAME_CLUSTERS:
         answer = judged(search, answer, Grouping.of(search.sample, labels))
@@ -105,69 +104,65 @@ def _by_default(
         whole = Grouping.of(search.sample, np.zeros_like(labels))
         other = verdict(search, whole, cut, refused)[0]
         if other.structure != "none":
-            return _as_segments(prepared, other.k, settings, listen), other
+            return _as_segments(prepared, other.k, options, listen), other
     for event in held:
         listen(event)
     return replace(plan, sample=replace(plan.sample, listen=listen)), answer
 
 
-def _as_segments(prepared: Prepared, k: int, settings: FitSettings, listen: Listener) -> Plan:
-    sample = _sample_to_fit(prepared, k, settings, listen)
-    if settings.shape == "auto":
-        settings = replace(settings, shape="sphere")
+def _as_segments(prepared: Prepared, k: int, options: ClusterOptions, listen: Listener) -> Plan:
+    sample = _sample_to_fit(prepared, k, options, listen)
+    if options.shape == "auto":
+        options = replace(options, shape="sphere")
         listen(Choice("shape", "sphere, as the count is that of round cuts", "shape"))
-    hard = hard_solution(sample, k, settings)
-    return Plan(sample, default_start(sample, prepared.preparation.groups, hard, settings))
+    hard = hard_solution(sample, k, options)
+    return Plan(sample, default_start(sample, prepared.preparation.groups, hard, options))
 
 
 def _from_partition(
     prepared: Prepared,
     scaled: Points,
     partition: list[Ints],
-    settings: FitSettings,
+    options: ClusterOptions,
     listen: Listener,
 ) -> Plan:
-    sample = _sample_to_fit(prepared, len(partition), settings, listen)
+    sample = _sample_to_fit(prepared, len(partition), options, listen)
     found = Spheres(np.array([each.mean for each in by_cluster(scaled, partition)]))
     fits = [sample.fit(found, "start")]
-    if settings.restarts and settings.restarts > 1:
-        fits.append(hard_search(sample, len(found), settings.seed, settings.restarts - 1))
+    if options.restarts and options.restarts > 1:
+        fits.append(hard_search(sample, len(found), options.seed, options.restarts - 1))
     hard = best_of(fits).clusters
-    return Plan(sample, default_start(sample, prepared.preparation.groups, hard, settings, found))
+    return Plan(sample, default_start(sample, prepared.preparation.groups, hard, options, found))
 
 
-def _sample_to_fit(prepared: Prepared, k: int, settings: FitSettings, listen: Listener) -> Sample:
-    check_shape(prepared.dataset, settings.shape, k)
+def _sample_to_fit(prepared: Prepared, k: int, options: ClusterOptions, listen: Listener) -> Sample:
+    check_shape(prepared.dataset, options.shape, k)
     points = prepared.preparation.scaling.points(prepared.dataset.search_sample(k))
     return Sample(points, listen).by_value()
 
 
-def _search(
-    prepared: Prepared, counting: CountSettings, settings: FitSettings, listen: Listener
-) -> tuple[KSearch, Points]:
+def _search(prepared: Prepared, options: ModelOptions, listen: Listener) -> tuple[KSearch, Points]:
     """The search and its rows, scaled. The default method clusters them with jitter."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
-    is_auto = counting.method == "auto"
+    is_auto = options.method == "auto"
     # Only in a plane do clusters lie so many and so close that they need the larger sample.
     size = dataset.affordable(SEARCH_ROWS // (1 if scaling.used.sum() <= 2 else 2))
     points = dataset.draw_by_content(size) if is_auto else dataset.draw(size)
     announce_sample(dataset, points, listen)
     min_size = int(np.clip(len(points) // 10, 2, 5))
-    if counting.min_size:
-        min_size = max(1, round(counting.min_size * len(points) / dataset.statistics.n_rows))
+    if options.min_size:
+        min_size = max(1, round(options.min_size * len(points) / dataset.statistics.n_rows))
     if is_auto:
         points = independent(points, dataset.column_order)
-    limits = Limits.of(
-        counting, len(points), dataset.count_distinct(points, MAX_CLUSTERS), min_size
-    )
+    limits = Limits.of(options, len(points), dataset.count_distinct(points, MAX_CLUSTERS), min_size)
 
     scaled = scaling.points(points)
     order = _own_order(prepared) if is_auto else slice(None)
     rows = scaled.with_values(_rounded(scaled.values[:, order])) if is_auto else scaled
-    noisy = jittered(rows, prepared.preparation.groups[order], settings.seed)
+    noisy = jittered(rows, prepared.preparation.groups[order], options.seed)
     sample = Sample(noisy if is_auto else scaled, listen)
-    search = KSearch(sample, noisy, scaling.name, counting, limits, seed=settings.seed)
-    if settings.noise:
+    search = KSearch(sample, noisy, scaling.name, options, limits, seed=options.seed)
+    if options.noise:
         dense = np.flatnonzero(_above_background(search))
         if len(dense) > 2 * limits.min_k:
             return search.only(dense), scaled[dense]

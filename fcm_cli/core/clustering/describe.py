@@ -21,11 +21,11 @@ from fcm_cli.core.data.sampling import lowest_tickets
 from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import Message, counted, listed
 from fcm_cli.core.events import Caution, Listener, ignore
+from fcm_cli.core.options import ClusterOptions
 from fcm_cli.core.prepare.preparation import Preparation, Prepared
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.count.segments import cuts_of
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
-from fcm_cli.core.settings import FitSettings
 
 LONE_ROWS, USUAL_ROWS = 2, 20  # warn of a cluster of at most 2 rows, if the mean one has 20 or more
 STEPS_TO_PART = 100  # from a blind start, centers may still coincide after fewer iterations
@@ -53,33 +53,33 @@ class Clustering:
     mismatch: str | None = None  # after a refit whose clusters are mostly not the earlier ones
 
 
-def describe(prepared: Prepared, plan: Plan, fitted: Fitted, settings: FitSettings) -> Clustering:
+def describe(prepared: Prepared, plan: Plan, fitted: Fitted, options: ClusterOptions) -> Clustering:
     """Measure a fit: sizes, outliers, validity indices, stability, and any reason to doubt it."""
     model, scaling, statistics = fitted.model, fitted.model.scaling, prepared.dataset.statistics
     clusters = model.clusters
     reach = reaches(plan.sample.partition(clusters), plan.sample.weights, clusters)
     training = Training(reach, np.zeros(model.k), statistics.mean, statistics.deviation)
     members = fitted.rows.reduce(
-        partial(Members.of, replace(model, training=training), settings.min_membership)
+        partial(Members.of, replace(model, training=training), options.min_membership)
     ).thinned()
     model = replace(model, training=replace(training, shares=members.weights / statistics.weight))
 
     _warn_of_lone_rows(members.sizes, model, plan.sample.listen)
-    members = _with_wild(members, model.label(prepared.wild_rows), settings.min_membership)
+    members = _with_wild(members, model.label(prepared.wild_rows), options.min_membership)
     cells = prepared.raw_statistics
     sample = model.observed(prepared.raw_sample, model.label(prepared.raw_sample))
     baseline = Baseline.of(model.encoding, sample, prepared.usable_share, cells)
-    if not settings.min_membership:
+    if not options.min_membership:
         baseline = baseline.with_sizes(np.append(members.sizes, members.noise))
     model = replace(model, baseline=baseline)
-    _warn_of_noise(prepared.preparation, plan.sample, model.k, settings.seed)
-    steady = stability(plan.sample, clusters, settings.seed) if settings.stability else None
+    _warn_of_noise(prepared.preparation, plan.sample, model.k, options.seed)
+    steady = stability(plan.sample, clusters, options.seed) if options.stability else None
 
     mean, seeded = scaling.apply(statistics.mean), scaling.points(fitted.shown)
     error, indices = validity_indices(fitted.rows, clusters, mean, seeded)
     shown = _with_examples(fitted.shown.positions, members.examples.positions, prepared.dataset)
     # Its trial fits come after the final one, and must not count as part of the search.
-    warnings = _serious_warnings(replace(plan.sample, listen=ignore), fitted.solution, settings)
+    warnings = _serious_warnings(replace(plan.sample, listen=ignore), fitted.solution, options)
     return Clustering(
         model=model,
         solution=fitted.solution,
@@ -138,23 +138,23 @@ def _with_examples(seeded: Ints, examples: Ints, dataset: Dataset) -> Ints:
     return np.union1d(seeded, examples)
 
 
-def _serious_warnings(sample: Sample, solution: Solution, settings: FitSettings) -> list[Message]:
-    warnings, stop, clusters = [], settings.stop, solution.clusters
+def _serious_warnings(sample: Sample, solution: Solution, options: ClusterOptions) -> list[Message]:
+    warnings, stop, clusters = [], options.stop, solution.clusters
     if solution.stopped_by == "max-iter" and stop.tol > 0:
         problem = f"Not converged after {counted(stop.max_iter, 'iteration')}."
         warnings.append(Message(problem, "Raise `max_iter`, or loosen `tol`."))
 
     had_time = (
-        solution.stopped_by == "tol" or settings.init == "auto" or stop.max_iter >= STEPS_TO_PART
+        solution.stopped_by == "tol" or options.init == "auto" or stop.max_iter >= STEPS_TO_PART
     )
     if had_time and clusters.m > 1 and centers_coincide(sample, clusters):
         problem = f"Some centers coincide at m = {clusters.m:g}, so labels mean little."
         if clusters.usual_m:
             return [*warnings, Message(problem, "Lower `k` or `m`.")]
-        hard = hard_of_shape(sample, len(clusters), settings)
+        hard = hard_of_shape(sample, len(clusters), options)
         safe_m = largest_safe_fit(sample, hard).clusters.m
         if safe_m < clusters.m:
             warnings.append(Message(problem, f"`m={safe_m:g}` keeps them apart."))
-        elif settings.init != "auto":
+        elif options.init != "auto":
             warnings.append(Message(problem, "`init=auto` keeps them apart."))
     return warnings

@@ -14,8 +14,8 @@ from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Block, Points, Rows
 from fcm_cli.core.events import Choice, Iteration, Listener, Snapshot
+from fcm_cli.core.options import ClusterOptions
 from fcm_cli.core.prepare.preparation import Prepared
-from fcm_cli.core.settings import FitSettings
 
 SHOWN_ROWS = 5_000
 ROWS_PER_SAMPLED = 4  # with fewer, a pass over the sample saves too little
@@ -31,25 +31,27 @@ class Fitted:
     shown: Points  # seeded rows for the silhouette and the figures, encoded
 
 
-def fit_all_rows(prepared: Prepared, plan: Plan, settings: FitSettings, listen: Listener) -> Fitted:
+def fit_all_rows(
+    prepared: Prepared, plan: Plan, options: ClusterOptions, listen: Listener
+) -> Fitted:
     """Run c-means on every row. Clusters are sorted by center, unless the plan numbers them."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
-    if plan.start.noise is not None and settings.delta is None:
+    if plan.start.noise is not None and options.delta is None:
         text = f"delta {plan.start.noise:.6g}, the widest cluster's reach"
         listen(Choice("noise", text, "noise=DELTA"))
     shown = dataset.draw(dataset.affordable(2 * SHOWN_ROWS) / 2)  # the silhouette copies them often
     rows = dataset.converted(scaling.block)
-    solution = _solved(rows, dataset.statistics.n_rows, plan, settings, listen)
+    solution = _solved(rows, dataset.statistics.n_rows, plan, options, listen)
 
-    clusters = solution.clusters.tempered(plan.sample, settings.m is not None)
+    clusters = solution.clusters.tempered(plan.sample, options.m is not None)
     if not plan.keeps_numbers:
         names = list(compress(dataset.columns, scaling.used))
         clusters = clusters[_canonical_order(clusters.centers, plan.sample, names)]
-    return Fitted(Model(prepared.preparation, clusters, settings.missing), solution, rows, shown)
+    return Fitted(Model(prepared.preparation, clusters, options.missing), solution, rows, shown)
 
 
 def _solved(
-    rows: Rows[Block], n_rows: int, plan: Plan, settings: FitSettings, listen: Listener
+    rows: Rows[Block], n_rows: int, plan: Plan, options: ClusterOptions, listen: Listener
 ) -> Solution:
     """By the quickest way, unless a textbook start or a tolerance of 0 asks for plain steps."""
 
@@ -59,7 +61,7 @@ def _solved(
     def watch(clusters: Clusters, error: float) -> None:
         listen(Snapshot(plan.sample.filled, clusters.centers, error))
 
-    start, stop = plan.start, settings.stop
+    start, stop = plan.start, options.stop
     if plan.is_textbook or stop.tol == 0:
         return cmeans(rows, start, stop, report, watch=watch)
     is_long = n_rows >= ROWS_PER_SAMPLED * len(plan.sample)

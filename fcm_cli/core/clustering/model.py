@@ -16,7 +16,7 @@ from fcm_cli.core.drift.baseline import Baseline, Observed
 from fcm_cli.core.drift.gate import Gate
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_NAME_CHARS
-from fcm_cli.core.options import Options
+from fcm_cli.core.options import ModelOptions
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import EncodedRows, Preparation
 from fcm_cli.core.prepare.steps.scaling import Scaling
@@ -68,7 +68,7 @@ class Model:
     named: bool = True  # False if it was fitted on an array, whose columns have no names
     baseline: Baseline | None = None  # bare centers have none
     names: tuple[str, ...] = ()  # one for each cluster, if any has one; "" for none
-    settings: Options = field(default_factory=dict)  # that were asked for; a refit starts from them
+    options: ModelOptions = field(default_factory=ModelOptions)  # a refit starts from them
     labels_wild: bool = True  # False for format version 2, whose wild rows have no cluster
     percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
     smoothing: Smoothing = field(default_factory=Smoothing)

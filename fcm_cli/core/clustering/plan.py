@@ -21,11 +21,11 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.options import ClusterOptions, PeakOptions
 from fcm_cli.core.prepare.preparation import Preparation, Prepared
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.search.fuzzifier import LADDER
 from fcm_cli.core.search.seeding import PEAK_METHODS
-from fcm_cli.core.settings import FitSettings, PeakSettings
 from fcm_cli.core.shapes import shape_type
 
 
@@ -76,35 +76,35 @@ class Plan:
 
 def plan_fit(
     prepared: Prepared,
-    settings: FitSettings,
+    options: ClusterOptions,
     given: Centers | Memberships | Clusters | None,
     listen: Listener,
 ) -> Plan:
     """Choose the start, m and δ. Only a refit is `given` clusters, which are prepared already."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
-    check_shape(dataset, settings.shape, settings.k or 1)
+    check_shape(dataset, options.shape, options.k or 1)
     is_refit = isinstance(given, Clusters)
-    if given is None and settings.init in PEAK_METHODS:
-        peaks = PeakSettings(k=settings.k, seed=settings.seed)
-        given = peak_centers(prepared, settings.init, peaks, listen)
+    if given is None and options.init in PEAK_METHODS:
+        peaks = PeakOptions(k=options.k, seed=options.seed)
+        given = peak_centers(prepared, options.init, peaks, listen)
     if isinstance(given, Centers):
         given = _distinct(given.prepared(prepared.preparation))
-    k = len(given) if isinstance(given, Clusters) else settings.k
+    k = len(given) if isinstance(given, Clusters) else options.k
     assert k is not None
     sample = Sample(scaling.points(dataset.search_sample(k)), listen).by_value()
     announce_sample(dataset, sample.points, listen)
     groups = prepared.preparation.groups
     if isinstance(given, Memberships):
-        settings = with_chosen_m(sample, k, settings)
-        given = _distinct(given.centers(prepared, settings.m or LADDER[0]))
+        options = with_chosen_m(sample, k, options)
+        given = _distinct(given.centers(prepared, options.m or LADDER[0]))
     if given is not None:
-        start = given_start(sample, groups, given, settings)
+        start = given_start(sample, groups, given, options)
         return Plan(sample, start, keeps_numbers=True, is_textbook=not is_refit)
-    if settings.init == "auto":
+    if options.init == "auto":
         return Plan(
-            sample, default_start(sample, groups, hard_solution(sample, k, settings), settings)
+            sample, default_start(sample, groups, hard_solution(sample, k, options), options)
         )
-    start = random_start(sample, groups, k, scaling.box(dataset.statistics), settings)
+    start = random_start(sample, groups, k, scaling.box(dataset.statistics), options)
     return Plan(sample, start, is_textbook=True)
 
 
@@ -115,11 +115,11 @@ def _distinct(centers: Floats) -> Spheres:
 
 
 def peak_centers(
-    prepared: Prepared, method: str, settings: PeakSettings, listen: Listener
+    prepared: Prepared, method: str, options: PeakOptions, listen: Listener
 ) -> Centers:
     """Centers by "mountain" or "subtractive" grouping, in the data's units and the order found."""
     encoding = prepared.preparation.encoding
-    encoded = PEAK_METHODS[method](prepared.dataset, settings, listen)
+    encoded = PEAK_METHODS[method](prepared.dataset, options, listen)
     return Centers(encoding.readable_names, encoding.readable(encoded))
 
 

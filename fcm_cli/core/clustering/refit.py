@@ -20,104 +20,104 @@ from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, Message, listed
 from fcm_cli.core.events import Caution, Choice, Listener
-from fcm_cli.core.options import Options
+from fcm_cli.core.option_base import Given
+from fcm_cli.core.options import CountOptions, ModelOptions, PrepareOptions
 from fcm_cli.core.prepare.preparation import Preparation, prepare
-from fcm_cli.core.settings import CountSettings, FitSettings, PrepareSettings
 
 FEATURE_OPTIONS = ("columns", "include", "exclude")
 
 
 @dataclass(frozen=True)
 class Refit:
-    """An earlier model's settings with new ones laid over them, and what follows from that."""
+    """An earlier model's options with new ones laid over them, and what follows from that."""
 
     earlier: Model
-    asked: Options  # the options that were given for this fit
+    given: Given  # for this fit
     other_columns: tuple[str, ...] = ()  # the features, if they are not the earlier ones
 
     @cached_property
-    def _merged(self) -> Options:
+    def _merged(self) -> Given:
         """The new options over the earlier ones. The features are settled apart from them."""
-        stored = self.earlier.settings
-        merged = {n: v for n, v in stored.items() if n not in ("init", *CountSettings.declared())}
+        stored = self.earlier.options.given
+        merged = {n: v for n, v in stored.items() if n not in ("init", *CountOptions.declared())}
         merged |= {"k": self.earlier.k}
-        merged |= {n: v for n, v in self.asked.items() if n not in FEATURE_OPTIONS}
+        merged |= {n: v for n, v in self.given.items() if n not in FEATURE_OPTIONS}
         transforms = dict(stored.get("transform", {}))
         if self.other_columns:
             merged = {n: v for n, v in merged.items() if n not in FEATURE_OPTIONS}
             merged["columns"] = self.other_columns
             transforms = {n: v for n, v in transforms.items() if _names_any(n, self.other_columns)}
-        if transforms and "" not in self.asked.get("transform", {}):  # those by column add up
-            merged["transform"] = transforms | self.asked.get("transform", {})
-        elif "transform" not in self.asked:
+        if transforms and "" not in self.given.get("transform", {}):  # those by column add up
+            merged["transform"] = transforms | self.given.get("transform", {})
+        elif "transform" not in self.given:
             merged.pop("transform", None)
         return merged
 
     @cached_property
-    def options(self) -> Options:
+    def stored(self) -> Given:
         """The options that the new model stores."""
-        options = dict(self._merged)
+        stored = dict(self._merged)
         if not self.keeps_preparation:  # distances were in the units of the earlier one
-            if "stop_below" not in self.asked:
-                options.pop("stop_below", None)
-            if "noise" not in self.asked and options.get("noise"):
-                options["noise"] = True
-        return options
+            if "stop_below" not in self.given:
+                stored.pop("stop_below", None)
+            if "noise" not in self.given and stored.get("noise"):
+                stored["noise"] = True
+        return stored
 
     @cached_property
     def _is_another_space(self) -> bool:
-        def space(options: Options) -> PrepareSettings:
-            settings = PrepareSettings.of(options)
-            return replace(settings, missing="", wild="drop" if settings.drops_wild else "keep")
+        def space(given: Given) -> PrepareOptions:
+            options = PrepareOptions.from_given(given)
+            return replace(options, missing="", wild="drop" if options.drops_wild else "keep")
 
-        stored = self.earlier.settings
-        if self.asked.get("scale") == "standard" and _is_standardised(self.earlier):
+        stored = self.earlier.options.given
+        if self.given.get("scale") == "standard" and _is_standardised(self.earlier):
             stored = stored | {"scale": "standard"}
         return bool(self.other_columns) or space(stored) != space(self._merged)
 
     @property
     def keeps_preparation(self) -> bool:
-        """Is the earlier preparation reused? Not if its settings change, or with `scale=auto`."""
-        return not self._is_another_space and self.asked.get("scale") != "auto"
+        """Is the earlier preparation reused? Not if its options change, or with `scale=auto`."""
+        return not self._is_another_space and self.given.get("scale") != "auto"
 
     @property
     def ranks_anew(self) -> bool:
         """Is another `order` asked for?"""
-        return self._merged.get("order") != self.earlier.settings.get("order")
+        return self._merged.get("order") != self.earlier.options.order
 
     @property
     def kept_orders(self) -> dict[str, Order]:
         """Those of the earlier ranked columns, less any that came from a replaced `order`."""
-        replaced = self.earlier.settings.get("order", ()) if self.ranks_anew else ()
+        replaced = (self.earlier.options.order or ()) if self.ranks_anew else ()
         orders = self.earlier.encoding.orders
         return {name: order for name, order in orders.items() if order not in replaced}
 
     @property
     def searches_anew(self) -> bool:
-        """Does the fit search for a new start? It does if k or the preparation settings change."""
-        shapes = self.earlier.shape, self.earlier.settings.get("shape")
-        is_another_shape = self.asked.get("shape", self.earlier.shape) not in shapes
-        return self._is_another_space or is_another_shape or self.options["k"] != self.earlier.k
+        """Does the fit search for a new start? It does if k or the preparation options change."""
+        shapes = self.earlier.shape, self.earlier.options.shape
+        is_another_shape = self.given.get("shape", self.earlier.shape) not in shapes
+        return self._is_another_space or is_another_shape or self.stored["k"] != self.earlier.k
 
     @cached_property
-    def _chosen_before(self) -> Options:
+    def _chosen_before(self) -> Given:
         """What the earlier fit chose by itself and still suits, unless it is asked for again."""
-        earlier, chosen = self.earlier, Options()
-        if not self.searches_anew or "shape" not in self.options:
+        earlier, chosen = self.earlier, Given()
+        if not self.searches_anew or "shape" not in self.stored:
             chosen["shape"] = earlier.shape
         # A kept m counts as a given one, which would switch a Gaussian's temperature off.
         if not self.searches_anew and earlier.m != earlier.clusters.usual_m:
             chosen["m"] = earlier.m
         if self.keeps_preparation and earlier.noise is not None:
             chosen["noise"] = earlier.noise
-        reopened = self.asked.keys() - ({"shape"} if not self.searches_anew else set())
+        reopened = self.given.keys() - ({"shape"} if not self.searches_anew else set())
         return {name: value for name, value in chosen.items() if name not in reopened}
 
     @property
-    def settings(self) -> FitSettings:
-        """The fit's settings, with the shape, m and δ that are kept from the earlier fit."""
-        settings = FitSettings.of(self.options | self._chosen_before)
-        return replace(settings, init="auto" if self.searches_anew else "given")
+    def options(self) -> ModelOptions:
+        """The fit's options, with the shape, m and δ that are kept from the earlier fit."""
+        options = ModelOptions.from_given(self.stored | self._chosen_before)
+        return replace(options, init="auto" if self.searches_anew else "given")
 
     def announce(self, listen: Listener) -> None:
         """Tell the user all that is taken over."""
@@ -125,8 +125,8 @@ class Refit:
         kept.append("the cluster numbers")
         if self.keeps_preparation:
             kept.append("the preparation")
-        for name, value in (self.options | self._chosen_before).items():
-            if name not in (*self.asked, "k", *FEATURE_OPTIONS):
+        for name, value in (self.stored | self._chosen_before).items():
+            if name not in (*self.given, "k", *FEATURE_OPTIONS):
                 kept.append(f"{name.replace('_', '-')} {_as_typed(value)}")
         listen(Choice("kept", ", ".join(kept), "init"))
 
@@ -163,18 +163,18 @@ def refit(
     again: Refit, dataset: Dataset, count_moves: Callable[[Model], Ints], listen: Listener
 ) -> Clustering:
     """Fit the new rows. `count_moves` gives the rows by their earlier cluster and by a model's."""
-    earlier, settings = again.earlier, again.settings
+    earlier, options = again.earlier, again.options
     centers = Centers(earlier.encoding.readable_names, earlier.centers)
     if again.keeps_preparation:
         _warn_of_unfamiliar_cells(earlier, dataset, listen)
-        prepared = prepare(dataset, settings, listen, earlier.preparation)
+        prepared = prepare(dataset, options, listen, earlier.preparation)
         _warn_of_ignored_columns(earlier, prepared.dataset, listen)
     else:
         _refuse_unranked_levels(dataset)
-        prepared = prepare(dataset, settings, listen)
+        prepared = prepare(dataset, options, listen)
     start = earlier.clusters if again.keeps_preparation else centers
-    plan = plan_fit(prepared, settings, None if again.searches_anew else start, listen)
-    fitted = fit_all_rows(prepared, plan, settings, listen)
+    plan = plan_fit(prepared, options, None if again.searches_anew else start, listen)
+    fitted = fit_all_rows(prepared, plan, options, listen)
     model, moved, moved_rows, mismatch = fitted.model, None, None, None
     if again.searches_anew:
         model, moved_rows = renumbered(earlier, model, count_moves(model))
@@ -188,7 +188,7 @@ def refit(
                 earlier, model, before, plan.sample, partial(count_moves, model)
             )
             model, mismatch = named_where(matches, earlier, model, listen)
-    result = describe(prepared, plan, replace(fitted, model=model), settings)
+    result = describe(prepared, plan, replace(fitted, model=model), options)
     warnings = [Message(mismatch, "Check the table's units.")] if mismatch else []
     result = replace(result, warnings=[*result.warnings, *warnings])
     return replace(result, moved=moved, moved_rows=moved_rows, mismatch=mismatch)

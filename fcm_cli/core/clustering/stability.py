@@ -10,8 +10,8 @@ from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres, squared_distances
 from fcm_cli.core.data.rows import Block
+from fcm_cli.core.options import Stop
 from fcm_cli.core.search.seeding.random_starts import kmeanspp
-from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.agreement import best_jaccards
 
 SOLID, DISSOLVES = 0.75, 0.65  # Hennig calls 0.75 stable, and does not trust under 0.6

@@ -11,7 +11,7 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import cmeans
 from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block, Rows
-from fcm_cli.core.settings import Stop
+from fcm_cli.core.options import Stop
 
 # Tuned on five real tables, two Gaussian clouds and a plateau, of 100,000 to 1,000,000 rows.
 STEPS = 25  # on the sample, between two passes

@@ -12,7 +12,7 @@ from fcm_cli.core.cmeans.curvature import Curvature
 from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.events import ignore
-from fcm_cli.core.settings import Stop
+from fcm_cli.core.options import Stop
 
 SHORTER = 0.25  # of a leap that has failed
 

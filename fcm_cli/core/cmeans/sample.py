@@ -11,7 +11,7 @@ from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.data.rows import Block, LocalRows, Points, packed
 from fcm_cli.core.data.sampling import uniform_by_position
 from fcm_cli.core.events import Listener, Search, ignore
-from fcm_cli.core.settings import Stop
+from fcm_cli.core.options import Stop
 
 # When trial fits stop. Tuned on the 12 search sets.
 BRIEFLY = Stop(tol=1e-3, max_iter=8)

@@ -11,8 +11,8 @@ from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.drift.baseline import Baseline, Counts, Feed, Observed, Ranges
 from fcm_cli.core.drift.chance import Shares
+from fcm_cli.core.options import BROKEN
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.settings import BROKEN
 from fcm_cli.core.stats.columns import ColumnStatistics
 
 # Set by hand, and checked on halves of 100 tables of R's packages.

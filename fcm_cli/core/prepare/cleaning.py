@@ -7,11 +7,11 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.events import Listener
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.steps.codes import Codes
-from fcm_cli.core.prepare.steps.transforms import asked_periods
+from fcm_cli.core.prepare.steps.transforms import given_periods
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.settings import PrepareSettings
 
 
 @dataclass(frozen=True)
@@ -25,18 +25,18 @@ class Cleaned:
 
 
 def clean(
-    raw: Dataset, settings: PrepareSettings, listen: Listener, earlier: Codes | None
+    raw: Dataset, options: PrepareOptions, listen: Listener, earlier: Codes | None
 ) -> Cleaned:
-    """The `earlier` codes of a refit still count, unless the settings name others."""
+    """The `earlier` codes of a refit still count, unless the options name others."""
     survey = Survey(raw)
-    codes = Codes.choose(survey, settings, listen)
-    if earlier and settings.na is None:
+    codes = Codes.choose(survey, options, listen)
+    if earlier and options.na is None:
         codes = Codes({**earlier.found, **codes.found})
     if codes.found:
-        survey = Survey(raw.changed(partial(_without_codes, codes, settings.missing)))
-    if not settings.drops_wild or settings.row_scale != "none":
+        survey = Survey(raw.changed(partial(_without_codes, codes, options.missing)))
+    if not options.drops_wild or options.row_scale != "none":
         return Cleaned(survey, codes, None, survey.sample[:0])
-    fences = Fences.choose(survey, asked_periods(survey, settings))
+    fences = Fences.choose(survey, given_periods(survey, options))
     if len(wild_rows := fences.wild_rows(survey, listen)):
         survey = Survey(survey.dataset.changed(partial(_inside, fences)))
     return Cleaned(survey, codes, fences, wild_rows)

@@ -17,6 +17,7 @@ from fcm_cli.core.data.levels import Order
 from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Listener
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.steps import ENCODING_STEPS
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.cycles import Cycle
@@ -26,7 +27,6 @@ from fcm_cli.core.prepare.steps.row_scale import RowScale
 from fcm_cli.core.prepare.steps.step import Step
 from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.settings import PrepareSettings
 
 K = TypeVar("K", bound=Step)
 
@@ -39,11 +39,11 @@ class Encoding:
     steps: tuple[Step, ...] = ()
 
     @classmethod
-    def choose(cls, survey: Survey, settings: PrepareSettings) -> "Encoding":
+    def choose(cls, survey: Survey, options: PrepareOptions) -> "Encoding":
         """Let each kind of step choose in turn."""
         encoding = cls(survey.dataset.columns)
         for kind in ENCODING_STEPS:
-            steps = kind.choose(survey, settings, encoding.measures)
+            steps = kind.choose(survey, options, encoding.measures)
             encoding = cls(encoding.columns, (*encoding.steps, *steps))
         return encoding
 

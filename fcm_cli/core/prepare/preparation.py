@@ -15,6 +15,7 @@ from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.events import Listener
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.cleaning import clean
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.codes import Codes
@@ -22,7 +23,6 @@ from fcm_cli.core.prepare.steps.row_scale import RowScale, hint_at_row_scale, hi
 from fcm_cli.core.prepare.steps.scaling import Scaling, keeps_its_scale
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.settings import PrepareSettings
 from fcm_cli.core.stats.columns import ColumnStatistics
 
 
@@ -112,18 +112,18 @@ class Prepared:
 
 
 def prepare(
-    raw: Dataset, settings: PrepareSettings, listen: Listener, earlier: Preparation | None = None
+    raw: Dataset, options: PrepareOptions, listen: Listener, earlier: Preparation | None = None
 ) -> Prepared:
     """An `earlier` preparation keeps its encoding and scaling. Cleaning is always chosen anew."""
     usable_share = raw.statistics.n_rows / max(raw.statistics.n_rows, raw.n_table_rows)
     raw_sample = raw.draw_evenly(raw.affordable(SEARCH_ROWS) / 2)
-    cleaned = clean(raw, settings, listen, earlier.codes if earlier else None)
+    cleaned = clean(raw, options, listen, earlier.codes if earlier else None)
     raw_statistics = cleaned.survey.dataset.statistics
     if earlier:
         encoding, scaling = earlier.encoding, earlier.scaling
-        encoded = _encoded(cleaned.survey.dataset, encoding, settings.missing)
+        encoded = _encoded(cleaned.survey.dataset, encoding, options.missing)
     else:
-        encoding, scaling, encoded = _choose_steps(cleaned.survey, settings, listen)
+        encoding, scaling, encoded = _choose_steps(cleaned.survey, options, listen)
     preparation = Preparation(encoding, scaling, cleaned.fences, cleaned.codes)
     measurable = _measurable(encoded, scaling.used)
     return Prepared(
@@ -132,19 +132,19 @@ def prepare(
 
 
 def _choose_steps(
-    survey: Survey, settings: PrepareSettings, listen: Listener
+    survey: Survey, options: PrepareOptions, listen: Listener
 ) -> tuple[Encoding, Scaling, Dataset]:
     """The encoding and the scaling that the rows call for, and the rows encoded."""
-    encoding = Encoding.choose(survey, settings)
+    encoding = Encoding.choose(survey, options)
     encoding.announce(listen)
-    if survey.dataset.is_image and not encoding.steps and settings.scale == "auto":
+    if survey.dataset.is_image and not encoding.steps and options.scale == "auto":
         return encoding, Scaling.by_file(survey.dataset, listen), survey.dataset
     # The survey must be asked before the rows are encoded in place.
-    if settings.na is None:
+    if options.na is None:
         hint_at_zeros(survey, encoding.measures, listen)
     one_unit = keeps_its_scale(survey, encoding)
-    encoded = _encoded(survey.dataset, encoding, settings.missing)
-    scaling = Scaling.choose(encoded, encoding, settings.scale, one_unit, listen)
+    encoded = _encoded(survey.dataset, encoding, options.missing)
+    scaling = Scaling.choose(encoded, encoding, options.scale, one_unit, listen)
     if one_unit and encoding.row_scale == "none" and not encoding.expansions:
         hint_at_row_scale(encoding.encode(survey.sample), listen)
     return encoding, scaling, encoded

@@ -12,6 +12,7 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Choice, Iteration, Listener, ignore
+from fcm_cli.core.options import RuleOptions
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.rules.folds import in_folds
 from fcm_cli.core.rules.model import Rules
@@ -21,7 +22,6 @@ from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
 from fcm_cli.core.rules.validation import Trial, Validation, Validator
 from fcm_cli.core.search.seeding.subtractive import EXACT_ROWS
-from fcm_cli.core.settings import RuleSettings
 
 # Validation takes more rows of a narrow table, and tuning twice as many. Tuned on housing.
 VALIDATION_CELLS, VALIDATION_ROWS = 100_000, (3_000, 8_000)
@@ -60,18 +60,18 @@ class Learned:
 def learn(
     dataset: Dataset,
     n_targets: int,
-    settings: RuleSettings,
+    options: RuleOptions,
     listen: Listener = ignore,
     roles: Roles = NO_ROLES,
 ) -> Learned:
     """Learn rules from complete, encoded rows that hold the inputs and then the targets."""
-    if settings.k:
-        dataset.search_sample(settings.k)  # refuses a k above the distinct rows
-    if settings.init == "auto":
-        settings = replace(settings, init="subtractive")
+    if options.k:
+        dataset.search_sample(options.k)  # refuses a k above the distinct rows
+    if options.init == "auto":
+        options = replace(options, init="subtractive")
     scaling = _fitting_space(dataset, n_targets)
     n_rows = int(np.clip(VALIDATION_CELLS / len(dataset.columns), *VALIDATION_ROWS))
-    validator = _validator(dataset, scaling, n_targets, settings, n_rows, listen, roles)
+    validator = _validator(dataset, scaling, n_targets, options, n_rows, listen, roles)
     validation, seeder, few = validator.validation(), validator.seeder, validator.points
 
     residuals = {"linear": validation.linear_residuals, "untuned": validation.untuned.residuals}
@@ -87,7 +87,7 @@ def learn(
         listen(Choice("sample", text, "seed"))
     builder = _Builder(dataset, scaling, tuning, seeding, validator.trend_ridge)
     stages = {"linear": builder.linear_rule(validator.form.n_inputs)}
-    is_free = settings.output == "linear" and not (settings.k or settings.radius)
+    is_free = options.output == "linear" and not (options.k or options.radius)
     if beats_linear or not is_free:
         stages |= builder.stages(seeder, validator.form, validation, listen)
         _announce(validation.best, len(list(stages.values())[-1].premises), seeder, listen)
@@ -110,11 +110,11 @@ def _is_much_better(held_out: dict[str, Floats], targets: Points, roles: Roles) 
 
 
 def first_look(
-    dataset: Dataset, n_targets: int, settings: RuleSettings, roles: Roles
+    dataset: Dataset, n_targets: int, options: RuleOptions, roles: Roles
 ) -> tuple[Floats, Points]:
     """Held-out predictions of a few rules, briefly tuned, and the true targets."""
     scaling = _fitting_space(dataset, n_targets)
-    brief = replace(settings, k=FIRST_LOOK_RULES, tune=FIRST_LOOK_STEPS)
+    brief = replace(options, k=FIRST_LOOK_RULES, tune=FIRST_LOOK_STEPS)
     validator = _validator(dataset, scaling, n_targets, brief, FIRST_LOOK_ROWS, ignore, roles)
     few, residuals = validator.points, validator.validation().best.residuals
     targets = few.with_values(scaling.undo(few.values)[:, -n_targets:])
@@ -125,7 +125,7 @@ def _validator(
     dataset: Dataset,
     scaling: Scaling,
     n_targets: int,
-    settings: RuleSettings,
+    options: RuleOptions,
     n_rows: int,
     listen: Listener,
     roles: Roles,
@@ -135,9 +135,9 @@ def _validator(
     n_inputs = len(is_seen) - n_targets
     if not is_seen[:n_inputs].any():
         is_seen[0] = True  # the rules need at least one input
-    form = Form.blank(n_inputs, n_targets, settings.output == "linear")
+    form = Form.blank(n_inputs, n_targets, options.output == "linear")
     form = replace(form, active=np.flatnonzero(is_seen[:n_inputs]))
-    of_radius = Scaling.of(dataset, settings.scale)
+    of_radius = Scaling.of(dataset, options.scale)
     stretch = scaling.spread[scaling.used] / of_radius.spread[scaling.used]
     extents = np.ptp(of_radius.box(dataset.statistics), axis=0)
     # A category's indicators form one feature. Any other input gets a negative key of its own.
@@ -145,10 +145,10 @@ def _validator(
         enumerate(form.active), lambda pair: roles.categories.get(names[pair[1]], -1 - pair[0])
     )
     features = [tuple(at for at, _ in own) for _, own in owners]
-    seeder = Seeder(settings, features, stretch[is_seen], extents[is_seen])
+    seeder = Seeder(options, features, stretch[is_seen], extents[is_seen])
     drawn, units = dataset.draw(n_rows), scaling.spread[-n_targets:]
-    few, cuts = in_folds(scaling.points(drawn), settings.seed)
-    if not settings.readable:
+    few, cuts = in_folds(scaling.points(drawn), options.seed)
+    if not options.readable:
         return Validator(few, cuts, form, seeder, listen)
     are_classes = bool(np.isin(drawn.values[:, -n_targets:], (0, 1)).all())
     leeway = SHARE_LEEWAY / units if are_classes else np.full(n_targets, LEEWAY)
@@ -167,16 +167,16 @@ def _fitting_space(dataset: Dataset, n_targets: int) -> Scaling:
 
 
 def _announce(best: Trial, n_rules: int, seeder: Seeder, listen: Listener) -> None:
-    settings = seeder.settings
-    if settings.k is None and best.k is not None:
+    options = seeder.options
+    if options.k is None and best.k is not None:
         listen(Choice("rules", f"{n_rules}, by validation", "k"))
-    if settings.k and n_rules < settings.k:
+    if options.k and n_rules < options.k:
         listen(Choice("rules", f"{n_rules}, as no more splits of the rows help", "init"))
-    if settings.radius is None and settings.init != "tree":
+    if options.radius is None and options.init != "tree":
         listen(Choice("radius", f"{seeder.radius(best.k):.4g}", "radius"))
-    if settings.tune is None:
+    if options.tune is None:
         listen(Choice("tuning", f"{best.steps} steps, by validation", "tune"))
-    if settings.ridge is None and settings.output != "centers":
+    if options.ridge is None and options.output != "centers":
         listen(Choice("ridge", f"{best.ridge:g}, by validation", "ridge"))
 
 
@@ -198,7 +198,7 @@ class _Builder:
     def stages(
         self, seeder: Seeder, form: Form, validation: Validation, listen: Listener
     ) -> dict[str, Rules]:
-        best, output = validation.best, seeder.settings.output
+        best, output = validation.best, seeder.options.output
         premises, outputs = seeder(form.narrowed(self.seeding), best.k)
         fixed = outputs if output == "centers" else None
         form = self._with_trend(form) if fixed is None else form

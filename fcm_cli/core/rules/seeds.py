@@ -12,13 +12,13 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES, READABLE_CONDITIONS, READABLE_RULES
+from fcm_cli.core.options import PeakOptions, RuleOptions
 from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.tree import Terms, leaf_rules
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.seeding import mountain, subtractive
 from fcm_cli.core.search.seeding.peaks import default_radius, narrowing
 from fcm_cli.core.search.swaps import hard_search
-from fcm_cli.core.settings import PeakSettings, RuleSettings
 
 # Tuned on Mackey-Glass and Friedman 1.
 LINEAR_OVERLAP = 2  # linear pieces join more smoothly, and tune sooner, when they overlap well
@@ -28,7 +28,7 @@ LINEAR_OVERLAP = 2  # linear pieces join more smoothly, and tune sooner, when th
 class Seeder:
     """Makes untuned rules from scaled rows. `stretch` takes each column to the radius's scale."""
 
-    settings: RuleSettings
+    options: RuleOptions
     features: Sequence[Terms]
     stretch: Floats
     extents: Floats  # in the scale of the radius
@@ -41,13 +41,13 @@ class Seeder:
     @property
     def most_rules(self) -> int:
         """The most rules allowed: fewer if they must be readable, or if each has many terms."""
-        terms = self.n_inputs + 1 if self.settings.output == "linear" else 1
-        return min(READABLE_RULES if self.settings.readable else MAX_RULES, MAX_RULE_TERMS // terms)
+        terms = self.n_inputs + 1 if self.options.output == "linear" else 1
+        return min(READABLE_RULES if self.options.readable else MAX_RULES, MAX_RULE_TERMS // terms)
 
     def radius(self, k: int | None) -> float:
         """The radius that was asked for, or else a default for k rules, wider for linear ones."""
-        overlap = LINEAR_OVERLAP if self.settings.output == "linear" else 1
-        return self.settings.radius or overlap * default_radius(self.extents, k)
+        overlap = LINEAR_OVERLAP if self.options.output == "linear" else 1
+        return self.options.radius or overlap * default_radius(self.extents, k)
 
     def __call__(self, points: Points, k: int | None) -> tuple[Premises, Floats]:
         """The premises, and each center's output part (r, t)."""
@@ -55,8 +55,8 @@ class Seeder:
             raise FcmError(
                 f"{k} rules are past the limit of {self.most_rules} for this table.", "Lower `k`."
             )
-        if self.settings.init == "tree":
-            most_conditions = READABLE_CONDITIONS if self.settings.readable else None
+        if self.options.init == "tree":
+            most_conditions = READABLE_CONDITIONS if self.options.readable else None
             return leaf_rules(points, self.features, k or 1, most_conditions)
         radius = self.radius(k)
         centers = self._centers(points.with_values(points.values * self.stretch), k, radius)
@@ -65,27 +65,27 @@ class Seeder:
         return Premises(inputs, widths, np.ones(len(centers))), outputs
 
     def _centers(self, points: Points, k: int | None, radius: float) -> Floats:
-        settings, fixed = self.settings, self.settings.radius is not None
+        options, fixed = self.options, self.options.radius is not None
         if k is None:
-            landscape = subtractive.landscape_of(points, radius, PeakSettings())
-            if not subtractive.take_by_chiu(landscape, radius, PeakSettings(), self.most_rules):
+            landscape = subtractive.landscape_of(points, radius, PeakOptions())
+            if not subtractive.take_by_chiu(landscape, radius, PeakOptions(), self.most_rules):
                 raise FcmError(
                     f"A radius of {radius:g} gives more than the limit of {self.most_rules} rules.",
                     "Raise `radius`, or give `k`.",
                 )
             return points.values[list(landscape.taken)]
 
-        dataset = Dataset.of(points, settings.seed)
+        dataset = Dataset.of(points, options.seed)
         dataset.search_sample(k)  # refuses a k above the distinct rows
-        if settings.init == "fcm":
+        if options.init == "fcm":
             sample = Sample(points)
-            hard = hard_search(sample, k, settings.seed, restarts=1).clusters
+            hard = hard_search(sample, k, options.seed, restarts=1).clusters
             return largest_safe_fit(sample, hard).clusters.centers
-        if settings.init == "mountain":
+        if options.init == "mountain":
             sigma = radius / math.sqrt(8) if fixed else None
-            return mountain.centers(dataset, PeakSettings(k, "none", sigma=sigma))
+            return mountain.centers(dataset, PeakOptions(k, "none", sigma=sigma))
 
         def attempt(width: float) -> Floats:
-            return points.values[list(subtractive.find_peaks(points, width, PeakSettings(k)))]
+            return points.values[list(subtractive.find_peaks(points, width, PeakOptions(k)))]
 
         return attempt(radius) if fixed else narrowing(attempt, radius)

@@ -101,11 +101,11 @@ class Validator:
 
     def validation(self) -> Validation:
         """Try more rules until the error stops falling, and take the fewest that do as well."""
-        settings = self.seeder.settings
+        options = self.seeder.options
         most = min(self.seeder.most_rules, max(ALWAYS_TRIED, len(self.points) // ROWS_PER_RULE))
         counts: list[int | None] = [k for k in COUNTS if k <= most] or [1]
-        if settings.k or (settings.radius and settings.init == "subtractive"):
-            counts = [settings.k]
+        if options.k or (options.radius and options.init == "subtractive"):
+            counts = [options.k]
         found: list[tuple[Trial, Trial]] = []
         trials: list[Trial] = []
         for k in counts:
@@ -115,7 +115,7 @@ class Validator:
                 if not found:
                     raise
                 break  # the rows cannot support more rules than the last count
-            found.append((trials[0], trials[-1] if settings.tune else self._simplest(trials)))
+            found.append((trials[0], trials[-1] if options.tune else self._simplest(trials)))
             errors = [tuned.error for _, tuned in found]
             if len(errors) > 2 and errors[-1] > WORTHWHILE * min(errors[:-1]):
                 break
@@ -165,10 +165,10 @@ class Validator:
 
     @property
     def _ridges(self) -> tuple[float, ...]:
-        settings = self.seeder.settings
-        if settings.ridge is None and settings.output != "centers":
+        options = self.seeder.options
+        if options.ridge is None and options.output != "centers":
             return RIDGES
-        return (settings.ridge or 0.0,)
+        return (options.ridge or 0.0,)
 
     @property
     def _checkpoints(self) -> tuple[int, ...]:
@@ -178,10 +178,10 @@ class Validator:
         train, held = split
         seen = self.form.narrowed(train)
         # A fold has fewer rows than the table, so it may have fewer than k distinct ones.
-        if k and self.seeder.settings.k:
+        if k and self.seeder.options.k:
             k = min(k, len(np.unique(seen.values, axis=0)))
         premises, outputs = self.seeder(seen, k)
-        if self.seeder.settings.output == "centers":
+        if self.seeder.options.output == "centers":
             return _Fold(train, held, self.form, premises, outputs)
         return _Fold(train, held, _with_trend(self.form, train, self.trend_ridge), premises, None)
 
@@ -191,7 +191,7 @@ class Validator:
         trials = [
             self._trial(k, 0, 0.0, [fold.residuals(fold.premises, self._ridges) for fold in folds])
         ]
-        steps = self.seeder.settings.tune
+        steps = self.seeder.options.tune
         if steps == 0:
             return trials
         checkpoints = self._checkpoints if steps is None else (steps,)

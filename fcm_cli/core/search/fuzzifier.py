@@ -11,7 +11,7 @@ from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.limits import ROUNDING
-from fcm_cli.core.settings import Stop
+from fcm_cli.core.options import Stop
 from fcm_cli.core.stats.agreement import adjusted_rand
 from fcm_cli.core.stats.columns import ColumnStatistics, by_cluster
 

@@ -14,5 +14,5 @@ SHAPE_TYPES: dict[str, type[Clusters]] = {
 
 
 def shape_type(shape: str | None) -> type[Clusters]:
-    """The shape that a setting asks for. `auto` tries Gaussians, and may fall back on spheres."""
+    """The shape that an option asks for. `auto` tries Gaussians, and may fall back on spheres."""
     return Gaussians if shape == "auto" else SHAPE_TYPES[shape or "sphere"]

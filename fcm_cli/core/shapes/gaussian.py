@@ -20,8 +20,8 @@ from fcm_cli.core.data.dataset import SEARCH_ROWS_PER_CLUSTER
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import LEAST_EXPONENT, MAX_MATRIX_CELLS, MAX_SCALED
+from fcm_cli.core.options import Stop
 from fcm_cli.core.search.partitions import starting_partitions
-from fcm_cli.core.settings import Stop
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.components import smallest_steps
 from fcm_cli.core.stats.covariances import Diagonal, Full

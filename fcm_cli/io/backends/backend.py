@@ -41,7 +41,7 @@ def read_dataset(
     read = partial(backend.read, FeatureReader.from_selection(table, selection, missing))
     categories = [at for at, each in enumerate(features) if each.is_category]
     dataset = Dataset.read(read, selection.names, seed, categories)
-    if table.asked.skip_footer != 0:
+    if table.options.skip_footer != 0:
         refuse_summed_total(dataset, table.source, table.batches())
     for caution in cautions_of(table.name, dataset.rows.reduce(_notes_of)):
         listen(caution)

@@ -21,7 +21,7 @@ ADD_LEVELS = "Add each to `order`, or make it a missing cell with `na`."
 class Ranking:
     """The orders that a table's columns may follow."""
 
-    orders: Sequence[Order] | None = None  # as the setting: with none at all, nothing is ranked
+    orders: Sequence[Order] | None = None  # as the option: with none at all, nothing is ranked
     earlier: Mapping[str, Order] = field(default_factory=dict)  # by column, in a refit
     must_match: bool = True  # not for orders that a refit takes over
     spared: Collection[str] = ()  # the categories of a centers table, which has their shares

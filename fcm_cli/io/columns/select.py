@@ -10,7 +10,7 @@ from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import expand_names, match_names
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
-from fcm_cli.core.settings import ColumnSettings
+from fcm_cli.core.options import ColumnOptions, FitRulesOptions
 from fcm_cli.io.columns.features import Feature, Selection, features_in, find_features
 from fcm_cli.io.columns.profile import (
     BOOLEAN,
@@ -36,7 +36,7 @@ NAMES_SHOWN = 60
 
 def select(
     table: Table,
-    asked: ColumnSettings,
+    options: ColumnOptions,
     ranking: Ranking,
     listen: Listener,
     targets: Sequence[str] = (),
@@ -45,25 +45,25 @@ def select(
     if not len(table.head):
         lack = "no pixel with data" if table.is_image else "a header but no rows"
         raise FcmError(f"{table.name} has {lack}.")
-    asked, available = _with_declared(table, asked, listen), features_in(table)
-    named, candidates, ragged = _candidates(table, available, asked, targets)
-    profiles = _profiled(table, candidates, asked, bool(targets))
+    options, available = _with_declared(table, options, listen), features_in(table)
+    named, candidates, ragged = _candidates(table, available, options, targets)
+    profiles = _profiled(table, candidates, options, bool(targets))
     orders = _ranked(table, profiles, named, ranking, listen)
     skipped = {}
-    if not asked.columns:
+    if not options.columns:
         skipped = (
             _unfit_inputs(profiles, targets) if targets else skipped_by_default(profiles, named)
         )
         skipped = {name: why for name, why in skipped.items() if name not in named}
     if not (names := [name for name in candidates if name not in skipped]):
-        raise _no_features(table, asked, targets)
+        raise _no_features(table, options, targets)
     if not any(available[name].column in ragged for name in names):
         skipped |= dict.fromkeys(ragged, "lists of different lengths")
     if len(table.head) >= ROWS_TO_TELL_UNIQUE:
         _refuse_unique_text([profiles[name] for name in named])
-    if not asked.columns:
+    if not options.columns:
         _announce(names, skipped, listen)
-        if not asked.weights:
+        if not options.weights:
             _hint_at_weights([profiles[name] for name in names if name in table.columns], listen)
 
     features, worded = [], (TEXT, BOOLEAN) if targets else (TEXT,)
@@ -75,24 +75,20 @@ def select(
         listen(
             Choice("missing", f"NA is a level of {listed(with_na)}, not a missing cell", "na=NA")
         )
-    return Selection(find_features(table, features), weights_in(table, asked), skipped)
+    return Selection(find_features(table, features), weights_in(table, options), skipped)
 
 
 def select_for_rules(
-    table: Table,
-    asked: ColumnSettings,
-    targets: Sequence[str],
-    classify: bool | None,
-    listen: Listener,
+    table: Table, options: FitRulesOptions, targets: Sequence[str], listen: Listener
 ) -> Selection:
     """The inputs, and then the targets."""
     inputs, profiles = (
-        select(table, asked, Ranking(()), listen, targets),
+        select(table, options, Ranking(()), listen, targets),
         profiles_of(table, targets),
     )
     count_later_values(table, profiles.values())
     count_sparse_cells(table, profiles.values())
-    features = []
+    features, classify = [], options.classify
     for name, profile in profiles.items():
         may_be_classes = classify is None and len(targets) == 1 and profile.kind == NUMBER
         if by_name := may_be_classes and names_classes(profile.values, profile.words):
@@ -107,31 +103,31 @@ def as_category(feature: Feature, profile: ColumnProfile) -> Feature:
     return replace(feature, is_category=True, na_is_level=na_is_a_level(profile.values.words))
 
 
-def weights_in(table: Table, asked: ColumnSettings) -> str | None:
+def weights_in(table: Table, options: ColumnOptions) -> str | None:
     """The column of the weights, as the table spells it."""
-    return match_names([asked.weights], table.names, table.name)[0] if asked.weights else None
+    return match_names([options.weights], table.names, table.name)[0] if options.weights else None
 
 
-def _with_declared(table: Table, asked: ColumnSettings, listen: Listener) -> ColumnSettings:
-    """The settings, with the features and the weights that the source itself declares."""
-    if not asked.columns and (table.source.is_array or table.is_image):
-        asked = replace(asked, columns=tuple(table.bands or table.names))
+def _with_declared(table: Table, options: ColumnOptions, listen: Listener) -> ColumnOptions:
+    """The options, with the features and the weights that the source itself declares."""
+    if not options.columns and (table.source.is_array or table.is_image):
+        options = replace(options, columns=tuple(table.bands or table.names))
     weights = next((name for name, each in table.columns.items() if each.role == "weight"), None)
-    if asked.weights is None and weights:
+    if options.weights is None and weights:
         listen(Choice("weights", f"{weights}, as the file declares", "weights=''"))
-        asked = replace(asked, weights=weights)
-    return asked
+        options = replace(options, weights=weights)
+    return options
 
 
 def _candidates(
-    table: Table, available: dict[str, Feature], asked: ColumnSettings, targets: Sequence[str]
+    table: Table, available: dict[str, Feature], options: ColumnOptions, targets: Sequence[str]
 ) -> tuple[list[str], list[str], list[str]]:
     """The features that the user named, all that could be features, and any uneven list columns."""
-    weights = [asked.weights] if asked.weights else []
-    left_out = set(expanded_names(table, available, [*asked.exclude, *targets, *weights]))
-    named = expanded_names(table, available, [*(asked.columns or ()), *asked.include])
+    weights = [options.weights] if options.weights else []
+    left_out = set(expanded_names(table, available, [*options.exclude, *targets, *weights]))
+    named = expanded_names(table, available, [*(options.columns or ()), *options.include])
     named = [name for name in named if name not in left_out]
-    candidates = named if asked.columns else [name for name in available if name not in left_out]
+    candidates = named if options.columns else [name for name in available if name not in left_out]
     lists = {
         available[name].column for name in set(candidates) - set(named) if available[name].length
     }
@@ -144,10 +140,10 @@ def _is_ragged(table: Table, column: str) -> bool:
     return len(pc.list_value_length(table.head.column(column)).drop_null().unique()) > 1
 
 
-def _no_features(table: Table, asked: ColumnSettings, targets: Sequence[str]) -> FcmError:
+def _no_features(table: Table, options: ColumnOptions, targets: Sequence[str]) -> FcmError:
     if targets and set(table.names) <= set(targets):
         return FcmError(f"The target is the only column of {table.name}, and rules need inputs.")
-    if asked.columns:
+    if options.columns:
         return FcmError("No feature is left.", "All of `columns` are excluded or have another job.")
     return FcmError(
         f"{table.name} has no numeric column or category to use (it has: {listed(table.names)}).",
@@ -156,7 +152,7 @@ def _no_features(table: Table, asked: ColumnSettings, targets: Sequence[str]) ->
 
 
 def _profiled(
-    table: Table, names: list[str], asked: ColumnSettings, for_rules: bool
+    table: Table, names: list[str], options: ColumnOptions, for_rules: bool
 ) -> dict[str, ColumnProfile]:
     """With later rows counted too, wherever they could change the choice."""
     profiles = profiles_of(table, names)
@@ -164,7 +160,7 @@ def _profiled(
     numbers = [each for each in columns if table.holds_numbers(each.name) or not each.n_filled]
     numbers = [each for each in numbers if not each.column.is_category]
     is_text_outnumbered = 2 * len(numbers) >= len(columns) and all(n.is_measured for n in numbers)
-    if asked.columns:  # only bands and ids among numbers remain to be found
+    if options.columns:  # only bands and ids among numbers remain to be found
         count_later_values(table, [each for each in numbers if is_text(each.column.dtype)])
     elif for_rules or not is_text_outnumbered:
         count_later_values(table, columns)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from fcm_cli.core.data.names import expand_names, match_names
-from fcm_cli.core.errors import FcmError, SettingsError, listed
+from fcm_cli.core.errors import FcmError, OptionError, listed
 from fcm_cli.core.events import Listener
-from fcm_cli.core.settings import ColumnSettings
+from fcm_cli.core.options import ColumnOptions
 from fcm_cli.io.columns.features import Feature, Selection, features_in, find_features
 from fcm_cli.io.columns.profile import count_sparse_cells, profiles_of
 from fcm_cli.io.columns.ranks import Ranking
@@ -17,19 +17,19 @@ from fcm_cli.io.tables.table import Table
 def select_like(
     table: Table,
     start: Sequence[Feature],
-    asked: ColumnSettings,
+    options: ColumnOptions,
     ranking: Ranking,
     listen: Listener,
 ) -> Selection:
-    """The features of the starting centers or model, which the settings must not contradict."""
-    features, weights = find_features(table, start), weights_in(table, asked)
+    """The features of the starting centers or model, which the options must not contradict."""
+    features, weights = find_features(table, start), weights_in(table, options)
     used = {each.column for each in features}
     wanted, included, excluded = (
         set(expand_names(each, table.names, table.name))
-        for each in (asked.columns or (), asked.include, asked.exclude)
+        for each in (options.columns or (), options.include, options.exclude)
     )
     if used & {*excluded, weights} or included - used or (wanted and wanted != used):
-        raise SettingsError(
+        raise OptionError(
             f"The start has the features {listed([each.name for each in features])}.",
             "`columns`, `include`, `exclude` or `weights` disagrees with `init`.",
         )
@@ -53,15 +53,15 @@ def select_like(
 
 
 def features_if_changed(
-    table: Table, earlier: Sequence[str], asked: ColumnSettings
+    table: Table, earlier: Sequence[str], options: ColumnOptions
 ) -> tuple[str, ...]:
-    """The features that the settings make of the `earlier` ones; none if those stay as they are."""
-    if not (asked.columns or asked.include or asked.exclude):
+    """The features that the options make of the `earlier` ones; none if those stay as they are."""
+    if not (options.columns or options.include or options.exclude):
         return ()
     available = features_in(table)
-    names = [*(expanded_names(table, available, asked.columns) if asked.columns else earlier)]
-    names += expanded_names(table, available, asked.include)
-    excluded = {name.casefold() for name in expanded_names(table, available, asked.exclude)}
+    names = [*(expanded_names(table, available, options.columns) if options.columns else earlier)]
+    names += expanded_names(table, available, options.include)
+    excluded = {name.casefold() for name in expanded_names(table, available, options.exclude)}
     kept = {name.casefold(): name for name in names if name.casefold() not in excluded}
     if not kept:
         raise FcmError("No feature is left.", "Check `columns` and `exclude`.")

@@ -16,10 +16,10 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fcm_cli.core.errors import FcmError, SettingsError, listed
+from fcm_cli.core.errors import FcmError, OptionError, listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_WORKBOOK_BYTES
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.arff import WEIGHED_ROW, Arff, is_arff
 from fcm_cli.io.formats.feather import Feather
 from fcm_cli.io.formats.files import Files
@@ -33,7 +33,7 @@ from fcm_cli.io.formats.statistical import PROGRAMS, statistical_table
 from fcm_cli.io.formats.streams import STDIN, STREAMED, Stamp, display_name, open_data, scratch_file
 from fcm_cli.io.formats.text.chunks import lines_of, read_chunks
 from fcm_cli.io.formats.text.delimited import DelimitedText, text_of
-from fcm_cli.io.formats.transpose import transposed_if_asked
+from fcm_cli.io.formats.transpose import transposed_if_wanted
 from fcm_cli.io.formats.workbook import Workbook
 from fcm_cli.io.images.arrays import is_image, of_array
 from fcm_cli.io.images.formats import IMAGE_KINDS
@@ -48,17 +48,17 @@ START_CHARS = 1 << 18  # that tell JSON and ARFF from other text
 
 
 @contextmanager
-def open_table(data: Input, asked: ReadSettings, reread: bool = False) -> Iterator[Table]:
+def open_table(data: Input, options: ReadOptions, reread: bool = False) -> Iterator[Table]:
     """A frame, or files and folders; `-` is stdin. To `reread` a pipe, it is copied first."""
     with ExitStack() as stack:
         if isinstance(data, Frame | np.ndarray):
-            yield _in_memory(data, "data", asked, stack)
+            yield _in_memory(data, "data", options, stack)
             return
         given = [data] if isinstance(data, str) else list(data)
         if len(given) == 1 and not _is_folder(given[0]):
-            yield _of_one_file(given[0], asked, reread, stack)
+            yield _of_one_file(given[0], options, reread, stack)
         else:
-            yield _of_several_files(given, asked, reread, stack)
+            yield _of_several_files(given, options, reread, stack)
 
 
 def _is_folder(path: str) -> bool:
@@ -66,57 +66,57 @@ def _is_folder(path: str) -> bool:
 
 
 def _of_several_files(
-    given: list[str], asked: ReadSettings, reread: bool, stack: ExitStack
+    given: list[str], options: ReadOptions, reread: bool, stack: ExitStack
 ) -> Table:
-    _refuse_image_settings(given[0], asked)
+    _refuse_image_options(given[0], options)
     name, folders = listed(list(map(display_name, given)), 2), list(filter(_is_folder, given))
     paths, choices = _files_among(given, folders)
     source: Source
     if all(Path(p).suffix.lower() in PARQUET or is_parquet(Path(p)) for p in paths):
-        _refuse_settings(name, "Parquet", asked)
+        _refuse_options(name, "Parquet", options)
         files, roots = ([Path(p).absolute() for p in each] for each in (paths, folders))
-        source = ParquetParts(name, files, asked.skip_footer or 0, roots)
+        source = ParquetParts(name, files, options.skip_footer or 0, roots)
     else:
-        source = Files(name, paths, partial(_open_part, asked, reread), stack)
+        source = Files(name, paths, partial(_open_part, options, reread), stack)
     source.choices = [*choices, *source.choices]
-    table = Table(source, asked)
+    table = Table(source, options)
     if isinstance(source, ParquetParts):  # other files are transposed one by one
-        table = transposed_if_asked(table)
+        table = transposed_if_wanted(table)
     table.files = paths if all(map(os.path.isfile, paths)) else ()
     return table
 
 
-def _of_one_file(path: str, asked: ReadSettings, reread: bool, stack: ExitStack) -> Table:
+def _of_one_file(path: str, options: ReadOptions, reread: bool, stack: ExitStack) -> Table:
     name, (stream, kind) = display_name(path), stack.enter_context(open_data(path, reread))
     if kind in IMAGE_KINDS:
-        table = _in_memory(content_of(path, stream, kind, stack), name, asked, stack)
+        table = _in_memory(content_of(path, stream, kind, stack), name, options, stack)
     else:
-        _refuse_image_settings(name, asked)
-        table = transposed_if_asked(table_from(name, stream, kind, asked))
-    layers = (each for each in (*asked.band, asked.mask) if isinstance(each, str))
+        _refuse_image_options(name, options)
+        table = transposed_if_wanted(table_from(name, stream, kind, options))
+    layers = (each for each in (*options.band, options.mask) if isinstance(each, str))
     table.files = [stream, *filter(os.path.isfile, layers)]
     return table
 
 
 def _in_memory(
-    data: Frame | Raster | NDArray[Any], name: str, asked: ReadSettings, stack: ExitStack
+    data: Frame | Raster | NDArray[Any], name: str, options: ReadOptions, stack: ExitStack
 ) -> Table:
     """A frame, an image, or an array that is one of the two."""
     if isinstance(data, np.ndarray):
-        if is_image(data, asked.image):
-            data = of_array(name, data, None, asked.image)
+        if is_image(data, options.image):
+            data = of_array(name, data, None, options.image)
         else:
             data = _frame_of(name, data)
     kind = "in memory" if isinstance(data, Frame) else "an image"
-    _refuse_settings(data.name, kind, asked)
-    if asked.skip_footer:
+    _refuse_options(data.name, kind, options)
+    if options.skip_footer:
         raise FcmError(f"{data.name} is {kind}.", "`skip_footer` is for tables in files.")
     if isinstance(data, Frame):
-        _refuse_image_settings(data.name, asked)
-        return transposed_if_asked(Table(data, asked))
-    if asked.transpose:
+        _refuse_image_options(data.name, options)
+        return transposed_if_wanted(Table(data, options))
+    if options.transpose:
         raise FcmError(f"{name} is an image.", "`transpose` is for tables.")
-    return Table(with_layers(data, asked, stack), replace(asked, skip_footer=0))
+    return Table(with_layers(data, options, stack), replace(options, skip_footer=0))
 
 
 def _frame_of(name: str, array: NDArray[Any]) -> Frame:
@@ -126,10 +126,10 @@ def _frame_of(name: str, array: NDArray[Any]) -> Frame:
         raise FcmError(f"{name} holds {array.dtype} values, and numbers are needed.") from None
 
 
-def _refuse_image_settings(name: str, asked: ReadSettings) -> None:
-    if asked.image or asked.band or asked.mask is not None:
+def _refuse_image_options(name: str, options: ReadOptions) -> None:
+    if options.image or options.band or options.mask is not None:
         advice = "`mask` and `band` are for images, and `image` makes one of an array."
-        raise SettingsError(f"{name} is read as a table.", advice)
+        raise OptionError(f"{name} is read as a table.", advice)
 
 
 def _files_among(given: list[str], folders: list[str]) -> tuple[list[str], list[Choice]]:
@@ -158,12 +158,12 @@ def _is_empty(path: str) -> bool:
 
 
 @contextmanager
-def _open_part(asked: ReadSettings, reread: bool, path: str, stamp: Stamp) -> Iterator[Table]:
+def _open_part(options: ReadOptions, reread: bool, path: str, stamp: Stamp) -> Iterator[Table]:
     with open_data(path, reread, stamp) as (stream, kind):
-        yield transposed_if_asked(table_from(display_name(path), stream, kind, asked))
+        yield transposed_if_wanted(table_from(display_name(path), stream, kind, options))
 
 
-def table_from(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> Table:
+def table_from(name: str, stream: IO[bytes], kind: str, options: ReadOptions) -> Table:
     """The table in an open stream, whose `kind` is as `kind_of` tells it. A zip is unpacked."""
     if kind == "zip":
         stream, kind = _unzipped(name, stream)
@@ -171,36 +171,36 @@ def table_from(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> 
         problem = f"{name} is an image or an array, and cannot be one of several files or in a zip."
         raise FcmError(problem, "To join the bands of several images, use `band`.")
     if kind == "workbook":
-        return Table(Workbook(name, stream, asked), asked)
+        return Table(Workbook(name, stream, options), options)
     if kind in STREAMED:
-        return Table(_text_source(name, stream, kind, asked), asked)
-    _refuse_settings(name, PROGRAMS.get(kind, kind.title()), asked)
-    footer = asked.skip_footer or 0
+        return Table(_text_source(name, stream, kind, options), options)
+    _refuse_options(name, PROGRAMS.get(kind, kind.title()), options)
+    footer = options.skip_footer or 0
     if kind in PROGRAMS:
-        return Table(statistical_table(name, stream, kind, asked.encoding, footer), asked)
+        return Table(statistical_table(name, stream, kind, options.encoding, footer), options)
     if kind == "feather":
-        return Table(Feather(name, stream, footer), asked)
-    return Table(ParquetParts(name, [stream], footer), asked)
+        return Table(Feather(name, stream, footer), options)
+    return Table(ParquetParts(name, [stream], footer), options)
 
 
-def _text_source(name: str, stream: IO[bytes], kind: str, asked: ReadSettings) -> Source:
-    chunks = read_chunks(name, stream, kind, asked.encoding)
+def _text_source(name: str, stream: IO[bytes], kind: str, options: ReadOptions) -> Source:
+    chunks = read_chunks(name, stream, kind, options.encoding)
     first = next(chunks, "")
     chunks, start = chain([first], chunks) if first else chunks, first[:START_CHARS]
     if is_json(start):
-        _refuse_settings(name, "JSON lines", asked)
-        return JsonLines(name, chunks, asked.encoding, asked.skip_footer or 0)
+        _refuse_options(name, "JSON lines", options)
+        return JsonLines(name, chunks, options.encoding, options.skip_footer or 0)
     if not is_arff(io.StringIO(start)):
-        return DelimitedText(name, stream, kind, asked, chunks)
+        return DelimitedText(name, stream, kind, options, chunks)
     arff = Arff(name, has_weights=bool(WEIGHED_ROW.search(first)))
     rows = arff.rows(chain.from_iterable(map(lines_of, chunks)))
-    source = text_of(name, rows, replace(asked, header=True, skip_rows=0, decimal="."))
+    source = text_of(name, rows, replace(options, header=True, skip_rows=0, decimal="."))
     source.columns, source.numbers = list(map(arff.declared, source.columns)), NumberFormat()
     return source
 
 
-def _refuse_settings(name: str, kind: str, asked: ReadSettings) -> None:
-    if asked.skip_rows or asked.skip_under_header or asked.sheet:
+def _refuse_options(name: str, kind: str, options: ReadOptions) -> None:
+    if options.skip_rows or options.skip_under_header or options.sheet:
         advice = "`skip_rows`, `skip_under_header` and `sheet` are for text and workbooks."
         raise FcmError(f"{name} is {kind}.", advice)
 

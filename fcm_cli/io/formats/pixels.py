@@ -14,8 +14,8 @@ import pyarrow as pa
 
 from fcm_cli.core.errors import FcmError, Message, counted, listed
 from fcm_cli.core.events import Caution, Choice
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.core.prepare.steps.codes import listed_codes, negative_codes
-from fcm_cli.core.settings import ReadSettings
 from fcm_cli.io.formats.streams import STDIN, display_name, open_data
 from fcm_cli.io.images import arrays
 from fcm_cli.io.images.background import Background
@@ -78,19 +78,19 @@ def _choices(image: Image) -> Iterator[Choice]:
         yield Choice("mask", text, "mask=none")
 
 
-def with_layers(first: Raster, asked: ReadSettings, stack: ExitStack) -> Pixels:
+def with_layers(first: Raster, options: ReadOptions, stack: ExitStack) -> Pixels:
     """An image with the layers that were asked for, less `na` or else any fill such as -9999."""
-    rasters = [first, *(_layer("band", each, first.grid, stack) for each in asked.band)]
-    is_unmasked = isinstance(asked.mask, str) and asked.mask == "none"
-    if asked.mask is None:
+    rasters = [first, *(_layer("band", each, first.grid, stack) for each in options.band)]
+    is_unmasked = isinstance(options.mask, str) and options.mask == "none"
+    if options.mask is None:
         found = {at: each for at, each in enumerate(map(Background.of, rasters)) if each}
         image = Image(rasters, backgrounds=found)
     else:
         image = Image(
-            rasters, None if is_unmasked else _layer("mask", asked.mask, first.grid, stack)
+            rasters, None if is_unmasked else _layer("mask", options.mask, first.grid, stack)
         )
-    if asked.na is not None:
-        codes = NumberFormat(na=asked.na).codes
+    if options.na is not None:
+        codes = NumberFormat(na=options.na).codes
         return Pixels(replace(image, fill=dict.fromkeys(range(len(image.bands)), codes)))
     stored = image.sample(partial(image.read, as_stored=True))
     pixels = Pixels(replace(image, fill=(fill := negative_codes(map(np.ravel, stored)))))

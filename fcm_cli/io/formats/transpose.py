@@ -10,7 +10,7 @@ from fcm_cli.core.data.names import is_numbered_series, unnamed
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_COLUMNS, MAX_TRANSPOSED_CELLS
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.columns.profile import ColumnProfile, profiles_of
 from fcm_cli.io.columns.roles import IDENTIFIER
 from fcm_cli.io.columns.values import ROWS_TO_TELL_UNIQUE
@@ -21,9 +21,9 @@ from fcm_cli.io.tables.table import Table
 SAMPLE_ID = "sample_id"
 
 
-def transposed_if_asked(table: Table) -> Table:
+def transposed_if_wanted(table: Table) -> Table:
     """A leading column of labels names the new columns, and the header names the rows."""
-    if not table.asked.transpose:
+    if not table.options.transpose:
         return table
     labels, samples = _labels_and_samples(table)
     key = _best_names(table, labels)
@@ -119,15 +119,15 @@ def _columns_as_lines(table: Table, names: list[str]) -> tuple[int, Iterator[lis
 
 def _table_of(lines: Iterable[list[object]], like: Table) -> Table:
     """The lines under their header, with numbers and missing cells written as in `like`."""
-    asked = ReadSettings(
+    options = ReadOptions(
         decimal=like.numbers.decimal or None,
         thousands=like.numbers.thousands or None,
         header=True,
         skip_rows=0,
-        skip_footer=0 if like.asked.skip_footer == 0 else None,
-        na=like.asked.na,
-        strip=like.asked.strip,
+        skip_footer=0 if like.options.skip_footer == 0 else None,
+        na=like.options.na,
+        strip=like.options.strip,
     )
-    source = text_of(f"{like.name}, transposed", lines, asked)
+    source = text_of(f"{like.name}, transposed", lines, options)
     source.skipping = ""  # those options would cut the file as it was
-    return Table(source, asked)
+    return Table(source, options)

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from fcm_cli.core.arrays import EXACT_INTEGERS
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.sheet import Sheet, load_sheet, percent_columns
 from fcm_cli.io.formats.text.layout import HEAD_LINES, Heading, find_heading
 from fcm_cli.io.formats.text.records import Record
@@ -33,17 +33,17 @@ class Workbook(Source):
     is_loaded = True
     n_rows: int
 
-    def __init__(self, name: str, stream: IO[bytes], asked: ReadSettings) -> None:
-        sheet = load_sheet(name, stream, asked.sheet)
+    def __init__(self, name: str, stream: IO[bytes], options: ReadOptions) -> None:
+        sheet = load_sheet(name, stream, options.sheet)
         self.name, rows = name, _unmerged(sheet)
         filled = [at for at, row in enumerate(rows) if not all(map(_is_blank, row))]
-        filled = filled[: max(len(filled) - (asked.skip_footer or 0), 0)]
-        if not (filled := [at for at in filled if at >= (asked.skip_rows or 0)]):
-            raise FcmError(f"{name} is empty.", "Lower `skip_rows`." if asked.skip_rows else "")
+        filled = filled[: max(len(filled) - (options.skip_footer or 0), 0)]
+        if not (filled := [at for at in filled if at >= (options.skip_rows or 0)]):
+            raise FcmError(f"{name} is empty.", "Lower `skip_rows`." if options.skip_rows else "")
         span, has_notes = _table_columns([rows[at] for at in filled])
         filled = [at for at in filled if not has_notes or not all(map(_is_blank, rows[at][span]))]
         records = [Record(i + 1, i + 1, [*map(_text, rows[i][span])]) for i in filled[:HEAD_LINES]]
-        heading = find_heading(name, records, asked, self.unit)
+        heading = find_heading(name, records, options, self.unit)
 
         self._first_row = _first_row(heading, filled)
         body = rows[self._first_row - 1 : filled[-1] + 1]
@@ -56,7 +56,7 @@ class Workbook(Source):
             self.choices.append(
                 Choice("skipped", "notes beside the table, past an empty column", "")
             )
-        if sheet.is_one_of_several and not asked.sheet:
+        if sheet.is_one_of_several and not options.sheet:
             self.choices.insert(0, Choice("sheet", sheet.name, "sheet"))
         firsts = {
             at: row
@@ -64,14 +64,14 @@ class Workbook(Source):
             for row in islice(_rows_of_numbers(cells, self._first_row - 1), 1)
         }
         shown = percent_columns(stream, sheet.name, firsts)
-        self._arrays, mixed = self._as_arrays(names, asked)
+        self._arrays, mixed = self._as_arrays(names, options)
         self.columns = [
             Column(name, cells.type, is_untyped=at in mixed, is_percent=span.start + at in shown)
             for at, (name, cells) in enumerate(zip(names, self._arrays, strict=True))
         ]
 
     def _as_arrays(
-        self, names: list[str], asked: ReadSettings
+        self, names: list[str], options: ReadOptions
     ) -> tuple[list[pa.ChunkedArray], set[int]]:
         """The columns, and which of them mix text with other cells. Only text has decimal marks."""
         typed = {at: cells for at, cells in enumerate(map(_typed, self.cells)) if cells is not None}
@@ -80,10 +80,10 @@ class Workbook(Source):
             for at, cells in enumerate(self.cells)
             if at not in typed
         }
-        numeric = [at for at, cells in texts.items() if _holds_numbers(cells, asked)]
+        numeric = [at for at, cells in texts.items() if _holds_numbers(cells, options)]
         stacked = pa.chunked_array([texts[at].chunk(0) for at in numeric], pa.string())
-        written = detect_format(stacked, len(numeric), self.delimiter, asked)
-        self.choices = [*self.choices, *format_choices(written, asked)]
+        written = detect_format(stacked, len(numeric), self.delimiter, options)
+        self.choices = [*self.choices, *format_choices(written, options)]
         self.numbers = NumberFormat("." if written.decimal else "")
         mixed = set()
         for at, cells in texts.items():
@@ -154,8 +154,8 @@ def _is_blank(cell: object) -> bool:
     return cell is None or (isinstance(cell, str) and not cell.strip())
 
 
-def _holds_numbers(cells: pa.ChunkedArray, asked: ReadSettings) -> bool:
-    [[numbers, filled]] = count_numbers(cells, 1, NumberFormat.asked(asked))
+def _holds_numbers(cells: pa.ChunkedArray, options: ReadOptions) -> bool:
+    [[numbers, filled]] = count_numbers(cells, 1, NumberFormat.from_options(options))
     return bool(2 * numbers >= filled > 0)
 
 

@@ -51,7 +51,7 @@ def coordinates_of(
         return places
 
     typed = np.vstack(list(ordered_map(read, table.batches())))
-    if table.asked.na is not None or not (found := negative_codes(typed.T)):
+    if table.options.na is not None or not (found := negative_codes(typed.T)):
         return typed
     places = Codes(found).apply(typed)
     problem = read_as_missing(int(np.isnan(places).sum() - np.isnan(typed).sum()), found, names)

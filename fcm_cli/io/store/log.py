@@ -35,7 +35,7 @@ def versions() -> dict[str, str]:
 
 
 class EventLog:
-    """A listener that gives each line to `write` as it happens. Settings are spelled as flags."""
+    """A listener that gives each line to `write` as it happens. Options are spelled as flags."""
 
     def __init__(self, write: Callable[[bytes], object]) -> None:
         self._write = write
@@ -56,11 +56,11 @@ class EventLog:
         match event:
             case Progress() | Snapshot() | Potentials():
                 pass
-            case Choice(topic, text, setting, items):
+            case Choice(topic, text, option, items):
                 fields: dict[str, object] = {
                     "topic": topic,
                     "text": text,
-                    "option": setting and as_flag(setting),
+                    "option": option and as_flag(option),
                 }
                 self._line("choice", fields | {"items": items} if items else fields)
             case Caution(message, is_serious=True):
@@ -96,12 +96,12 @@ class EventLog:
 
 
 def parse_log(name: str, data: bytes) -> list[Event]:
-    """The events that a report shows. A choice's setting comes back as it was spelled."""
+    """The events that a report shows. A choice's option comes back as it was spelled."""
     events: list[Event] = []
     for entry in (Fields.parse(name, text) for text in data.splitlines()):
         match entry.content.get("event"):
             case "choice":
-                events.append(entry.record(Choice, setting=entry.text("option")))
+                events.append(entry.record(Choice))
             case "move":
                 events.append(entry.record(Move, figures=entry.content))
             case "search":

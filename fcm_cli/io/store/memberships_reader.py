@@ -14,8 +14,8 @@ from fcm_cli.core.data.names import expand_names, indices_of, match_names
 from fcm_cli.core.data.sampling import uniform_by_position
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_LEVELS
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.core.prepare.steps.codes import Codes, Found, classified_codes, negative_codes
-from fcm_cli.core.settings import ReadSettings
 from fcm_cli.core.stats.quantiles import present
 from fcm_cli.io.columns.profile import (
     BOOLEAN,
@@ -32,7 +32,7 @@ from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, level_numbers
 from fcm_cli.io.tables.table import Table
 
-OWN_CSV = ReadSettings(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
+OWN_CSV = ReadOptions(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
 MOST_JUDGED = 200  # at most this many non-feature columns are considered
 DRAWN_ROWS = 2_000_000  # a table of pixels would have holes with fewer
 
@@ -201,7 +201,7 @@ def _find_codes(outcomes: list[Outcome], profiles: dict[str, ColumnProfile], mod
     for index, outcome in enumerate(outcomes):
         if index in of_features:
             outcome.codes = of_features[index]
-        elif outcome.numbers and codes.declared is None and model.settings.get("scale") != "none":
+        elif outcome.numbers and codes.declared is None and model.options.scale != "none":
             values = profiles[outcome.column].values
             highest = [values.high] if len(values.numbers) else []
             judged[index] = np.union1d(values.numbers, highest)

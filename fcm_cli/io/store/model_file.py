@@ -5,12 +5,11 @@ from dataclasses import asdict
 from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.drift.baseline import Baseline
-from fcm_cli.core.errors import SettingsError
+from fcm_cli.core.errors import OptionError
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_CLUSTERS, MAX_SCALED
-from fcm_cli.core.options import Options, checked
+from fcm_cli.core.options import MISSING, ModelOptions
 from fcm_cli.core.prepare.preparation import Preparation
-from fcm_cli.core.settings import MISSING, MODEL_SETTINGS
 from fcm_cli.core.shapes import SHAPE_TYPES
 from fcm_cli.io.store.json_file import parse_versioned, versioned
 from fcm_cli.io.store.upgrades import upgraded_model
@@ -24,7 +23,7 @@ def dump_model(model: Model) -> bytes:
         KIND,
         {
             "columns": model.columns,
-            "settings": model.settings,
+            "settings": model.options.given,
             "m": model.m,
             "missing": model.missing,
             "weights": model.weights,
@@ -76,7 +75,7 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
         named=fields.flag("named", default=True),
         baseline=Baseline.parse(fields.part("baseline"), k + 1, preparation.encoding),
         names=names,
-        settings=_parse_settings(fields.part("settings")),
+        options=_parse_options(fields.part("settings")),
         labels_wild=fields.flag("labels_wild", default=True),
         percents=parse_percents(fields),
         smoothing=Smoothing.parse(fields),
@@ -92,8 +91,8 @@ def parse_percents(model: Fields) -> dict[str, float]:
     return {name: part.number(name, 1, 100) for name in part.content}
 
 
-def _parse_settings(fields: Fields) -> Options:
+def _parse_options(fields: Fields) -> ModelOptions:
     try:
-        return checked(fields.content, *MODEL_SETTINGS)
-    except (SettingsError, TypeError) as error:
+        return ModelOptions.parse(fields.content)
+    except (OptionError, TypeError) as error:
         raise fields.damaged(f"'settings' must be options of a fit ({error})") from None

@@ -9,6 +9,7 @@ from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_MAGNITUDE, MAX_RULES, MIN_MAGNITUDE
+from fcm_cli.core.options import RULE_OUTPUTS
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import parse_steps, stored_steps
 from fcm_cli.core.prepare.steps.categories import Category
@@ -19,7 +20,6 @@ from fcm_cli.core.rules.table.classes import LIMIT, Calibration
 from fcm_cli.core.rules.table.conditions import Condition
 from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.predictor import Inputs, Predictor, Targets
-from fcm_cli.core.settings import RULE_OUTPUTS
 from fcm_cli.io.store.json_file import parse_versioned, versioned
 from fcm_cli.io.store.model_file import parse_percents
 from fcm_cli.io.store.upgrades import upgraded_rules

@@ -19,7 +19,7 @@ from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.clustering.plan import Centers, Memberships
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event, Move
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.columns.features import Feature, Selection, features_of
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.formats.frame import as_frame
@@ -77,7 +77,7 @@ class RunView:
     @cached_property
     def ranked(self) -> list[Ints]:
         """Each cluster's rows in the sample, from the most typical to the most borderline."""
-        is_sure = self.labels.reaching(self.model.settings.get("min_membership", 0))
+        is_sure = self.labels.reaching(self.model.options.min_membership)
         cluster = np.where(is_sure, self.labels.cluster, NOISE)
         ratios = distance_ratios(self.model.clusters, self.labels.costs, self.labels.cluster)
         return by_distance_ratio(cluster, ratios, self.model.k)
@@ -266,10 +266,10 @@ def read_clusters(source: str) -> tuple[Model | Centers | Memberships, RunRecord
         if not start:
             raise FcmError(f"{name} is empty, where a model or centers were expected.")
         try:
-            return read_start(table_from(name, stream, kind, ReadSettings())), None
+            return read_start(table_from(name, stream, kind, ReadOptions())), None
         except FcmError as error:
-            if not error.message.settings:
+            if not error.message.options:
                 raise
-            # Its advice names settings, and those apply to the data alone.
+            # Its advice names options, and those apply to the data alone.
             advice = "Save the centers as plain UTF-8 CSV, under a header."
             raise FcmError(error.message.problem, advice) from error

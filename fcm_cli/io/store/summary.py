@@ -13,7 +13,6 @@ from fcm_cli.core.errors import as_flag
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.search.count.answer import Count
-from fcm_cli.core.settings import FitSettings
 from fcm_cli.io.images.formats import IMAGE_KINDS
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.log import versions
@@ -130,7 +129,7 @@ class Summary:
             moved=None if result.moved is None else result.moved.tolist(),
             structure=result.count.structure if result.count else None,
             auto_k=result.count,
-            seed=FitSettings.of(model.settings).seed,
+            seed=model.options.seed,
             versions=versions(),
         )
 

@@ -12,9 +12,9 @@ from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.data.rows import total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields
-from fcm_cli.core.options import Options, checked
+from fcm_cli.core.option_base import Given
+from fcm_cli.core.options import ClusterOptions, PrepareOptions
 from fcm_cli.core.prepare.steps.scaling import Scaling
-from fcm_cli.core.settings import FitSettings, PrepareSettings
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.store.log import parse_start
 from fcm_cli.io.store.summary import Labelled, Summary
@@ -29,9 +29,9 @@ def upgraded_model(fields: Fields, log: bytes) -> Fields:
     if version == 1:
         fields = fields.updated(_version_1_model(fields))
     if version < 3:
-        logged = _logged_settings(log) if version == 2 else {}
-        settings = _inferred_settings(fields, version) | logged
-        fields = fields.updated({"settings": settings, "labels_wild": not fields.has("fences")})
+        logged = _logged_options(log) if version == 2 else {}
+        given = _inferred_options(fields, version) | logged
+        fields = fields.updated({"settings": given, "labels_wild": not fields.has("fences")})
     if version == 3 and (fields.has("bands") or fields.has("smoothing")):
         fields = fields.updated({"smoothing": _version_3_smoothing(fields)})
     return fields
@@ -68,8 +68,8 @@ def _version_1_model(fields: Fields) -> dict[str, object]:
     }
 
 
-def _inferred_settings(fields: Fields, version: int) -> dict[str, object]:
-    """Infer an older model's settings. Whatever the fit could have chosen itself is left unset."""
+def _inferred_options(fields: Fields, version: int) -> dict[str, object]:
+    """Infer an older model's options. Whatever the fit could have chosen itself is left unset."""
     steps, scale = fields.parts("steps", may_be_empty=True), fields.part("scaling").text("name")
     row_scales = [step.text("name") for step in steps if step.text("step") == "row_scale"]
     kept_wild = not fields.has("fences") and not row_scales
@@ -79,7 +79,7 @@ def _inferred_settings(fields: Fields, version: int) -> dict[str, object]:
     return {
         "weights": fields.content.get("weights"),
         "na": fields.content.get("na"),
-        "missing": None if missing == PrepareSettings.missing else missing,
+        "missing": None if missing == PrepareOptions.missing else missing,
         "scale": scale if scale == "range" or was_unscaled else None,
         "row_scale": next(iter(row_scales), None),
         "wild": "keep" if kept_wild and not was_unscaled else None,
@@ -87,15 +87,15 @@ def _inferred_settings(fields: Fields, version: int) -> dict[str, object]:
     }
 
 
-def _logged_settings(log: bytes) -> Options:
-    """The settings that cannot be inferred from a model, read from the log of its run."""
+def _logged_options(log: bytes) -> Given:
+    """The options that cannot be inferred from a model, read from the log of its run."""
     with suppress(ValueError, LookupError, TypeError):  # no log, or one that was edited
         arguments = parse_start("the log", log)[1]
         given = {
             name: arguments.get(name) for name in ("scale", "m", "shape", "seed", "min_membership")
         }
         given["transform"] = dict(arguments.get("transform") or ())
-        return checked({n: v for n, v in given.items() if v and v != "auto"}, FitSettings)
+        return ClusterOptions.parse({n: v for n, v in given.items() if v and v != "auto"}).given
     return {}
 
 
@@ -123,7 +123,7 @@ def upgraded_summary(
 
     def pivot_of(values: Floats, weights: Floats | None) -> Pivot:
         labels = model.label(values)
-        kept = labels.reaching(model.settings.get("min_membership", 0))
+        kept = labels.reaching(model.options.min_membership)
         return Pivot.of(model, values, labels, kept, weights)
 
     with suppress(FcmError):  # the features were not kept, or are in another number format

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.levels import level_number
 from fcm_cli.core.limits import MAX_MAGNITUDE
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 
 FORMULA_ERRORS = ("#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!")
 ERRORS = (*FORMULA_ERRORS, "#SPILL!", "#CALC!")  # a formula cannot name these two
@@ -129,9 +129,9 @@ class NumberFormat:
     strip: tuple[str, ...] = ()  # notes and units that may follow a number
 
     @classmethod
-    def asked(cls, settings: ReadSettings, decimal: str = ".", thousands: str = "") -> Self:
-        """With these marks, and the missing cells and notes that the settings name."""
-        return cls(decimal, thousands, settings.na or (), settings.strip)
+    def from_options(cls, options: ReadOptions, decimal: str = ".", thousands: str = "") -> Self:
+        """With these marks, and the missing cells and notes that the options name."""
+        return cls(decimal, thousands, options.na or (), options.strip)
 
     def stripped(self, cells: pa.ChunkedArray) -> pa.ChunkedArray:
         """Text without the notes that `strip` names, where they follow a digit or a blank."""

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.events import Choice
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.tables.cells import (
     CURRENCIES,
     NumberFormat,
@@ -20,23 +20,26 @@ GLANCE_CELLS = 100  # these usually settle it, which saves a search of the rest
 
 
 def detect_format(
-    cells: pa.ChunkedArray, n_columns: int, delimiter: str, asked: ReadSettings
+    cells: pa.ChunkedArray, n_columns: int, delimiter: str, options: ReadOptions
 ) -> NumberFormat:
-    """The format of stacked numeric columns: what the settings say, and else what cells show."""
-    decimal = asked.decimal or {".": ",", ",": "."}.get(asked.thousands or "")
+    """The format of stacked numeric columns: what the options say, and else what cells show."""
+    decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
     if decimal or not n_columns:
-        return NumberFormat.asked(asked, decimal or ".", asked.thousands or "")
+        return NumberFormat.from_options(options, decimal or ".", options.thousands or "")
     marks = _marks(
-        NumberFormat.asked(asked).stripped(cells), n_columns, delimiter, asked.thousands or ""
+        NumberFormat.from_options(options).stripped(cells),
+        n_columns,
+        delimiter,
+        options.thousands or "",
     )
-    return NumberFormat.asked(asked, *marks)
+    return NumberFormat.from_options(options, *marks)
 
 
-def format_choices(found: NumberFormat, asked: ReadSettings) -> Iterator[Choice]:
+def format_choices(found: NumberFormat, options: ReadOptions) -> Iterator[Choice]:
     """What the user is told of marks that were detected."""
-    if asked.decimal is None and found.decimal == ",":
+    if options.decimal is None and found.decimal == ",":
         yield Choice("numbers", "a comma marks the decimals", "decimal")
-    if asked.thousands is None and found.thousands:
+    if options.thousands is None and found.thousands:
         yield Choice("numbers", f"'{found.thousands}' marks thousands", "thousands")
 
 

@@ -14,7 +14,7 @@ from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Caution, Choice, Listener, Progress
 from fcm_cli.core.limits import MAX_COLUMNS
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.tables.batch import Batch, batches_of, frame_of_columns
 from fcm_cli.io.tables.cells import NumberFormat, count_numbers, is_text
 from fcm_cli.io.tables.marks import detect_format, format_choices
@@ -25,8 +25,8 @@ from fcm_cli.io.tables.totals import Edges
 class Table:
     """An open input. Its first batch, `head`, is read at once to tell the columns' kinds by."""
 
-    def __init__(self, source: Source, asked: ReadSettings) -> None:
-        self.source, self.asked = source, asked
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self.source, self.options = source, options
         self.name = source.name
         self.names = [name.strip() for name in source.names]
         _check_names(self.name, self.names)
@@ -42,15 +42,15 @@ class Table:
     def numbers(self) -> NumberFormat:
         """How the text cells write numbers."""
         if declared := self.source.numbers:
-            return NumberFormat.asked(self.asked, declared.decimal, declared.thousands)
+            return NumberFormat.from_options(self.options, declared.decimal, declared.thousands)
         names = list(filter(self.holds_numbers, self._texts))
         cells = self.head.stacked(names) if names else pa.chunked_array([], pa.string())
-        return detect_format(cells, len(names), self.source.delimiter, self.asked)
+        return detect_format(cells, len(names), self.source.delimiter, self.options)
 
     @property
     def choices(self) -> list[Choice | Caution]:
         """What was told from the file, where another reading is possible."""
-        return [*self.source.choices, *format_choices(self.numbers, self.asked)]
+        return [*self.source.choices, *format_choices(self.numbers, self.options)]
 
     @cached_property
     def percents(self) -> dict[str, float]:
@@ -78,7 +78,7 @@ class Table:
     @cached_property
     def counts(self) -> dict[str, tuple[int, int]]:
         """For each column of the first batch: how many cells are numbers, and how many filled."""
-        written, texts = NumberFormat.asked(self.asked), self._texts
+        written, texts = NumberFormat.from_options(self.options), self._texts
         counts = {}
         if texts:
             found = count_numbers(self.head.stacked(texts), len(texts), written)
@@ -114,7 +114,7 @@ class Table:
         for following in chain(rest, [None]):
             if following is None:
                 self._n_rows = batch.first + len(batch)
-            if self.asked.skip_footer != 0 and len(self.source.origin.files) == 1:
+            if self.options.skip_footer != 0 and len(self.source.origin.files) == 1:
                 Edges(batch, following is None, self.source).refuse_summary_rows(
                     lambda: self.numbers
                 )

@@ -15,8 +15,8 @@ PLAIN = {"columns": "x,y", "scale": "none", "stability": False, "listen": ignore
 def test_a_refit_in_other_units_keeps_only_a_threshold_that_is_asked_for_again():
     earlier = fcm_cli.fit(TABLE, 3, m=2, stop_below=1e-3, **PLAIN)
     options = {"init": earlier, "scale": "range", "listen": ignore}
-    assert fcm_cli.fit(TABLE, stop_below=1e-5, **options).model.settings["stop_below"] == 1e-5
-    assert "stop_below" not in fcm_cli.fit(TABLE, **options).model.settings
+    assert fcm_cli.fit(TABLE, stop_below=1e-5, **options).settings["stop_below"] == 1e-5
+    assert "stop_below" not in fcm_cli.fit(TABLE, **options).settings
 
 
 def test_gaussians_from_a_random_start_keep_their_own_m(monkeypatch):

@@ -14,7 +14,7 @@ from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.events import ignore
-from fcm_cli.core.settings import Stop
+from fcm_cli.core.options import Stop
 from fcm_cli.core.shapes.ellipsoid import Ellipsoids
 from fcm_cli.core.shapes.gaussian import FORMS, MixtureSearch
 from tests.helpers import blobs, contents, fcm, fit, saved, summary

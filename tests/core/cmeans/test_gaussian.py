@@ -14,7 +14,7 @@ from fcm_cli.core.cmeans.loop import cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Block, Points, packed
-from fcm_cli.core.settings import Stop
+from fcm_cli.core.options import Stop
 from fcm_cli.core.shapes.gaussian import FORMS, CovarianceForm, Gaussians, MixtureSearch
 from fcm_cli.core.stats.covariances import Diagonal, Full
 from tests import reference

@@ -11,7 +11,7 @@ from fcm_cli.core.cmeans.loop import cmeans
 from fcm_cli.core.cmeans.powers import raised
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
-from fcm_cli.core.settings import Stop
+from fcm_cli.core.options import Stop
 from fcm_cli.core.shapes.ellipsoid import Ellipsoids
 from tests import reference
 from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, fit

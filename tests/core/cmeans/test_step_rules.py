@@ -16,7 +16,7 @@ from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.events import ignore
-from fcm_cli.core.settings import FitSettings, Stop
+from fcm_cli.core.options import ClusterOptions, Stop
 from tests.core.cmeans.test_fewer_passes import case, corrected_cmeans
 
 CLOUD = np.random.default_rng(0).normal(size=(1000, 2))
@@ -86,6 +86,6 @@ def test_a_leap_that_fails_is_cut_short_and_then_to_the_plain_step(wall, least):
 def test_a_table_too_short_for_a_corrected_sample_still_leaps():
     sample, start = Sample(Points.of(CLOUD)), Spheres(CLOUD[:5], 2.0)
     plain = cmeans(sample.rows, start, Stop())
-    found = _solved(sample.rows, len(CLOUD), Plan(sample, start), FitSettings(), ignore)
+    found = _solved(sample.rows, len(CLOUD), Plan(sample, start), ClusterOptions(), ignore)
     assert found.iterations < plain.iterations / 3
     assert found.error == pytest.approx(plain.error, rel=1e-6)

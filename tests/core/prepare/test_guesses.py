@@ -13,9 +13,9 @@ import fcm_cli
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import LocalRows, Points
 from fcm_cli.core.events import Caution, Choice
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.preparation import prepare
 from fcm_cli.core.prepare.steps.codes import classified_codes
-from fcm_cli.core.settings import PrepareSettings
 
 pytestmark = pytest.mark.filterwarnings("ignore::fcm_cli.FcmWarning")
 PRICES = [9, 12, 15, 19]
@@ -31,9 +31,9 @@ def prepared(table, **options):
     table, events = pd.DataFrame(table), []
     points = Points.of(table.to_numpy(float))
     raw = Dataset.read(lambda: LocalRows(points.blocks()), list(table), 0)
-    result = prepare(raw, PrepareSettings(**options), events.append)
+    result = prepare(raw, PrepareOptions(**options), events.append)
     cautions = [each.message.problem for each in events if isinstance(each, Caution)]
-    hints = [each.setting for each in events if isinstance(each, Choice) and each.topic == "hint"]
+    hints = [each.option for each in events if isinstance(each, Choice) and each.topic == "hint"]
     return result, cautions, hints
 
 

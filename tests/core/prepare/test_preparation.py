@@ -2,24 +2,25 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
+from fcm_cli.cli.parsing import flags_for
 from fcm_cli.core.clustering import workflow
 from fcm_cli.core.events import ignore
+from fcm_cli.core.options import ModelOptions, PrepareOptions
 from fcm_cli.core.prepare.preparation import prepare
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.places import Place
 from fcm_cli.core.prepare.steps.row_scale import RowScale
-from fcm_cli.core.settings import CountSettings, FitSettings, PrepareSettings
 from fcm_cli.io.store.json_file import to_json
 from tests.helpers import TRIANGLE, blobs, dataset, fit
 
 
 def prepared(rows, **options):
-    return prepare(dataset(rows), PrepareSettings(**options), ignore)
+    return prepare(dataset(rows), PrepareOptions(**options), ignore)
 
 
 def transforms(*columns, **options):
@@ -35,7 +36,7 @@ def mixed_units(seed):
     return np.c_[1e6 * np.exp(z[:, 0] / 2), z[:, 1] / 1e5, count, z[:, 3] > 0, np.exp(z[:, 4]) - 1]
 
 
-@settings(max_examples=30)
+@flags_for(max_examples=30)
 @given(st.integers(0, 99), st.integers(0, 4), st.sampled_from([0.001, 0.3048, 2.2, 1000]))
 def test_the_unit_of_a_column_changes_no_label(seed, column, factor):
     rows = mixed_units(seed)
@@ -48,7 +49,7 @@ def test_the_unit_of_a_column_changes_no_label(seed, column, factor):
 @pytest.mark.parametrize("seed", range(3))
 def test_fit_and_auto_k_prepare_a_table_alike(seed):
     rows = mixed_units(seed)
-    counted = workflow.count_and_cluster(dataset(rows), CountSettings(), FitSettings()).model
+    counted = workflow.count_and_cluster(dataset(rows), ModelOptions()).model
     fields = [to_json(m.preparation.stored()) for m in (counted, fit(rows, counted.k).model)]
     assert b'"log"' in fields[0]
     assert fields[0] == fields[1]

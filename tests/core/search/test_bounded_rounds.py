@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.options import Stop
 from fcm_cli.core.search import fuzzifier, noise
-from fcm_cli.core.settings import Stop
 from tests.helpers import TRIANGLE, blobs
 
 ROWS = blobs(TRIANGLE, 200)[0]

@@ -1,22 +1,22 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from fcm_cli.core.clustering.workflow import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Move
+from fcm_cli.core.options import INDICES, ModelOptions
 from fcm_cli.core.search.count.score import GaussianScore
-from fcm_cli.core.settings import INDICES, CountSettings, FitSettings
 from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, dataset, grid
 from tests.mixtures import mixture, parallel_ellipses, structureless
 
-HARD = FitSettings(m=1, scale="none")
+HARD = ModelOptions(m=1, scale="none")
 
 
-def count(rows, fitting=FitSettings(), weights=None, **settings):  # noqa: B008
+def count(rows, fitting=ModelOptions(), weights=None, **settings):  # noqa: B008
     events = []
-    found = count_and_cluster(
-        dataset(rows, weights), CountSettings(**settings), fitting, events.append
-    )
+    found = count_and_cluster(dataset(rows, weights), replace(fitting, **settings), events.append)
     return found.count, [e for e in events if isinstance(e, Move) and e.action != "swap"]
 
 
@@ -80,7 +80,7 @@ def test_large_weights_make_no_structure():
 
 def test_a_wild_row_takes_no_center():
     rows = np.vstack([blobs(TRIANGLE, 100)[0], [1e6, 0]])
-    result = count_and_cluster(dataset(rows), CountSettings(), FitSettings())
+    result = count_and_cluster(dataset(rows), ModelOptions())
     assert np.allclose(result.model.centers, sorted(TRIANGLE), atol=0.5)
     assert result.model.label(rows).outlier[-1]
 
@@ -89,7 +89,7 @@ def test_a_wild_row_takes_no_center():
 def test_noise_is_not_counted(seed):
     scatter = np.random.default_rng(seed).uniform(-60, 60, (30 + 40 * seed, 2))
     rows = np.vstack([blobs(TRIANGLE, 200, seed=seed)[0], scatter])
-    assert count(rows, FitSettings(noise=True))[0].k == 3
+    assert count(rows, ModelOptions(noise=True))[0].k == 3
 
 
 def test_limits_on_k():

@@ -1,5 +1,7 @@
 """Which counts `auto-k` rules out or holds to, and which valley it blames."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -7,16 +9,16 @@ from fcm_cli.core.clustering.count import count as count_only
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
+from fcm_cli.core.options import CountOptions, ModelOptions
 from fcm_cli.core.prepare.preparation import prepare
 from fcm_cli.core.search.count.auto import has_real_valleys
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.k_search import KSearch, Limits
-from fcm_cli.core.settings import CountSettings, FitSettings
 from tests.core.search.test_count import count
 from tests.core.search.test_verdict import triangle
 from tests.helpers import blobs, dataset, fcm, saved, summary
 
-ROUND = FitSettings(shape="sphere", scale="none")
+ROUND = ModelOptions(shape="sphere", scale="none")
 
 
 def test_min_size_allows_a_segment_of_under_2_percent_of_the_rows():
@@ -31,7 +33,7 @@ def test_min_size_allows_a_segment_of_under_2_percent_of_the_rows():
 def test_a_refused_count_gives_way_to_the_best_of_the_rest():
     prepared = prepare(dataset(triangle(2.3)), ROUND, ignore)
     first, second = (
-        count_only(prepared, CountSettings(min_k=2, max_k=5), ROUND, ignore, refused)[1]
+        count_only(prepared, replace(ROUND, min_k=2, max_k=5), ignore, refused)[1]
         for refused in ([], [3])
     )
     merits = {row["k"]: row["merit"] for row in second.by_k}
@@ -45,7 +47,7 @@ def test_the_weakest_valley_is_one_that_is_not_real_though_a_real_one_is_shallow
     rows, labels = blobs([[0], [2.7], [40], [50]], [40_000, 40_000, 20, 20])
     labels[labels < 2] = rows[labels < 2, 0] > 1.35
     sample = Sample(Points.of(rows))
-    search = KSearch(sample, sample.points, "none", CountSettings(), Limits(1, 8, 8, 5))
+    search = KSearch(sample, sample.points, "none", CountOptions(), Limits(1, 8, 8, 5))
     grouping = Grouping.of(sample, labels)
     slight, empty = grouping.valleys[0, 1], grouping.valleys[2, 3]
     assert slight.dip < 0.3 < empty.dip

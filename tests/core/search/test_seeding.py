@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Peak
+from fcm_cli.core.options import PeakOptions
 from fcm_cli.core.search.seeding import PEAK_METHODS
-from fcm_cli.core.settings import PeakSettings
 from tests import reference
 from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, dataset, fit, grid
 from tests.mixtures import centroid_index
@@ -15,7 +15,7 @@ from tests.mixtures import centroid_index
 
 def seeded(method, rows, weights=None, **settings):
     events = []
-    centers = PEAK_METHODS[method](dataset(rows, weights), PeakSettings(**settings), events.append)
+    centers = PEAK_METHODS[method](dataset(rows, weights), PeakOptions(**settings), events.append)
     return centers, [event for event in events if isinstance(event, Peak)], events
 
 

@@ -9,11 +9,11 @@ import pytest
 from fcm_cli.core.clustering.workflow import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Choice
+from fcm_cli.core.options import ModelOptions
 from fcm_cli.core.search.count.jitter import independent
 from fcm_cli.core.search.count.segments import Cut
 from fcm_cli.core.search.count.subsamples import Subsamples
 from fcm_cli.core.search.count.valley import valley
-from fcm_cli.core.settings import CountSettings, FitSettings
 from fcm_cli.report.count_text import count_lines
 from tests.core.search.test_count import count
 from tests.helpers import TRIANGLE, blobs, dataset, fit, grid
@@ -31,7 +31,7 @@ def own_figures(found):
 def test_the_count_that_valleys_give_has_the_merit_of_its_median_dip():
     """Two of four blobs nearly touch. The median of the valleys is one of the deep ones."""
     rows, labels = blobs([[0, 0], [4, 0], [14, 0], [24, 0]], 200)
-    found, _ = count(rows, FitSettings(scale="none"))
+    found, _ = count(rows, ModelOptions(scale="none"))
     assert (found.k, found.criterion) == (4, "merit")
     dips = [
         valley(Points.of(rows), *(np.flatnonzero(labels == each) for each in pair)).least_dip
@@ -96,7 +96,7 @@ def test_uneven_weights_sum_to_the_effective_number_of_rows():
 
 def test_a_cluster_may_have_exactly_min_size_rows():
     rows = dataset(blobs(TRIANGLE, [100, 100, 40])[0])
-    at, over = (count_and_cluster(rows, CountSettings(min_size=n), FitSettings()) for n in (40, 41))
+    at, over = (count_and_cluster(rows, ModelOptions(min_size=n)) for n in (40, 41))
     assert sorted(at.members.sizes) == [40, 100, 100]
     assert over.count.k == 2
 
@@ -146,7 +146,7 @@ def test_valleys_favour_no_count_whose_fitted_clusters_they_do_not_part():
     events = []
     shaped, round_ = (
         count_and_cluster(
-            dataset(rows), CountSettings(), FitSettings(shape=shape, scale="none"), events.append
+            dataset(rows), ModelOptions(shape=shape, scale="none"), events.append
         ).count
         for shape in ("auto", "sphere")
     )
@@ -155,7 +155,7 @@ def test_valleys_favour_no_count_whose_fitted_clusters_they_do_not_part():
     topics = [event.topic for event in events if isinstance(event, Choice)]
     assert (topics.count("shape"), topics.count("m")) == (1, 1)
 
-    found, _ = count(bars, FitSettings(shape="sphere", scale="none"))  # the cuts alone say 1
+    found, _ = count(bars, ModelOptions(shape="sphere", scale="none"))  # the cuts alone say 1
     assert (found.k, found.structure) == (2, "segments")
 
 

@@ -15,7 +15,7 @@ import pytest
 import xlsxwriter
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.columns.features import Feature
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.formats.open import open_table, table_from
@@ -29,14 +29,14 @@ WIDE = [f"v{index}" for index in range(101)]
 
 
 def cells(path, **settings):
-    with open_table(str(path), ReadSettings(**settings)) as table:
+    with open_table(str(path), ReadOptions(**settings)) as table:
         return pa.concat_tables(
             pa.table(batch.columns(table.names), table.names) for batch in table.batches()
         ).to_pydict()
 
 
 def numbers(path, names, **settings):
-    with open_table(str(path), ReadSettings(**settings)) as table:
+    with open_table(str(path), ReadOptions(**settings)) as table:
         features = FeatureReader.from_features(table, list(map(Feature, names)))
         return np.vstack([features.values(batch) for batch in table.batches()]).tolist()
 
@@ -217,7 +217,7 @@ def test_a_read_that_fails_half_way_gives_the_systems_reason():
         read = read1 = readinto
 
     with pytest.raises(FcmError, match=r"^Cannot read data\.csv: Input/output error\.$"):
-        table_from("data.csv", Failing(), "text", ReadSettings())
+        table_from("data.csv", Failing(), "text", ReadOptions())
 
 
 def test_a_folder_that_cannot_be_listed_is_not_silently_left_out(monkeypatch):

@@ -18,7 +18,7 @@ from numpy.testing import assert_array_equal
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import ignore
-from fcm_cli.core.settings import ColumnSettings, ReadSettings
+from fcm_cli.core.options import ColumnOptions, ReadOptions
 from fcm_cli.io.columns.ranks import Ranking
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.columns.select import select
@@ -28,8 +28,8 @@ from tests.helpers import IRIS, PENGUINS, fcm, frame, refusal, saved, written
 
 
 def read(content, **settings):
-    with open_table(str(written(content)), ReadSettings(**settings), reread=True) as table:
-        selection = select(table, ColumnSettings(), Ranking(()), ignore)
+    with open_table(str(written(content)), ReadOptions(**settings), reread=True) as table:
+        selection = select(table, ColumnOptions(), Ranking(()), ignore)
         reader = FeatureReader.from_selection(table, selection, "partial")
         return list(selection.names), np.vstack(list(map(reader.values, table.batches())))
 
@@ -400,7 +400,7 @@ def test_a_file_that_is_rewritten_between_two_reads_is_refused():
         write = pd.DataFrame.to_parquet if data.suffix == ".parquet" else pd.DataFrame.to_csv
         write(pd.DataFrame({"a": [1, 2, 9]}), data, index=False)
         os.utime(data, (0, 0))
-        with open_table(str(data), ReadSettings(), reread=True) as table:
+        with open_table(str(data), ReadOptions(), reread=True) as table:
             list(table.batches())
             write(pd.DataFrame({"a": [1, 8, 9]}), data, index=False)
             with pytest.raises(FcmError, match="changed while"):

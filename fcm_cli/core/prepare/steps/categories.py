@@ -13,9 +13,9 @@ from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_COLUMNS
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.steps.step import Step, stored_column
 from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.settings import PrepareSettings
 
 OTHER = "(other)"
 
@@ -36,7 +36,7 @@ class Category(Step):
     rare: tuple[str, ...] = ()  # these share one more indicator
 
     @classmethod
-    def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> list[Self]:
+    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list[Self]:
         """One for each feature that was read as levels."""
         dataset = survey.dataset
         categories = [index for index in dataset.categories if index in free]

@@ -13,10 +13,10 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, Message, counted, listed
 from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.steps.step import stored_column
-from fcm_cli.core.prepare.steps.transforms import asked_periods
+from fcm_cli.core.prepare.steps.transforms import given_periods
 from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey
-from fcm_cli.core.settings import PrepareSettings
 from fcm_cli.core.stats.quantiles import FAR_WIDTHS, present
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
@@ -45,7 +45,7 @@ class Codes:
     def choose(
         cls,
         survey: Survey,
-        settings: PrepareSettings,
+        options: PrepareOptions,
         listen: Listener,
         targets: Collection[int] = (),
     ) -> Self:
@@ -53,18 +53,18 @@ class Codes:
 
         A high value of one of the `targets` may be just what is to be predicted, so it stays.
         """
-        if settings.na is not None or settings.scale == "none":
-            return cls({}, settings.na)
+        if options.na is not None or options.scale == "none":
+            return cls({}, options.na)
         ends, names = survey.extremes, survey.dataset.columns  # a rare code may not be sampled
         suspects = np.flatnonzero(np.isin(ends, [*CODES, REFUSAL]).any(axis=0)).tolist()
         sure, doubtful = classified_codes(
             {index: np.unique([*survey.values(index), *ends[:, index]]) for index in suspects},
-            asked_periods(survey, settings),
+            given_periods(survey, options),
             n_features=len(names),
         )
         spared = suspects if survey.dataset.is_image else targets  # 99 is a shade like any other
         sure, doubtful = _spare_positive_codes(sure, doubtful, spared)
-        if sure and settings.missing == "error":
+        if sure and options.missing == "error":
             problem = f"These look like codes for a missing cell: {listed_codes(sure, names)}."
             raise FcmError(problem, "Pass `missing=drop`, or keep them with `na=none`.")
         if sure:

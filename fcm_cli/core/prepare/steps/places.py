@@ -11,10 +11,10 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.names import words_of
 from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.steps.step import Step, stored_column
-from fcm_cli.core.prepare.steps.transforms import asked_transforms
+from fcm_cli.core.prepare.steps.transforms import given_transforms
 from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.settings import PrepareSettings
 
 LATITUDE = re.compile(r"\b(lat|latitude)\b")
 LONGITUDE = re.compile(r"\b(lon|lng|long|longitude)\b")
@@ -32,11 +32,11 @@ class Place(Step):
     in_place = False
 
     @classmethod
-    def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> list[Self]:
+    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list[Self]:
         """The pairs of columns that are named alike, as `pickup_lat` and `pickup_lon`."""
-        (low, high), asked = survey.extremes, asked_transforms(survey, settings)
+        (low, high), kinds = survey.extremes, given_transforms(survey, options)
         latitudes, longitudes = {}, {}
-        for index in (index for index in free if asked.get(index) == "auto"):
+        for index in (index for index in free if kinds.get(index) == "auto"):
             words = words_of(survey.dataset.columns[index])
             if SIDEWAYS.search(words):
                 continue

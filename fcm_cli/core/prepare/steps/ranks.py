@@ -11,9 +11,9 @@ from fcm_cli.core.data.levels import UNRANKED, Order
 from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.steps.step import Step, stored_column
 from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.settings import PrepareSettings
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Rank(Step):
     levels: Order
 
     @classmethod
-    def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> list[Self]:
+    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list[Self]:
         """One for each feature that was read as ranks."""
         return [cls((index,), levels) for index, levels in survey.dataset.ranks.items()]
 

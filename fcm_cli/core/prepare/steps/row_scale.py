@@ -7,14 +7,14 @@ from typing import Self
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, squared_norms
-from fcm_cli.core.errors import SettingsError
+from fcm_cli.core.errors import OptionError
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import ROUNDING
+from fcm_cli.core.options import ROW_SCALES, PrepareOptions
 from fcm_cli.core.prepare.steps.step import Step
 from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey
 from fcm_cli.core.prepare.units import are_named_alike
-from fcm_cli.core.settings import ROW_SCALES, PrepareSettings
 from fcm_cli.core.stats.quantiles import OUTER_SHARE
 
 # Set by hand, so that Iris and the satellite image get no hint, and expression levels do.
@@ -31,13 +31,13 @@ class RowScale(Step):
     how: str  # "standard" or "unit"
 
     @classmethod
-    def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> list[Self]:
+    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list[Self]:
         """Only where it is asked for."""
-        if settings.row_scale == "none":
+        if options.row_scale == "none":
             return []
         if len(free) < 2:
-            raise SettingsError("", "`row_scale` needs at least two numeric columns.")
-        return [cls((), settings.row_scale)]
+            raise OptionError("", "`row_scale` needs at least two numeric columns.")
+        return [cls((), options.row_scale)]
 
     def apply(self, values: Floats) -> Floats:
         """`standard` is that of Mfuzz (Futschik and Carlisle 2005). A flat row becomes missing."""

@@ -13,10 +13,10 @@ from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MIN_MAGNITUDE
+from fcm_cli.core.options import SCALES
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.prepare.units import share_a_unit
-from fcm_cli.core.settings import SCALES
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.quantiles import bulk, present
 from fcm_cli.core.stats.valleys import runs_between_breaks
@@ -36,16 +36,16 @@ class Scaling:
 
     @classmethod
     def choose(
-        cls, encoded: Dataset, encoding: Encoding, asked: str, one_unit: bool, listen: Listener
+        cls, encoded: Dataset, encoding: Encoding, name: str, one_unit: bool, listen: Listener
     ) -> "Scaling":
         """Columns in `one_unit` keep their scale, and any others each weigh the same."""
-        if asked == "auto" and one_unit:
+        if name == "auto" and one_unit:
             listen(Choice("scale", "none, as the columns seem to share a unit", "scale"))
             return cls.of(encoded, "none")
-        if asked not in ("auto", "standard"):
-            return cls.of(encoded, asked)
+        if name not in ("auto", "standard"):
+            return cls.of(encoded, name)
         spreads = _deviations_by_feature(encoded, encoding)
-        if asked == "auto":
+        if name == "auto":
             text = "standard, so that each column weighs the same"
             if parted := _fit_to_columns(spreads, encoded, encoding):
                 text += f"; {listed(parted)} by the spread within groups"

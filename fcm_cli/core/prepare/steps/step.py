@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.settings import PrepareSettings
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class Step(ABC):
 
     @classmethod
     @abstractmethod
-    def choose(cls, survey: Survey, settings: PrepareSettings, free: list[int]) -> Sequence["Step"]:
+    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> Sequence["Step"]:
         """The steps of this kind that are asked for, or that the `free` columns call for."""
 
     @abstractmethod

@@ -15,10 +15,10 @@ from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_STORED, MIN_MAGNITUDE
 from fcm_cli.core.option_types import period_of
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.steps.step import Step, stored_column
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.prepare.units import are_components, share_a_unit
-from fcm_cli.core.settings import PrepareSettings
 from fcm_cli.core.stats.quantiles import beyond_bulk, bulk, present
 from fcm_cli.core.stats.valleys import runs_between_breaks
 
@@ -38,20 +38,18 @@ class Transform(Step):
 
     suits: ClassVar[str]
 
-    is_asked: bool = field(default=False, kw_only=True, compare=False)
+    is_given: bool = field(default=False, kw_only=True, compare=False)
 
     @classmethod
-    def choose(
-        cls, survey: Survey, settings: PrepareSettings, free: list[int]
-    ) -> list["Transform"]:
+    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list["Transform"]:
         """For the columns that are asked to have one, and for those that need one."""
-        asked, steps = asked_transforms(survey, settings), []
+        wanted, steps = given_transforms(survey, options), []
         for index in free:
-            if asked[index] == "log":
+            if wanted[index] == "log":
                 lowest = survey.dataset.statistics.low[index]
                 step = transform_for(index, survey.values(index), lowest)
-                steps.append(replace(step, is_asked=True))
-        if automatic := {index for index in free if asked[index] == "auto"}:
+                steps.append(replace(step, is_given=True))
+        if automatic := {index for index in free if wanted[index] == "auto"}:
             needed = survey.once(_needed, tuple(free))
             steps += [step for step in needed if step.columns[0] in automatic]
         return sorted(steps, key=lambda step: step.columns)
@@ -69,8 +67,8 @@ class Transform(Step):
         """A line for the columns that were asked for, and one for those that were chosen."""
         return [
             Choice(cls.name, f"{listed(columns)}, {why}", "transform")
-            for is_asked, why in ((True, "as asked"), (False, f"for their {cls.suits}"))
-            if (columns := [names[step.columns[0]] for step in steps if step.is_asked == is_asked])
+            for is_given, why in ((True, "as asked"), (False, f"for their {cls.suits}"))
+            if (columns := [names[step.columns[0]] for step in steps if step.is_given == is_given])
         ]
 
 
@@ -145,16 +143,16 @@ class Asinh(Transform):
         return cls((stored_column(fields, indices),), width)
 
 
-def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str]:
-    """What the settings ask of each numeric column: "auto", "none", "log" or a cycle."""
-    dataset, asked = survey.dataset, dict(settings.transform)
-    is_automatic = settings.scale == "auto" and settings.row_scale == "none"
+def given_transforms(survey: Survey, options: PrepareOptions) -> dict[int, str]:
+    """What the options ask of each numeric column: "auto", "none", "log" or a cycle."""
+    dataset, wanted = survey.dataset, dict(options.transform)
+    is_automatic = options.scale == "auto" and options.row_scale == "none"
     is_automatic &= not dataset.is_image  # whose bands keep their common scale
-    general = asked.pop("", "auto" if is_automatic else "none")
+    general = wanted.pop("", "auto" if is_automatic else "none")
     worded = {*dataset.categories, *dataset.ranks}
     numbers = (index for index in range(len(dataset.columns)) if index not in worded)
     kinds = dict.fromkeys(numbers, general)
-    for names, kind in asked.items():
+    for names, kind in wanted.items():
         for name in expand_names([names], dataset.columns, "The list of features"):
             if (index := dataset.columns.index(name)) in kinds:
                 kinds[index] = kind
@@ -165,10 +163,10 @@ def asked_transforms(survey: Survey, settings: PrepareSettings) -> dict[int, str
     return kinds | dict.fromkeys(dataset.ranks, "none")
 
 
-def asked_periods(survey: Survey, settings: PrepareSettings) -> dict[int, float]:
+def given_periods(survey: Survey, options: PrepareOptions) -> dict[int, float]:
     """The period of each column that is asked to be a cycle."""
-    asked = asked_transforms(survey, settings)
-    return {index: period for index, kind in asked.items() if (period := period_of(kind))}
+    wanted = given_transforms(survey, options)
+    return {index: period for index, kind in wanted.items() if (period := period_of(kind))}
 
 
 def _needed(survey: Survey, columns: tuple[int, ...]) -> list[Transform]:

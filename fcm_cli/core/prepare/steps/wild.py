@@ -16,11 +16,11 @@ from fcm_cli.core.errors import Message, counted, listed
 from fcm_cli.core.events import Caution, Listener
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_STORED
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.transforms import Log
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.prepare.units import share_a_unit
-from fcm_cli.core.settings import PrepareSettings
 from fcm_cli.core.stats.quantiles import (
     FAR_WIDTHS,
     OUTER_ROWS,
@@ -48,7 +48,7 @@ class Fences:
         Categories and ranks get none. Cycles, whose `periods` are given, have no wild value in
         training; but if all lie within one period, a new value far outside it is wild.
         """
-        raw, natural = survey.dataset, Encoding.choose(survey, PrepareSettings())
+        raw, natural = survey.dataset, Encoding.choose(survey, PrepareOptions())
         transforms_only = Encoding(raw.columns, tuple(natural.transforms.values()))
         one_unit = len(natural.measures) > 1 and share_a_unit(survey, natural.measures)
         ends = (bulk if one_unit else _bulk_of_sparse)(transforms_only.encode(survey.sample))

@@ -13,6 +13,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, Listener
 from fcm_cli.core.limits import MAX_CLASSES
+from fcm_cli.core.options import PrepareOptions, RuleOptions
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.places import Place
@@ -24,17 +25,16 @@ from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.predictor import Inputs, Targets
 from fcm_cli.core.rules.table.training_rows import TrainingRows
 from fcm_cli.core.rules.validation import simplest_good
-from fcm_cli.core.settings import PrepareSettings, RuleSettings
 from fcm_cli.core.stats.columns import ColumnStatistics
 
 
 @dataclass(frozen=True)
 class Design:
-    """One way to set up the learning: the inputs' and targets' encodings, and the settings."""
+    """One way to set up the learning: the inputs' and targets' encodings, and the options."""
 
     inputs: Inputs
     targets: Targets
-    settings: RuleSettings
+    options: RuleOptions
     idle_columns: Collection[str] = ()
 
     @property
@@ -70,11 +70,11 @@ class Design:
         return points.with_values(np.hstack([inputs, self.targets.encoding.encode(targets)]))
 
 
-def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> Design:
+def choose_design(rows: TrainingRows, options: RuleOptions, listen: Listener) -> Design:
     """Choose transforms and the start. Each is kept if a quick validation shows a gain."""
     raw, n_inputs = rows.raw, len(rows.raw.columns) - rows.n_targets
     # Latitude and longitude stay as they are, to be read in a rule.
-    natural = Encoding.choose(rows.survey, PrepareSettings()).without(Place)
+    natural = Encoding.choose(rows.survey, PrepareOptions()).without(Place)
     inputs, targets = natural[:n_inputs], natural[n_inputs:]
     if targets.categories:
         targets = Encoding(targets.columns, (_classes(targets),))
@@ -84,30 +84,30 @@ def choose_design(rows: TrainingRows, settings: RuleSettings, listen: Listener) 
         names = listed([raw.columns[index] for index in np.flatnonzero(wild)])
         text = f"cells far from all others in {names} are pulled in, and stay far"
         listen(Choice("wild", text, "exclude"))
-    idle = rows.straight if settings.output == "linear" else rows.weak
+    idle = rows.straight if options.output == "linear" else rows.weak
     if idle:
-        how = "one slope for all rules" if settings.output == "linear" else "too weak for a rule"
+        how = "one slope for all rules" if options.output == "linear" else "too weak for a rule"
         listen(Choice("inputs", f"{listed(idle, 5)}: {how}", "columns", idle))
     best = Design(
-        _inputs(rows, inputs.without(Transform), fences, settings),
+        _inputs(rows, inputs.without(Transform), fences, options),
         Targets(targets.without(Transform), None if targets.categories else seen),
-        settings,
+        options,
         idle,
     )
 
-    logged = settings.transform == "auto"
-    other_inputs = [_inputs(rows, inputs, fences, settings)] if logged and inputs.transforms else []
-    logged = logged and not settings.readable
+    logged = options.transform == "auto"
+    other_inputs = [_inputs(rows, inputs, fences, options)] if logged and inputs.transforms else []
+    logged = logged and not options.readable
     other_targets = [Targets(targets, seen)] if logged and targets.transforms else []
     few = raw.draw(FIRST_LOOK_ROWS)
-    if settings.init == "auto" and not settings.radius and settings.output != "centers":
-        best = _chosen([best, replace(best, settings=replace(settings, init="tree"))], few)
+    if options.init == "auto" and not options.radius and options.output != "centers":
+        best = _chosen([best, replace(best, options=replace(options, init="tree"))], few)
     pairs = product([best.inputs, *other_inputs], [best.targets, *other_targets])
-    best = _chosen([Design(*pair, best.settings, idle) for pair in pairs], few)
+    best = _chosen([Design(*pair, best.options, idle) for pair in pairs], few)
 
     best.targets.encoding.without(Category).announce(listen)
     best.inputs.encoding.announce(listen)
-    if best.settings.init != settings.init:
+    if best.options.init != options.init:
         listen(Choice("start", "the leaves of a tree, by validation", "init"))
     return best
 
@@ -124,22 +124,20 @@ def _classes(targets: Encoding) -> Category:
     return Category((index,), tuple(levels))
 
 
-def _inputs(
-    rows: TrainingRows, encoding: Encoding, fences: Fences, settings: RuleSettings
-) -> Inputs:
+def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences, options: RuleOptions) -> Inputs:
     codes = rows.codes.of_columns(range(len(encoding.columns)))
     inputs = Inputs(encoding, np.ones(len(encoding.groups), bool), codes, fences)
     statistics = rows.raw.rows.reduce(partial(_statistics, inputs))
     kept = statistics.varies.copy()
     for columns in map(encoding.level_columns, encoding.categories):
         # The commonest level is implied, but readable rules must be able to exclude any level.
-        if len(columns) == 2 or not settings.readable:
+        if len(columns) == 2 or not options.readable:
             kept[columns[statistics.mean[columns].argmax()]] = False
     inputs = replace(inputs, kept=kept)
     sample = rows.survey.sample[:, : len(encoding.columns)]
     imputer = Imputer.of(inputs.encode(sample), rows.raw.rows.reduce(partial(_statistics, inputs)))
     # Readable outputs lie near their rows' means, and so does any blend of them.
-    discrete = () if settings.readable else discrete_columns(encoding, sample)
+    discrete = () if options.readable else discrete_columns(encoding, sample)
     return replace(inputs, imputer=imputer, discrete=discrete)
 
 
@@ -154,7 +152,7 @@ def _chosen(designs: list[Design], few: Points) -> Design:
 
 def _error(design: Design, few: Points) -> float:
     """A design's held-out squared error, in the data's units and over each target's variance."""
-    points, seed = design.encode(few), design.settings.seed
+    points, seed = design.encode(few), design.options.seed
     varies = np.ptp(points.values, axis=0) > 0
     n_outputs = int(varies[-design.n_outputs :].sum())  # a rare class may not be among the few
     with suppress(FcmError):  # too few distinct rows for a first look
@@ -163,7 +161,7 @@ def _error(design: Design, few: Points) -> float:
         ):
             dataset = Dataset.of(points.with_values(points.values[:, varies]), seed)
             dataset = replace(dataset, columns=tuple(compress(design.names, varies)))
-            outputs, truth = first_look(dataset, n_outputs, design.settings, design.roles)
+            outputs, truth = first_look(dataset, n_outputs, design.options, design.roles)
             values = design.targets.encoding.readable(truth.values)
             squares = (design.targets.decode(outputs)[0] - values) ** 2
             return float(truth.weights @ (squares / values.var(axis=0)).sum(axis=1))

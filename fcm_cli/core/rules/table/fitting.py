@@ -12,6 +12,7 @@ from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import Message, counted
 from fcm_cli.core.events import Caution, Listener, ignore
+from fcm_cli.core.options import RuleOptions
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.transforms import Transform
@@ -23,7 +24,6 @@ from fcm_cli.core.rules.table.design import choose_design
 from fcm_cli.core.rules.table.predictor import Predictor, Targets
 from fcm_cli.core.rules.table.scores import ScoreTable, score_table
 from fcm_cli.core.rules.table.training_rows import TrainingRows
-from fcm_cli.core.settings import RuleSettings
 from fcm_cli.core.stats.columns import ColumnStatistics
 
 
@@ -45,24 +45,24 @@ class RulesFit:
         return self.stages[self.answer]
 
 
-def fit_rules(rows: TrainingRows, settings: RuleSettings, listen: Listener = ignore) -> RulesFit:
+def fit_rules(rows: TrainingRows, options: RuleOptions, listen: Listener = ignore) -> RulesFit:
     """Learn and score the rules. Readable ones are also compared with an unrestricted fit."""
-    if not settings.readable:
-        return _fit(rows, settings, listen)
-    result = _fit(rows, replace(settings, init="tree", output="constant"), listen)
-    default = RuleSettings(transform=settings.transform, seed=settings.seed)
+    if not options.readable:
+        return _fit(rows, options, listen)
+    result = _fit(rows, replace(options, init="tree", output="constant"), listen)
+    default = RuleOptions(transform=options.transform, seed=options.seed)
     full = _fit(rows, default, ignore)
     for target, stages in result.validation["cross_validation"].items():
         stages["full"] = full.validation["cross_validation"][target][full.answer]
     return replace(result, stages=result.stages | {"full": full.predictor})
 
 
-def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesFit:
-    design = choose_design(rows, settings, listen)
+def _fit(rows: TrainingRows, options: RuleOptions, listen: Listener) -> RulesFit:
+    design = choose_design(rows, options, listen)
     inputs, targets, t = design.inputs, design.targets, design.n_outputs
     sample = rows.raw.draw_evenly(rows.raw.affordable(SEARCH_ROWS) / 2)[:, : -rows.n_targets]
     dataset = rows.raw.changed(design.encode, design.names)
-    learned = learn(dataset, t, design.settings, listen, design.roles)
+    learned = learn(dataset, t, design.options, listen, design.roles)
 
     is_binary = t == 1 and dataset.rows.reduce(_count_not_binary) == 0
     truth, weights = learned.validated.values, learned.validated.weights
@@ -70,7 +70,7 @@ def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesF
     if targets.classes or is_binary:
         for stage, outputs in learned.held_out.items():
             calibration = Calibration(None, np.zeros(max(t, 2)))
-            if stage == "linear" or not settings.readable:
+            if stage == "linear" or not options.readable:
                 calibration = Calibration.of(outputs, truth, weights)
             decoders[stage] = replace(targets, calibration=calibration)
 
@@ -84,7 +84,7 @@ def _fit(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> RulesF
     answer, mean = list(stages)[-1], dataset.statistics.mean[-t:]
     saved = _with_baseline(stages[answer], sample, rows.usable_share)
     saved = _with_conditions(saved, rows.survey.sample[:, : -rows.n_targets])
-    stages[answer] = replace(saved, is_readable=settings.readable)
+    stages[answer] = replace(saved, is_readable=options.readable)
     held_out = {stage: decoders[stage].decode(each)[0] for stage, each in learned.held_out.items()}
     scores = _scores(decoders[answer], mean, held_out, targets.encoding.readable(truth), weights)
     validation, n_rows = {"cross_validation": scores}, dataset.statistics.n_rows

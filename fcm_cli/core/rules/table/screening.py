@@ -8,13 +8,13 @@ from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import Points, total
 from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.options import PrepareOptions, RuleOptions
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.places import Place
 from fcm_cli.core.rules.outputs import NormalEquations
 from fcm_cli.core.rules.table.importance import importances
 from fcm_cli.core.rules.table.training_rows import TrainingRows
 from fcm_cli.core.rules.validation import WORTHWHILE
-from fcm_cli.core.settings import PrepareSettings, RuleSettings
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.components import principal_components
 
@@ -24,20 +24,20 @@ ROWS, MOST_TARGETS = 6_000, 3
 RIDGES = (1e-4, 1e-2, 1e-1, 1.0)
 
 
-def screened(rows: TrainingRows, settings: RuleSettings, listen: Listener) -> TrainingRows:
+def screened(rows: TrainingRows, options: RuleOptions, listen: Listener) -> TrainingRows:
     """Drop the inputs that do not help, and mark those that need no conditions in the rules."""
-    encoding = Encoding.choose(rows.survey, PrepareSettings()).without(Place)
+    encoding = Encoding.choose(rows.survey, PrepareOptions()).without(Place)
     n_inputs, names = len(encoding.columns) - rows.n_targets, encoding.columns
     is_category = np.isin(range(n_inputs), list(encoding.categories))
     costs = np.bincount(encoding.groups)[:n_inputs] - is_category
     if costs.sum() <= NARROW_TERMS:
         return rows
     raw = rows.survey.sample
-    raw = raw[np.random.default_rng(settings.seed).permutation(len(raw))[:ROWS]]
+    raw = raw[np.random.default_rng(options.seed).permutation(len(raw))[:ROWS]]
     encoded = _standardised(encoding.encode(raw))
     targets = encoded[:, encoding.groups >= n_inputs]
     if targets.shape[1] > MOST_TARGETS:
-        targets = principal_components(targets, MOST_TARGETS, settings.seed)[0]
+        targets = principal_components(targets, MOST_TARGETS, options.seed)[0]
     cells = raw[:, :n_inputs].copy()
     for column in np.flatnonzero(is_category).tolist():
         cells[:, column] = encoding.categories[column].indicator_of(raw[:, column])

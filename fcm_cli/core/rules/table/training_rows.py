@@ -10,10 +10,10 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.errors import FcmError, Message, counted
 from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.settings import PrepareSettings
 
 LEAST_ROWS = 6  # two for each fold
 
@@ -53,7 +53,7 @@ def training_rows(
 ) -> TrainingRows:
     """Leave out the rows and columns that rules cannot learn from, and say so."""
     targets = range(len(raw.columns) - n_targets, len(raw.columns))
-    codes = Codes.choose(Survey(raw), PrepareSettings(missing=missing, na=na), listen, targets)
+    codes = Codes.choose(Survey(raw), PrepareOptions(missing=missing, na=na), listen, targets)
     with_targets, usable = raw.rows.reduce(partial(_count, codes, n_targets, missing))
     n_rows = max(raw.n_table_rows, raw.statistics.n_rows)
     lacks = {

@@ -20,7 +20,7 @@ ROUNDS_PER_CLUSTER = 3
 
 def find(search: KSearch) -> list[Ints]:
     """Each cluster's rows. The rules can undo each other, so a repeated state ends the search."""
-    k = search.limits.clip(search.settings.start_k or MANY_CLUSTERS)
+    k = search.limits.clip(search.options.start_k or MANY_CLUSTERS)
     centers = kmeanspp(search.sample, k, np.random.default_rng(search.seed))
     current = search.refit(Spheres(centers, search.m), "start")
     visited = set()
@@ -50,14 +50,14 @@ def _uniformity(search: KSearch, current: TrialFit) -> TrialFit | None:
     spans = current.sizes * current.radii
     ratios = np.divide(sums, spans, out=np.ones(len(current)), where=spans > 0)
     index = int(ratios.argmin())
-    if ratios[index] >= search.settings.uniformity or len(current) >= search.limits.top:
+    if ratios[index] >= search.options.uniformity or len(current) >= search.limits.top:
         return None
     center, pair = current.clusters.centers[index], current.halves(index).centers
     pair = np.array([center, center + NEAR * (pair[1] - center)])
     result = search.refit(split(current.clusters, index, pair), "split")
     reason = (
         f"the mean distance in cluster {index} is {ratios[index]:.3g} of its radius, "
-        f"under {search.settings.uniformity:.3g}"
+        f"under {search.options.uniformity:.3g}"
     )
     move = Move("split", True, len(result), {"cluster": index, "uniformity": ratios[index]}, reason)
     search.report_with_reason(move, center[None], result)
@@ -71,7 +71,7 @@ def _separability(search: KSearch, current: TrialFit) -> TrialFit | None:
     steps = centers[None, :] - centers[:, None]
     distances = np.linalg.norm(steps, axis=2)
     reach = current.radii[:, None] * np.ones(len(current))
-    if search.settings.separability == "ellipsoid":
+    if search.options.separability == "ellipsoid":
         directions = steps / np.where(distances > 0, distances, 1)[:, :, None]
         reach = np.array([_ellipsoid_radii(current, *each) for each in enumerate(directions)])
     overlap = np.divide(

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
+from fcm_cli.core.options import INDICES
 from fcm_cli.core.search.count.k_search import KSearch
-from fcm_cli.core.settings import INDICES
 
 GROUP_JUMP = 1.75  # tuned on synthetic grids and nested blobs
 
@@ -31,8 +31,8 @@ class Count:
 
 def by_score(search: KSearch, k: int) -> Count:
     """The count by anneal, density or sweep. The runner-up is the best other k that was seen."""
-    method = search.settings.method
-    criterion = search.settings.index if method == "sweep" else "score"
+    method = search.options.method
+    criterion = search.options.index if method == "sweep" else "score"
     sign = 1 if INDICES.get(criterion, True) else -1
     merits = {
         other: sign * value

@@ -12,7 +12,7 @@ from fcm_cli.core.search.moves import split
 
 def find(search: KSearch) -> list[Ints]:
     """Each cluster's rows, once no split is accepted or the limit on k is reached."""
-    k = search.limits.clip(search.settings.start_k or 2)
+    k = search.limits.clip(search.options.start_k or 2)
     current, index = search.best_at(k), 0
     while index < len(current) < search.limits.top:
         cut = current.halves(index)

@@ -10,11 +10,11 @@ from fcm_cli.core.cmeans.sample import CONVERGED, Sample
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Move, Snapshot
+from fcm_cli.core.options import CountOptions, Stop
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.count.valley import Valley
 from fcm_cli.core.search.swaps import hard_search
-from fcm_cli.core.settings import CountSettings, Stop
 
 USUAL_K, SWEEP_MAX_K, MAX_K = 8, 20, 200
 
@@ -29,20 +29,20 @@ class Limits:
     min_size: int
 
     @classmethod
-    def of(cls, asked: CountSettings, n_rows: int, n_distinct: int, min_size: int) -> "Limits":
+    def of(cls, options: CountOptions, n_rows: int, n_distinct: int, min_size: int) -> "Limits":
         """The user's bounds with defaults filled in. Refuses more clusters than distinct rows."""
-        is_sweep = asked.method == "sweep"
-        wanted = max(asked.min_k or 1, asked.start_k or 1)
+        is_sweep = options.method == "sweep"
+        wanted = max(options.min_k or 1, options.start_k or 1)
         if wanted > n_distinct:
             raise FcmError(
                 f"Cannot make {wanted} clusters from {counted(n_distinct, 'distinct row')}.",
                 "Lower `min_k` or `start_k`.",
             )
-        max_k = asked.max_k or max(SWEEP_MAX_K if is_sweep else MAX_K, 2 * wanted)
-        min_k = asked.min_k or min(2 if is_sweep else 1, max_k)
+        max_k = options.max_k or max(SWEEP_MAX_K if is_sweep else MAX_K, 2 * wanted)
+        min_k = options.min_k or min(2 if is_sweep else 1, max_k)
         # A cluster must average 8 rows, except in a tiny table or where the user asks for more.
         usual = max(n_rows // 8, min(n_rows // 2, 6))
-        max_supported_k = max(usual, wanted, min_k, (asked.max_k or 1) if is_sweep else 1)
+        max_supported_k = max(usual, wanted, min_k, (options.max_k or 1) if is_sweep else 1)
         return cls(min_k, max_k, min(max_supported_k, n_distinct), min_size)
 
     @property
@@ -54,9 +54,9 @@ class Limits:
         """The nearest value to k from `min_k` to `top`."""
         return int(np.clip(k, self.min_k, self.top))
 
-    def candidates(self, asked: CountSettings) -> list[int]:
+    def candidates(self, options: CountOptions) -> list[int]:
         """Every k from 2 to 8, or as far as the user asks; past 20, in steps of a fifth."""
-        top = min(asked.max_k or max(USUAL_K, self.min_k), self.top)
+        top = min(options.max_k or max(USUAL_K, self.min_k), self.top)
         ks = [max(2, self.min_k)]
         while ks[-1] < top:
             ks.append(min(top, ks[-1] + (1 if ks[-1] < SWEEP_MAX_K else ks[-1] // 5)))
@@ -70,7 +70,7 @@ class KSearch:
     sample: Sample
     jittered_rows: Points  # the sample's rows as the score sees them
     scale: str
-    settings: CountSettings
+    options: CountOptions
     limits: Limits
     m: float = 1.0
     seed: int = 0

@@ -9,12 +9,12 @@ from fcm_cli.core.arrays import Ints
 from fcm_cli.core.cmeans.validity import validity_indices
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Progress
+from fcm_cli.core.options import INDICES
 from fcm_cli.core.search.count.answer import Count, by_score
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.trial_fit import TrialFit
 from fcm_cli.core.search.fuzzifier import LADDER, centers_coincide, keeps_clusters
 from fcm_cli.core.search.swaps import hard_search
-from fcm_cli.core.settings import INDICES
 
 SILHOUETTE_ROWS = 2_000
 
@@ -27,7 +27,7 @@ def find(search: KSearch, ms: Sequence[float]) -> tuple[list[Ints], Count]:
     """
     searches = [replace(search, m=m, seen={}) for m in ms]
     if not (found := [(each, fit) for each in searches if (fit := _best_k(each))]):
-        problem = f"The index {search.settings.index} is undefined, or centers coincide,"
+        problem = f"The index {search.options.index} is undefined, or centers coincide,"
         raise FcmError(f"{problem} for every k tried.", "Raise `max_k`, or lower `m`.")
     best, fit = next((pair for pair in reversed(found[1:]) if _is_safe(*pair)), found[0])
     partition = [rows for rows in fit.partition.members if len(rows)]
@@ -45,7 +45,7 @@ def _is_safe(search: KSearch, fit: TrialFit) -> bool:
 
 def _best_k(search: KSearch) -> TrialFit | None:
     """The fit with the best index, if any has one. A k whose centers coincide is skipped."""
-    sample, index = search.sample, search.settings.index
+    sample, index = search.sample, search.options.index
     mean = np.average(sample.filled, axis=0, weights=sample.weights)
     few = np.random.default_rng(search.seed).permutation(len(sample))[:SILHOUETTE_ROWS]
     best, best_merit = None, -np.inf

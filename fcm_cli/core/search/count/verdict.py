@@ -24,7 +24,7 @@ def verdict(
 ) -> tuple[Count, list[Ints] | None]:
     """The count, and each cluster's rows if valleys part them. `refused` values of k are out."""
     limits = search.limits
-    own, ks = min(max(len(found), limits.min_k), limits.max_k), limits.candidates(search.settings)
+    own, ks = min(max(len(found), limits.min_k), limits.max_k), limits.candidates(search.options)
     if len(search.sample) < FEWEST_ROWS_TO_CUT:  # no dip can be told from chance: the score decides
         own, ks = own if len(found) > 1 else limits.clip(len(auto.densest(search))), []
     ks = [k for k in ks if k not in refused]
@@ -55,7 +55,7 @@ def judged(search: KSearch, answer: Count, found: Grouping) -> Count:
 def _by_merit(search: KSearch, found: Grouping, cuts: dict[int, Cut], chance: float) -> Count:
     """A cut must repeat, and show more than a smooth cloud would: a better fit, or valleys."""
     limits, dip = search.limits, median(found.dips)
-    least = max(limits.min_size / len(search.sample), LEAST_SHARE * (not search.settings.min_size))
+    least = max(limits.min_size / len(search.sample), LEAST_SHARE * (not search.options.min_size))
 
     def merit(k: int) -> float:
         evidence = max(each.gain for each in cuts.values()) / chance

@@ -11,9 +11,9 @@ from fcm_cli.core.data.rows import Block, Points, total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Listener, Peak, Potentials, Progress, ignore
 from fcm_cli.core.limits import LEAST_EXPONENT, MAX_GRID_NODES
+from fcm_cli.core.options import PeakOptions
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.search.seeding.peaks import Kernel, Landscape, default_radius, narrowing
-from fcm_cli.core.settings import PeakSettings
 
 # Nodes per σ, tuned on the 12 search sets. A grid is FINE where that is cheap, has ENOUGH
 # wherever the limit allows, and is refused if even the COARSEST is past the limit.
@@ -22,19 +22,19 @@ CHEAP_NODES = 1 << 16
 CHEAP_WORK = 4e9  # rows × nodes
 
 
-def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore) -> Floats:
+def centers(dataset: Dataset, options: PeakOptions, listen: Listener = ignore) -> Floats:
     """The chosen nodes in the order found, in the data's units."""
-    k = settings.k
+    k = options.k
     assert k is not None
-    scaling = Scaling.of(dataset, settings.scale)
+    scaling = Scaling.of(dataset, options.scale)
     low, high = scaling.box(dataset.statistics)
     dataset.search_sample(k)  # refuses a k above the distinct rows
 
     def attempt(sigma: float) -> tuple[float, Floats, Landscape]:
-        side = settings.grid or _default_side(high - low, sigma, dataset.statistics.n_rows)
+        side = options.grid or _default_side(high - low, sigma, dataset.statistics.n_rows)
         _check_grid(side, len(low), k)
         axes = np.linspace(low, high, side).T
-        kernel = Kernel(2 * sigma**2, settings.exponent)
+        kernel = Kernel(2 * sigma**2, options.exponent)
         potentials = dataset.rows.reduce(
             functools.partial(_block_potentials, axes, kernel, scaling),
             lambda done, blocks: listen(Progress("Potentials", done, blocks)),
@@ -43,12 +43,12 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
         landscape.take_highest(k, "`sigma`, or a finer `grid`")
         return sigma, axes, landscape
 
-    if settings.sigma is not None:
-        sigma, axes, landscape = attempt(settings.sigma)
+    if options.sigma is not None:
+        sigma, axes, landscape = attempt(options.sigma)
     else:
         sigma, axes, landscape = narrowing(attempt, default_radius(high - low, k) / math.sqrt(8))
         listen(Choice("sigma", f"{sigma:.4g}", "sigma"))
-    if settings.grid is None:
+    if options.grid is None:
         listen(Choice("grid", f"{axes.shape[1]} nodes a column", "grid"))
     for cluster, potential in enumerate(landscape.taken.values()):
         listen(Peak(cluster, potential, None))

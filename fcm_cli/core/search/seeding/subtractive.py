@@ -10,10 +10,10 @@ from fcm_cli.core.data.sampling import evenly_spaced
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice, Listener, Peak, Potentials, Progress, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
+from fcm_cli.core.options import PeakOptions
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.search.seeding.peaks import Kernel, Landscape, default_radius, narrowing
-from fcm_cli.core.settings import PeakSettings
 
 EXACT_ROWS = 20_000
 STRIP_ROWS = 128
@@ -22,32 +22,32 @@ NEIGHBOUR_PROBES = 200
 NEIGHBOURS_IN_RADIUS = 1.5
 
 
-def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore) -> Floats:
+def centers(dataset: Dataset, options: PeakOptions, listen: Listener = ignore) -> Floats:
     """The chosen rows in the order found, in the data's units."""
-    if settings.k:
-        dataset.search_sample(settings.k)  # refuses a k above the distinct rows
-    points = dataset.draw(settings.sample or dataset.affordable(EXACT_ROWS))
+    if options.k:
+        dataset.search_sample(options.k)  # refuses a k above the distinct rows
+    points = dataset.draw(options.sample or dataset.affordable(EXACT_ROWS))
     if not len(points):
         raise FcmError("The sample came out empty.", "Raise `sample`.")
     if len(points) < dataset.statistics.n_rows:
         text = f"{len(points):,} seeded rows of {dataset.statistics.n_rows:,}"
         listen(Choice("sample", text, "sample=all"))
-    scaling = Scaling.of(dataset, settings.scale)
+    scaling = Scaling.of(dataset, options.scale)
     scaled = scaling.points(points)
 
     def attempt(radius: float) -> tuple[float, Landscape]:
-        return radius, _with_peaks_taken(scaled, radius, settings, listen)
+        return radius, _with_peaks_taken(scaled, radius, options, listen)
 
-    if settings.radius is not None:
-        _, landscape = attempt(settings.radius)
+    if options.radius is not None:
+        _, landscape = attempt(options.radius)
     else:
-        radius = default_radius(np.ptp(scaling.box(dataset.statistics), axis=0), settings.k)
-        if settings.k:
+        radius = default_radius(np.ptp(scaling.box(dataset.statistics), axis=0), options.k)
+        if options.k:
             radius = max(radius, NEIGHBOURS_IN_RADIUS * _neighbour_distance(scaled))
         radius, landscape = narrowing(attempt, radius)
         listen(Choice("radius", f"{radius:.4g}", "radius"))
     peaks = landscape.taken
-    if settings.k is None:
+    if options.k is None:
         listen(Choice("k", f"{len(peaks)}, by Chiu's rule", "k"))
     for cluster, (row, potential) in enumerate(peaks.items()):
         listen(Peak(cluster, potential, int(points.positions[row]) + 1))
@@ -56,18 +56,18 @@ def centers(dataset: Dataset, settings: PeakSettings, listen: Listener = ignore)
     return rows[list(peaks)]
 
 
-def find_peaks(points: Points, radius: float, settings: PeakSettings) -> dict[int, float]:
+def find_peaks(points: Points, radius: float, options: PeakOptions) -> dict[int, float]:
     """Index in the scaled `points` → potential, in the order found."""
-    return _with_peaks_taken(points, radius, settings, ignore).taken
+    return _with_peaks_taken(points, radius, options, ignore).taken
 
 
 def _with_peaks_taken(
-    points: Points, radius: float, settings: PeakSettings, listen: Listener
+    points: Points, radius: float, options: PeakOptions, listen: Listener
 ) -> Landscape:
-    landscape = landscape_of(points, radius, settings, listen)
-    if settings.k:
-        landscape.take_highest(settings.k, "`radius`")
-    elif not take_by_chiu(landscape, radius, settings, MAX_CLUSTERS):
+    landscape = landscape_of(points, radius, options, listen)
+    if options.k:
+        landscape.take_highest(options.k, "`radius`")
+    elif not take_by_chiu(landscape, radius, options, MAX_CLUSTERS):
         raise FcmError(
             f"Chiu's rule finds over {counted(MAX_CLUSTERS, 'center')} at radius {radius:.4g}.",
             "Give `k`, or a larger `radius`.",
@@ -76,13 +76,13 @@ def _with_peaks_taken(
 
 
 def landscape_of(
-    points: Points, radius: float, settings: PeakSettings, listen: Listener = ignore
+    points: Points, radius: float, options: PeakOptions, listen: Listener = ignore
 ) -> Landscape:
     """The potential at each scaled row, before any center is taken. O(n² d) time."""
     candidates = np.nan_to_num(points.values)  # the column's median fills a missing cell
     return Landscape(
-        _potentials(candidates, Block.of(points), Kernel(radius**2 / 4, settings.exponent), listen),
-        Kernel((settings.squash * radius) ** 2 / 4, settings.exponent),
+        _potentials(candidates, Block.of(points), Kernel(radius**2 / 4, options.exponent), listen),
+        Kernel((options.squash * radius) ** 2 / 4, options.exponent),
         lambda index: squared_norms(candidates - candidates[index]),
     )
 
@@ -112,16 +112,16 @@ def _potentials(candidates: Floats, block: Block, kernel: Kernel, listen: Listen
     return potentials
 
 
-def take_by_chiu(landscape: Landscape, radius: float, settings: PeakSettings, most: int) -> bool:
+def take_by_chiu(landscape: Landscape, radius: float, options: PeakOptions, most: int) -> bool:
     """Take peaks until Chiu's rule stops. False if it would take more than `most`."""
     landscape.take(landscape.highest())
     while len(landscape.taken) <= most:
         # A candidate that fails now can only fail later, so all such are zeroed at once.
         heights = landscape.potentials / landscape.first
         too_near = heights + np.sqrt(landscape.nearest) / radius < 1
-        landscape.potentials[(heights <= settings.accept) & too_near] = 0
+        landscape.potentials[(heights <= options.accept) & too_near] = 0
         best = landscape.highest()
-        if landscape.potentials[best] <= settings.reject * landscape.first:
+        if landscape.potentials[best] <= options.reject * landscape.first:
             return True
         landscape.take(best)
     return False

@@ -23,7 +23,7 @@ from fcm_cli.core.arrays import Bools, Ints
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.limits import MAX_CELL_CHARS, MAX_COLUMNS
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.streams import scratch_file
 from fcm_cli.io.formats.text.chunks import (
     encoded,
@@ -61,23 +61,23 @@ class DelimitedText(Source):
         name: str,
         stream: IO[bytes],
         kind: str,
-        asked: ReadSettings,
+        options: ReadOptions,
         chunks: Iterator[str] | None = None,
     ) -> None:
         """`chunks` are those of `stream`, if reading it has begun."""
-        self.name, self.stream, self.kind, self.asked = name, stream, kind, asked
+        self.name, self.stream, self.kind, self.options = name, stream, kind, options
         self._unread: tuple[list[str], Iterator[str]] | None = self._start(chunks)
-        n_skipped = asked.skip_rows or 0
+        n_skipped = options.skip_rows or 0
         head = self._unread[0][: n_skipped + HEAD_LINES]
         longest = max(map(len, head), default=1)
         head = head[: n_skipped + max(FEWEST_HEAD_LINES, HEAD_CHARS // longest)]
         self._encoded("".join(head), 1)  # refuses a wrong encoding
         if head and head[0].count("\0") > len(head[0]) // 4:
-            raise wrong_encoding(f"{name}, line 1", asked.encoding)
+            raise wrong_encoding(f"{name}, line 1", options.encoding)
         if max(map(_most_cells, head[:5]), default=0) > 4 * MAX_COLUMNS:
             raise FcmError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
         with _long_cells():
-            self.layout = find_layout(name, head, asked, self.unit)
+            self.layout = find_layout(name, head, options, self.unit)
         self.columns = [Column(name, pa.string(), is_untyped=True) for name in self.layout.names]
         self.delimiter, self.choices = self.layout.delimiter, self.layout.heading.choices
         self._indices = indices_of(self.layout.names)
@@ -142,11 +142,11 @@ class DelimitedText(Source):
 
     def _start(self, chunks: Iterator[str] | None = None) -> tuple[list[str], Iterator[str]]:
         """Enough lines to detect the layout, and the chunks after them."""
-        chunks = chunks or read_chunks(self.name, self.stream, self.kind, self.asked.encoding)
-        if self.asked.skip_footer:
-            chunks = without_footer(chunks, self.asked.skip_footer)
+        chunks = chunks or read_chunks(self.name, self.stream, self.kind, self.options.encoding)
+        if self.options.skip_footer:
+            chunks = without_footer(chunks, self.options.skip_footer)
         head: list[str] = []
-        n_skipped = (self.asked.skip_rows or 0) + (self.asked.skip_under_header or 0)
+        n_skipped = (self.options.skip_rows or 0) + (self.options.skip_under_header or 0)
         while len(head) < FEWEST_HEAD_LINES + n_skipped and (chunk := next(chunks, "")):
             lines = first_lines(chunk, HEAD_LINES + n_skipped)
             head += lines
@@ -298,19 +298,19 @@ class DelimitedText(Source):
         raise self._error(line, f"{found} where the table has {width}: '{shown:.60}'.", advice)
 
     def _encoded(self, chunk: str, first: int) -> bytes:
-        return encoded(self.name, chunk, first, self.asked.encoding)
+        return encoded(self.name, chunk, first, self.options.encoding)
 
     def _error(self, line: int, problem: str, advice: str = "") -> FcmError:
         return FcmError(f"{self.name}, {self.unit} {line}: {problem}", advice)
 
 
-def text_of(name: str, rows: Iterable[Sequence[object]], asked: ReadSettings) -> DelimitedText:
+def text_of(name: str, rows: Iterable[Sequence[object]], options: ReadOptions) -> DelimitedText:
     """Rows from elsewhere, written to a temporary CSV file so that they are read as one."""
     with scratch_file() as file:
         text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")
         csv.writer(text).writerows(rows)
         text.detach()
-    return DelimitedText(name, file, "text", replace(asked, delimiter=",", encoding="utf-8"))
+    return DelimitedText(name, file, "text", replace(options, delimiter=",", encoding="utf-8"))
 
 
 @contextmanager

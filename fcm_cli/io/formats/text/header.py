@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.text.first_line import FirstLine, Reading, reading_of
 from fcm_cli.io.formats.text.records import JUDGED_COLUMNS, Record, usual_width
 from fcm_cli.io.tables.cells import is_missing, looks_numeric
@@ -78,16 +78,16 @@ class Body:
         is_named = any(not is_missing(cells[index]) for index in self.numeric)
         return is_wide and is_named and not blanks and not record.is_comment
 
-    def header(self, name: str, asked: ReadSettings, unit: str) -> Record | None:
+    def header(self, name: str, options: ReadOptions, unit: str) -> Record | None:
         """The record that names the columns, or None. Raises FcmError if that is unclear."""
         if self.start is None:
-            return self._header_over_text(asked)
+            return self._header_over_text(options)
         above, first_row = self.records[: self.start], self.records[self.start]
-        if asked.skip_rows is not None and (above or asked.header):
+        if options.skip_rows is not None and (above or options.header):
             header = self.records[0]
         else:
             header = self._header_among(above[self.top :]) or first_row
-        if not asked.header and (header is first_row or self._is_partly_numbers(header)):
+        if not options.header and (header is first_row or self._is_partly_numbers(header)):
             return header if self._numbers_are_names(f"{name}, {unit}", header) else None
         return header
 
@@ -136,11 +136,11 @@ class Body:
             )
         return reading is Reading.HEADER
 
-    def _header_over_text(self, asked: ReadSettings) -> Record | None:
+    def _header_over_text(self, options: ReadOptions) -> Record | None:
         """The header of a table without numbers. A line whose cells recur below it is a row."""
         first = self.records[0]
         rows = [record.cells for record in self.records[1:] if len(record.cells) == self.width]
-        if len(first.cells) == self.width and len(rows) > 1 and not asked.header:
+        if len(first.cells) == self.width and len(rows) > 1 and not options.header:
             again = [
                 cell in column
                 for cell, column in zip(first.cells, zip(*rows, strict=True), strict=True)
@@ -148,7 +148,7 @@ class Body:
             is_title = first.filled == 1 and any(record.filled > 1 for record in self.records[1:3])
             if 2 * sum(again) >= self.width and not is_title:
                 return None
-        return self.first_untitled() if asked.skip_rows is None else first
+        return self.first_untitled() if options.skip_rows is None else first
 
     def time_row(self, header: Record) -> Record | None:
         """Mfuzz's tables give the time of each column in a row under the header."""

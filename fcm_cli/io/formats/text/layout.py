@@ -8,7 +8,7 @@ from itertools import pairwise
 from fcm_cli.core.data.names import unnamed
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice
-from fcm_cli.core.settings import ReadSettings
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.text.header import Body
 from fcm_cli.io.formats.text.multiline import joined_header
 from fcm_cli.io.formats.text.records import SPACES, Record, find_delimiter, records_of
@@ -43,19 +43,19 @@ class Layout:
     padded: bool  # every delimiter is followed by a space
 
 
-def find_layout(name: str, lines: list[str], asked: ReadSettings, unit: str) -> Layout:
+def find_layout(name: str, lines: list[str], options: ReadOptions, unit: str) -> Layout:
     """Work out the layout from the file's first lines."""
-    skipped, delimiter = asked.skip_rows or 0, asked.delimiter
+    skipped, delimiter = options.skip_rows or 0, options.delimiter
     if hint := re.fullmatch(
         r'"?sep=(.)"?[,;\t]*', "".join(lines[skipped:][:1]).strip("\r\n"), re.I
     ):
         skipped, delimiter = skipped + 1, delimiter or hint[1]
-    delimiter = delimiter or find_delimiter(lines, skipped, asked.decimal)
+    delimiter = delimiter or find_delimiter(lines, skipped, options.decimal)
     records = records_of(lines, skipped, delimiter)
     if not records:
-        raise FcmError(f"{name} is empty.", "Lower `skip_rows`." if asked.skip_rows else "")
+        raise FcmError(f"{name} is empty.", "Lower `skip_rows`." if options.skip_rows else "")
 
-    heading = find_heading(name, records, asked, unit)
+    heading = find_heading(name, records, options, unit)
     rows = [record.cells for record in records if record.line >= heading.first_line]
     if heading.header or heading.has_rows_of_numbers:
         names, n_fields = _fit_names(heading.names, rows, has_header=heading.header is not None)
@@ -68,37 +68,39 @@ def find_layout(name: str, lines: list[str], asked: ReadSettings, unit: str) -> 
     return Layout(delimiter, heading, names, n_fields, padded)
 
 
-def find_heading(name: str, records: list[Record], asked: ReadSettings, unit: str) -> Heading:
+def find_heading(name: str, records: list[Record], options: ReadOptions, unit: str) -> Heading:
     """Find the header among the first records, and the line at which the rows begin."""
     body, choices = Body(records), []
-    found = None if asked.header is False else body.header(name, asked, unit)
+    found = None if options.header is False else body.header(name, options, unit)
     header = found and joined_header(records, found, body.numeric)
     if header is None:
-        is_all_rows = asked.skip_rows is not None or (body.start is None and asked.header is None)
+        is_all_rows = options.skip_rows is not None or (
+            body.start is None and options.header is None
+        )
         top = (records[0] if is_all_rows else body.first_untitled()).line
         names, first_line = [""] * body.width, top
     else:
         names, top = [cell.strip() for cell in header.cells], header.line
         first_line = header.last_line + 1
 
-    if asked.skip_rows is None and top > 1:
+    if options.skip_rows is None and top > 1:
         choices.append(Choice("skipped", f"{counted(top - 1, unit)} above the table", "skip_rows"))
     if header and header is not found:
         text = f"{unit}s {top} to {header.last_line} are joined into names"
         choices.append(Choice("header", text, "skip_rows"))
-    elif asked.header is None and header is None:
+    elif options.header is None and header is None:
         choices.append(Choice("header", "none found; the columns are x1, x2 and so on", "header"))
-    elif asked.header is None and looks_numeric(names[-1]):
+    elif options.header is None and looks_numeric(names[-1]):
         text = f"the numbers in {unit} {top} name the columns"
         choices.append(Choice("header", text, "header=False"))
 
-    if asked.skip_under_header is not None:
-        skipped = [each for each in records if each.line >= first_line][: asked.skip_under_header]
-        if len(skipped) < asked.skip_under_header:
+    if options.skip_under_header is not None:
+        skipped = [each for each in records if each.line >= first_line][: options.skip_under_header]
+        if len(skipped) < options.skip_under_header:
             problem = f"{name} has no row within {HEAD_LINES} {unit}s of its top."
             raise FcmError(problem, "Lower `skip_under_header`.")
         first_line = skipped[-1].last_line + 1 if skipped else first_line
-    elif header and asked.header is None and (times := body.time_row(header)):
+    elif header and options.header is None and (times := body.time_row(header)):
         choices.append(Choice("skipped", f"{unit} {times.line}, which holds the times", "header"))
         first_line = times.last_line + 1
     return Heading(names, header, first_line, body.start is not None, choices)
