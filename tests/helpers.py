@@ -17,6 +17,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
 from fcm_cli.core.options import ClusterOptions
 from fcm_cli.io.store.run_reader import read_run
+from fcm_cli.io.store.run_view import view_of
 
 ROOT = Path(__file__).parent.parent
 IRIS, PENGUINS = ROOT / "sample_data/iris.csv", ROOT / "sample_data/penguins.csv"
@@ -113,8 +114,8 @@ def fit(rows, k, weights=None, start=None, listen=ignore, **settings):
 
 
 def view(run, by=(), axes=()):
-    model, record = read_run(Path(run))
-    return record.view(model, by, axes)
+    model, files = read_run(Path(run))
+    return view_of(files, model, by, axes)
 
 
 def memberships(rows, k, **settings):

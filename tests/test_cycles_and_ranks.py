@@ -91,8 +91,8 @@ def test_the_report_marks_a_cluster_at_its_mean_on_the_circle():
     table = shifts().assign(load=np.tile([1, 2, 4], 60))
     fcm("fit", saved(table), "-k", 3, *HOURS, "--columns", "hour", "-o", "run")
     run = view("run", axes=("hour", "load"))
-    assert apart(scatter._means(run, run.streamed.drawn)[:, 0], [0, 8, 16]).max() < 1e-6
-    assert view("run", by=("hour",)).streamed.outcomes[0].numbers is None
+    assert apart(scatter._means(run, run.drawn)[:, 0], [0, 8, 16]).max() < 1e-6
+    assert view("run", by=("hour",)).outcomes[0].numbers is None
     fcm("report", "run", "-o", "page.html")
     assert re.search(r"<th>hour</th>.*>0\.0<", Path("page.html").read_text())
 

@@ -67,7 +67,8 @@ class Assignment:
         return dict(json.loads(to_json(figures | {"warnings": self.warnings})))
 
     def __repr__(self) -> str:
-        counts = f"{counted(self.tally.n_rows, 'row')}, {counted(self.tally.outliers, 'outlier')}."
+        rows, outliers = self.tally.n_rows, self.tally.counts.outliers
+        counts = f"{counted(rows, 'row')}, {counted(outliers, 'outlier')}."
         drift = list(drift_lines(self.model.gate, self.drift)) or ["No drift."]
         return "\n".join(map(printable, [counts, *drift]))
 
@@ -90,12 +91,14 @@ def assign(
             "Bare centers know nothing of the training rows.",
             "`max_outliers` and `fail_on_drift` need a run or a model.",
         )
-    model = replace(model, missing=options.missing or model.missing)
+    model = replace(
+        model, missing=options.missing or model.missing, min_membership=options.min_membership
+    )
     data = paths_among(source, layers_of(options))
     with table_output(out, data, inputs, options.format, (*TABLES, *MAPS)) as (sink, form):
         table = current.open_rows_to_label(source, form, model)
         model = replace(model, smoothing=kept_smoothing(model.smoothing, table, current.listen))
-        labeller = Labeller.of(model, table, options.keep, options.min_membership)
+        labeller = Labeller.of(model, table, options.keep)
         check = DriftCheck.of(model.gate, options, table)
         tally, rows = _label(labeller, table, sink, form, current.listen)
         assert tally.feed is not None
@@ -141,5 +144,5 @@ def _too_many_outliers(tally: Tally, most: float | None) -> Iterator[Message]:
         return
     if not tally.placed:
         yield Message("No row could be assigned,", "so `max_outliers` cannot pass.")
-    elif (share := tally.outliers / tally.placed) > most:
+    elif (share := tally.counts.outliers / tally.placed) > most:
         yield Message(f"{share:.1%} of the rows are outliers,", f"over `max_outliers={most:g}`.")

@@ -138,10 +138,9 @@ def _run(
                 advice = "Check the table's units. To keep the result, give another `out`."
                 raise FcmError(f"{result.mismatch} {folder} is left as it was.", advice)
 
-            least = result.model.options.min_membership
-            labeller = Labeller.of(result.model, backend.table, options.keep, least)
+            labeller = Labeller.of(result.model, backend.table, options.keep)
             checksums = list(ordered_map(sha256_of, files))
-            model, record = recorder.record(result, backend, labeller, form, stage, checksums)
+            model, run_files = recorder.record(result, backend, labeller, form, stage, checksums)
             if write_trace:
                 if steps.method == "fit":
                     steps.renumber(result.model.clusters.centers)
@@ -151,7 +150,7 @@ def _run(
                 form = "csv" if stream.isatty() else form
                 labeller.write_table(file, form, backend.table, current.listen)
     inputs += paths_among(*files_of(str(folder))) if folder else []
-    return Run(model, replace(record, folder=folder and folder.absolute()), inputs)
+    return Run(model, replace(run_files, folder=folder and folder.absolute()), inputs)
 
 
 @contextmanager

@@ -5,12 +5,10 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.errors import Message, as_flag, listed
 from fcm_cli.core.events import Caution, Event, Listener, Search
 from fcm_cli.core.option_base import Given
 from fcm_cli.io.backends.backend import Backend
@@ -23,11 +21,11 @@ from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.results.preview import Previewer
 from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store.log import EventLog
-from fcm_cli.io.store.map_files import ImageFigures, new_files
+from fcm_cli.io.store.map_files import new_files
 from fcm_cli.io.store.run_files import LOG, PREVIEW, SAMPLE, SUMMARY
 from fcm_cli.io.store.run_folder import model_files, write_files
-from fcm_cli.io.store.run_reader import RunRecord
-from fcm_cli.io.store.summary import Labelled, Summary, dump_summary
+from fcm_cli.io.store.run_reader import RunFiles
+from fcm_cli.io.store.summary import Summary, dump_summary
 from fcm_cli.io.tables.table import Table
 
 
@@ -57,73 +55,46 @@ class Recorder:
         form: str,
         stage: Path | None,
         checksums: list[str],
-    ) -> tuple[Model, RunRecord]:
+    ) -> tuple[Model, RunFiles]:
         """Label the rows, into the `stage` of a run folder or else into memory."""
-        table, model = backend.table, result.model
-        summary = Summary.of(result, table.n_rows or 0, f"memberships.{form}")
-        checksum = checksums if len(checksums) > 1 else next(iter(checksums), None)
-        summary = replace(summary, search_iterations=self._search_iterations, input_sha256=checksum)
-        if isinstance(table.source, Pixels):
-            image = ImageFigures.of(table.source.image.grid, Legend.of(model), summary.rows)
-            summary = replace(summary, image=image, memberships=image.files[1])
+        table, tally, files = backend.table, None, RunFiles({})
+        if self._kept:
+            tally, files = self._label(replace(labeller, picks=result.shown), backend, form, stage)
+        elif result.model.smoothing.smooth:  # only labelling tells the sizes
+            tally = labeller.write_table(deque[pa.Table](maxlen=0), "", table, self.listen)
+        if tally and result.model.smoothing.smooth:
+            result = result.smoothed(tally.counts, tally.relabelled)
+        result = result.doubting_empty_clusters()
         for warning in result.warnings:
             self.listen(Caution(warning, is_serious=True))
-        if not self._kept:
-            if model.smoothing.smooth:  # only labelling tells the sizes
-                dropped: deque[pa.Table] = deque(maxlen=0)
-                tally = labeller.write_table(dropped, "", table, self.listen)
-                model, summary = _as_smoothed(labeller, summary, tally)
-            return model, RunRecord({SUMMARY: dump_summary(self._doubting_empty(summary))})
 
-        labeller = replace(labeller, picks=result.shown)
-        if isinstance(table.source, Pixels):
-            tally, record = self._label_pixels(labeller, table, table.source.image, stage)
-        else:
-            tally, record = self._label_rows(
-                labeller, backend, stage and stage / summary.memberships
-            )
-        assert tally.pivot is not None
-        if model.smoothing.smooth:
-            model, summary = _as_smoothed(labeller, summary, tally)
-        summary = replace(summary, labelled=Labelled.of(tally.pivot, model.encoding, table.numbers))
-        summary = self._doubting_empty(summary)
-        self._log.end(summary.ending)
-        files = {
-            **record.files,
-            SUMMARY: dump_summary(summary),
-            SAMPLE: csv_bytes(pa.concat_tables(tally.picked)),
-            LOG: b"".join(self._lines),
-        }
+        summary = Summary.of(result, table, form, tally.pivot if tally else None)
+        checksum = checksums if len(checksums) > 1 else next(iter(checksums), None)
+        summary = replace(summary, search_iterations=self._search_iterations, input_sha256=checksum)
+        contents = {**files.contents, SUMMARY: dump_summary(summary)}
+        if tally and self._kept:
+            self._log.end(summary.ending)
+            contents[SAMPLE] = csv_bytes(pa.concat_tables(tally.picked))
+            contents[LOG] = b"".join(self._lines)
         if stage:
-            write_files(stage, model_files(model) | files)
-        return model, replace(record, files=files, stamp=stamp_of(stage / LOG) if stage else None)
+            write_files(stage, model_files(result.model) | contents)
+        stamp = stamp_of(stage / LOG) if stage else None
+        return result.model, replace(files, contents=contents, stamp=stamp)
 
-    def _doubting_empty(self, summary: Summary) -> Summary:
-        """A cluster that has ended without rows is a serious warning, and has no stability."""
-        if not (empty := [str(at) for at, size in enumerate(summary.sizes) if not size]):
-            return summary
-        causes = {"min_membership": summary.weak_rows, "smooth": summary.relabelled_rows}
-        names = [*filter(causes.get, causes), "max_k" if summary.auto_k else "k"]
-        lower = " or ".join(f"`{name}`" for name in names)
-        clusters = "cluster" if len(empty) == 1 else "clusters"
-        warning = Message(f"No row is in {clusters} {listed(empty)}.", f"Lower {lower}.")
-        self.listen(Caution(warning, is_serious=True))
-        stability = summary.stability and np.where(summary.sizes, summary.stability, 0).tolist()
-        warnings = [*summary.warnings, warning.worded(as_flag)]
-        return replace(summary, stability=stability, warnings=warnings)
-
-    def _label_rows(
-        self, labeller: Labeller, backend: Backend, path: Path | None
-    ) -> tuple[Tally, RunRecord]:
-        if path:
-            return backend.write_memberships(path, labeller), RunRecord({})
-        parts: list[pa.Table] = []
-        tally = labeller.write_table(parts, "memory", backend.table, self.listen)
-        return tally, RunRecord({}, rows=HeldRows.of(parts, backend.table, labeller.kept.names))
+    def _label(
+        self, labeller: Labeller, backend: Backend, form: str, stage: Path | None
+    ) -> tuple[Tally, RunFiles]:
+        table, parts = backend.table, list[pa.Table]()
+        if isinstance(table.source, Pixels):
+            return self._label_pixels(labeller, table, table.source.image, stage)
+        if stage:
+            return backend.write_memberships(stage / f"memberships.{form}", labeller), RunFiles({})
+        tally = labeller.write_table(parts, "memory", table, self.listen)
+        return tally, RunFiles({}, rows=HeldRows.of(parts, table, labeller.kept.names))
 
     def _label_pixels(
         self, labeller: Labeller, table: Table, image: Image, stage: Path | None
-    ) -> tuple[Tally, RunRecord]:
+    ) -> tuple[Tally, RunFiles]:
         grid, legend, previewer = image.grid, Legend.of(labeller.model), Previewer(image)
         with ExitStack() as stack:
             if stage:
@@ -132,12 +103,4 @@ class Recorder:
             else:
                 write = (maps := Maps.empty(grid, legend)).put
             tally = labeller.write_maps([write, previewer.put], table, grid, self.listen)
-        return tally, RunRecord({PREVIEW: previewer.preview().dump()}, maps=maps)
-
-
-def _as_smoothed(labeller: Labeller, summary: Summary, tally: Tally) -> tuple[Model, Summary]:
-    """With the counts of the rows as they were written: neighbours move some."""
-    model = labeller.model if tally.weak else labeller.model.with_sizes(tally.sizes)
-    *sizes, noise = tally.sizes.tolist()
-    counts = {"noise_rows": noise, "outliers": tally.outliers, "weak_rows": tally.weak or None}
-    return model, replace(summary, sizes=sizes, relabelled_rows=tally.relabelled, **counts)
+        return tally, RunFiles({PREVIEW: previewer.preview().dump()}, maps=maps)

@@ -31,7 +31,8 @@ from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.store.destinations import checked_output, holds
 from fcm_cli.io.store.run_files import LOG, SUMMARY, files_of
 from fcm_cli.io.store.run_folder import model_files, name_clusters, new_run, save_model, write_files
-from fcm_cli.io.store.run_reader import RunRecord, RunView, read_clusters
+from fcm_cli.io.store.run_reader import RunFiles, read_clusters
+from fcm_cli.io.store.run_view import RunView, view_of
 from fcm_cli.io.store.summary import Summary, dump_summary
 from fcm_cli.report.count_text import count_lines
 from fcm_cli.report.explanation import GONE, Explanation, explain_model, explain_run, method_line
@@ -50,9 +51,9 @@ class Run:
     """
 
     def __init__(
-        self, model: Model, record: RunRecord | None = None, inputs: Sequence[str] = ()
+        self, model: Model, files: RunFiles | None = None, inputs: Sequence[str] = ()
     ) -> None:
-        self.model, self._record = model, record
+        self.model, self._files = model, files
         self._inputs = inputs  # the files that it came from, which no output may replace
         self._new_names: dict[int, str] = {}  # that its folder does not have yet
 
@@ -61,7 +62,7 @@ class Run:
         cls, source: str | PathLike[str], m: float | None = None, scale: str | None = None
     ) -> "Run":
         """From a run folder or a model file. Bare centers need `m` and `scale="none"`."""
-        clusters, record = read_clusters(path := os.path.expanduser(source))
+        clusters, files = read_clusters(path := os.path.expanduser(source))
         if isinstance(clusters, Model):
             if m or scale:
                 raise OptionError(
@@ -79,7 +80,7 @@ class Run:
             )
         else:
             clusters = Model.unscaled(clusters.columns, clusters.values, Number(1)(m))
-        return cls(clusters, record, paths_among(*files_of(path)))
+        return cls(clusters, files, paths_among(*files_of(path)))
 
     @property
     def k(self) -> int:
@@ -89,7 +90,7 @@ class Run:
     @property
     def folder(self) -> Path | None:
         """The run folder that it was read from or fitted into, if any."""
-        return self._record.folder if self._record else None
+        return self._files.folder if self._files else None
 
     @property
     def settings(self) -> Given:
@@ -107,16 +108,16 @@ class Run:
     @cached_property
     def memberships(self) -> pd.DataFrame:
         """The input's rows with `cluster`, `membership`, `distance`, `outlier` and each `u_`."""
-        record = self._whole_record()
+        files = self._whole_files()
         if self.figures.image:
             return self.maps.frame()
-        rows = record.rows or record.read_rows(self.figures)
+        rows = files.rows or files.read_rows(self.figures)
         return replace(rows, table=with_names(rows.table, self.model.names)).frame()
 
     @cached_property
     def maps(self) -> Maps:
         """An image's `labels` and `memberships`, as arrays."""
-        return self._whole_record().read_maps(self.figures, self.model)
+        return self._whole_files().read_maps(self.figures, self.model)
 
     @property
     def figures(self) -> Summary:
@@ -140,10 +141,10 @@ class Run:
 
     def methods(self) -> Explanation:
         """A paragraph for a paper, its references, and a command that repeats the run."""
-        if self._record is None or LOG not in self._record.files:
+        if self._files is None or LOG not in self._files.contents:
             raise FcmError("The methods need the run's log, which a model by itself lacks.")
         return describe_methods(
-            self.model, self.figures, *self._record.start(), self._record.events()
+            self.model, self.figures, *self._files.start(), self._files.events()
         )
 
     def report(
@@ -223,35 +224,35 @@ class Run:
         if path.suffix.lower() == ".json" and not path.is_dir():
             save_model(self.model, path)
             return
-        record, summary = self._whole_record(), self.figures
-        if record.folder and path.resolve() == record.folder.resolve():
+        files, summary = self._whole_files(), self.figures
+        if files.folder and path.resolve() == files.folder.resolve():
             # Only names can have changed. Those that another job has given meanwhile stay.
-            record.check_is_current()
+            files.check_is_current()
             self.model, self._new_names = name_clusters(path, self._new_names), {}
             return
-        files = {**record.files, **model_files(self.model), SUMMARY: dump_summary(summary)}
+        contents = {**files.contents, **model_files(self.model), SUMMARY: dump_summary(summary)}
         with new_run(path, Path(summary.memberships).name, self._inputs) as stage:
-            record.copy_memberships(summary, self.model.names, stage)
-            write_files(stage, files)
+            files.copy_memberships(summary, self.model.names, stage)
+            write_files(stage, contents)
 
     @cached_property
     def _stored_summary(self) -> Summary:
-        if self._record is None:
+        if self._files is None:
             raise FcmError("A model by itself has no summary. Load the run folder of its fit.")
-        return self._record.summary(self.k)
+        return self._files.summary(self.k)
 
     @property
     def _has_rows(self) -> bool:
-        record = self._record
-        return record is not None and bool(record.folder or record.rows or record.maps)
+        files = self._files
+        return files is not None and bool(files.folder or files.rows or files.maps)
 
-    def _whole_record(self) -> RunRecord:
-        if self._record is None or not self._has_rows:
+    def _whole_files(self) -> RunFiles:
+        if self._files is None or not self._has_rows:
             raise FcmError(
                 "This is a model without its rows.",
                 "That needs a whole run folder. The model alone can be saved as .json.",
             )
-        return self._record
+        return self._files
 
     def _refuse_bare_centers(self) -> None:
         if self.model.training is None:
@@ -259,15 +260,15 @@ class Run:
 
     def _refuse_own_image(self, out: Destination | None) -> None:
         """A picture may replace another, but not the one that was clustered, wherever it lies."""
-        has_summary = self._record is not None and SUMMARY in self._record.files
+        has_summary = self._files is not None and SUMMARY in self._files.contents
         if self.model.bands and has_summary and isinstance(out, str | PathLike):
             path, checksums = path_of(out), self.figures.input_sha256 or ""
             if path.is_file() and sha256_of(str(path)) in checksums:
                 raise FcmError(f"{path} is the image of this run. Choose another name.")
 
     def _view(self, by: Sequence[str], axes: Sequence[str] | None, listen: Listener) -> RunView:
-        view = self._whole_record().view(self.model, by, axes)
-        if view.streamed is None:
+        view = view_of(self._whole_files(), self.model, by, axes)
+        if not view.has_memberships:
             listen(Caution(Message(GONE)))
         for outcome in (each for each in shown_outcomes(view) if each.n_coded):
             problem = read_as_missing(outcome.n_coded, {0: outcome.codes}, [outcome.column])
@@ -279,7 +280,7 @@ class Run:
         centers = self.centers.drop(columns=["cluster_name"] if self.model.names else [])
         leading: dict[str, Any] = {"name": list(self.model.names)} if self.model.names else {}
         heading, notes = counted(self.k, "cluster"), []
-        if self._record and SUMMARY in self._record.files:
+        if self._files and SUMMARY in self._files.contents:
             summary = self.figures
             heading += f" in {counted(summary.rows_labelled, 'row')}"
             leading["rows"] = summary.sizes

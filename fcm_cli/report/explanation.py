@@ -12,7 +12,7 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.stability import DISSOLVES, SOLID
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.io.store.json_file import to_json
-from fcm_cli.io.store.run_reader import RunView
+from fcm_cli.io.store.run_view import RunView
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.measures import DIFFERS
 from fcm_cli.report.outcomes import Crosstab, Finding, crosstab, findings, shown_outcomes
@@ -72,7 +72,7 @@ class Description:
 
 def is_told_by_text(run: RunView) -> bool:
     """An embedding's columns tell a reader nothing, where its rows have a text to show."""
-    return run.model.is_embedding and bool(run.streamed and run.streamed.identifiers)
+    return run.model.is_embedding and bool(run.identifiers)
 
 
 def descriptions(run: RunView) -> list[Description]:
@@ -81,7 +81,6 @@ def descriptions(run: RunView) -> list[Description]:
     assert summary.labelled is not None
     columns, is_apart = model.encoding.readable_names, _stand_apart(summary)
     outcomes = [findings(outcome, table) for outcome in shown_outcomes(run)]
-    identifiers = run.streamed.identifiers if run.streamed else {}
     overlaps: list[list[Overlap]] = [[] for _ in summary.sizes]
     for cluster, other, share in sorted(summary.labelled.overlaps, key=lambda each: -each[2]):
         overlaps[cluster].append(Overlap(other, share))
@@ -106,8 +105,8 @@ def descriptions(run: RunView) -> list[Description]:
                 overlaps=overlaps[index][:OVERLAPS],
                 typical_rows=typical,
                 borderline_rows=borderline,
-                typical=[identifiers.get(row, str(row)) for row in typical],
-                borderline=[identifiers.get(row, str(row)) for row in borderline],
+                typical=[run.identifiers.get(row, str(row)) for row in typical],
+                borderline=[run.identifiers.get(row, str(row)) for row in borderline],
             )
         )
     return found

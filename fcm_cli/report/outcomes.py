@@ -9,7 +9,7 @@ from fcm_cli.core.clustering.pivot import ClusterSums
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.stats.agreement import adjusted_rand_of
 from fcm_cli.io.store.memberships_reader import Outcome
-from fcm_cli.io.store.run_reader import RunView
+from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.measures import Base, Measure
 from fcm_cli.report.traits import FeatureTable
 from fcm_cli.report.words import percent
@@ -60,8 +60,7 @@ class Crosstab:
 
 def shown_outcomes(run: RunView) -> list[Outcome]:
     """The columns in `by`, or else a few: labels first, then those that differ most by cluster."""
-    found = run.streamed.outcomes if run.streamed else []
-    outcomes = [each for each in found if each.numbers or each.levels]
+    outcomes = [each for each in run.outcomes if each.numbers or each.levels]
     if run.by:
         return outcomes
     explained = {each.column: _explained(each) for each in outcomes}

@@ -6,7 +6,7 @@ import jinja2
 import numpy as np
 
 from fcm_cli.core.events import Choice
-from fcm_cli.io.store.run_reader import RunView
+from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.count_text import count_lines
 from fcm_cli.report.explanation import (
     GONE,
@@ -57,7 +57,7 @@ def report(run: RunView, form: str, figure: str | None = None, title: str | None
         is_told_by_text=is_told_by_text(run),
         figures=list(figures_of(run).values()),
         crosstabs=[(crosstab_line(table, run.model), table) for table in crosstabs(run)],
-        gone=GONE if run.streamed is None else None,
+        gone=None if run.has_memberships else GONE,
         percent=percent,
         shortened=shortened,
         shade=_shade,

@@ -126,7 +126,7 @@ def test_a_code_on_a_chosen_axis_is_not_drawn(axis):
     table = TABLE.assign(depth=ROWS[:, 0] + 50)
     table.loc[:4, axis] = -999
     run = viewed(table, 3, axes=[axis, "y"], columns="x,y", scale="standard")
-    assert_allclose(np.sort(run.streamed.drawn.places[:, 0]), np.sort(table[axis][5:]))
+    assert_allclose(np.sort(run.drawn.places[:, 0]), np.sort(table[axis][5:]))
 
 
 def test_crosses_on_chosen_axes_are_rows_without_a_cluster():
@@ -159,4 +159,4 @@ def test_a_code_that_is_kept_is_drawn_on_an_axis_that_is_no_feature():
     table = TABLE.assign(depth=ROWS[:, 0] + 50)
     table.loc[:4, "depth"] = -999
     run = viewed(table, 3, axes=["depth", "y"], columns="x,y", na="none")
-    assert_allclose(np.sort(run.streamed.drawn.places[:, 0]), np.sort(table.depth))
+    assert_allclose(np.sort(run.drawn.places[:, 0]), np.sort(table.depth))

@@ -81,6 +81,6 @@ def assign(
         result = run.assign(data, out=out or job.stdout(), listen=job.listen, **options)
         job.display.stop()
         show_assignment(job.screen, run.model, result.tally)
-        job.ending = {"rows": result.tally.n_rows, "outliers": result.tally.outliers}
+        job.ending = {"rows": result.tally.n_rows, "outliers": result.tally.counts.outliers}
         if figures:
             figures.write(to_json(result.summary))

@@ -56,7 +56,7 @@ def show_peaks(screen: Screen, found: Peaks) -> None:
 
 def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
     """Print each cluster's share of the new rows beside that in training, and the outliers."""
-    unplaced = tally.n_rows - tally.placed
+    counts, unplaced = tally.counts, tally.n_rows - tally.placed
     note = f"; {unplaced:,} unassigned for missing cells" if unplaced else ""
     screen.say((counted(tally.n_rows, "row"), "bold"), note)
     if not tally.placed:
@@ -66,19 +66,19 @@ def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
         names.append("noise")
     columns = {
         "cluster": names,
-        "rows": [f"{size:,}" for size in tally.sizes],
-        "share of rows": [percent(size / max(1, tally.sizes.sum())) for size in tally.sizes],
+        "rows": [f"{size:,}" for size in counts.sizes],
+        "share of rows": [percent(size / max(1, counts.sizes.sum())) for size in counts.sizes],
     }
     if before := training_shares(model):
         columns["in training"] = list(map(percent, before))
     screen.table(list(columns), list(zip(*columns.values(), strict=False)))
     if model.smoothing.smooth:
         screen.say(relabelled_line(tally.relabelled, tally.placed))
-    if tally.weak:
-        screen.say(f"{counted(tally.weak, 'row')} under --min-membership, left without a cluster.")
+    if counts.weak:
+        screen.say(f"{counted(counts.weak, 'row')} under --min-membership, left without a cluster.")
     if model.training is not None:
         screen.say(
-            f"{counted(tally.outliers, 'outlier')} ({percent(tally.outliers / tally.placed)})."
+            f"{counted(counts.outliers, 'outlier')} ({percent(counts.outliers / tally.placed)})."
         )
     if tally.wild:
         given = "the nearest" if model.labels_wild else "no"

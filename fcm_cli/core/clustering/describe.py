@@ -8,8 +8,8 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.fit import SHOWN_ROWS, Fitted
-from fcm_cli.core.clustering.members import Members, reaches
-from fcm_cli.core.clustering.model import Labels, Model, Training
+from fcm_cli.core.clustering.members import FittedRows, reaches
+from fcm_cli.core.clustering.model import LabelCounts, Model, Training
 from fcm_cli.core.clustering.plan import Plan
 from fcm_cli.core.clustering.stability import stability
 from fcm_cli.core.clustering.start import hard_of_shape
@@ -39,7 +39,7 @@ class Clustering:
     solution: Solution
     error: float  # E at the model's centers
     indices: Indices
-    members: Members
+    counts: LabelCounts
     n_rows: int
     n_wild: int
     shown: Ints  # the positions of seeded rows, and of each cluster's examples
@@ -51,6 +51,25 @@ class Clustering:
     moved: Floats | None = None  # after a refit: how far each center went
     moved_rows: Ints | None = None  # from each earlier cluster to each new one
     mismatch: str | None = None  # after a refit whose clusters are mostly not the earlier ones
+    relabelled: int | None = None  # the rows that smoothing gave another cluster
+
+    def smoothed(self, counts: LabelCounts, relabelled: int) -> "Clustering":
+        """With the counts of the rows as they were labelled: neighbours move some."""
+        model = self.model if counts.weak else self.model.with_sizes(counts.sizes)
+        return replace(self, model=model, counts=counts, relabelled=relabelled)
+
+    def doubting_empty_clusters(self) -> "Clustering":
+        """A cluster that has ended without rows is a serious warning, and has no stability."""
+        sizes = self.counts.sizes[:-1]
+        if not (empty := [str(at) for at in np.flatnonzero(sizes == 0)]):
+            return self
+        causes = {"min_membership": self.counts.weak, "smooth": self.relabelled}
+        names = [*filter(causes.get, causes), "max_k" if self.count else "k"]
+        lower = " or ".join(f"`{name}`" for name in names)
+        clusters = "cluster" if len(empty) == 1 else "clusters"
+        warning = Message(f"No row is in {clusters} {listed(empty)}.", f"Lower {lower}.")
+        stability = None if self.stability is None else np.where(sizes, self.stability, 0)
+        return replace(self, stability=stability, warnings=[*self.warnings, warning])
 
 
 def describe(prepared: Prepared, plan: Plan, fitted: Fitted, options: ClusterOptions) -> Clustering:
@@ -59,25 +78,25 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, options: ClusterOpt
     clusters = model.clusters
     reach = reaches(plan.sample.partition(clusters), plan.sample.weights, clusters)
     training = Training(reach, np.zeros(model.k), statistics.mean, statistics.deviation)
-    members = fitted.rows.reduce(
-        partial(Members.of, replace(model, training=training), options.min_membership)
-    ).thinned()
-    model = replace(model, training=replace(training, shares=members.weights / statistics.weight))
+    found = fitted.rows.reduce(partial(FittedRows.from_block, replace(model, training=training)))
+    model = replace(model, training=replace(training, shares=found.weights / statistics.weight))
 
-    _warn_of_lone_rows(members.sizes, model, plan.sample.listen)
-    members = _with_wild(members, model.label(prepared.wild_rows), options.min_membership)
+    _warn_of_lone_rows(found.counts.sizes[:-1], model, plan.sample.listen)
+    # Wild rows had no effect on the fit, but each counts in its nearest cluster.
+    counts = found.counts + LabelCounts.from_labels(model.k, model.label(prepared.wild_rows))
     cells = prepared.raw_statistics
     sample = model.observed(prepared.raw_sample, model.label(prepared.raw_sample))
     baseline = Baseline.of(model.encoding, sample, prepared.usable_share, cells)
     if not options.min_membership:
-        baseline = baseline.with_sizes(np.append(members.sizes, members.noise))
+        baseline = baseline.with_sizes(counts.sizes)
     model = replace(model, baseline=baseline)
     _warn_of_noise(prepared.preparation, plan.sample, model.k, options.seed)
     steady = stability(plan.sample, clusters, options.seed) if options.stability else None
 
     mean, seeded = scaling.apply(statistics.mean), scaling.points(fitted.shown)
     error, indices = validity_indices(fitted.rows, clusters, mean, seeded)
-    shown = _with_examples(fitted.shown.positions, members.examples.positions, prepared.dataset)
+    examples = found.thinned().examples.positions
+    shown = _with_examples(fitted.shown.positions, examples, prepared.dataset)
     # Its trial fits come after the final one, and must not count as part of the search.
     warnings = _serious_warnings(replace(plan.sample, listen=ignore), fitted.solution, options)
     return Clustering(
@@ -85,25 +104,13 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, options: ClusterOpt
         solution=fitted.solution,
         error=error,
         indices=indices,
-        members=members,
+        counts=counts,
         n_rows=statistics.n_rows,
         n_wild=len(prepared.wild_rows),
         shown=shown,
         warnings=warnings,
         stability=steady,
         mostly_empty=list(compress(model.columns, 2 * cells.seen < cells.weight)),
-    )
-
-
-def _with_wild(members: Members, wild: Labels, min_membership: float) -> Members:
-    """Wild rows had no effect on the fit, but each counts in its nearest cluster."""
-    kept = wild.reaching(min_membership)
-    noise, *sizes = np.bincount(wild.cluster[kept] + 1, minlength=len(members.sizes) + 1)
-    return replace(
-        members,
-        sizes=members.sizes + sizes,
-        noise=members.noise + int(noise),
-        outliers=members.outliers + int(wild.outlier.sum()),
     )
 
 

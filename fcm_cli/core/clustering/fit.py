@@ -47,7 +47,8 @@ def fit_all_rows(
     if not plan.keeps_numbers:
         names = list(compress(dataset.columns, scaling.used))
         clusters = clusters[_canonical_order(clusters.centers, plan.sample, names)]
-    return Fitted(Model(prepared.preparation, clusters, options.missing), solution, rows, shown)
+    model = Model(prepared.preparation, clusters, options.missing, options.min_membership)
+    return Fitted(model, solution, rows, shown)
 
 
 def _solved(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, members, separations
-from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.clustering.model import LabelCounts, Model
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sample import Partition
 from fcm_cli.core.data.rows import Block, added, total
@@ -85,41 +85,36 @@ class Examples:
 
 
 @dataclass(frozen=True)
-class Members:
-    """The clusters' sizes, the numbers of noise rows and outliers, and some example rows."""
+class FittedRows:
+    """What a pass over the rows of a fit finds: their counts, weights and examples."""
 
-    sizes: Ints  # (k,), in rows that reach the least membership
-    weights: Floats  # (k,)
-    noise: int
-    outliers: int
+    counts: LabelCounts
+    weights: Floats  # (k,), of each cluster's rows
     examples: Examples
 
     @classmethod
-    def of(cls, model: Model, min_membership: float, block: Block) -> "Members":
-        """The counts of one block. A row under `min_membership` is left out of the sizes."""
+    def from_block(cls, model: Model, block: Block) -> "FittedRows":
+        """Of one block."""
 
-        def count(tile: Block) -> "Members":
+        def of_tile(tile: Block) -> "FittedRows":
             costs, squared = model.clusters.costs_and_distances(tile)
             cluster, _, outlier = model.classify(costs, squared)
-            kept = cluster
-            if min_membership:
-                kept = cluster[
-                    model.memberships(costs, tile.observed).max(axis=0) >= min_membership
-                ]
-            sizes = np.bincount(kept + 1, minlength=model.k + 1)
-            weights = np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float)
-            examples = Examples(
-                tile.positions, cluster, distance_ratios(model.clusters, costs, cluster)
+            kept = np.ones(len(tile), bool)
+            if model.min_membership:  # which alone needs the memberships
+                kept &= model.is_sure(model.memberships(costs, tile.observed))
+            return cls(
+                LabelCounts.from_rows(model.k, cluster, kept, outlier),
+                np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float),
+                Examples(tile.positions, cluster, distance_ratios(model.clusters, costs, cluster)),
             )
-            return cls(sizes[1:], weights, int(sizes[0]), int(outlier.sum()), examples)
 
-        return total(map(count, model.clusters.tiles(block))).thinned()
+        return total(map(of_tile, model.clusters.tiles(block))).thinned()
 
-    def thinned(self) -> "Members":
+    def thinned(self) -> "FittedRows":
         """The same counts, with only the best examples kept."""
-        return replace(self, examples=self.examples.best(len(self.sizes)))
+        return replace(self, examples=self.examples.best(len(self.weights)))
 
-    def __add__(self, other: "Members") -> "Members":
+    def __add__(self, other: "FittedRows") -> "FittedRows":
         both = added(self, other)
         # Thinning sorts, so it waits until there is enough to drop.
-        return both.thinned() if len(both.examples.ratios) > 50 * len(both.sizes) else both
+        return both.thinned() if len(both.examples.ratios) > 50 * len(both.weights) else both

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.names import is_numbered_series
-from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points
+from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points, added
 from fcm_cli.core.drift.baseline import Baseline, Observed
 from fcm_cli.core.drift.gate import Gate
 from fcm_cli.core.errors import FcmError
@@ -48,12 +49,31 @@ class Labels:
     distance: Floats  # to its own center; for noise, to the nearest
     outlier: Bools
     assigned: Bools  # the rows that get a label
+    kept: Bools  # those that are sure enough to keep it
 
-    def reaching(self, min_membership: float) -> Bools:
-        """The rows that get a label, and are sure enough to keep it."""
-        if not min_membership:
-            return self.assigned
-        return np.asarray(self.assigned & (self.memberships.max(axis=0) >= min_membership))
+
+@dataclass(frozen=True)
+class LabelCounts:
+    """How many rows got each label. They add up across batches."""
+
+    sizes: Ints  # (k + 1,): rows in each cluster, and then in the noise cluster
+    weak: int  # rows left without a cluster by `min_membership`
+    outliers: int
+
+    @classmethod
+    def from_rows(cls, k: int, cluster: Ints, kept: Bools, outlier: Bools) -> Self:
+        """Of rows that all get a label, which they have `kept` or not."""
+        sizes = np.bincount(cluster[kept] % (k + 1), minlength=k + 1)
+        return cls(sizes, len(cluster) - int(sizes.sum()), int(outlier.sum()))
+
+    @classmethod
+    def from_labels(cls, k: int, labels: Labels, counted: Bools | bool = True) -> Self:
+        """Of the `counted` rows."""
+        rows = labels.assigned & counted
+        return cls.from_rows(k, labels.cluster[rows], labels.kept[rows], labels.outlier & counted)
+
+    def __add__(self, other: "LabelCounts") -> "LabelCounts":
+        return added(self, other)
 
 
 @dataclass(frozen=True)
@@ -63,6 +83,7 @@ class Model:
     preparation: Preparation
     clusters: Clusters  # in the prepared space
     missing: str = "partial"
+    min_membership: float = 0.0
     training: Training | None = None  # bare centers have none
     weights: str | None = None  # the column that held them
     named: bool = True  # False if it was fitted on an array, whose columns have no names
@@ -162,9 +183,7 @@ class Model:
         assert self.baseline is not None
         shares = self.training.shares if self.weights else sizes[:-1] / max(sizes.sum(), 1)
         training = replace(self.training, shares=shares)
-        return replace(
-            self, training=training, baseline=self.baseline.with_sizes(sizes.astype(float))
-        )
+        return replace(self, training=training, baseline=self.baseline.with_sizes(sizes))
 
     def label(self, raw: Floats) -> Labels:
         """Prepare raw rows (n, features) and measure them. O(n k d) time, O(n k) memory."""
@@ -186,7 +205,12 @@ class Model:
         observed = None if self.encoding.row_scale == "none" else ~np.isnan(scaled.T)
         memberships = self.memberships(costs, observed)
         assigned = rows.placed & (self.labels_wild | ~rows.wild | (cluster == NOISE))
-        return Labels(rows, costs, squared, memberships, cluster, distance, outlier, assigned)
+        kept = assigned & self.is_sure(memberships)
+        return Labels(rows, costs, squared, memberships, cluster, distance, outlier, assigned, kept)
+
+    def is_sure(self, memberships: Floats) -> Bools | bool:
+        """The rows whose largest membership reaches `min_membership`."""
+        return not self.min_membership or memberships.max(axis=0) >= self.min_membership
 
     def memberships(self, costs: Floats, observed: Bools | None) -> Floats:
         """From costs (k, n), and which of the prepared cells (d, n) the rows have.
@@ -209,9 +233,9 @@ class Model:
         """With smoothed memberships. A row's own values still decide whether it is an outlier."""
         cluster, distance, _ = self.classify(-memberships, labels.squared)
         outlier = labels.outlier | (labels.rows.placed & (cluster == NOISE))
-        return replace(
-            labels, memberships=memberships, cluster=cluster, distance=distance, outlier=outlier
-        )
+        kept = labels.assigned & self.is_sure(memberships)
+        labels = replace(labels, memberships=memberships, cluster=cluster, distance=distance)
+        return replace(labels, outlier=outlier, kept=kept)
 
     @cached_property
     def gate(self) -> Gate:

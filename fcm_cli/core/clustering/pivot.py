@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints, first_least, picked
+from fcm_cli.core.arrays import Floats, Ints, first_least, picked
 from fcm_cli.core.clustering.model import Labels, Model
 from fcm_cli.core.data.rows import Points, added
 from fcm_cli.core.prepare.encoding import Encoding
@@ -71,12 +71,10 @@ class Pivot:
     borders: Counter[tuple[int, int]]  # rows of one cluster that nearly belong to another
 
     @classmethod
-    def of(
-        cls, model: Model, raw: Floats, labels: Labels, kept: Bools, weights: Floats | None
-    ) -> "Pivot":
-        """The sums of the `kept` rows, in the data's units. Wild rows count in no mean."""
+    def of(cls, model: Model, raw: Floats, labels: Labels, weights: Floats | None) -> "Pivot":
+        """Of the rows that have a cluster, in the data's units. Wild rows count in no mean."""
         k, encoding = model.k, model.encoding
-        cluster = np.where(kept, labels.cluster, -1)
+        cluster = np.where(labels.kept, labels.cluster, -1)
         tame = np.where(labels.rows.wild, -1, cluster)
         values = model.preparation.codes.apply(raw)
         if encoding.ranks:

@@ -41,7 +41,7 @@ def count_and_cluster(
     while True:  # only the fit of all rows shows how small a cluster is
         plan, answer = count(prepared, options, listen, refused, ms, local_means)
         result = _carry_out(prepared, plan, replace(options, m=answer.m or options.m), listen)
-        if options.method != "auto" or result.members.sizes.min() >= (options.min_size or 0):
+        if options.method != "auto" or result.counts.sizes[:-1].min() >= (options.min_size or 0):
             break
         if answer.k in (1, *refused):
             problem = f"No k was found whose clusters all have {options.min_size:,} rows."

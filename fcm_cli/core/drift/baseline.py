@@ -161,7 +161,7 @@ class Baseline:
             tame = replace(tame, mean=ColumnStatistics.of(unweighted).mean)
         return cls(marks, replace(counts, rows=counts.rows / usable_share), Ranges.of(raw, tame))
 
-    def with_sizes(self, sizes: Floats) -> "Baseline":
+    def with_sizes(self, sizes: Ints) -> "Baseline":
         """A copy whose groups have the shares that these sizes of all rows give."""
         scaled = sizes * self.counts.placed / max(sizes.sum(), 1)
         return replace(self, counts=replace(self.counts, sizes=scaled))

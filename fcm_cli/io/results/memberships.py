@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fcm_cli.core.arrays import Bools, Floats, Ints, spans
-from fcm_cli.core.clustering.model import NOISE, Labels, Model
+from fcm_cli.core.arrays import Floats, Ints, spans
+from fcm_cli.core.clustering.model import NOISE, LabelCounts, Labels, Model
 from fcm_cli.core.clustering.pivot import Pivot
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Notes, added, total
@@ -39,10 +39,8 @@ class Tally:
 
     n_rows: int
     placed: int  # rows that could be measured
-    sizes: Ints  # (k + 1,): rows in each cluster, and then in the noise cluster
-    outliers: int
+    counts: LabelCounts
     wild: int  # outliers far from all training rows, other than noise
-    weak: int  # rows left without a cluster by `min_membership`
     relabelled: int  # rows that smoothing gave another cluster
     unfamiliar: Ints  # cells in each feature: unseen levels, or values without a logarithm
     feed: Feed | None  # of new rows, which are watched for drift
@@ -61,17 +59,12 @@ class Labeller:
     model: Model
     features: FeatureReader
     kept: Kept
-    min_membership: float = 0.0
     picks: Ints | None = None  # positions, in order; with these, the rows are the fit's own
 
     @classmethod
-    def of(
-        cls, model: Model, table: Table, keep: Sequence[str], min_membership: float = 0.0
-    ) -> "Labeller":
+    def of(cls, model: Model, table: Table, keep: Sequence[str]) -> "Labeller":
         """Find the model's features and the `keep` columns in a table, or refuse it."""
-        return cls(
-            model, FeatureReader.from_model(table, model), Kept.of(table, keep), min_membership
-        )
+        return cls(model, FeatureReader.from_model(table, model), Kept.of(table, keep))
 
     def write(
         self,
@@ -113,25 +106,22 @@ class Labeller:
         model, (values, notes) = self.model, self.features.read(batch)
         weights, own = self.features.weights_of(batch), model.label(values)
         labels = own if smoothed is None else model.relabelled(own, smoothed)
-        kept, is_fit = labels.reaching(self.min_membership), self.picks is not None
-        slots = np.where(labels.cluster == NOISE, model.k, labels.cluster)
+        is_fit = self.picks is not None
         # A smoothed fit takes its sizes from here, and a row of weight 0 counts nowhere.
-        counted = kept if smoothed is None or weights is None else kept & (weights != 0)
+        counted = smoothed is None or weights is None or weights != 0
         tally = Tally(
             n_rows=len(batch),
             placed=int(labels.rows.placed.sum()),
-            sizes=np.bincount(slots[counted], minlength=model.k + 1),
-            outliers=int(labels.outlier.sum()),
+            counts=LabelCounts.from_labels(model.k, labels, counted),
             wild=int(np.sum(labels.rows.wild & (labels.cluster != NOISE))),
-            weak=int(labels.assigned.sum() - kept.sum()),
             relabelled=int(np.sum(labels.assigned & (labels.cluster != own.cluster))),
             unfamiliar=labels.rows.unfamiliar.sum(axis=0),
             feed=None if is_fit else model.gate.count(model.observed(values, labels, weights)),
-            pivot=Pivot.of(model, values, labels, kept, weights) if is_fit else None,
+            pivot=Pivot.of(model, values, labels, weights) if is_fit else None,
             picked=self._picked(batch, values, smoothed),
             notes=replace(notes, level_names={}),
         )
-        return self.kept.beside(batch, _added_columns(model, labels, kept)), tally
+        return self.kept.beside(batch, _added_columns(model, labels)), tally
 
     def _picked(self, batch: Batch, values: Floats, smoothed: Floats | None) -> list[pa.Table]:
         if self.picks is None:
@@ -149,9 +139,9 @@ class Labeller:
         return [numbered_table("row", numbers, names, cells)]
 
 
-def _added_columns(model: Model, labels: Labels, has_cluster: Bools) -> dict[pa.Field, pa.Array]:
+def _added_columns(model: Model, labels: Labels) -> dict[pa.Field, pa.Array]:
     """`cluster` and the columns after it. They are empty for a row that could not be placed."""
-    placed, cluster = labels.rows.placed, pa.array(labels.cluster, mask=~has_cluster)
+    placed, cluster = labels.rows.placed, pa.array(labels.cluster, mask=~labels.kept)
     blank = None if placed.all() else ~placed
     unjudged = blank if model.training else np.ones(len(placed), bool)
 

@@ -90,15 +90,6 @@ class Drawn:
     membership: Floats
 
 
-@dataclass(frozen=True)
-class Streamed:
-    """What a pass over the memberships gathers for `explain` and `report`."""
-
-    outcomes: list[Outcome]
-    identifiers: dict[int, str]  # of the example rows, by their numbers
-    drawn: Drawn | None
-
-
 def stream_memberships(
     table: Table,
     model: Model,
@@ -106,7 +97,7 @@ def stream_memberships(
     examples: Ints,
     by: Sequence[str],
     axes: Sequence[str],
-) -> Streamed:
+) -> tuple[list[Outcome], dict[int, str], Drawn | None]:
     """Sum other columns by cluster, name the `examples` rows, and sample the rows on `axes`.
 
     `examples` are row numbers from 1. Without `by`, the non-feature columns are summed.
@@ -132,11 +123,10 @@ def stream_memberships(
         if axes:
             parts.append(_drawn_rows(table.name, batch, axes, cluster, written, chance))
     if not axes:
-        return Streamed(outcomes, identifiers, None)
+        return outcomes, identifiers, None
     rows = np.vstack(parts)
     rows = rows[~_have_a_code(rows[:, :2], axes, model)]
-    drawn = Drawn(axes, rows[:, :2], rows[:, 2].astype(int), rows[:, 3])
-    return Streamed(outcomes, identifiers, drawn)
+    return outcomes, identifiers, Drawn(axes, rows[:, :2], rows[:, 2].astype(int), rows[:, 3])
 
 
 def _columns_to_read(

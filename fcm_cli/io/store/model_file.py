@@ -61,10 +61,12 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
     names = fields.texts("names") if fields.has("names") else ()
     if len(names) not in (0, k):
         raise fields.damaged("'names' must have one text for each cluster")
+    options = _parse_options(fields.part("settings"))
     return Model(
         preparation,
         shape.parse(fields, centers, fields.number("m", 1), noise),
         missing=fields.choice("missing", MISSING),
+        min_membership=options.min_membership,
         training=Training(
             training.array("reach", k, low=0, high=MAX_SCALED),
             training.array("shares", k, low=0, high=1 + 1e-9),
@@ -75,7 +77,7 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
         named=fields.flag("named", default=True),
         baseline=Baseline.parse(fields.part("baseline"), k + 1, preparation.encoding),
         names=names,
-        options=_parse_options(fields.part("settings")),
+        options=options,
         labels_wild=fields.flag("labels_wild", default=True),
         percents=parse_percents(fields),
         smoothing=Smoothing.parse(fields),

@@ -13,11 +13,14 @@ from fcm_cli.core.errors import as_flag
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.search.count.answer import Count
+from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.images.formats import IMAGE_KINDS
+from fcm_cli.io.results.maps import Legend
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.log import versions
 from fcm_cli.io.store.map_files import ImageFigures
 from fcm_cli.io.tables.cells import NumberFormat
+from fcm_cli.io.tables.table import Table
 
 LEAST_OVERLAP = 0.1
 
@@ -96,10 +99,11 @@ class Summary:
     input_sha256: str | list[str] | None = None  # a list for several files
 
     @classmethod
-    def of(cls, result: Clustering, n_rows: int, memberships: str) -> "Summary":
-        """`n_rows` counts the whole table, fitted or not; `memberships` is that file's name."""
-        model, members = result.model, result.members
-        n_weak = result.n_rows + result.n_wild - int(members.sizes.sum()) - members.noise
+    def of(cls, result: Clustering, table: Table, form: str, pivot: Pivot | None) -> "Summary":
+        """`form` is that of the memberships, and there is a `pivot` if they were written."""
+        model, counts, n_rows, image = result.model, result.counts, table.n_rows or 0, None
+        if isinstance(table.source, Pixels):
+            image = ImageFigures.of(table.source.image.grid, Legend.of(model), n_rows)
         return cls(
             k=model.k,
             m=model.m,
@@ -113,19 +117,22 @@ class Summary:
             iterations=result.solution.iterations,
             converged=result.solution.stopped_by != "max-iter",
             stopped_by=result.solution.stopped_by,
-            sizes=members.sizes.tolist(),
-            noise_rows=members.noise,
-            weak_rows=n_weak or None,
+            sizes=counts.sizes[:-1].tolist(),
+            noise_rows=int(counts.sizes[-1]),
+            weak_rows=counts.weak or None,
+            relabelled_rows=result.relabelled,
             mostly_empty=result.mostly_empty or None,
             names=list(model.names) or None,
             stability=None if result.stability is None else result.stability.tolist(),
             moved_rows=None if result.moved_rows is None else result.moved_rows.tolist(),
-            outliers=members.outliers,
+            outliers=counts.outliers,
             skipped=result.skipped,
             wild_rows=result.n_wild,
             indices=result.indices,
             warnings=[warning.worded(as_flag) for warning in result.warnings],
-            memberships=memberships,
+            memberships=image.files[1] if image else f"memberships.{form}",
+            labelled=Labelled.of(pivot, model.encoding, table.numbers) if pivot else None,
+            image=image,
             moved=None if result.moved is None else result.moved.tolist(),
             structure=result.count.structure if result.count else None,
             auto_k=result.count,

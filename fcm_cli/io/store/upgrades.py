@@ -122,9 +122,7 @@ def upgraded_summary(
         return summary
 
     def pivot_of(values: Floats, weights: Floats | None) -> Pivot:
-        labels = model.label(values)
-        kept = labels.reaching(model.options.min_membership)
-        return Pivot.of(model, values, labels, kept, weights)
+        return Pivot.of(model, values, model.label(values), weights)
 
     with suppress(FcmError):  # the features were not kept, or are in another number format
         if memberships and model.weights in (None, *memberships.names):

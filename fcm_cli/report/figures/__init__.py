@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.store.run_reader import RunView
+from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.figures import centers, diagnostics, maps, profiles, scatter
 from fcm_cli.report.figures.style import Drawing
 
@@ -34,7 +34,7 @@ def figures_of(run: RunView) -> dict[str, Figure]:
         lines = Figure(
             "Profiles", "Each line is a row, and the red one is the center.", profiles.draw, size
         )
-        has_axes = run.streamed is not None and run.streamed.drawn is not None
+        has_axes = run.drawn is not None
         found = (
             {"scatter": rows, "profiles": lines}
             if has_axes

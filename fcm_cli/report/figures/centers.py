@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from fcm_cli.io.store.run_reader import RunView
+from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.figures.style import label
 from fcm_cli.report.traits import FeatureTable
 

@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fcm_cli.core.events import Iteration, Search
 from fcm_cli.core.palette import COLOURS, GREY
-from fcm_cli.io.store.run_reader import RunView
+from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.count_text import chart_rows
 
 

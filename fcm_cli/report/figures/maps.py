@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fcm_cli.core.palette import GREY, cluster_colours
 from fcm_cli.io.results.maps import FULL, Legend
 from fcm_cli.io.results.preview import Preview
-from fcm_cli.io.store.run_reader import RunView
+from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.figures.style import label
 
 WIDTH, TITLE = 9.0, 0.35  # in inches

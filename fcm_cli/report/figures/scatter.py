@@ -13,7 +13,7 @@ from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.places import LATITUDE
 from fcm_cli.core.stats.components import principal_axes
 from fcm_cli.io.store.memberships_reader import Drawn
-from fcm_cli.io.store.run_reader import RunView
+from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.figures.style import cluster_styles, label, shades
 from fcm_cli.report.words import percent
 
@@ -82,7 +82,7 @@ def _means(run: RunView, drawn: Drawn) -> Floats:
 
 def draw(run: RunView, axes: Axes) -> None:
     """Draw the rows by cluster, on the chosen axes or those of `plane`. Pixels become an image."""
-    chosen = run.streamed.drawn if run.streamed else None
+    chosen = run.drawn
     if chosen:
         rows, cluster, strength = chosen.places, chosen.cluster, chosen.membership
         titles, outlier = list(map(label, chosen.names)), cluster < 0

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.palette import cluster_colours
-from fcm_cli.io.store.run_reader import RunView
+from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.words import printable, shortened
 
 MARKERS = "o^sDvP"

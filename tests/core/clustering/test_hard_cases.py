@@ -26,7 +26,7 @@ def test_rows_on_their_centers_belong_to_them_alone():
     assert result.model.centers.tolist() == [[0], [10]]
     assert result.model.label(rows).memberships.tolist() == [[1, 1, 0, 0], [0, 0, 1, 1]]
     assert result.error == 0
-    assert result.members.outliers == 0
+    assert result.counts.outliers == 0
 
 
 def test_one_column():

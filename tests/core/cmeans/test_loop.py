@@ -100,7 +100,7 @@ def test_iris_gives_the_published_values(seed):
     result = fit(IRIS_ROWS, 3, seed=seed)
     assert_allclose(result.model.centers, IRIS_CENTERS, atol=2e-6)
     assert result.error == pytest.approx(60.505711, abs=1e-6)
-    assert result.members.sizes.tolist() == [50, 60, 40]
+    assert result.counts.sizes[:-1].tolist() == [50, 60, 40]
     assert result.indices.pop("fukuyama_sugeno") == pytest.approx(-444.5639, abs=2e-4)
     assert result.indices.pop("fpi") == pytest.approx(1 - 0.675096, abs=2e-6)
     assert result.indices.pop("nce") == pytest.approx(0.395492 / np.log(3), abs=2e-6)

@@ -53,7 +53,7 @@ def test_noise_spares_a_wide_cluster_beside_tight_ones():
 
 def test_an_ellipsoid_around_identical_rows():
     rows = np.c_[[3.03937601e9] + [0] * 9]
-    assert fit(rows, 2, shape="ellipsoid").members.sizes.tolist() == [9, 1]
+    assert fit(rows, 2, shape="ellipsoid").counts.sizes[:-1].tolist() == [9, 1]
 
 
 def test_ellipsoids_hold_up_in_many_columns():

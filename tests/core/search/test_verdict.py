@@ -97,7 +97,7 @@ def test_uneven_weights_sum_to_the_effective_number_of_rows():
 def test_a_cluster_may_have_exactly_min_size_rows():
     rows = dataset(blobs(TRIANGLE, [100, 100, 40])[0])
     at, over = (count_and_cluster(rows, ModelOptions(min_size=n)) for n in (40, 41))
-    assert sorted(at.members.sizes) == [40, 100, 100]
+    assert sorted(at.counts.sizes[:-1]) == [40, 100, 100]
     assert over.count.k == 2
 
 

@@ -116,7 +116,7 @@ def test_text_is_no_axis_and_dates_describe_no_cluster():
 def test_a_bad_cell_in_another_column_matters_only_if_the_column_is_asked_for():
     spend = [*(GROUPS[:-1] + ROWS[:-1, 0] / 7), "lots"]
     fcm("fit", saved(TABLE.assign(spend=spend, age=ROWS[:, 1] + 30)), *FIT)
-    assert [outcome.column for outcome in view("run").streamed.outcomes] == ["age"]
+    assert [outcome.column for outcome in view("run").outcomes] == ["age"]
     stored = Path("run/memberships.csv").absolute()
     message = f"Error: {stored}, row 60: the cell in 'spend' is not a number."
     assert refusal("explain", "run", "--by", "spend") == message
@@ -126,7 +126,7 @@ def test_a_bad_cell_in_another_column_matters_only_if_the_column_is_asked_for():
 def test_text_with_too_many_levels_is_not_counted_by_level():
     table = pd.DataFrame(blobs(TRIANGLE, 3_400)[0], columns=["a", "b"])
     fcm("fit", saved(table.assign(who=[f"p{i}" for i in table.index], shop="one")), *FIT)
-    who, shop = view("run", by=["who", "shop"]).streamed.outcomes
+    who, shop = view("run", by=["who", "shop"]).outcomes
     assert (who.levels, set(shop.levels)) == (None, {"one"})
 
 
