@@ -13,6 +13,7 @@ from fcm_cli.core.search.fuzzifier import LADDER
 from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
 from fcm_cli.io.formats.streams import STDIN
 from fcm_cli.io.store.summary import Summary
+from fcm_cli.io.store.upgrades import is_repeatable
 from fcm_cli.report.explanation import Explanation, relabelled_line, why_left_out
 from fcm_cli.report.repeat import repeat_command
 
@@ -96,8 +97,7 @@ def describe_methods(
     model: Model, summary: Summary, command: str, arguments: Given, events: Sequence[Event]
 ) -> Explanation:
     """The paragraph, the references that it cites, and on the last line the command."""
-    was_smoothed_otherwise = model.smoothing.smooth == "auto" and summary.relabelled_rows is None
-    if summary.versions is None or was_smoothed_otherwise:
+    if not is_repeatable(model, summary):
         problem = "This run is from an earlier release, whose defaults no command now repeats."
         raise FcmError(problem, "Fit again; its log has the options that it was given.")
     options = model.options
@@ -109,7 +109,7 @@ def describe_methods(
         *_fit(model, summary, options, arguments, events),
         *_smoothing(model, summary),
         *_caveats(summary, options),
-        _software(summary.versions, summary),
+        _software(summary.versions or {}, summary),
     ]
     text = " ".join(sentences)
     cited = [f"{key[:-5]} ({key[-4:]}). {rest}" for key, rest in REFERENCES.items() if key in text]

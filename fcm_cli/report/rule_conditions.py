@@ -1,19 +1,12 @@
 """The IF part of a rule, in words."""
 
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Sequence
 
 from fcm_cli.core.errors import counted
 from fcm_cli.core.rules.table.conditions import Condition
 from fcm_cli.core.rules.table.predictor import Predictor
 
 LEVELS_SHOWN = 8
-
-
-def conditions(model: Predictor, rule: int) -> Sequence[Condition]:
-    """A rule's conditions. Older files store none, so theirs are derived from the premises."""
-    return list(_of_premises(model, rule)) if model.conditions is None else model.conditions[rule]
 
 
 def condition_text(model: Predictor, condition: Condition) -> str:
@@ -48,30 +41,3 @@ def _either(levels: Sequence[str]) -> str:
     if len(levels) > LEVELS_SHOWN:
         shown.append(counted(len(levels) - LEVELS_SHOWN, "other"))
     return " or ".join(shown)
-
-
-def _of_premises(model: Predictor, rule: int) -> Iterator[Condition]:
-    rules, encoding, kept = model.rules, model.inputs.encoding, model.inputs.kept
-    centers, widths = rules.premises.centers[rule], rules.premises.widths[rule]
-    if len(rules.values) == 1:
-        return  # a single rule always applies
-    owners = encoding.groups[kept]
-    for column in dict.fromkeys(owners.tolist()):
-        terms = np.flatnonzero(owners == column)
-        if category := encoding.categories.get(column):
-            indicators = np.eye(len(category.names))[:, kept[encoding.level_columns(column)]]
-            steps = np.abs(indicators - centers[terms]) / widths[terms]
-            costs = (steps ** (2 * rules.premises.exponents[rule])).sum(axis=1)
-            if not (fits := costs <= costs.min() + 1).all():
-                yield Condition(column, category.levels_of(np.flatnonzero(fits)))
-            continue
-        [at] = terms
-        ends = centers[at] + widths[at] * np.array([-1, 1])
-        if (is_limit := (ends > rules.low[at]) & (ends < rules.high[at])).any():
-            ends = np.clip(ends, rules.low[at], rules.high[at])
-            ends = encoding.transforms[column].undo(ends) if column in encoding.transforms else ends
-            low, high = (
-                float(f"{x:.4g}") if is_shown else None
-                for x, is_shown in zip(ends, is_limit, strict=True)
-            )
-            yield Condition(column, None, low, high)

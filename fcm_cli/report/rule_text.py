@@ -8,7 +8,7 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.errors import counted
 from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.rules.table.predictor import Predictor
-from fcm_cli.report.rule_conditions import condition_text, conditions
+from fcm_cli.report.rule_conditions import condition_text
 from fcm_cli.report.words import figure, percent
 
 
@@ -21,7 +21,7 @@ def rule_figures(model: Predictor) -> list[dict[str, object]]:
             "share": model.shares[index],
             "then": dict(zip(names, _then(model, index), strict=True)),
             "conditions": [
-                each.stored(model.inputs.encoding.columns) for each in conditions(model, index)
+                each.stored(model.inputs.encoding.columns) for each in model.conditions[index]
             ],
         }
         for index in _by_share(model)
@@ -44,7 +44,7 @@ def _by_share(model: Predictor) -> list[int]:
 
 
 def _legend(model: Predictor) -> Iterator[str]:
-    if model.conditions is None:
+    if model.baseline is None:
         yield "A limit is where a rule's fit falls to 37%. Its own rows may lie outside it."
     else:
         yield "A rule's rows are those that it fits best. Over 80% of them meet its whole IF part."
@@ -57,7 +57,7 @@ def _rule(model: Predictor, index: int) -> Iterator[str]:
     own = "" if model.means is None else _outcome(model, model.means[index])
     aside = f", where {own}" if has_rows and (model.is_readable or is_alone) else ""
     yield f"Rule {index + 1} ({percent(model.shares[index])} of the training rows{aside})"
-    texts = [condition_text(model, each) for each in conditions(model, index)]
+    texts = [condition_text(model, each) for each in model.conditions[index]]
     texts = texts or ["always" if is_alone else "no other rule fits better"]
     yield from _part("IF", [[text] for text in texts])
     if model.is_readable:

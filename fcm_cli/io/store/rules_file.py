@@ -22,7 +22,7 @@ from fcm_cli.core.rules.table.imputer import Imputer
 from fcm_cli.core.rules.table.predictor import Inputs, Predictor, Targets
 from fcm_cli.io.store.json_file import parse_versioned, versioned
 from fcm_cli.io.store.model_file import parse_percents
-from fcm_cli.io.store.upgrades import upgraded_rules
+from fcm_cli.io.store.upgrades import upgraded_rules, with_conditions
 
 KIND = "fcm-rules"
 LARGEST = MAX_MAGNITUDE**3
@@ -43,8 +43,7 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
         "share": predictor.shares,
         "mean": means,
         "conditions": [
-            [each.stored(inputs.encoding.columns) for each in own]
-            for own in predictor.conditions or ()
+            [each.stored(inputs.encoding.columns) for each in own] for own in predictor.conditions
         ],
     }
     training = asdict(imputer) | {"low": rules.low, "high": rules.high, "reach": rules.reach}
@@ -92,7 +91,7 @@ def parse_rules(name: str, data: bytes) -> Predictor:
     if not parts[0].is_null("mean"):
         means = np.array([rule.array("mean", len(rules.targets)) for rule in parts])
     shares = np.array([rule.number("share", 0, 1) for rule in parts])
-    conditions = None
+    conditions = []
     if not parts[0].is_null("conditions"):
         conditions = [
             [Condition.parse(each, inputs.encoding) for each in rule.parts("conditions", True)]
@@ -104,8 +103,10 @@ def parse_rules(name: str, data: bytes) -> Predictor:
         if not len(baseline.marks):
             raise fields.damaged("'baseline.marks' is missing")
     is_readable, percents = fields.flag("readable"), parse_percents(fields)
-    return Predictor(
-        inputs, targets, rules, shares, means, percents, baseline, conditions, is_readable
+    return with_conditions(
+        Predictor(
+            inputs, targets, rules, shares, means, percents, baseline, conditions, is_readable
+        )
     )
 
 

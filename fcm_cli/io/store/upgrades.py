@@ -1,6 +1,7 @@
 """Files of older formats, brought up to date as they are loaded. Nothing else knows of them."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
@@ -15,6 +16,8 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import ClusterOptions, PrepareOptions
 from fcm_cli.core.prepare.steps.scaling import Scaling
+from fcm_cli.core.rules.table.conditions import Condition
+from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.store.log import parse_start
 from fcm_cli.io.store.summary import Labelled, Summary
@@ -114,6 +117,39 @@ def upgraded_rules(fields: Fields) -> Fields:
     return fields.updated({"steps": [], "target_steps": [], "terms": terms, "training": training})
 
 
+def with_conditions(model: Predictor) -> Predictor:
+    """Rules before version 3 store no conditions, so theirs are derived from the premises."""
+    derived = (list(_of_premises(model, rule)) for rule in range(len(model.shares)))
+    return replace(model, conditions=model.conditions or list(derived))
+
+
+def _of_premises(model: Predictor, rule: int) -> Iterator[Condition]:
+    rules, encoding, kept = model.rules, model.inputs.encoding, model.inputs.kept
+    centers, widths = rules.premises.centers[rule], rules.premises.widths[rule]
+    if len(rules.values) == 1:
+        return  # a single rule always applies
+    owners = encoding.groups[kept]
+    for column in dict.fromkeys(owners.tolist()):
+        terms = np.flatnonzero(owners == column)
+        if category := encoding.categories.get(column):
+            indicators = np.eye(len(category.names))[:, kept[encoding.level_columns(column)]]
+            steps = np.abs(indicators - centers[terms]) / widths[terms]
+            costs = (steps ** (2 * rules.premises.exponents[rule])).sum(axis=1)
+            if not (fits := costs <= costs.min() + 1).all():
+                yield Condition(column, category.levels_of(np.flatnonzero(fits)))
+            continue
+        [at] = terms
+        ends = centers[at] + widths[at] * np.array([-1, 1])
+        if (is_limit := (ends > rules.low[at]) & (ends < rules.high[at])).any():
+            ends = np.clip(ends, rules.low[at], rules.high[at])
+            ends = encoding.transforms[column].undo(ends) if column in encoding.transforms else ends
+            low, high = (
+                float(f"{x:.4g}") if is_shown else None
+                for x, is_shown in zip(ends, is_limit, strict=True)
+            )
+            yield Condition(column, None, low, high)
+
+
 def upgraded_summary(
     summary: Summary, model: Model, sample: Floats, memberships: Table | None
 ) -> Summary:
@@ -140,3 +176,9 @@ def upgraded_summary(
     found = Labelled.of(replace(pivot, borders=borders), model.encoding, summary.numbers)
     means = stored.means if stored else found.means
     return replace(summary, labelled=replace(found, means=means, shares=summary.shares(model)))
+
+
+def is_repeatable(model: Model, summary: Summary) -> bool:
+    """Does a command still give this run? Version 3 brought other defaults, and 4 the vote."""
+    was_smoothed_otherwise = model.smoothing.smooth == "auto" and summary.relabelled_rows is None
+    return summary.versions is not None and not was_smoothed_otherwise

@@ -116,8 +116,8 @@ class Predictor:
     shares: Floats  # (r,): of the training rows, by their strongest rule
     means: Floats | None = None  # (r, t): of those rows' targets, or shares of their classes
     percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
-    baseline: Baseline | None = None  # older files have none
-    conditions: Sequence[Sequence[Condition]] | None = None  # by rule; older files have none
+    baseline: Baseline | None = None  # without it, nothing is known of the training rows
+    conditions: Sequence[Sequence[Condition]] = ()  # by rule
     is_readable: bool = False  # each rule's output is then near its own rows' mean
 
     @cached_property
