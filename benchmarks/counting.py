@@ -9,7 +9,7 @@ from sklearn.mixture import GaussianMixture
 
 from benchmarks.harness import BIRCH_SETS, COUNTING_SETS, SAMPLE_DATA, Figure, absent, fcm, timed
 from fcm_cli import FuzzyCMeans
-from fcm_cli.core.clustering.workflow import count_and_cluster
+from fcm_cli.core.clustering.fit import count_and_cluster
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.options import ModelOptions

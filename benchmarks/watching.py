@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks.harness import SAMPLE_DATA, Figure, absent, fcm
 from fcm_cli import FuzzyCMeans
 from fcm_cli.api.run import Run
-from fcm_cli.core.clustering import describe, workflow
+from fcm_cli.core.clustering import describe, fit
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
@@ -33,7 +33,7 @@ def stability_of(rows, k):
         return result
 
     with threads(), mock.patch.object(describe, "stability", stamped):
-        result = workflow.cluster(Dataset.of(Points.of(rows)), ClusterOptions(k=k))
+        result = fit.cluster(Dataset.of(Points.of(rows)), ClusterOptions(k=k))
     return result.stability, seconds[0]
 
 

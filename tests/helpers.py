@@ -10,7 +10,7 @@ import xlsxwriter
 from click.testing import CliRunner
 
 from fcm_cli.cli.main import fcm as command
-from fcm_cli.core.clustering import workflow
+from fcm_cli.core.clustering.fit import cluster
 from fcm_cli.core.clustering.plan import Centers
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
@@ -110,7 +110,7 @@ def fit(rows, k, weights=None, start=None, listen=ignore, **settings):
     settings = ClusterOptions(k=k, stability=False, **settings)
     rows = dataset(rows, weights, settings.seed)
     start = None if start is None else Centers(rows.columns, np.asarray(start, float))
-    return workflow.cluster(rows, settings, start, listen)
+    return cluster(rows, settings, start, listen)
 
 
 def view(run, by=(), axes=()):

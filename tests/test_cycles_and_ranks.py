@@ -13,7 +13,7 @@ from sklearn.metrics import adjusted_rand_score
 import fcm_cli
 from fcm_cli.estimator import FuzzyCMeans
 from fcm_cli.report.figures import scatter
-from fcm_cli.report.figures.centers import profile_grid
+from fcm_cli.report.figures.profiles import heat_map_cells
 from tests.helpers import fcm, frame, refusal, saved, summary, view
 
 HOURS = ("--transform", "hour=cycle:24")
@@ -101,7 +101,7 @@ def test_the_heat_map_of_a_wide_table_shows_a_cycle_that_parts_the_clusters():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(120, 20)) / 9).add_prefix("v")
     table["hour"] = shifts((0, 12))["hour"]
     fcm("fit", saved(table), "-k", 2, *HOURS, "--scale", "none", "-o", "run")
-    assert 20 in profile_grid(view("run"))[1]
+    assert 20 in heat_map_cells(view("run"))[1]
 
 
 def test_assign_tells_drift_on_the_circle():

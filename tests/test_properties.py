@@ -8,14 +8,13 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fcm_cli.cli.parsing import flags_for
+from fcm_cli.cli.options import flags_for
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.columns.features import Feature
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.formats.open import open_table
-from fcm_cli.io.results.text import SIX_DECIMALS
-from fcm_cli.io.results.write import csv_bytes
+from fcm_cli.io.results.write import SIX_DECIMALS, csv_bytes
 from tests.helpers import CliRunner, command, frame, saved, succeeds_at_least, written
 
 NUMBERS = st.floats(-1e50, 1e50)

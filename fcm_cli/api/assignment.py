@@ -19,7 +19,7 @@ from fcm_cli.core.options import AssignOptions
 from fcm_cli.io.columns.reader import cautions_of
 from fcm_cli.io.formats.open import Input
 from fcm_cli.io.formats.pixels import Pixels
-from fcm_cli.io.results.frames import HeldRows
+from fcm_cli.io.results.inputs import HeldRows
 from fcm_cli.io.results.maps import Legend, Maps, label_file
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.results.write import Collector, Sink

@@ -10,10 +10,19 @@ from pathlib import Path
 from typing import IO, Any
 
 from fcm_cli.api.fitting import Start, cluster_table
-from fcm_cli.api.job import Data, job, layers_of, path_of, paths_among, source_of, takes_options
+from fcm_cli.api.job import (
+    Data,
+    WriteTrace,
+    job,
+    layers_of,
+    path_of,
+    paths_among,
+    source_of,
+    takes_options,
+    trace_output,
+)
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
-from fcm_cli.api.tracing import WriteTrace, trace_output
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Memberships
 from fcm_cli.core.errors import FcmError, OptionError

@@ -5,11 +5,11 @@ from functools import partial
 
 from fcm_cli.api.smoothing import choose_smoothing, local_means
 from fcm_cli.core.clustering.describe import Clustering
+from fcm_cli.core.clustering.fit import cluster, count_and_cluster
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, Memberships
 from fcm_cli.core.clustering.refit import Refit, refit
 from fcm_cli.core.clustering.smoothing import Smoothing
-from fcm_cli.core.clustering.workflow import cluster, count_and_cluster
 from fcm_cli.core.errors import FcmError, OptionError, counted, listed
 from fcm_cli.core.events import Listener
 from fcm_cli.core.option_base import Given

@@ -16,28 +16,34 @@ from typing import IO, Any, TypeVar, cast
 import numpy as np
 
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.errors import FcmError, FcmWarning, Message, counted, listed
+from fcm_cli.core.errors import FcmError, FcmWarning, Message, OptionError, counted, listed
 from fcm_cli.core.events import Caution, Choice, Event, Listener
 from fcm_cli.core.machine import usable_cores
 from fcm_cli.core.option_base import Options
 from fcm_cli.core.options import FitOptions, JobOptions, ReadOptions
 from fcm_cli.core.parallel import threads
-from fcm_cli.io.backends.backend import Backend
-from fcm_cli.io.backends.local import LocalBackend
+from fcm_cli.core.prepare.preparation import Preparation
+from fcm_cli.io.backends.backend import Backend, LocalBackend
 from fcm_cli.io.formats.frame import Frame, as_frame
 from fcm_cli.io.formats.open import Input, open_table
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.formats.streams import STDIN
 from fcm_cli.io.images.arrays import is_image
-from fcm_cli.io.results.write import Sink
+from fcm_cli.io.results.traces import Trace
+from fcm_cli.io.results.write import Sink, write_pieces
 from fcm_cli.io.results.xlsx import check_fits_a_sheet
 from fcm_cli.io.store.destinations import TABLES, checked_output, table_format
+from fcm_cli.io.store.run_files import is_named_as_in_a_run
 from fcm_cli.io.store.staging import output
 from fcm_cli.io.tables.table import Table
 
 Data = Any  # a path, a list of paths, a frame or an array
 Destination = str | PathLike[str] | IO[bytes]
 F = TypeVar("F", bound=Callable[..., Any])
+
+PICTURES = ("png", "svg")
+
+WriteTrace = Callable[[Trace, Preparation], None]
 
 
 def takes_options(group: type[Options]) -> Callable[[F], F]:
@@ -220,3 +226,25 @@ def table_output(
     )
     with output_to(out, form, [*rows_from, *other_inputs], rows_from) as file:
         yield file, form
+
+
+@contextmanager
+def trace_output(
+    target: str | PathLike[str], inputs: Sequence[str | Path], out: Path | None
+) -> Iterator[WriteTrace]:
+    """Check the file before the work. It appears when the block succeeds."""
+    form = table_format(path := path_of(target), (*TABLES, *PICTURES))
+    is_in_out = out is not None and path.resolve().parent == out.resolve()
+    if out and (path.resolve() == out.resolve() or (is_in_out and is_named_as_in_a_run(path.name))):
+        raise OptionError("", "`trace` needs a file of its own: `out` would replace this one.")
+    with checked_output(path, form, inputs, rows_from=inputs) as file:
+
+        def write(trace: Trace, preparation: Preparation) -> None:
+            if form in PICTURES:
+                from fcm_cli.report.figures import steps  # Matplotlib is slow to import
+
+                file.write(steps.picture(trace, preparation, form))
+            else:
+                write_pieces(file, trace.tables(preparation), form)
+
+        yield write

@@ -14,8 +14,8 @@ from fcm_cli.api.job import (
     paths_among,
     source_of,
     table_output,
+    trace_output,
 )
-from fcm_cli.api.tracing import trace_output
 from fcm_cli.core.clustering.plan import Centers, peak_centers
 from fcm_cli.core.events import Choice, Event, Listener, Peak
 from fcm_cli.core.options import InitOptions, PrepareOptions

@@ -15,16 +15,16 @@ from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.formats.streams import stamp_of
 from fcm_cli.io.images.image import Image
-from fcm_cli.io.results.frames import HeldRows
+from fcm_cli.io.results.inputs import HeldRows
 from fcm_cli.io.results.maps import Legend, Maps, map_files
 from fcm_cli.io.results.memberships import Labeller, Tally
 from fcm_cli.io.results.preview import Previewer
 from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store.log import EventLog
-from fcm_cli.io.store.map_files import new_files
 from fcm_cli.io.store.run_files import LOG, PREVIEW, SAMPLE, SUMMARY
 from fcm_cli.io.store.run_folder import model_files, write_files
 from fcm_cli.io.store.run_reader import RunFiles
+from fcm_cli.io.store.staging import new_files
 from fcm_cli.io.store.summary import Summary, dump_summary
 from fcm_cli.io.tables.table import Table
 

@@ -37,8 +37,7 @@ from fcm_cli.io.columns.features import features_of, find_features
 from fcm_cli.io.columns.reader import FeatureReader, cautions_of
 from fcm_cli.io.columns.select import select_for_rules
 from fcm_cli.io.formats.streams import STDIN, display_name, read_bytes
-from fcm_cli.io.results.frames import HeldRows
-from fcm_cli.io.results.inputs import Kept
+from fcm_cli.io.results.inputs import HeldRows, Kept
 from fcm_cli.io.results.predictions import PredictionTally, write_predictions
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.rules_file import dump_rules, parse_rules

@@ -13,8 +13,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import Message, OptionError, counted
 from fcm_cli.core.events import Caution, Choice, Listener
 from fcm_cli.core.options import FitOptions
-from fcm_cli.io.backends.backend import Backend
-from fcm_cli.io.backends.local import LocalBackend
+from fcm_cli.io.backends.backend import Backend, LocalBackend
 from fcm_cli.io.columns.select import weights_in
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.results.smoothed import coordinates_of

@@ -2,10 +2,13 @@
 
 import math
 import os
+import resource
 from contextlib import suppress
 from pathlib import Path
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+SAFE_SHARE = 0.5
 
 
 def usable_cores() -> int:
@@ -41,3 +44,15 @@ def _limits(controller: str, *files: str) -> list[list[int]]:
             if min(numbers := list(map(int, text.split()))) > 0:
                 found.append(numbers)
     return found
+
+
+def default_budget() -> int:
+    """A safe share of the memory that is available to this process."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    with suppress(OSError, IndexError):
+        limits.append(
+            1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
+        )
+    if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
+        limits.append(address_space // 2)  # libraries reserve much that they never touch
+    return int(SAFE_SHARE * min(limits + memory_limits()))

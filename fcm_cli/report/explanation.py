@@ -14,9 +14,8 @@ from fcm_cli.core.errors import counted, listed
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.run_view import RunView
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.report.measures import DIFFERS
+from fcm_cli.report.measures import DIFFERS, FeatureTable, Trait
 from fcm_cli.report.outcomes import Crosstab, Finding, crosstab, findings, shown_outcomes
-from fcm_cli.report.traits import FeatureTable, Trait
 from fcm_cli.report.words import percent, printable, shortened
 
 OVERLAPS, LEVELS_SHOWN, EXAMPLE_CHARS = 3, 12, 100

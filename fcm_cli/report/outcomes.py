@@ -10,8 +10,7 @@ from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.stats.agreement import adjusted_rand_of
 from fcm_cli.io.store.memberships_reader import Outcome
 from fcm_cli.io.store.run_view import RunView
-from fcm_cli.report.measures import Base, Measure
-from fcm_cli.report.traits import FeatureTable
+from fcm_cli.report.measures import Base, FeatureTable, Measure
 from fcm_cli.report.words import percent
 
 MOST_SHOWN = 3

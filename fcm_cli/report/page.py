@@ -19,9 +19,8 @@ from fcm_cli.report.explanation import (
 )
 from fcm_cli.report.figures import Figure, figure_named, figures_of
 from fcm_cli.report.figures.style import cluster_styles, render
-from fcm_cli.report.measures import DIFFERS, Measure, most_telling
+from fcm_cli.report.measures import DIFFERS, FeatureTable, Measure, most_telling
 from fcm_cli.report.outcomes import measures, shown_outcomes
-from fcm_cli.report.traits import FeatureTable
 from fcm_cli.report.words import percent, printable, shortened
 
 MOVES_SHOWN, FEATURES_SHOWN, LEVELS_SHOWN = 200, 12, 4

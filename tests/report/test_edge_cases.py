@@ -10,7 +10,7 @@ import fcm_cli
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import ignore
 from fcm_cli.report.count_text import count_lines
-from fcm_cli.report.figures import centers, diagnostics, figure_named, profiles, scatter
+from fcm_cli.report.figures import diagnostics, figure_named, profiles, scatter
 from fcm_cli.report.words import percent
 from tests.helpers import TRIANGLE, blobs, grid, view
 
@@ -72,7 +72,7 @@ def test_a_search_without_moves_is_drawn_without_a_legend():
 def test_the_heat_map_of_a_wide_table_shows_the_most_telling_columns():
     apart = np.r_[0, 0, np.full(16, 8.0)]
     run = viewed(pd.DataFrame(blobs([0 * apart, apart], 30)[0], columns=[*"abcdefghijklmnopqr"]), 2)
-    assert centers.profile_grid(run) == ([0, 1], list(range(2, 18)))
+    assert profiles.heat_map_cells(run) == ([0, 1], list(range(2, 18)))
 
 
 def test_categories_alone_have_no_profiles():

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import Command, checked_by, flags_for, option
+from fcm_cli.cli.options import Command, checked_by, flags_for, option
 from fcm_cli.core.option_base import Section
 from fcm_cli.core.option_types import Number
 from fcm_cli.core.options import AssignOptions

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import option
+from fcm_cli.cli.options import option
 from fcm_cli.core import option_types
 
 FIGURES = ("maps", "scatter", "profiles", "centers", "memberships", "count", "moves", "error")

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import Command, applicable, flags_for, option, together
+from fcm_cli.cli.options import Command, applicable, flags_for, option, together
 from fcm_cli.core.option_base import Section
 from fcm_cli.core.options import STARTS, AutoKOptions, CountOptions, FitOptions
 
@@ -86,8 +86,7 @@ def _cluster(
 ) -> None:
     """Fit, show the summary, and then print."""
     from fcm_cli.cli.session import session
-    from fcm_cli.cli.terminal.count_summary import show_count
-    from fcm_cli.cli.terminal.run_summary import show_run
+    from fcm_cli.cli.terminal.run_summary import show_count, show_run
     from fcm_cli.io.store.model_file import dump_model
     from fcm_cli.io.store.run_files import files_of
     from fcm_cli.io.store.run_folder import centers_file

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import Command, applicable, flag_for, flags_for, together
+from fcm_cli.cli.options import Command, applicable, flag_for, flags_for, together
 from fcm_cli.core.options import InitOptions, PeakOptions
 
 _results = together(

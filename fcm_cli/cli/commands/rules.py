@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from fcm_cli.cli import options as shared
-from fcm_cli.cli.parsing import Command, applicable, checked_by, flags_for, option
+from fcm_cli.cli.options import Command, applicable, checked_by, flags_for, option
 from fcm_cli.core import option_types
 from fcm_cli.core.options import FitRulesOptions, PredictOptions, RuleOptions
 
@@ -56,7 +56,7 @@ def fit(data: tuple[str, ...], test: str | None, out: Path | None, **options: An
     """
     from fcm_cli.api.rules import fit_rules
     from fcm_cli.cli.session import session
-    from fcm_cli.cli.terminal.rules_summary import show_rules
+    from fcm_cli.cli.terminal.summaries import show_rules
 
     options = applicable(RuleOptions, options)
     with session(options, [*data, test] if test else data, out) as job:
@@ -108,7 +108,7 @@ def predict(
     """
     from fcm_cli.api.rules import RuleModel
     from fcm_cli.cli.session import session
-    from fcm_cli.cli.terminal.rules_summary import show_predictions
+    from fcm_cli.cli.terminal.summaries import show_predictions
 
     with session(options, [*data, model], out) as job:
         rule_model, destination = RuleModel.load(model), out or job.stdout()

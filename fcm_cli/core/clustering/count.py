@@ -7,8 +7,13 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints, labels_of
-from fcm_cli.core.clustering.plan import Plan, announce_sample, check_shape
-from fcm_cli.core.clustering.start import default_start, hard_solution
+from fcm_cli.core.clustering.plan import (
+    Plan,
+    announce_sample,
+    check_shape,
+    default_start,
+    hard_solution,
+)
 from fcm_cli.core.cmeans.loop import best_of
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
@@ -19,19 +24,20 @@ from fcm_cli.core.events import Caution, Choice, Event, Listener, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.options import ClusterOptions, ModelOptions
 from fcm_cli.core.prepare.preparation import Prepared, prepare
-from fcm_cli.core.search.count import anneal, auto, density, sweep
+from fcm_cli.core.search.count import auto, sweep
 from fcm_cli.core.search.count.answer import Count, by_score
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.jitter import independent, jittered
 from fcm_cli.core.search.count.k_search import KSearch, Limits
 from fcm_cli.core.search.count.segments import Cut, cuts_of, smooth_cloud
+from fcm_cli.core.search.count.textbook import by_annealing, by_density
 from fcm_cli.core.search.count.verdict import judged, verdict
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.stats.agreement import adjusted_rand
 from fcm_cli.core.stats.columns import by_cluster
 
-TEXTBOOK = {"anneal": anneal.find, "density": density.find}
+TEXTBOOK = {"anneal": by_annealing, "density": by_density}
 # Tuned on synthetic mixtures with uniform rows added.
 TRIAL_K = 6  # the textbook methods choose their m at this k
 SAME_CLUSTERS = 0.8  # an ARI; under it, the fitted clusters are not those that were counted

@@ -7,16 +7,15 @@ from itertools import compress
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.fit import SHOWN_ROWS, Fitted
 from fcm_cli.core.clustering.members import FittedRows, reaches
 from fcm_cli.core.clustering.model import LabelCounts, Model, Training
-from fcm_cli.core.clustering.plan import Plan
+from fcm_cli.core.clustering.plan import Plan, hard_of_shape
 from fcm_cli.core.clustering.stability import stability
-from fcm_cli.core.clustering.start import hard_of_shape
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.validity import Indices, validity_indices
 from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.rows import Block, Points, Rows
 from fcm_cli.core.data.sampling import lowest_tickets
 from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import Message, counted, listed
@@ -27,8 +26,19 @@ from fcm_cli.core.search.count.answer import Count
 from fcm_cli.core.search.count.segments import cuts_of
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
 
+SHOWN_ROWS = 5_000
 LONE_ROWS, USUAL_ROWS = 2, 20  # warn of a cluster of at most 2 rows, if the mean one has 20 or more
 STEPS_TO_PART = 100  # from a blind start, centers may still coincide after fewer iterations
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """What the final fit leaves for `describe`: the model, and the scaled rows."""
+
+    model: Model
+    solution: Solution
+    rows: Rows[Block]
+    shown: Points  # seeded rows for the silhouette and the figures, encoded
 
 
 @dataclass(frozen=True)

@@ -1,34 +1,72 @@
-"""The second step of a clustering: c-means on all rows, from the start that was chosen."""
+"""A whole clustering of rows that have been read: prepare, plan, fit all rows, and describe."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.clustering.count import LocalMeans, count
+from fcm_cli.core.clustering.describe import SHOWN_ROWS, Clustering, Fitted, describe
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.plan import Plan
+from fcm_cli.core.clustering.plan import Centers, Memberships, Plan, plan_fit
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.corrected import CorrectedSample
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.cmeans.sample import Sample
-from fcm_cli.core.data.rows import Block, Points, Rows
-from fcm_cli.core.events import Choice, Iteration, Listener, Snapshot
-from fcm_cli.core.options import ClusterOptions
-from fcm_cli.core.prepare.preparation import Prepared
+from fcm_cli.core.data.dataset import Dataset
+from fcm_cli.core.data.rows import Block, Rows
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Choice, Iteration, Listener, Snapshot, ignore
+from fcm_cli.core.options import ClusterOptions, ModelOptions
+from fcm_cli.core.prepare.preparation import Prepared, prepare
+from fcm_cli.core.search.count.answer import coarser_level
 
-SHOWN_ROWS = 5_000
 ROWS_PER_SAMPLED = 4  # with fewer, a pass over the sample saves too little
 
 
-@dataclass(frozen=True)
-class Fitted:
-    """What the final fit leaves for `describe`: the model, and the scaled rows."""
+def cluster(
+    dataset: Dataset,
+    options: ClusterOptions,
+    start: Centers | Memberships | None = None,
+    listen: Listener = ignore,
+) -> Clustering:
+    """Prepare, fit and describe the rows, with a given k or from given centers."""
+    prepared = prepare(dataset, options, listen)
+    return _carry_out(prepared, plan_fit(prepared, options, start, listen), options, listen)
 
-    model: Model
-    solution: Solution
-    rows: Rows[Block]
-    shown: Points  # seeded rows for the silhouette and the figures, encoded
+
+def count_and_cluster(
+    dataset: Dataset,
+    options: ModelOptions,
+    listen: Listener = ignore,
+    ms: Sequence[float] = (),
+    local_means: LocalMeans = None,
+) -> Clustering:
+    """Find the number of clusters, and fit them. A sweep chooses among the `ms` too."""
+    prepared = prepare(dataset, options, listen)
+    if options.shape is None:  # the textbook methods count round clusters
+        options = replace(options, shape="auto" if options.method == "auto" else "sphere")
+    refused: list[int] = []
+    while True:  # only the fit of all rows shows how small a cluster is
+        plan, answer = count(prepared, options, listen, refused, ms, local_means)
+        result = _carry_out(prepared, plan, replace(options, m=answer.m or options.m), listen)
+        if options.method != "auto" or result.counts.sizes[:-1].min() >= (options.min_size or 0):
+            break
+        if answer.k in (1, *refused):
+            problem = f"No k was found whose clusters all have {options.min_size:,} rows."
+            raise FcmError(problem, "Lower `min_size` or `min_k`.")
+        refused.append(answer.k)
+    if answer.structure == "clusters":
+        answer = replace(answer, groups=coarser_level(result.model.clusters.centers))
+    return replace(result, count=answer)
+
+
+def _carry_out(
+    prepared: Prepared, plan: Plan, options: ClusterOptions, listen: Listener
+) -> Clustering:
+    return describe(prepared, plan, fit_all_rows(prepared, plan, options, listen), options)
 
 
 def fit_all_rows(

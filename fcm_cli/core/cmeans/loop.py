@@ -1,5 +1,6 @@
 """The one c-means loop (Bezdek 1981): reduce the rows to sums, derive the next clusters, report."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,7 +9,6 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.curvature import Curvature
 from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.events import ignore
@@ -19,6 +19,10 @@ SHORTER = 0.25  # of a leap that has failed
 SumsOf = Callable[[Rows[Block], Clusters], Sums]
 Foresight = Callable[[Clusters, Sums], Clusters | None]  # a longer step than the plain one
 Watch = Callable[[Clusters, float], None]  # sees the start and each iteration, with its E
+
+# Tuned on five real tables and two Gaussian clouds. Half or twice as much does nearly as well.
+STEPS_KEPT = 8
+LEAST_CURVATURE = 0.03  # as a share of what a plain step assumes. Near a saddle it is below 0
 
 
 @dataclass(frozen=True)
@@ -115,3 +119,37 @@ def _farthest_row(clusters: Clusters, block: Block) -> _Farthest:
 def best_of(fits: Iterable[Solution]) -> Solution:
     """The fit with the lowest E; the first, in a tie."""
     return min(fits, key=lambda fit: fit.error)
+
+
+class Curvature:
+    """How E bends, by the last steps. It lets slow centers leap: L-BFGS (Nocedal 1980)."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Floats, Floats] | None = None
+        self._pairs: deque[tuple[Floats, Floats]] = deque(maxlen=STEPS_KEPT)  # step, slope's change
+
+    def leap(self, centers: Floats, plain: Floats, mass: Floats) -> Floats | None:
+        """Where E should be lowest, given that a plain step leads from `centers` to `plain`."""
+        mass = np.where(mass > 0, mass, mass.max())
+        slope = mass * (centers - plain)
+        self._learn(centers, slope, mass)
+        if not self._pairs:
+            return None
+        shares = []
+        for step, change in reversed(self._pairs):
+            shares.append(np.vdot(step, slope) / np.vdot(step, change))
+            slope = slope - shares[-1] * change
+        step, change = self._pairs[-1]
+        back = slope / mass * (np.vdot(step, change) / np.vdot(change, change / mass))
+        for (step, change), share in zip(self._pairs, reversed(shares), strict=True):
+            back += (share - np.vdot(change, back) / np.vdot(step, change)) * step
+        return centers - back if np.isfinite(back).all() else None
+
+    def _learn(self, centers: Floats, slope: Floats, mass: Floats) -> None:
+        last, self._last = self._last, (centers, slope)
+        if last is None:
+            return
+        step, change = centers - last[0], slope - last[1]
+        if (assumed := np.vdot(step, mass * step)) > 0:
+            lacking = max(LEAST_CURVATURE - np.vdot(step, change) / assumed, 0)
+            self._pairs.append((step, change + lacking * mass * step))  # Powell's (1978) damping

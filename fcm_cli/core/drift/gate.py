@@ -10,7 +10,6 @@ from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.drift.baseline import Baseline, Counts, Feed, Observed, Ranges
-from fcm_cli.core.drift.chance import Shares
 from fcm_cli.core.options import BROKEN
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.stats.columns import ColumnStatistics
@@ -20,6 +19,40 @@ CHANCE = 0.002  # of a false alarm of one kind, however many columns there are
 FAR_CHANCE = 0.1  # chance alone puts new values outside a range, and seldom far outside it
 # Without stored quantiles, a mean has moved if its shift exceeds both of these.
 SHIFT_DEVIATIONS, SHIFT_STANDARD_ERRORS = 0.5, 4.5
+
+
+@dataclass(frozen=True)
+class Shares:
+    """Counts and what they are out of, in training and now, to tell a real change from chance."""
+
+    before: Floats
+    n_before: Floats | float
+    after: Floats
+    n_after: Floats | float
+
+    @property
+    def old(self) -> Floats:
+        """The shares in training."""
+        return np.asarray(self.before / np.maximum(self.n_before, 1))
+
+    @property
+    def new(self) -> Floats:
+        """The shares in the new rows."""
+        return np.asarray(self.after / np.maximum(self.n_after, 1))
+
+    def are_large(self, threshold: float) -> Bools:
+        """At 0.1: changes of 10 points, or of 1 point where a share halves or doubles."""
+        step = np.abs(self.new - self.old)
+        larger = np.minimum(np.maximum(self.old, self.new), 1 - np.minimum(self.old, self.new))
+        is_relative = (step >= threshold / 10) & (step >= 5 * threshold * larger)
+        return np.asarray((step >= threshold) | is_relative)
+
+    def surprise(self) -> Floats:
+        """The log of the likelihood ratio. Chance gives such a change about once in exp(this)."""
+        pooled = self.before + self.after, self.n_before + self.n_after
+        apart = _log_likelihood(self.before, self.n_before)
+        apart = apart + _log_likelihood(self.after, self.n_after)
+        return np.asarray(apart - _log_likelihood(*pooled))
 
 
 @dataclass(frozen=True)
@@ -182,3 +215,8 @@ def _moved_coordinates(names: list[str], means: Floats) -> list[str]:
     north, east = np.abs((means[1] - means[0] + 180) % 360 - 180)
     ways = north, east * math.cos(math.radians(means[0, 0]))
     return [name for name, way in zip(names, ways, strict=True) if way >= max(ways) / 2]
+
+
+def _log_likelihood(count: Floats, n: Floats | float) -> Floats:
+    parts = np.array(np.broadcast_arrays(count, n - count))
+    return np.asarray((parts * np.log(np.maximum(parts, 1e-300) / np.maximum(n, 1))).sum(axis=0))

@@ -16,11 +16,11 @@ from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.events import Listener
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.options import PrepareOptions
-from fcm_cli.core.prepare.cleaning import clean
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.row_scale import RowScale, hint_at_row_scale, hint_at_zeros
 from fcm_cli.core.prepare.steps.scaling import Scaling, keeps_its_scale
+from fcm_cli.core.prepare.steps.transforms import given_periods
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.stats.columns import ColumnStatistics
@@ -117,18 +117,17 @@ def prepare(
     """An `earlier` preparation keeps its encoding and scaling. Cleaning is always chosen anew."""
     usable_share = raw.statistics.n_rows / max(raw.statistics.n_rows, raw.n_table_rows)
     raw_sample = raw.draw_evenly(raw.affordable(SEARCH_ROWS) / 2)
-    cleaned = clean(raw, options, listen, earlier.codes if earlier else None)
-    raw_statistics = cleaned.survey.dataset.statistics
+    survey, codes = _without_codes(raw, options, listen, earlier)
+    survey, fences, wild_rows = _without_wild_rows(survey, options, listen)
+    raw_statistics = survey.dataset.statistics
     if earlier:
         encoding, scaling = earlier.encoding, earlier.scaling
-        encoded = _encoded(cleaned.survey.dataset, encoding, options.missing)
+        encoded = _encoded(survey.dataset, encoding, options.missing)
     else:
-        encoding, scaling, encoded = _choose_steps(cleaned.survey, options, listen)
-    preparation = Preparation(encoding, scaling, cleaned.fences, cleaned.codes)
+        encoding, scaling, encoded = _choose_steps(survey, options, listen)
+    preparation = Preparation(encoding, scaling, fences, codes)
     measurable = _measurable(encoded, scaling.used)
-    return Prepared(
-        preparation, measurable, cleaned.wild_rows, usable_share, raw_sample, raw_statistics
-    )
+    return Prepared(preparation, measurable, wild_rows, usable_share, raw_sample, raw_statistics)
 
 
 def _choose_steps(
@@ -170,3 +169,37 @@ def _measurable(encoded: Dataset, used: Bools) -> Dataset:
 
 def _with_a_cell_in(used: Bools, points: Points) -> Points:
     return points.where(placeable(points.values[:, used], "partial"))
+
+
+def _without_codes(
+    raw: Dataset, options: PrepareOptions, listen: Listener, earlier: Preparation | None
+) -> tuple[Survey, Codes]:
+    """The `earlier` codes of a refit still count, unless the options name others."""
+    survey = Survey(raw)
+    codes = Codes.choose(survey, options, listen)
+    if earlier and options.na is None:
+        codes = Codes({**earlier.codes.found, **codes.found})
+    if codes.found:
+        survey = Survey(raw.changed(partial(_drop_codes, codes, options.missing)))
+    return survey, codes
+
+
+def _without_wild_rows(
+    survey: Survey, options: PrepareOptions, listen: Listener
+) -> tuple[Survey, Fences | None, Floats]:
+    """The rows that take part in a fit, the fences around them, and the raw rows outside."""
+    if not options.drops_wild or options.row_scale != "none":
+        return survey, None, survey.sample[:0]
+    fences = Fences.choose(survey, given_periods(survey, options))
+    if len(wild_rows := fences.wild_rows(survey, listen)):
+        survey = Survey(survey.dataset.changed(partial(_inside, fences)))
+    return survey, fences, wild_rows
+
+
+def _drop_codes(codes: Codes, missing: str, points: Points) -> Points:
+    values = codes.apply(points.values)
+    return points.with_values(values).where(placeable(values, missing))
+
+
+def _inside(fences: Fences, points: Points) -> Points:
+    return points.where(~fences.outside(points.values))

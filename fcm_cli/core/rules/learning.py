@@ -14,13 +14,11 @@ from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Choice, Iteration, Listener, ignore
 from fcm_cli.core.options import RuleOptions
 from fcm_cli.core.prepare.steps.scaling import Scaling
-from fcm_cli.core.rules.folds import in_folds
-from fcm_cli.core.rules.model import Rules
+from fcm_cli.core.rules.model import Premises, Rules
 from fcm_cli.core.rules.outputs import Form, NormalEquations, Readable
-from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
-from fcm_cli.core.rules.validation import Trial, Validation, Validator
+from fcm_cli.core.rules.validation import Trial, Validation, Validator, in_folds
 from fcm_cli.core.search.seeding.subtractive import EXACT_ROWS
 
 # Validation takes more rows of a narrow table, and tuning twice as many. Tuned on housing.

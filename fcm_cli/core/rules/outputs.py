@@ -6,7 +6,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints, spans
 from fcm_cli.core.data.rows import Points, added, total
-from fcm_cli.core.rules.premises import Premises
+from fcm_cli.core.rules.model import Premises
 
 LEAST_RIDGE = 1e-13
 

@@ -13,7 +13,7 @@ from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES, READABLE_CONDITIONS, READABLE_RULES
 from fcm_cli.core.options import PeakOptions, RuleOptions
-from fcm_cli.core.rules.premises import Premises
+from fcm_cli.core.rules.model import Premises
 from fcm_cli.core.rules.tree import Terms, leaf_rules
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.seeding import mountain, subtractive

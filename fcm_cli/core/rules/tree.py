@@ -7,7 +7,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.rules.premises import ANY_WIDTH, Premises
+from fcm_cli.core.rules.model import ANY_WIDTH, Premises
 
 # Set by hand; tuning moves the widths from here.
 LEAST_LEAF = 0.01  # of the weight

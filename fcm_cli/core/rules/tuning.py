@@ -8,8 +8,8 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, spans
 from fcm_cli.core.data.rows import Points, total
 from fcm_cli.core.parallel import hold_loaded_blas, ordered_map
+from fcm_cli.core.rules.model import ANY_WIDTH, Premises, normalised
 from fcm_cli.core.rules.outputs import Form, NormalEquations
-from fcm_cli.core.rules.premises import ANY_WIDTH, Premises, normalised
 
 # Inputs span 1 here. Below an exponent of ½ the Gaussian has a cusp, and no gradient.
 WIDTH_RANGE = (1e-3, 1e2)

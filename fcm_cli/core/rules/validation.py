@@ -14,8 +14,8 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Listener, Search
 from fcm_cli.core.limits import LEAST_CHANCE
 from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.rules.model import Premises
 from fcm_cli.core.rules.outputs import Form
-from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.seeds import Seeder
 from fcm_cli.core.rules.tuning import Objective, tune
 
@@ -34,6 +34,9 @@ PATIENCE = 2
 RIDGE_PER_NOISE = 0.003
 SURE_GAIN = 3  # standard errors
 STEPS_TO_LEAD = 50  # more rules that have not overtaken fewer by then are tuned no further
+
+FOLDS = 3
+CHANCE_OF_A_COPY = 0.05  # set by hand
 
 
 @dataclass(frozen=True)
@@ -264,3 +267,31 @@ def simplest_good(
     """The first choice whose error is about as low as any."""
     errors = np.array(list(map(error, choices)))
     return choices[int(np.argmax(worthwhile * errors <= errors.min()))]
+
+
+def in_folds(points: Points, seed: int) -> tuple[Points, Ints]:
+    """The shuffled rows, and where to split them. Duplicates share a fold, so that none leaks."""
+    points = points[np.random.default_rng(seed).permutation(len(points))]
+    originals = _originals(points.values)
+    order = np.argsort(originals, kind="stable")
+    even = np.cumsum(list(map(len, np.array_split(order, FOLDS))))[:-1]
+    return points[order], np.searchsorted(originals[order], originals[order][even])
+
+
+def _originals(values: Floats) -> Ints:
+    """The index of each row's first duplicate, or else its own index.
+
+    Equal rows are not duplicates if chance could explain them, or if they would fill half a fold.
+    """
+    _, firsts, which, copies = np.unique(
+        values, return_index=True, return_inverse=True, return_counts=True, axis=0
+    )
+    if copies.max() == 1:
+        return np.arange(len(values))
+    chances = np.full(len(values), float(len(values)))
+    for column in values.T:
+        _, at, counts = np.unique(column, return_inverse=True, return_counts=True)
+        if len(counts) > 2:  # the indicators of one category would count many times over
+            chances *= counts[at] / len(values)
+    is_copy = (chances < CHANCE_OF_A_COPY) & (copies[which] < len(values) / (2 * FOLDS))
+    return np.where(is_copy, firsts[which], np.arange(len(values)))

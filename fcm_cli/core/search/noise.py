@@ -11,8 +11,7 @@ from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.sample import BRIEFLY, Sample
 from fcm_cli.core.data.sampling import evenly_spaced
 from fcm_cli.core.events import Move
-from fcm_cli.core.search.moves import delete
-from fcm_cli.core.search.swaps import LEAST_FALL, improve
+from fcm_cli.core.search.swaps import LEAST_FALL, delete, improve
 from fcm_cli.core.stats.quantiles import ROWS_FOR_A_FENCE, far_fence, weighted_quantiles
 
 # Tuned on s1 and on synthetic blobs, with uniform rows added.

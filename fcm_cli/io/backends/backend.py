@@ -1,19 +1,28 @@
-"""What a backend does for a fit, and reading a dataset through one."""
+"""What a backend does for a fit, the one for this machine, and reading a dataset through one."""
 
-from dataclasses import replace
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Protocol
 
+import pyarrow
+
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import Notes, Points, Rows
+from fcm_cli.core.data.rows import LocalRows, Notes, Points, Rows, blocks_of
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Listener
+from fcm_cli.core.events import Choice, Listener, ignore
+from fcm_cli.core.machine import default_budget
+from fcm_cli.core.parallel import ordered_map
+from fcm_cli.io.backends.spool import Spool
 from fcm_cli.io.columns.features import Selection
 from fcm_cli.io.columns.reader import FeatureReader, cautions_of
 from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.totals import refuse_summed_total
+
+IMAGE_BUDGET = 384 << 20  # as a row, a pixel takes up to 30 times the bytes that it came in
 
 
 class Backend(Protocol):
@@ -61,3 +70,35 @@ def no_usable_rows(table: Table) -> FcmError:
         f"{table.name} has no row to fit: each lacks its features or has a weight of zero.",
         "Check `columns`, `missing` and `weights`.",
     )
+
+
+@dataclass(frozen=True)
+class LocalBackend:
+    """A `Backend` in this process. Rows past `memory` wait in a temporary file."""
+
+    table: Table
+    memory: int | None = None  # in bytes
+    listen: Listener = ignore
+
+    def read(self, features: FeatureReader) -> Rows[Points]:
+        """Parse the whole table into blocks. Raises FcmError if no row is usable."""
+        most = IMAGE_BUDGET if self.table.is_image else math.inf
+        spool = Spool(self.memory or int(min(default_budget(), most)))
+        batches = self.table.reported_batches("Reading rows", self.listen)
+        for block in blocks_of(ordered_map(features.points, batches), features.missing):
+            spool.append(block)
+        pyarrow.default_memory_pool().release_unused()
+        if not len(spool):
+            raise no_usable_rows(self.table)
+        if spool.size:
+            text = f"{spool.size / 2**20:,.0f} MiB of rows wait on disk"
+            self.listen(Choice("memory", text, "memory"))
+        return LocalRows(spool)
+
+    def check_output(self, folder: Path) -> None:
+        """Nothing to check: this process has made the folder, so it can write there."""
+
+    def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
+        """Read the table again and write its labelled rows, in the format of `path`'s ending."""
+        with durable(path) as file:
+            return labeller.write_table(file, path.suffix[1:], self.table, self.listen)

@@ -1,6 +1,7 @@
 """Reading the features from the cells of a batch, and saying what is wrong with a cell."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain, compress
@@ -17,7 +18,6 @@ from fcm_cli.core.data.rows import Notes, Points
 from fcm_cli.core.errors import FcmError, Message, counted, listed
 from fcm_cli.core.events import Caution
 from fcm_cli.core.limits import MIN_MAGNITUDE
-from fcm_cli.io.columns.advice import is_a_note, stray_words, word_advice
 from fcm_cli.io.columns.features import Feature, Selection, features_of, find_features
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import (
@@ -27,15 +27,22 @@ from fcm_cli.io.tables.cells import (
     BadCell,
     NotANumber,
     NumberFormat,
+    holds_booleans,
     is_number,
     is_text,
     level_cells,
     level_numbers,
+    looks_numeric,
+    words_among,
 )
 from fcm_cli.io.tables.source import WIDE_COLUMNS, Origin
 from fcm_cli.io.tables.table import Table
 
 ONE_UNIT = "Convert the column to one currency or unit, or leave it out with `exclude`."
+
+MOST_WORDS = 12
+NOTED = re.compile(r"(.*\d|\W+ ) ?([^\W\d_]{1,5}|\*+)")  # as in `120 e`, `: c` or `5*`
+CODE = re.compile(r"""[^\d`,"'\n]{1,30}""")  # advice must stay a plain option
 
 
 @dataclass(frozen=True)
@@ -260,3 +267,45 @@ def cautions_of(name: str, notes: Notes) -> list[Caution]:
 
 def _counted(counts: Mapping[tuple[str, int], int]) -> tuple[str, str]:
     return counted(sum(counts.values()), "cell"), listed(sorted({column for column, _ in counts}))
+
+
+def word_advice(words: Sequence[str], numbers: NumberFormat) -> str:
+    """The options that would read these cells, if they are few codes or notes and no prose."""
+    codes, notes = dict.fromkeys(numbers.na), dict.fromkeys(numbers.strip)
+    for word in map(str.strip, words):
+        if noted := NOTED.fullmatch(word):
+            word = noted[1].strip()
+            notes[noted[2]] = None
+        if not looks_numeric(word):
+            if not CODE.fullmatch(word):
+                return MEND
+            codes[word] = None
+    ways = {}
+    if len(codes) > len(numbers.na):
+        ways[f"`na='{','.join(codes)}'`"] = "missing cells"
+    if len(notes) > len(numbers.strip):
+        ways[f"`strip='{','.join(notes)}'`"] = "notes after numbers"
+    if not ways or len(codes) + len(notes) > MOST_WORDS:
+        return MEND
+    return (
+        f"Pass {' '.join(ways)} if such text only marks {' and '.join(ways.values())}. "
+        f"Otherwise {MEND[0].lower()}{MEND[1:]}"
+    )
+
+
+def is_a_note(batch: Batch, row: int, numeric: Sequence[str]) -> bool:
+    """Has the row words, and no number, in these columns? Dashes alone are missing cells."""
+    cells = batch.row(row)
+    texts = [str(cell) for name in numeric if (cell := cells[batch.indices[name]]) is not None]
+    has_number = any(looks_numeric(text) or NOTED.fullmatch(text.strip()) for text in texts)
+    return not has_number and any(re.search(r"[^\W\d]|%", text) for text in texts)
+
+
+def stray_words(
+    batch: Batch, numeric: Collection[str], written: NumberFormat
+) -> dict[str, list[str]]:
+    """The words in each of these columns that has any, in the table's order."""
+    names = [name for name in batch.indices if name in numeric and is_text(batch.type_of(name))]
+    columns = zip(names, batch.columns(names), strict=True)
+    worded = ((name, cells) for name, cells in columns if not holds_booleans(cells))
+    return {name: words for name, cells in worded if (words := words_among(cells, written))}

@@ -8,13 +8,13 @@ import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.data.levels import Order
-from fcm_cli.io.formats.pandas_metadata import (
+from fcm_cli.io.formats.parquet import (
     UNNAMED_INDEX,
     declared_columns,
     learn_periods,
     range_indices,
+    reading,
 )
-from fcm_cli.io.formats.parquet import reading
 from fcm_cli.io.tables.batch import frame_of_columns
 from fcm_cli.io.tables.source import Column, Source, as_plain, is_ordered, order_of
 

@@ -22,8 +22,7 @@ from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.io.formats.streams import scratch_file
 from fcm_cli.io.formats.text.chunks import encoded, line_lengths
 from fcm_cli.io.tables.batch import frame_of_columns
-from fcm_cli.io.tables.conversions import as_type, common_type
-from fcm_cli.io.tables.source import Column, Source
+from fcm_cli.io.tables.source import Column, Source, as_type, common_type
 
 BYTES_IN_MEMORY = 1 << 20
 ONE_A_LINE = "JSON is read with one object on each line, as `jq -c '.[]'` writes it."

@@ -22,15 +22,23 @@ from fcm_cli.core.limits import MAX_WORKBOOK_BYTES
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.arff import WEIGHED_ROW, Arff, is_arff
 from fcm_cli.io.formats.feather import Feather
-from fcm_cli.io.formats.files import Files
-from fcm_cli.io.formats.folder import PARQUET, is_parquet, parts_of
+from fcm_cli.io.formats.files import PARQUET, Files, is_parquet, parts_of
 from fcm_cli.io.formats.frame import Frame, as_frame
 from fcm_cli.io.formats.json_lines import JsonLines, is_json
 from fcm_cli.io.formats.parquet import ParquetParts
 from fcm_cli.io.formats.pixels import content_of, with_layers
-from fcm_cli.io.formats.signatures import PEEK_BYTES, kind_of, not_a_table
 from fcm_cli.io.formats.statistical import PROGRAMS, statistical_table
-from fcm_cli.io.formats.streams import STDIN, STREAMED, Stamp, display_name, open_data, scratch_file
+from fcm_cli.io.formats.streams import (
+    PEEK_BYTES,
+    STDIN,
+    STREAMED,
+    Stamp,
+    display_name,
+    kind_of,
+    not_a_table,
+    open_data,
+    scratch_file,
+)
 from fcm_cli.io.formats.text.chunks import lines_of, read_chunks
 from fcm_cli.io.formats.text.delimited import DelimitedText, text_of
 from fcm_cli.io.formats.transpose import transposed_if_wanted

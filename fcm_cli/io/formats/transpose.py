@@ -15,7 +15,7 @@ from fcm_cli.io.columns.profile import ColumnProfile, profiles_of
 from fcm_cli.io.columns.roles import IDENTIFIER
 from fcm_cli.io.columns.values import ROWS_TO_TELL_UNIQUE
 from fcm_cli.io.formats.text.delimited import text_of
-from fcm_cli.io.formats.text.first_line import CORNER
+from fcm_cli.io.formats.text.header import CORNER
 from fcm_cli.io.tables.table import Table
 
 SAMPLE_ID = "sample_id"

@@ -24,8 +24,7 @@ from fcm_cli.io.results.centers import numbered_table
 from fcm_cli.io.results.inputs import InputCells, Kept, unclashed
 from fcm_cli.io.results.maps import Legend, Painter, WriteWindow
 from fcm_cli.io.results.smoothed import with_smoothed
-from fcm_cli.io.results.text import SIX_DECIMALS
-from fcm_cli.io.results.write import Sink, write_tables
+from fcm_cli.io.results.write import SIX_DECIMALS, Sink, write_tables
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.table import Table
 

@@ -14,7 +14,7 @@ import pyarrow as pa
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.results.inputs import InputCells
 from fcm_cli.io.tables.cells import FORMULA_ERRORS, is_number
-from fcm_cli.io.tables.conversions import as_text
+from fcm_cli.io.tables.source import as_text
 from fcm_cli.io.tables.table import Table
 
 N = TypeVar("N")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.formats.signatures import PEEK_BYTES, looks_like_text, signed_kind, unread_kind
+from fcm_cli.io.formats.streams import PEEK_BYTES, looks_like_text, signed_kind, unread_kind
 from fcm_cli.io.store.run_files import refuse_part_of_a_run
 from fcm_cli.io.store.staging import is_appended_to, output, protect, writing
 

@@ -14,12 +14,10 @@ from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import parse_steps, stored_steps
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.transforms import Transform
-from fcm_cli.core.rules.model import Rules
-from fcm_cli.core.rules.premises import Premises
-from fcm_cli.core.rules.table.classes import LIMIT, Calibration
+from fcm_cli.core.rules.model import Premises, Rules
 from fcm_cli.core.rules.table.conditions import Condition
-from fcm_cli.core.rules.table.imputer import Imputer
-from fcm_cli.core.rules.table.predictor import Inputs, Predictor, Targets
+from fcm_cli.core.rules.table.missing import Imputer
+from fcm_cli.core.rules.table.predictor import LIMIT, Calibration, Inputs, Predictor, Targets
 from fcm_cli.io.store.json_file import parse_versioned, versioned
 from fcm_cli.io.store.model_file import parse_percents
 from fcm_cli.io.store.upgrades import upgraded_rules, with_conditions

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.clustering.model import Model
@@ -18,20 +19,19 @@ from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.frame import as_frame
 from fcm_cli.io.formats.open import open_table, table_from
 from fcm_cli.io.formats.streams import STDIN, Stamp, display_name, open_data, read_bytes, stamp_of
+from fcm_cli.io.images.formats import stored_map
 from fcm_cli.io.results.centers import read_start
-from fcm_cli.io.results.frames import HeldRows
-from fcm_cli.io.results.inputs import Kept
-from fcm_cli.io.results.maps import Legend, Maps
+from fcm_cli.io.results.inputs import HeldRows, Kept
+from fcm_cli.io.results.maps import FULL, Legend, Maps
 from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.results.write import write_table
 from fcm_cli.io.store.log import parse_log, parse_start
-from fcm_cli.io.store.map_files import new_files, read_maps
 from fcm_cli.io.store.memberships_reader import OWN_CSV
 from fcm_cli.io.store.model_file import parse_model
 from fcm_cli.io.store.run_files import LOG, MODEL, PREVIEW, SAMPLE, SUMMARY, is_in_run
 from fcm_cli.io.store.run_folder import whole_run
-from fcm_cli.io.store.staging import durable
-from fcm_cli.io.store.summary import Summary, parse_summary
+from fcm_cli.io.store.staging import durable, new_files
+from fcm_cli.io.store.summary import ImageFigures, Summary, parse_summary
 from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.table import Table
 
@@ -112,7 +112,9 @@ class RunFiles:
         if summary.image is None:
             raise FcmError("This run is of a table, and only that of an image has maps.")
         with self.stored_memberships(summary):
-            return self.maps or read_maps(Path(self.folder or ""), summary.image, Legend.of(model))
+            return self.maps or _stored_maps(
+                Path(self.folder or ""), summary.image, Legend.of(model)
+            )
 
     def _copy_maps(self, names: list[str], stage: Path) -> None:
         if self.maps:
@@ -170,3 +172,17 @@ def read_clusters(source: str) -> tuple[Model | Centers | Memberships, RunFiles 
             # Its advice names options, and those apply to the data alone.
             advice = "Save the centers as plain UTF-8 CSV, under a header."
             raise FcmError(error.message.problem, advice) from error
+
+
+def _stored_maps(folder: Path, image: ImageFigures, legend: Legend) -> Maps:
+    """Into memory. The memberships of a picture come back in steps of 1/255."""
+    paths = [folder / name for name in legend.file_names(image.form)]
+    for path in paths:
+        if not path.exists():
+            raise FcmError(f"{folder} no longer has its {path.name}.")
+    labels, *parts = (stored_map(path, image.form).reshape(*image.shape, -1) for path in paths)
+    memberships = np.concatenate(parts, axis=-1, dtype=np.float32)
+    if image.form == "png":
+        memberships /= FULL
+        memberships[(labels[..., 0] == legend.no_data) & ~memberships.any(axis=-1)] = np.nan
+    return Maps(labels[..., 0], memberships, image.grid, legend)

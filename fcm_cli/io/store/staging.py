@@ -8,7 +8,7 @@ import signal
 import stat
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -101,6 +101,13 @@ def durable(path: Path) -> Iterator[IO[bytes]]:
         yield file
         file.flush()
         os.fsync(file.fileno())
+
+
+@contextmanager
+def new_files(folder: Path, names: Sequence[str]) -> Iterator[list[IO[bytes]]]:
+    """Files that are all on the disk when the block ends."""
+    with ExitStack() as stack:
+        yield [stack.enter_context(durable(folder / name)) for name in names]
 
 
 def move_into_place(staged: Path, target: Path) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import dataclass, field, fields
+from math import prod
 
 import numpy as np
 
@@ -15,10 +16,10 @@ from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.search.count.answer import Count
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.images.formats import IMAGE_KINDS
+from fcm_cli.io.images.raster import Grid
 from fcm_cli.io.results.maps import Legend
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.log import versions
-from fcm_cli.io.store.map_files import ImageFigures
 from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.table import Table
 
@@ -56,6 +57,33 @@ class Labelled:
             [(a, b, float(memberships[a, b])) for a, b in pairs if a != b],
             pivot.features.known.astype(int).tolist(),
         )
+
+
+@dataclass(frozen=True)
+class ImageFigures:
+    """The `image` of summary.json."""
+
+    form: str
+    shape: list[int]  # as the format's own library gives it
+    left_out: int  # pixels without data, or masked
+    no_data: int  # their label
+    files: list[str]  # the labels, and then the memberships
+
+    @classmethod
+    def of(cls, grid: Grid, legend: Legend, n_rows: int) -> "ImageFigures":
+        """`n_rows` are the pixels that count."""
+        left_out, files = prod(grid.shape) - n_rows, legend.file_names(grid.form)
+        return cls(grid.form, list(grid.own_shape), left_out, legend.no_data, files)
+
+    @property
+    def grid(self) -> Grid:
+        """Without its coordinates."""
+        return Grid(self.form, Grid(self.form, tuple(self.shape)).own_shape)
+
+    def place(self, number: int) -> str:
+        """A pixel's indices, such as "[12, 40]", from its number in the sample."""
+        indices = list(map(int, np.unravel_index(number - 1, self.grid.shape)))
+        return str(indices[::-1] if self.grid.is_reversed else indices)
 
 
 @dataclass(frozen=True)

@@ -93,3 +93,19 @@ def _mark_of_three_decimals(cells: pa.ChunkedArray, n_columns: int) -> str:
     if not shares[","]:
         return "." if shares["."] == {1} else ""
     return "," if shares[","] == {1} and not shares["."] else ""
+
+
+def respelled(cells: pa.ChunkedArray, written: NumberFormat, decimal: str) -> pa.ChunkedArray:
+    """Text with its numbers under another `decimal` mark, and without thousands marks.
+
+    Raises BadCell for a cell like 1.250 among decimal commas, which would pass for a fraction.
+    """
+    if not written.decimal or (written.decimal, written.thousands) == (decimal, ""):
+        return cells
+    pattern = f"^{number_pattern(written.decimal, written.thousands)}$"
+    unsigned = without_signs(pc.utf8_trim_whitespace(cells))
+    numeric = matches(unsigned, pattern)
+    if (unclear := ~numeric & matches(unsigned, r"^-?[1-9]\d{0,2}([.,]\d{3})+$")).any():
+        written.parse(pc.if_else(unclear, cells, None))
+    bare = pc.replace_substring(cells, written.thousands, "") if written.thousands else cells
+    return pc.if_else(numeric, pc.replace_substring(bare, written.decimal, decimal), cells)

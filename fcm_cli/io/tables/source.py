@@ -1,5 +1,6 @@
 """What every kind of input supplies: pandas frames, backed by Arrow and indexed by line or row."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.events import Caution, Choice
-from fcm_cli.io.tables.cells import NumberFormat
+from fcm_cli.io.tables.cells import NumberFormat, as_floats
 
 WIDE_COLUMNS = 100  # past this, work that is done column by column takes most of the time
 FILE_STRIDE = 1 << 44  # more than any file has lines
@@ -128,3 +129,39 @@ def as_plain(cells: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.Array |
 
 def _is_of_pandas(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.BaseExtensionType) and kind.extension_name.startswith("pandas.")
+
+
+def common_type(first: pa.DataType, second: pa.DataType) -> pa.DataType:
+    """The type that holds the cells of both, which is text if no other does."""
+    if first == second:
+        return first
+    try:
+        schemas = [pa.schema({"": kind}) for kind in (first, second)]
+        return pa.unify_schemas(schemas, promote_options="permissive").types[0]
+    except pa.ArrowException:
+        return pa.string()
+
+
+def as_type(cells: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
+    """The cells in a type that `common_type` has found for them."""
+    if cells.type == kind:
+        return cells
+    return (
+        pa.chunked_array([as_text(cells)]) if kind == pa.string() else cells.cast(kind, safe=False)
+    )
+
+
+def as_text(column: pa.ChunkedArray) -> pa.Array:
+    """Cells of any type as text; lists and objects as JSON, and durations as seconds."""
+    cells = (as_floats(column) if pa.types.is_duration(column.type) else column).combine_chunks()
+    if pa.types.is_nested(cells.type):
+        values = (
+            None if v is None else json.dumps(v, default=str, ensure_ascii=False)
+            for v in cells.to_pylist()
+        )
+        return pa.array(values, pa.string())
+    try:
+        return cells if cells.type == pa.string() else cells.cast(pa.string())
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):  # bytes, UUIDs and the like
+        values = (v.hex() if isinstance(v, bytes) else v and str(v) for v in cells.to_pylist())
+        return pa.array(values, pa.string())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.run_view import RunView
-from fcm_cli.report.figures import centers, diagnostics, maps, profiles, scatter
+from fcm_cli.report.figures import diagnostics, maps, profiles, scatter
 from fcm_cli.report.figures.style import Drawing
 
 WIDE, HALF = (9.0, 6.0), (4.5, 3.0)  # in inches
@@ -32,7 +32,10 @@ def figures_of(run: RunView) -> dict[str, Figure]:
     if profiles.positions(run):
         size = 9.0, 1.0 + 1.9 * profiles.grid(run)[0]
         lines = Figure(
-            "Profiles", "Each line is a row, and the red one is the center.", profiles.draw, size
+            "Profiles",
+            "Each line is a row, and the red one is the center.",
+            profiles.draw_lines,
+            size,
         )
         has_axes = run.drawn is not None
         found = (
@@ -64,10 +67,11 @@ def figure_named(run: RunView, name: str | None) -> Figure:
     found = figures_of(run)
     if run.model.encoding.measures:
         found.setdefault(
-            "profiles", Figure("", "", profiles.draw, (9.0, 1.0 + 1.9 * profiles.grid(run)[0]))
+            "profiles",
+            Figure("", "", profiles.draw_lines, (9.0, 1.0 + 1.9 * profiles.grid(run)[0])),
         )
-    height = 1.2 + 0.35 * max(3, len(centers.profile_grid(run)[1]))
-    found["centers"] = Figure("", "", centers.draw, (9.0, height))
+    height = 1.2 + 0.35 * max(3, len(profiles.heat_map_cells(run)[1]))
+    found["centers"] = Figure("", "", profiles.draw_heat_map, (9.0, height))
     if name is not None and name not in found:
         raise FcmError(f"This run has no figure '{name}'. It has: {', '.join(found)}.")
     return found[name or next(iter(found))]

@@ -1,4 +1,4 @@
-"""A panel for each cluster, with its rows' profiles over ordered columns, as Mfuzz draws them."""
+"""The clusters' profiles: as lines over ordered columns, and as a heat map of their means."""
 
 import math
 import re
@@ -10,11 +10,14 @@ from matplotlib.collections import LineCollection
 
 from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.figures.style import label
+from fcm_cli.report.measures import FeatureTable
 
 FEWEST_COLUMNS = 4
 MOST_PANELS, PANELS_ACROSS = 36, 4
 MOST_SEGMENTS = 30_000  # in a panel
 TICKS = 5
+
+MOST_COLUMNS, MOST_CLUSTERS = 16, 60
 
 
 def positions(run: RunView) -> list[float] | None:
@@ -40,7 +43,7 @@ def grid(run: RunView) -> tuple[int, int]:
     return math.ceil(n_panels / across), across
 
 
-def draw(run: RunView, axes: Axes) -> None:
+def draw_lines(run: RunView, axes: Axes) -> None:
     """Replace `axes` by a panel for each of the largest clusters, with its rows and its center."""
     model, encoding, figure = run.model, run.model.encoding, axes.figure
     n_columns = len(encoding.measures)
@@ -72,4 +75,52 @@ def draw(run: RunView, axes: Axes) -> None:
     if encoding.row_scale != "none" or encoding.transforms:
         figure.supylabel(
             "scaled by row" if encoding.row_scale != "none" else "transformed", size=10
+        )
+
+
+def heat_map_cells(run: RunView) -> tuple[list[int], list[int]]:
+    """The largest clusters, and the columns in which the centers differ most."""
+    clusters = np.argsort(-np.array(run.summary.sizes), kind="stable")[:MOST_CLUSTERS]
+    scores, cycles = FeatureTable.of(run.model, run.summary).scores, list(run.model.encoding.cycles)
+    apart = np.ptp(scores, axis=0)
+    apart[cycles] = 2 * scores[:, cycles].max(axis=0)  # their scores are radii, without a sign
+    columns = np.argsort(-apart, kind="stable")[:MOST_COLUMNS]
+    return sorted(clusters.tolist()), sorted(columns.tolist())
+
+
+def draw_heat_map(run: RunView, axes: Axes) -> None:
+    """Draw each cluster's means, coloured by deviations from all rows. Few clusters get numbers."""
+    clusters, columns = heat_map_cells(run)
+    table = FeatureTable.of(run.model, run.summary)
+    scores = table.scores[np.ix_(clusters, columns)].T
+    scores[np.isin(columns, list(run.model.encoding.cycles))] = 0  # neither above nor below
+    image = axes.imshow(
+        scores, cmap="PuOr_r", vmin=-2.5, vmax=2.5, aspect="auto", interpolation="none"
+    )
+    titles = [label(run.model.title(cluster)) for cluster in clusters]
+    axes.set_xticks(
+        range(len(clusters)),
+        titles,
+        rotation=20 if run.model.names else 0,
+        size=10 if len(clusters) < 25 else 6.5,
+    )
+    axes.set_yticks(
+        range(len(columns)),
+        [label(run.model.encoding.readable_names[column]) for column in columns],
+    )
+    axes.set_xlabel("cluster")
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    axes.figure.colorbar(image, label="deviations", aspect=12, pad=0.02)
+    if len(clusters) > 10:
+        return
+    for (y, x), score in np.ndenumerate(scores):
+        axes.text(
+            x,
+            y,
+            table.measure(columns[y]).brief(clusters[x]),
+            ha="center",
+            va="center",
+            size=9,
+            color="white" if abs(score) > 1.5 else "black",
         )

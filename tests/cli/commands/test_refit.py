@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
 from fcm_cli.cli.main import fcm as command
-from fcm_cli.cli.parsing import flags_for
+from fcm_cli.cli.options import flags_for
 from tests.helpers import (
     CASES,
     FIXTURES,

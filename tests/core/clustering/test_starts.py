@@ -2,7 +2,7 @@ import pandas as pd
 from numpy.testing import assert_allclose
 
 import fcm_cli
-from fcm_cli.core.clustering import start
+from fcm_cli.core.clustering import plan
 from fcm_cli.core.events import ignore
 from fcm_cli.estimator import FuzzyCMeans
 from tests.helpers import TRIANGLE, blobs
@@ -20,7 +20,7 @@ def test_a_refit_in_other_units_keeps_only_a_threshold_that_is_asked_for_again()
 
 
 def test_gaussians_from_a_random_start_keep_their_own_m(monkeypatch):
-    monkeypatch.setattr(start, "chosen_m", lambda *_: 1.3)  # what spheres would get
+    monkeypatch.setattr(plan, "chosen_m", lambda *_: 1.3)  # what spheres would get
     run = fcm_cli.fit(TABLE, 3, shape="gaussian", init="kmeans++", **PLAIN)
     assert run.model.m == 2
     means = TABLE.groupby(GROUPS).mean()

@@ -7,8 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fcm_cli.core.cmeans.corrected import CorrectedSample, _Correction
-from fcm_cli.core.cmeans.curvature import Curvature
-from fcm_cli.core.cmeans.loop import all_sums, cmeans
+from fcm_cli.core.cmeans.loop import Curvature, all_sums, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.cmeans.sums import Sums

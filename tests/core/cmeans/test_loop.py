@@ -8,7 +8,7 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_samples
 
 from fcm_cli.core.cmeans.loop import cmeans
-from fcm_cli.core.cmeans.powers import raised
+from fcm_cli.core.cmeans.membership import raised
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.options import Stop
@@ -158,6 +158,6 @@ def test_a_cluster_without_weight_is_reseeded():
 @pytest.mark.parametrize("lowest", [-31.9, -40])
 @pytest.mark.parametrize("has_fast_log", [False, True])
 def test_fast_powers_match_pow(power, lowest, has_fast_log, monkeypatch):
-    monkeypatch.setattr("fcm_cli.core.cmeans.powers.HAS_FAST_LOG", has_fast_log)
+    monkeypatch.setattr("fcm_cli.core.cmeans.membership.HAS_FAST_LOG", has_fast_log)
     bases = 2.0 ** np.linspace(lowest, 0, 50_001)
     assert_allclose(raised(bases, power), bases**power, rtol=1e-11, atol=1e-300)

@@ -9,8 +9,7 @@ from numpy.testing import assert_allclose
 from fcm_cli.core.clustering.fit import _solved
 from fcm_cli.core.clustering.plan import Plan
 from fcm_cli.core.cmeans.corrected import _Correction
-from fcm_cli.core.cmeans.curvature import STEPS_KEPT, Curvature
-from fcm_cli.core.cmeans.loop import all_sums, cmeans
+from fcm_cli.core.cmeans.loop import STEPS_KEPT, Curvature, all_sums, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.cmeans.sums import Sums

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
-from fcm_cli.cli.parsing import flags_for
-from fcm_cli.core.clustering import workflow
+from fcm_cli.cli.options import flags_for
+from fcm_cli.core.clustering.fit import count_and_cluster
 from fcm_cli.core.events import ignore
 from fcm_cli.core.options import ModelOptions, PrepareOptions
 from fcm_cli.core.prepare.preparation import prepare
@@ -49,7 +49,7 @@ def test_the_unit_of_a_column_changes_no_label(seed, column, factor):
 @pytest.mark.parametrize("seed", range(3))
 def test_fit_and_auto_k_prepare_a_table_alike(seed):
     rows = mixed_units(seed)
-    counted = workflow.count_and_cluster(dataset(rows), ModelOptions()).model
+    counted = count_and_cluster(dataset(rows), ModelOptions()).model
     fields = [to_json(m.preparation.stored()) for m in (counted, fit(rows, counted.k).model)]
     assert b'"log"' in fields[0]
     assert fields[0] == fields[1]

@@ -10,8 +10,8 @@ from sklearn.linear_model import LinearRegression
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.options import RuleOptions
 from fcm_cli.core.rules.learning import learn
+from fcm_cli.core.rules.model import Premises
 from fcm_cli.core.rules.outputs import Form, Readable
-from fcm_cli.core.rules.premises import Premises
 from fcm_cli.core.rules.tuning import Objective, flatten
 from tests import reference
 from tests.helpers import TEST, TRAIN, dataset

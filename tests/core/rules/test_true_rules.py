@@ -11,9 +11,9 @@ from sklearn.tree import DecisionTreeClassifier
 
 import fcm_cli
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.rules.folds import in_folds
-from fcm_cli.core.rules.table.discrete import mean_over_values
-from fcm_cli.core.rules.table.importance import importances
+from fcm_cli.core.rules.table.missing import mean_over_values
+from fcm_cli.core.rules.table.screening import importances
+from fcm_cli.core.rules.validation import in_folds
 from tests.core.rules.test_tables import fitted, predicted
 from tests.helpers import CASES, FIXTURES, PENGUINS, ROOT, customers, fcm, refusal, saved
 

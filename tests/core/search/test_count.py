@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from fcm_cli.core.clustering.workflow import count_and_cluster
+from fcm_cli.core.clustering.fit import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Move
 from fcm_cli.core.options import INDICES, ModelOptions
-from fcm_cli.core.search.count.score import GaussianScore
+from fcm_cli.core.search.count.grouping import GaussianScore
 from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, dataset, grid
 from tests.mixtures import mixture, parallel_ellipses, structureless
 

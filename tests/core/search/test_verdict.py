@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fcm_cli.core.clustering.workflow import count_and_cluster
+from fcm_cli.core.clustering.fit import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Choice
 from fcm_cli.core.options import ModelOptions

@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 
+from fcm_cli.core import machine
 from fcm_cli.core.data.rows import nothing_left
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.backends import dask, memory
+from fcm_cli.io.backends import dask
 from tests.helpers import TRIANGLE, blobs, centers_of, fcm, refusal, saved
 
 TABLE = pd.DataFrame(blobs(TRIANGLE, 20)[0], columns=["a", "b"])
@@ -20,7 +21,7 @@ FIT = ("fit", "data.parquet", "-k", 1, "--columns", "a,b", "--scale", "none")
 
 def test_a_limit_on_the_address_space_lowers_the_budget(monkeypatch):
     monkeypatch.setattr(resource, "getrlimit", {resource.RLIMIT_AS: (4_000_000, -1)}.get)
-    assert memory.default_budget() == 1_000_000
+    assert machine.default_budget() == 1_000_000
 
 
 def test_a_spool_that_cannot_be_made_names_tmpdir(monkeypatch):

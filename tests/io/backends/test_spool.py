@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from fcm_cli.core import machine
 from fcm_cli.core.data.rows import Points
-from fcm_cli.io.backends import memory
 from fcm_cli.io.backends.spool import Spool
 from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, frame, program, saved, summary
 
@@ -104,10 +104,10 @@ def test_a_full_disk_names_tmpdir(data):
 
 
 def test_without_a_budget_rows_past_half_of_the_available_memory_go_to_disk(data, monkeypatch):
-    monkeypatch.setattr(memory, "memory_limits", lambda: [3_000_000])
-    assert memory.default_budget() == 1_500_000
+    monkeypatch.setattr(machine, "memory_limits", lambda: [3_000_000])
+    assert machine.default_budget() == 1_500_000
     assert "on disk" in fcm("fit", data, "-k", 3).stderr
-    monkeypatch.setattr(memory, "memory_limits", lambda: [300_000_000])
+    monkeypatch.setattr(machine, "memory_limits", lambda: [300_000_000])
     assert "on disk" not in fcm("fit", data, "-k", 3).stderr
 
 

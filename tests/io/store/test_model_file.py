@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fcm_cli.cli.parsing import flags_for
+from fcm_cli.cli.options import flags_for
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.json_file import VERSIONS
 from fcm_cli.io.store.model_file import dump_model, parse_model

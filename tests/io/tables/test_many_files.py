@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fcm_cli
-from fcm_cli.cli.parsing import flags_for
+from fcm_cli.cli.options import flags_for
 from tests.helpers import CASES, PENGUINS, fcm, frame, program, refusal, saved, written
 
 TABLE = pd.read_csv(PENGUINS)

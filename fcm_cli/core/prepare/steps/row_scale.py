@@ -13,8 +13,7 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import ROUNDING
 from fcm_cli.core.options import ROW_SCALES, PrepareOptions
 from fcm_cli.core.prepare.steps.step import Step
-from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey
-from fcm_cli.core.prepare.units import are_named_alike
+from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey, are_named_alike
 from fcm_cli.core.stats.quantiles import OUTER_SHARE
 
 # Set by hand, so that Iris and the satellite image get no hint, and expression levels do.

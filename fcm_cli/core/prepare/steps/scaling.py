@@ -15,8 +15,7 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MIN_MAGNITUDE
 from fcm_cli.core.options import SCALES
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.prepare.units import share_a_unit
+from fcm_cli.core.prepare.survey import Survey, share_a_unit
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.quantiles import bulk, present
 from fcm_cli.core.stats.valleys import runs_between_breaks

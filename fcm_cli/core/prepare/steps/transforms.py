@@ -17,8 +17,7 @@ from fcm_cli.core.limits import MAX_STORED, MIN_MAGNITUDE
 from fcm_cli.core.option_types import period_of
 from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.steps.step import Step, stored_column
-from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.prepare.units import are_components, share_a_unit
+from fcm_cli.core.prepare.survey import Survey, are_components, share_a_unit
 from fcm_cli.core.stats.quantiles import beyond_bulk, bulk, present
 from fcm_cli.core.stats.valleys import runs_between_breaks
 

@@ -19,8 +19,7 @@ from fcm_cli.core.limits import MAX_STORED
 from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.transforms import Log
-from fcm_cli.core.prepare.survey import Survey
-from fcm_cli.core.prepare.units import share_a_unit
+from fcm_cli.core.prepare.survey import Survey, share_a_unit
 from fcm_cli.core.stats.quantiles import (
     FAR_WIDTHS,
     OUTER_ROWS,

@@ -20,8 +20,7 @@ from fcm_cli.core.prepare.steps.places import Place
 from fcm_cli.core.prepare.steps.transforms import Transform
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.rules.learning import FIRST_LOOK_ROWS, Roles, first_look
-from fcm_cli.core.rules.table.discrete import discrete_columns
-from fcm_cli.core.rules.table.imputer import Imputer
+from fcm_cli.core.rules.table.missing import Imputer, discrete_columns
 from fcm_cli.core.rules.table.predictor import Inputs, Targets
 from fcm_cli.core.rules.table.training_rows import TrainingRows
 from fcm_cli.core.rules.validation import simplest_good

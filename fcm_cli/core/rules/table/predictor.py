@@ -10,15 +10,58 @@ from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import placeable
 from fcm_cli.core.drift.baseline import Baseline, Observed
 from fcm_cli.core.drift.gate import Gate
+from fcm_cli.core.limits import LEAST_CHANCE
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import EncodedRows
 from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.wild import Fences
 from fcm_cli.core.rules.model import MARGIN, Rules
-from fcm_cli.core.rules.table.classes import Calibration
 from fcm_cli.core.rules.table.conditions import Condition
-from fcm_cli.core.rules.table.discrete import mean_over_values
-from fcm_cli.core.rules.table.imputer import Imputer
+from fcm_cli.core.rules.table.missing import Imputer, mean_over_values
+
+LIMIT = 50.0  # of the sharpness and the biases
+
+
+def by_class(indicators: Floats) -> Floats:
+    """A column for each class: a single 0/1 column is expanded into two."""
+    return np.hstack([1 - indicators, indicators]) if indicators.shape[1] == 1 else indicators
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """p = softmax(sharpness × output + bias), after Platt (1999)."""
+
+    sharpness: float | None  # None for readable rules, whose outputs are the probabilities
+    biases: Floats
+
+    @classmethod
+    def of(cls, outputs: Floats, indicators: Floats, weights: Floats) -> "Calibration":
+        """Minimise the log loss of held-out `outputs`: on its own rows a model is too sure."""
+        from scipy.optimize import minimize  # slow to import, and predict needs none
+
+        truth, shares = by_class(indicators), weights / weights.sum()
+        # Smooth the labels by one row, so that separable classes do not give probabilities of 1.
+        truth = (len(truth) * truth + 1 / truth.shape[1]) / (len(truth) + 1)
+
+        def log_loss(vector: Floats) -> tuple[float, Floats]:
+            logs = cls(vector[0], vector[1:]).log_probabilities(outputs)
+            misses = shares[:, None] * (np.exp(logs) - truth)
+            gradient = np.r_[(misses * by_class(outputs)).sum(), misses.sum(axis=0)]
+            return -float(shares @ (truth * logs).sum(axis=1)), gradient
+
+        bounds = [(0, LIMIT)] + [(-LIMIT, LIMIT)] * truth.shape[1]
+        found = minimize(log_loss, np.zeros(len(bounds)), jac=True, bounds=bounds).x
+        return cls(float(found[0]), found[1:])
+
+    def log_probabilities(self, outputs: Floats) -> Floats:
+        """The logarithm of each class's probability, (n, classes), from the rules' outputs."""
+        if self.sharpness is None:
+            logits = np.log(np.maximum(by_class(outputs), LEAST_CHANCE))
+        else:
+            logits = self.sharpness * by_class(outputs) + self.biases
+        logits -= logits.max(axis=1, keepdims=True)
+        logs: Floats = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        return logs
 
 
 @dataclass(frozen=True)

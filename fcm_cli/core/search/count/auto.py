@@ -8,11 +8,9 @@ from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.options import Stop
 from fcm_cli.core.search.count.grouping import Grouping, Pair
 from fcm_cli.core.search.count.jitter import ROWS_PER_COLUMN
-from fcm_cli.core.search.count.k_search import MAX_K, USUAL_K, KSearch
-from fcm_cli.core.search.count.trial_fit import TrialFit
+from fcm_cli.core.search.count.k_search import MAX_K, USUAL_K, KSearch, TrialFit
 from fcm_cli.core.search.count.valley import valley
-from fcm_cli.core.search.moves import split
-from fcm_cli.core.search.swaps import hard_search, improve
+from fcm_cli.core.search.swaps import hard_search, improve, split
 from fcm_cli.core.stats.components import principal_components
 
 LEAST_DEPTH = 1.64  # standard errors: the one-sided 5% level

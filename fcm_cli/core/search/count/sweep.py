@@ -11,8 +11,7 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Progress
 from fcm_cli.core.options import INDICES
 from fcm_cli.core.search.count.answer import Count, by_score
-from fcm_cli.core.search.count.k_search import KSearch
-from fcm_cli.core.search.count.trial_fit import TrialFit
+from fcm_cli.core.search.count.k_search import KSearch, TrialFit
 from fcm_cli.core.search.fuzzifier import LADDER, centers_coincide, keeps_clusters
 from fcm_cli.core.search.swaps import hard_search
 

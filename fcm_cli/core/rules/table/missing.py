@@ -1,21 +1,66 @@
-"""Predicting a row that lacks a category or a 0/1 input, as a mean over the values it may have.
+"""Predicting a row that lacks inputs. A number is estimated from those that the row has.
 
-The estimate of such a cell is a fraction, and no training row lies there. Rules can give any
-output between two levels, however well they fit both.
+A category or a 0/1 input is averaged over its values instead. Its estimate would be a fraction,
+where no training row lies, and rules can give any output there, however well they fit both levels.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Bools, Floats, Ints, spans
+from fcm_cli.core.data.rows import missing_patterns
 from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.stats.columns import ColumnStatistics
+from fcm_cli.core.stats.covariances import fill_expected
 from fcm_cli.core.stats.quantiles import present
+
+LEAST_EIGENVALUE = 0.01  # columns that are nearly the same must not amplify their noise
 
 # Where this share of the training rows lacks a cell, the rules have been fitted to its estimates
 # too, and may have learned that a missing cell means something. Set on customers and insurance.
 OFTEN_MISSING = 0.05
 MOST_COMBINATIONS = 64  # of values, for one row: a budget
+
+
+@dataclass(frozen=True)
+class Imputer:
+    """The inputs taken as one Gaussian, so that a missing cell gets its conditional mean."""
+
+    mean: Floats
+    deviation: Floats
+    correlation: Floats
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def of(cls, sample: Floats, statistics: ColumnStatistics) -> "Imputer":
+        """Correlations from a sample of encoded inputs; all else from every row's `statistics`."""
+        scores = np.nan_to_num((sample - statistics.mean) / statistics.deviation)
+        products = scores.T @ scores + np.eye(scores.shape[1]) * 1e-9
+        norms = np.sqrt(np.diag(products))
+        correlation = np.clip(products / np.outer(norms, norms), -1, 1)
+        return cls(
+            statistics.mean, statistics.deviation, correlation, statistics.low, statistics.high
+        )
+
+    def fill(self, inputs: Floats) -> Floats:
+        """The inputs with each missing cell estimated, within the training range."""
+        is_missing = np.isnan(inputs)
+        if not is_missing.any():
+            return inputs
+        scores = np.nan_to_num((np.clip(inputs, self.low, self.high) - self.mean) / self.deviation)
+        fill_expected(scores.T, self._precision, missing_patterns(is_missing))
+        estimates = np.clip(self.mean + scores * self.deviation, self.low, self.high)
+        return np.where(is_missing, estimates, inputs)
+
+    @cached_property
+    def _precision(self) -> Floats:
+        values, vectors = np.linalg.eigh(self.correlation)
+        precision: Floats = (vectors / np.maximum(values, LEAST_EIGENVALUE)) @ vectors.T
+        return precision
 
 
 def discrete_columns(encoding: Encoding, raw: Floats) -> tuple[int, ...]:
