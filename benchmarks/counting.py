@@ -23,7 +23,7 @@ MIXED_UNITS = ("uci/wine", "uci/wdbc")  # the peers get these standardised
 
 def count(rows, seed=0, **settings):
     with threads():
-        dataset = Dataset.of(Points.of(rows), seed)
+        dataset = Dataset.from_points(Points.from_values(rows), seed)
         return count_and_cluster(
             dataset, ModelOptions(stability=False, seed=seed, **settings)
         ).model.k

@@ -50,7 +50,7 @@ def ours(rows, start):
 
 def compare(rows, k, m, with_kmeans=False):
     """Median seconds per iteration. The rounds alternate, so that all meet the same load."""
-    blocks, start = packed(Points.of(rows - rows.mean(axis=0))), rows[:k] + 0.1
+    blocks, start = packed(Points.from_values(rows - rows.mean(axis=0))), rows[:k] + 0.1
 
     def fuzzy():
         skfuzzy.cmeans(rows.T, k, m, error=0, maxiter=6, seed=0)

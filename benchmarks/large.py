@@ -119,6 +119,9 @@ def bytes_per_iteration(data):
     with open_table(str(data), ReadOptions()) as table:
         features = FeatureReader.from_features(table, list(map(Feature, table.names)))
         with dask_backend(table, "local", WORKERS, ignore) as backend:
-            rows, clusters = backend.read(features).convert(Block.of), Spheres(np.eye(10), 2.0)
+            rows, clusters = (
+                backend.read(features).convert(Block.from_points),
+                Spheres(np.eye(10), 2.0),
+            )
             sent = len(rows.held) * len(pickle.dumps(clusters.sums))
             return sent + rows.reduce(partial(weighed_sums, clusters))

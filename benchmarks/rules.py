@@ -27,7 +27,9 @@ class Rules:
 
     def fit(self, inputs, targets):
         with threads():
-            dataset = Dataset.of(Points.of(np.column_stack([inputs, targets])), seed=0)
+            dataset = Dataset.from_points(
+                Points.from_values(np.column_stack([inputs, targets])), seed=0
+            )
             rows = training_rows(dataset, 1, "partial", None, ignore)
             self.predictor = fit_rules(rows, self.settings).predictor
 

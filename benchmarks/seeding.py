@@ -13,7 +13,7 @@ from tests.mixtures import blobs, centroid_index
 
 def seeded(method, rows, **settings):
     with threads():
-        dataset = Dataset.of(Points.of(rows), seed=0)
+        dataset = Dataset.from_points(Points.from_values(rows), seed=0)
         return PEAK_METHODS[method](dataset, PeakOptions(**settings))
 
 

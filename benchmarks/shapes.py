@@ -44,7 +44,8 @@ def measure(bench):
         np.save(path := bench.scratch / "rows.npy", rows)
         theirs = float(subprocess.check_output([python, "-c", PEER, path]))
         seconds = ours(
-            packed(Points.of(rows)), Ellipsoids.starting_from(Spheres(rows[:10] + 0.1, 2.0))
+            packed(Points.from_values(rows)),
+            Ellipsoids.starting_from(Spheres(rows[:10] + 0.1, 2.0)),
         )
         yield faster(work, "fuzzy-c-means' `GK`", theirs, seconds, 3)
     else:

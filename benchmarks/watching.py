@@ -33,7 +33,7 @@ def stability_of(rows, k):
         return result
 
     with threads(), mock.patch.object(describe, "stability", stamped):
-        result = fit.cluster(Dataset.of(Points.of(rows)), ClusterOptions(k=k))
+        result = fit.cluster(Dataset.from_points(Points.from_values(rows)), ClusterOptions(k=k))
     return result.stability, seconds[0]
 
 

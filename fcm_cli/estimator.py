@@ -28,7 +28,7 @@ from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError, FcmWarning, as_parameter
-from fcm_cli.core.events import Caution, Event, ignore
+from fcm_cli.core.events import Event, WarningEvent, ignore
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import SHAPES, STARTS, ColumnOptions, ModelOptions, ReadOptions, Stop
 from fcm_cli.core.parallel import threads
@@ -103,7 +103,7 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             frame = as_frame("X", validate_data(self, unmasked(X), ensure_min_samples=2, **FLOATS))
         else:
             raise FcmError("columns, include and exclude need a DataFrame with named columns.")
-        options, cautions = self._options(frame), list[Caution]()
+        options, heard = self._options(frame), list[WarningEvent]()
         if sample_weight is not None:
             rows = np.empty((frame.n_rows, 0))
             weights = pa.array(_check_sample_weight(sample_weight, rows, ensure_non_negative=True))
@@ -111,14 +111,14 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             frame = replace(frame, columns=columns, cells=[*frame.cells, weights])
             options["weights"] = WEIGHTS
 
-        def listen(event: Event) -> None:
-            if isinstance(event, Caution):
-                cautions.append(event)
+        def on_event(event: Event) -> None:
+            if isinstance(event, WarningEvent):
+                heard.append(event)
 
         has_k = "k" in options or "init" in options
         fit = clustering.fit if has_k else clustering.auto_k
         with _errors_naming_parameters():
-            run = fit(frame, memberships=False, stability=False, listen=listen, **options)
+            run = fit(frame, memberships=False, stability=False, listen=on_event, **options)
         stored = ModelOptions.parse(run.settings | {"weights": None})
         self._adopt(replace(run.model, weights=None, options=stored))
         summary = run.figures
@@ -128,9 +128,9 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         self.labels_, self.skipped_ = _clusters(labels), summary.skipped
         self.error_, self.indices_ = summary.error, summary.indices
         self.n_iter_ = summary.iterations
-        for caution in cautions:
-            category = ConvergenceWarning if caution.is_serious else FcmWarning
-            warnings.warn(caution.message.worded(_as_estimator_parameter), category, stacklevel=2)
+        for event in heard:
+            category = ConvergenceWarning if event.is_serious else FcmWarning
+            warnings.warn(event.worded(_as_estimator_parameter), category, stacklevel=2)
         return self
 
     def predict(self, X: Any) -> Ints:

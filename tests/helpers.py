@@ -103,7 +103,7 @@ def contents(folder, log=True):
 
 
 def dataset(rows, weights=None, seed=0):
-    return Dataset.of(Points.of(np.asarray(rows, float), weights), seed)
+    return Dataset.from_points(Points.from_values(np.asarray(rows, float), weights), seed)
 
 
 def fit(rows, k, weights=None, start=None, listen=ignore, **settings):

@@ -12,16 +12,16 @@ from fcm_cli.api.drift import DriftCheck
 from fcm_cli.api.job import Destination, Job, layers_of, paths_among, table_output
 from fcm_cli.api.smoothing import kept_smoothing
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.drift.gate import Change
-from fcm_cli.core.errors import FcmError, Message, OptionError, as_flag, counted
-from fcm_cli.core.events import Caution, Listener
+from fcm_cli.core.drift.detector import Change
+from fcm_cli.core.errors import FcmError, OptionError, as_flag, counted
+from fcm_cli.core.events import OnEvent, WarningEvent
 from fcm_cli.core.options import AssignOptions
-from fcm_cli.io.columns.reader import cautions_of
+from fcm_cli.io.columns.reader import warnings_of
 from fcm_cli.io.formats.open import Input
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.results.inputs import HeldRows
 from fcm_cli.io.results.maps import Legend, Maps, label_file
-from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.results.memberships import MembershipsWriter, Tally
 from fcm_cli.io.results.write import Collector, Sink
 from fcm_cli.io.store.destinations import MAPS, TABLES
 from fcm_cli.io.store.json_file import to_json
@@ -36,7 +36,7 @@ class Assignment:
 
     Attributes:
         drift: What differs from training. Each change has a `kind`, a `subject`, the figure
-            `before` and `after`, and whether it is `broken`. It is empty for a sound feed.
+            `before` and `after`, and whether it is `broken`. It is empty for sound rows.
         warnings: The sentences that were warned of.
     """
 
@@ -69,7 +69,7 @@ class Assignment:
     def __repr__(self) -> str:
         rows, outliers = self.tally.n_rows, self.tally.counts.outliers
         counts = f"{counted(rows, 'row')}, {counted(outliers, 'outlier')}."
-        drift = list(drift_lines(self.model.gate, self.drift)) or ["No drift."]
+        drift = list(drift_lines(self.model.detector, self.drift)) or ["No drift."]
         return "\n".join(map(printable, [counts, *drift]))
 
     def _repr_html_(self) -> str:
@@ -97,52 +97,52 @@ def assign(
     data = paths_among(source, layers_of(options))
     with table_output(out, data, inputs, options.format, (*TABLES, *MAPS)) as (sink, form):
         table = current.open_rows_to_label(source, form, model)
-        model = replace(model, smoothing=kept_smoothing(model.smoothing, table, current.listen))
-        labeller = Labeller.of(model, table, options.keep)
-        check = DriftCheck.of(model.gate, options, table)
-        tally, rows = _label(labeller, table, sink, form, current.listen)
-        assert tally.feed is not None
-        drift, alarms = check.judge(tally.feed)
-        cautions = [*_cautions(model, table, tally, options.max_outliers), *alarms]
-        for caution in cautions:
-            current.listen(caution)
-        check.spare(out, drift, current.listen)
-    return Assignment(
-        model, tally, drift, [each.message.worded(as_flag) for each in cautions], rows
-    )
+        model = replace(model, smoothing=kept_smoothing(model.smoothing, table, current.on_event))
+        writer = MembershipsWriter.from_model(model, table, options.keep)
+        check = DriftCheck.from_options(model.detector, options, table)
+        tally, rows = _label(writer, table, sink, form, current.on_event)
+        assert tally.statistics is not None
+        drift, alarms = check.judge(tally.statistics)
+        warnings = [*_warnings(model, table, tally, options.max_outliers), *alarms]
+        for warning in warnings:
+            current.on_event(warning)
+        check.spare(out, drift, current.on_event)
+    return Assignment(model, tally, drift, [each.worded(as_flag) for each in warnings], rows)
 
 
 def _label(
-    labeller: Labeller, table: Table, sink: Sink, form: str, listen: Listener
+    writer: MembershipsWriter, table: Table, sink: Sink, form: str, on_event: OnEvent
 ) -> tuple[Tally, HeldRows | Maps | None]:
     """Into a table or a map. What is not written out is given back."""
     grid = table.source.image.grid if isinstance(table.source, Pixels) else None
-    legend = Legend.of(labeller.model)
+    legend = Legend.from_model(writer.model)
     if form in MAPS and not isinstance(sink, Collector):
         if grid is None:
             raise FcmError(
                 f"Cannot write .{form} files for {table.name}: only an image's labels make a map."
             )
         with label_file(sink, form, grid, legend) as write:
-            return labeller.write_maps([write], table, grid, listen), None
+            return writer.write_maps([write], table, grid, on_event), None
     if grid and isinstance(sink, list):
         maps = Maps.empty(grid, legend)
-        return labeller.write_maps([maps.put], table, grid, listen), maps
-    tally = labeller.write_table(sink, form, table, listen)
-    return tally, HeldRows.of(sink, table, labeller.kept.names) if isinstance(sink, list) else None
+        return writer.write_maps([maps.put], table, grid, on_event), maps
+    tally = writer.write_table(sink, form, table, on_event)
+    return tally, HeldRows.from_parts(sink, table, writer.kept.names) if isinstance(
+        sink, list
+    ) else None
 
 
-def _cautions(model: Model, table: Table, tally: Tally, most: float | None) -> Iterator[Caution]:
-    yield from cautions_of(table.name, tally.notes)
+def _warnings(
+    model: Model, table: Table, tally: Tally, most: float | None
+) -> Iterator[WarningEvent]:
+    yield from warnings_of(table.name, tally.notes)
     for problem in model.encoding.unfamiliar_problems(tally.unfamiliar):
-        yield Caution(Message(problem, "They are marked as outliers."))
-    yield from (Caution(message, True) for message in _too_many_outliers(tally, most))
-
-
-def _too_many_outliers(tally: Tally, most: float | None) -> Iterator[Message]:
+        yield WarningEvent(problem, "They are marked as outliers.")
     if most is None or not tally.n_rows:
         return
     if not tally.placed:
-        yield Message("No row could be assigned,", "so `max_outliers` cannot pass.")
+        yield WarningEvent("No row could be assigned,", "so `max_outliers` cannot pass.", True)
     elif (share := tally.counts.outliers / tally.placed) > most:
-        yield Message(f"{share:.1%} of the rows are outliers,", f"over `max_outliers={most:g}`.")
+        yield WarningEvent(
+            f"{share:.1%} of the rows are outliers,", f"over `max_outliers={most:g}`.", True
+        )

@@ -24,9 +24,9 @@ from fcm_cli.api.job import (
 from fcm_cli.api.recorder import Recorder
 from fcm_cli.api.run import Run
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.plan import Memberships
+from fcm_cli.core.clustering.plan import StartMemberships
 from fcm_cli.core.errors import FcmError, OptionError
-from fcm_cli.core.events import Listener, to_both
+from fcm_cli.core.events import OnEvent, to_both
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import STARTS, AutoKOptions, FitOptions, ReadOptions
@@ -37,9 +37,9 @@ from fcm_cli.io.formats.open import Input
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.formats.streams import STDIN, sha256_of
 from fcm_cli.io.results.centers import read_centers, read_start
-from fcm_cli.io.results.inputs import Kept
+from fcm_cli.io.results.inputs import KeptColumns
 from fcm_cli.io.results.maps import Legend
-from fcm_cli.io.results.memberships import Labeller
+from fcm_cli.io.results.memberships import MembershipsWriter
 from fcm_cli.io.results.traces import Trace
 from fcm_cli.io.store.run_files import PREVIEW, files_of, is_in_run
 from fcm_cli.io.store.run_folder import new_run, refuse_foreign_maps
@@ -57,7 +57,7 @@ def fit(
     out: str | PathLike[str] | None = None,
     memberships: bool | IO[bytes] = True,
     trace: str | PathLike[str] | None = None,
-    listen: Listener | None = None,
+    listen: OnEvent | None = None,
     **options: Any,
 ) -> Run:
     """Cluster a table by fuzzy c-means, as `fcm fit` does.
@@ -92,7 +92,7 @@ def auto_k(
     out: str | PathLike[str] | None = None,
     memberships: bool | IO[bytes] = True,
     trace: str | PathLike[str] | None = None,
-    listen: Listener | None = None,
+    listen: OnEvent | None = None,
     **options: Any,
 ) -> Run:
     """Find the number of clusters and fit them, as `fcm auto-k` does.
@@ -118,7 +118,7 @@ def _run(
     out: str | PathLike[str] | None,
     memberships: bool | IO[bytes],
     trace: str | PathLike[str] | None,
-    listen: Listener | None,
+    on_event: OnEvent | None,
 ) -> Run:
     """Check the outputs, fit, put the run in place, and only then write to any stream."""
     source = source_of(data, as_image=options.image)
@@ -128,28 +128,28 @@ def _run(
         paths_among(source, layers_of(options)),
         Trace(options.given.get("method", "fit")),
     )
-    with job(options, listen) as current:
+    with job(options, on_event) as current:
         with _outputs(folder, form, trace, inputs, init) as (stage, write_trace):
             start = None if init is None else _start(init)  # only now, so that no name is lost
-            heard = to_both(steps, current.listen) if trace else current.listen
+            heard = to_both(steps, current.on_event) if trace else current.on_event
             is_kept = bool(folder) or memberships is True
             recorder = Recorder(command, _arguments(source, init, start, options), heard, is_kept)
 
             earlier = start if isinstance(start, Model) else None
-            backend = replace(current, listen=recorder.listen).open_backend(source, earlier)
-            Kept.of(backend.table, options.keep)  # fail before the work
+            backend = replace(current, on_event=recorder.on_event).open_backend(source, earlier)
+            KeptColumns.from_table(backend.table, options.keep)  # fail before the work
             if stage:
                 _check_output(backend, stage, options)
             files = backend.table.files if options.checksum and not options.scheduler else ()
 
-            result = cluster_table(backend, options, start, recorder.listen)
+            result = cluster_table(backend, options, start, recorder.on_event)
             if result.mismatch and folder and folder.resolve() == _folder_of(init):
                 advice = "Check the table's units. To keep the result, give another `out`."
                 raise FcmError(f"{result.mismatch} {folder} is left as it was.", advice)
 
-            labeller = Labeller.of(result.model, backend.table, options.keep)
+            writer = MembershipsWriter.from_model(result.model, backend.table, options.keep)
             checksums = list(ordered_map(sha256_of, files))
-            model, run_files = recorder.record(result, backend, labeller, form, stage, checksums)
+            model, run_files = recorder.record(result, backend, writer, form, stage, checksums)
             if write_trace:
                 if steps.method == "fit":
                     steps.renumber(result.model.clusters.centers)
@@ -157,7 +157,7 @@ def _run(
         if stream:
             with output(stream) as file:
                 form = "csv" if stream.isatty() else form
-                labeller.write_table(file, form, backend.table, current.listen)
+                writer.write_table(file, form, backend.table, current.on_event)
     inputs += paths_among(*files_of(str(folder))) if folder else []
     return Run(model, replace(run_files, folder=folder and folder.absolute()), inputs)
 
@@ -185,7 +185,7 @@ def _arguments(source: Input, init: Any, start: Start, options: FitOptions) -> G
         described["files"] = [source] if isinstance(source, str) else source
     return described | {
         "is_refit": isinstance(start, Model) or None,
-        "is_from_memberships": isinstance(start, Memberships) or None,
+        "is_from_memberships": isinstance(start, StartMemberships) or None,
         "mask": _described(options.mask),
         "band": list(map(_described, options.band)) or None,
     }

@@ -7,11 +7,11 @@ from fcm_cli.api.smoothing import choose_smoothing, local_means
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.fit import cluster, count_and_cluster
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.plan import Centers, Memberships
+from fcm_cli.core.clustering.plan import Centers, StartMemberships
 from fcm_cli.core.clustering.refit import Refit, refit
 from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.errors import FcmError, OptionError, counted, listed
-from fcm_cli.core.events import Listener
+from fcm_cli.core.events import OnEvent
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import AutoKOptions, FitOptions, ModelOptions
 from fcm_cli.io.backends.backend import Backend, read_dataset
@@ -22,25 +22,25 @@ from fcm_cli.io.columns.start import features_if_changed, features_of_centers, s
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.results.memberships import moved_rows
 
-Start = Model | Centers | Memberships | None
+Start = Model | Centers | StartMemberships | None
 STORED = ModelOptions.declared().keys() - {"stability"}
 RANDOM_STARTS = ("auto", "kmeans++", "random", "uniform")
 
 
 def cluster_table(
-    backend: Backend, options: FitOptions, start: Start, listen: Listener
+    backend: Backend, options: FitOptions, start: Start, on_event: OnEvent
 ) -> Clustering:
     """Find k, refit an earlier model, or fit with a given k or from a start."""
     smoothing = choose_smoothing(
-        backend, options, start if isinstance(start, Model) else None, listen
+        backend, options, start if isinstance(start, Model) else None, on_event
     )
     options = replace(options, exclude=(*options.exclude, *options.coordinates))
     if isinstance(options, AutoKOptions):
-        result, selection, given = _count(backend, options, smoothing, listen)
+        result, selection, given = _count(backend, options, smoothing, on_event)
     elif isinstance(start, Model):
-        result, selection, given = _refit(backend, options, start, listen)
+        result, selection, given = _refit(backend, options, start, on_event)
     else:
-        result, selection, given = _fit(backend, options, start, listen)
+        result, selection, given = _fit(backend, options, start, on_event)
     stored = {name: value for name, value in given.items() if name in STORED}
     model = replace(
         result.model,
@@ -55,7 +55,10 @@ def cluster_table(
 
 
 def _fit(
-    backend: Backend, options: FitOptions, start: Centers | Memberships | None, listen: Listener
+    backend: Backend,
+    options: FitOptions,
+    start: Centers | StartMemberships | None,
+    on_event: OnEvent,
 ) -> tuple[Clustering, Selection, Given]:
     table = backend.table
     if start or options.init not in RANDOM_STARTS:
@@ -66,52 +69,55 @@ def _fit(
     if isinstance(start, Centers) and start.columns:
         features = features_of_centers(table, start.columns)
         ranking = Ranking(options.order, spared=[f.name for f in features if f.is_category])
-        selection = select_like(table, features, options, ranking, listen)
+        selection = select_like(table, features, options, ranking, on_event)
     else:
-        selection = select(table, options, Ranking(options.order), listen)
+        selection = select(table, options, Ranking(options.order), on_event)
     if start:
         options = replace(options, k=len(start.values), init="given")
     if isinstance(start, Centers) and not start.columns:
         start = _named_by_position(start, selection)
 
-    dataset = read_dataset(backend, selection, options.missing, options.seed, listen)
-    if isinstance(start, Memberships) and (n_rows := start.values.shape[1]) != dataset.n_table_rows:
+    dataset = read_dataset(backend, selection, options.missing, options.seed, on_event)
+    if (
+        isinstance(start, StartMemberships)
+        and (n_rows := start.values.shape[1]) != dataset.n_table_rows
+    ):
         raise FcmError(
             f"The start has memberships for {counted(n_rows, 'row')}, "
             f"and {table.name} has {dataset.n_table_rows:,}.",
             "Give one row for each, in the same order.",
         )
-    return cluster(dataset, options, start, listen), selection, options.given
+    return cluster(dataset, options, start, on_event), selection, options.given
 
 
 def _count(
-    backend: Backend, options: AutoKOptions, smoothing: Smoothing, listen: Listener
+    backend: Backend, options: AutoKOptions, smoothing: Smoothing, on_event: OnEvent
 ) -> tuple[Clustering, Selection, Given]:
     """Of several values of m, the model stores the one that the sweep has chosen."""
     ms = options.m if isinstance(options.m, tuple) else ()
-    selection = select(backend.table, options, Ranking(options.order), listen)
-    dataset = read_dataset(backend, selection, options.missing, options.seed, listen)
+    selection = select(backend.table, options, Ranking(options.order), on_event)
+    dataset = read_dataset(backend, selection, options.missing, options.seed, on_event)
     source, means = backend.table.source, None
     if isinstance(source, Pixels) and smoothing.smooth:
         means = partial(local_means, source, dataset)
     result = count_and_cluster(
-        dataset, replace(options, m=None) if ms else options, listen, ms, means
+        dataset, replace(options, m=None) if ms else options, on_event, ms, means
     )
     return result, selection, options.given | ({"m": result.model.m} if ms else {})
 
 
 def _refit(
-    backend: Backend, options: FitOptions, earlier: Model, listen: Listener
+    backend: Backend, options: FitOptions, earlier: Model, on_event: OnEvent
 ) -> tuple[Clustering, Selection, Given]:
     table = backend.table
     again = Refit(earlier, options.given, features_if_changed(table, earlier.columns, options))
     if not again.searches_anew:
         _refuse_restarts(options)
-    again.announce(listen)
+    again.announce(on_event)
     merged = again.options
     ranking = Ranking(merged.order, again.kept_orders, must_match=options.order is not None)
     if again.other_columns:
-        selection = select(table, merged, ranking, listen)
+        selection = select(table, merged, ranking, on_event)
         features = [
             replace(f, percent=earlier.percents.get(f.name, f.percent)) for f in selection.features
         ]
@@ -122,10 +128,10 @@ def _refit(
             features = [replace(f, is_category=f.has_levels, order=()) for f in features]
         ranking = ranking if again.ranks_anew else Ranking(())
         selection = select_like(
-            table, features, replace(options, weights=merged.weights), ranking, listen
+            table, features, replace(options, weights=merged.weights), ranking, on_event
         )
-    dataset = read_dataset(backend, selection, merged.missing, merged.seed, listen)
-    result = refit(again, dataset, partial(moved_rows, table, earlier, listen), listen)
+    dataset = read_dataset(backend, selection, merged.missing, merged.seed, on_event)
+    result = refit(again, dataset, partial(moved_rows, table, earlier, on_event), on_event)
     return result, selection, again.stored
 
 

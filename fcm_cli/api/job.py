@@ -17,7 +17,7 @@ import numpy as np
 
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError, FcmWarning, Message, OptionError, counted, listed
-from fcm_cli.core.events import Caution, Choice, Event, Listener
+from fcm_cli.core.events import Choice, Event, OnEvent, WarningEvent
 from fcm_cli.core.machine import usable_cores
 from fcm_cli.core.option_base import Options
 from fcm_cli.core.options import FitOptions, JobOptions, ReadOptions
@@ -89,7 +89,7 @@ def with_columns_of(source: Input, columns: Sequence[str], named: bool = True) -
     return source.renamed(columns)
 
 
-def _with_bands_of(table: Table, bands: Sequence[str], listen: Listener) -> Table:
+def _with_bands_of(table: Table, bands: Sequence[str], on_event: OnEvent) -> Table:
     """An image whose bands go by position, if none has one of the model's names."""
     if not (isinstance(table.source, Pixels) and bands):
         return table
@@ -102,7 +102,7 @@ def _with_bands_of(table: Table, bands: Sequence[str], listen: Listener) -> Tabl
         )
     if set(map(str.casefold, bands)) & set(map(str.casefold, image.bands)):
         return table
-    listen(Choice("bands", f"{listed(image.bands, 6)} as {listed(bands, 6)}, by position", ""))
+    on_event(Choice("bands", f"{listed(image.bands, 6)} as {listed(bands, 6)}, by position", ""))
     renamed = Table(Pixels(image, bands), table.options)
     renamed.files = table.files
     return renamed
@@ -127,10 +127,10 @@ def layers_of(options: ReadOptions) -> tuple[object, ...]:
 
 @dataclass(frozen=True)
 class Job:
-    """One API call's options and listener. Whatever it opens stays open until the call ends."""
+    """One API call's options and callback. Whatever it opens stays open until the call ends."""
 
     options: JobOptions
-    listen: Listener
+    on_event: OnEvent
     stack: ExitStack
 
     def open_table(self, source: Input, reread: bool = False, model: Model | None = None) -> Table:
@@ -142,16 +142,16 @@ class Job:
                 options = replace(options, na=model.preparation.codes.declared)
         table = self.stack.enter_context(open_table(source, options, reread))
         for choice in table.choices:
-            self.listen(choice)
-        return _with_bands_of(table, model.bands, self.listen) if model else table
+            self.on_event(choice)
+        return _with_bands_of(table, model.bands, self.on_event) if model else table
 
     def open_backend(self, source: Input, earlier: Model | None = None) -> Backend:
         """A table to fit, wherever the options put its rows."""
         table, options = self.open_table(source, True, earlier), self.options
         if not isinstance(options, FitOptions):
-            return LocalBackend(table, None, self.listen)
+            return LocalBackend(table, None, self.on_event)
         if options.scheduler is None:
-            return LocalBackend(table, options.memory, self.listen)
+            return LocalBackend(table, options.memory, self.on_event)
         try:
             from fcm_cli.io.backends.dask import dask_backend
         except ImportError as error:
@@ -161,7 +161,7 @@ class Job:
             raise FcmError("", advice) from error
         n_threads = options.threads or usable_cores()
         return self.stack.enter_context(
-            dask_backend(table, options.scheduler, n_threads, self.listen)
+            dask_backend(table, options.scheduler, n_threads, self.on_event)
         )
 
     def open_rows_to_label(self, source: Input, form: str, model: Model | None = None) -> Table:
@@ -174,17 +174,17 @@ class Job:
 
 
 @contextmanager
-def job(options: JobOptions, listen: Listener | None) -> Iterator[Job]:
-    """Set up one call's threads. Without a listener, warnings become Python's own at the end."""
-    cautions: list[Message] = []
+def job(options: JobOptions, on_event: OnEvent | None) -> Iterator[Job]:
+    """Set up one call's threads. Without a callback, warnings become Python's own at the end."""
+    heard: list[Message] = []
 
     def collect(event: Event) -> None:
-        if isinstance(event, Caution):
-            cautions.append(event.message)
+        if isinstance(event, WarningEvent):
+            heard.append(event)
 
     with threads(options.threads), ExitStack() as stack:
-        yield Job(options, listen or collect, stack)
-    for message in cautions:
+        yield Job(options, on_event or collect, stack)
+    for message in heard:
         warnings.warn(message.worded(), FcmWarning, stacklevel=_outside_fcm())
 
 

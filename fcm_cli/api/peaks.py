@@ -17,7 +17,7 @@ from fcm_cli.api.job import (
     trace_output,
 )
 from fcm_cli.core.clustering.plan import Centers, peak_centers
-from fcm_cli.core.events import Choice, Event, Listener, Peak
+from fcm_cli.core.events import Choice, Event, OnEvent, Peak
 from fcm_cli.core.options import InitOptions, PrepareOptions
 from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.io.backends.backend import read_dataset
@@ -42,7 +42,7 @@ def find_centers(
     method: str,
     *,
     out: Destination,
-    listen: Listener,
+    on_event: OnEvent,
     trace: Path | None = None,
     **given: Any,
 ) -> Peaks:
@@ -56,19 +56,19 @@ def find_centers(
     def collect(event: Event) -> None:
         steps(event)
         if not (isinstance(event, Choice) and event.topic == "scale"):  # peaks have their own
-            listen(event)
+            on_event(event)
         if isinstance(event, Peak):
             peaks.append(event)
 
-    with job(options, listen) as current, table_output(out, inputs) as (file, form):
+    with job(options, on_event) as current, table_output(out, inputs) as (file, form):
         beside = path_of(out) if isinstance(out, str | PathLike) else None
         write_trace = trace and current.stack.enter_context(trace_output(trace, inputs, beside))
         backend = current.open_backend(source)
-        selection = select(backend.table, options, Ranking(options.order), listen)
-        dataset = read_dataset(backend, selection, options.missing, options.seed, listen)
+        selection = select(backend.table, options, Ranking(options.order), on_event)
+        dataset = read_dataset(backend, selection, options.missing, options.seed, on_event)
         prepared = prepare(dataset, preparing, collect)
         if "scale" not in options.given:
-            listen(Choice("scale", f"{options.scale}, in which the widths are measured", "scale"))
+            on_event(Choice("scale", f"{options.scale}, in which the widths are measured", "scale"))
         centers = peak_centers(prepared, method, options, collect)
         write_table(file, centers_table(centers.columns, centers.values), form)
         if write_trace:

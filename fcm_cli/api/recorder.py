@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.events import Caution, Event, Listener, Search
+from fcm_cli.core.events import Event, OnEvent, Search, WarningEvent
 from fcm_cli.core.option_base import Given
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.formats.pixels import Pixels
@@ -17,7 +17,7 @@ from fcm_cli.io.formats.streams import stamp_of
 from fcm_cli.io.images.image import Image
 from fcm_cli.io.results.inputs import HeldRows
 from fcm_cli.io.results.maps import Legend, Maps, map_files
-from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.results.memberships import MembershipsWriter, Tally
 from fcm_cli.io.results.preview import Previewer
 from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store.log import EventLog
@@ -32,15 +32,15 @@ from fcm_cli.io.tables.table import Table
 class Recorder:
     """Gathers a fit's log and files. Unless `kept`, it makes only the summary and labels no row."""
 
-    def __init__(self, command: str, arguments: Given, listen: Listener, kept: bool) -> None:
-        self._listen, self._kept = listen, kept
+    def __init__(self, command: str, arguments: Given, on_event: OnEvent, kept: bool) -> None:
+        self._listen, self._kept = on_event, kept
         self._lines: list[bytes] = []
         self._search_iterations = 0
         self._log = EventLog(self._lines.append)
         if kept:
             self._log.start(command, arguments, arguments["data"])
 
-    def listen(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         """Log the event, and pass it on."""
         self._search_iterations += isinstance(event, Search)
         if self._kept:
@@ -51,7 +51,7 @@ class Recorder:
         self,
         result: Clustering,
         backend: Backend,
-        labeller: Labeller,
+        writer: MembershipsWriter,
         form: str,
         stage: Path | None,
         checksums: list[str],
@@ -59,16 +59,16 @@ class Recorder:
         """Label the rows, into the `stage` of a run folder or else into memory."""
         table, tally, files = backend.table, None, RunFiles({})
         if self._kept:
-            tally, files = self._label(replace(labeller, picks=result.shown), backend, form, stage)
+            tally, files = self._label(replace(writer, picks=result.shown), backend, form, stage)
         elif result.model.smoothing.smooth:  # only labelling tells the sizes
-            tally = labeller.write_table(deque[pa.Table](maxlen=0), "", table, self.listen)
+            tally = writer.write_table(deque[pa.Table](maxlen=0), "", table, self.on_event)
         if tally and result.model.smoothing.smooth:
             result = result.smoothed(tally.counts, tally.relabelled)
         result = result.doubting_empty_clusters()
         for warning in result.warnings:
-            self.listen(Caution(warning, is_serious=True))
+            self.on_event(WarningEvent(warning.problem, warning.advice, is_serious=True))
 
-        summary = Summary.of(result, table, form, tally.pivot if tally else None)
+        summary = Summary.from_result(result, table, form, tally.totals if tally else None)
         checksum = checksums if len(checksums) > 1 else next(iter(checksums), None)
         summary = replace(summary, search_iterations=self._search_iterations, input_sha256=checksum)
         contents = {**files.contents, SUMMARY: dump_summary(summary)}
@@ -82,25 +82,25 @@ class Recorder:
         return result.model, replace(files, contents=contents, stamp=stamp)
 
     def _label(
-        self, labeller: Labeller, backend: Backend, form: str, stage: Path | None
+        self, writer: MembershipsWriter, backend: Backend, form: str, stage: Path | None
     ) -> tuple[Tally, RunFiles]:
         table, parts = backend.table, list[pa.Table]()
         if isinstance(table.source, Pixels):
-            return self._label_pixels(labeller, table, table.source.image, stage)
+            return self._label_pixels(writer, table, table.source.image, stage)
         if stage:
-            return backend.write_memberships(stage / f"memberships.{form}", labeller), RunFiles({})
-        tally = labeller.write_table(parts, "memory", table, self.listen)
-        return tally, RunFiles({}, rows=HeldRows.of(parts, table, labeller.kept.names))
+            return backend.write_memberships(stage / f"memberships.{form}", writer), RunFiles({})
+        tally = writer.write_table(parts, "memory", table, self.on_event)
+        return tally, RunFiles({}, rows=HeldRows.from_parts(parts, table, writer.kept.names))
 
     def _label_pixels(
-        self, labeller: Labeller, table: Table, image: Image, stage: Path | None
+        self, writer: MembershipsWriter, table: Table, image: Image, stage: Path | None
     ) -> tuple[Tally, RunFiles]:
-        grid, legend, previewer = image.grid, Legend.of(labeller.model), Previewer(image)
+        grid, legend, previewer = image.grid, Legend.from_model(writer.model), Previewer(image)
         with ExitStack() as stack:
             if stage:
                 files = stack.enter_context(new_files(stage, legend.file_names(grid.form)))
                 maps, write = None, stack.enter_context(map_files(files, grid, legend))
             else:
                 write = (maps := Maps.empty(grid, legend)).put
-            tally = labeller.write_maps([write, previewer.put], table, grid, self.listen)
+            tally = writer.write_maps([write, previewer.put], table, grid, self.on_event)
         return tally, RunFiles({PREVIEW: previewer.preview().dump()}, maps=maps)

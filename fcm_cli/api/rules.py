@@ -26,7 +26,7 @@ from fcm_cli.api.job import (
 from fcm_cli.core import option_types
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError, OptionError
-from fcm_cli.core.events import Listener
+from fcm_cli.core.events import OnEvent
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import FitRulesOptions, PredictOptions
 from fcm_cli.core.rules.table import fitting
@@ -34,10 +34,10 @@ from fcm_cli.core.rules.table.screening import screened
 from fcm_cli.core.rules.table.training_rows import training_rows
 from fcm_cli.io.backends.backend import Backend, read_dataset
 from fcm_cli.io.columns.features import features_of, find_features
-from fcm_cli.io.columns.reader import FeatureReader, cautions_of
+from fcm_cli.io.columns.reader import FeatureReader, warnings_of
 from fcm_cli.io.columns.select import select_for_rules
 from fcm_cli.io.formats.streams import STDIN, display_name, read_bytes
-from fcm_cli.io.results.inputs import HeldRows, Kept
+from fcm_cli.io.results.inputs import HeldRows, KeptColumns
 from fcm_cli.io.results.predictions import PredictionTally, write_predictions
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.rules_file import dump_rules, parse_rules
@@ -91,13 +91,13 @@ class RuleModel:
 
     @takes_options(PredictOptions)
     def write_predictions(
-        self, data: Data, out: Destination, *, listen: Listener | None = None, **options: Any
+        self, data: Data, out: Destination, *, listen: OnEvent | None = None, **options: Any
     ) -> PredictionTally:
         """Stream the same table to a file or a binary stream, and count its rows."""
         return self._predicted(data, out, listen, options)[0]
 
     def _predicted(
-        self, data: Data, out: Destination | None, listen: Listener | None, given: Given
+        self, data: Data, out: Destination | None, on_event: OnEvent | None, given: Given
     ) -> tuple[PredictionTally, HeldRows | None]:
         inputs, options = self.predictor.inputs, PredictOptions.parse(given)
         if options.fail_on_drift and self.predictor.baseline is None:
@@ -105,7 +105,7 @@ class RuleModel:
             raise OptionError(problem, "Fit them again, for `fail_on_drift`.")
         source = with_columns_of(source_of(data), inputs.encoding.columns)
         with (
-            job(options, listen) as current,
+            job(options, on_event) as current,
             table_output(out, paths_among(source), self._inputs, options.format) as (sink, form),
         ):
             table = current.open_rows_to_label(source, form)
@@ -114,16 +114,18 @@ class RuleModel:
                 inputs.codes.declared,
             )
             features = FeatureReader.from_features(table, wanted, options.missing, na=na)
-            kept = Kept.of(table, options.keep)
-            check = DriftCheck.of(self.predictor.gate, options, table)
+            kept = KeptColumns.from_table(table, options.keep)
+            check = DriftCheck.from_options(self.predictor.detector, options, table)
             tally = write_predictions(
-                sink, form, self.predictor, table, features, kept, current.listen
+                sink, form, self.predictor, table, features, kept, current.on_event
             )
-            drift, alarms = check.judge(tally.feed)
-            for caution in (*cautions_of(table.name, tally.notes), *alarms):
-                current.listen(caution)
-            check.spare(out, drift, current.listen)
-        return tally, HeldRows.of(sink, table, kept.names) if isinstance(sink, list) else None
+            drift, alarms = check.judge(tally.statistics)
+            for warning in (*warnings_of(table.name, tally.notes), *alarms):
+                current.on_event(warning)
+            check.spare(out, drift, current.on_event)
+        return tally, HeldRows.from_parts(sink, table, kept.names) if isinstance(
+            sink, list
+        ) else None
 
     def save(self, out: Destination) -> None:
         """Write the file that `fcm rules predict` and `fcm rules show` take."""
@@ -141,7 +143,7 @@ def fit_rules(
     *,
     test: Data = None,
     out: Destination | None = None,
-    listen: Listener | None = None,
+    listen: OnEvent | None = None,
     **options: Any,
 ) -> RuleModel:
     """Learn rules that predict the `target` from the other columns, as `fcm rules fit` does.
@@ -161,7 +163,7 @@ def fit_rules(
     with job(parsed, listen) as current, saving as file:
         backend = current.open_backend(source)
         held_out = None if tested is None else current.open_table(tested)
-        result = _learned(backend, option_types.names(target), parsed, held_out, current.listen)
+        result = _learned(backend, option_types.names(target), parsed, held_out, current.on_event)
         content = dump_rules(result.predictor, result.validation)
         if file:
             file.write(content)
@@ -173,18 +175,18 @@ def _learned(
     targets: Sequence[str],
     options: FitRulesOptions,
     test: Table | None,
-    listen: Listener,
+    on_event: OnEvent,
 ) -> fitting.RulesFit:
     table, missing = backend.table, options.missing
     targets = match_names(targets, table.names, table.name)
-    selection = select_for_rules(table, options, targets, listen)
+    selection = select_for_rules(table, options, targets, on_event)
     if test:
         find_features(test, selection.features)  # fail before the work
     in_reading = "error" if missing == "error" else "partial"  # the rows are counted later
-    raw = read_dataset(backend, selection, in_reading, options.seed, listen)
-    rows = training_rows(raw, len(targets), missing, options.na, listen, bool(selection.weights))
-    rows = screened(rows, options, listen)
-    result = fitting.fit_rules(rows, options, listen)
+    raw = read_dataset(backend, selection, in_reading, options.seed, on_event)
+    rows = training_rows(raw, len(targets), missing, options.na, on_event, bool(selection.weights))
+    rows = screened(rows, options, on_event)
+    result = fitting.fit_rules(rows, options, on_event)
     stages = {n: replace(each, percents=selection.percents) for n, each in result.stages.items()}
     result = replace(result, stages=stages)
     if not test:
@@ -194,7 +196,7 @@ def _learned(
         test, wanted, missing, selection.weights, rows.codes.declared
     )
     blocks = map(tested.points, test.batches())
-    scores = fitting.scores_on(result, blocks, rows.codes, missing, listen)
+    scores = fitting.scores_on(result, blocks, rows.codes, missing, on_event)
     if scores is None:
         raise FcmError(f"{test.name} has no row with inputs and a target to test on.")
     return replace(result, validation=result.validation | {"test": scores})

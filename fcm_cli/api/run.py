@@ -17,9 +17,9 @@ from fcm_cli.api.job import Data, Destination, job, path_of, paths_among, source
 from fcm_cli.api.rules import RuleModel
 from fcm_cli.core import option_types
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.plan import Memberships
-from fcm_cli.core.errors import FcmError, Message, OptionError, counted, listed
-from fcm_cli.core.events import Caution, Listener, Progress, ignore
+from fcm_cli.core.clustering.plan import StartMemberships
+from fcm_cli.core.errors import FcmError, OptionError, counted, listed
+from fcm_cli.core.events import OnEvent, Progress, WarningEvent, ignore
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.option_types import Number
 from fcm_cli.core.options import AssignOptions, JobOptions
@@ -68,7 +68,7 @@ class Run:
                 raise OptionError(
                     "", "`m` and `scale` are for bare centers; a model carries its own."
                 )
-        elif isinstance(clusters, Memberships):
+        elif isinstance(clusters, StartMemberships):
             raise FcmError(
                 f"{path} holds memberships, and new rows need a run, a model or centers."
             )
@@ -130,12 +130,12 @@ class Run:
         return dict(json.loads(dump_summary(self.figures)))
 
     def explain(
-        self, by: str | Sequence[str] = (), *, listen: Listener | None = None
+        self, by: str | Sequence[str] = (), *, listen: OnEvent | None = None
     ) -> Explanation:
         """Each cluster in words. `by` names other columns to describe the clusters by."""
         with job(JobOptions(), listen) as current:
             if self._has_rows or by:
-                return explain_run(self._view(option_types.names(by), None, current.listen))
+                return explain_run(self._view(option_types.names(by), None, current.on_event))
             self._refuse_bare_centers()
             return explain_model(self.model)
 
@@ -156,7 +156,7 @@ class Run:
         figure: str | None = None,
         title: str | None = None,
         *,
-        listen: Listener | None = None,
+        listen: OnEvent | None = None,
     ) -> None:
         """Draw the run: a whole page as .html, or one `figure` as .png or .svg.
 
@@ -175,9 +175,9 @@ class Run:
         self._refuse_own_image(path)
         drawing = checked_output(path_of(path), form, self._inputs, rows_from=self._inputs)
         with job(JobOptions(), listen) as current, drawing as file:
-            warn = current.listen if form == "html" else ignore
+            warn = current.on_event if form == "html" else ignore
             view = self._view(option_types.names(by), [x, y] if x and y else [], warn)
-            current.listen(Progress("Drawing rows", len(view.rows)))
+            current.on_event(Progress("Drawing rows", len(view.rows)))
             file.write(page.report(view, form, figure, title))
 
     def name(self, *names: str | Sequence[str] | Mapping[int, str]) -> Self:
@@ -199,7 +199,7 @@ class Run:
         data: Data,
         *,
         out: Destination | None = None,
-        listen: Listener | None = None,
+        listen: OnEvent | None = None,
         **options: Any,
     ) -> Assignment:
         """Label new rows, and tell whether they have drifted, as `fcm assign` does.
@@ -266,13 +266,13 @@ class Run:
             if path.is_file() and sha256_of(str(path)) in checksums:
                 raise FcmError(f"{path} is the image of this run. Choose another name.")
 
-    def _view(self, by: Sequence[str], axes: Sequence[str] | None, listen: Listener) -> RunView:
+    def _view(self, by: Sequence[str], axes: Sequence[str] | None, on_event: OnEvent) -> RunView:
         view = view_of(self._whole_files(), self.model, by, axes)
         if not view.has_memberships:
-            listen(Caution(Message(GONE)))
+            on_event(WarningEvent(GONE))
         for outcome in (each for each in shown_outcomes(view) if each.n_coded):
             problem = read_as_missing(outcome.n_coded, {0: outcome.codes}, [outcome.column])
-            listen(Caution(Message(problem)))
+            on_event(WarningEvent(problem))
         return view
 
     def _overview(self) -> tuple[list[str], pd.DataFrame]:

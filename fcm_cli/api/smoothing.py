@@ -10,8 +10,8 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.data.neighbours import NEAREST, GridNeighbours, neighbour_means, neighbour_radius
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.errors import Message, OptionError, counted
-from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.errors import OptionError, counted
+from fcm_cli.core.events import Choice, OnEvent, WarningEvent
 from fcm_cli.core.options import FitOptions
 from fcm_cli.io.backends.backend import Backend, LocalBackend
 from fcm_cli.io.columns.select import weights_in
@@ -21,33 +21,35 @@ from fcm_cli.io.tables.table import Table
 
 
 def choose_smoothing(
-    backend: Backend, options: FitOptions, earlier: Model | None, listen: Listener
+    backend: Backend, options: FitOptions, earlier: Model | None, on_event: OnEvent
 ) -> Smoothing:
     """A refit keeps what the `earlier` fit chose, unless it is asked for anew."""
     if earlier and options.given.keys().isdisjoint(["smooth", "coordinates"]):
-        smoothing = kept_smoothing(earlier.smoothing, backend.table, listen)
+        smoothing = kept_smoothing(earlier.smoothing, backend.table, on_event)
     else:
         given = (earlier.options.given if earlier else {}) | options.given
-        smoothing = _new_smoothing(FitOptions.from_given(given), backend.table, listen)
+        smoothing = _new_smoothing(FitOptions.from_given(given), backend.table, on_event)
     if smoothing.smooth and not isinstance(backend, LocalBackend):
         raise OptionError("", "Smoothing does not run on Dask. Leave `scheduler` out.")
     return smoothing
 
 
-def _new_smoothing(options: FitOptions, table: Table, listen: Listener) -> Smoothing:
+def _new_smoothing(options: FitOptions, table: Table, on_event: OnEvent) -> Smoothing:
     if table.is_image and options.coordinates:
         raise OptionError(f"{table.name} is an image.", "`coordinates` is for tables of points.")
     if table.is_image:
         smoothing = Smoothing(options.smooth)
     elif options.coordinates:
         names = tuple(match_names(options.coordinates, table.names, table.name))
-        radius = neighbour_radius(coordinates_of(table, names, weights_in(table, options), listen))
+        radius = neighbour_radius(
+            coordinates_of(table, names, weights_in(table, options), on_event)
+        )
         smoothing = Smoothing(options.smooth, names, radius)
     elif options.smooth in ("auto", 0):
         return Smoothing()
     else:
         raise OptionError("", "`smooth` needs an image, or a table with `coordinates`.")
-    listen(Choice("smooth", _described(smoothing), "smooth"))
+    on_event(Choice("smooth", _described(smoothing), "smooth"))
     return smoothing
 
 
@@ -58,17 +60,17 @@ def _described(smoothing: Smoothing) -> str:
     return f"{among} vote where noise leaves a label in doubt"
 
 
-def kept_smoothing(smoothing: Smoothing, table: Table, listen: Listener) -> Smoothing:
+def kept_smoothing(smoothing: Smoothing, table: Table, on_event: OnEvent) -> Smoothing:
     """A model's smoothing, unless these rows have no neighbours of its kind."""
     if smoothing.smooth and table.is_image == bool(smoothing.coordinates):
         kind = "a table of points" if smoothing.coordinates else "an image"
         problem = f"The model was smoothed on {kind}, and {table.name} is not one."
-        listen(Caution(Message(problem, "Its rows are labelled by their own values.")))
+        on_event(WarningEvent(problem, "Its rows are labelled by their own values."))
         return Smoothing()
     if smoothing.smooth:
         if smoothing.coordinates:  # read now, to fail or warn before the work
-            coordinates_of(table, smoothing.coordinates, None, listen)
-        listen(Choice("smooth", f"{_described(smoothing)}, as in the model", ""))
+            coordinates_of(table, smoothing.coordinates, None, on_event)
+        on_event(Choice("smooth", f"{_described(smoothing)}, as in the model", ""))
     return smoothing
 
 
@@ -79,5 +81,7 @@ def local_means(pixels: Pixels, like: Dataset) -> Dataset:
     values = tiles[:, has_data]
     neighbours = GridNeighbours(has_data, pixels.image.sample_steps)
     means = neighbour_means(neighbours, values)
-    dataset = Dataset.of(Points.of(np.where(np.isnan(means), values, means).T), like.seed)
+    dataset = Dataset.from_points(
+        Points.from_values(np.where(np.isnan(means), values, means).T), like.seed
+    )
     return replace(dataset, columns=like.columns, band_files=like.band_files)

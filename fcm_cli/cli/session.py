@@ -17,7 +17,7 @@ from fcm_cli.cli.exits import IN_DOUBT, reason
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.cli.terminal.progress import Display
 from fcm_cli.core.errors import FcmError, Message, as_flag
-from fcm_cli.core.events import Caution, Event
+from fcm_cli.core.events import Event, WarningEvent
 from fcm_cli.core.machine import usable_cores
 from fcm_cli.core.option_base import Given
 from fcm_cli.io.store.destinations import check_destination
@@ -36,12 +36,12 @@ class Session:
     ending: dict[str, object] = field(default_factory=dict)  # figures for the log's last line
     serious: list[Message] = field(default_factory=list)  # any makes the exit code 3
 
-    def listen(self, event: Event) -> None:
+    def on_event(self, event: Event) -> None:
         """Log and show an event. Serious warnings wait, so that they are the last thing shown."""
         if self.log:
             self.log(event)
-        if isinstance(event, Caution) and event.is_serious:
-            self.serious.append(event.message)
+        if isinstance(event, WarningEvent) and event.is_serious:
+            self.serious.append(event)
         else:
             self.display(event)
 

@@ -1,4 +1,4 @@
-"""What the core reports as it works. The display and the log are two listeners."""
+"""What the core reports as it works. The display and the log are two callbacks."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,10 +18,9 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Caution:
-    """A warning. A serious one puts the result in doubt, and makes the exit code 3."""
+class WarningEvent(Message):
+    """A serious one puts the result in doubt, and makes the exit code 3."""
 
-    message: Message
     is_serious: bool = False
 
 
@@ -92,20 +91,20 @@ class Potentials:
     taken: Sequence[int]
 
 
-Event = Choice | Caution | Progress | Search | Iteration | Move | Peak | Snapshot | Potentials
-Listener = Callable[[Event], None]
+Event = Choice | WarningEvent | Progress | Search | Iteration | Move | Peak | Snapshot | Potentials
+OnEvent = Callable[[Event], None]
 OnProgress = Callable[[int, int], None]  # hears (done, of how many)
 
 
 def ignore(*_: object) -> None:
-    """The default listener: drops every event."""
+    """The default callback: drops every event."""
 
 
-def to_both(first: Listener, second: Listener) -> Listener:
-    """A listener that passes each event to two others."""
+def to_both(first: OnEvent, second: OnEvent) -> OnEvent:
+    """A callback that passes each event to two others."""
 
-    def listen(event: Event) -> None:
+    def on_event(event: Event) -> None:
         first(event)
         second(event)
 
-    return listen
+    return on_event

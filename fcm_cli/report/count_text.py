@@ -2,7 +2,7 @@
 
 import math
 
-from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.search.count.answer import KChoice
 
 GROUPS_SHOWN, NEAR = 12, 4
 STRUCTURES = {
@@ -12,7 +12,7 @@ STRUCTURES = {
 }
 
 
-def count_lines(count: Count) -> list[str]:
+def count_lines(count: KChoice) -> list[str]:
     """The answer with the k that are about as good, what decided it, and any coarser level."""
     lines, own = [_answer(count)], next((row for row in count.by_k if row["k"] == count.k), {})
     if own.get("dip") is not None and count.structure == "clusters":
@@ -32,7 +32,7 @@ def count_lines(count: Count) -> list[str]:
     return lines + coarser_lines(count)
 
 
-def coarser_lines(count: Count) -> list[str]:
+def coarser_lines(count: KChoice) -> list[str]:
     """A line for the groups that the clusters form, if there are any."""
     if not count.groups:
         return []
@@ -41,7 +41,7 @@ def coarser_lines(count: Count) -> list[str]:
     return [f"At a coarser level the clusters form {len(count.groups)} groups: {shown}{more}"]
 
 
-def _answer(count: Count) -> str:
+def _answer(count: KChoice) -> str:
     others = [str(k) for k in count.plausible if k != count.k]
     verb = "are" if len(others) > 1 else "is"
     doubt = f"; {' and '.join(others)} {verb} about as good" if others else ""
@@ -57,7 +57,7 @@ def _answer(count: Count) -> str:
     return f"k = {count.k}{doubt}. {STRUCTURES[count.structure]}"
 
 
-def chart_rows(count: Count) -> list[tuple[int, float]]:
+def chart_rows(count: KChoice) -> list[tuple[int, float]]:
     """Each k with the figure that decided; for valleys and scores, only those near the answer."""
     own = (row for row in count.by_k if count.m in (None, row.get("m")))
     rows = [(row["k"], row.get(count.criterion)) for row in own]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.drift.gate import Change, Gate
+from fcm_cli.core.drift.detector import Change, DriftDetector
 from fcm_cli.core.errors import listed
 from fcm_cli.io.results.memberships import Tally
 from fcm_cli.report.words import figure, percent
@@ -13,17 +13,21 @@ from fcm_cli.report.words import figure, percent
 NAMED_IN_FULL = 8  # changes of each kind that get a sentence; the rest are only listed
 
 
-def drift_lines(gate: Gate, changes: Sequence[Change]) -> Iterator[str]:
+def drift_lines(detector: DriftDetector, changes: Sequence[Change]) -> Iterator[str]:
     """A sentence for each change, grouped by kind. Past `NAMED_IN_FULL`, the rest share one."""
     for kind in dict.fromkeys(change.kind for change in changes):
         own = [change for change in changes if change.kind == kind]
         for change in own[:NAMED_IN_FULL]:
-            yield f"Broken: {_broken(gate, change)}." if change.broken else _moved(gate, change)
+            yield (
+                f"Broken: {_broken(detector, change)}."
+                if change.broken
+                else _moved(detector, change)
+            )
         if rest := [change.subject for change in own[NAMED_IN_FULL:]]:
             yield f"The same goes for {listed(rest, 30)}."
 
 
-def _broken(gate: Gate, change: Change) -> str:
+def _broken(detector: DriftDetector, change: Change) -> str:
     subject = change.subject
     if change.kind == "rows":
         return "the table has no rows"
@@ -31,10 +35,10 @@ def _broken(gate: Gate, change: Change) -> str:
         value = "the same" if change.after is None else f"{change.after:.12g}"
         return f"{subject} is {value} in every row, and varied in training"
     if change.kind == "range":
-        assert gate.baseline is not None
-        ranges = gate.baseline.ranges
+        assert detector.baseline is not None
+        ranges = detector.baseline.ranges
         assert ranges is not None
-        low, high = np.array([ranges.low, ranges.high])[:, gate.encoding.columns.index(subject)]
+        low, high = np.array([ranges.low, ranges.high])[:, detector.encoding.columns.index(subject)]
         ends = " to ".join(
             figure(end, min(high - low, 10 * abs(end) or np.inf), 3) for end in (low, high)
         )
@@ -47,18 +51,18 @@ def _broken(gate: Gate, change: Change) -> str:
     return f"{what}: {_shares(change)}"
 
 
-def _moved(gate: Gate, change: Change) -> str:
+def _moved(detector: DriftDetector, change: Change) -> str:
     subject, before, after = change.subject, change.before, change.after
     if change.kind == "outliers":
         return f"Outliers: {_shares(change)}."
     if change.kind == "shares":
-        return f"The share of {gate.noun} {subject} has moved: {_shares(change)}."
+        return f"The share of {detector.noun} {subject} has moved: {_shares(change)}."
     if before is None or after is None:
         return f"{subject} has moved: it is spread over its cycle differently than in training."
     if subject != change.column:
         return f"{subject} has moved: {_shares(change)}."
     step = max(abs(after - before), 1e-2 * abs(before))
-    what = "its mean is" if gate.baseline and gate.baseline.ranges else "it is typically"
+    what = "its mean is" if detector.baseline and detector.baseline.ranges else "it is typically"
     now, then = (figure(mean, min(step, abs(mean) or step)) for mean in (after, before))
     return f"{subject} has moved: {what} {now}, from {then} in training."
 

@@ -76,7 +76,7 @@ def is_told_by_text(run: RunView) -> bool:
 
 def descriptions(run: RunView) -> list[Description]:
     """A description of each cluster, in the order of their numbers."""
-    model, summary, table = run.model, run.summary, FeatureTable.of(run.model, run.summary)
+    model, summary, table = run.model, run.summary, FeatureTable.from_model(run.model, run.summary)
     assert summary.labelled is not None
     columns, is_apart = model.encoding.readable_names, _stand_apart(summary)
     outcomes = [findings(outcome, table) for outcome in shown_outcomes(run)]
@@ -136,7 +136,7 @@ class Explanation(str):
     figures: dict[str, Any]
 
     @classmethod
-    def of(cls, lines: Iterable[str], figures: object) -> Self:
+    def from_lines(cls, lines: Iterable[str], figures: object) -> Self:
         """Join the lines, made safe for a terminal, and attach the figures as plain JSON values."""
         explanation = cls("".join(f"{printable(line)}\n" for line in lines))
         explanation.figures = json.loads(to_json(figures))
@@ -151,12 +151,12 @@ def explain_run(run: RunView) -> Explanation:
     clusters, tables = descriptions(run), crosstabs(run)
     totals = {key: getattr(run.summary, key) for key in ("k", "rows", "outliers", "noise_rows")}
     figures = totals | {"clusters": clusters, "crosstabs": tables}
-    return Explanation.of(_run_lines(run, clusters, tables), figures)
+    return Explanation.from_lines(_run_lines(run, clusters, tables), figures)
 
 
 def explain_model(model: Model) -> Explanation:
     """Describe each cluster by its center, which is all that a model knows without its run."""
-    table, whole = FeatureTable.of(model), "weight" if model.weights else "rows"
+    table, whole = FeatureTable.from_model(model), "weight" if model.weights else "rows"
     lines = [f"{counted(model.k, 'cluster')}; {method_line(model)}. Figures are the centers.", ""]
     clusters = []
     for index, share in enumerate(table.shares):
@@ -168,7 +168,7 @@ def explain_model(model: Model) -> Explanation:
         clusters.append(
             {"cluster": index, "name": name, "share": share, "center": center, "traits": traits}
         )
-    return Explanation.of(lines, {"k": model.k, "clusters": clusters})
+    return Explanation.from_lines(lines, {"k": model.k, "clusters": clusters})
 
 
 def _listed_traits(traits: list[Trait]) -> str:

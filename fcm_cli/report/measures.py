@@ -28,7 +28,7 @@ class Base:
     rows: Floats
 
     @classmethod
-    def of(cls, known: Floats, sizes: Sequence[int]) -> "Base":
+    def from_counts(cls, known: Floats, sizes: Sequence[int]) -> "Base":
         """From the counts in each cluster."""
         return cls(np.append(known, known.sum()), np.append(sizes, sum(sizes)))
 
@@ -124,13 +124,15 @@ class FeatureTable:
     bases: Sequence[Base] = ()  # (d,), where they were counted
 
     @classmethod
-    def of(cls, model: Model, summary: Summary | None = None) -> "FeatureTable":
+    def from_model(cls, model: Model, summary: Summary | None = None) -> "FeatureTable":
         """From the means of each cluster's rows. If no row was labelled, from the centers."""
         assert model.training is not None
         shares = summary.shares(model) if summary else model.training.shares.tolist()
         if summary and (found := summary.labelled):
             means = np.array(found.means, float)
-            bases = [Base.of(known, summary.sizes) for known in np.transpose(found.known or [])]
+            bases = [
+                Base.from_counts(known, summary.sizes) for known in np.transpose(found.known or [])
+            ]
             for column, base in enumerate(bases):
                 means[base.is_too_small, column] = np.nan
             return cls(

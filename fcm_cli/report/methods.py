@@ -8,7 +8,7 @@ from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.events import Choice, Event
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import INDICES, ClusterOptions, ModelOptions
-from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.search.count.answer import KChoice
 from fcm_cli.core.search.fuzzifier import LADDER
 from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
 from fcm_cli.io.formats.streams import STDIN
@@ -116,7 +116,7 @@ def describe_methods(
     repeat = repeat_command(model, command, arguments)
     start = "" if arguments.get("init", "auto") in STARTS else ", as long as its start is unchanged"
     lines = [text, "", "References", *cited, "", f"To repeat the run{start}:", repeat]
-    return Explanation.of(lines, {"methods": text, "references": cited, "command": repeat})
+    return Explanation.from_lines(lines, {"methods": text, "references": cited, "command": repeat})
 
 
 def _data(model: Model, summary: Summary) -> Iterator[str]:
@@ -258,7 +258,7 @@ def _start(model: Model, summary: Summary, arguments: Given) -> str:
     return search if model.clusters.is_round else f"the best of several starts, among them {search}"
 
 
-def _count(count: Count, options: ModelOptions) -> Iterator[str]:
+def _count(count: KChoice, options: ModelOptions) -> Iterator[str]:
     if count.method == "sweep":
         ks = f"k = {count.by_k[0]['k']} to {count.by_k[-1]['k']}"
         index = INDEX_NAMES[count.criterion]

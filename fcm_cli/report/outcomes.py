@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.clustering.pivot import ClusterSums
+from fcm_cli.core.clustering.totals import ClusterSums
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.stats.agreement import adjusted_rand_of
-from fcm_cli.io.store.memberships_reader import Outcome
+from fcm_cli.io.store.other_columns import Outcome
 from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.measures import Base, FeatureTable, Measure
 from fcm_cli.report.words import percent
@@ -43,7 +43,7 @@ class Crosstab:
     @property
     def base(self) -> Base:
         """The rows that have this cell."""
-        return Base.of(np.sum(self.counts, axis=1), self.sizes)
+        return Base.from_counts(np.sum(self.counts, axis=1), self.sizes)
 
     def cell(self, cluster: int, level: int) -> str:
         """Such as "120 (34%)", or "1 of 2 known" where a share would mislead."""
@@ -90,10 +90,10 @@ def measures(outcome: Outcome, features: FeatureTable) -> dict[str | None, Measu
             return {None: features.measure(own[name.casefold()])}
         offsets, squares = outcome.numbers.means.T
         deviation = float(np.sqrt(max(np.nan_to_num(squares[-1] - offsets[-1] ** 2), 0)))
-        base = Base.of(outcome.numbers.known[:, 0], features.sizes)
+        base = Base.from_counts(outcome.numbers.known[:, 0], features.sizes)
         return {None: _measure(name, offsets + outcome.offset, deviation, is_flag, base)}
     names, counts, weights = _levels(outcome)
-    base = Base.of(counts.sum(axis=1), features.sizes)
+    base = Base.from_counts(counts.sum(axis=1), features.sizes)
     found: dict[str | None, Measure] = {
         level: _measure(
             f"{name}={level}", shares, np.sqrt(shares[-1] * (1 - shares[-1])), True, base

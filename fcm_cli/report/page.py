@@ -70,7 +70,7 @@ def report(run: RunView, form: str, figure: str | None = None, title: str | None
 
 def _telling(run: RunView) -> tuple[list[Measure], list[Measure]]:
     """The features and the outcomes that differ. What the user asked for shows in any case."""
-    table, outcomes = FeatureTable.of(run.model, run.summary), []
+    table, outcomes = FeatureTable.from_model(run.model, run.summary), []
     columns = [] if is_told_by_text(run) else table.telling()[:FEATURES_SHOWN]
     is_profile = run.model.encoding.row_scale != "none"
     features = list(map(table.measure, sorted(columns) if is_profile else columns))

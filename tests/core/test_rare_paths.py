@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 
 import fcm_cli
 from fcm_cli.core.arrays import first_least, picked
-from fcm_cli.core.clustering.pivot import ClusterSums
 from fcm_cli.core.clustering.stability import stability
+from fcm_cli.core.clustering.totals import ClusterSums
 from fcm_cli.core.cmeans.loop import cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
@@ -95,7 +95,7 @@ def test_an_empty_cluster_moves_to_the_farthest_row_of_any_block(far):
     rows = np.random.default_rng(0).random((2 * BLOCK_ROWS + 10, 2))
     rows[far] = 7.5, 8.5
     start = Spheres(np.array([[0.5, 0.5], [-100, -100]]), m=1)
-    solution = cmeans(dataset(rows).converted(Block.of), start, Stop(max_iter=1))
+    solution = cmeans(dataset(rows).converted(Block.from_points), start, Stop(max_iter=1))
     assert solution.clusters.centers[1].tolist() == [7.5, 8.5]
 
 
@@ -126,23 +126,23 @@ def test_the_mean_stands_for_the_median_of_a_column_that_the_sample_missed():
 
 
 def test_rows_that_are_all_noise_add_nothing_to_any_cluster():
-    noise = ClusterSums.of(3, np.full(len(ROWS), -1), ROWS)
+    noise = ClusterSums.from_rows(3, np.full(len(ROWS), -1), ROWS)
     assert np.isnan(noise.means).all()
-    means = (noise + ClusterSums.of(3, GROUPS, ROWS)).means
+    means = (noise + ClusterSums.from_rows(3, GROUPS, ROWS)).means
     assert_allclose(means, [*TABLE.groupby(GROUPS).mean().to_numpy(), ROWS.mean(axis=0)])
 
 
 def test_a_starting_center_without_rows_gets_the_nearest_one():
     rows = np.array([[0.5], [1.5], [9.5], [10.5]])
     known = [Spheres(np.array([[1.0], [10.0], [50.0]]))]
-    [labels] = starting_partitions(Sample(Points.of(rows)), known, 0, explore=False)
+    [labels] = starting_partitions(Sample(Points.from_values(rows)), known, 0, explore=False)
     assert labels.tolist() == [0, 0, 1, 2]
 
 
 def test_ward_gives_no_start_if_equal_distances_allow_no_cut_into_k():
     rows = np.array([[0.0], [1.0], [10.0], [11.0]]) - 5.5  # both pairs merge at one height
     known = [Spheres(rows[:3])]
-    for labels in starting_partitions(Sample(Points.of(rows)), known, 0, explore=True):
+    for labels in starting_partitions(Sample(Points.from_values(rows)), known, 0, explore=True):
         assert sorted(np.bincount(labels)) == [1, 1, 2]
 
 
@@ -223,7 +223,7 @@ def test_a_bootstrap_resample_weighs_as_much_as_its_sample(monkeypatch):
         return fitted
 
     monkeypatch.setattr("fcm_cli.core.clustering.stability._clustered_anew", note)
-    stability(Sample(Points.of(rows)), Spheres(np.array(TRIANGLE, float)), seed=0)
+    stability(Sample(Points.from_values(rows)), Spheres(np.array(TRIANGLE, float)), seed=0)
     assert all(n_distinct < 90 and weight == 90 for n_distinct, weight in weights)
     assert len(weights) == 20
 

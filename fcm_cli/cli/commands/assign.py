@@ -78,7 +78,7 @@ def assign(
         checked_output(summary, "assignment", inputs) if summary else nullcontext() as figures,
     ):
         run = Run.load(model, m, scale)
-        result = run.assign(data, out=out or job.stdout(), listen=job.listen, **options)
+        result = run.assign(data, out=out or job.stdout(), listen=job.on_event, **options)
         job.display.stop()
         show_assignment(job.screen, run.model, result.tally)
         job.ending = {"rows": result.tally.n_rows, "outliers": result.tally.counts.outliers}

@@ -49,7 +49,7 @@ def explain(
         raise click.UsageError("--methods tells how the run was made, and takes no --by.")
     with session(options, files_of(run)) as job:
         loaded = Run.load(run)
-        told = loaded.methods() if methods else loaded.explain(by or (), listen=job.listen)
+        told = loaded.methods() if methods else loaded.explain(by or (), listen=job.on_event)
         # A command that was broken into lines could not be pasted.
         command = f"{told.splitlines()[-1]}\n" if methods else ""
         job.print(to_json(told.figures) if json else wrapped(told.removesuffix(command)) + command)
@@ -119,5 +119,5 @@ def report(run: str, out: Path, by: tuple[str, ...] | None, **options: Any) -> N
 
     ignore_matplotlib_settings()
     with session(options, files_of(run), out) as job:
-        Run.load(run).report(out, by or (), listen=job.listen, **options)
+        Run.load(run).report(out, by or (), listen=job.on_event, **options)
         job.screen.say("Wrote ", (str(out), "bold"))

@@ -64,7 +64,7 @@ def _find(method: str, data: tuple[str, ...], out: Path | None, **options: Any) 
 
     with session(options, data, out) as job:
         payload = io.BytesIO()  # printed after the summary
-        found = find_centers(data, method, out=out or payload, listen=job.listen, **options)
+        found = find_centers(data, method, out=out or payload, on_event=job.on_event, **options)
         job.display.stop()
         show_peaks(job.screen, found)
         job.print(payload.getvalue())

@@ -60,7 +60,7 @@ def fit(data: tuple[str, ...], test: str | None, out: Path | None, **options: An
 
     options = applicable(RuleOptions, options)
     with session(options, [*data, test] if test else data, out) as job:
-        model = fit_rules(data, test=test, out=out, listen=job.listen, **options)
+        model = fit_rules(data, test=test, out=out, listen=job.on_event, **options)
         job.display.stop()
         assert model.fit is not None
         show_rules(job.screen, model.fit)
@@ -112,7 +112,7 @@ def predict(
 
     with session(options, [*data, model], out) as job:
         rule_model, destination = RuleModel.load(model), out or job.stdout()
-        tally = rule_model.write_predictions(data, destination, listen=job.listen, **options)
+        tally = rule_model.write_predictions(data, destination, listen=job.on_event, **options)
         job.display.stop()
         job.ending = {"rows": tally.n_rows, "outliers": tally.outliers}
         show_predictions(job.screen, tally)

@@ -1,4 +1,4 @@
-"""The live display: a listener that shows choices as lines, and progress on a terminal."""
+"""The live display: a callback that shows choices as lines, and progress on a terminal."""
 
 import math
 import re
@@ -15,7 +15,7 @@ from rich.text import Text
 
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.errors import as_flag, listed
-from fcm_cli.core.events import Caution, Choice, Event, Iteration, Move, Progress, Search
+from fcm_cli.core.events import Choice, Event, Iteration, Move, Progress, Search, WarningEvent
 
 SPARK_WIDTH = 16
 BAR_WIDTH = 12
@@ -63,8 +63,8 @@ class Display:
         """Print a choice, a warning or a textbook move. Others only update the progress line."""
         if isinstance(event, Choice):
             self._show_choice(event)
-        elif isinstance(event, Caution):
-            self.screen.warn(event.message.worded(as_flag))
+        elif isinstance(event, WarningEvent):
+            self.screen.warn(event.worded(as_flag))
         elif isinstance(event, Move) and event.reason:
             outcome = f"kept, so k = {event.k}" if event.accepted else "undone"
             self.screen.say((f"{event.action:<8} ", "cyan"), f"{event.reason}; {outcome}")

@@ -12,7 +12,7 @@ from fcm_cli.cli.terminal.console import Part, Screen
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.core.options import INDICES
-from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.search.count.answer import KChoice
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.count_text import chart_rows, coarser_lines, count_lines
 from fcm_cli.report.explanation import (
@@ -45,7 +45,10 @@ SHORT_NAMES = dict(
 
 def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None) -> None:
     """Print a fit's clusters by their most telling columns, and any doubts about them."""
-    table, notes = FeatureTable.of(model, summary), list(_notes(model, summary, screen.verbose))
+    table, notes = (
+        FeatureTable.from_model(model, summary),
+        list(_notes(model, summary, screen.verbose)),
+    )
     ending: list[Part] = [
         "Wrote ",
         (f"{folder}/", "bold"),
@@ -167,7 +170,7 @@ def _rows_set_aside(model: Model, summary: Summary) -> Iterator[str]:
         yield f"{counted(summary.weak_rows, 'row')} under --min-membership, left without a cluster."
 
 
-def show_count(screen: Screen, count: Count, data: Sequence[str]) -> None:
+def show_count(screen: Screen, count: KChoice, data: Sequence[str]) -> None:
     """Print the answer, and with -v the figures of each k. `data` names the input, for a hint."""
     first_line, *others = count_lines(count)
     screen.say((first_line, "bold"))
@@ -191,14 +194,14 @@ def _cell(value: float | None) -> str:
     return "-" if value is None else f"{value:.4g}"
 
 
-def _sweep_table(count: Count) -> tuple[list[str], list[list[str]]]:
+def _sweep_table(count: KChoice) -> tuple[list[str], list[list[str]]]:
     """The index that decided comes first, so that a narrow screen shows it."""
     names = list(dict.fromkeys([count.criterion, *INDICES]))
     rows = [[str(row["k"]), *(_cell(row[name]) for name in names)] for row in count.by_k]
     return ["k", *map(SHORT_NAMES.__getitem__, names)], rows
 
 
-def _show_k_by_m(screen: Screen, count: Count) -> None:
+def _show_k_by_m(screen: Screen, count: KChoice) -> None:
     """A table for the index that decided, for FPI and NCE, and with -v for all others."""
     figures = {(row["k"], row["m"]): row for row in count.by_k}
     ks, ms = (sorted(set(each)) for each in zip(*figures, strict=True))
@@ -211,7 +214,7 @@ def _show_k_by_m(screen: Screen, count: Count) -> None:
         screen.table(header, rows, ks.index(count.k) if is_decisive else None, most_rows=len(rows))
 
 
-def _chart(screen: Screen, count: Count) -> tuple[list[str], list[list[str]]]:
+def _chart(screen: Screen, count: KChoice) -> tuple[list[str], list[list[str]]]:
     figures, key = dict(chart_rows(count)), count.criterion
     by_k = {row["k"]: row for row in count.by_k}
     low = min(figures.values(), default=0) if key == "score" else 0

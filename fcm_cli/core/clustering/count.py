@@ -19,13 +19,12 @@ from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.errors import Message
-from fcm_cli.core.events import Caution, Choice, Event, Listener, ignore
+from fcm_cli.core.events import Choice, Event, OnEvent, WarningEvent, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.options import ClusterOptions, ModelOptions
 from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.core.search.count import auto, sweep
-from fcm_cli.core.search.count.answer import Count, by_score
+from fcm_cli.core.search.count.answer import KChoice, by_score
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.jitter import independent, jittered
 from fcm_cli.core.search.count.k_search import KSearch, Limits
@@ -49,17 +48,17 @@ LocalMeans = Callable[[], Dataset] | None  # of an image: a sample of means of n
 def count(
     prepared: Prepared,
     options: ModelOptions,
-    listen: Listener,
+    on_event: OnEvent,
     refused: Collection[int] = (),
     ms: Sequence[float] = (),
     local_means: LocalMeans = None,
-) -> tuple[Plan, Count]:
+) -> tuple[Plan, KChoice]:
     """Search for k on a sample. Gives the plan of the final fit, and the reasons for that k.
 
     `refused` values of k are out. A sweep tries each of `ms`, if there are any.
     """
     check_shape(prepared.dataset, options.shape, 1)
-    search, scaled = _search(prepared, options, listen)
+    search, scaled = _search(prepared, options, on_event)
     if options.method == "auto":
         plan, answer = _by_default(prepared, search, scaled, options, refused, local_means)
     else:
@@ -68,16 +67,16 @@ def count(
             partition, answer = sweep.find(search, ms or [search.m])
             if answer.m:
                 why = "the highest up to 2 that keeps the clusters, or the lowest"
-                listen(Choice("m", f"{answer.m:g}, {why}", "m"))
+                on_event(Choice("m", f"{answer.m:g}, {why}", "m"))
         else:
             partition = [rows for rows in TEXTBOOK[options.method](search) if len(rows)]
             answer = by_score(search, len(partition))
         options = replace(options, m=answer.m or options.m)
-        plan = _from_partition(prepared, scaled, partition, options, listen)
+        plan = _from_partition(prepared, scaled, partition, options, on_event)
     answer = replace(answer, by_k=[{"k": row["k"], "m": search.m} | row for row in answer.by_k])
     if answer.at_max_k:
         problem = f"The search stopped at its limit, so {answer.k} may be only a lower bound."
-        listen(Caution(Message(problem, "Raise `max_k`.")))
+        on_event(WarningEvent(problem, "Raise `max_k`."))
     return plan, answer
 
 
@@ -88,39 +87,39 @@ def _by_default(
     options: ModelOptions,
     refused: Collection[int],
     local_means: LocalMeans,
-) -> tuple[Plan, Count]:
+) -> tuple[Plan, KChoice]:
     """Valleys favour a count only if they also part the clusters that get fitted."""
-    cut, listen = partial(_cuts, prepared, scaled, search.seed), search.sample.listen
+    cut, on_event = partial(_cuts, prepared, scaled, search.seed), search.sample.on_event
     answer, partition = verdict(search, auto.find(search), cut, refused)
     if answer.k == 1 and local_means and not refused:
         smoothed = prepare(local_means(), options, ignore)
         if (other := count(smoothed, options, ignore)[1]).structure == "clusters":
             text = "counted on means of neighbours, as noise fills the valleys between pixels"
-            listen(Choice("k", text, "smooth=0"))
+            on_event(Choice("k", text, "smooth=0"))
             answer, partition = other, None
     if partition is None:
-        return _as_segments(prepared, answer.k, options, listen), answer
+        return _as_segments(prepared, answer.k, options, on_event), answer
 
     held: list[Event] = []  # nothing is said of a plan that is dropped
     plan = _from_partition(prepared, scaled, partition, options, held.append)
     labels = Sample(scaled).partition(replace(plan.start, noise=None)).labels
     if adjusted_rand(labels, labels_of(partition)) < SAME_CLUSTERS:
-        answer = judged(search, answer, Grouping.of(search.sample, labels))
+        answer = judged(search, answer, Grouping.from_labels(search.sample, labels))
     if answer.structure == "segments" and answer.criterion == "merit":
-        whole = Grouping.of(search.sample, np.zeros_like(labels))
+        whole = Grouping.from_labels(search.sample, np.zeros_like(labels))
         other = verdict(search, whole, cut, refused)[0]
         if other.structure != "none":
-            return _as_segments(prepared, other.k, options, listen), other
+            return _as_segments(prepared, other.k, options, on_event), other
     for event in held:
-        listen(event)
-    return replace(plan, sample=replace(plan.sample, listen=listen)), answer
+        on_event(event)
+    return replace(plan, sample=replace(plan.sample, on_event=on_event)), answer
 
 
-def _as_segments(prepared: Prepared, k: int, options: ClusterOptions, listen: Listener) -> Plan:
-    sample = _sample_to_fit(prepared, k, options, listen)
+def _as_segments(prepared: Prepared, k: int, options: ClusterOptions, on_event: OnEvent) -> Plan:
+    sample = _sample_to_fit(prepared, k, options, on_event)
     if options.shape == "auto":
         options = replace(options, shape="sphere")
-        listen(Choice("shape", "sphere, as the count is that of round cuts", "shape"))
+        on_event(Choice("shape", "sphere, as the count is that of round cuts", "shape"))
     hard = hard_solution(sample, k, options)
     return Plan(sample, default_start(sample, prepared.preparation.groups, hard, options))
 
@@ -130,9 +129,9 @@ def _from_partition(
     scaled: Points,
     partition: list[Ints],
     options: ClusterOptions,
-    listen: Listener,
+    on_event: OnEvent,
 ) -> Plan:
-    sample = _sample_to_fit(prepared, len(partition), options, listen)
+    sample = _sample_to_fit(prepared, len(partition), options, on_event)
     found = Spheres(np.array([each.mean for each in by_cluster(scaled, partition)]))
     fits = [sample.fit(found, "start")]
     if options.restarts and options.restarts > 1:
@@ -141,32 +140,36 @@ def _from_partition(
     return Plan(sample, default_start(sample, prepared.preparation.groups, hard, options, found))
 
 
-def _sample_to_fit(prepared: Prepared, k: int, options: ClusterOptions, listen: Listener) -> Sample:
+def _sample_to_fit(
+    prepared: Prepared, k: int, options: ClusterOptions, on_event: OnEvent
+) -> Sample:
     check_shape(prepared.dataset, options.shape, k)
     points = prepared.preparation.scaling.points(prepared.dataset.search_sample(k))
-    return Sample(points, listen).by_value()
+    return Sample(points, on_event).by_value()
 
 
-def _search(prepared: Prepared, options: ModelOptions, listen: Listener) -> tuple[KSearch, Points]:
+def _search(prepared: Prepared, options: ModelOptions, on_event: OnEvent) -> tuple[KSearch, Points]:
     """The search and its rows, scaled. The default method clusters them with jitter."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     is_auto = options.method == "auto"
     # Only in a plane do clusters lie so many and so close that they need the larger sample.
     size = dataset.affordable(SEARCH_ROWS // (1 if scaling.used.sum() <= 2 else 2))
     points = dataset.draw_by_content(size) if is_auto else dataset.draw(size)
-    announce_sample(dataset, points, listen)
+    announce_sample(dataset, points, on_event)
     min_size = int(np.clip(len(points) // 10, 2, 5))
     if options.min_size:
         min_size = max(1, round(options.min_size * len(points) / dataset.statistics.n_rows))
     if is_auto:
         points = independent(points, dataset.column_order)
-    limits = Limits.of(options, len(points), dataset.count_distinct(points, MAX_CLUSTERS), min_size)
+    limits = Limits.from_options(
+        options, len(points), dataset.count_distinct(points, MAX_CLUSTERS), min_size
+    )
 
     scaled = scaling.points(points)
     order = _own_order(prepared) if is_auto else slice(None)
     rows = scaled.with_values(_rounded(scaled.values[:, order])) if is_auto else scaled
     noisy = jittered(rows, prepared.preparation.groups[order], options.seed)
-    sample = Sample(noisy if is_auto else scaled, listen)
+    sample = Sample(noisy if is_auto else scaled, on_event)
     search = KSearch(sample, noisy, scaling.name, options, limits, seed=options.seed)
     if options.noise:
         dense = np.flatnonzero(_above_background(search))
@@ -216,5 +219,5 @@ def _safe_m(search: KSearch) -> float:
     hard = hard_search(search.sample, search.limits.clip(TRIAL_K), search.seed, restarts=1)
     m = largest_safe_fit(search.sample, hard.clusters).clusters.m
     text = f"comparing values of k at m = {m:g}, with scale {search.scale}"
-    search.sample.listen(Choice("search", text, "m"))
+    search.sample.on_event(Choice("search", text, "m"))
     return m

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.members import FittedRows, reaches
+from fcm_cli.core.clustering.members import FittedRows, outlier_radii
 from fcm_cli.core.clustering.model import LabelCounts, Model, Training
 from fcm_cli.core.clustering.plan import Plan, hard_of_shape
 from fcm_cli.core.clustering.stability import stability
@@ -19,10 +19,10 @@ from fcm_cli.core.data.rows import Block, Points, Rows
 from fcm_cli.core.data.sampling import lowest_tickets
 from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import Message, counted, listed
-from fcm_cli.core.events import Caution, Listener, ignore
+from fcm_cli.core.events import OnEvent, WarningEvent, ignore
 from fcm_cli.core.options import ClusterOptions
 from fcm_cli.core.prepare.preparation import Preparation, Prepared
-from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.search.count.answer import KChoice
 from fcm_cli.core.search.count.segments import cuts_of
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
 
@@ -32,7 +32,7 @@ STEPS_TO_PART = 100  # from a blind start, centers may still coincide after fewe
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FinalFit:
     """What the final fit leaves for `describe`: the model, and the scaled rows."""
 
     model: Model
@@ -57,7 +57,7 @@ class Clustering:
     stability: Floats | None
     mostly_empty: list[str]  # the features that lack over half of their cells
     skipped: dict[str, str] = field(default_factory=dict)  # columns that are not features, and why
-    count: Count | None = None  # if k was searched for
+    count: KChoice | None = None  # if k was searched for
     moved: Floats | None = None  # after a refit: how far each center went
     moved_rows: Ints | None = None  # from each earlier cluster to each new one
     mismatch: str | None = None  # after a refit whose clusters are mostly not the earlier ones
@@ -82,21 +82,23 @@ class Clustering:
         return replace(self, stability=stability, warnings=[*self.warnings, warning])
 
 
-def describe(prepared: Prepared, plan: Plan, fitted: Fitted, options: ClusterOptions) -> Clustering:
+def describe(
+    prepared: Prepared, plan: Plan, fitted: FinalFit, options: ClusterOptions
+) -> Clustering:
     """Measure a fit: sizes, outliers, validity indices, stability, and any reason to doubt it."""
     model, scaling, statistics = fitted.model, fitted.model.scaling, prepared.dataset.statistics
     clusters = model.clusters
-    reach = reaches(plan.sample.partition(clusters), plan.sample.weights, clusters)
+    reach = outlier_radii(plan.sample.partition(clusters), plan.sample.weights, clusters)
     training = Training(reach, np.zeros(model.k), statistics.mean, statistics.deviation)
     found = fitted.rows.reduce(partial(FittedRows.from_block, replace(model, training=training)))
     model = replace(model, training=replace(training, shares=found.weights / statistics.weight))
 
-    _warn_of_lone_rows(found.counts.sizes[:-1], model, plan.sample.listen)
+    _warn_of_lone_rows(found.counts.sizes[:-1], model, plan.sample.on_event)
     # Wild rows had no effect on the fit, but each counts in its nearest cluster.
     counts = found.counts + LabelCounts.from_labels(model.k, model.label(prepared.wild_rows))
     cells = prepared.raw_statistics
     sample = model.observed(prepared.raw_sample, model.label(prepared.raw_sample))
-    baseline = Baseline.of(model.encoding, sample, prepared.usable_share, cells)
+    baseline = Baseline.from_sample(model.encoding, sample, prepared.usable_share, cells)
     if not options.min_membership:
         baseline = baseline.with_sizes(counts.sizes)
     model = replace(model, baseline=baseline)
@@ -108,7 +110,7 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, options: ClusterOpt
     examples = found.thinned().examples.positions
     shown = _with_examples(fitted.shown.positions, examples, prepared.dataset)
     # Its trial fits come after the final one, and must not count as part of the search.
-    warnings = _serious_warnings(replace(plan.sample, listen=ignore), fitted.solution, options)
+    warnings = _serious_warnings(replace(plan.sample, on_event=ignore), fitted.solution, options)
     return Clustering(
         model=model,
         solution=fitted.solution,
@@ -124,12 +126,12 @@ def describe(prepared: Prepared, plan: Plan, fitted: Fitted, options: ClusterOpt
     )
 
 
-def _warn_of_lone_rows(sizes: Ints, model: Model, listen: Listener) -> None:
+def _warn_of_lone_rows(sizes: Ints, model: Model, on_event: OnEvent) -> None:
     lone = [str(index) for index in np.flatnonzero((sizes > 0) & (sizes <= LONE_ROWS))]
     if lone and model.noise is None and sizes.sum() >= USUAL_ROWS * model.k:
         which = f"Clusters {listed(lone)} hold" if lone[1:] else f"Cluster {lone[0]} holds"
         problem = f"{which} {LONE_ROWS} rows or fewer."
-        listen(Caution(Message(problem, "If those are mistakes, mend them or add `noise`.")))
+        on_event(WarningEvent(problem, "If those are mistakes, mend them or add `noise`."))
 
 
 def _warn_of_noise(preparation: Preparation, sample: Sample, k: int, seed: int) -> None:
@@ -145,7 +147,7 @@ def _warn_of_noise(preparation: Preparation, sample: Sample, k: int, seed: int) 
         problem = (
             f"These {k} clusters fit no better than cuts of noise would, once rows are scaled."
         )
-        sample.listen(Caution(Message(problem, "Their memberships mean little.")))
+        sample.on_event(WarningEvent(problem, "Their memberships mean little."))
 
 
 def _with_examples(seeded: Ints, examples: Ints, dataset: Dataset) -> Ints:

@@ -8,9 +8,9 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.count import LocalMeans, count
-from fcm_cli.core.clustering.describe import SHOWN_ROWS, Clustering, Fitted, describe
+from fcm_cli.core.clustering.describe import SHOWN_ROWS, Clustering, FinalFit, describe
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.plan import Centers, Memberships, Plan, plan_fit
+from fcm_cli.core.clustering.plan import Centers, Plan, StartMemberships, plan_fit
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.corrected import CorrectedSample
 from fcm_cli.core.cmeans.loop import Solution, cmeans
@@ -18,7 +18,7 @@ from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Choice, Iteration, Listener, Snapshot, ignore
+from fcm_cli.core.events import Choice, Iteration, OnEvent, Snapshot, ignore
 from fcm_cli.core.options import ClusterOptions, ModelOptions
 from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.core.search.count.answer import coarser_level
@@ -29,29 +29,29 @@ ROWS_PER_SAMPLED = 4  # with fewer, a pass over the sample saves too little
 def cluster(
     dataset: Dataset,
     options: ClusterOptions,
-    start: Centers | Memberships | None = None,
-    listen: Listener = ignore,
+    start: Centers | StartMemberships | None = None,
+    on_event: OnEvent = ignore,
 ) -> Clustering:
     """Prepare, fit and describe the rows, with a given k or from given centers."""
-    prepared = prepare(dataset, options, listen)
-    return _carry_out(prepared, plan_fit(prepared, options, start, listen), options, listen)
+    prepared = prepare(dataset, options, on_event)
+    return _carry_out(prepared, plan_fit(prepared, options, start, on_event), options, on_event)
 
 
 def count_and_cluster(
     dataset: Dataset,
     options: ModelOptions,
-    listen: Listener = ignore,
+    on_event: OnEvent = ignore,
     ms: Sequence[float] = (),
     local_means: LocalMeans = None,
 ) -> Clustering:
     """Find the number of clusters, and fit them. A sweep chooses among the `ms` too."""
-    prepared = prepare(dataset, options, listen)
+    prepared = prepare(dataset, options, on_event)
     if options.shape is None:  # the textbook methods count round clusters
         options = replace(options, shape="auto" if options.method == "auto" else "sphere")
     refused: list[int] = []
     while True:  # only the fit of all rows shows how small a cluster is
-        plan, answer = count(prepared, options, listen, refused, ms, local_means)
-        result = _carry_out(prepared, plan, replace(options, m=answer.m or options.m), listen)
+        plan, answer = count(prepared, options, on_event, refused, ms, local_means)
+        result = _carry_out(prepared, plan, replace(options, m=answer.m or options.m), on_event)
         if options.method != "auto" or result.counts.sizes[:-1].min() >= (options.min_size or 0):
             break
         if answer.k in (1, *refused):
@@ -64,41 +64,41 @@ def count_and_cluster(
 
 
 def _carry_out(
-    prepared: Prepared, plan: Plan, options: ClusterOptions, listen: Listener
+    prepared: Prepared, plan: Plan, options: ClusterOptions, on_event: OnEvent
 ) -> Clustering:
-    return describe(prepared, plan, fit_all_rows(prepared, plan, options, listen), options)
+    return describe(prepared, plan, fit_all_rows(prepared, plan, options, on_event), options)
 
 
 def fit_all_rows(
-    prepared: Prepared, plan: Plan, options: ClusterOptions, listen: Listener
-) -> Fitted:
+    prepared: Prepared, plan: Plan, options: ClusterOptions, on_event: OnEvent
+) -> FinalFit:
     """Run c-means on every row. Clusters are sorted by center, unless the plan numbers them."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
     if plan.start.noise is not None and options.delta is None:
         text = f"delta {plan.start.noise:.6g}, the widest cluster's reach"
-        listen(Choice("noise", text, "noise=DELTA"))
+        on_event(Choice("noise", text, "noise=DELTA"))
     shown = dataset.draw(dataset.affordable(2 * SHOWN_ROWS) / 2)  # the silhouette copies them often
     rows = dataset.converted(scaling.block)
-    solution = _solved(rows, dataset.statistics.n_rows, plan, options, listen)
+    solution = _solved(rows, dataset.statistics.n_rows, plan, options, on_event)
 
     clusters = solution.clusters.tempered(plan.sample, options.m is not None)
     if not plan.keeps_numbers:
         names = list(compress(dataset.columns, scaling.used))
         clusters = clusters[_canonical_order(clusters.centers, plan.sample, names)]
     model = Model(prepared.preparation, clusters, options.missing, options.min_membership)
-    return Fitted(model, solution, rows, shown)
+    return FinalFit(model, solution, rows, shown)
 
 
 def _solved(
-    rows: Rows[Block], n_rows: int, plan: Plan, options: ClusterOptions, listen: Listener
+    rows: Rows[Block], n_rows: int, plan: Plan, options: ClusterOptions, on_event: OnEvent
 ) -> Solution:
     """By the quickest way, unless a textbook start or a tolerance of 0 asks for plain steps."""
 
     def report(iteration: int, error: float) -> None:
-        listen(Iteration(iteration, error))
+        on_event(Iteration(iteration, error))
 
     def watch(clusters: Clusters, error: float) -> None:
-        listen(Snapshot(plan.sample.filled, clusters.centers, error))
+        on_event(Snapshot(plan.sample.filled, clusters.centers, error))
 
     start, stop = plan.start, options.stop
     if plan.is_textbook or stop.tol == 0:

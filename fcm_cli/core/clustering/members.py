@@ -16,7 +16,7 @@ SLACK = 1e-9  # distances that differ by a smaller share are equal
 MOST_OUTLIERS, MARGIN = 0.02, 1.2  # set by hand, and checked on telco, cards and piles of zeros
 
 
-def reaches(partition: Partition, weights: Floats, clusters: Clusters) -> Floats:
+def outlier_radii(partition: Partition, weights: Floats, clusters: Clusters) -> Floats:
     """Each cluster's outlier distance: Tukey's outer fence, or for a tiny one that of all rows."""
     distances, centers = np.sqrt(partition.nearest), clusters.centers
     pooled, apart = far_fence(distances, weights), np.nan_to_num(separations(centers), posinf=0)

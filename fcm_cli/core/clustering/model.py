@@ -12,9 +12,9 @@ from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.names import is_numbered_series
-from fcm_cli.core.data.rows import BLOCK_ROWS, Block, Points, added
+from fcm_cli.core.data.rows import BLOCK_ROWS, Block, added
 from fcm_cli.core.drift.baseline import Baseline, Observed
-from fcm_cli.core.drift.gate import Gate
+from fcm_cli.core.drift.detector import DriftDetector
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_NAME_CHARS
 from fcm_cli.core.options import ModelOptions
@@ -196,7 +196,7 @@ class Model:
         # An empty table is measured as one dummy row, to give the arrays their shape.
         measured = scaled if len(raw) else np.zeros((1, scaled.shape[1]))
         blocks = (measured[span] for span in spans(len(measured), BLOCK_ROWS))
-        parts = [self.clusters.costs_and_distances(Block.of(Points.of(each))) for each in blocks]
+        parts = [self.clusters.costs_and_distances(Block.from_values(each)) for each in blocks]
         costs = squared = np.hstack([part[0] for part in parts])[:, : len(raw)]
         if not self.clusters.costs_are_distances:
             squared = np.hstack([part[1] for part in parts])[:, : len(raw)]
@@ -238,14 +238,14 @@ class Model:
         return replace(labels, outlier=outlier, kept=kept)
 
     @cached_property
-    def gate(self) -> Gate:
+    def detector(self) -> DriftDetector:
         """What new rows are compared with, for drift."""
         titles = [*map(self.title, range(self.k)), "noise"]
         deviation = self.training.deviation if self.training else None
-        return Gate(self.encoding, self.baseline, "cluster", titles, deviation)
+        return DriftDetector(self.encoding, self.baseline, "cluster", titles, deviation)
 
     def observed(self, raw: Floats, labels: Labels, weights: Floats | None = None) -> Observed:
-        """Labelled rows, as the gate counts them."""
+        """Labelled rows, as the drift detector counts them."""
         groups = np.where(labels.cluster == NOISE, self.k, labels.cluster)
         counted = np.ones(len(raw), bool) if weights is None else weights != 0
         raw = self.preparation.codes.apply(raw)

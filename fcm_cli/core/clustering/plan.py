@@ -14,8 +14,8 @@ from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.cmeans.sums import Sums, weighted_moments
 from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.errors import FcmError, Message, counted
-from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.events import Choice, OnEvent, WarningEvent
 from fcm_cli.core.options import ClusterOptions, PeakOptions, Stop
 from fcm_cli.core.prepare.preparation import Preparation, Prepared
 from fcm_cli.core.prepare.steps.scaling import Scaling
@@ -52,7 +52,7 @@ class Centers:
 
 
 @dataclass(frozen=True)
-class Memberships:
+class StartMemberships:
     """A start as the textbook has it: for each row of the table, its share in each cluster."""
 
     values: Floats  # (k, n), with 0 for a row that has none
@@ -86,8 +86,8 @@ class Plan:
 def plan_fit(
     prepared: Prepared,
     options: ClusterOptions,
-    given: Centers | Memberships | Clusters | None,
-    listen: Listener,
+    given: Centers | StartMemberships | Clusters | None,
+    on_event: OnEvent,
 ) -> Plan:
     """Choose the start, m and δ. Only a refit is `given` clusters, which are prepared already."""
     dataset, scaling = prepared.dataset, prepared.preparation.scaling
@@ -95,15 +95,15 @@ def plan_fit(
     is_refit = isinstance(given, Clusters)
     if given is None and options.init in PEAK_METHODS:
         peaks = PeakOptions(k=options.k, seed=options.seed)
-        given = peak_centers(prepared, options.init, peaks, listen)
+        given = peak_centers(prepared, options.init, peaks, on_event)
     if isinstance(given, Centers):
         given = _distinct(given.prepared(prepared.preparation))
     k = len(given) if isinstance(given, Clusters) else options.k
     assert k is not None
-    sample = Sample(scaling.points(dataset.search_sample(k)), listen).by_value()
-    announce_sample(dataset, sample.points, listen)
+    sample = Sample(scaling.points(dataset.search_sample(k)), on_event).by_value()
+    announce_sample(dataset, sample.points, on_event)
     groups = prepared.preparation.groups
-    if isinstance(given, Memberships):
+    if isinstance(given, StartMemberships):
         options = with_chosen_m(sample, k, options)
         given = _distinct(given.centers(prepared, options.m or LADDER[0]))
     if given is not None:
@@ -124,19 +124,19 @@ def _distinct(centers: Floats) -> Spheres:
 
 
 def peak_centers(
-    prepared: Prepared, method: str, options: PeakOptions, listen: Listener
+    prepared: Prepared, method: str, options: PeakOptions, on_event: OnEvent
 ) -> Centers:
     """Centers by "mountain" or "subtractive" grouping, in the data's units and the order found."""
     encoding = prepared.preparation.encoding
-    encoded = PEAK_METHODS[method](prepared.dataset, options, listen)
+    encoded = PEAK_METHODS[method](prepared.dataset, options, on_event)
     return Centers(encoding.readable_names, encoding.readable(encoded))
 
 
-def announce_sample(dataset: Dataset, points: Points, listen: Listener) -> None:
+def announce_sample(dataset: Dataset, points: Points, on_event: OnEvent) -> None:
     """Tell the user that the search runs on a sample, unless `points` are all the rows."""
     if len(points) < dataset.statistics.n_rows:
         text = f"searching on {counted(len(points), 'seeded row')}, then fitting all"
-        listen(Choice("sample", text, "seed"))
+        on_event(Choice("sample", text, "seed"))
 
 
 def check_shape(dataset: Dataset, shape: str | None, k: int) -> None:
@@ -162,10 +162,10 @@ def with_fuzzifier(sample: Sample, hard: Clusters, options: ClusterOptions) -> C
         return hard if options.m == 1 else settled_fit(sample, hard, options.m).clusters
     fuzzy = largest_safe_fit(sample, hard).clusters
     why = "the usual value" if fuzzy.m == LADDER[0] else "as higher values blur the clusters"
-    sample.listen(Choice("m", f"{fuzzy.m:g}, {why}", "m"))
+    sample.on_event(Choice("m", f"{fuzzy.m:g}, {why}", "m"))
     if not stays_apart(fuzzy, hard):
         problem = f"These {len(hard)} clusters are about as vague as cuts of noise would be."
-        sample.listen(Caution(Message(problem, "Try a smaller `k`.")))
+        sample.on_event(WarningEvent(problem, "Try a smaller `k`."))
     return fuzzy
 
 
@@ -174,14 +174,14 @@ def _shaped(
 ) -> Clusters:
     """From round solutions to clusters of the shape that was asked for, or that suits the rows."""
     if options.shape == "auto" and options.row_scale != "none":
-        sample.listen(Choice("shape", "sphere, as scaled rows are not Gaussian", "shape"))
+        sample.on_event(Choice("shape", "sphere, as scaled rows are not Gaussian", "shape"))
         shaped = known[0]
     elif options.shape == "auto":
         shaped = suitable_shape(sample, groups, known, options.seed, explore)
     else:
         shaped = shape_type(options.shape).start(sample, known, options.seed, explore)
     if shaped.description:
-        sample.listen(Choice("shape", shaped.description, "shape"))
+        sample.on_event(Choice("shape", shaped.description, "shape"))
     return shaped
 
 

@@ -19,7 +19,7 @@ from fcm_cli.core.data.levels import UNRANKED, Order
 from fcm_cli.core.data.names import expand_names
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, Message, listed
-from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.events import Choice, OnEvent, WarningEvent
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import CountOptions, ModelOptions, PrepareOptions
 from fcm_cli.core.prepare.preparation import Preparation, prepare
@@ -121,7 +121,7 @@ class Refit:
         options = ModelOptions.from_given(self.stored | self._chosen_before)
         return replace(options, init="auto" if self.searches_anew else "given")
 
-    def announce(self, listen: Listener) -> None:
+    def announce(self, on_event: OnEvent) -> None:
         """Tell the user all that is taken over."""
         kept = [] if self.other_columns else ["the columns"]
         kept.append("the cluster numbers")
@@ -130,7 +130,7 @@ class Refit:
         for name, value in (self.stored | self._chosen_before).items():
             if name not in (*self.given, "k", *FEATURE_OPTIONS):
                 kept.append(f"{name.replace('_', '-')} {_as_typed(value)}")
-        listen(Choice("kept", ", ".join(kept), "init"))
+        on_event(Choice("kept", ", ".join(kept), "init"))
 
 
 def _names_any(pattern: str, columns: Sequence[str]) -> bool:
@@ -162,21 +162,21 @@ def _as_typed(value: object) -> str:
 
 
 def refit(
-    again: Refit, dataset: Dataset, count_moves: Callable[[Model], Ints], listen: Listener
+    again: Refit, dataset: Dataset, count_moves: Callable[[Model], Ints], on_event: OnEvent
 ) -> Clustering:
     """Fit the new rows. `count_moves` gives the rows by their earlier cluster and by a model's."""
     earlier, options = again.earlier, again.options
     centers = Centers(earlier.encoding.readable_names, earlier.centers)
     if again.keeps_preparation:
-        _warn_of_unfamiliar_cells(earlier, dataset, listen)
-        prepared = prepare(dataset, options, listen, earlier.preparation)
-        _warn_of_ignored_columns(earlier, prepared.dataset, listen)
+        _warn_of_unfamiliar_cells(earlier, dataset, on_event)
+        prepared = prepare(dataset, options, on_event, earlier.preparation)
+        _warn_of_ignored_columns(earlier, prepared.dataset, on_event)
     else:
         _refuse_unranked_levels(dataset)
-        prepared = prepare(dataset, options, listen)
+        prepared = prepare(dataset, options, on_event)
     start = earlier.clusters if again.keeps_preparation else centers
-    plan = plan_fit(prepared, options, None if again.searches_anew else start, listen)
-    fitted = fit_all_rows(prepared, plan, options, listen)
+    plan = plan_fit(prepared, options, None if again.searches_anew else start, on_event)
+    fitted = fit_all_rows(prepared, plan, options, on_event)
     model, moved, moved_rows, mismatch = fitted.model, None, None, None
     if again.searches_anew:
         model, moved_rows = renumbered(earlier, model, count_moves(model))
@@ -189,18 +189,18 @@ def refit(
             matches = still_matching(
                 earlier, model, before, plan.sample, partial(count_moves, model)
             )
-            model, mismatch = named_where(matches, earlier, model, listen)
+            model, mismatch = named_where(matches, earlier, model, on_event)
     result = describe(prepared, plan, replace(fitted, model=model), options)
     warnings = [Message(mismatch, "Check the table's units.")] if mismatch else []
     result = replace(result, warnings=[*result.warnings, *warnings])
     return replace(result, moved=moved, moved_rows=moved_rows, mismatch=mismatch)
 
 
-def _warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, listen: Listener) -> None:
+def _warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, on_event: OnEvent) -> None:
     if earlier.encoding.transforms or earlier.encoding.categories or earlier.encoding.ranks:
         counts = raw.rows.reduce(partial(_count_unfamiliar, earlier.preparation))
         for problem in earlier.encoding.unfamiliar_problems(counts):
-            listen(Caution(Message(problem, "Add `scale=auto` to prepare the table anew.")))
+            on_event(WarningEvent(problem, "Add `scale=auto` to prepare the table anew."))
 
 
 def _refuse_unranked_levels(raw: Dataset) -> None:
@@ -218,12 +218,12 @@ def _count_unfamiliar(preparation: Preparation, points: Points) -> Ints:
     return counts
 
 
-def _warn_of_ignored_columns(earlier: Model, encoded: Dataset, listen: Listener) -> None:
+def _warn_of_ignored_columns(earlier: Model, encoded: Dataset, on_event: OnEvent) -> None:
     ignored = np.flatnonzero(encoded.statistics.varies & ~earlier.scaling.used)
     if len(ignored):
         names = listed([encoded.columns[index] for index in ignored])
         problem = f"Constant in the earlier run, and so still left out: {names}."
-        listen(Caution(Message(problem, "Add `scale=auto` to use it.")))
+        on_event(WarningEvent(problem, "Add `scale=auto` to use it."))
 
 
 def still_matching(
@@ -250,7 +250,7 @@ def _are_emptied(earlier: Model, sizes: Floats) -> Bools:
 
 
 def named_where(
-    matches: Bools, earlier: Model, model: Model, listen: Listener
+    matches: Bools, earlier: Model, model: Model, on_event: OnEvent
 ) -> tuple[Model, str | None]:
     """The model with the names of the clusters that match, and the problem if few do."""
     model = model.renamed({at: name for at, name in enumerate(earlier.names) if matches[at]})
@@ -261,7 +261,7 @@ def named_where(
         return model, f"These clusters no longer match the earlier run's: {others}."
     problem = "Moved far or lost its rows, and may now mean something else"
     advice = "It keeps no name." if earlier.names else ""
-    listen(Caution(Message(f"{problem}: cluster {others}.", advice)))
+    on_event(WarningEvent(f"{problem}: cluster {others}.", advice))
     return model, None
 
 

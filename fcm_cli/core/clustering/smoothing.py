@@ -12,7 +12,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints, first_least, members, picked
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.neighbours import Neighbours, Values, neighbour_means
-from fcm_cli.core.data.rows import Block, Points
+from fcm_cli.core.data.rows import Block
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_ROUNDS
 
@@ -57,7 +57,7 @@ class Vote:
         """From scaled rows (n, d)."""
         if len(clusters) < 2 or not len(values):
             return cls()
-        costs = clusters.costs_and_distances(Block.of(Points.of(values)))[0]
+        costs = clusters.costs_and_distances(Block.from_values(values))[0]
         vote = cls(_noise(clusters, costs, values, neighbours))
         if not np.any(vote.noise):
             return vote
@@ -119,7 +119,7 @@ def _toward_rival(clusters: Clusters, costs: Floats, offsets: Floats) -> Floats:
     own, rival = np.argsort(costs[: len(clusters)], axis=0, kind="stable")[:2]
 
     def squared_gaps(shifts: Floats | float) -> Floats:
-        block = Block.of(Points.of(clusters.centers[rival] + shifts))
+        block = Block.from_values(clusters.centers[rival] + shifts)
         return picked(clusters.costs_and_distances(block)[1], own)
 
     # |gap + offset|² − |gap − offset|² = 4 gap · offset

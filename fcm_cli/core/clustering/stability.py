@@ -55,7 +55,7 @@ def _far_apart(sample: Sample, clusters: Clusters, labels: Ints) -> Bools:
 
     A resample may spend a rare one's center on halving a large cluster, but it is no less real.
     """
-    squared = squared_distances(clusters.centers, Block.of(sample.points))
+    squared = squared_distances(clusters.centers, Block.from_points(sample.points))
     is_own = labels == np.arange(len(clusters))[:, None]
     farthest_own = np.sqrt(squared.max(axis=1, where=is_own, initial=0))
     nearest_other = np.sqrt(squared.min(axis=1, where=~is_own, initial=np.inf))

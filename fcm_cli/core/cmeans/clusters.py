@@ -99,7 +99,7 @@ class Clusters(ABC):
 
     def tiles(self, block: Block) -> Iterator[Block]:
         """Even pieces of a block, each with few enough distances and cells to stay in cache."""
-        by_width = max(CACHE_CELLS / len(block.lifted), WIDE_TILE_ROWS)
+        by_width = max(CACHE_CELLS / len(block.augmented), WIDE_TILE_ROWS)
         pieces = round(len(block) / min(CACHE_CELLS / len(self), by_width))
         return (block[span] for span in even_spans(len(block), pieces))
 

@@ -10,7 +10,7 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.data.rows import Block, LocalRows, Points, packed
 from fcm_cli.core.data.sampling import uniform_by_position
-from fcm_cli.core.events import Listener, Search, ignore
+from fcm_cli.core.events import OnEvent, Search, ignore
 from fcm_cli.core.options import Stop
 
 # When trial fits stop. Tuned on the 12 search sets.
@@ -45,10 +45,10 @@ class Partition:
 
 @dataclass(frozen=True)
 class Sample:
-    """Scaled rows in memory, on which trial fits are made and reported to `listen`."""
+    """Scaled rows in memory, on which trial fits are made and reported to `on_event`."""
 
     points: Points
-    listen: Listener = ignore
+    on_event: OnEvent = ignore
 
     def __len__(self) -> int:
         return len(self.points)
@@ -101,7 +101,7 @@ class Sample:
         """Run c-means from `start`, and report each iteration under the name `stage`."""
 
         def report(iteration: int, error: float) -> None:
-            self.listen(Search(stage, len(start), start.m, iteration, error))
+            self.on_event(Search(stage, len(start), start.m, iteration, error))
 
         return cmeans(self.rows, start, stop, report, accelerate=start.converges_slowly)
 

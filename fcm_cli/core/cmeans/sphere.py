@@ -36,17 +36,17 @@ class Spheres(Clusters):
         return cls(centers, m, noise)
 
     @cached_property
-    def _lifted(self) -> Floats:
-        """(k, d + 2): times a lifted block, this gives squared distances."""
+    def _augmented(self) -> Floats:
+        """(k, d + 2): times an augmented block, this gives squared distances."""
         return np.column_stack([-2 * self.centers, squared_norms(self.centers), np.ones(len(self))])
 
     def _write_distances(self, block: Block, squared: Floats) -> None:
         if block.observed is None:
-            np.matmul(self._lifted, block.lifted, out=squared)
+            np.matmul(self._augmented, block.augmented, out=squared)
         else:
-            lifted, incomplete = self._lifted.copy(), block.incomplete
-            lifted[:, -2] = squared_norms(np.delete(self.centers, incomplete, axis=1))
-            np.matmul(lifted, block.lifted, out=squared)
+            augmented, incomplete = self._augmented.copy(), block.incomplete
+            augmented[:, -2] = squared_norms(np.delete(self.centers, incomplete, axis=1))
+            np.matmul(augmented, block.augmented, out=squared)
             squared += np.dot(self.centers[:, incomplete] ** 2, block.seen)
         if squared.min() <= TRUSTED_SHARE * block.largest_norm:
             self._subtract_where_inexact(block, squared)
@@ -54,7 +54,7 @@ class Spheres(Clusters):
             squared *= block.stretch
 
     def _subtract_where_inexact(self, block: Block, squared: Floats) -> None:
-        inexact = np.flatnonzero(squared <= TRUSTED_SHARE * block.lifted[-1])
+        inexact = np.flatnonzero(squared <= TRUSTED_SHARE * block.augmented[-1])
         for span in spans(len(inexact), CACHE_CELLS // len(block.columns)):
             center, row = np.divmod(inexact[span], len(block))
             offsets = block.columns[:, row].T - self.centers[center]

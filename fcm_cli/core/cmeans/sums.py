@@ -54,7 +54,7 @@ def weighted_moments(weights: Floats, tile: Block) -> tuple[Floats, Floats]:
     """Σ weights and Σ weights · x for each cluster. `weights` is (k, n)."""
     if tile.observed is not None:
         weights *= tile.stretch  # as the distances were, so that E still falls
-    both = _products(weights, tile.lifted)
+    both = _products(weights, tile.augmented)
     mass = both[:, -2:-1]
     if tile.observed is not None:
         mass = np.repeat(mass, len(tile.columns), axis=1)

@@ -83,7 +83,7 @@ def _block_totals(clusters: Clusters, block: Block) -> _Totals:
 
 def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float:
     """NaN where it is undefined. O(n² d) time in the sample's rows, but no n × n array."""
-    u = clusters.memberships(clusters.costs_and_distances(Block.of(sample))[0])
+    u = clusters.memberships(clusters.costs_and_distances(Block.from_points(sample))[0])
     kept = u.argmax(axis=0) < len(clusters)
     sample, u = sample[kept], u[:, kept]
     present, labels = np.unique(u.argmax(axis=0), return_inverse=True)
@@ -93,7 +93,7 @@ def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float:
     # A row is compared from its own place, with its center's value for a missing cell.
     places = np.where(np.isnan(sample.values), clusters.centers[present[labels]], sample.values)
     order = np.argsort(labels, kind="stable")
-    others = Block.of(sample.with_values(places)[order])
+    others = Block.from_points(sample.with_values(places)[order])
     starts = np.searchsorted(labels[order], np.arange(len(present)))
 
     def distance_sums(span: slice) -> Floats:

@@ -78,12 +78,12 @@ class Dataset:
     ) -> "Dataset":
         """Read the rows and gather their statistics. An empty column is refused."""
         source = RowSource(read)
-        statistics = source.rows().reduce(ColumnStatistics.of)
+        statistics = source.rows().reduce(ColumnStatistics.from_points)
         statistics.check(columns)
         return cls(source, tuple(columns), statistics, seed, tuple(categories))
 
     @classmethod
-    def of(cls, points: Points, seed: int = 0) -> "Dataset":
+    def from_points(cls, points: Points, seed: int = 0) -> "Dataset":
         """A dataset of rows in memory, whose columns are called x1, x2 and so on."""
         return cls.read(lambda: LocalRows(points.blocks()), unnamed(points.values.shape[1]), seed)
 
@@ -168,7 +168,7 @@ class Dataset:
             max(self.affordable(SEARCH_ROWS), SEARCH_ROWS_PER_CLUSTER * k), favour_far=True
         )
         if len(self._distinct(k, sample).points) < k:
-            distinct = self.rows.reduce(partial(DistinctRows.of, self.medians, k)).points
+            distinct = self.rows.reduce(partial(DistinctRows.from_points, self.medians, k)).points
             distinct = distinct[distinct.weights > 0]
             if len(distinct) < k:
                 raise FcmError(
@@ -185,7 +185,7 @@ class Dataset:
         return len(self._distinct(most, points).points)
 
     def _distinct(self, most: int, points: Points) -> DistinctRows:
-        return DistinctRows.of(self.medians, most, points)
+        return DistinctRows.from_points(self.medians, most, points)
 
     @cached_property
     def medians(self) -> Floats:

@@ -43,7 +43,7 @@ class LevelWeights:
     names: Mapping[tuple[str, float], str]
 
     @classmethod
-    def of(cls, categories: Mapping[str, int], points: Points) -> "LevelWeights":
+    def from_points(cls, categories: Mapping[str, int], points: Points) -> "LevelWeights":
         """The weights in one block. `categories` gives each category's column index."""
         weights, is_weighted = {}, (points.weights != 1).any()
         for name, column in categories.items():

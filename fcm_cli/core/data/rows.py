@@ -44,7 +44,7 @@ class Points:
     notes: Notes = field(default_factory=Notes)
 
     @classmethod
-    def of(cls, values: Floats, weights: Floats | None = None, first: int = 0) -> Self:
+    def from_values(cls, values: Floats, weights: Floats | None = None, first: int = 0) -> Self:
         """Rows at consecutive positions from `first`. Without `weights`, each weighs 1."""
         weights = np.ones(len(values)) if weights is None else weights
         return cls(values, weights, np.arange(first, first + len(values)))
@@ -135,7 +135,7 @@ def missing_patterns(is_missing: Bools) -> list[MissingPattern]:
 class Block:
     """Scaled rows, laid out so that one product gives distances and another gives sums."""
 
-    lifted: Floats  # (d + 2, n): the columns with 0 for a missing cell, ones, squared norms
+    augmented: Floats  # (d + 2, n): the columns with 0 for a missing cell, ones, squared norms
     observed: Bools | None  # (d, n); None where no cell is missing
     incomplete: Ints  # the columns that may lack a cell
     weights: Floats
@@ -143,19 +143,26 @@ class Block:
     largest_norm: float  # no row's squared norm is above this
 
     @classmethod
-    def of(cls, points: Points) -> Self:
+    def from_points(cls, points: Points) -> Self:
         """Transpose scaled rows, which must not be empty, and add the ones and squared norms."""
         n_rows, n_columns = points.values.shape
-        lifted = np.empty((n_columns + 2, n_rows))
-        columns = lifted[:-2]
+        augmented = np.empty((n_columns + 2, n_rows))
+        columns = augmented[:-2]
         columns[:] = points.values.T
-        lifted[-2] = 1
+        augmented[-2] = 1
         is_missing = np.isnan(columns)
         incomplete, observed = np.flatnonzero(is_missing.any(axis=1)), None
         if len(incomplete):
             columns[is_missing], observed = 0, ~is_missing
-        lifted[-1] = squared_norms(columns.T)
-        return cls(lifted, observed, incomplete, points.weights, points.positions, lifted[-1].max())
+        augmented[-1] = squared_norms(columns.T)
+        return cls(
+            augmented, observed, incomplete, points.weights, points.positions, augmented[-1].max()
+        )
+
+    @classmethod
+    def from_values(cls, values: Floats) -> Self:
+        """Of scaled rows (n, d) that each weigh 1."""
+        return cls.from_points(Points.from_values(values))
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -163,20 +170,20 @@ class Block:
     def __getitem__(self, span: slice) -> "Block":
         observed = None if self.observed is None else self.observed[:, span]
         weights, positions = self.weights[span], self.positions[span]
-        lifted = self.lifted[:, span]
-        return Block(lifted, observed, self.incomplete, weights, positions, self.largest_norm)
+        augmented = self.augmented[:, span]
+        return Block(augmented, observed, self.incomplete, weights, positions, self.largest_norm)
 
     def take(self, rows: Ints) -> "Block":
         """A copy of these rows."""
         observed = None if self.observed is None else self.observed.take(rows, axis=1)
         weights, positions = self.weights[rows], self.positions[rows]
-        lifted = self.lifted.take(rows, axis=1)
-        return Block(lifted, observed, self.incomplete, weights, positions, self.largest_norm)
+        augmented = self.augmented.take(rows, axis=1)
+        return Block(augmented, observed, self.incomplete, weights, positions, self.largest_norm)
 
     @property
     def columns(self) -> Floats:
         """The values, (d, n), with 0 for a missing cell. This is a view, not a copy."""
-        return self.lifted[:-2]
+        return self.augmented[:-2]
 
     @functools.cached_property
     def seen(self) -> Floats:
@@ -281,4 +288,4 @@ def nothing_left() -> FcmError:
 def packed(points: Points) -> LocalRows[Block]:
     """Scaled points as rows in memory, every one kept."""
     pieces = -(-len(points) // BLOCK_ROWS)
-    return LocalRows([Block.of(points[span]) for span in even_spans(len(points), pieces)])
+    return LocalRows([Block.from_points(points[span]) for span in even_spans(len(points), pieces)])

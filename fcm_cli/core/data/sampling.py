@@ -75,7 +75,7 @@ class DistinctRows:
     points: Points
 
     @classmethod
-    def of(cls, filler: Floats, most: int, points: Points) -> "DistinctRows":
+    def from_points(cls, filler: Floats, most: int, points: Points) -> "DistinctRows":
         """The first `most` distinct rows of one block. `filler` has a value for each column."""
         filled = np.where(np.isnan(points.values), filler, points.values) + 0.0  # −0 becomes 0
         firsts: dict[bytes, int] = {}
@@ -86,7 +86,7 @@ class DistinctRows:
         return cls(filler, most, points[np.fromiter(firsts.values(), int)])
 
     def __add__(self, other: "DistinctRows") -> "DistinctRows":
-        return self.of(self.filler, self.most, Points.joined([self.points, other.points]))
+        return self.from_points(self.filler, self.most, Points.joined([self.points, other.points]))
 
 
 def evenly_spaced(items: A, most: int) -> A:

@@ -40,7 +40,7 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Counts:
+class DriftCounts:
     """Totals of some labelled rows. They add up across batches, and are compared for drift."""
 
     rows: float
@@ -54,7 +54,7 @@ class Counts:
     below: Floats  # (2, marks, encoded columns): values < each of `Baseline.marks`, and <= it
 
     @classmethod
-    def of(cls, encoding: Encoding, marks: Floats, observed: Observed) -> "Counts":
+    def from_rows(cls, encoding: Encoding, marks: Floats, observed: Observed) -> "DriftCounts":
         """Count the observed rows. `marks` are the quantiles to count values below."""
         placed = observed.placed
         values, unfamiliar = observed.rows.values[placed], observed.rows.unfamiliar[placed].sum(0)
@@ -88,7 +88,7 @@ class Counts:
             below=np.array(below, float).reshape(2, *marks.shape),
         )
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: "DriftCounts") -> "DriftCounts":
         return added(self, other)
 
     @property
@@ -111,13 +111,13 @@ class Ranges:
     far: Floats  # how many lay far outside the range
 
     @classmethod
-    def of(cls, raw: Floats, tame: ColumnStatistics) -> "Ranges":
+    def from_sample(cls, raw: Floats, inliers: ColumnStatistics) -> "Ranges":
         """From a sample of the rows, and the statistics of those that were fitted."""
         columns = [np.unique(present(column), return_counts=True)[1] for column in raw.T]
         counts = [(each.sum(), each.max(initial=0), np.sum(each == 1)) for each in columns]
         seen, commonest, lone = np.array(counts, float).T
-        low, high = (np.where(tame.seen > 0, end, 0) for end in (tame.low, tame.high))
-        ranges = cls(low, high, tame.mean, seen, commonest, lone, far=seen)
+        low, high = (np.where(inliers.seen > 0, end, 0) for end in (inliers.low, inliers.high))
+        ranges = cls(low, high, inliers.mean, seen, commonest, lone, far=seen)
         return replace(ranges, far=ranges.count_far(raw))
 
     def count_far(self, raw: Floats) -> Floats:
@@ -130,14 +130,14 @@ class Ranges:
 
 
 @dataclass(frozen=True)
-class Feed:
+class BatchStatistics:
     """All that is counted of new rows. It adds up across batches."""
 
-    counts: Counts
+    counts: DriftCounts
     cells: ColumnStatistics  # of the features, in the data's units
     far: Floats | None  # as in `Ranges`
 
-    def __add__(self, other: "Feed") -> "Feed":
+    def __add__(self, other: "BatchStatistics") -> "BatchStatistics":
         return added(self, other)
 
 
@@ -146,20 +146,24 @@ class Baseline:
     """The training rows' counts, NaN where unknown. An old model may lack `marks` or `ranges`."""
 
     marks: Floats  # (marks, encoded columns): quantiles of the training rows
-    counts: Counts
+    counts: DriftCounts
     ranges: Ranges | None = None
 
     @classmethod
-    def of(
-        cls, encoding: Encoding, sample: Observed, usable_share: float, tame: ColumnStatistics
+    def from_sample(
+        cls, encoding: Encoding, sample: Observed, usable_share: float, inliers: ColumnStatistics
     ) -> "Baseline":
         """From an even sample. `usable_share` of the table's rows could be used."""
         marks, raw = _quantile_marks(sample.rows.values), sample.raw[sample.placed]
-        counts = Counts.of(encoding, marks, sample)
-        if tame.weight != tame.n_rows:
-            unweighted = Points.of(sample.raw[~sample.rows.wild])
-            tame = replace(tame, mean=ColumnStatistics.of(unweighted).mean)
-        return cls(marks, replace(counts, rows=counts.rows / usable_share), Ranges.of(raw, tame))
+        counts = DriftCounts.from_rows(encoding, marks, sample)
+        if inliers.weight != inliers.n_rows:
+            unweighted = Points.from_values(sample.raw[~sample.rows.wild])
+            inliers = replace(inliers, mean=ColumnStatistics.from_points(unweighted).mean)
+        return cls(
+            marks,
+            replace(counts, rows=counts.rows / usable_share),
+            Ranges.from_sample(raw, inliers),
+        )
 
     def with_sizes(self, sizes: Ints) -> "Baseline":
         """A copy whose groups have the shares that these sizes of all rows give."""
@@ -185,7 +189,7 @@ class Baseline:
 
         n_features, d = len(encoding.columns), len(encoding.groups)
         marks = np.zeros((0, d)) if stored.is_null("marks") else stored.array("marks", None, d)
-        counts = Counts(
+        counts = DriftCounts(
             rows=stored.number("rows", 1),
             placed=stored.number("placed", 0),
             outliers=stored.number("outliers", 0),

@@ -15,9 +15,10 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.errors import counted
-from fcm_cli.core.events import Listener
+from fcm_cli.core.events import OnEvent
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.options import PrepareOptions
+from fcm_cli.core.prepare.profile import DataProfile
 from fcm_cli.core.prepare.steps import ENCODING_STEPS
 from fcm_cli.core.prepare.steps.categories import Category
 from fcm_cli.core.prepare.steps.cycles import Cycle
@@ -26,7 +27,6 @@ from fcm_cli.core.prepare.steps.ranks import Rank
 from fcm_cli.core.prepare.steps.row_scale import RowScale
 from fcm_cli.core.prepare.steps.step import Step
 from fcm_cli.core.prepare.steps.transforms import Transform
-from fcm_cli.core.prepare.survey import Survey
 
 K = TypeVar("K", bound=Step)
 
@@ -39,19 +39,19 @@ class Encoding:
     steps: tuple[Step, ...] = ()
 
     @classmethod
-    def choose(cls, survey: Survey, options: PrepareOptions) -> "Encoding":
+    def choose(cls, profile: DataProfile, options: PrepareOptions) -> "Encoding":
         """Let each kind of step choose in turn."""
-        encoding = cls(survey.dataset.columns)
+        encoding = cls(profile.dataset.columns)
         for kind in ENCODING_STEPS:
-            steps = kind.choose(survey, options, encoding.measures)
+            steps = kind.choose(profile, options, encoding.measures)
             encoding = cls(encoding.columns, (*encoding.steps, *steps))
         return encoding
 
-    def announce(self, listen: Listener) -> None:
+    def announce(self, on_event: OnEvent) -> None:
         """Tell the user of each kind of step."""
         for kind in dict.fromkeys(type(step) for step in self.steps):
             for choice in kind.announcements(self._steps_of(kind), self.columns):
-                listen(choice)
+                on_event(choice)
 
     @classmethod
     def parse(cls, entries: list[Fields], indices: Mapping[str, int]) -> "Encoding":

@@ -13,16 +13,16 @@ from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.data.rows import Points, placeable
-from fcm_cli.core.events import Listener
+from fcm_cli.core.events import OnEvent
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.profile import DataProfile
 from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.row_scale import RowScale, hint_at_row_scale, hint_at_zeros
 from fcm_cli.core.prepare.steps.scaling import Scaling, keeps_its_scale
 from fcm_cli.core.prepare.steps.transforms import given_periods
 from fcm_cli.core.prepare.steps.wild import Fences
-from fcm_cli.core.prepare.survey import Survey
 from fcm_cli.core.stats.columns import ColumnStatistics
 
 
@@ -112,40 +112,40 @@ class Prepared:
 
 
 def prepare(
-    raw: Dataset, options: PrepareOptions, listen: Listener, earlier: Preparation | None = None
+    raw: Dataset, options: PrepareOptions, on_event: OnEvent, earlier: Preparation | None = None
 ) -> Prepared:
     """An `earlier` preparation keeps its encoding and scaling. Cleaning is always chosen anew."""
     usable_share = raw.statistics.n_rows / max(raw.statistics.n_rows, raw.n_table_rows)
     raw_sample = raw.draw_evenly(raw.affordable(SEARCH_ROWS) / 2)
-    survey, codes = _without_codes(raw, options, listen, earlier)
-    survey, fences, wild_rows = _without_wild_rows(survey, options, listen)
-    raw_statistics = survey.dataset.statistics
+    profile, codes = _without_codes(raw, options, on_event, earlier)
+    profile, fences, wild_rows = _without_wild_rows(profile, options, on_event)
+    raw_statistics = profile.dataset.statistics
     if earlier:
         encoding, scaling = earlier.encoding, earlier.scaling
-        encoded = _encoded(survey.dataset, encoding, options.missing)
+        encoded = _encoded(profile.dataset, encoding, options.missing)
     else:
-        encoding, scaling, encoded = _choose_steps(survey, options, listen)
+        encoding, scaling, encoded = _choose_steps(profile, options, on_event)
     preparation = Preparation(encoding, scaling, fences, codes)
     measurable = _measurable(encoded, scaling.used)
     return Prepared(preparation, measurable, wild_rows, usable_share, raw_sample, raw_statistics)
 
 
 def _choose_steps(
-    survey: Survey, options: PrepareOptions, listen: Listener
+    profile: DataProfile, options: PrepareOptions, on_event: OnEvent
 ) -> tuple[Encoding, Scaling, Dataset]:
     """The encoding and the scaling that the rows call for, and the rows encoded."""
-    encoding = Encoding.choose(survey, options)
-    encoding.announce(listen)
-    if survey.dataset.is_image and not encoding.steps and options.scale == "auto":
-        return encoding, Scaling.by_file(survey.dataset, listen), survey.dataset
-    # The survey must be asked before the rows are encoded in place.
+    encoding = Encoding.choose(profile, options)
+    encoding.announce(on_event)
+    if profile.dataset.is_image and not encoding.steps and options.scale == "auto":
+        return encoding, Scaling.by_file(profile.dataset, on_event), profile.dataset
+    # The profile must be asked before the rows are encoded in place.
     if options.na is None:
-        hint_at_zeros(survey, encoding.measures, listen)
-    one_unit = keeps_its_scale(survey, encoding)
-    encoded = _encoded(survey.dataset, encoding, options.missing)
-    scaling = Scaling.choose(encoded, encoding, options.scale, one_unit, listen)
+        hint_at_zeros(profile, encoding.measures, on_event)
+    one_unit = keeps_its_scale(profile, encoding)
+    encoded = _encoded(profile.dataset, encoding, options.missing)
+    scaling = Scaling.choose(encoded, encoding, options.scale, one_unit, on_event)
     if one_unit and encoding.row_scale == "none" and not encoding.expansions:
-        hint_at_row_scale(encoding.encode(survey.sample), listen)
+        hint_at_row_scale(encoding.encode(profile.sample), on_event)
     return encoding, scaling, encoded
 
 
@@ -172,28 +172,28 @@ def _with_a_cell_in(used: Bools, points: Points) -> Points:
 
 
 def _without_codes(
-    raw: Dataset, options: PrepareOptions, listen: Listener, earlier: Preparation | None
-) -> tuple[Survey, Codes]:
+    raw: Dataset, options: PrepareOptions, on_event: OnEvent, earlier: Preparation | None
+) -> tuple[DataProfile, Codes]:
     """The `earlier` codes of a refit still count, unless the options name others."""
-    survey = Survey(raw)
-    codes = Codes.choose(survey, options, listen)
+    profile = DataProfile(raw)
+    codes = Codes.choose(profile, options, on_event)
     if earlier and options.na is None:
         codes = Codes({**earlier.codes.found, **codes.found})
     if codes.found:
-        survey = Survey(raw.changed(partial(_drop_codes, codes, options.missing)))
-    return survey, codes
+        profile = DataProfile(raw.changed(partial(_drop_codes, codes, options.missing)))
+    return profile, codes
 
 
 def _without_wild_rows(
-    survey: Survey, options: PrepareOptions, listen: Listener
-) -> tuple[Survey, Fences | None, Floats]:
+    profile: DataProfile, options: PrepareOptions, on_event: OnEvent
+) -> tuple[DataProfile, Fences | None, Floats]:
     """The rows that take part in a fit, the fences around them, and the raw rows outside."""
     if not options.drops_wild or options.row_scale != "none":
-        return survey, None, survey.sample[:0]
-    fences = Fences.choose(survey, given_periods(survey, options))
-    if len(wild_rows := fences.wild_rows(survey, listen)):
-        survey = Survey(survey.dataset.changed(partial(_inside, fences)))
-    return survey, fences, wild_rows
+        return profile, None, profile.sample[:0]
+    fences = Fences.choose(profile, given_periods(profile, options))
+    if len(wild_rows := fences.wild_rows(profile, on_event)):
+        profile = DataProfile(profile.dataset.changed(partial(_inside, fences)))
+    return profile, fences, wild_rows
 
 
 def _drop_codes(codes: Codes, missing: str, points: Points) -> Points:

@@ -11,7 +11,7 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import counted
-from fcm_cli.core.events import Choice, Iteration, Listener, ignore
+from fcm_cli.core.events import Choice, Iteration, OnEvent, ignore
 from fcm_cli.core.options import RuleOptions
 from fcm_cli.core.prepare.steps.scaling import Scaling
 from fcm_cli.core.rules.model import Premises, Rules
@@ -59,7 +59,7 @@ def learn(
     dataset: Dataset,
     n_targets: int,
     options: RuleOptions,
-    listen: Listener = ignore,
+    on_event: OnEvent = ignore,
     roles: Roles = NO_ROLES,
 ) -> Learned:
     """Learn rules from complete, encoded rows that hold the inputs and then the targets."""
@@ -69,7 +69,7 @@ def learn(
         options = replace(options, init="subtractive")
     scaling = _fitting_space(dataset, n_targets)
     n_rows = int(np.clip(VALIDATION_CELLS / len(dataset.columns), *VALIDATION_ROWS))
-    validator = _validator(dataset, scaling, n_targets, options, n_rows, listen, roles)
+    validator = _validator(dataset, scaling, n_targets, options, n_rows, on_event, roles)
     validation, seeder, few = validator.validation(), validator.seeder, validator.points
 
     residuals = {"linear": validation.linear_residuals, "untuned": validation.untuned.residuals}
@@ -82,13 +82,13 @@ def learn(
     tuning, seeding = (scaling.points(dataset.draw(size)) for size in (2 * n_rows, EXACT_ROWS))
     if len(tuning) < dataset.statistics.n_rows:
         text = f"tuning on {counted(len(tuning), 'seeded row')}; the outputs are fitted on all"
-        listen(Choice("sample", text, "seed"))
+        on_event(Choice("sample", text, "seed"))
     builder = _Builder(dataset, scaling, tuning, seeding, validator.trend_ridge)
     stages = {"linear": builder.linear_rule(validator.form.n_inputs)}
     is_free = options.output == "linear" and not (options.k or options.radius)
     if beats_linear or not is_free:
-        stages |= builder.stages(seeder, validator.form, validation, listen)
-        _announce(validation.best, len(list(stages.values())[-1].premises), seeder, listen)
+        stages |= builder.stages(seeder, validator.form, validation, on_event)
+        _announce(validation.best, len(list(stages.values())[-1].premises), seeder, on_event)
 
     return Learned(stages, held_out, targets, beats_linear, validation.counts)
 
@@ -125,7 +125,7 @@ def _validator(
     n_targets: int,
     options: RuleOptions,
     n_rows: int,
-    listen: Listener,
+    on_event: OnEvent,
     roles: Roles,
 ) -> Validator:
     names = list(compress(dataset.columns, scaling.used))
@@ -135,7 +135,7 @@ def _validator(
         is_seen[0] = True  # the rules need at least one input
     form = Form.blank(n_inputs, n_targets, options.output == "linear")
     form = replace(form, active=np.flatnonzero(is_seen[:n_inputs]))
-    of_radius = Scaling.of(dataset, options.scale)
+    of_radius = Scaling.from_name(dataset, options.scale)
     stretch = scaling.spread[scaling.used] / of_radius.spread[scaling.used]
     extents = np.ptp(of_radius.box(dataset.statistics), axis=0)
     # A category's indicators form one feature. Any other input gets a negative key of its own.
@@ -147,12 +147,12 @@ def _validator(
     drawn, units = dataset.draw(n_rows), scaling.spread[-n_targets:]
     few, cuts = in_folds(scaling.points(drawn), options.seed)
     if not options.readable:
-        return Validator(few, cuts, form, seeder, listen)
+        return Validator(few, cuts, form, seeder, on_event)
     are_classes = bool(np.isin(drawn.values[:, -n_targets:], (0, 1)).all())
     leeway = SHARE_LEEWAY / units if are_classes else np.full(n_targets, LEEWAY)
     readable = Readable(LOCALITY, leeway, scaling.box(dataset.statistics)[:, n_inputs:])
     form = replace(form, readable=readable)
-    return Validator(few, cuts, form, seeder, listen, units if are_classes else None)
+    return Validator(few, cuts, form, seeder, on_event, units if are_classes else None)
 
 
 def _fitting_space(dataset: Dataset, n_targets: int) -> Scaling:
@@ -164,18 +164,18 @@ def _fitting_space(dataset: Dataset, n_targets: int) -> Scaling:
     return Scaling("range", statistics.mean, spread)
 
 
-def _announce(best: Trial, n_rules: int, seeder: Seeder, listen: Listener) -> None:
+def _announce(best: Trial, n_rules: int, seeder: Seeder, on_event: OnEvent) -> None:
     options = seeder.options
     if options.k is None and best.k is not None:
-        listen(Choice("rules", f"{n_rules}, by validation", "k"))
+        on_event(Choice("rules", f"{n_rules}, by validation", "k"))
     if options.k and n_rules < options.k:
-        listen(Choice("rules", f"{n_rules}, as no more splits of the rows help", "init"))
+        on_event(Choice("rules", f"{n_rules}, as no more splits of the rows help", "init"))
     if options.radius is None and options.init != "tree":
-        listen(Choice("radius", f"{seeder.radius(best.k):.4g}", "radius"))
+        on_event(Choice("radius", f"{seeder.radius(best.k):.4g}", "radius"))
     if options.tune is None:
-        listen(Choice("tuning", f"{best.steps} steps, by validation", "tune"))
+        on_event(Choice("tuning", f"{best.steps} steps, by validation", "tune"))
     if options.ridge is None and options.output != "centers":
-        listen(Choice("ridge", f"{best.ridge:g}, by validation", "ridge"))
+        on_event(Choice("ridge", f"{best.ridge:g}, by validation", "ridge"))
 
 
 @dataclass(frozen=True)
@@ -194,7 +194,7 @@ class _Builder:
         return self._in_data_units("linear", form, everywhere, np.zeros_like(form.trend))
 
     def stages(
-        self, seeder: Seeder, form: Form, validation: Validation, listen: Listener
+        self, seeder: Seeder, form: Form, validation: Validation, on_event: OnEvent
     ) -> dict[str, Rules]:
         best, output = validation.best, seeder.options.output
         premises, outputs = seeder(form.narrowed(self.seeding), best.k)
@@ -211,7 +211,7 @@ class _Builder:
             return self._in_data_units(output, form, premises, coefficients)
 
         def go_on(step: int, error: float, _: Premises) -> bool:
-            listen(Iteration(step, error))
+            on_event(Iteration(step, error))
             return True
 
         stages = {"untuned": finished(premises, validation.untuned.ridge)}

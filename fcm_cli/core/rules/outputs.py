@@ -21,7 +21,7 @@ class NormalEquations:
     own: Floats | None = None  # (r, 1 + t): the weight and the targets of each rule's own rows
 
     @classmethod
-    def of(cls, design: Floats, targets: Floats, weights: Floats) -> "NormalEquations":
+    def from_rows(cls, design: Floats, targets: Floats, weights: Floats) -> "NormalEquations":
         """The equations of weighted rows. `design` is (terms, n) and `targets` is (n, t)."""
         roots = np.sqrt(weights)
         design = design * roots
@@ -113,7 +113,7 @@ class Form:
     def trend_equations(self, points: Points) -> NormalEquations:
         """The normal equations of the trend: a linear regression, or for constants the mean."""
         basis = replace(self, active=np.arange(self.n_inputs)).basis(points)
-        return NormalEquations.of(basis, points.values[:, self.n_inputs :], points.weights)
+        return NormalEquations.from_rows(basis, points.values[:, self.n_inputs :], points.weights)
 
     def design(self, strengths: Floats, points: Points) -> Floats:
         """The least-squares design, (r × terms, n): the basis times each rule's strength."""
@@ -125,7 +125,7 @@ class Form:
 
         def of_tile(tile: Points) -> NormalEquations:
             strengths, leftover = premises.strengths(self.inputs(tile)), self.leftover(tile)
-            found = NormalEquations.of(self.design(strengths, tile), leftover, tile.weights)
+            found = NormalEquations.from_rows(self.design(strengths, tile), leftover, tile.weights)
             if not self.readable:
                 return found
             is_own = strengths.argmax(axis=0) == np.arange(len(strengths))[:, None]

@@ -75,7 +75,7 @@ class Seeder:
                 )
             return points.values[list(landscape.taken)]
 
-        dataset = Dataset.of(points, options.seed)
+        dataset = Dataset.from_points(points, options.seed)
         dataset.search_sample(k)  # refuses a k above the distinct rows
         if options.init == "fcm":
             sample = Sample(points)

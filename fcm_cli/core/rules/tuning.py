@@ -58,7 +58,7 @@ class Objective:
 
         def equations(index: int) -> NormalEquations:
             tile = tiles[index]
-            return NormalEquations.of(
+            return NormalEquations.from_rows(
                 form.design(strengths[index], tile), form.leftover(tile), tile.weights
             )
 

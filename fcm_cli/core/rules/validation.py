@@ -11,7 +11,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints, spans
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Listener, Search
+from fcm_cli.core.events import OnEvent, Search
 from fcm_cli.core.limits import LEAST_CHANCE
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.rules.model import Premises
@@ -99,7 +99,7 @@ class Validator:
     cuts: Ints  # between the folds
     form: Form
     seeder: Seeder
-    listen: Listener
+    on_event: OnEvent
     class_units: Floats | None = None  # the targets' scale, where the outputs are probabilities
 
     def validation(self) -> Validation:
@@ -225,7 +225,7 @@ class Validator:
 
         def go_on(step: int, error: float, premises: Premises) -> bool:
             if fold.held.positions[0] == self.points.positions[0]:  # only the first fold reports
-                self.listen(Search("validation", len(premises), 2.0, step, error))
+                self.on_event(Search("validation", len(premises), 2.0, step, error))
             if step in checkpoints:
                 path.append(fold.residuals(premises, self._ridges))
                 errors.append(self._losses(path[-1], fold.held).min())

@@ -62,7 +62,7 @@ def noise_bound(sample: Sample) -> float | None:
     the variance, as chance gives it to n rows of d independent columns. Schwämmle and Jensen's
     (2010) rule, which Mfuzz uses, is an empirical fit of the same bound.
     """
-    variances = ColumnStatistics.of(sample.points).deviation ** 2
+    variances = ColumnStatistics.from_points(sample.points).deviation ** 2
     d = variances.sum() ** 2 / (variances @ variances or 1)  # columns that hardly vary count less
     chance = float((1 + np.sqrt(d / len(sample))) ** 2 / max(d, 1))
     return max(1 / (1 - 2 * chance), 1.01) if chance < 1 / MANY_COLUMNS else None
@@ -81,7 +81,9 @@ def settled_fit(sample: Sample, hard: Clusters, m: float, share: float = 0) -> S
 
 def _some_memberships(sample: Sample, clusters: Clusters) -> Floats:
     step = -(-len(sample) * len(clusters) // (8 * CACHE_CELLS))
-    return clusters.memberships(clusters.costs_and_distances(Block.of(sample.points[::step]))[0])
+    return clusters.memberships(
+        clusters.costs_and_distances(Block.from_points(sample.points[::step]))[0]
+    )
 
 
 def _median_membership(sample: Sample, clusters: Clusters) -> float:

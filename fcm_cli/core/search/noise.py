@@ -93,7 +93,7 @@ def _rescue(sample: Sample, fit: Solution) -> Solution:
         trial = sample.fit(replace(clusters, centers=centers), "noise", BRIEFLY)
         accepted = trial.error < fit.error * (1 - LEAST_FALL)
         figures = {"removed": removed, "before": fit.error, "error": trial.error}
-        sample.listen(Move("swap", accepted, len(clusters), figures))
+        sample.on_event(Move("swap", accepted, len(clusters), figures))
         if not accepted:
             break
         fit = trial

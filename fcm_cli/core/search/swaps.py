@@ -56,7 +56,7 @@ def improve(sample: Sample, fit: Solution, most: float = np.inf) -> Solution:
             trial = sample.fit(delete(split(fit.clusters, divided, pair), removed), "swap", BRIEFLY)
             accepted = trial.error < fit.error * (1 - LEAST_FALL)
             figures = {"removed": removed, "split": divided, "before": fit.error}
-            sample.listen(
+            sample.on_event(
                 Move("swap", accepted, len(fit.clusters), figures | {"error": trial.error})
             )
             if accepted:

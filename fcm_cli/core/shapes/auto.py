@@ -7,7 +7,7 @@ import numpy as np
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sample import Sample
-from fcm_cli.core.data.rows import Block, Points
+from fcm_cli.core.data.rows import Block
 from fcm_cli.core.data.sampling import DistinctRows
 from fcm_cli.core.events import Choice
 from fcm_cli.core.shapes.gaussian import CovarianceForm, Gaussians
@@ -29,14 +29,14 @@ def suitable_shape(
         gaussians = Gaussians.start(sample, known, seed, explore)
         if (why_round := _why_round(sample, gaussians, known[0])) is None:
             return gaussians
-    sample.listen(Choice("shape", f"sphere, as {why_round}", "shape"))
+    sample.on_event(Choice("shape", f"sphere, as {why_round}", "shape"))
     return known[0]
 
 
 def _why_round_without_fit(sample: Sample, groups: Ints, spheres: Clusters) -> str | None:
     if len(spheres) == 1:
         return "there is one cluster"
-    if len(DistinctRows.of(np.zeros(1), LEAST_ROWS, sample.points).points) < LEAST_ROWS:
+    if len(DistinctRows.from_points(np.zeros(1), LEAST_ROWS, sample.points).points) < LEAST_ROWS:
         return "there are too few rows to tell a shape by"
     if spheres.noise is not None:
         return "the noise cluster is at one distance from all"
@@ -52,7 +52,7 @@ def _why_round(sample: Sample, gaussians: Gaussians, spheres: Clusters) -> str |
     partition = few.partition(gaussians)
     if adjusted_rand(partition.labels, few.partition(spheres).labels) >= SAME_PARTITION:
         return "Gaussian clusters would hold the same rows"
-    squared = gaussians.distances(Block.of(Points.of(gaussians.centers)))
+    squared = gaussians.distances(Block.from_values(gaussians.centers))
     np.fill_diagonal(squared, np.inf)
     if squared.min() < NESTED**2 or not all(map(len, partition.members)):
         return "Gaussian clusters would lie inside each other"

@@ -119,7 +119,9 @@ class Gaussians(Clusters):
         if is_m_given or len(self) + (self.noise is not None) < 2:
             return replace(self, temperature=1.0)
         few = sample.thinned(MIXTURE_ROWS)
-        best, second = np.sort(self.costs_and_distances(Block.of(few.points))[0], axis=0)[:2]
+        best, second = np.sort(self.costs_and_distances(Block.from_points(few.points))[0], axis=0)[
+            :2
+        ]
         leads = weighted_quantiles(second - best, few.weights, [0.5, 0.25])
         temperature = float(np.min(leads / (2 * np.log([MEDIAN_ODDS, QUARTILE_ODDS]))))
         return replace(self, temperature=max(1.0, temperature))
@@ -314,13 +316,13 @@ class MixtureSearch:
         """
         values = self.sample.points.values
         ties = np.array([_commonest_share(column) for column in values.T])
-        variances = ColumnStatistics.of(self.sample.points).deviation ** 2
+        variances = ColumnStatistics.from_points(self.sample.points).deviation ** 2
         floor = smallest_steps(values) ** 2 / 12 + (ties**2 + LEAST_FLOOR) * variances
         return np.where(floor > 0, floor, floor.max() or 1)
 
     @cached_property
     def _block(self) -> Block:
-        return Block.of(self.sample.points)
+        return Block.from_points(self.sample.points)
 
     @property
     def row_weight(self) -> float:
@@ -397,7 +399,9 @@ class MixtureSearch:
         noise_costs: dict[CovarianceForm, float] = {}  # the first start's, so that trials compare
         for labels in starts:
             margin = OTHER_START_MARGIN if trials else 0.0
-            means = [ColumnStatistics.of(self.sample.points[labels == i]).mean for i in every]
+            means = [
+                ColumnStatistics.from_points(self.sample.points[labels == i]).mean for i in every
+            ]
             at_means, members = replace(like, centers=np.array(means)), 1.0 * (labels == every)
             for start in (self.started(at_means, members, form) for form in forms):
                 cost = noise_costs.setdefault(start.form, start.noise_cost)

@@ -28,7 +28,7 @@ class ColumnStatistics:
     has_missing: Bools
 
     @classmethod
-    def of(cls, points: Points) -> "ColumnStatistics":
+    def from_points(cls, points: Points) -> "ColumnStatistics":
         """The figures of one block. An empty column has mean 0, `low` inf and `high` −inf."""
         values, weights = points.values, points.weights
         low = np.fmin.reduce(values, axis=0, initial=np.inf)
@@ -92,4 +92,4 @@ def _share(part: Floats, whole: Floats) -> Floats:
 
 def by_cluster(points: Points, members: Iterable[Ints]) -> list[ColumnStatistics]:
     """The statistics of each cluster's rows."""
-    return [ColumnStatistics.of(points[rows]) for rows in members]
+    return [ColumnStatistics.from_points(points[rows]) for rows in members]

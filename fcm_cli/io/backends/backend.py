@@ -11,13 +11,13 @@ import pyarrow
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import LocalRows, Notes, Points, Rows, blocks_of
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Choice, Listener, ignore
+from fcm_cli.core.events import Choice, OnEvent, ignore
 from fcm_cli.core.machine import default_budget
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.backends.spool import Spool
 from fcm_cli.io.columns.features import Selection
-from fcm_cli.io.columns.reader import FeatureReader, cautions_of
-from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.columns.reader import FeatureReader, warnings_of
+from fcm_cli.io.results.memberships import MembershipsWriter, Tally
 from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.table import Table
 from fcm_cli.io.tables.totals import refuse_summed_total
@@ -38,12 +38,12 @@ class Backend(Protocol):
     def check_output(self, folder: Path) -> None:
         """Make sure before the work that the memberships can be written here."""
 
-    def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
+    def write_memberships(self, path: Path, writer: MembershipsWriter) -> Tally:
         """Label every row, write the table to `path`, and count what was written."""
 
 
 def read_dataset(
-    backend: Backend, selection: Selection, missing: str, seed: int, listen: Listener
+    backend: Backend, selection: Selection, missing: str, seed: int, on_event: OnEvent
 ) -> Dataset:
     """Read the features and their statistics. Refuses a row of totals, and mixed units."""
     table, features = backend.table, selection.features
@@ -52,8 +52,8 @@ def read_dataset(
     dataset = Dataset.read(read, selection.names, seed, categories)
     if table.options.skip_footer != 0:
         refuse_summed_total(dataset, table.source, table.batches())
-    for caution in cautions_of(table.name, dataset.rows.reduce(_notes_of)):
-        listen(caution)
+    for warning in warnings_of(table.name, dataset.rows.reduce(_notes_of)):
+        on_event(warning)
     ranks = {at: each.order for at, each in enumerate(features) if each.order}
     files = [table.columns[each.column].band_file for each in features] if table.is_image else []
     band_files = tuple(-1 if each is None else each for each in files)
@@ -78,13 +78,13 @@ class LocalBackend:
 
     table: Table
     memory: int | None = None  # in bytes
-    listen: Listener = ignore
+    on_event: OnEvent = ignore
 
     def read(self, features: FeatureReader) -> Rows[Points]:
         """Parse the whole table into blocks. Raises FcmError if no row is usable."""
         most = IMAGE_BUDGET if self.table.is_image else math.inf
         spool = Spool(self.memory or int(min(default_budget(), most)))
-        batches = self.table.reported_batches("Reading rows", self.listen)
+        batches = self.table.reported_batches("Reading rows", self.on_event)
         for block in blocks_of(ordered_map(features.points, batches), features.missing):
             spool.append(block)
         pyarrow.default_memory_pool().release_unused()
@@ -92,13 +92,13 @@ class LocalBackend:
             raise no_usable_rows(self.table)
         if spool.size:
             text = f"{spool.size / 2**20:,.0f} MiB of rows wait on disk"
-            self.listen(Choice("memory", text, "memory"))
+            self.on_event(Choice("memory", text, "memory"))
         return LocalRows(spool)
 
     def check_output(self, folder: Path) -> None:
         """Nothing to check: this process has made the folder, so it can write there."""
 
-    def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
+    def write_memberships(self, path: Path, writer: MembershipsWriter) -> Tally:
         """Read the table again and write its labelled rows, in the format of `path`'s ending."""
         with durable(path) as file:
-            return labeller.write_table(file, path.suffix[1:], self.table, self.listen)
+            return writer.write_table(file, path.suffix[1:], self.table, self.on_event)

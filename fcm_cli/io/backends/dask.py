@@ -17,12 +17,12 @@ from distributed import Client, KilledWorker, LocalCluster, wait
 
 from fcm_cli.core.data.rows import B, C, Points, Rows, S, blocks_of, nothing_left, total
 from fcm_cli.core.errors import FcmError, listed
-from fcm_cli.core.events import Listener, OnProgress, Progress, ignore
+from fcm_cli.core.events import OnEvent, OnProgress, Progress, ignore
 from fcm_cli.io.backends.backend import no_usable_rows
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.formats.parquet import ParquetParts, Piece
 from fcm_cli.io.formats.streams import stamp_of
-from fcm_cli.io.results.memberships import Labeller, Tally
+from fcm_cli.io.results.memberships import MembershipsWriter, Tally
 from fcm_cli.io.store.staging import durable
 from fcm_cli.io.tables.batch import Batch, batches_of
 from fcm_cli.io.tables.table import Table
@@ -70,9 +70,9 @@ def _convert(held: _Held, function: Callable[[Any], Any]) -> _Held:
     return _Held(list(filter(len, map(function, held.blocks))))
 
 
-def _write(share: _Share, path: Path, labeller: Labeller) -> Tally:
+def _write(share: _Share, path: Path, writer: MembershipsWriter) -> Tally:
     with durable(path) as file:
-        return total(labeller.write(file, "parquet", zip(share.batches(), repeat(None))))
+        return total(writer.write(file, "parquet", zip(share.batches(), repeat(None))))
 
 
 def _gets_a_worker(client: Client) -> bool:
@@ -158,7 +158,7 @@ class DaskBackend:
     table: Table
     client: Client
     shares: list[_Share]
-    listen: Listener
+    on_event: OnEvent
 
     def read(self, features: FeatureReader) -> Rows[Points]:
         """Have the workers parse and keep their shares. Raises FcmError if no row is usable."""
@@ -169,7 +169,7 @@ class DaskBackend:
             if n_blocks:
                 filled.append(future)
             n_rows += sum(piece.n_rows for piece in share.source.pieces)
-            self.listen(Progress("Reading rows", n_rows, self.table.n_rows))
+            self.on_event(Progress("Reading rows", n_rows, self.table.n_rows))
         if not filled:
             raise no_usable_rows(self.table)
         return DaskRows(self.client, filled)
@@ -184,15 +184,15 @@ class DaskBackend:
                 "Choose an `out` that they see at the same path, and that their account may write.",
             )
 
-    def write_memberships(self, path: Path, labeller: Labeller) -> Tally:
+    def write_memberships(self, path: Path, writer: MembershipsWriter) -> Tally:
         """Make `path` a folder, into which the workers write a Parquet file for each share."""
         path.mkdir()
         shutil.copymode(path.parent, path)
         paths = [path.absolute() / f"part-{i:05}.parquet" for i in range(len(self.shares))]
-        futures = self.client.map(_write, self.shares, paths, labeller=labeller, pure=False)
+        futures = self.client.map(_write, self.shares, paths, writer=writer, pure=False)
 
         def progress(done: int, n_parts: int) -> None:
-            self.listen(Progress("Labelling parts", done, n_parts))
+            self.on_event(Progress("Labelling parts", done, n_parts))
 
         tally: Tally = total(_results(self.client, futures, progress))
         return tally
@@ -200,7 +200,7 @@ class DaskBackend:
 
 @contextmanager
 def dask_backend(
-    table: Table, address: str, threads: int, listen: Listener
+    table: Table, address: str, threads: int, on_event: OnEvent
 ) -> Iterator[DaskBackend]:
     """Connect to a scheduler, or for "local" start one, and divide the table among its workers."""
     source, path = table.source, Path(table.name)
@@ -217,7 +217,7 @@ def dask_backend(
             _Share(source.narrowed(pieces), table.names)
             for pieces in _divide(source, path.absolute(), n_shares)
         ]
-        yield DaskBackend(table, client, shares, listen)
+        yield DaskBackend(table, client, shares, on_event)
 
 
 def _divide(source: ParquetParts, file: Path, n_shares: int) -> list[list[Piece]]:

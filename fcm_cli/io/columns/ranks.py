@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from fcm_cli.core.data.levels import Order, level_number
-from fcm_cli.core.errors import FcmError, Message, listed
-from fcm_cli.core.events import Caution, Listener
+from fcm_cli.core.errors import FcmError, listed
+from fcm_cli.core.events import OnEvent, WarningEvent
 from fcm_cli.core.limits import MAX_LEVELS
 from fcm_cli.io.tables.cells import is_text, level_numbers
 from fcm_cli.io.tables.table import Table
@@ -26,7 +26,7 @@ class Ranking:
     must_match: bool = True  # not for orders that a refit takes over
     spared: Collection[str] = ()  # the categories of a centers table, which has their shares
 
-    def orders_of(self, table: Table, names: Sequence[str], listen: Listener) -> dict[str, Order]:
+    def orders_of(self, table: Table, names: Sequence[str], on_event: OnEvent) -> dict[str, Order]:
         """The order of each of these columns that has one. Of several that fit, the first wins."""
         if self.orders == ():
             return {}
@@ -53,7 +53,7 @@ class Ranking:
                 raise FcmError(f"{problem}.", "Check `order`.")
             if texts:
                 problem = f"Not ranked, for levels outside the order: {'; '.join(texts)}."
-                listen(Caution(Message(problem, ADD_LEVELS)))
+                on_event(WarningEvent(problem, ADD_LEVELS))
         return ranks
 
 

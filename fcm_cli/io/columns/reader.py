@@ -15,8 +15,8 @@ from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.levels import ranks_of
 from fcm_cli.core.data.rows import Notes, Points
-from fcm_cli.core.errors import FcmError, Message, counted, listed
-from fcm_cli.core.events import Caution
+from fcm_cli.core.errors import FcmError, counted, listed
+from fcm_cli.core.events import WarningEvent
 from fcm_cli.core.limits import MIN_MAGNITUDE
 from fcm_cli.io.columns.features import Feature, Selection, features_of, find_features
 from fcm_cli.io.tables.batch import Batch
@@ -184,7 +184,7 @@ class FeatureReader:
                 bad = BadCell(int(valid.argmin()), "is not a weight", advice)
                 raise self._error(batch, self.weights, bad)
         values, notes = self.read(batch)
-        return replace(Points.of(values, weights, batch.first), notes=notes)
+        return replace(Points.from_values(values, weights, batch.first), notes=notes)
 
     def _numbers(self, batch: Batch, column: str) -> tuple[Floats, dict[str, Bools]]:
         """The values, and the signs that they were written with."""
@@ -216,7 +216,10 @@ class FeatureReader:
         return values
 
     def _error(self, batch: Batch, column: str, bad: BadCell) -> FcmError:
-        where, cell = self.origin.of(batch.number(bad.row)), batch.column(column)[bad.row].as_py()
+        where, cell = (
+            self.origin.where(batch.number(bad.row)),
+            batch.column(column)[bad.row].as_py(),
+        )
         problem = bad.described(where, column, cell)
         if not isinstance(bad, NotANumber):
             return FcmError(problem, bad.advice)
@@ -245,7 +248,7 @@ def _check_one_unit(values: Floats, signs: dict[str, Bools]) -> None:
         raise BadCell(int(bare.argmax()), "has no % sign, unlike others in its column", ONE_UNIT)
 
 
-def cautions_of(name: str, notes: Notes) -> list[Caution]:
+def warnings_of(name: str, notes: Notes) -> list[WarningEvent]:
     """Warnings of the cells that were not read as typed. Refuses a column of two currencies."""
     units: dict[str, str] = {}
     for column, sign in sorted(notes.signs):
@@ -256,13 +259,13 @@ def cautions_of(name: str, notes: Notes) -> list[Caution]:
     if notes.halved:
         cells, columns = _counted(notes.halved)
         problem = f"Read {cells} under a limit as half of it (<4 as 2), in {columns}."
-        messages.append(Message(problem, "Type other values, or `exclude` the column."))
+        messages.append(WarningEvent(problem, "Type other values, or `exclude` the column."))
     if notes.errors:
         cells, columns = _counted(notes.errors)
         messages.append(
-            Message(f"Read {cells} with an error such as #DIV/0! as missing, in {columns}.")
+            WarningEvent(f"Read {cells} with an error such as #DIV/0! as missing, in {columns}.")
         )
-    return list(map(Caution, messages))
+    return messages
 
 
 def _counted(counts: Mapping[tuple[str, int], int]) -> tuple[str, str]:

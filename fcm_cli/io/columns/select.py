@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import expand_names, match_names
 from fcm_cli.core.errors import FcmError, listed
-from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.events import Choice, OnEvent
 from fcm_cli.core.options import ColumnOptions, FitRulesOptions
 from fcm_cli.io.columns.features import Feature, Selection, features_in, find_features
 from fcm_cli.io.columns.profile import (
@@ -38,17 +38,17 @@ def select(
     table: Table,
     options: ColumnOptions,
     ranking: Ranking,
-    listen: Listener,
+    on_event: OnEvent,
     targets: Sequence[str] = (),
 ) -> Selection:
     """The features that were asked for, or the default ones. With `targets`, inputs of rules."""
     if not len(table.head):
         lack = "no pixel with data" if table.is_image else "a header but no rows"
         raise FcmError(f"{table.name} has {lack}.")
-    options, available = _with_declared(table, options, listen), features_in(table)
+    options, available = _with_declared(table, options, on_event), features_in(table)
     named, candidates, ragged = _candidates(table, available, options, targets)
     profiles = _profiled(table, candidates, options, bool(targets))
-    orders = _ranked(table, profiles, named, ranking, listen)
+    orders = _ranked(table, profiles, named, ranking, on_event)
     skipped = {}
     if not options.columns:
         skipped = (
@@ -62,9 +62,9 @@ def select(
     if len(table.head) >= ROWS_TO_TELL_UNIQUE:
         _refuse_unique_text([profiles[name] for name in named])
     if not options.columns:
-        _announce(names, skipped, listen)
+        _announce(names, skipped, on_event)
         if not options.weights:
-            _hint_at_weights([profiles[name] for name in names if name in table.columns], listen)
+            _hint_at_weights([profiles[name] for name in names if name in table.columns], on_event)
 
     features, worded = [], (TEXT, BOOLEAN) if targets else (TEXT,)
     for name in names:
@@ -72,18 +72,18 @@ def select(
         features.append(as_category(feature, profile) if profile.kind in worded else feature)
     with_na = [f.name for f in features if f.na_is_level and profiles[f.name].values.has_na]
     if with_na and "na" not in table.numbers.missing_but_na:
-        listen(
+        on_event(
             Choice("missing", f"NA is a level of {listed(with_na)}, not a missing cell", "na=NA")
         )
     return Selection(find_features(table, features), weights_in(table, options), skipped)
 
 
 def select_for_rules(
-    table: Table, options: FitRulesOptions, targets: Sequence[str], listen: Listener
+    table: Table, options: FitRulesOptions, targets: Sequence[str], on_event: OnEvent
 ) -> Selection:
     """The inputs, and then the targets."""
     inputs, profiles = (
-        select(table, options, Ranking(()), listen, targets),
+        select(table, options, Ranking(()), on_event, targets),
         profiles_of(table, targets),
     )
     count_later_values(table, profiles.values())
@@ -92,7 +92,7 @@ def select_for_rules(
     for name, profile in profiles.items():
         may_be_classes = classify is None and len(targets) == 1 and profile.kind == NUMBER
         if by_name := may_be_classes and names_classes(profile.values, profile.words):
-            listen(Choice("classes", f"the numbers in {name}, by its name", "classify=False"))
+            on_event(Choice("classes", f"the numbers in {name}, by its name", "classify=False"))
         are_classes = by_name or classify or (classify is None and profile.kind in (TEXT, BOOLEAN))
         features.append(as_category(Feature(name), profile) if are_classes else Feature(name))
     return replace(inputs, features=[*inputs.features, *find_features(table, features)])
@@ -108,13 +108,13 @@ def weights_in(table: Table, options: ColumnOptions) -> str | None:
     return match_names([options.weights], table.names, table.name)[0] if options.weights else None
 
 
-def _with_declared(table: Table, options: ColumnOptions, listen: Listener) -> ColumnOptions:
+def _with_declared(table: Table, options: ColumnOptions, on_event: OnEvent) -> ColumnOptions:
     """The options, with the features and the weights that the source itself declares."""
     if not options.columns and (table.source.is_array or table.is_image):
         options = replace(options, columns=tuple(table.bands or table.names))
     weights = next((name for name, each in table.columns.items() if each.role == "weight"), None)
     if options.weights is None and weights:
-        listen(Choice("weights", f"{weights}, as the file declares", "weights=''"))
+        on_event(Choice("weights", f"{weights}, as the file declares", "weights=''"))
         options = replace(options, weights=weights)
     return options
 
@@ -173,11 +173,11 @@ def _ranked(
     profiles: dict[str, ColumnProfile],
     named: list[str],
     ranking: Ranking,
-    listen: Listener,
+    on_event: OnEvent,
 ) -> dict[str, Order]:
     """The orders of the columns that now count as numbers. An order makes no label a feature."""
     filled, orders = [name for name, each in profiles.items() if each.kind != EMPTY], {}
-    for name, order in ranking.orders_of(table, filled, listen).items():
+    for name, order in ranking.orders_of(table, filled, on_event).items():
         profile = profiles[name]
         if name in named or role_of_text(profile.values, profile.words) != "label":
             orders[name], profile.kind = order, NUMBER
@@ -228,7 +228,7 @@ def _refuse_unique_text(named: list[ColumnProfile]) -> None:
         raise FcmError(problem, "Leave it out with `exclude`.")
 
 
-def _hint_at_weights(profiles: list[ColumnProfile], listen: Listener) -> None:
+def _hint_at_weights(profiles: list[ColumnProfile], on_event: OnEvent) -> None:
     """Among answers on short scales, `weight` is more likely the survey's than a body's."""
     for profile in profiles:
         if WEIGHT.fullmatch(profile.words) and profile.values.lies_in(0, float("inf")):
@@ -236,7 +236,7 @@ def _hint_at_weights(profiles: list[ColumnProfile], listen: Listener) -> None:
             answers = [each for each in others if each.is_few and (each.is_whole or each.n_worded)]
             if len(answers) > max(2, 0.75 * len(others)):
                 text = f"{profile.name} is a feature, but it may be the survey's weights"
-                listen(Choice("hint", text, f"weights={profile.name}"))
+                on_event(Choice("hint", text, f"weights={profile.name}"))
 
 
 def _predictions_of(targets: Sequence[str], names: Sequence[str]) -> list[str]:
@@ -248,11 +248,11 @@ def _predictions_of(targets: Sequence[str], names: Sequence[str]) -> list[str]:
     return [name for name in names if name in added or name.startswith(chances)]
 
 
-def _announce(names: list[str], skipped: dict[str, str], listen: Listener) -> None:
-    listen(Choice("columns", _shortened(names), "columns", names))
+def _announce(names: list[str], skipped: dict[str, str], on_event: OnEvent) -> None:
+    on_event(Choice("columns", _shortened(names), "columns", names))
     if skipped:
         reasons = [f"{name or 'row names'} ({why})" for name, why in skipped.items()]
-        listen(Choice("skipped", _shortened(reasons), "include", reasons))
+        on_event(Choice("skipped", _shortened(reasons), "include", reasons))
 
 
 def _shortened(names: list[str]) -> str:

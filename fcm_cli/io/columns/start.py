@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fcm_cli.core.data.names import expand_names, match_names
 from fcm_cli.core.errors import FcmError, OptionError, listed
-from fcm_cli.core.events import Listener
+from fcm_cli.core.events import OnEvent
 from fcm_cli.core.options import ColumnOptions
 from fcm_cli.io.columns.features import Feature, Selection, features_in, find_features
 from fcm_cli.io.columns.profile import count_sparse_cells, profiles_of
@@ -19,7 +19,7 @@ def select_like(
     start: Sequence[Feature],
     options: ColumnOptions,
     ranking: Ranking,
-    listen: Listener,
+    on_event: OnEvent,
 ) -> Selection:
     """The features of the starting centers or model, which the options must not contradict."""
     features, weights = find_features(table, start), weights_in(table, options)
@@ -41,7 +41,7 @@ def select_like(
         reasons = skipped_by_default(profiles)
         skipped = {name: reasons.get(name, "not in the start") for name in unused}
 
-    orders = ranking.orders_of(table, [each.column for each in features], listen)
+    orders = ranking.orders_of(table, [each.column for each in features], on_event)
     for at, feature in enumerate(features):
         if feature.column in orders:
             features[at] = replace(

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from fcm_cli.core.errors import FcmError, Message, counted, listed
-from fcm_cli.core.events import Caution, Choice
+from fcm_cli.core.errors import FcmError, counted, listed
+from fcm_cli.core.events import Choice, WarningEvent
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.core.prepare.steps.codes import listed_codes, negative_codes
 from fcm_cli.io.formats.streams import STDIN, display_name, open_data
@@ -83,7 +83,7 @@ def with_layers(first: Raster, options: ReadOptions, stack: ExitStack) -> Pixels
     rasters = [first, *(_layer("band", each, first.grid, stack) for each in options.band)]
     is_unmasked = isinstance(options.mask, str) and options.mask == "none"
     if options.mask is None:
-        found = {at: each for at, each in enumerate(map(Background.of, rasters)) if each}
+        found = {at: each for at, each in enumerate(map(Background.from_raster, rasters)) if each}
         image = Image(rasters, backgrounds=found)
     else:
         image = Image(
@@ -96,7 +96,7 @@ def with_layers(first: Raster, options: ReadOptions, stack: ExitStack) -> Pixels
     pixels = Pixels(replace(image, fill=(fill := negative_codes(map(np.ravel, stored)))))
     if fill:
         problem = f"Left out as no data: {listed_codes(fill, image.bands)}."
-        pixels.choices = [*pixels.choices, Caution(Message(problem, "`na=none` keeps them."))]
+        pixels.choices = [*pixels.choices, WarningEvent(problem, "`na=none` keeps them.")]
     return pixels
 
 

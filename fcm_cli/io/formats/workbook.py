@@ -209,7 +209,7 @@ class Workbook(Source):
             try:
                 cells = respelled(cells, written, ".") if at in numeric else cells
             except BadCell as bad:
-                where, cell = self.origin.of(self._first_row + bad.row), cells[bad.row].as_py()
+                where, cell = self.origin.where(self._first_row + bad.row), cells[bad.row].as_py()
                 raise FcmError(bad.described(where, names[at], cell), bad.advice) from None
             typed[at] = pc.coalesce(cells, pa.array(others, pa.string()))
             if any(others):

@@ -26,14 +26,14 @@ class Background:
     value: Cells  # (bands,), as stored
 
     @classmethod
-    def of(cls, raster: Raster) -> "Background | None":
+    def from_raster(cls, raster: Raster) -> "Background | None":
         """A picture has none: its background is part of what it shows."""
         if not (raster.grid.is_volume or raster.grid.is_georeferenced):
             return None
         corners = list(_corners(raster))
         values = np.array([_first_pixel(corner) for corner in corners])
         for value in np.unique(values[list(map(_starts_a_run, corners))], axis=0):
-            outline = _Outline.of(raster, value)
+            outline = _Outline.from_raster(raster, value)
             # Noise can hide the step into a brain, but no tissue has one value all around a volume.
             surrounds = raster.grid.is_volume and (values == value).all() and len(outline.usual)
             if surrounds or outline.is_of_a_fill:
@@ -113,7 +113,7 @@ class _Outline:
     to_all: Floats  # from the value to any other pixel
 
     @classmethod
-    def of(cls, raster: Raster, value: Cells) -> "_Outline":
+    def from_raster(cls, raster: Raster, value: Cells) -> "_Outline":
         outward, usual, to_all, counts = [], [], [], np.zeros(2)
         stride = prod(raster.grid.shape) // SCAN_PIXELS + 1
 

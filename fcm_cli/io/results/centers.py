@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.plan import Centers, Memberships
+from fcm_cli.core.clustering.plan import Centers, StartMemberships
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.io.columns.features import Feature
@@ -71,7 +71,7 @@ def read_centers(table: Table) -> Centers:
     return Centers(tuple(columns), values[:, : len(names)])
 
 
-def read_start(table: Table) -> Centers | Memberships:
+def read_start(table: Table) -> Centers | StartMemberships:
     """Centers, unless the columns `u_0`, `u_1` and so on make it a table of memberships."""
     names = list(takewhile(table.columns.__contains__, (f"u_{n}" for n in count())))
     may_be_centers = "cluster" in table.names and "membership" not in table.names
@@ -86,10 +86,10 @@ def read_start(table: Table) -> Centers | Memberships:
         u = features.values(batch)
         is_valid = (u >= 0).all(axis=1) & (np.abs(u.sum(axis=1) - 1) <= ROUNDED_SUM)
         if not (is_valid := is_valid | np.isnan(u).all(axis=1)).all():
-            where = table.source.origin.of(batch.number(int(is_valid.argmin())))
+            where = table.source.origin.where(batch.number(int(is_valid.argmin())))
             raise FcmError(f"{where}: a row's memberships must be from 0 to 1, and sum to 1.")
         parts.append(np.nan_to_num(u[:, : len(names)]))
-    return Memberships(np.vstack(parts).T)
+    return StartMemberships(np.vstack(parts).T)
 
 
 def _numbers_its_rows(table: Table) -> bool:

@@ -36,14 +36,14 @@ NULLABLE = {"cluster": "Int64", "rule": "Int64", "outlier": "boolean"}
 
 
 @dataclass(frozen=True)
-class Kept:
+class KeptColumns:
     """The input columns that pass through. It holds no open file, so it can go to workers."""
 
     names: Sequence[str]
     untyped: Collection[str]
 
     @classmethod
-    def of(cls, table: Table, keep: Sequence[str]) -> Self:
+    def from_table(cls, table: Table, keep: Sequence[str]) -> Self:
         """Those that `keep` asks for: "all", "none", or names, ranges and patterns."""
         names = table.names
         if list(keep) != ["all"]:
@@ -66,7 +66,7 @@ class InputCells:
     """For formats whose cells have types: what the kept text holds. Columns go by index."""
 
     table: Table
-    kept: Kept
+    kept: KeptColumns
     measured: Collection[str]  # the columns that were read as numbers
 
     @cached_property
@@ -143,7 +143,7 @@ class HeldRows:
     original: pd.DataFrame | None = None  # the input, if it was a pandas frame
 
     @classmethod
-    def of(cls, parts: list[pa.Table], source: Table, kept: Sequence[str]) -> Self:
+    def from_parts(cls, parts: list[pa.Table], source: Table, kept: Sequence[str]) -> Self:
         """From the tables that were written for the rows of `source`."""
         original = source.source.original if isinstance(source.source, Frame) else None
         return cls(pa.concat_tables(parts), kept, source.numbers, original)

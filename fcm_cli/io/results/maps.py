@@ -30,7 +30,7 @@ class Legend:
     has_noise: bool
 
     @classmethod
-    def of(cls, model: Model) -> Self:
+    def from_model(cls, model: Model) -> Self:
         """That of a model's clusters."""
         return cls(model.k, model.noise is not None)
 

@@ -10,18 +10,18 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Floats, Ints, spans
 from fcm_cli.core.clustering.model import NOISE, LabelCounts, Labels, Model
-from fcm_cli.core.clustering.pivot import Pivot
+from fcm_cli.core.clustering.totals import ClusterTotals
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Notes, added, total
-from fcm_cli.core.drift.baseline import Feed
+from fcm_cli.core.drift.baseline import BatchStatistics
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Listener
+from fcm_cli.core.events import OnEvent
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.columns.features import features_in, features_of
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.images.raster import Grid
 from fcm_cli.io.results.centers import numbered_table
-from fcm_cli.io.results.inputs import InputCells, Kept, unclashed
+from fcm_cli.io.results.inputs import InputCells, KeptColumns, unclashed
 from fcm_cli.io.results.maps import Legend, Painter, WriteWindow
 from fcm_cli.io.results.smoothed import with_smoothed
 from fcm_cli.io.results.write import SIX_DECIMALS, Sink, write_tables
@@ -42,8 +42,8 @@ class Tally:
     wild: int  # outliers far from all training rows, other than noise
     relabelled: int  # rows that smoothing gave another cluster
     unfamiliar: Ints  # cells in each feature: unseen levels, or values without a logarithm
-    feed: Feed | None  # of new rows, which are watched for drift
-    pivot: Pivot | None  # of the fit's own rows, which are described
+    statistics: BatchStatistics | None  # of new rows, which are watched for drift
+    totals: ClusterTotals | None  # of the fit's own rows, which are described
     picked: list[pa.Table]  # the rows that were asked for: their numbers, and their features
     notes: Notes
 
@@ -52,18 +52,20 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Labeller:
+class MembershipsWriter:
     """Turns batches into the memberships table. It holds no open file, so it can go to workers."""
 
     model: Model
     features: FeatureReader
-    kept: Kept
+    kept: KeptColumns
     picks: Ints | None = None  # positions, in order; with these, the rows are the fit's own
 
     @classmethod
-    def of(cls, model: Model, table: Table, keep: Sequence[str]) -> "Labeller":
+    def from_model(cls, model: Model, table: Table, keep: Sequence[str]) -> "MembershipsWriter":
         """Find the model's features and the `keep` columns in a table, or refuse it."""
-        return cls(model, FeatureReader.from_model(table, model), Kept.of(table, keep))
+        return cls(
+            model, FeatureReader.from_model(table, model), KeptColumns.from_table(table, keep)
+        )
 
     def write(
         self,
@@ -83,21 +85,23 @@ class Labeller:
         )
         return write_tables(out, form, lambda piece: self._labelled(*piece), pieces, inputs)
 
-    def write_table(self, out: Sink, form: str, table: Table, listen: Listener) -> Tally:
+    def write_table(self, out: Sink, form: str, table: Table, on_event: OnEvent) -> Tally:
         """Label and write every row of a table, reporting progress, and give the whole tally."""
         inputs = InputCells(table, self.kept, self.features.numeric_columns)
-        batches = table.reported_batches("Labelling rows", listen)
+        batches = table.reported_batches("Labelling rows", on_event)
         if self.model.smoothing.smooth:
             smoothed = with_smoothed(self.model, self.features, table, batches)
             return total(self.write(out, form, smoothed, inputs))
         return total(self.write(out, form, zip(batches, repeat(None)), inputs))
 
     def write_maps(
-        self, outputs: Sequence[WriteWindow], table: Table, grid: Grid, listen: Listener
+        self, outputs: Sequence[WriteWindow], table: Table, grid: Grid, on_event: OnEvent
     ) -> Tally:
         """As `write_table`, for the pixels of an image. Each output gets every window in turn."""
-        painter = Painter(grid, Legend.of(self.model), outputs)
-        tally = replace(self, kept=Kept(grid.axes, ())).write_table(painter, "", table, listen)
+        painter = Painter(grid, Legend.from_model(self.model), outputs)
+        tally = replace(self, kept=KeptColumns(grid.axes, ())).write_table(
+            painter, "", table, on_event
+        )
         painter.finish()
         return tally
 
@@ -115,8 +119,10 @@ class Labeller:
             wild=int(np.sum(labels.rows.wild & (labels.cluster != NOISE))),
             relabelled=int(np.sum(labels.assigned & (labels.cluster != own.cluster))),
             unfamiliar=labels.rows.unfamiliar.sum(axis=0),
-            feed=None if is_fit else model.gate.count(model.observed(values, labels, weights)),
-            pivot=Pivot.of(model, values, labels, weights) if is_fit else None,
+            statistics=None
+            if is_fit
+            else model.detector.count(model.observed(values, labels, weights)),
+            totals=ClusterTotals.from_labels(model, values, labels, weights) if is_fit else None,
             picked=self._picked(batch, values, smoothed),
             notes=replace(notes, level_names={}),
         )
@@ -160,7 +166,7 @@ def _added_columns(model: Model, labels: Labels) -> dict[pa.Field, pa.Array]:
     return columns
 
 
-def moved_rows(table: Table, earlier: Model, listen: Listener, model: Model) -> Ints:
+def moved_rows(table: Table, earlier: Model, on_event: OnEvent, model: Model) -> Ints:
     """Counts of rows by their earlier cluster and their new one, (earlier k, k).
 
     The earlier model labels the rows by those of its columns that the table still has.
@@ -186,7 +192,7 @@ def moved_rows(table: Table, earlier: Model, listen: Listener, model: Model) -> 
         pairs = before.cluster[both] * model.k + after.cluster[both]
         return np.bincount(pairs, minlength=earlier.k * model.k).reshape(earlier.k, model.k)
 
-    return total(ordered_map(count, table.reported_batches("Matching clusters", listen)))
+    return total(ordered_map(count, table.reported_batches("Matching clusters", on_event)))
 
 
 def with_names(memberships: pa.Table, names: Sequence[str]) -> pa.Table:

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.data.rows import Notes, added, total
-from fcm_cli.core.drift.baseline import Feed
-from fcm_cli.core.events import Listener
+from fcm_cli.core.drift.baseline import BatchStatistics
+from fcm_cli.core.events import OnEvent
 from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.io.columns.reader import FeatureReader
-from fcm_cli.io.results.inputs import InputCells, Kept
+from fcm_cli.io.results.inputs import InputCells, KeptColumns
 from fcm_cli.io.results.write import Sink, write_tables
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.table import Table
@@ -26,7 +26,7 @@ class PredictionTally:
     lacking: int  # rows with too few inputs for a prediction
     outliers: int
     notes: Notes
-    feed: Feed
+    statistics: BatchStatistics
 
     def __add__(self, other: "PredictionTally") -> "PredictionTally":
         return added(self, other)
@@ -38,8 +38,8 @@ def write_predictions(
     predictor: Predictor,
     table: Table,
     features: FeatureReader,
-    kept: Kept,
-    listen: Listener,
+    kept: KeptColumns,
+    on_event: OnEvent,
 ) -> PredictionTally:
     """Write the `kept` columns with each row's predictions, `outlier` and `rule`, from 1."""
 
@@ -58,11 +58,11 @@ def write_predictions(
             pa.field(name, each.type): each for name, each in zip(headers, arrays, strict=True)
         }
         counts = len(batch), int((~found.made).sum()), int(found.outliers.sum())
-        feed = predictor.gate.count(predictor.observed(values, found))
-        tally = PredictionTally(*counts, replace(notes, level_names={}), feed)
+        statistics = predictor.detector.count(predictor.observed(values, found))
+        tally = PredictionTally(*counts, replace(notes, level_names={}), statistics)
         return kept.beside(batch, columns), tally
 
-    batches = table.reported_batches("Predicting rows", listen)
+    batches = table.reported_batches("Predicting rows", on_event)
     inputs = InputCells(table, kept, features.numeric_columns)
     return total(write_tables(out, form, predicted, batches, inputs))
 

@@ -8,8 +8,7 @@ from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.clustering.model import Labels, Model
 from fcm_cli.core.clustering.smoothing import VOTING_ROUNDS, Vote
 from fcm_cli.core.data.neighbours import GridNeighbours, Neighbours, PointNeighbours
-from fcm_cli.core.errors import Message
-from fcm_cli.core.events import Caution, Listener, ignore
+from fcm_cli.core.events import OnEvent, WarningEvent, ignore
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.prepare.steps.codes import Codes, negative_codes, read_as_missing
 from fcm_cli.io.columns.features import Feature
@@ -37,7 +36,7 @@ def with_smoothed(
 
 
 def coordinates_of(
-    table: Table, names: tuple[str, ...], weights: str | None, listen: Listener = ignore
+    table: Table, names: tuple[str, ...], weights: str | None, on_event: OnEvent = ignore
 ) -> Floats:
     """Of every row, with NaN for a missing cell. Unless `na` is given, a code like -999 is one.
 
@@ -55,7 +54,7 @@ def coordinates_of(
         return typed
     places = Codes(found).apply(typed)
     problem = read_as_missing(int(np.isnan(places).sum() - np.isnan(typed).sum()), found, names)
-    listen(Caution(Message(problem, "`na=none` keeps them.")))
+    on_event(WarningEvent(problem, "`na=none` keeps them."))
     return places
 
 

@@ -30,7 +30,7 @@ FIGURES = {
 
 @dataclass
 class Trace:
-    """A listener that keeps the steps. `method` is "fit", or one of `init` or of `auto-k`."""
+    """A callback that keeps the steps. `method` is "fit", or one of `init` or of `auto-k`."""
 
     method: str
     iterations: list[Snapshot] = field(default_factory=list)

@@ -12,7 +12,6 @@ from typing import Any
 
 from fcm_cli.core.errors import as_flag
 from fcm_cli.core.events import (
-    Caution,
     Choice,
     Event,
     Iteration,
@@ -21,6 +20,7 @@ from fcm_cli.core.events import (
     Progress,
     Search,
     Snapshot,
+    WarningEvent,
 )
 from fcm_cli.core.fields import Fields
 from fcm_cli.io.store.json_file import plain
@@ -35,7 +35,7 @@ def versions() -> dict[str, str]:
 
 
 class EventLog:
-    """A listener that gives each line to `write` as it happens. Options are spelled as flags."""
+    """A callback that gives each line to `write` as it happens. Options are spelled as flags."""
 
     def __init__(self, write: Callable[[bytes], object]) -> None:
         self._write = write
@@ -63,10 +63,10 @@ class EventLog:
                     "option": option and as_flag(option),
                 }
                 self._line("choice", fields | {"items": items} if items else fields)
-            case Caution(message, is_serious=True):
-                self._serious.append(message.worded(as_flag))
-            case Caution(message):
-                self._line("warning", {"text": message.worded(as_flag)})
+            case WarningEvent(is_serious=True):
+                self._serious.append(event.worded(as_flag))
+            case WarningEvent():
+                self._line("warning", {"text": event.worded(as_flag)})
             case Move(action, accepted, k, figures, reason):
                 move = {"action": action, "accepted": accepted, "k": k, **figures}
                 self._line("move", move | {"reason": reason} if reason else move)

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.plan import Centers, Memberships
+from fcm_cli.core.clustering.plan import Centers, StartMemberships
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event
 from fcm_cli.core.options import ReadOptions
@@ -21,13 +21,13 @@ from fcm_cli.io.formats.open import open_table, table_from
 from fcm_cli.io.formats.streams import STDIN, Stamp, display_name, open_data, read_bytes, stamp_of
 from fcm_cli.io.images.formats import stored_map
 from fcm_cli.io.results.centers import read_start
-from fcm_cli.io.results.inputs import HeldRows, Kept
+from fcm_cli.io.results.inputs import HeldRows, KeptColumns
 from fcm_cli.io.results.maps import FULL, Legend, Maps
 from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.results.write import write_table
 from fcm_cli.io.store.log import parse_log, parse_start
-from fcm_cli.io.store.memberships_reader import OWN_CSV
 from fcm_cli.io.store.model_file import parse_model
+from fcm_cli.io.store.other_columns import OWN_CSV
 from fcm_cli.io.store.run_files import LOG, MODEL, PREVIEW, SAMPLE, SUMMARY, is_in_run
 from fcm_cli.io.store.run_folder import whole_run
 from fcm_cli.io.store.staging import durable, new_files
@@ -99,7 +99,7 @@ class RunFiles:
         with self.memberships(summary) as table:
             if table is None:
                 raise FcmError(f"{self.folder} no longer has its {summary.memberships}.")
-            kept = Kept.of(table, ["all"])
+            kept = KeptColumns.from_table(table, ["all"])
             parts = [kept.beside(batch, {}) for batch in table.batches()]
         rows, at = pa.concat_tables(parts), table.names.index("cluster")
         if rows["cluster"].type != pa.int64():
@@ -113,7 +113,7 @@ class RunFiles:
             raise FcmError("This run is of a table, and only that of an image has maps.")
         with self.stored_memberships(summary):
             return self.maps or _stored_maps(
-                Path(self.folder or ""), summary.image, Legend.of(model)
+                Path(self.folder or ""), summary.image, Legend.from_model(model)
             )
 
     def _copy_maps(self, names: list[str], stage: Path) -> None:
@@ -152,7 +152,7 @@ def read_run(folder: Path) -> tuple[Model, RunFiles]:
     return model, RunFiles(files, folder.absolute(), stamp=stamp)
 
 
-def read_clusters(source: str) -> tuple[Model | Centers | Memberships, RunFiles | None]:
+def read_clusters(source: str) -> tuple[Model | Centers | StartMemberships, RunFiles | None]:
     """Read a run folder, a model, or a table of centers or memberships. Only a run has a record."""
     path, name = Path(source), display_name(source)
     if source != STDIN and (path.is_dir() or is_in_run(path)):

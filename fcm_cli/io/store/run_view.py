@@ -17,7 +17,7 @@ from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.formats.open import table_from
 from fcm_cli.io.results.maps import Legend
 from fcm_cli.io.results.preview import Preview
-from fcm_cli.io.store.memberships_reader import OWN_CSV, Drawn, Outcome, stream_memberships
+from fcm_cli.io.store.other_columns import OWN_CSV, Drawn, Outcome, stream_memberships
 from fcm_cli.io.store.run_files import PREVIEW, SAMPLE
 from fcm_cli.io.store.run_reader import RunFiles
 from fcm_cli.io.store.summary import Summary
@@ -117,7 +117,7 @@ def _with_other_columns(
 def _sample(files: RunFiles, model: Model) -> tuple[Ints, Floats]:
     table = table_from(files.path(SAMPLE), io.BytesIO(files.read(SAMPLE)), "text", OWN_CSV)
     n_smoothed = len(table.names) - 1 - len(model.columns)
-    if n_smoothed not in (0, len(Legend.of(model).clusters)) or not len(table.head):
+    if n_smoothed not in (0, len(Legend.from_model(model).clusters)) or not len(table.head):
         raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
     features = [Feature(name, name) for name in table.names]
     for at, own in enumerate(features_of(model.encoding, {}), 1):  # some have been renamed

@@ -8,12 +8,12 @@ import numpy as np
 
 from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.pivot import Pivot
+from fcm_cli.core.clustering.totals import ClusterTotals
 from fcm_cli.core.cmeans.validity import Indices
 from fcm_cli.core.errors import as_flag
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.search.count.answer import KChoice
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.images.formats import IMAGE_KINDS
 from fcm_cli.io.images.raster import Grid
@@ -27,7 +27,7 @@ LEAST_OVERLAP = 0.1
 
 
 @dataclass(frozen=True)
-class Labelled:
+class ClusterFigures:
     """Figures of the labelled file, weighted if the fit was. Every description reads these."""
 
     means: list[list[float | None]]  # as the centers' columns; the last row is of all clusters
@@ -41,21 +41,23 @@ class Labelled:
     known: list[list[int]] | None = None  # each cluster's cells in each column, from version 4
 
     @classmethod
-    def of(cls, pivot: Pivot, encoding: Encoding, numbers: NumberFormat) -> "Labelled":
-        """The pivot in plain lists for JSON, with None for a mean of no values."""
-        means, weights = pivot.means(encoding), np.where(pivot.weights > 0, pivot.weights, 1)
-        memberships = pivot.memberships / weights[:-1, None]
+    def from_totals(
+        cls, totals: ClusterTotals, encoding: Encoding, numbers: NumberFormat
+    ) -> "ClusterFigures":
+        """The totals in plain lists for JSON, with None for a mean of no values."""
+        means, weights = totals.means(encoding), np.where(totals.weights > 0, totals.weights, 1)
+        memberships = totals.memberships / weights[:-1, None]
         pairs = np.argwhere(memberships >= LEAST_OVERLAP).tolist()
         return cls(
             np.where(np.isnan(means), np.array(None), means).tolist(),
-            [[*pair, count] for pair, count in sorted(pivot.borders.items())],
+            [[*pair, count] for pair, count in sorted(totals.borders.items())],
             numbers.decimal,
             numbers.thousands,
-            (pivot.weights[:-1] / weights[-1]).tolist(),
-            pivot.overall.deviation.tolist(),
+            (totals.weights[:-1] / weights[-1]).tolist(),
+            totals.overall.deviation.tolist(),
             memberships.diagonal().tolist(),
             [(a, b, float(memberships[a, b])) for a, b in pairs if a != b],
-            pivot.features.known.astype(int).tolist(),
+            totals.features.known.astype(int).tolist(),
         )
 
 
@@ -70,7 +72,7 @@ class ImageFigures:
     files: list[str]  # the labels, and then the memberships
 
     @classmethod
-    def of(cls, grid: Grid, legend: Legend, n_rows: int) -> "ImageFigures":
+    def from_grid(cls, grid: Grid, legend: Legend, n_rows: int) -> "ImageFigures":
         """`n_rows` are the pixels that count."""
         left_out, files = prod(grid.shape) - n_rows, legend.file_names(grid.form)
         return cls(grid.form, list(grid.own_shape), left_out, legend.no_data, files)
@@ -115,11 +117,11 @@ class Summary:
     mostly_empty: list[str] | None = None  # features
     names: list[str] | None = None
     stability: list[float] | None = None
-    labelled: Labelled | None = None
+    labelled: ClusterFigures | None = None
     moved_rows: list[list[int]] | None = None
     moved: list[float] | None = None
     structure: str | None = None
-    auto_k: Count | None = None
+    auto_k: KChoice | None = None
     image: ImageFigures | None = None
     search_iterations: int | None = None  # of all trial fits on the sample
     seed: int | None = None
@@ -127,11 +129,15 @@ class Summary:
     input_sha256: str | list[str] | None = None  # a list for several files
 
     @classmethod
-    def of(cls, result: Clustering, table: Table, form: str, pivot: Pivot | None) -> "Summary":
-        """`form` is that of the memberships, and there is a `pivot` if they were written."""
+    def from_result(
+        cls, result: Clustering, table: Table, form: str, totals: ClusterTotals | None
+    ) -> "Summary":
+        """`form` is that of the memberships, and there is a `totals` if they were written."""
         model, counts, n_rows, image = result.model, result.counts, table.n_rows or 0, None
         if isinstance(table.source, Pixels):
-            image = ImageFigures.of(table.source.image.grid, Legend.of(model), n_rows)
+            image = ImageFigures.from_grid(
+                table.source.image.grid, Legend.from_model(model), n_rows
+            )
         return cls(
             k=model.k,
             m=model.m,
@@ -159,7 +165,9 @@ class Summary:
             indices=result.indices,
             warnings=[warning.worded(as_flag) for warning in result.warnings],
             memberships=image.files[1] if image else f"memberships.{form}",
-            labelled=Labelled.of(pivot, model.encoding, table.numbers) if pivot else None,
+            labelled=ClusterFigures.from_totals(totals, model.encoding, table.numbers)
+            if totals
+            else None,
             image=image,
             moved=None if result.moved is None else result.moved.tolist(),
             structure=result.count.structure if result.count else None,
@@ -210,8 +218,8 @@ def parse_summary(name: str, data: bytes, k: int) -> Summary:
     for key in ("rows", "rows_fitted", "outliers", "noise_rows", "iterations"):
         stored.number(key, 0)
     stored.number("error", -sys.float_info.max)
-    count = stored.part("auto_k").record(Count) if stored.has("auto_k") else None
-    labelled = stored.part("labelled").record(Labelled) if stored.has("labelled") else None
+    count = stored.part("auto_k").record(KChoice) if stored.has("auto_k") else None
+    labelled = stored.part("labelled").record(ClusterFigures) if stored.has("labelled") else None
     image = _parse_image(stored.part("image")) if stored.has("image") else None
     return stored.record(Summary, auto_k=count, labelled=labelled, image=image)
 

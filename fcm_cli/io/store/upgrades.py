@@ -9,7 +9,7 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.pivot import Pivot
+from fcm_cli.core.clustering.totals import ClusterTotals
 from fcm_cli.core.data.rows import total
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields
@@ -20,7 +20,7 @@ from fcm_cli.core.rules.table.conditions import Condition
 from fcm_cli.core.rules.table.predictor import Predictor
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.store.log import parse_start
-from fcm_cli.io.store.summary import Labelled, Summary
+from fcm_cli.io.store.summary import ClusterFigures, Summary
 from fcm_cli.io.tables.table import Table
 
 ASSUMED_ROWS = 500.0  # version 1 stored only shares; this turns them into counts
@@ -157,8 +157,8 @@ def upgraded_summary(
     if (stored := summary.labelled) and stored.shares:
         return summary
 
-    def pivot_of(values: Floats, weights: Floats | None) -> Pivot:
-        return Pivot.of(model, values, model.label(values), weights)
+    def totals_of(values: Floats, weights: Floats | None) -> ClusterTotals:
+        return ClusterTotals.from_labels(model, values, model.label(values), weights)
 
     with suppress(FcmError):  # the features were not kept, or are in another number format
         if memberships and model.weights in (None, *memberships.names):
@@ -166,14 +166,18 @@ def upgraded_summary(
             numbers = replace(summary.numbers, na=features.numbers.na)
             features = replace(features, numbers=numbers)
             batches = memberships.batches()
-            pivot = total(pivot_of(features.values(b), features.weights_of(b)) for b in batches)
-            return replace(summary, labelled=Labelled.of(pivot, model.encoding, numbers))
-    pivot = pivot_of(sample, None)
-    rows_for_each = np.divide(summary.sizes, np.maximum(pivot.weights[:-1], 1))
+            totals = total(totals_of(features.values(b), features.weights_of(b)) for b in batches)
+            return replace(
+                summary, labelled=ClusterFigures.from_totals(totals, model.encoding, numbers)
+            )
+    totals = totals_of(sample, None)
+    rows_for_each = np.divide(summary.sizes, np.maximum(totals.weights[:-1], 1))
     borders = Counter(
-        {pair: round(n * rows_for_each[pair[0]]) for pair, n in pivot.borders.items()}
+        {pair: round(n * rows_for_each[pair[0]]) for pair, n in totals.borders.items()}
     )
-    found = Labelled.of(replace(pivot, borders=borders), model.encoding, summary.numbers)
+    found = ClusterFigures.from_totals(
+        replace(totals, borders=borders), model.encoding, summary.numbers
+    )
     means = stored.means if stored else found.means
     return replace(summary, labelled=replace(found, means=means, shares=summary.shares(model)))
 

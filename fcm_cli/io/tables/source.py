@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.data.levels import Order
-from fcm_cli.core.events import Caution, Choice
+from fcm_cli.core.events import Choice, WarningEvent
 from fcm_cli.io.tables.cells import NumberFormat, as_floats
 
 WIDE_COLUMNS = 100  # past this, work that is done column by column takes most of the time
@@ -29,7 +29,7 @@ class Origin:
     files: Sequence[str]
     units: Sequence[str]  # what messages count in each file: "line" or "row"
 
-    def of(self, number: int) -> str:
+    def where(self, number: int) -> str:
         """Such as "june.csv, line 7"."""
         file, place = divmod(number, FILE_STRIDE)
         return f"{self.files[file]}, {self.units[file]} {place}"
@@ -66,7 +66,9 @@ class Source(ABC):
     skipping = SKIP_FOOTER  # advice on leaving rows out; empty if no option can
     is_array = False  # its columns have no names of their own, and all are features
     is_loaded = False  # it no longer needs its file
-    choices: Sequence[Choice | Caution] = ()  # what was detected, where another reading is possible
+    choices: Sequence[
+        Choice | WarningEvent
+    ] = ()  # what was detected, where another reading is possible
     numbers: NumberFormat | None = None  # None where the cells must show how they are written
 
     @abstractmethod

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Caution, Choice, Listener, Progress
+from fcm_cli.core.events import Choice, OnEvent, Progress, WarningEvent
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.tables.batch import Batch, batches_of, frame_of_columns
@@ -48,7 +48,7 @@ class Table:
         return detect_format(cells, len(names), self.source.delimiter, self.options)
 
     @property
-    def choices(self) -> list[Choice | Caution]:
+    def choices(self) -> list[Choice | WarningEvent]:
         """What was told from the file, where another reading is possible."""
         return [*self.source.choices, *format_choices(self.numbers, self.options)]
 
@@ -121,10 +121,10 @@ class Table:
             yield batch
             batch = following or batch
 
-    def reported_batches(self, task: str, listen: Listener) -> Iterator[Batch]:
-        """As `batches`, telling `listen` how many rows of the `task` have been reached."""
+    def reported_batches(self, task: str, on_event: OnEvent) -> Iterator[Batch]:
+        """As `batches`, telling `on_event` how many rows of the `task` have been reached."""
         for batch in self.batches():
-            listen(Progress(task, batch.first + len(batch), self.n_rows))
+            on_event(Progress(task, batch.first + len(batch), self.n_rows))
             yield batch
 
 

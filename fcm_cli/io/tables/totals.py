@@ -51,7 +51,7 @@ class Edges:
         top = range(min(EDGE_ROWS, n_rows)) if batch.first == 0 else range(0)
         for row in bottom:
             if (found := self._label(row, SUBTOTAL)) and self._is_subtotal(row, numbers()):
-                where = self.source.origin.of(batch.number(row))
+                where = self.source.origin.where(batch.number(row))
                 problem = f"{where}: '{found[1]}' in column '{found[0]}' looks like a subtotal."
                 raise FcmError(problem, "Delete all of them, or keep them with `skip_footer=0`.")
         labels = {row: found for row in sorted({*top, *bottom}) if (found := self._label(row))}
@@ -132,5 +132,5 @@ def _rows_at(values: Floats, columns: Ints, points: Points) -> list[int]:
 
 def _refusal(source: Source, number: int, problem: str) -> FcmError:
     advice = f"Delete it, or keep it with `skip_footer=0`. {source.skipping}"
-    problem = f"{source.origin.of(number)}: {problem}"
+    problem = f"{source.origin.where(number)}: {problem}"
     return FcmError(problem, advice if source.skipping else "Delete it.")

@@ -57,7 +57,7 @@ def draw(run: RunView, axes: Axes) -> None:
 
 def _panels(run: RunView, preview: Preview, plane: int) -> Iterator[tuple[str, NDArray[Any]]]:
     """Each one's title and RGBA. A pixel that was left out is clear."""
-    legend, labels = Legend.of(run.model), preview.labels[plane]
+    legend, labels = Legend.from_model(run.model), preview.labels[plane]
     colours = to_rgba_array([*cluster_colours(legend.k), GREY, "none"])
     has_data = (labels != legend.no_data) | preview.memberships[:, plane].any(axis=0)
 

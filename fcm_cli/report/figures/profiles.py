@@ -81,7 +81,10 @@ def draw_lines(run: RunView, axes: Axes) -> None:
 def heat_map_cells(run: RunView) -> tuple[list[int], list[int]]:
     """The largest clusters, and the columns in which the centers differ most."""
     clusters = np.argsort(-np.array(run.summary.sizes), kind="stable")[:MOST_CLUSTERS]
-    scores, cycles = FeatureTable.of(run.model, run.summary).scores, list(run.model.encoding.cycles)
+    scores, cycles = (
+        FeatureTable.from_model(run.model, run.summary).scores,
+        list(run.model.encoding.cycles),
+    )
     apart = np.ptp(scores, axis=0)
     apart[cycles] = 2 * scores[:, cycles].max(axis=0)  # their scores are radii, without a sign
     columns = np.argsort(-apart, kind="stable")[:MOST_COLUMNS]
@@ -91,7 +94,7 @@ def heat_map_cells(run: RunView) -> tuple[list[int], list[int]]:
 def draw_heat_map(run: RunView, axes: Axes) -> None:
     """Draw each cluster's means, coloured by deviations from all rows. Few clusters get numbers."""
     clusters, columns = heat_map_cells(run)
-    table = FeatureTable.of(run.model, run.summary)
+    table = FeatureTable.from_model(run.model, run.summary)
     scores = table.scores[np.ix_(clusters, columns)].T
     scores[np.isin(columns, list(run.model.encoding.cycles))] = 0  # neither above nor below
     image = axes.imshow(

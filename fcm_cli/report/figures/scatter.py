@@ -5,14 +5,14 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from fcm_cli.core.arrays import Floats, Ints, squared_norms
-from fcm_cli.core.clustering.pivot import ClusterSums
+from fcm_cli.core.clustering.totals import ClusterSums
 from fcm_cli.core.data.names import words_of
 from fcm_cli.core.data.sampling import lowest_tickets
 from fcm_cli.core.palette import GREY
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.places import LATITUDE
 from fcm_cli.core.stats.components import principal_axes
-from fcm_cli.io.store.memberships_reader import Drawn
+from fcm_cli.io.store.other_columns import Drawn
 from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.figures.style import cluster_styles, label, shades
 from fcm_cli.report.words import percent
@@ -71,12 +71,14 @@ def axis_name(encoding: Encoding, column: int) -> str:
 def _means(run: RunView, drawn: Drawn) -> Floats:
     """Where each cluster lies on the chosen axes. Along a cycle, that is its mean on the circle."""
     k, encoding = run.model.k, run.model.encoding
-    means = ClusterSums.of(k, drawn.cluster, drawn.places).means[:-1]
+    means = ClusterSums.from_rows(k, drawn.cluster, drawn.places).means[:-1]
     for column, (cycle, _) in encoding.cycles.items():
         for axis, name in enumerate(drawn.names):
             if name.casefold() == encoding.readable_names[column].casefold():
                 points = cycle.apply(drawn.places[:, [axis]])
-                means[:, [axis]] = cycle.undo(ClusterSums.of(k, drawn.cluster, points).means[:-1])
+                means[:, [axis]] = cycle.undo(
+                    ClusterSums.from_rows(k, drawn.cluster, points).means[:-1]
+                )
     return means
 
 

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from fcm_cli.core.arrays import Floats, first_least
 from fcm_cli.core.cmeans.sphere import squared_distances
-from fcm_cli.core.data.rows import Block, Points
+from fcm_cli.core.data.rows import Block
 from fcm_cli.core.data.sampling import lowest_tickets
 from fcm_cli.core.palette import cluster_colours
 from fcm_cli.core.prepare.preparation import Preparation
@@ -31,7 +31,7 @@ class Plane:
     titles: list[str]
 
     @classmethod
-    def of(cls, preparation: Preparation, rows: Floats) -> "Plane":
+    def from_rows(cls, preparation: Preparation, rows: Floats) -> "Plane":
         """One or two columns as they are, and more by the principal components of the `rows`."""
         scaling, used = preparation.scaling, np.flatnonzero(preparation.scaling.used)
         names = [axis_name(preparation.encoding, index) for index in used.tolist()]
@@ -81,7 +81,7 @@ def _few(rows: Floats) -> Floats:
 def _draw_paths(subject: tuple[Trace, Preparation], axes: Axes) -> None:
     trace, preparation = subject
     rows, last = _few(trace.iterations[0].rows), len(trace.iterations) - 1
-    plane = Plane.of(preparation, rows)
+    plane = Plane.from_rows(preparation, rows)
     paths = np.stack([plane.project(each.centers) for each in trace.iterations], axis=1)
     if not plane.titles[1]:
         paths[..., 1] = np.arange(last + 1)
@@ -104,7 +104,7 @@ def _draw_potentials(subject: tuple[Trace, Preparation], axes: Axes) -> None:
     assert trace.potentials is not None
     scaled, taken = preparation.scaling.apply(trace.potentials.candidates()), trace.potentials.taken
     first = next(trace.potentials.steps())
-    plane = Plane.of(
+    plane = Plane.from_rows(
         preparation, _few(scaled[first >= first.mean()] if len(first) > MOST_ROWS else scaled)
     )
     places, is_line = plane.project(scaled), not plane.titles[1]
@@ -126,7 +126,7 @@ def _draw_potentials(subject: tuple[Trace, Preparation], axes: Axes) -> None:
 def _draw_moves(subject: tuple[Trace, Preparation], axes: Axes) -> None:
     trace, preparation = subject
     rows = _few((trace.moves[0][1] if trace.moves else trace.iterations[0]).rows)
-    plane, block = Plane.of(preparation, rows), Block.of(Points.of(rows))
+    plane, block = Plane.from_rows(preparation, rows), Block.from_values(rows)
     heading = "Each move: the centers that it replaces (×), and the clusters that it gives"
     panels = _panels(
         axes, len(trace.moves), plane.titles, heading if trace.moves else "No move was made"

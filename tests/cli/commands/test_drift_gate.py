@@ -10,7 +10,7 @@ import pytest
 from scipy.stats import chi2_contingency
 
 import fcm_cli
-from fcm_cli.core.drift.gate import Shares
+from fcm_cli.core.drift.detector import Shares
 from tests.helpers import (
     CASES,
     FIXTURES,

@@ -46,7 +46,7 @@ def case(kind, n_rows=18_000):
     rows, rng = overlapping(n_rows), np.random.default_rng(1)
     if "gaps" in kind:
         rows[rng.random(len(rows)) < 0.2, 1] = np.nan
-    sample = Sample(Points.of(rows[::10], np.full(len(rows) // 10, 10.0)))
+    sample = Sample(Points.from_values(rows[::10], np.full(len(rows) // 10, 10.0)))
     centers = np.array([[0.4, 0.3, 0], [1.5, 0.5, 0.5], [0.5, 1.5, 0.2]])
     start = Spheres(centers, 1 if kind == "hard" else 1.6, noise=3.0 if kind == "noise" else None)
     if kind == "ellipsoid":
@@ -55,7 +55,7 @@ def case(kind, n_rows=18_000):
         form = next(f for f in FORMS if kind.startswith(f.kind) and not f.shared)
         members = 1.0 * (sample.partition(start).labels == np.arange(3)[:, None])
         start = replace(MixtureSearch(sample).started(start, members, form), m=2.0)
-    return packed(Points.of(rows)), sample.rows, start
+    return packed(Points.from_values(rows)), sample.rows, start
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -100,7 +100,10 @@ def test_near_its_anchor_it_foresees_e_far_better_than_a_fixed_offset_would(kind
 @pytest.mark.parametrize("seed", range(4))
 def test_a_fit_has_converged_only_when_a_plain_step_gains_at_most_tol(m, seed):
     cloud, stop = np.random.default_rng(seed).normal(size=(12_000, 3)), Stop()
-    rows, sample = packed(Points.of(cloud)), packed(Points.of(cloud[::5], np.full(2400, 5.0)))
+    rows, sample = (
+        packed(Points.from_values(cloud)),
+        packed(Points.from_values(cloud[::5], np.full(2400, 5.0))),
+    )
     found = corrected_cmeans(rows, sample, Spheres(cloud[:7], m), stop, ignore)
     assert found.stopped_by == "tol"
     assert (
@@ -110,7 +113,7 @@ def test_a_fit_has_converged_only_when_a_plain_step_gains_at_most_tol(m, seed):
 
 def test_a_sample_that_misleads_costs_passes_and_not_the_answer():
     rows, _, start = case("sphere", 6000)
-    elsewhere = packed(Points.of(3 * overlapping(600, seed=5) - 2, np.full(600, 10.0)))
+    elsewhere = packed(Points.from_values(3 * overlapping(600, seed=5) - 2, np.full(600, 10.0)))
     errors = []
     slow, quick = Counted(rows), Counted(rows)
     found = corrected_cmeans(quick, elsewhere, start, Stop(), lambda _, e: errors.append(e))

@@ -37,7 +37,9 @@ def plain(centers, form, m=2.0):
 def test_three_steps_match_plain_loops(kind, gaps, m):
     rows, weights, centers = random_case(3, gaps)
     found = cmeans(
-        packed(Points.of(rows, weights)), plain(centers, CovarianceForm(kind, False), m), Stop(0, 3)
+        packed(Points.from_values(rows, weights)),
+        plain(centers, CovarianceForm(kind, False), m),
+        Stop(0, 3),
     )
     state = centers, [np.eye(3)] * 3, [1 / 3] * 3
     for _ in range(3):
@@ -63,8 +65,8 @@ def test_at_m_of_2_it_is_scikit_learns_mixture(form, theirs, precisions):
     inits = {"means_init": start, "weights_init": [1 / 3] * 3, "precisions_init": precisions}
     peer = GaussianMixture(3, covariance_type=theirs, tol=0, max_iter=12, reg_covar=0, **inits)
     peer.fit(IRIS_ROWS)
-    found = cmeans(packed(Points.of(IRIS_ROWS)), plain(start, form), Stop(0, 12))
-    costs = found.clusters.costs_and_distances(Block.of(Points.of(IRIS_ROWS)))[0]
+    found = cmeans(packed(Points.from_values(IRIS_ROWS)), plain(start, form), Stop(0, 12))
+    costs = found.clusters.costs_and_distances(Block.from_points(Points.from_values(IRIS_ROWS)))[0]
     assert_allclose(found.clusters.memberships(costs).T, peer.predict_proba(IRIS_ROWS), atol=1e-8)
     assert found.error == pytest.approx(-300 * peer.score(IRIS_ROWS) - 600 * np.log(2 * np.pi))
 
@@ -73,7 +75,7 @@ def test_at_m_of_2_it_is_scikit_learns_mixture(form, theirs, precisions):
 @pytest.mark.parametrize("seed", range(6))
 def test_e_never_rises_with_a_floor_a_prior_weights_gaps_and_noise(form, seed):
     rows, weights, centers = random_case(seed, gaps=seed % 2)
-    sample = Sample(Points.of(rows.round(), weights))
+    sample = Sample(Points.from_values(rows.round(), weights))
     like = Spheres(centers, [1, 1.4, 2][seed % 3], 4.0 if seed > 2 else None)
     members = 1.0 * (sample.partition(replace(like, noise=None)).labels == np.arange(3)[:, None])
     errors = []

@@ -37,7 +37,7 @@ def test_two_steps_match_plain_loops(m, noise, kind):
     for _ in range(2):
         _, centers, norms = reference.step(rows, weights, centers, m, noise, norms)
 
-    found = cmeans(packed(Points.of(rows, weights)), start, Stop(0, 2))
+    found = cmeans(packed(Points.from_values(rows, weights)), start, Stop(0, 2))
     assert_allclose(found.clusters.centers, centers, atol=1e-9)
     assert_allclose(found.error, reference.step(rows, weights, centers, m, noise, norms)[0])
     if norms is not None:
@@ -51,14 +51,16 @@ def test_error_never_rises(seed):
     start = Spheres(centers, [1, 1.2, 2, 4][seed % 4], noise=[None, 2.5][seed % 5 == 0])
     start = Ellipsoids.starting_from(start) if seed % 3 == 1 else start
     errors = []
-    cmeans(packed(Points.of(rows, weights)), start, Stop(0, 25), lambda _, e: errors.append(e))
+    cmeans(
+        packed(Points.from_values(rows, weights)), start, Stop(0, 25), lambda _, e: errors.append(e)
+    )
     assert len(errors) == 25
     assert all(after <= before * (1 + 1e-10) for before, after in pairwise(errors))
 
 
 def test_leaps_reach_the_same_minimum_sooner_and_e_still_never_rises():
     rows = np.random.default_rng(0).normal(size=(3000, 2))
-    blocks, start, errors = packed(Points.of(rows)), Spheres(rows[:5], 2.0), []
+    blocks, start, errors = packed(Points.from_values(rows)), Spheres(rows[:5], 2.0), []
     plain = cmeans(blocks, start, Stop(1e-11))
     quick = cmeans(blocks, start, Stop(1e-11), lambda _, e: errors.append(e), accelerate=True)
     assert quick.iterations < plain.iterations / 4
@@ -82,7 +84,7 @@ def test_strips_tiles_and_blocks_count_each_row_once(shape):
     start = rows[:4] + 0.1
     shares = ((rows[:, None] - start) ** 2).sum(axis=2) ** (-1 / 0.3)
     pulls = (shares / shares.sum(axis=1, keepdims=True)) ** 1.3
-    found = cmeans(packed(Points.of(rows)), Spheres(start, 1.3), Stop(0, 1))
+    found = cmeans(packed(Points.from_values(rows)), Spheres(start, 1.3), Stop(0, 1))
     assert_allclose(found.clusters.centers, pulls.T @ rows / pulls.sum(axis=0)[:, None], atol=1e-10)
 
 

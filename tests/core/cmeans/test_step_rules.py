@@ -32,7 +32,7 @@ def test_a_start_that_is_nearly_right_still_gets_one_step_of_all_rows():
 
 def test_e_is_infinite_where_the_correction_leaves_a_mass_below_zero():
     """The sample has two rows too many at 0, which are taken off a cluster that has left them."""
-    rows, sample = (packed(Points.of(np.c_[[0.0, x, x, 10]])) for x in (10, 0))
+    rows, sample = (packed(Points.from_values(np.c_[[0.0, x, x, 10]])) for x in (10, 0))
     anchor = Spheres(np.c_[[0.0, 10]])
     correction = _Correction.at(anchor, all_sums(rows, anchor), sample, 1)
     assert correction.sums(sample, Spheres(np.c_[[-1.0, 10]])).error == pytest.approx(1)
@@ -83,7 +83,7 @@ def test_a_leap_that_fails_is_cut_short_and_then_to_the_plain_step(wall, least):
 
 
 def test_a_table_too_short_for_a_corrected_sample_still_leaps():
-    sample, start = Sample(Points.of(CLOUD)), Spheres(CLOUD[:5], 2.0)
+    sample, start = Sample(Points.from_values(CLOUD)), Spheres(CLOUD[:5], 2.0)
     plain = cmeans(sample.rows, start, Stop())
     found = _solved(sample.rows, len(CLOUD), Plan(sample, start), ClusterOptions(), ignore)
     assert found.iterations < plain.iterations / 3

@@ -12,7 +12,7 @@ from sklearn.metrics import adjusted_rand_score
 import fcm_cli
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import LocalRows, Points
-from fcm_cli.core.events import Caution, Choice
+from fcm_cli.core.events import Choice, WarningEvent
 from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.preparation import prepare
 from fcm_cli.core.prepare.steps.codes import classified_codes
@@ -29,12 +29,12 @@ def rng():
 def prepared(table, **options):
     """The result, its warnings and its hints."""
     table, events = pd.DataFrame(table), []
-    points = Points.of(table.to_numpy(float))
+    points = Points.from_values(table.to_numpy(float))
     raw = Dataset.read(lambda: LocalRows(points.blocks()), list(table), 0)
     result = prepare(raw, PrepareOptions(**options), events.append)
-    cautions = [each.message.problem for each in events if isinstance(each, Caution)]
+    warnings = [each.problem for each in events if isinstance(each, WarningEvent)]
     hints = [each.option for each in events if isinstance(each, Choice) and each.topic == "hint"]
-    return result, cautions, hints
+    return result, warnings, hints
 
 
 def scale_of(table):
@@ -93,16 +93,16 @@ def test_a_wide_table_keeps_a_count_of_99_in_a_few_columns(rng):
 
 def test_taken_codes_are_a_warning_with_a_count_and_the_hint_keeps_them(rng):
     table = {"answer": [1, 2, 3, 4, 99] * 20, "other": [-1, 1, 2, 3] * 25}
-    result, cautions, hints = prepared(table)
-    assert cautions == ["Read 20 cells as missing, for a code of no answer: 99 in answer."]
+    result, warnings, hints = prepared(table)
+    assert warnings == ["Read 20 cells as missing, for a code of no answer: 99 in answer."]
     assert hints == ["na=-1,99"]
     assert_allclose(result.dataset.statistics.mean, [2.5, 1.25])
 
 
 def test_a_price_of_99_stays(rng):
     price = rng.choice([*PRICES, 99], 600)
-    result, cautions, hints = prepared({"price": price}, transform={"": "none"})
-    assert (cautions, hints) == ([], ["na=99"])
+    result, warnings, hints = prepared({"price": price}, transform={"": "none"})
+    assert (warnings, hints) == ([], ["na=99"])
     assert result.dataset.statistics.mean[0] == pytest.approx(price.mean())
 
 
@@ -234,8 +234,8 @@ def test_a_cycle_has_no_wild_values(rng):
 @pytest.mark.parametrize(("stray", "n_warnings"), [(999, 1), (5000, 0)])
 def test_a_stray_cell_does_not_move_the_range_of_a_cycle(rng, stray, n_warnings):
     table = {"wind": [*rng.normal(99, 1, 99).round(), stray]}
-    result, cautions, _ = prepared(table, transform={"wind": "cycle:360"})
-    assert (result.preparation.encoding.steps[0].start, len(cautions)) == (0, n_warnings)
+    result, warnings, _ = prepared(table, transform={"wind": "cycle:360"})
+    assert (result.preparation.encoding.steps[0].start, len(warnings)) == (0, n_warnings)
 
 
 def test_cells_under_a_limit_are_counted_across_batches(rng, tmp_path):

@@ -127,7 +127,7 @@ def test_places_are_as_far_apart_as_their_chord():
 
 
 def test_rare_levels_are_pooled_unless_there_is_only_one():
-    assert Category.of(0, {"b": 500, "a": 495, "c": 3, "d": 2}) == Category(
+    assert Category.from_weights(0, {"b": 500, "a": 495, "c": 3, "d": 2}) == Category(
         (0,), ("a", "b"), ("c", "d")
     )
-    assert Category.of(0, {"b": 500, "a": 495, "c": 3}).names == ("a", "b", "c")
+    assert Category.from_weights(0, {"b": 500, "a": 495, "c": 3}).names == ("a", "b", "c")

@@ -27,7 +27,7 @@ def learned(rows, n_targets=1, weights=None, **settings):
 @pytest.mark.parametrize("output", ["linear", "constant", "centers", "readable"])
 def test_the_gradient_matches_differences(output):
     rng = np.random.default_rng(0)
-    points = Points.of(rng.random((60, 5)) - 0.5, rng.uniform(1, 2, 60))
+    points = Points.from_values(rng.random((60, 5)) - 0.5, rng.uniform(1, 2, 60))
     premises = Premises(
         points.values[:4, :3], rng.uniform(0.3, 0.6, (4, 3)), rng.uniform(1, 1.6, 4)
     )

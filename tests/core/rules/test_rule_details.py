@@ -14,7 +14,7 @@ from tests.helpers import fcm
 
 def test_rows_that_only_share_their_levels_are_no_copies():
     levels = np.random.default_rng(0).integers(5, size=(300, 5))
-    points, cuts = in_folds(Points.of(np.eye(5)[levels].reshape(300, -1)), 0)
+    points, cuts = in_folds(Points.from_values(np.eye(5)[levels].reshape(300, -1)), 0)
     folds = pd.Series(np.searchsorted(cuts, np.arange(300), "right"))
     assert folds.groupby([*points.values.T]).nunique().max() > 1
 
@@ -22,7 +22,7 @@ def test_rows_that_only_share_their_levels_are_no_copies():
 def test_a_leaf_fits_the_levels_that_it_holds_best():
     levels = np.arange(200) % 5
     target = 1.0 * np.isin(levels, [1, 3])
-    points = Points.of(np.c_[np.eye(5)[levels], target])
+    points = Points.from_values(np.c_[np.eye(5)[levels], target])
     premises, means = leaf_rules(points, [(0, 1, 2, 3, 4)], 2, 4)
     strongest = premises.strengths(np.eye(5)).argmax(axis=0)
     assert means[strongest, 0] == pytest.approx([0, 1, 0, 1, 0])

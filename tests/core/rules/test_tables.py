@@ -196,7 +196,7 @@ def test_few_rows_to_a_column_are_not_overfitted():
 def test_filling_gives_the_conditional_mean():
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(500, 4)) @ (np.eye(4) + 0.3) * [1, 10, 100, 1000]
-    imputer = Imputer.of(rows, ColumnStatistics.of(Points.of(rows)))
+    imputer = Imputer.from_sample(rows, ColumnStatistics.from_points(Points.from_values(rows)))
     mean, covariance = rows.mean(axis=0), np.cov(rows.T)
     gaps = rng.random((40, 4)) < [0, 0.5, 0.5, 0.5]
     filled = imputer.fill(np.where(gaps, np.nan, rows[:40]))
@@ -209,7 +209,7 @@ def test_leaves_are_those_of_a_regression_tree():
     rng = np.random.default_rng(0)
     inputs = rng.random((400, 3))
     target = np.sin(5 * inputs[:, 0]) + inputs[:, 1]
-    means = leaf_rules(Points.of(np.c_[inputs, target]), [(0,), (1,), (2,)], 8, None)[1]
+    means = leaf_rules(Points.from_values(np.c_[inputs, target]), [(0,), (1,), (2,)], 8, None)[1]
     peer = DecisionTreeRegressor(max_leaf_nodes=8, min_samples_leaf=4).fit(inputs, target)
     assert_allclose(np.sort(means[:, 0]), np.unique(peer.predict(inputs)))
 

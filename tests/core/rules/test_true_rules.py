@@ -165,7 +165,7 @@ def test_copies_share_a_fold_but_rows_that_are_equal_by_chance_do_not():
         (np.repeat(rng.normal(size=(40, 3)), 5, 0), 1),
         (rng.integers(3, size=(200, 2)), 3),
     ):
-        points, cuts = in_folds(Points.of(1.0 * rows), 0)
+        points, cuts = in_folds(Points.from_values(1.0 * rows), 0)
         folds = pd.Series(np.searchsorted(cuts, np.arange(200), "right"))
         assert folds.groupby([*points.values.T]).nunique().max() == most
         assert sorted(points.positions) == list(range(200))

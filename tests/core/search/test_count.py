@@ -116,7 +116,9 @@ def test_the_score_is_its_formula():
         expected -= (
             len(own) * np.log(np.linalg.det(shape)) + np.trace(np.linalg.inv(shape) @ scatter)
         ) / 2
-    assert GaussianScore.of(Points.of(rows), classes).score == pytest.approx(expected)
+    assert GaussianScore.from_partition(Points.from_values(rows), classes).score == pytest.approx(
+        expected
+    )
 
 
 def run_of(first, length=10):

@@ -46,9 +46,9 @@ def test_the_weakest_valley_is_one_that_is_not_real_though_a_real_one_is_shallow
     """Many rows make a slight dip deep in standard errors, and few make an empty gap shallow."""
     rows, labels = blobs([[0], [2.7], [40], [50]], [40_000, 40_000, 20, 20])
     labels[labels < 2] = rows[labels < 2, 0] > 1.35
-    sample = Sample(Points.of(rows))
+    sample = Sample(Points.from_values(rows))
     search = KSearch(sample, sample.points, "none", CountOptions(), Limits(1, 8, 8, 5))
-    grouping = Grouping.of(sample, labels)
+    grouping = Grouping.from_labels(sample, labels)
     slight, empty = grouping.valleys[0, 1], grouping.valleys[2, 3]
     assert slight.dip < 0.3 < empty.dip
     assert slight.depth > empty.depth > 1.64

@@ -39,4 +39,4 @@ def test_a_fit_that_is_nearly_as_good_may_not_swallow_a_small_cluster(n_small, i
     rows = np.repeat([0, place, 9, 11], [260, n_small, 300, 300])[:, None]
     hard = Spheres(np.array([[0], [place], [10]]))
     other = Spheres(np.array([[place / 3], [9], [11]]), 2)
-    assert keeps_clusters(Sample(Points.of(rows)), other, hard) == is_kept
+    assert keeps_clusters(Sample(Points.from_values(rows)), other, hard) == is_kept

@@ -34,7 +34,9 @@ def test_the_count_that_valleys_give_has_the_merit_of_its_median_dip():
     found, _ = count(rows, ModelOptions(scale="none"))
     assert (found.k, found.criterion) == (4, "merit")
     dips = [
-        valley(Points.of(rows), *(np.flatnonzero(labels == each) for each in pair)).least_dip
+        valley(
+            Points.from_values(rows), *(np.flatnonzero(labels == each) for each in pair)
+        ).least_dip
         for pair in pairwise(range(4))
     ]
     own = own_figures(found)
@@ -81,15 +83,15 @@ def test_the_gain_that_chance_could_give_falls_with_the_cells():
 
 
 def test_subsamples_are_quarters_in_pairs_that_share_no_row():
-    points = Points.of(np.arange(400.0)[:, None])
-    drawn = Subsamples.of(points, 6, 2, np.random.default_rng(0)).rows[:, 0]
+    points = Points.from_values(np.arange(400.0)[:, None])
+    drawn = Subsamples.from_points(points, 6, 2, np.random.default_rng(0)).rows[:, 0]
     assert drawn.shape == (6, 100)
     assert [len(np.unique(pair)) for pair in drawn.reshape(3, 200)] == [200] * 3
 
 
 def test_uneven_weights_sum_to_the_effective_number_of_rows():
     weights = np.repeat([1.0, 9.0], 50)
-    points = independent(Points.of(np.arange(100.0)[:, None], weights), np.arange(1))
+    points = independent(Points.from_values(np.arange(100.0)[:, None], weights), np.arange(1))
     assert points.weights.sum() == pytest.approx(500**2 / 4100)
     assert points.weights / points.weights[0] == pytest.approx(weights)
 
@@ -126,7 +128,7 @@ def test_the_shallowest_gap_is_told_of_clusters_and_not_of_segments():
 @pytest.mark.parametrize("unit", [1, 7, 10])
 def test_the_dip_in_one_column_is_the_fall_in_its_density(unit):
     parts = np.linspace(-0.25, 0.2, 3600), np.linspace(0.2, 0.8, 1200), np.linspace(0.8, 1.25, 3600)
-    points = Points.of(unit * np.concatenate(parts)[:, None])
+    points = Points.from_values(unit * np.concatenate(parts)[:, None])
     found = valley(points, np.arange(4200), np.arange(4200, 8400))
     assert found.dip == pytest.approx(1 - (1200 / 0.6) / (3600 / 0.45), abs=0.01)
 

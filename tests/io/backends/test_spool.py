@@ -112,7 +112,7 @@ def test_without_a_budget_rows_past_half_of_the_available_memory_go_to_disk(data
 
 
 def test_rows_in_memory_lie_in_pages_of_their_own():
-    [block] = Points.of(np.arange(12.0).reshape(4, 3)).blocks()
+    [block] = Points.from_values(np.arange(12.0).reshape(4, 3)).blocks()
     (spool := Spool(1 << 20)).append(block)
     assert isinstance(spool[0].values.base, mmap.mmap)
     assert spool[0].values.flags.f_contiguous

@@ -78,7 +78,7 @@ SAME = {
     "blank under the header": after_line(1, "\n"),
     "separator rows below": lambda t: t + ("," * t.split("\n")[0].count(",") + "\n") * 3,
     "title": lambda t: "Field survey, spring 2024\n\n" + t,
-    "padded title": lambda t: "Survey" + ("," * t.split("\n")[0].count(",") + "\n") * 2 + t,
+    "padded title": lambda t: "DataProfile" + ("," * t.split("\n")[0].count(",") + "\n") * 2 + t,
     "metadata": lambda t: "# Exported: 2024-05-01\nRows,150\n" + t,
     "sep line": lambda t: "sep=;\n" + t.replace(",", ";"),
     "trailing separator": each_line(lambda line: line + ","),

@@ -14,8 +14,8 @@ from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.options import PrepareOptions
+from fcm_cli.core.prepare.profile import DataProfile
 from fcm_cli.core.prepare.steps.step import Step, stored_column
-from fcm_cli.core.prepare.survey import Survey
 
 OTHER = "(other)"
 
@@ -36,21 +36,23 @@ class Category(Step):
     rare: tuple[str, ...] = ()  # these share one more indicator
 
     @classmethod
-    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list[Self]:
+    def choose(cls, profile: DataProfile, options: PrepareOptions, free: list[int]) -> list[Self]:
         """One for each feature that was read as levels."""
-        dataset = survey.dataset
+        dataset = profile.dataset
         categories = [index for index in dataset.categories if index in free]
         if not categories:
             return []
-        levels = survey.once(level_weights)
-        steps = [cls.of(index, levels.by_text(dataset.columns[index])) for index in categories]
+        levels = profile.once(level_weights)
+        steps = [
+            cls.from_weights(index, levels.by_text(dataset.columns[index])) for index in categories
+        ]
         if len(dataset.columns) + sum(len(step.names) - 1 for step in steps) > MAX_COLUMNS:
             problem = f"With one for each level, there are over {MAX_COLUMNS:,} columns, the limit."
             raise FcmError(problem, "Choose fewer `columns`.")
         return steps
 
     @classmethod
-    def of(cls, column: int, weights: Mapping[str, float]) -> Self:
+    def from_weights(cls, column: int, weights: Mapping[str, float]) -> Self:
         """From the weight of each level. The rare ones are pooled."""
         ranked = sorted(weights, key=lambda level: (-weights[level], level))
         least = min(RARE_SHARE * sum(weights.values()), weights[ranked[0]] / 10)
@@ -115,8 +117,8 @@ class Category(Step):
         return np.array([level_number(level) for level in (*self.levels, *self.rare)])
 
 
-def level_weights(survey: Survey) -> LevelWeights:
+def level_weights(profile: DataProfile) -> LevelWeights:
     """The weight of every level of every category, among all rows."""
-    dataset = survey.dataset
+    dataset = profile.dataset
     by_name = {dataset.columns[index]: index for index in dataset.categories}
-    return dataset.rows.reduce(partial(LevelWeights.of, by_name))
+    return dataset.rows.reduce(partial(LevelWeights.from_points, by_name))

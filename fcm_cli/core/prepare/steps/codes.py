@@ -10,13 +10,13 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.errors import FcmError, Message, counted, listed
-from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.errors import FcmError, counted, listed
+from fcm_cli.core.events import Choice, OnEvent, WarningEvent
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.options import PrepareOptions
+from fcm_cli.core.prepare.profile import SEVERAL_COLUMNS, DataProfile
 from fcm_cli.core.prepare.steps.step import stored_column
 from fcm_cli.core.prepare.steps.transforms import given_periods
-from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey
 from fcm_cli.core.stats.quantiles import FAR_WIDTHS, present
 
 _NINES = [10.0**digits - 1 for digits in range(2, 11)]
@@ -44,9 +44,9 @@ class Codes:
     @classmethod
     def choose(
         cls,
-        survey: Survey,
+        profile: DataProfile,
         options: PrepareOptions,
-        listen: Listener,
+        on_event: OnEvent,
         targets: Collection[int] = (),
     ) -> Self:
         """The declared codes, or else those that cannot be values. Any others get a hint.
@@ -55,29 +55,29 @@ class Codes:
         """
         if options.na is not None or options.scale == "none":
             return cls({}, options.na)
-        ends, names = survey.extremes, survey.dataset.columns  # a rare code may not be sampled
+        ends, names = profile.extremes, profile.dataset.columns  # a rare code may not be sampled
         suspects = np.flatnonzero(np.isin(ends, [*CODES, REFUSAL]).any(axis=0)).tolist()
         sure, doubtful = classified_codes(
-            {index: np.unique([*survey.values(index), *ends[:, index]]) for index in suspects},
-            given_periods(survey, options),
+            {index: np.unique([*profile.values(index), *ends[:, index]]) for index in suspects},
+            given_periods(profile, options),
             n_features=len(names),
         )
-        spared = suspects if survey.dataset.is_image else targets  # 99 is a shade like any other
+        spared = suspects if profile.dataset.is_image else targets  # 99 is a shade like any other
         sure, doubtful = _spare_positive_codes(sure, doubtful, spared)
         if sure and options.missing == "error":
             problem = f"These look like codes for a missing cell: {listed_codes(sure, names)}."
             raise FcmError(problem, "Pass `missing=drop`, or keep them with `na=none`.")
         if sure:
             problem = read_as_missing(
-                survey.dataset.rows.reduce(partial(_count, sure)), sure, names
+                profile.dataset.rows.reduce(partial(_count, sure)), sure, names
             )
-            listen(Caution(Message(problem, "`na=none` keeps them.")))
+            on_event(WarningEvent(problem, "`na=none` keeps them."))
         if doubtful:
             text = f"{listed_codes(doubtful, names)}: kept as typed, but may stand for no answer"
             codes = sorted(
                 {code for found in (*sure.values(), *doubtful.values()) for code in found}
             )
-            listen(Choice("hint", text, f"na={','.join(f'{code:.12g}' for code in codes)}"))
+            on_event(Choice("hint", text, f"na={','.join(f'{code:.12g}' for code in codes)}"))
         return cls(sure)
 
     def apply(self, raw: Floats) -> Floats:

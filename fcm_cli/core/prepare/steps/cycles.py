@@ -13,9 +13,9 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_STORED
 from fcm_cli.core.option_types import POSITIVE
 from fcm_cli.core.options import PrepareOptions
+from fcm_cli.core.prepare.profile import DataProfile
 from fcm_cli.core.prepare.steps.step import Step, stored_column
 from fcm_cli.core.prepare.steps.transforms import given_periods
-from fcm_cli.core.prepare.survey import Survey
 
 HALF_CIRCLE = 2 / np.pi  # the length of the mean of points that cover half the circle evenly
 
@@ -31,11 +31,11 @@ class Cycle(Step):
     start: float  # values come back between this and one period more
 
     @classmethod
-    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list[Self]:
+    def choose(cls, profile: DataProfile, options: PrepareOptions, free: list[int]) -> list[Self]:
         """Only where it is asked for."""
         return [
-            cls((index,), period, _start(survey.values(index), period))
-            for index, period in given_periods(survey, options).items()
+            cls((index,), period, _start(profile.values(index), period))
+            for index, period in given_periods(profile, options).items()
         ]
 
     def apply(self, values: Floats) -> Floats:

@@ -12,9 +12,9 @@ from fcm_cli.core.data.names import words_of
 from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.options import PrepareOptions
+from fcm_cli.core.prepare.profile import DataProfile
 from fcm_cli.core.prepare.steps.step import Step, stored_column
 from fcm_cli.core.prepare.steps.transforms import given_transforms
-from fcm_cli.core.prepare.survey import Survey
 
 LATITUDE = re.compile(r"\b(lat|latitude)\b")
 LONGITUDE = re.compile(r"\b(lon|lng|long|longitude)\b")
@@ -32,12 +32,12 @@ class Place(Step):
     in_place = False
 
     @classmethod
-    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list[Self]:
+    def choose(cls, profile: DataProfile, options: PrepareOptions, free: list[int]) -> list[Self]:
         """The pairs of columns that are named alike, as `pickup_lat` and `pickup_lon`."""
-        (low, high), kinds = survey.extremes, given_transforms(survey, options)
+        (low, high), kinds = profile.extremes, given_transforms(profile, options)
         latitudes, longitudes = {}, {}
         for index in (index for index in free if kinds.get(index) == "auto"):
-            words = words_of(survey.dataset.columns[index])
+            words = words_of(profile.dataset.columns[index])
             if SIDEWAYS.search(words):
                 continue
             if LATITUDE.search(words) and -90 <= low[index] < high[index] <= 90:

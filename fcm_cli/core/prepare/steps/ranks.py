@@ -12,8 +12,8 @@ from fcm_cli.core.errors import listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.options import PrepareOptions
+from fcm_cli.core.prepare.profile import DataProfile
 from fcm_cli.core.prepare.steps.step import Step, stored_column
-from fcm_cli.core.prepare.survey import Survey
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class Rank(Step):
     levels: Order
 
     @classmethod
-    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list[Self]:
+    def choose(cls, profile: DataProfile, options: PrepareOptions, free: list[int]) -> list[Self]:
         """One for each feature that was read as ranks."""
-        return [cls((index,), levels) for index, levels in survey.dataset.ranks.items()]
+        return [cls((index,), levels) for index, levels in profile.dataset.ranks.items()]
 
     def apply(self, values: Floats) -> Floats:
         """A level without a rank is a missing cell."""

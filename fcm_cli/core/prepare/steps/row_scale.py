@@ -8,12 +8,12 @@ import numpy as np
 
 from fcm_cli.core.arrays import Floats, squared_norms
 from fcm_cli.core.errors import OptionError
-from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.events import Choice, OnEvent
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import ROUNDING
 from fcm_cli.core.options import ROW_SCALES, PrepareOptions
+from fcm_cli.core.prepare.profile import SEVERAL_COLUMNS, DataProfile, are_named_alike
 from fcm_cli.core.prepare.steps.step import Step
-from fcm_cli.core.prepare.survey import SEVERAL_COLUMNS, Survey, are_named_alike
 from fcm_cli.core.stats.quantiles import OUTER_SHARE
 
 # Set by hand, so that Iris and the satellite image get no hint, and expression levels do.
@@ -30,7 +30,7 @@ class RowScale(Step):
     how: str  # "standard" or "unit"
 
     @classmethod
-    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list[Self]:
+    def choose(cls, profile: DataProfile, options: PrepareOptions, free: list[int]) -> list[Self]:
         """Only where it is asked for."""
         if options.row_scale == "none":
             return []
@@ -66,25 +66,25 @@ class RowScale(Step):
         return cls((), fields.choice("name", ROW_SCALES[1:]))
 
 
-def hint_at_row_scale(alike: Floats, listen: Listener) -> None:
+def hint_at_row_scale(alike: Floats, on_event: OnEvent) -> None:
     """Point to this step where the rows' own means hold most of the variance of `alike` columns."""
     whole = alike[~np.isnan(alike).any(axis=1)]
     if whole.shape[1] <= SEVERAL_COLUMNS or len(whole) < 2:
         return
     if whole.mean(axis=1).var() > LEVEL_SHARE * whole.var(axis=0).mean():
         text = "rows differ mostly in their overall level; scale each to cluster their shapes"
-        listen(Choice("hint", text, "row_scale=standard"))
+        on_event(Choice("hint", text, "row_scale=standard"))
 
 
-def hint_at_zeros(survey: Survey, columns: list[int], listen: Listener) -> None:
+def hint_at_zeros(profile: DataProfile, columns: list[int], on_event: OnEvent) -> None:
     """Point to `na` where a series of measurements has piles of zeros, with no values near them."""
-    lowest = survey.dataset.statistics.low[columns]
+    lowest = profile.dataset.statistics.low[columns]
     if len(columns) <= SEVERAL_COLUMNS or (lowest < 0).any() or np.median(lowest) > 0:
         return
-    cells = survey.sample[:, columns]
+    cells = profile.sample[:, columns]
     next_lowest = np.where(cells > 0, cells, np.inf).min(axis=0)
     # Among counts, the value next to 0 is common too.
     is_apart = ((cells == 0).mean(axis=0) > OUTER_SHARE) & ((cells == next_lowest).sum(axis=0) == 1)
-    if 2 * is_apart.sum() > len(columns) and are_named_alike(survey, columns):
+    if 2 * is_apart.sum() > len(columns) and are_named_alike(profile, columns):
         text = "most columns have a pile of zeros, which may mean that nothing was detected"
-        listen(Choice("hint", text, "na=0 row_scale=standard"))
+        on_event(Choice("hint", text, "na=0 row_scale=standard"))

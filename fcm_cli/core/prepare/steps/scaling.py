@@ -10,12 +10,12 @@ from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.errors import FcmError, counted, listed
-from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.events import Choice, OnEvent
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MIN_MAGNITUDE
 from fcm_cli.core.options import SCALES
 from fcm_cli.core.prepare.encoding import Encoding
-from fcm_cli.core.prepare.survey import Survey, share_a_unit
+from fcm_cli.core.prepare.profile import DataProfile, share_a_unit
 from fcm_cli.core.stats.columns import ColumnStatistics
 from fcm_cli.core.stats.quantiles import bulk, present
 from fcm_cli.core.stats.valleys import runs_between_breaks
@@ -35,31 +35,31 @@ class Scaling:
 
     @classmethod
     def choose(
-        cls, encoded: Dataset, encoding: Encoding, name: str, one_unit: bool, listen: Listener
+        cls, encoded: Dataset, encoding: Encoding, name: str, one_unit: bool, on_event: OnEvent
     ) -> "Scaling":
         """Columns in `one_unit` keep their scale, and any others each weigh the same."""
         if name == "auto" and one_unit:
-            listen(Choice("scale", "none, as the columns seem to share a unit", "scale"))
-            return cls.of(encoded, "none")
+            on_event(Choice("scale", "none, as the columns seem to share a unit", "scale"))
+            return cls.from_name(encoded, "none")
         if name not in ("auto", "standard"):
-            return cls.of(encoded, name)
+            return cls.from_name(encoded, name)
         spreads = _deviations_by_feature(encoded, encoding)
         if name == "auto":
             text = "standard, so that each column weighs the same"
             if parted := _fit_to_columns(spreads, encoded, encoding):
                 text += f"; {listed(parted)} by the spread within groups"
-            listen(Choice("scale", text, "scale"))
+            on_event(Choice("scale", text, "scale"))
         return cls.by(encoded, "standard", spreads)
 
     @classmethod
-    def by_file(cls, image: Dataset, listen: Listener) -> "Scaling":
+    def by_file(cls, image: Dataset, on_event: OnEvent) -> "Scaling":
         """The bands of one file keep their common scale, and each file weighs the same."""
         files, file_of = np.unique(image.band_files, return_inverse=True)
         if len(files) == 1:
-            listen(Choice("scale", "none, as the bands of one file share a scale", "scale"))
-            _hint_at_weak_bands(image, listen)
-            return cls.of(image, "none")
-        listen(Choice("scale", "standard by file, so that each weighs the same", "scale"))
+            on_event(Choice("scale", "none, as the bands of one file share a scale", "scale"))
+            _hint_at_weak_bands(image, on_event)
+            return cls.from_name(image, "none")
+        on_event(Choice("scale", "standard by file, so that each weighs the same", "scale"))
         spreads = np.sqrt(np.bincount(file_of, image.statistics.deviation**2))
         return cls.by(image, "standard", spreads[file_of])
 
@@ -74,7 +74,7 @@ class Scaling:
         return cls(fields.choice("name", SCALES[1:]), fields.array("offset", n_columns), spread)
 
     @classmethod
-    def of(cls, dataset: Dataset, name: str) -> "Scaling":
+    def from_name(cls, dataset: Dataset, name: str) -> "Scaling":
         """The named scale: `none`, `standard` or `range`, for every column alike."""
         statistics = dataset.statistics
         ranges = statistics.high - statistics.low
@@ -121,27 +121,27 @@ class Scaling:
 
     def block(self, points: Points) -> Block:
         """The rows scaled, and laid out for the loop."""
-        return Block.of(self.points(points))
+        return Block.from_points(self.points(points))
 
 
-def keeps_its_scale(survey: Survey, encoding: Encoding) -> bool:
+def keeps_its_scale(profile: DataProfile, encoding: Encoding) -> bool:
     """Are all the encoded columns in one unit?"""
     if encoding.expansions:
         return len(encoding.expansions) == 1 and not encoding.measures and not encoding.categories
     if encoding.row_scale != "none":
         return True
-    some_are_transformed = 0 < len(encoding.transforms) < survey.dataset.statistics.varies.sum()
-    return share_a_unit(survey, encoding.measures) and not some_are_transformed
+    some_are_transformed = 0 < len(encoding.transforms) < profile.dataset.statistics.varies.sum()
+    return share_a_unit(profile, encoding.measures) and not some_are_transformed
 
 
-def _hint_at_weak_bands(image: Dataset, listen: Listener) -> None:
+def _hint_at_weak_bands(image: Dataset, on_event: OnEvent) -> None:
     """A file may also be a stack of layers in different units, such as height and slope."""
     deviations = image.statistics.deviation
     is_weak = image.statistics.varies & (deviations < WEAK_BAND * deviations.max())
     if weak := list(compress(image.columns, is_weak)):
         widest = image.columns[deviations.argmax()]
         text = f"little weight for {listed(weak, 4)}: under a tenth of {widest}'s deviation"
-        listen(Choice("hint", text, "scale=standard"))
+        on_event(Choice("hint", text, "scale=standard"))
 
 
 def _deviations_by_feature(encoded: Dataset, encoding: Encoding) -> Floats:

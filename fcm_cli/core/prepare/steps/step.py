@@ -9,7 +9,7 @@ from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.events import Choice
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.options import PrepareOptions
-from fcm_cli.core.prepare.survey import Survey
+from fcm_cli.core.prepare.profile import DataProfile
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class Step(ABC):
 
     @classmethod
     @abstractmethod
-    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> Sequence["Step"]:
+    def choose(
+        cls, profile: DataProfile, options: PrepareOptions, free: list[int]
+    ) -> Sequence["Step"]:
         """The steps of this kind that are asked for, or that the `free` columns call for."""
 
     @abstractmethod

@@ -16,8 +16,8 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_STORED, MIN_MAGNITUDE
 from fcm_cli.core.option_types import period_of
 from fcm_cli.core.options import PrepareOptions
+from fcm_cli.core.prepare.profile import DataProfile, are_components, share_a_unit
 from fcm_cli.core.prepare.steps.step import Step, stored_column
-from fcm_cli.core.prepare.survey import Survey, are_components, share_a_unit
 from fcm_cli.core.stats.quantiles import beyond_bulk, bulk, present
 from fcm_cli.core.stats.valleys import runs_between_breaks
 
@@ -40,16 +40,18 @@ class Transform(Step):
     is_given: bool = field(default=False, kw_only=True, compare=False)
 
     @classmethod
-    def choose(cls, survey: Survey, options: PrepareOptions, free: list[int]) -> list["Transform"]:
+    def choose(
+        cls, profile: DataProfile, options: PrepareOptions, free: list[int]
+    ) -> list["Transform"]:
         """For the columns that are asked to have one, and for those that need one."""
-        wanted, steps = given_transforms(survey, options), []
+        wanted, steps = given_transforms(profile, options), []
         for index in free:
             if wanted[index] == "log":
-                lowest = survey.dataset.statistics.low[index]
-                step = transform_for(index, survey.values(index), lowest)
+                lowest = profile.dataset.statistics.low[index]
+                step = transform_for(index, profile.values(index), lowest)
                 steps.append(replace(step, is_given=True))
         if automatic := {index for index in free if wanted[index] == "auto"}:
-            needed = survey.once(_needed, tuple(free))
+            needed = profile.once(_needed, tuple(free))
             steps += [step for step in needed if step.columns[0] in automatic]
         return sorted(steps, key=lambda step: step.columns)
 
@@ -142,9 +144,9 @@ class Asinh(Transform):
         return cls((stored_column(fields, indices),), width)
 
 
-def given_transforms(survey: Survey, options: PrepareOptions) -> dict[int, str]:
+def given_transforms(profile: DataProfile, options: PrepareOptions) -> dict[int, str]:
     """What the options ask of each numeric column: "auto", "none", "log" or a cycle."""
-    dataset, wanted = survey.dataset, dict(options.transform)
+    dataset, wanted = profile.dataset, dict(options.transform)
     is_automatic = options.scale == "auto" and options.row_scale == "none"
     is_automatic &= not dataset.is_image  # whose bands keep their common scale
     general = wanted.pop("", "auto" if is_automatic else "none")
@@ -162,26 +164,26 @@ def given_transforms(survey: Survey, options: PrepareOptions) -> dict[int, str]:
     return kinds | dict.fromkeys(dataset.ranks, "none")
 
 
-def given_periods(survey: Survey, options: PrepareOptions) -> dict[int, float]:
+def given_periods(profile: DataProfile, options: PrepareOptions) -> dict[int, float]:
     """The period of each column that is asked to be a cycle."""
-    wanted = given_transforms(survey, options)
+    wanted = given_transforms(profile, options)
     return {index: period for index, kind in wanted.items() if (period := period_of(kind))}
 
 
-def _needed(survey: Survey, columns: tuple[int, ...]) -> list[Transform]:
+def _needed(profile: DataProfile, columns: tuple[int, ...]) -> list[Transform]:
     """Columns in one unit all get the same transform, or none."""
-    lowest, varies = survey.dataset.statistics.low, survey.dataset.statistics.varies
+    lowest, varies = profile.dataset.statistics.low, profile.dataset.statistics.varies
     varying = [index for index in columns if varies[index]]
-    if are_components(survey, columns):
+    if are_components(profile, columns):
         return []
-    if varying and share_a_unit(survey, columns):
+    if varying and share_a_unit(profile, columns):
         judged = evenly_spaced(varying, MOST_JUDGED)
-        values = present(survey.sample[:, judged].ravel())
+        values = present(profile.sample[:, judged].ravel())
         shared = transform_for(varying[0], values, lowest[varying].min())
-        gain = np.median([likelihood_gain(survey.values(index), shared) for index in judged])
+        gain = np.median([likelihood_gain(profile.values(index), shared) for index in judged])
         return [replace(shared, columns=(index,)) for index in varying if gain > LEAST_GAIN]
-    steps = (transform_for(index, survey.values(index), lowest[index]) for index in varying)
-    return [s for s in steps if likelihood_gain(survey.values(s.columns[0]), s) > LEAST_GAIN]
+    steps = (transform_for(index, profile.values(index), lowest[index]) for index in varying)
+    return [s for s in steps if likelihood_gain(profile.values(s.columns[0]), s) > LEAST_GAIN]
 
 
 def transform_for(column: int, values: Floats, lowest: float) -> Transform:

@@ -12,14 +12,14 @@ from fcm_cli.core.cmeans.sphere import squared_distances
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.data.sampling import lowest_tickets
-from fcm_cli.core.errors import Message, counted, listed
-from fcm_cli.core.events import Caution, Listener
+from fcm_cli.core.errors import counted, listed
+from fcm_cli.core.events import OnEvent, WarningEvent
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_STORED
 from fcm_cli.core.options import PrepareOptions
 from fcm_cli.core.prepare.encoding import Encoding
+from fcm_cli.core.prepare.profile import DataProfile, share_a_unit
 from fcm_cli.core.prepare.steps.transforms import Log
-from fcm_cli.core.prepare.survey import Survey, share_a_unit
 from fcm_cli.core.stats.quantiles import (
     FAR_WIDTHS,
     OUTER_ROWS,
@@ -41,16 +41,16 @@ class Fences:
     high: Floats
 
     @classmethod
-    def choose(cls, survey: Survey, periods: Mapping[int, float] | None = None) -> "Fences":
+    def choose(cls, profile: DataProfile, periods: Mapping[int, float] | None = None) -> "Fences":
         """Judged after the transforms that the columns call for: a long tail is not wild.
 
         Categories and ranks get none. Cycles, whose `periods` are given, have no wild value in
         training; but if all lie within one period, a new value far outside it is wild.
         """
-        raw, natural = survey.dataset, Encoding.choose(survey, PrepareOptions())
+        raw, natural = profile.dataset, Encoding.choose(profile, PrepareOptions())
         transforms_only = Encoding(raw.columns, tuple(natural.transforms.values()))
-        one_unit = len(natural.measures) > 1 and share_a_unit(survey, natural.measures)
-        ends = (bulk if one_unit else _bulk_of_sparse)(transforms_only.encode(survey.sample))
+        one_unit = len(natural.measures) > 1 and share_a_unit(profile, natural.measures)
+        ends = (bulk if one_unit else _bulk_of_sparse)(transforms_only.encode(profile.sample))
         widths = ends[1] - ends[0]
         if one_unit:
             widths[natural.measures] = widths[natural.measures].max()
@@ -63,7 +63,7 @@ class Fences:
             seam = 0 if raw.statistics.high[longitude] > 180 else -180
             if found.low[longitude] < seam or found.high[longitude] > seam + 360:
                 found.low[longitude], found.high[longitude] = -np.inf, np.inf
-        if found.outside(transforms_only.encode(survey.extremes)).any():
+        if found.outside(transforms_only.encode(profile.extremes)).any():
             found = _leaving_few_outside(found, transforms_only, raw, widths)
 
         with np.errstate(over="ignore"):
@@ -72,25 +72,25 @@ class Fences:
             if isinstance(transform, Log) and raw.statistics.low[index] >= low[index]:
                 low[index] = -np.inf  # a new 0 is a value without a logarithm, and not wild
         for index, period in (periods or {}).items():
-            if np.ptp(ends := survey.extremes[:, index]) <= period:
+            if np.ptp(ends := profile.extremes[:, index]) <= period:
                 low[index], high[index] = ends[0] - period, ends[1] + period
         return cls(low, high)
 
     def __getitem__(self, columns: slice) -> "Fences":
         return Fences(self.low[columns], self.high[columns])
 
-    def wild_rows(self, survey: Survey, listen: Listener) -> Floats:
+    def wild_rows(self, profile: DataProfile, on_event: OnEvent) -> Floats:
         """The raw rows that are outside. If there are any, the user is warned."""
-        crossed = np.flatnonzero(self.crossed_by(survey.extremes).any(axis=0))
+        crossed = np.flatnonzero(self.crossed_by(profile.extremes).any(axis=0))
         if not len(crossed):
-            return survey.sample[:0]
-        wild = np.vstack(survey.dataset.rows.reduce(self._rows_outside))
-        names = listed([survey.dataset.columns[index] for index in crossed], 5)
+            return profile.sample[:0]
+        wild = np.vstack(profile.dataset.rows.reduce(self._rows_outside))
+        names = listed([profile.dataset.columns[index] for index in crossed], 5)
         problem = (
             f"Left {counted(len(wild), 'row')} out of the fit, as far from all others in {names}."
         )
         advice = "Each is labelled, and marked as an outlier; `wild=keep` fits them."
-        listen(Caution(Message(problem, advice)))
+        on_event(WarningEvent(problem, advice))
         return wild
 
     def _rows_outside(self, points: Points) -> list[Floats]:
@@ -122,7 +122,7 @@ class FarRows:
     points: Points
 
     @classmethod
-    def of(cls, fences: Fences, points: Points) -> "FarRows":
+    def from_points(cls, fences: Fences, points: Points) -> "FarRows":
         """Those of one block."""
         far = points[fences.outside(points.values)]
         return cls(len(far), _thinned(far))
@@ -177,7 +177,7 @@ def _widened(fences: Fences, far: Floats, widths: Floats) -> Fences:
     places = np.nan_to_num((far[:, fenced] - middles) / widths[fenced])
     if not len(places):
         return fences
-    is_neighbour = squared_distances(places, Block.of(Points.of(places))) <= len(fenced)
+    is_neighbour = squared_distances(places, Block.from_values(places)) <= len(fenced)
     clustered = far[is_neighbour.sum(axis=1) >= OUTER_ROWS]
     low = np.fmin.reduce(clustered - FAR_WIDTHS * widths, axis=0, initial=np.inf)
     high = np.fmax.reduce(clustered + FAR_WIDTHS * widths, axis=0, initial=-np.inf)
@@ -185,4 +185,4 @@ def _widened(fences: Fences, far: Floats, widths: Floats) -> Fences:
 
 
 def _far_rows(transforms_only: Encoding, fences: Fences, points: Points) -> FarRows:
-    return FarRows.of(fences, points.with_values(transforms_only.encode(points.values)))
+    return FarRows.from_points(fences, points.with_values(transforms_only.encode(points.values)))

@@ -11,7 +11,7 @@ import numpy as np
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, listed
-from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.events import Choice, OnEvent
 from fcm_cli.core.limits import MAX_CLASSES
 from fcm_cli.core.options import PrepareOptions, RuleOptions
 from fcm_cli.core.prepare.encoding import Encoding
@@ -69,24 +69,24 @@ class Design:
         return points.with_values(np.hstack([inputs, self.targets.encoding.encode(targets)]))
 
 
-def choose_design(rows: TrainingRows, options: RuleOptions, listen: Listener) -> Design:
+def choose_design(rows: TrainingRows, options: RuleOptions, on_event: OnEvent) -> Design:
     """Choose transforms and the start. Each is kept if a quick validation shows a gain."""
     raw, n_inputs = rows.raw, len(rows.raw.columns) - rows.n_targets
     # Latitude and longitude stay as they are, to be read in a rule.
-    natural = Encoding.choose(rows.survey, PrepareOptions()).without(Place)
+    natural = Encoding.choose(rows.profile, PrepareOptions()).without(Place)
     inputs, targets = natural[:n_inputs], natural[n_inputs:]
     if targets.categories:
         targets = Encoding(targets.columns, (_classes(targets),))
-    ends, fences = rows.survey.extremes, rows.survey.once(Fences.choose)[:n_inputs]
+    ends, fences = rows.profile.extremes, rows.profile.once(Fences.choose)[:n_inputs]
     seen = ends[:, n_inputs:]
     if (wild := fences.crossed_by(ends[:, :n_inputs]).any(axis=0)).any():
         names = listed([raw.columns[index] for index in np.flatnonzero(wild)])
         text = f"cells far from all others in {names} are pulled in, and stay far"
-        listen(Choice("wild", text, "exclude"))
+        on_event(Choice("wild", text, "exclude"))
     idle = rows.straight if options.output == "linear" else rows.weak
     if idle:
         how = "one slope for all rules" if options.output == "linear" else "too weak for a rule"
-        listen(Choice("inputs", f"{listed(idle, 5)}: {how}", "columns", idle))
+        on_event(Choice("inputs", f"{listed(idle, 5)}: {how}", "columns", idle))
     best = Design(
         _inputs(rows, inputs.without(Transform), fences, options),
         Targets(targets.without(Transform), None if targets.categories else seen),
@@ -104,10 +104,10 @@ def choose_design(rows: TrainingRows, options: RuleOptions, listen: Listener) ->
     pairs = product([best.inputs, *other_inputs], [best.targets, *other_targets])
     best = _chosen([Design(*pair, best.options, idle) for pair in pairs], few)
 
-    best.targets.encoding.without(Category).announce(listen)
-    best.inputs.encoding.announce(listen)
+    best.targets.encoding.without(Category).announce(on_event)
+    best.inputs.encoding.announce(on_event)
     if best.options.init != options.init:
-        listen(Choice("start", "the leaves of a tree, by validation", "init"))
+        on_event(Choice("start", "the leaves of a tree, by validation", "init"))
     return best
 
 
@@ -133,8 +133,10 @@ def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences, options: Rul
         if len(columns) == 2 or not options.readable:
             kept[columns[statistics.mean[columns].argmax()]] = False
     inputs = replace(inputs, kept=kept)
-    sample = rows.survey.sample[:, : len(encoding.columns)]
-    imputer = Imputer.of(inputs.encode(sample), rows.raw.rows.reduce(partial(_statistics, inputs)))
+    sample = rows.profile.sample[:, : len(encoding.columns)]
+    imputer = Imputer.from_sample(
+        inputs.encode(sample), rows.raw.rows.reduce(partial(_statistics, inputs))
+    )
     # Readable outputs lie near their rows' means, and so does any blend of them.
     discrete = () if options.readable else discrete_columns(encoding, sample)
     return replace(inputs, imputer=imputer, discrete=discrete)
@@ -142,7 +144,7 @@ def _inputs(rows: TrainingRows, encoding: Encoding, fences: Fences, options: Rul
 
 def _statistics(inputs: Inputs, points: Points) -> ColumnStatistics:
     raw = points.values[:, : len(inputs.encoding.columns)]
-    return ColumnStatistics.of(points.with_values(inputs.encode(raw)))
+    return ColumnStatistics.from_points(points.with_values(inputs.encode(raw)))
 
 
 def _chosen(designs: list[Design], few: Points) -> Design:
@@ -158,7 +160,7 @@ def _error(design: Design, few: Points) -> float:
         if 0 < n_outputs < varies.sum() and (
             design.targets.classes or n_outputs == design.n_outputs
         ):
-            dataset = Dataset.of(points.with_values(points.values[:, varies]), seed)
+            dataset = Dataset.from_points(points.with_values(points.values[:, varies]), seed)
             dataset = replace(dataset, columns=tuple(compress(design.names, varies)))
             outputs, truth = first_look(dataset, n_outputs, design.options, design.roles)
             values = design.targets.encoding.readable(truth.values)

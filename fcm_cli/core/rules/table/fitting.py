@@ -10,8 +10,8 @@ from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.dataset import SEARCH_ROWS
 from fcm_cli.core.data.rows import Points, placeable
 from fcm_cli.core.drift.baseline import Baseline
-from fcm_cli.core.errors import Message, counted
-from fcm_cli.core.events import Caution, Listener, ignore
+from fcm_cli.core.errors import counted
+from fcm_cli.core.events import OnEvent, WarningEvent, ignore
 from fcm_cli.core.options import RuleOptions
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.steps.codes import Codes
@@ -48,11 +48,11 @@ class RulesFit:
         return self.stages[self.answer]
 
 
-def fit_rules(rows: TrainingRows, options: RuleOptions, listen: Listener = ignore) -> RulesFit:
+def fit_rules(rows: TrainingRows, options: RuleOptions, on_event: OnEvent = ignore) -> RulesFit:
     """Learn and score the rules. Readable ones are also compared with an unrestricted fit."""
     if not options.readable:
-        return _fit(rows, options, listen)
-    result = _fit(rows, replace(options, init="tree", output="constant"), listen)
+        return _fit(rows, options, on_event)
+    result = _fit(rows, replace(options, init="tree", output="constant"), on_event)
     default = RuleOptions(transform=options.transform, seed=options.seed)
     full = _fit(rows, default, ignore)
     for target, stages in result.validation["cross_validation"].items():
@@ -60,12 +60,12 @@ def fit_rules(rows: TrainingRows, options: RuleOptions, listen: Listener = ignor
     return replace(result, stages=result.stages | {"full": full.predictor})
 
 
-def _fit(rows: TrainingRows, options: RuleOptions, listen: Listener) -> RulesFit:
-    design = choose_design(rows, options, listen)
+def _fit(rows: TrainingRows, options: RuleOptions, on_event: OnEvent) -> RulesFit:
+    design = choose_design(rows, options, on_event)
     inputs, targets, t = design.inputs, design.targets, design.n_outputs
     sample = rows.raw.draw_evenly(rows.raw.affordable(SEARCH_ROWS) / 2)[:, : -rows.n_targets]
     dataset = rows.raw.changed(design.encode, design.names)
-    learned = learn(dataset, t, design.options, listen, design.roles)
+    learned = learn(dataset, t, design.options, on_event, design.roles)
 
     is_binary = t == 1 and dataset.rows.reduce(_count_not_binary) == 0
     truth, weights = learned.validated.values, learned.validated.weights
@@ -74,7 +74,7 @@ def _fit(rows: TrainingRows, options: RuleOptions, listen: Listener) -> RulesFit
         for stage, outputs in learned.held_out.items():
             calibration = Calibration(None, np.zeros(max(t, 2)))
             if stage == "linear" or not options.readable:
-                calibration = Calibration.of(outputs, truth, weights)
+                calibration = Calibration.from_outputs(outputs, truth, weights)
             decoders[stage] = replace(targets, calibration=calibration)
 
     stages = {}
@@ -86,7 +86,7 @@ def _fit(rows: TrainingRows, options: RuleOptions, listen: Listener) -> RulesFit
 
     answer, mean = list(stages)[-1], dataset.statistics.mean[-t:]
     saved = _with_baseline(stages[answer], sample, rows.usable_share)
-    saved = _with_conditions(saved, rows.survey.sample[:, : -rows.n_targets])
+    saved = _with_conditions(saved, rows.profile.sample[:, : -rows.n_targets])
     stages[answer] = replace(saved, is_readable=options.readable)
     held_out = {stage: decoders[stage].decode(each)[0] for stage, each in learned.held_out.items()}
     scores = _scores(decoders[answer], mean, held_out, targets.encoding.readable(truth), weights)
@@ -96,8 +96,8 @@ def _fit(rows: TrainingRows, options: RuleOptions, listen: Listener) -> RulesFit
 
 def _with_baseline(predictor: Predictor, sample: Floats, usable_share: float) -> Predictor:
     observed = predictor.observed(sample, predictor.predict(sample))
-    tame = ColumnStatistics.of(Points.of(observed.raw[~observed.rows.wild]))
-    baseline = Baseline.of(predictor.inputs.encoding, observed, usable_share, tame)
+    inliers = ColumnStatistics.from_points(Points.from_values(observed.raw[~observed.rows.wild]))
+    baseline = Baseline.from_sample(predictor.inputs.encoding, observed, usable_share, inliers)
     return replace(predictor, baseline=baseline)
 
 
@@ -108,7 +108,7 @@ def _with_conditions(predictor: Predictor, raw: Floats) -> Predictor:
 
 
 def scores_on(
-    result: RulesFit, blocks: Iterable[Points], codes: Codes, missing: str, listen: Listener
+    result: RulesFit, blocks: Iterable[Points], codes: Codes, missing: str, on_event: OnEvent
 ) -> ScoreTable | None:
     """Score each stage on raw rows (inputs, then targets). None if no row can be scored."""
     targets, parts = result.predictor.targets, []
@@ -124,7 +124,7 @@ def scores_on(
     weights, truth, *values = map(np.concatenate, zip(*parts, strict=True))
     if n_unseen := targets.classes and int(np.sum(~truth.any(axis=1))):
         problem = f"{counted(n_unseen, 'test row')} with a class that training never saw."
-        listen(Caution(Message(problem, "They count as wrong.")))
+        on_event(WarningEvent(problem, "They count as wrong."))
     predictions = dict(zip(result.stages, values, strict=True))
     return _scores(targets, result.mean_targets, predictions, truth, weights)
 

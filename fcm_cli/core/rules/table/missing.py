@@ -36,7 +36,7 @@ class Imputer:
     high: Floats
 
     @classmethod
-    def of(cls, sample: Floats, statistics: ColumnStatistics) -> "Imputer":
+    def from_sample(cls, sample: Floats, statistics: ColumnStatistics) -> "Imputer":
         """Correlations from a sample of encoded inputs; all else from every row's `statistics`."""
         scores = np.nan_to_num((sample - statistics.mean) / statistics.deviation)
         products = scores.T @ scores + np.eye(scores.shape[1]) * 1e-9

@@ -9,7 +9,7 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import placeable
 from fcm_cli.core.drift.baseline import Baseline, Observed
-from fcm_cli.core.drift.gate import Gate
+from fcm_cli.core.drift.detector import DriftDetector
 from fcm_cli.core.limits import LEAST_CHANCE
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.prepare.preparation import EncodedRows
@@ -35,7 +35,7 @@ class Calibration:
     biases: Floats
 
     @classmethod
-    def of(cls, outputs: Floats, indicators: Floats, weights: Floats) -> "Calibration":
+    def from_outputs(cls, outputs: Floats, indicators: Floats, weights: Floats) -> "Calibration":
         """Minimise the log loss of held-out `outputs`: on its own rows a model is too sure."""
         from scipy.optimize import minimize  # slow to import, and predict needs none
 
@@ -164,13 +164,13 @@ class Predictor:
     is_readable: bool = False  # each rule's output is then near its own rows' mean
 
     @cached_property
-    def gate(self) -> Gate:
+    def detector(self) -> DriftDetector:
         """What new rows are compared with, for drift."""
         titles = [str(rule + 1) for rule in range(len(self.shares))]
-        return Gate(self.inputs.encoding, self.baseline, "rule", titles)
+        return DriftDetector(self.inputs.encoding, self.baseline, "rule", titles)
 
     def observed(self, raw: Floats, found: Predictions) -> Observed:
-        """Rows with their predictions, as the gate counts them."""
+        """Rows with their predictions, as the drift detector counts them."""
         raw = self.inputs.codes.apply(raw)
         encoding, fences = self.inputs.encoding, self.inputs.fences
         wild = fences.outside(raw) if fences else np.zeros(len(raw), bool)

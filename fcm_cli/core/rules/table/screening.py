@@ -7,7 +7,7 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.rows import Points, total
 from fcm_cli.core.errors import listed
-from fcm_cli.core.events import Choice, Listener
+from fcm_cli.core.events import Choice, OnEvent
 from fcm_cli.core.options import PrepareOptions, RuleOptions
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.core.prepare.encoding import Encoding
@@ -28,15 +28,15 @@ BINS, DEPTH, LEAST_LEAF, RATE = 32, 4, 5, 0.25  # the usual values
 MOST_ROUNDS, PATIENCE = 100, 8
 
 
-def screened(rows: TrainingRows, options: RuleOptions, listen: Listener) -> TrainingRows:
+def screened(rows: TrainingRows, options: RuleOptions, on_event: OnEvent) -> TrainingRows:
     """Drop the inputs that do not help, and mark those that need no conditions in the rules."""
-    encoding = Encoding.choose(rows.survey, PrepareOptions()).without(Place)
+    encoding = Encoding.choose(rows.profile, PrepareOptions()).without(Place)
     n_inputs, names = len(encoding.columns) - rows.n_targets, encoding.columns
     is_category = np.isin(range(n_inputs), list(encoding.categories))
     costs = np.bincount(encoding.groups)[:n_inputs] - is_category
     if costs.sum() <= NARROW_TERMS:
         return rows
-    raw = rows.survey.sample
+    raw = rows.profile.sample
     raw = raw[np.random.default_rng(options.seed).permutation(len(raw))[:ROWS]]
     encoded = _standardised(encoding.encode(raw))
     targets = encoded[:, encoding.groups >= n_inputs]
@@ -62,14 +62,14 @@ def screened(rows: TrainingRows, options: RuleOptions, listen: Listener) -> Trai
 
     if dropped := [name for at, name in enumerate(names[:n_inputs]) if at not in kept]:
         text = f"{listed(dropped, 5)}, which validation found no use for"
-        listen(Choice("left out", text, "columns", dropped))
+        on_event(Choice("left out", text, "columns", dropped))
         rows = rows.only([*kept, *range(n_inputs, len(names))])
     straight, weak = ([names[at] for at in kept if at not in own] for own in (curved, strong))
     return replace(rows, straight=tuple(straight), weak=tuple(weak))
 
 
 def _standardised(values: Floats) -> Floats:
-    statistics = ColumnStatistics.of(Points.of(values))
+    statistics = ColumnStatistics.from_points(Points.from_values(values))
     deviation = np.where(statistics.varies, statistics.deviation, np.inf)
     return np.nan_to_num((values - statistics.mean) / deviation)
 
@@ -94,7 +94,10 @@ def _beyond_chance(cells: Floats, is_category: Bools, targets: Floats) -> Floats
 def _ridge_residuals(inputs: Floats, targets: Floats) -> Floats:
     """The 5-fold residuals of ridge regression on centered columns, at the best of `RIDGES`."""
     parts = np.array_split(np.arange(len(inputs)), 5)
-    own = [NormalEquations.of(inputs[rows].T, targets[rows], np.ones(len(rows))) for rows in parts]
+    own = [
+        NormalEquations.from_rows(inputs[rows].T, targets[rows], np.ones(len(rows)))
+        for rows in parts
+    ]
     others = [total(own[:at] + own[at + 1 :]) for at in range(len(own))]
 
     def residuals(ridge: float) -> Floats:

@@ -8,12 +8,12 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points, placeable
-from fcm_cli.core.errors import FcmError, Message, counted
-from fcm_cli.core.events import Caution, Choice, Listener
+from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.events import Choice, OnEvent, WarningEvent
 from fcm_cli.core.options import PrepareOptions
+from fcm_cli.core.prepare.profile import DataProfile
 from fcm_cli.core.prepare.steps.codes import Codes
 from fcm_cli.core.prepare.steps.wild import Fences
-from fcm_cli.core.prepare.survey import Survey
 
 LEAST_ROWS = 6  # two for each fold
 
@@ -22,7 +22,7 @@ LEAST_ROWS = 6  # two for each fold
 class TrainingRows:
     """Every row has its targets, and every column varies."""
 
-    survey: Survey
+    profile: DataProfile
     n_targets: int
     codes: Codes
     usable_share: float  # of the rows that have a target
@@ -32,15 +32,15 @@ class TrainingRows:
     @property
     def raw(self) -> Dataset:
         """The rows themselves."""
-        return self.survey.dataset
+        return self.profile.dataset
 
     def only(self, columns: list[int]) -> "TrainingRows":
         """With just these raw columns, of which the targets are the last."""
         raw = self.raw
         categories = tuple(at for at, index in enumerate(columns) if index in raw.categories)
         raw = raw.changed(partial(_columns, columns), [raw.columns[index] for index in columns])
-        survey = Survey(replace(raw, categories=categories))
-        return replace(self, survey=survey, codes=self.codes.of_columns(columns))
+        profile = DataProfile(replace(raw, categories=categories))
+        return replace(self, profile=profile, codes=self.codes.of_columns(columns))
 
 
 def training_rows(
@@ -48,12 +48,14 @@ def training_rows(
     n_targets: int,
     missing: str,
     na: tuple[str, ...] | None,
-    listen: Listener,
+    on_event: OnEvent,
     weighted: bool = False,
 ) -> TrainingRows:
     """Leave out the rows and columns that rules cannot learn from, and say so."""
     targets = range(len(raw.columns) - n_targets, len(raw.columns))
-    codes = Codes.choose(Survey(raw), PrepareOptions(missing=missing, na=na), listen, targets)
+    codes = Codes.choose(
+        DataProfile(raw), PrepareOptions(missing=missing, na=na), on_event, targets
+    )
     with_targets, usable = raw.rows.reduce(partial(_count, codes, n_targets, missing))
     n_rows = max(raw.n_table_rows, raw.statistics.n_rows)
     lacks = {
@@ -62,16 +64,16 @@ def training_rows(
     }
     if any(lacks.values()):
         text = ", ".join(f"{counted(n, 'row')} without {what}" for what, n in lacks.items() if n)
-        listen(Choice("left out", text, "missing"))
+        on_event(Choice("left out", text, "missing"))
     if usable < LEAST_ROWS:
         found = counted(usable, "row")
         raise FcmError(
             f"Rules need at least {LEAST_ROWS} rows, to be validated; {found} can be used.",
             "Check `columns` and `target`.",
         )
-    survey = Survey(raw.changed(partial(_usable, codes, n_targets, missing)))
-    _warn_of_wild_targets(survey, n_targets, listen)
-    raw = survey.dataset
+    profile = DataProfile(raw.changed(partial(_usable, codes, n_targets, missing)))
+    _warn_of_wild_targets(profile, n_targets, on_event)
+    raw = profile.dataset
 
     varying = np.flatnonzero(raw.statistics.varies).tolist()
     constant = [name for index, name in enumerate(raw.columns) if index not in varying]
@@ -81,19 +83,19 @@ def training_rows(
     if len(varying) == n_targets:
         raise FcmError("Every input is constant.", "Choose others with `columns`.")
     if constant:
-        listen(Choice("skipped", f"{', '.join(constant)} (constant)", "columns"))
-    rows = TrainingRows(survey, n_targets, codes, usable / with_targets)
+        on_event(Choice("skipped", f"{', '.join(constant)} (constant)", "columns"))
+    rows = TrainingRows(profile, n_targets, codes, usable / with_targets)
     return rows.only(varying) if constant else rows
 
 
-def _warn_of_wild_targets(survey: Survey, n_targets: int, listen: Listener) -> None:
+def _warn_of_wild_targets(profile: DataProfile, n_targets: int, on_event: OnEvent) -> None:
     """Extreme targets are kept, as they may be real. A typo would dominate the fit, so warn."""
     targets = slice(-n_targets, None)
-    fences = survey.once(Fences.choose)[targets]
-    if fences.outside(survey.extremes[:, targets]).any():
-        wild = counted(survey.dataset.rows.reduce(partial(_count_outside, fences, targets)), "row")
+    fences = profile.once(Fences.choose)[targets]
+    if fences.outside(profile.extremes[:, targets]).any():
+        wild = counted(profile.dataset.rows.reduce(partial(_count_outside, fences, targets)), "row")
         problem = f"Kept {wild} with a target far from all others, which weighs much in the fit."
-        listen(Caution(Message(problem, "Mend any that is a mistake.")))
+        on_event(WarningEvent(problem, "Mend any that is a mistake."))
 
 
 def _count_outside(fences: Fences, targets: slice, points: Points) -> int:

@@ -13,7 +13,7 @@ GROUP_JUMP = 1.75  # tuned on synthetic grids and nested blobs
 
 
 @dataclass(frozen=True)
-class Count:
+class KChoice:
     """The k that a search chose, with the figures of each k that it tried."""
 
     method: str
@@ -29,7 +29,7 @@ class Count:
     m: float | None = None  # that was chosen, if a sweep tried several
 
 
-def by_score(search: KSearch, k: int) -> Count:
+def by_score(search: KSearch, k: int) -> KChoice:
     """The count by anneal, density or sweep. The runner-up is the best other k that was seen."""
     method = search.options.method
     criterion = search.options.index if method == "sweep" else "score"
@@ -41,7 +41,7 @@ def by_score(search: KSearch, k: int) -> Count:
     }
     by_k = [{"k": other, **figures} for other, figures in sorted(search.seen.items())]
     runner_up = max(merits, key=merits.__getitem__, default=None)
-    answer = Count(method, k, criterion, by_k, runner_up, k >= search.limits.max_k, plausible=[k])
+    answer = KChoice(method, k, criterion, by_k, runner_up, k >= search.limits.max_k, plausible=[k])
     return replace(answer, structure="clusters" if k > 1 else "none")
 
 

@@ -33,7 +33,7 @@ class GaussianScore:
     scatters: Floats  # (k, d, d)
 
     @classmethod
-    def of(cls, points: Points, partition: list[Ints]) -> "GaussianScore":
+    def from_partition(cls, points: Points, partition: list[Ints]) -> "GaussianScore":
         """Fit a Gaussian to each cluster's rows, in O(n d²). Empty clusters are left out."""
 
         def moments(rows: Ints) -> tuple[float, Floats, Floats]:
@@ -113,16 +113,16 @@ class Grouping:
     labels: Ints  # from 0, with none left out
 
     @classmethod
-    def of(cls, sample: Sample, labels: Ints) -> "Grouping":
+    def from_labels(cls, sample: Sample, labels: Ints) -> "Grouping":
         """A grouping from any labels, renumbered so that no number is unused."""
         return cls(sample, np.unique(labels, return_inverse=True)[1])
 
     @classmethod
     def settled(cls, sample: Sample, labels: Ints) -> "Grouping":
         """Let rows move to their rival cluster for as long as that raises the score."""
-        current = cls.of(sample, labels)
+        current = cls.from_labels(sample, labels)
         for _ in range(MAX_SHIFTS if len(current) > 1 else 0):
-            shifted = cls.of(sample, current._shifted())
+            shifted = cls.from_labels(sample, current._shifted())
             if len(shifted) < len(current) or shifted.gaussians.score <= current.gaussians.score:
                 break
             current = shifted
@@ -150,7 +150,7 @@ class Grouping:
     @cached_property
     def gaussians(self) -> GaussianScore:
         """A Gaussian fitted to each cluster's rows, and the partition's score."""
-        return GaussianScore.of(self.sample.points, self.members)
+        return GaussianScore.from_partition(self.sample.points, self.members)
 
     @property
     def error(self) -> float:

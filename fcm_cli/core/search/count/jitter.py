@@ -50,7 +50,7 @@ def independent(points: Points, order: Ints) -> Points:
     if len(firsts) < LEAST_DISTINCT and not (points.weights % 1).any():
         # A short table of values with counts as weights is expanded into those rows.
         counts = np.ceil(points.weights * min(1, SEARCH_ROWS / points.weights.sum())).astype(int)
-        return Points.of(np.repeat(points.values, counts, axis=0))
+        return Points.from_values(np.repeat(points.values, counts, axis=0))
     if len(firsts) >= LEAST_DISTINCT and copies.min() > 1:
         weights = np.bincount(groups, points.weights).astype(float)
         points = Points(points.values[firsts], weights, points.positions[firsts])
@@ -105,7 +105,7 @@ def _filled(values: Floats, blur: _Blur) -> Floats:
         donors, noise = Spheres(filled[evenly_spaced(fullest, DONORS)]), blur.normal()
         for span in spans(len(lacking), CACHE_CELLS // len(donors)):
             rows = lacking[span]
-            squared = donors.distances(Block.of(Points.of(values[rows])))
+            squared = donors.distances(Block.from_values(values[rows]))
             nearest = squared.argmin(axis=0)
             filled[rows, column] = donors.centers[nearest, column]
             squared[nearest, np.arange(len(rows))] = np.inf

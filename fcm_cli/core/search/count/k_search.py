@@ -61,7 +61,7 @@ class TrialFit:
     @cached_property
     def gaussians(self) -> GaussianScore:
         """A Gaussian fitted to each cluster's jittered rows, and the partition's score."""
-        return GaussianScore.of(self.jittered_rows, self.partition.members)
+        return GaussianScore.from_partition(self.jittered_rows, self.partition.members)
 
     @property
     def error(self) -> float:
@@ -83,7 +83,9 @@ class Limits:
     min_size: int
 
     @classmethod
-    def of(cls, options: CountOptions, n_rows: int, n_distinct: int, min_size: int) -> "Limits":
+    def from_options(
+        cls, options: CountOptions, n_rows: int, n_distinct: int, min_size: int
+    ) -> "Limits":
         """The user's bounds with defaults filled in. Refuses more clusters than distinct rows."""
         is_sweep = options.method == "sweep"
         wanted = max(options.min_k or 1, options.start_k or 1)
@@ -163,13 +165,13 @@ class KSearch:
     def report(
         self, action: str, accepted: bool, result: TrialFit | Grouping, **figures: object
     ) -> None:
-        """Keep the figures of a move's result, and send the move to the listener."""
+        """Keep the figures of a move's result, and send the move to the callback."""
         figures |= {**self.note(result), "scale": self.scale}
-        self.sample.listen(Move(action, bool(accepted), len(result), figures))
+        self.sample.on_event(Move(action, bool(accepted), len(result), figures))
 
     def report_with_reason(self, move: Move, replaced: Floats, result: TrialFit) -> None:
         """As `report`, for a textbook move: it has a reason, and a trace can draw it."""
         figures = {**move.figures, **self.note(result), "scale": self.scale}
-        self.sample.listen(replace(move, figures=figures))
+        self.sample.on_event(replace(move, figures=figures))
         centers = result.clusters.centers
-        self.sample.listen(Snapshot(self.sample.filled, centers, result.error, replaced))
+        self.sample.on_event(Snapshot(self.sample.filled, centers, result.error, replaced))

@@ -48,7 +48,7 @@ def cuts_of(
         values = values / (np.abs(points.values).max() or 1)  # for single precision
         if values.shape[1] > MOST_COLUMNS:  # each keeps its own components, so neither is favoured
             values = principal_components(values, MOST_COLUMNS, seed)[0]
-        return values, Subsamples.of(points.with_values(values), count, max(ks), rng)
+        return values, Subsamples.from_points(points.with_values(values), count, max(ks), rng)
 
     values, own = parts(points.values, count)
     clouds = [parts(cloud(points.values, rng), CLOUD_SUBSAMPLES) for _ in range(count // 12)]

@@ -24,7 +24,7 @@ class Subsamples:
     starts: Floats  # (count, STARTS, limit, d). The first k of each are a start for k
 
     @classmethod
-    def of(cls, points: Points, count: int, limit: int, rng: np.random.Generator) -> Self:
+    def from_points(cls, points: Points, count: int, limit: int, rng: np.random.Generator) -> Self:
         """An even `count` of them, in pairs that share no row, with the starts of k-means++."""
         size = max(int(SHARE * len(points)), min(len(points) // 2, FEWEST_ROWS))
         seeds = rng.integers(1 << 32, size=count // 2).tolist()

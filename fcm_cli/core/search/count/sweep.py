@@ -10,7 +10,7 @@ from fcm_cli.core.cmeans.validity import validity_indices
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Progress
 from fcm_cli.core.options import INDICES
-from fcm_cli.core.search.count.answer import Count, by_score
+from fcm_cli.core.search.count.answer import KChoice, by_score
 from fcm_cli.core.search.count.k_search import KSearch, TrialFit
 from fcm_cli.core.search.fuzzifier import LADDER, centers_coincide, keeps_clusters
 from fcm_cli.core.search.swaps import hard_search
@@ -18,7 +18,7 @@ from fcm_cli.core.search.swaps import hard_search
 SILHOUETTE_ROWS = 2_000
 
 
-def find(search: KSearch, ms: Sequence[float]) -> tuple[list[Ints], Count]:
+def find(search: KSearch, ms: Sequence[float]) -> tuple[list[Ints], KChoice]:
     """Each cluster's rows at the k with the best index, and the figures of every k and rising m.
 
     No index can compare values of m: each favours the highest or the lowest. So m is chosen as in
@@ -49,7 +49,7 @@ def _best_k(search: KSearch) -> TrialFit | None:
     few = np.random.default_rng(search.seed).permutation(len(sample))[:SILHOUETTE_ROWS]
     best, best_merit = None, -np.inf
     for k in range(search.limits.min_k, search.limits.top + 1):
-        sample.listen(Progress("Sweeping k", k, search.limits.top))
+        sample.on_event(Progress("Sweeping k", k, search.limits.top))
         current = search.best_at(k)
         indices = validity_indices(sample.rows, current.clusters, mean, sample.points[few])[1]
         search.seen[k] |= indices

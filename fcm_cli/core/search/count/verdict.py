@@ -6,7 +6,7 @@ from statistics import median
 
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.search.count import auto
-from fcm_cli.core.search.count.answer import Count
+from fcm_cli.core.search.count.answer import KChoice
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.k_search import KSearch
 from fcm_cli.core.search.count.segments import Cut
@@ -21,7 +21,7 @@ Cutter = Callable[[Sequence[int]], tuple[dict[int, Cut], float]]
 
 def verdict(
     search: KSearch, found: Grouping, cut: Cutter, refused: Collection[int]
-) -> tuple[Count, list[Ints] | None]:
+) -> tuple[KChoice, list[Ints] | None]:
     """The count, and each cluster's rows if valleys part them. `refused` values of k are out."""
     limits = search.limits
     own, ks = min(max(len(found), limits.min_k), limits.max_k), limits.candidates(search.options)
@@ -35,12 +35,12 @@ def verdict(
         answer = _by_merit(search, found, *(cut(ks) if ks else ({}, 0)))
     if answer.k != len(found):
         hard = hard_search(search.sample, answer.k, search.seed).clusters
-        found = Grouping.of(search.sample, search.sample.partition(hard).labels)
+        found = Grouping.from_labels(search.sample, search.sample.partition(hard).labels)
     answer = judged(search, answer, found)
     return answer, found.members if answer.structure == "clusters" else None
 
 
-def judged(search: KSearch, answer: Count, found: Grouping) -> Count:
+def judged(search: KSearch, answer: KChoice, found: Grouping) -> KChoice:
     """The answer with the figures of these clusters, whose valleys decide what they are called."""
     is_real = auto.has_real_valleys(search, found) and len(found) == answer.k
     by_k = [
@@ -52,7 +52,7 @@ def judged(search: KSearch, answer: Count, found: Grouping) -> Count:
     return replace(answer, by_k=by_k, structure=structure)
 
 
-def _by_merit(search: KSearch, found: Grouping, cuts: dict[int, Cut], chance: float) -> Count:
+def _by_merit(search: KSearch, found: Grouping, cuts: dict[int, Cut], chance: float) -> KChoice:
     """A cut must repeat, and show more than a smooth cloud would: a better fit, or valleys."""
     limits, dip = search.limits, median(found.dips)
     least = max(limits.min_size / len(search.sample), LEAST_SHARE * (not search.options.min_size))
@@ -79,7 +79,7 @@ def _by_merit(search: KSearch, found: Grouping, cuts: dict[int, Cut], chance: fl
     return replace(answer, by_k=by_k, plausible=plausible, structure="none" if is_cloud else None)
 
 
-def _answer(search: KSearch, criterion: str, ranked: list[int], needed: float) -> Count:
+def _answer(search: KSearch, criterion: str, ranked: list[int], needed: float) -> KChoice:
     k, runner_up = ranked[0], next(iter(ranked[1:]), None)
-    answer = Count("auto", k, criterion, [], runner_up, k >= search.limits.max_k)
+    answer = KChoice("auto", k, criterion, [], runner_up, k >= search.limits.max_k)
     return replace(answer, structure="none" if k == 1 else None, needed=needed, plausible=[k])

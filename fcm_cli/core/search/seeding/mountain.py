@@ -9,7 +9,7 @@ from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, spans
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points, total
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import Choice, Listener, Peak, Potentials, Progress, ignore
+from fcm_cli.core.events import Choice, OnEvent, Peak, Potentials, Progress, ignore
 from fcm_cli.core.limits import LEAST_EXPONENT, MAX_GRID_NODES
 from fcm_cli.core.options import PeakOptions
 from fcm_cli.core.prepare.steps.scaling import Scaling
@@ -22,11 +22,11 @@ CHEAP_NODES = 1 << 16
 CHEAP_WORK = 4e9  # rows × nodes
 
 
-def centers(dataset: Dataset, options: PeakOptions, listen: Listener = ignore) -> Floats:
+def centers(dataset: Dataset, options: PeakOptions, on_event: OnEvent = ignore) -> Floats:
     """The chosen nodes in the order found, in the data's units."""
     k = options.k
     assert k is not None
-    scaling = Scaling.of(dataset, options.scale)
+    scaling = Scaling.from_name(dataset, options.scale)
     low, high = scaling.box(dataset.statistics)
     dataset.search_sample(k)  # refuses a k above the distinct rows
 
@@ -37,7 +37,7 @@ def centers(dataset: Dataset, options: PeakOptions, listen: Listener = ignore) -
         kernel = Kernel(2 * sigma**2, options.exponent)
         potentials = dataset.rows.reduce(
             functools.partial(_block_potentials, axes, kernel, scaling),
-            lambda done, blocks: listen(Progress("Potentials", done, blocks)),
+            lambda done, blocks: on_event(Progress("Potentials", done, blocks)),
         )
         landscape = Landscape(potentials, kernel, functools.partial(_squared_from, axes))
         landscape.take_highest(k, "`sigma`, or a finer `grid`")
@@ -47,16 +47,16 @@ def centers(dataset: Dataset, options: PeakOptions, listen: Listener = ignore) -
         sigma, axes, landscape = attempt(options.sigma)
     else:
         sigma, axes, landscape = narrowing(attempt, default_radius(high - low, k) / math.sqrt(8))
-        listen(Choice("sigma", f"{sigma:.4g}", "sigma"))
+        on_event(Choice("sigma", f"{sigma:.4g}", "sigma"))
     if options.grid is None:
-        listen(Choice("grid", f"{axes.shape[1]} nodes a column", "grid"))
+        on_event(Choice("grid", f"{axes.shape[1]} nodes a column", "grid"))
     for cluster, potential in enumerate(landscape.taken.values()):
-        listen(Peak(cluster, potential, None))
+        on_event(Peak(cluster, potential, None))
 
     def candidates() -> Floats:
         return scaling.undo(_nodes(axes, np.arange(len(landscape.potentials))))
 
-    listen(Potentials(candidates, landscape.history, list(landscape.taken)))
+    on_event(Potentials(candidates, landscape.history, list(landscape.taken)))
     return scaling.undo(_nodes(axes, np.array(list(landscape.taken))))
 
 

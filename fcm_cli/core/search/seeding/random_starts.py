@@ -5,7 +5,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import squared_distances
-from fcm_cli.core.data.rows import Block, Points
+from fcm_cli.core.data.rows import Block
 
 
 def kmeanspp(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
@@ -14,7 +14,7 @@ def kmeanspp(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
     Each center is the best of a few rows that are drawn by squared distance.
     """
     values, weights = sample.filled, sample.weights
-    block = Block.of(Points.of(values))
+    block = Block.from_values(values)
     nearest = np.full(len(values), np.inf)
     odds = weights
     chosen: list[int] = []

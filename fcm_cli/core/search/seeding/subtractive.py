@@ -8,7 +8,7 @@ from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.data.sampling import evenly_spaced
 from fcm_cli.core.errors import FcmError, counted
-from fcm_cli.core.events import Choice, Listener, Peak, Potentials, Progress, ignore
+from fcm_cli.core.events import Choice, OnEvent, Peak, Potentials, Progress, ignore
 from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.options import PeakOptions
 from fcm_cli.core.parallel import ordered_map
@@ -22,7 +22,7 @@ NEIGHBOUR_PROBES = 200
 NEIGHBOURS_IN_RADIUS = 1.5
 
 
-def centers(dataset: Dataset, options: PeakOptions, listen: Listener = ignore) -> Floats:
+def centers(dataset: Dataset, options: PeakOptions, on_event: OnEvent = ignore) -> Floats:
     """The chosen rows in the order found, in the data's units."""
     if options.k:
         dataset.search_sample(options.k)  # refuses a k above the distinct rows
@@ -31,12 +31,12 @@ def centers(dataset: Dataset, options: PeakOptions, listen: Listener = ignore) -
         raise FcmError("The sample came out empty.", "Raise `sample`.")
     if len(points) < dataset.statistics.n_rows:
         text = f"{len(points):,} seeded rows of {dataset.statistics.n_rows:,}"
-        listen(Choice("sample", text, "sample=all"))
-    scaling = Scaling.of(dataset, options.scale)
+        on_event(Choice("sample", text, "sample=all"))
+    scaling = Scaling.from_name(dataset, options.scale)
     scaled = scaling.points(points)
 
     def attempt(radius: float) -> tuple[float, Landscape]:
-        return radius, _with_peaks_taken(scaled, radius, options, listen)
+        return radius, _with_peaks_taken(scaled, radius, options, on_event)
 
     if options.radius is not None:
         _, landscape = attempt(options.radius)
@@ -45,14 +45,14 @@ def centers(dataset: Dataset, options: PeakOptions, listen: Listener = ignore) -
         if options.k:
             radius = max(radius, NEIGHBOURS_IN_RADIUS * _neighbour_distance(scaled))
         radius, landscape = narrowing(attempt, radius)
-        listen(Choice("radius", f"{radius:.4g}", "radius"))
+        on_event(Choice("radius", f"{radius:.4g}", "radius"))
     peaks = landscape.taken
     if options.k is None:
-        listen(Choice("k", f"{len(peaks)}, by Chiu's rule", "k"))
+        on_event(Choice("k", f"{len(peaks)}, by Chiu's rule", "k"))
     for cluster, (row, potential) in enumerate(peaks.items()):
-        listen(Peak(cluster, potential, int(points.positions[row]) + 1))
+        on_event(Peak(cluster, potential, int(points.positions[row]) + 1))
     rows = np.where(np.isnan(points.values), scaling.offset, points.values)
-    listen(Potentials(rows.view, landscape.history, list(peaks)))
+    on_event(Potentials(rows.view, landscape.history, list(peaks)))
     return rows[list(peaks)]
 
 
@@ -62,9 +62,9 @@ def find_peaks(points: Points, radius: float, options: PeakOptions) -> dict[int,
 
 
 def _with_peaks_taken(
-    points: Points, radius: float, options: PeakOptions, listen: Listener
+    points: Points, radius: float, options: PeakOptions, on_event: OnEvent
 ) -> Landscape:
-    landscape = landscape_of(points, radius, options, listen)
+    landscape = landscape_of(points, radius, options, on_event)
     if options.k:
         landscape.take_highest(options.k, "`radius`")
     elif not take_by_chiu(landscape, radius, options, MAX_CLUSTERS):
@@ -76,18 +76,20 @@ def _with_peaks_taken(
 
 
 def landscape_of(
-    points: Points, radius: float, options: PeakOptions, listen: Listener = ignore
+    points: Points, radius: float, options: PeakOptions, on_event: OnEvent = ignore
 ) -> Landscape:
     """The potential at each scaled row, before any center is taken. O(n² d) time."""
     candidates = np.nan_to_num(points.values)  # the column's median fills a missing cell
     return Landscape(
-        _potentials(candidates, Block.of(points), Kernel(radius**2 / 4, options.exponent), listen),
+        _potentials(
+            candidates, Block.from_points(points), Kernel(radius**2 / 4, options.exponent), on_event
+        ),
         Kernel((options.squash * radius) ** 2 / 4, options.exponent),
         lambda index: squared_norms(candidates - candidates[index]),
     )
 
 
-def _potentials(candidates: Floats, block: Block, kernel: Kernel, listen: Listener) -> Floats:
+def _potentials(candidates: Floats, block: Block, kernel: Kernel, on_event: OnEvent) -> Floats:
     """Without missing cells the kernel is symmetric, and each pair is computed once."""
     n_rows, symmetric = len(block), block.observed is None
 
@@ -108,7 +110,7 @@ def _potentials(candidates: Floats, block: Block, kernel: Kernel, listen: Listen
     for done, added in enumerate(ordered_map(strip_potentials, strips), 1):
         potentials += added
         share = 1 - (1 - done / len(strips)) ** 2 if symmetric else done / len(strips)
-        listen(Progress("Potentials", round(share * n_rows), n_rows))
+        on_event(Progress("Potentials", round(share * n_rows), n_rows))
     return potentials
 
 
@@ -129,7 +131,7 @@ def take_by_chiu(landscape: Landscape, radius: float, options: PeakOptions, most
 
 def _neighbour_distance(points: Points) -> float:
     """How far a row typically is from the next. A smaller radius sees every row alone."""
-    block = Block.of(points[:EXACT_ROWS])
+    block = Block.from_points(points[:EXACT_ROWS])
     probes = evenly_spaced(block.columns.T, NEIGHBOUR_PROBES)
     squared = squared_distances(probes, block)
     second = min(1, len(block) - 1)

@@ -1,4 +1,4 @@
-"""The drift gate: what is broken in new rows, and what has moved."""
+"""Drift: what is broken in new rows, and what has moved."""
 
 import math
 from collections.abc import Collection, Iterator, Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.drift.baseline import Baseline, Counts, Feed, Observed, Ranges
+from fcm_cli.core.drift.baseline import Baseline, BatchStatistics, DriftCounts, Observed, Ranges
 from fcm_cli.core.options import BROKEN
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.stats.columns import ColumnStatistics
@@ -71,7 +71,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Gate:
+class DriftDetector:
     """Compares new rows with the training rows of a cluster model or a set of rules."""
 
     encoding: Encoding
@@ -80,24 +80,32 @@ class Gate:
     titles: Sequence[str]  # of the clusters or rules
     deviation: Floats | None = None  # of the encoded columns, for a baseline without quantiles
 
-    def count(self, observed: Observed) -> Feed:
+    def count(self, observed: Observed) -> BatchStatistics:
         """The totals of a batch of new rows."""
         raw, ranges = observed.raw[observed.placed], self.baseline and self.baseline.ranges
         marks = self.baseline.marks if self.baseline else np.zeros((0, len(self.encoding.groups)))
-        return Feed(
-            Counts.of(self.encoding, marks, observed),
-            ColumnStatistics.of(Points.of(raw)),
+        return BatchStatistics(
+            DriftCounts.from_rows(self.encoding, marks, observed),
+            ColumnStatistics.from_points(Points.from_values(raw)),
             ranges.count_far(raw) if ranges else None,
         )
 
     def changes(
-        self, feed: Feed, threshold: float, kinds: Collection[str], columns: Collection[str]
+        self,
+        statistics: BatchStatistics,
+        threshold: float,
+        kinds: Collection[str],
+        columns: Collection[str],
     ) -> list[Change]:
         """What is broken, and then what has moved. `kinds` and `columns` are those to ignore."""
-        if not feed.counts.rows:
+        if not statistics.counts.rows:
             found = [Change("rows", "", 0, 0)]
         else:
-            found = list(_Comparison(self, self.baseline, feed, threshold)) if self.baseline else []
+            found = (
+                list(_Comparison(self, self.baseline, statistics, threshold))
+                if self.baseline
+                else []
+            )
         # A change in an ignored column would explain a change in the shares or the outliers.
         if any(each.column in columns for each in found):
             kinds = {*kinds, "shares", "outliers"}
@@ -108,13 +116,17 @@ class Gate:
 
 @dataclass(frozen=True)
 class _Comparison:
-    gate: Gate
+    detector: DriftDetector
     baseline: Baseline
-    feed: Feed
+    statistics: BatchStatistics
     threshold: float
 
     def __iter__(self) -> Iterator[Change]:
-        then, now, names = self.baseline.counts, self.feed.counts, self.gate.encoding.columns
+        then, now, names = (
+            self.baseline.counts,
+            self.statistics.counts,
+            self.detector.encoding.columns,
+        )
         empty = np.array([[then.rows - then.placed], [now.rows - now.placed]])
         unplaced = Shares(empty[0], then.rows, empty[1], now.rows)
         if not now.placed:
@@ -128,7 +140,7 @@ class _Comparison:
         # Report a wholly empty column even if an old model stored no count of missing cells.
         missing = np.where(now.missing == now.placed, np.nan_to_num(then.missing), then.missing)
         yield from self._risen("missing", of_rows(missing, now.missing), names)
-        lone, categories = np.zeros(len(names)), list(self.gate.encoding.categories)
+        lone, categories = np.zeros(len(names)), list(self.detector.encoding.categories)
         if self.baseline.ranges:
             lone[categories] = self.baseline.ranges.lone[categories]
         yield from self._risen("unseen", of_rows(then.unfamiliar, now.unfamiliar), names, lone)
@@ -138,7 +150,7 @@ class _Comparison:
         yield from self._columns()
         sizes = of_rows(then.sizes, now.sizes)
         for at in np.flatnonzero(self._changed(sizes)).tolist():
-            yield Change("shares", self.gate.titles[at], sizes.old[at], sizes.new[at])
+            yield Change("shares", self.detector.titles[at], sizes.old[at], sizes.new[at])
         yield from self._risen("outliers", of_rows(then.outliers, now.outliers), [""], lone.sum())
 
     def _changed(self, shares: Shares) -> Bools:
@@ -155,7 +167,7 @@ class _Comparison:
 
     def _constant(self, ranges: Ranges) -> Iterator[Change]:
         """The features that are now constant, though no value was that common in training."""
-        cells, encoding = self.feed.cells, self.gate.encoding
+        cells, encoding = self.statistics.cells, self.detector.encoding
         shares = Shares(ranges.commonest, ranges.seen, cells.seen, cells.seen)
         for at in np.flatnonzero((cells.low == cells.high) & self._changed(shares)).tolist():
             is_worded = at in encoding.categories or at in encoding.ranks
@@ -164,9 +176,9 @@ class _Comparison:
 
     def _far(self, ranges: Ranges) -> Iterator[Change]:
         """The features with values far outside the training range. One such cell is not enough."""
-        far, encoding = self.feed.far, self.gate.encoding
+        far, encoding = self.statistics.far, self.detector.encoding
         assert far is not None
-        shares = Shares(ranges.far, ranges.seen, far, self.feed.cells.seen)
+        shares = Shares(ranges.far, ranges.seen, far, self.statistics.cells.seen)
         is_sure = (shares.surprise() > -math.log(FAR_CHANCE)) & (far > 1)
         is_broken = is_sure & shares.are_large(self.threshold) & (shares.new > shares.old)
         is_broken[[*encoding.categories, *encoding.ranks]] = False
@@ -176,12 +188,14 @@ class _Comparison:
 
     def _columns(self) -> Iterator[Change]:
         """The features that have moved, the surest first. A category is named by one level."""
-        encoding, strengths = self.gate.encoding, self._strengths()
-        then, now = self.baseline.counts, self.feed.counts
+        encoding, strengths = self.detector.encoding, self._strengths()
+        then, now = self.baseline.counts, self.statistics.counts
         means = encoding.typical(np.array([then.means, now.means]))
         if ranges := self.baseline.ranges:  # plain means, as `explain` gives them
             columns = np.flatnonzero(np.isin(encoding.numbers, encoding.measures))
-            means[:, columns] = np.array([ranges.mean, self.feed.cells.mean])[:, encoding.measures]
+            means[:, columns] = np.array([ranges.mean, self.statistics.cells.mean])[
+                :, encoding.measures
+            ]
         readable, features = indices_of(encoding.readable_names), set[int]()
         places = {latitude: (latitude, longitude) for latitude, longitude in encoding.places}
         for index in np.argsort(-strengths, kind="stable")[: np.count_nonzero(strengths)].tolist():
@@ -199,13 +213,13 @@ class _Comparison:
 
     def _strengths(self) -> Floats:
         """For each encoded column, how sure it is that it has moved; 0 if it has not."""
-        then, now = self.baseline.counts, self.feed.counts
+        then, now = self.baseline.counts, self.statistics.counts
         if len(self.baseline.marks):
             shares = Shares(then.below, then.seen, now.below, now.seen)
             return np.asarray(np.where(self._changed(shares), shares.surprise(), 0).max((0, 1)))
-        assert self.gate.deviation is not None
+        assert self.detector.deviation is not None
         by_chance = SHIFT_STANDARD_ERRORS / np.sqrt(np.maximum(now.seen, 1))
-        allowed = np.maximum(SHIFT_DEVIATIONS, by_chance) * self.gate.deviation
+        allowed = np.maximum(SHIFT_DEVIATIONS, by_chance) * self.detector.deviation
         excess = np.abs(now.means - then.means) / (allowed + 1e-12 * np.abs(then.means) + 1e-300)
         return np.where((excess > 1) & (now.seen > 0), excess, 0)
 

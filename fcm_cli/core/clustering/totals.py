@@ -28,7 +28,7 @@ class ClusterSums:
     sums: Floats
 
     @classmethod
-    def of(
+    def from_rows(
         cls, k: int, cluster: Ints, values: Floats, weights: Floats | None = None
     ) -> "ClusterSums":
         """Sum `values` (n, columns) by cluster. Negative labels and missing cells are skipped."""
@@ -60,7 +60,7 @@ class ClusterSums:
 
 
 @dataclass(frozen=True)
-class Pivot:
+class ClusterTotals:
     """Weighted sums of the features and the memberships in each cluster, and its border rows."""
 
     weights: Floats  # (k + 1,): of each cluster's rows, and then of all rows that were labelled
@@ -71,11 +71,13 @@ class Pivot:
     borders: Counter[tuple[int, int]]  # rows of one cluster that nearly belong to another
 
     @classmethod
-    def of(cls, model: Model, raw: Floats, labels: Labels, weights: Floats | None) -> "Pivot":
+    def from_labels(
+        cls, model: Model, raw: Floats, labels: Labels, weights: Floats | None
+    ) -> "ClusterTotals":
         """Of the rows that have a cluster, in the data's units. Wild rows count in no mean."""
         k, encoding = model.k, model.encoding
         cluster = np.where(labels.kept, labels.cluster, -1)
-        tame = np.where(labels.rows.wild, -1, cluster)
+        inliers = np.where(labels.rows.wild, -1, cluster)
         values = model.preparation.codes.apply(raw)
         if encoding.ranks:
             is_ranked = np.isin(range(raw.shape[1]), list(encoding.ranks))
@@ -83,16 +85,18 @@ class Pivot:
         if encoding.categories:
             values = np.hstack([values[:, encoding.numbers], encoding.shares(labels.rows.values)])
         circles = [labels.rows.values[:, span] for _, span in _round_steps(encoding)]
-        points = Points.of(values, weights)
+        points = Points.from_values(values, weights)
         sizes = np.bincount(cluster + 1, points.weights, k + 1)[1:]
         weighted = (u * points.weights for u in labels.memberships[:k])
-        wild = ClusterSums.of(k, cluster[labels.rows.wild], values[labels.rows.wild])
-        features = ClusterSums.of(k, tame, values, weights)
+        wild = ClusterSums.from_rows(k, cluster[labels.rows.wild], values[labels.rows.wild])
+        features = ClusterSums.from_rows(k, inliers, values, weights)
         return cls(
             weights=np.append(sizes, points.weights @ labels.assigned),
             features=replace(features, known=features.known + wild.known),
-            overall=ColumnStatistics.of(points.where(tame >= 0)),
-            circles=ClusterSums.of(k, tame, np.hstack([values[:, :0], *circles]), weights),
+            overall=ColumnStatistics.from_points(points.where(inliers >= 0)),
+            circles=ClusterSums.from_rows(
+                k, inliers, np.hstack([values[:, :0], *circles]), weights
+            ),
             memberships=np.transpose([np.bincount(cluster + 1, u, k + 1)[1:] for u in weighted]),
             borders=_borders(model, labels, cluster),
         )
@@ -109,7 +113,7 @@ class Pivot:
                 means[:, column] = step.undo(own)[:, 1]
         return means
 
-    def __add__(self, other: "Pivot") -> "Pivot":
+    def __add__(self, other: "ClusterTotals") -> "ClusterTotals":
         return added(self, other)
 
 

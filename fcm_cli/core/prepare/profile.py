@@ -35,7 +35,7 @@ NEARLY_ZERO = 0.05
 
 
 @dataclass(frozen=True)
-class Survey:
+class DataProfile:
     """A dataset, and whatever has been found out about it so far."""
 
     dataset: Dataset
@@ -56,25 +56,25 @@ class Survey:
         return present(self.sample[:, column])
 
     def once(self, find: Callable[..., T], *arguments: Hashable) -> T:
-        """`find(survey, *arguments)`, worked out only the first time that it is asked for."""
+        """`find(profile, *arguments)`, worked out only the first time that it is asked for."""
         if (find, arguments) not in self._findings:
             self._findings[find, arguments] = find(self, *arguments)
         found: T = self._findings[find, arguments]
         return found
 
 
-def share_a_unit(survey: Survey, columns: Sequence[int]) -> bool:
+def share_a_unit(profile: DataProfile, columns: Sequence[int]) -> bool:
     """Are their spreads alike, and do their names or number say so too? Spreads agree by chance."""
-    varying = _varying(survey, columns)
-    if len(varying) < 2 or are_components(survey, varying):
+    varying = _varying(profile, columns)
+    if len(varying) < 2 or are_components(profile, varying):
         return True
-    has_other_evidence = len(varying) >= MANY_COLUMNS or are_named_alike(survey, varying)
-    return has_other_evidence and _have_alike_spreads(survey, varying)
+    has_other_evidence = len(varying) >= MANY_COLUMNS or are_named_alike(profile, varying)
+    return has_other_evidence and _have_alike_spreads(profile, varying)
 
 
-def are_named_alike(survey: Survey, columns: Sequence[int]) -> bool:
+def are_named_alike(profile: DataProfile, columns: Sequence[int]) -> bool:
     """Are they a numbered series, all lengths, axes or colours, or do they end in one unit?"""
-    names = [words_of(survey.dataset.columns[index]) for index in columns]
+    names = [words_of(profile.dataset.columns[index]) for index in columns]
     if is_numbered_series(names):
         return True
     [ending, *others] = {name.rpartition(" ")[2] for name in names}
@@ -83,33 +83,33 @@ def are_named_alike(survey: Survey, columns: Sequence[int]) -> bool:
     return any(all(map(kind.fullmatch, names)) for kind in (LENGTH, AXIS, COLOUR))
 
 
-def are_components(survey: Survey, columns: Sequence[int]) -> bool:
+def are_components(profile: DataProfile, columns: Sequence[int]) -> bool:
     """Are they principal components: named so, or uncorrelated and centred beyond chance?"""
-    varying, statistics = _varying(survey, columns), survey.dataset.statistics
+    varying, statistics = _varying(profile, columns), profile.dataset.statistics
     if len(varying) < 2:
         return False
-    if all(COMPONENT.fullmatch(words_of(survey.dataset.columns[index])) for index in varying):
+    if all(COMPONENT.fullmatch(words_of(profile.dataset.columns[index])) for index in varying):
         return True
     standard_errors = statistics.deviation[varying] / np.sqrt(statistics.n_rows)
     if (np.abs(statistics.mean[varying]) > NEARLY_ZERO * standard_errors).any():
         return False
     some = varying[:MANY_COLUMNS]
-    scores = survey.sample[:, some] / statistics.deviation[some]
+    scores = profile.sample[:, some] / statistics.deviation[some]
     correlations = np.triu(scores.T @ scores / len(scores), 1)
     return bool((np.abs(correlations) < NEARLY_ZERO).all())
 
 
-def _varying(survey: Survey, columns: Sequence[int]) -> list[int]:
-    varies = survey.dataset.statistics.varies
+def _varying(profile: DataProfile, columns: Sequence[int]) -> list[int]:
+    varies = profile.dataset.statistics.varies
     return [index for index in columns if varies[index]]
 
 
-def _have_alike_spreads(survey: Survey, columns: list[int]) -> bool:
+def _have_alike_spreads(profile: DataProfile, columns: list[int]) -> bool:
     """No column's variance may dominate, and the ranges must agree but for a tenth at each end.
 
     Among hundreds of columns, one dominates only once it weighs as much as a tenth of them.
     """
-    statistics = survey.once(_trimmed_statistics)
+    statistics = profile.once(_trimmed_statistics)
     variances = np.sort(statistics.deviation[columns]) ** 2
     ranges = np.sort((statistics.high - statistics.low)[columns])
     tenth, middle = len(columns) // 10, (len(columns) - 1) // 2
@@ -117,11 +117,11 @@ def _have_alike_spreads(survey: Survey, columns: list[int]) -> bool:
     return bool(not outweighs and ranges[-1 - tenth] < ALIKE_SPREADS**2 * ranges[tenth])
 
 
-def _trimmed_statistics(survey: Survey) -> ColumnStatistics:
+def _trimmed_statistics(profile: DataProfile) -> ColumnStatistics:
     """Without the far cells, which would make any column stand out."""
-    sample, ends = survey.sample, bulk(survey.sample)
+    sample, ends = profile.sample, bulk(profile.sample)
     low, high = beyond_bulk(ends, ends[1] - ends[0])
     is_far = (sample < low) | (sample > high)
-    return ColumnStatistics.of(
-        Points.of(np.where(is_far, np.nan, sample) if is_far.any() else sample)
+    return ColumnStatistics.from_points(
+        Points.from_values(np.where(is_far, np.nan, sample) if is_far.any() else sample)
     )

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.clustering.pivot import ClusterSums
+from fcm_cli.core.clustering.totals import ClusterSums
 from fcm_cli.core.data.names import expand_names, indices_of, match_names
 from fcm_cli.core.data.sampling import uniform_by_position
 from fcm_cli.core.errors import FcmError
@@ -62,7 +62,7 @@ class Outcome:
             self.n_coded += int(is_code.sum())
             offsets = values - self.offset
             powers = np.column_stack([offsets, offsets**2])
-            self.numbers += ClusterSums.of(k, cluster, powers, weights)
+            self.numbers += ClusterSums.from_rows(k, cluster, powers, weights)
             cells = pa.chunked_array([pa.array(values, from_pandas=True)])
             self.n_filled += int(np.sum(~np.isnan(values) & (cluster >= 0)))
         if self.levels is not None:
