@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fcm_cli.core.clustering.members import EXAMPLES
+from fcm_cli.core.clustering.describe import EXAMPLES
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.stability import DISSOLVES, SOLID
 from fcm_cli.core.errors import counted, listed

@@ -116,7 +116,7 @@ def test_the_help_of_fit_starts_with_the_few_options_that_most_need():
     }
     topics = "Options, Features, Preparation, Method, Files, Images and points, Machine"
     assert ", ".join(flags) == topics
-    assert flags["Given"][:3] == ["--clusters", "--fuzziness", "--out"]
-    assert len(flags["Given"]) < 9
-    assert "--weights" in flags["FeatureReader"]
+    assert flags["Options"][:3] == ["--clusters", "--fuzziness", "--out"]
+    assert len(flags["Options"]) < 9
+    assert "--weights" in flags["Features"]
     assert sum(map(len, flags.values())) == len(command.commands["fit"].params)

@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.clusters import Clusters, Sums, weighted_moments
 from fcm_cli.core.cmeans.loop import best_of
 from fcm_cli.core.cmeans.sample import CONVERGED, Sample
 from fcm_cli.core.cmeans.sphere import Spheres
-from fcm_cli.core.cmeans.sums import Sums, weighted_moments
 from fcm_cli.core.data.dataset import SEARCH_ROWS, Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError, counted

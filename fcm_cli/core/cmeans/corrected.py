@@ -7,9 +7,8 @@ sample stands in for all rows near those clusters, as in SVRG (Johnson and Zhang
 import math
 from dataclasses import dataclass, replace
 
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.clusters import Clusters, Sums
 from fcm_cli.core.cmeans.loop import cmeans
-from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.options import Stop
 

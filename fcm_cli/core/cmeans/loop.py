@@ -8,8 +8,7 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.sums import Sums
+from fcm_cli.core.cmeans.clusters import Clusters, Sums
 from fcm_cli.core.data.rows import Block, Rows
 from fcm_cli.core.events import ignore
 from fcm_cli.core.options import Stop

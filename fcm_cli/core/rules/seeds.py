@@ -6,15 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats
+from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_RULE_TERMS, MAX_RULES, READABLE_CONDITIONS, READABLE_RULES
 from fcm_cli.core.options import PeakOptions, RuleOptions
-from fcm_cli.core.rules.model import Premises
-from fcm_cli.core.rules.tree import Terms, leaf_rules
+from fcm_cli.core.rules.model import ANY_WIDTH, Premises
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.seeding import mountain, subtractive
 from fcm_cli.core.search.seeding.peaks import default_radius, narrowing
@@ -22,6 +21,15 @@ from fcm_cli.core.search.swaps import hard_search
 
 # Tuned on Mackey-Glass and Friedman 1.
 LINEAR_OVERLAP = 2  # linear pieces join more smoothly, and tune sooner, when they overlap well
+
+# Set by hand; tuning moves the widths from here.
+LEAST_LEAF = 0.01  # of the weight
+SPLIT_WIDTH = 1.5  # in a leaf's own deviations, for a column that it was split on
+FREE_WIDTH = 6  # in the table's deviations, for any other
+OWN_LEVEL_WIDTH, OTHER_LEVEL_WIDTH = 3.0, 0.6  # an indicator spans 1
+
+
+Terms = tuple[int, ...]  # a column, or the indicators of all of a category's levels
 
 
 @dataclass(frozen=True)
@@ -89,3 +97,76 @@ class Seeder:
             return points.values[list(subtractive.find_peaks(points, width, PeakOptions(k)))]
 
         return attempt(radius) if fixed else narrowing(attempt, radius)
+
+
+@dataclass(frozen=True)
+class _Leaf:
+    points: Points
+    features: frozenset[Terms]  # those that were split on the way here
+    gain: float  # of its best split
+    feature: Terms
+    below: Bools
+
+
+def leaf_rules(
+    points: Points, features: Sequence[Terms], k: int, most_conditions: int | None
+) -> tuple[Premises, Floats]:
+    """At most k premises from a regression tree (Jang 1994), and each one's mean targets.
+
+    The best split is always made first.
+    """
+    least = min(LEAST_LEAF, 1 / (4 * k)) * points.weights.sum()
+    n_inputs = sum(map(len, features))
+
+    def leaf(rows: Points, used: frozenset[Terms]) -> _Leaf:
+        allowed = sorted(used) if len(used) == most_conditions else features
+        splits = (_best_split(rows, feature, n_inputs, least) for feature in allowed)
+        return _Leaf(rows, used, *max(splits, key=lambda split: split[0]))
+
+    leaves = [leaf(points, frozenset())]
+    while len(leaves) < k and max(each.gain for each in leaves) > 0:
+        parent = leaves.pop(int(np.argmax([each.gain for each in leaves])))
+        used = parent.features | {parent.feature}
+        leaves += [leaf(parent.points[side], used) for side in (parent.below, ~parent.below)]
+
+    def moments(rows: Points) -> tuple[Floats, Floats]:
+        mean = np.average(rows.values, 0, rows.weights)
+        return mean, np.sqrt(np.average((rows.values - mean) ** 2, 0, rows.weights))
+
+    means, deviations = map(np.array, zip(*(moments(each.points) for each in leaves), strict=True))
+    overall, absent = np.maximum(moments(points)[1][:n_inputs], 0.01), points.values.min(axis=0)
+    widths = np.full(
+        (len(leaves), n_inputs), ANY_WIDTH if most_conditions else FREE_WIDTH * overall
+    )
+    for index, each in enumerate(leaves):
+        for split in map(list, each.features):
+            widths[index, split] = SPLIT_WIDTH * deviations[index, split] + overall[split]
+            if len(split) > 1:
+                # A category: the levels that occur in the leaf get wide terms, the rest narrow.
+                has_level = each.points.values[:, split].max(axis=0) > absent[split] + 0.5
+                means[index, split] = absent[split]
+                widths[index, split] = np.where(has_level, OWN_LEVEL_WIDTH, OTHER_LEVEL_WIDTH)
+    return Premises(means[:, :n_inputs], widths, np.ones(len(leaves))), means[:, n_inputs:]
+
+
+def _best_split(
+    rows: Points, feature: Terms, n_inputs: int, least: float
+) -> tuple[float, Terms, Bools]:
+    """The fall in squared error, the feature, and the rows on the lower side."""
+    targets = rows.values[:, n_inputs:] - np.average(rows.values[:, n_inputs:], 0, rows.weights)
+    weighted, values = rows.weights[:, None] * targets, rows.values[:, feature[0]]
+    if len(feature) > 1:
+        # Order the levels by their mean in the target that separates them best.
+        levels = rows.values[:, feature]
+        levels = (levels - levels.min(axis=0)).argmax(axis=1)
+        sums = np.array([np.bincount(levels, each) for each in weighted.T])
+        by_level = sums / np.maximum(np.bincount(levels, rows.weights), np.finfo(float).tiny)
+        values = by_level[(sums * by_level).sum(axis=1).argmax(), levels]
+    order = np.argsort(values, kind="stable")
+    sums, below = np.cumsum(weighted[order], axis=0), np.cumsum(rows.weights[order])
+    above = below[-1] - below
+    cuts = np.flatnonzero((np.diff(values[order]) > 0) & (np.minimum(below, above)[:-1] >= least))
+    if not len(cuts):
+        return 0.0, feature, np.zeros(0, bool)
+    gains = (sums[cuts] ** 2).sum(axis=1) * (1 / below[cuts] + 1 / above[cuts])
+    return float(gains.max()), feature, values <= values[order[cuts[gains.argmax()]]]

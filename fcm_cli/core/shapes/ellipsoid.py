@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.cmeans.clusters import Clusters
+from fcm_cli.core.cmeans.clusters import Clusters, Sums
 from fcm_cli.core.cmeans.sample import Sample
-from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Block
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields

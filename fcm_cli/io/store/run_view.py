@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.members import EXAMPLES, by_distance_ratio, distance_ratios
+from fcm_cli.core.clustering.describe import EXAMPLES, by_distance_ratio, distance_ratios
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event, Move

@@ -19,7 +19,7 @@ from fcm_cli.io.tables.batch import Batch, batches_of, frame_of_columns
 from fcm_cli.io.tables.cells import NumberFormat, count_numbers, is_text
 from fcm_cli.io.tables.marks import detect_format, format_choices
 from fcm_cli.io.tables.source import Source
-from fcm_cli.io.tables.totals import Edges
+from fcm_cli.io.tables.totals import refuse_summary_rows
 
 
 class Table:
@@ -115,9 +115,7 @@ class Table:
             if following is None:
                 self._n_rows = batch.first + len(batch)
             if self.options.skip_footer != 0 and len(self.source.origin.files) == 1:
-                Edges(batch, following is None, self.source).refuse_summary_rows(
-                    lambda: self.numbers
-                )
+                refuse_summary_rows(self.source, batch, following is None, lambda: self.numbers)
             yield batch
             batch = following or batch
 

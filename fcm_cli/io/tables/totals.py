@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -36,71 +35,69 @@ GROUP_ROWS = 1_000  # a subtotal is checked against at most this many rows above
 CELLS_BEYOND_CHANCE = 10
 
 
-@dataclass(frozen=True)
-class Edges:
-    """A batch at the top of a table, or at its end, or both."""
+def refuse_summary_rows(
+    source: Source, batch: Batch, is_last: bool, numbers: Callable[[], NumberFormat]
+) -> None:
+    """A total at the end needs only its label. Others may be names, so their values count."""
+    n_rows = len(batch)
+    bottom = range(max(n_rows - EDGE_ROWS, 0), n_rows) if is_last else range(0)
+    top = range(min(EDGE_ROWS, n_rows)) if batch.first == 0 else range(0)
+    for row in bottom:
+        if (found := _label(batch, row, SUBTOTAL)) and _is_subtotal(batch, row, numbers()):
+            where = source.origin.where(batch.number(row))
+            problem = f"{where}: '{found[1]}' in column '{found[0]}' looks like a subtotal."
+            raise FcmError(problem, "Delete all of them, or keep them with `skip_footer=0`.")
+    labels = {row: found for row in sorted({*top, *bottom}) if (found := _label(batch, row))}
+    for row, (column, label) in labels.items():
+        if batch.column(column).to_pylist().count(label) > 1:
+            continue
+        is_total = _is_called(TOTAL, label)
+        is_below_many = batch.first > 0 and not _is_called(MAY_BE_A_NAME, label)
+        is_clear = row in bottom and (is_below_many or (is_total and 2 * row >= n_rows - 1))
+        if is_clear or _matches_its_label(batch, row, label, list(labels), numbers()):
+            what = "a row of totals" if is_total else "a summary of the other rows"
+            problem = f"'{label}' in column '{column}' looks like {what}."
+            raise _refusal(source, batch.number(row), problem)
 
-    batch: Batch
-    is_last: bool
-    source: Source
 
-    def refuse_summary_rows(self, numbers: Callable[[], NumberFormat]) -> None:
-        """A total at the end needs only its label. Others may be names, so their values count."""
-        batch, n_rows = self.batch, len(self.batch)
-        bottom = range(max(n_rows - EDGE_ROWS, 0), n_rows) if self.is_last else range(0)
-        top = range(min(EDGE_ROWS, n_rows)) if batch.first == 0 else range(0)
-        for row in bottom:
-            if (found := self._label(row, SUBTOTAL)) and self._is_subtotal(row, numbers()):
-                where = self.source.origin.where(batch.number(row))
-                problem = f"{where}: '{found[1]}' in column '{found[0]}' looks like a subtotal."
-                raise FcmError(problem, "Delete all of them, or keep them with `skip_footer=0`.")
-        labels = {row: found for row in sorted({*top, *bottom}) if (found := self._label(row))}
-        for row, (column, label) in labels.items():
-            if batch.column(column).to_pylist().count(label) > 1:
-                continue
-            is_total = _is_called(TOTAL, label)
-            is_below_many = batch.first > 0 and not _is_called(MAY_BE_A_NAME, label)
-            is_clear = row in bottom and (is_below_many or (is_total and 2 * row >= n_rows - 1))
-            if is_clear or self._matches_its_label(row, label, list(labels), numbers()):
-                what = "a row of totals" if is_total else "a summary of the other rows"
-                problem = f"'{label}' in column '{column}' looks like {what}."
-                raise _refusal(self.source, batch.number(row), problem)
+def _label(batch: Batch, row: int, pattern: re.Pattern[str] = LABEL) -> tuple[str, str] | None:
+    """The column and the text of a cell that calls its row a statistic."""
+    cells = zip(batch.indices, batch.row(row), strict=True)
+    texts = ((name, cell) for name, cell in cells if isinstance(cell, str))
+    return next(((name, text) for name, text in texts if pattern.fullmatch(text)), None)
 
-    def _label(self, row: int, pattern: re.Pattern[str] = LABEL) -> tuple[str, str] | None:
-        """The column and the text of a cell that calls its row a statistic."""
-        cells = zip(self.batch.indices, self.batch.row(row), strict=True)
-        texts = ((name, cell) for name, cell in cells if isinstance(cell, str))
-        return next(((name, text) for name, text in texts if pattern.fullmatch(text)), None)
 
-    def _matches_its_label(
-        self, row: int, label: str, labelled: list[int], numbers: NumberFormat
-    ) -> bool:
-        """Are most of the row's numbers the statistic that it is called?"""
-        statistic = next(each for name, each in STATISTICS.items() if _is_called(name, label))
-        agreements = []
-        for values in self._columns_filled_at(row, numbers):
-            if len(others := present(np.delete(values, labelled))) < 2:
-                continue
-            if statistic is np.sum:  # the first batch may hold only some of its terms
-                agreements.append(abs(values[row]) > np.abs(others).max())
-            else:
-                agreements.append(abs(values[row] - statistic(others)) <= others.std() / 10)
-        return 2 * sum(agreements) > len(agreements)
+def _matches_its_label(
+    batch: Batch, row: int, label: str, labelled: list[int], numbers: NumberFormat
+) -> bool:
+    """Are most of the row's numbers the statistic that it is called?"""
+    statistic = next(each for name, each in STATISTICS.items() if _is_called(name, label))
+    agreements = []
+    for values in _columns_filled_at(batch, row, numbers):
+        if len(others := present(np.delete(values, labelled))) < 2:
+            continue
+        if statistic is np.sum:  # the first batch may hold only some of its terms
+            agreements.append(abs(values[row]) > np.abs(others).max())
+        else:
+            agreements.append(abs(values[row] - statistic(others)) <= others.std() / 10)
+    return 2 * sum(agreements) > len(agreements)
 
-    def _is_subtotal(self, row: int, numbers: NumberFormat) -> bool:
-        """Does it sum the rows back to an earlier row with such a label?"""
-        above = (at for at in range(row)[::-1][:GROUP_ROWS] if self._label(at, SUBTOTAL))
-        start = next(above, row) + 1
-        columns = self._columns_filled_at(row, numbers)
-        sums = [np.isclose(np.nansum(each[start:row]), each[row], rtol=1e-3) for each in columns]
-        return start < row and 2 * sum(sums) > len(sums)
 
-    def _columns_filled_at(self, row: int, numbers: NumberFormat) -> Iterator[Floats]:
-        for name in list(self.batch.indices)[:WIDE_COLUMNS]:
-            if is_text(kind := self.batch.type_of(name)) or is_number(kind):
-                with suppress(BadCell):
-                    if not np.isnan((values := numbers.parse(self.batch.column(name)))[row]):
-                        yield values
+def _is_subtotal(batch: Batch, row: int, numbers: NumberFormat) -> bool:
+    """Does it sum the rows back to an earlier row with such a label?"""
+    above = (at for at in range(row)[::-1][:GROUP_ROWS] if _label(batch, at, SUBTOTAL))
+    start = next(above, row) + 1
+    columns = _columns_filled_at(batch, row, numbers)
+    sums = [np.isclose(np.nansum(each[start:row]), each[row], rtol=1e-3) for each in columns]
+    return start < row and 2 * sum(sums) > len(sums)
+
+
+def _columns_filled_at(batch: Batch, row: int, numbers: NumberFormat) -> Iterator[Floats]:
+    for name in list(batch.indices)[:WIDE_COLUMNS]:
+        if is_text(kind := batch.type_of(name)) or is_number(kind):
+            with suppress(BadCell):
+                if not np.isnan((values := numbers.parse(batch.column(name)))[row]):
+                    yield values
 
 
 def _is_called(pattern: str, label: str) -> bool:

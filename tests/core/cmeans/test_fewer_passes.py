@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from fcm_cli.core.cmeans.clusters import Sums
 from fcm_cli.core.cmeans.corrected import CorrectedSample, _Correction
 from fcm_cli.core.cmeans.loop import Curvature, all_sums, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
-from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.events import ignore
 from fcm_cli.core.options import Stop

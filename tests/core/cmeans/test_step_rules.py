@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 
 from fcm_cli.core.clustering.fit import _solved
 from fcm_cli.core.clustering.plan import Plan
+from fcm_cli.core.cmeans.clusters import Sums
 from fcm_cli.core.cmeans.corrected import _Correction
 from fcm_cli.core.cmeans.loop import STEPS_KEPT, Curvature, all_sums, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
-from fcm_cli.core.cmeans.sums import Sums
 from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.events import ignore
 from fcm_cli.core.options import ClusterOptions, Stop

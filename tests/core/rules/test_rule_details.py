@@ -6,7 +6,7 @@ import pytest
 
 import fcm_cli
 from fcm_cli.core.data.rows import Points
-from fcm_cli.core.rules.tree import leaf_rules
+from fcm_cli.core.rules.seeds import leaf_rules
 from fcm_cli.core.rules.validation import in_folds
 from tests.core.rules.test_tables import fitted
 from tests.helpers import fcm

@@ -12,8 +12,8 @@ from sklearn.metrics import accuracy_score, log_loss, r2_score, roc_auc_score
 from sklearn.tree import DecisionTreeRegressor
 
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.rules.seeds import leaf_rules
 from fcm_cli.core.rules.table.missing import Imputer
-from fcm_cli.core.rules.tree import leaf_rules
 from fcm_cli.core.stats.columns import ColumnStatistics
 from tests.helpers import CASES, FIXTURES, PENGUINS, TEST, blobs, fcm, frame, refusal, saved
 
