@@ -139,7 +139,9 @@ def test_a_cycle_needs_a_period(kind):
 
 def test_a_cycle_is_refused_for_a_category_and_for_rules():
     asked = ("--include", "truth", "--transform", "truth=cycle:3")
-    assert "a cycle needs numbers" in refusal("fit", saved(shifts()), "-k", 3, *asked)
+    assert "is a category, and cycle:24 needs numbers" in refusal(
+        "fit", saved(shifts()), "-k", 3, *asked
+    )
     result = fcm("rules", "fit", "data.csv", "--target", "truth", *HOURS, code=2)
     assert "is not one of 'auto', 'none'" in result.stderr
 

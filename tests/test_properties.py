@@ -3,12 +3,11 @@ import io
 
 import numpy as np
 import pyarrow as pa
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fcm_cli.cli.options import flags_for
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.columns.features import Feature
@@ -43,7 +42,7 @@ def attempt(*arguments):
 
 
 @succeeds_at_least(0.15)
-@flags_for(max_examples=150)
+@settings(max_examples=150)
 @given(
     TABLES,
     st.sampled_from(
@@ -83,7 +82,7 @@ def test_any_table_gives_memberships_that_sum_to_1_or_a_refusal(count, rows, job
 
 
 @succeeds_at_least(0.1)
-@flags_for(max_examples=40)
+@settings(max_examples=40)
 @given(
     TABLES,
     st.sampled_from(["", "-k 2", "--radius 0.5 --output centers", "--init fcm --output constant"]),
@@ -119,7 +118,7 @@ def test_what_the_csv_module_writes_is_read_back(rows, delimiter, ending, quotin
 
 
 @succeeds_at_least(0.2)
-@flags_for(max_examples=200)
+@settings(max_examples=200)
 @given(st.text('01.,;\t "\n\r-eaN#\0', max_size=50).map(str.encode) | st.binary(max_size=30))
 def test_any_bytes_are_read_or_refused(count, content):
     try:

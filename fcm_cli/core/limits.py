@@ -2,7 +2,7 @@
 
 MAX_COLUMNS = 20_000
 MAX_CLUSTERS = 2_000
-MAX_LEVELS = 10_000  # of a category, before the rare ones are pooled
+MAX_LEVELS = 10_000  # the distinct values of a column that is read as a category
 MAX_NAME_CHARS = 200
 MAX_CELL_CHARS = 1 << 20
 MAX_LINE_CHARS = 1 << 24

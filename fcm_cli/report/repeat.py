@@ -55,11 +55,7 @@ def _spelled_out(model: Model, given: Given, is_fit: bool) -> Given:
 
 
 def _transforms(model: Model) -> dict[str, str]:
-    """Only `auto` makes a place of two columns, so it is then the option of those."""
-    encoding = model.encoding
-    kinds = dict.fromkeys(encoding.transforms, "log")
-    kinds |= {index: "auto" for place in encoding.places for index in place}
-    kinds |= {step.columns[0]: f"cycle:{step.period!r}" for step, _ in encoding.cycles.values()}
+    kinds = {at: kind for s in model.encoding.steps if (kind := s.as_option) for at in s.columns}
     return {"": "none"} | {model.columns[index]: kind for index, kind in sorted(kinds.items())}
 
 

@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
 from fcm_cli.cli.main import fcm as command
-from fcm_cli.cli.options import flags_for
 from tests.helpers import (
     CASES,
     FIXTURES,
@@ -188,7 +187,7 @@ STARTS = [["fit", "-k", 3, "--init", init] for init in ("auto", "kmeans++", "sub
 
 
 @succeeds_at_least(0.6)
-@flags_for(max_examples=60)
+@settings(max_examples=60)
 @given(
     st.integers(0, 9),
     st.sampled_from([*STARTS, ["auto-k"]]),

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
-from fcm_cli.cli.options import flags_for
 from fcm_cli.core.clustering.fit import count_and_cluster
 from fcm_cli.core.events import ignore
 from fcm_cli.core.options import ModelOptions, PrepareOptions
@@ -36,7 +35,7 @@ def mixed_units(seed):
     return np.c_[1e6 * np.exp(z[:, 0] / 2), z[:, 1] / 1e5, count, z[:, 3] > 0, np.exp(z[:, 4]) - 1]
 
 
-@flags_for(max_examples=30)
+@settings(max_examples=30)
 @given(st.integers(0, 99), st.integers(0, 4), st.sampled_from([0.001, 0.3048, 2.2, 1000]))
 def test_the_unit_of_a_column_changes_no_label(seed, column, factor):
     rows = mixed_units(seed)

@@ -33,7 +33,7 @@ def plans():
 
 def test_a_category_has_no_logarithm(plans):
     message = refusal(*plans, "--transform", "plan=log")
-    assert "Column 'plan' is a category, and has no logarithm." in message
+    assert "Column 'plan' is a category, and log needs numbers." in message
 
 
 def test_no_transform_of_a_category_changes_nothing(plans):

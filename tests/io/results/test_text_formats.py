@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fcm_cli
-from fcm_cli.cli.options import flags_for
 from tests.helpers import PENGUINS, fcm, frame, refusal, saved, written
 
 BARE = ("-m", 2, "--scale", "none")
@@ -42,7 +41,7 @@ VALUES = [
 ]
 
 
-@flags_for(max_examples=40)
+@settings(max_examples=40)
 @given(st.sampled_from(VALUES).flatmap(lambda kind: st.lists(kind | st.none(), min_size=1)))
 def test_values_pass_through_json_lines_unchanged(values):
     found = assigned(as_lines({"a": 1.5, 'the "x"': value} for value in values))

@@ -3,11 +3,10 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from fcm_cli.cli.options import flags_for
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.json_file import VERSIONS
 from fcm_cli.io.store.model_file import dump_model, parse_model
@@ -117,7 +116,7 @@ def edited(data, node):
 
 
 @succeeds_at_least(0.02)
-@flags_for(max_examples=400)
+@settings(max_examples=400)
 @given(
     st.data(),
     st.sampled_from(
@@ -136,7 +135,7 @@ def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source
 
 
 @succeeds_at_least(0.02)
-@flags_for(max_examples=400)
+@settings(max_examples=400)
 @given(st.data())
 def test_any_edit_of_rules_is_refused_or_gives_finite_predictions(count, data):
     path = data.draw(st.sampled_from([RULES, FIXTURES / "v2/rules.json"]))

@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fcm_cli
-from fcm_cli.cli.options import flags_for
 from tests.helpers import CASES, PENGUINS, fcm, frame, program, refusal, saved, written
 
 TABLE = pd.read_csv(PENGUINS)
@@ -38,7 +37,7 @@ def labels(*data):
     return fcm("fit", *data, "-k", 3, "--keep", "none", "--print", "memberships").stdout
 
 
-@flags_for(max_examples=15)
+@settings(max_examples=15)
 @given(st.lists(st.sampled_from(list(WRITERS)), min_size=2, max_size=4))
 def test_any_mix_of_formats_gives_the_result_of_one_file(endings):
     assert labels(*parts(endings=endings)) == labels(PENGUINS)

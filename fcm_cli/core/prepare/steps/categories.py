@@ -21,7 +21,7 @@ OTHER = "(other)"
 
 # Set by hand: a rarer level says little about any cluster, and each costs a column.
 RARE_SHARE = 0.01
-MOST_LEVELS = 50
+UNPOOLED_LEVELS = 50
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Category(Step):
         """From the weight of each level. The rare ones are pooled."""
         ranked = sorted(weights, key=lambda level: (-weights[level], level))
         least = min(RARE_SHARE * sum(weights.values()), weights[ranked[0]] / 10)
-        common = [level for level in ranked[:MOST_LEVELS] if weights[level] >= least]
+        common = [level for level in ranked[:UNPOOLED_LEVELS] if weights[level] >= least]
         if len(ranked) == len(common) + 1:
             common = ranked  # one level alone keeps its name
         return cls((column,), tuple(sorted(common)), tuple(sorted(ranked[len(common) :])))

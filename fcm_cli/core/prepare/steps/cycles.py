@@ -62,6 +62,11 @@ class Cycle(Step):
         """Such as `hour (cos)`."""
         return [f"{names[self.columns[0]]} ({part})" for part in ("cos", "sin")]
 
+    @property
+    def as_option(self) -> str:
+        """With its period."""
+        return f"cycle:{self.period!r}"
+
     @classmethod
     def announcements(cls, steps: Sequence[Self], names: Sequence[str]) -> list[Choice]:
         """Each column's period."""

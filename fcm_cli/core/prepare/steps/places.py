@@ -66,6 +66,11 @@ class Place(Step):
         """Such as `lat, lon (x)`."""
         return [f"{', '.join(names[at] for at in self.columns)} ({axis})" for axis in "xyz"]
 
+    @property
+    def as_option(self) -> str:
+        """Only `auto` makes a place of two columns."""
+        return "auto"
+
     def scale_variance(self, variance: float) -> float:
         """A place weighs like two numbers."""
         return variance / 2

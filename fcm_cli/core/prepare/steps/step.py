@@ -46,6 +46,11 @@ class Step(ABC):
         """The names of the encoded columns, for a step that is not in place."""
         return []
 
+    @property
+    def as_option(self) -> str | None:
+        """The value of `transform` that gives its columns this step again, if one does."""
+        return None
+
     def scale_variance(self, variance: float) -> float:
         """The variance to standardise the new columns by, given the sum of their own."""
         return variance

@@ -63,6 +63,11 @@ class Transform(Step):
     def formula(self, name: str) -> str:
         """The transform of the column `name`, as it is written in a rule."""
 
+    @property
+    def as_option(self) -> str:
+        """`log` gives whichever of its kinds suits the column."""
+        return "log"
+
     @classmethod
     def announcements(cls, steps: Sequence[Self], names: Sequence[str]) -> list[Choice]:
         """A line for the columns that were asked for, and one for those that were chosen."""
@@ -157,10 +162,8 @@ def given_transforms(profile: DataProfile, options: PrepareOptions) -> dict[int,
         for name in expand_names([names], dataset.columns, "The list of features"):
             if (index := dataset.columns.index(name)) in kinds:
                 kinds[index] = kind
-            elif kind == "log":
-                raise FcmError(f"Column '{name}' is a category, and has no logarithm.")
-            elif kind.startswith("cycle"):
-                raise FcmError(f"Column '{name}' is a category, and a cycle needs numbers.")
+            elif kind not in ("auto", "none"):
+                raise FcmError(f"Column '{name}' is a category, and {kind} needs numbers.")
     return kinds | dict.fromkeys(dataset.ranks, "none")
 
 
