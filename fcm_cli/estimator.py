@@ -237,8 +237,8 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
             frame = as_frame("X", values).renamed(model.columns)
         with self._threads(), _errors_naming_parameters():
             table = Table(frame, NEW_ROWS)
-            features = FeatureReader.from_model(table, model)
-            labels = model.label(np.vstack([features.values(batch) for batch in table.batches()]))
+            reader = FeatureReader.from_model(table, model)
+            labels = model.label(np.vstack([reader.values(batch) for batch in table.batches()]))
         for problem in model.encoding.unfamiliar_problems(labels.rows.unfamiliar.sum(axis=0)):
             warnings.warn(problem, FcmWarning, stacklevel=3)
         return labels

@@ -123,7 +123,7 @@ def test_a_generator_seeds_the_estimator_and_all_cores_change_nothing():
     drawn = FuzzyCMeans(3, init="random", random_state=np.random.RandomState(5), n_jobs=-1)
     given = FuzzyCMeans(3, init="random", random_state=seed, n_jobs=1)
     assert np.array_equal(drawn.fit(ROWS).cluster_centers_, given.fit(ROWS).cluster_centers_)
-    assert drawn.model_.settings["seed"] == seed
+    assert drawn.model_.options.seed == seed
 
 
 def test_named_centers_start_an_array_by_position():

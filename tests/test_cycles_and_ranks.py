@@ -139,7 +139,7 @@ def test_a_cycle_needs_a_period(kind):
 
 def test_a_cycle_is_refused_for_a_category_and_for_rules():
     asked = ("--include", "truth", "--transform", "truth=cycle:3")
-    assert "is a category, and cycle:24 needs numbers" in refusal(
+    assert "is a category, and cycle:3 needs numbers" in refusal(
         "fit", saved(shifts()), "-k", 3, *asked
     )
     result = fcm("rules", "fit", "data.csv", "--target", "truth", *HOURS, code=2)
@@ -341,3 +341,20 @@ def test_a_cycle_that_ran_past_one_period_has_no_wild_value():
     run = fcm_cli.fit(two_days, 3, transform="hour=cycle:24")
     later = run.assign(pd.DataFrame({"hour": [8.0, 8 + 24 * 10]}), listen=id)
     assert not later.memberships.outlier.any()
+
+
+def test_a_refit_with_a_new_order_ranks_no_feature_that_was_a_number():
+    rows = pd.DataFrame({"a": np.arange(40.0) ** 0.5, "w": np.arange(40) // 10})
+    rows["often"] = np.repeat(["never", "often"], 20)
+    run = fcm_cli.fit(rows, 2, columns="a,w,often")
+    rows["w"] = pd.Categorical(rows.w, [3, 2, 1, 0], ordered=True)
+    again = fcm_cli.fit(rows, init=run, order="never,often")
+    assert again.model.encoding.orders == {"often": ("never", "often")}
+
+
+def test_the_rules_test_table_reads_na_as_training_did():
+    rows = pd.DataFrame({"region": ["NA", "EU", "AS"] * 20, "y": [1.0, 5.0, 9.0] * 20})
+    rows["y"] += np.arange(60) / 1000
+    test = saved(pd.DataFrame({"region": ["NA", "NA"], "y": 1.0}), "test.csv")
+    rules = fcm_cli.fit_rules(saved(rows), "y", test=test, missing="drop", tune=0)
+    assert min(each["rmse"] for each in rules.validation["test"]["y"].values()) < 0.1

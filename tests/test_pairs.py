@@ -9,8 +9,10 @@ import pandas as pd
 import pytest
 
 import fcm_cli
+from fcm_cli.core.events import ignore
 from fcm_cli.core.options import INDICES
 from tests import reference
+from tests.helpers import blobs
 
 NUMBERS = ["a", "b", "c", "d"]
 # Each feature's options, and the further columns that it needs.
@@ -188,3 +190,14 @@ def test_a_sweep_takes_a_whole_weight_as_repeated_rows():
     repeated = fcm_cli.auto_k(rows.loc[rows.index.repeat(rows.weight)], **options)
     found, expected = (pd.DataFrame(run.summary["auto_k"]["by_k"]) for run in (weighted, repeated))
     pd.testing.assert_frame_equal(found[[*INDICES]], expected[[*INDICES]], rtol=1e-3)
+
+
+def test_far_rows_of_weight_0_count_in_no_fit_and_in_every_assignment_smoothed_or_not():
+    rows = pd.DataFrame(blobs([[0, 0], [9, 9]], 32)[0], columns=["a", "b"]).assign(w=1)
+    rows = rows.assign(x=rows.index // 8, y=rows.index % 8)
+    rows.loc[::16, ["a", "w"]] = 40, 0
+    for smooth in (0, "auto"):
+        run = fcm_cli.fit(rows, 2, weights="w", coordinates="x,y", smooth=smooth)
+        assert (sum(run.summary["sizes"]), run.summary["outliers"]) == (60, 0)
+        assigned = run.assign(rows, listen=ignore).summary
+        assert (sum(assigned["sizes"]), assigned["outliers"]) == (64, 4)

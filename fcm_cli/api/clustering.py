@@ -124,16 +124,14 @@ def _run(
     source = source_of(data, as_image=options.image)
     stream = None if isinstance(memberships, bool) else memberships
     form, folder = _format(options, stream), None if out is None else path_of(out)
-    inputs, steps = (
-        paths_among(source, layers_of(options)),
-        Trace(options.given.get("method", "fit")),
-    )
+    inputs = paths_among(source, layers_of(options))
+    steps = Trace(options.given.get("method", "fit"))
     with job(options, on_event) as current:
         with _outputs(folder, form, trace, inputs, init) as (stage, write_trace):
             start = None if init is None else _start(init)  # only now, so that no name is lost
             heard = to_both(steps, current.on_event) if trace else current.on_event
-            is_kept = bool(folder) or memberships is True
-            recorder = Recorder(command, _arguments(source, init, start, options), heard, is_kept)
+            is_stored = bool(folder) or memberships is True
+            recorder = Recorder(command, _arguments(source, init, start, options), heard, is_stored)
 
             earlier = start if isinstance(start, Model) else None
             backend = replace(current, on_event=recorder.on_event).open_backend(source, earlier)

@@ -126,7 +126,9 @@ def _refit(
         features = features_of(earlier.encoding, earlier.percents)
         if again.ranks_anew:
             features = [replace(f, is_category=f.has_levels, order=()) for f in features]
-        ranking = ranking if again.ranks_anew else Ranking(())
+            ranking = replace(ranking, spared=[f.name for f in features if not f.has_levels])
+        else:
+            ranking = Ranking(())
         selection = select_like(
             table, features, replace(options, weights=merged.weights), ranking, on_event
         )

@@ -30,22 +30,22 @@ from fcm_cli.io.tables.table import Table
 
 
 class Recorder:
-    """Gathers a fit's log and files. Unless `kept`, it makes only the summary and labels no row."""
+    """Gathers a fit's log and files. Unless `is_stored`, it makes only the summary."""
 
-    def __init__(self, command: str, arguments: Given, on_event: OnEvent, kept: bool) -> None:
-        self._listen, self._kept = on_event, kept
+    def __init__(self, command: str, arguments: Given, on_event: OnEvent, is_stored: bool) -> None:
+        self._on_event, self._is_stored = on_event, is_stored
         self._lines: list[bytes] = []
         self._search_iterations = 0
         self._log = EventLog(self._lines.append)
-        if kept:
+        if is_stored:
             self._log.start(command, arguments, arguments["data"])
 
     def on_event(self, event: Event) -> None:
         """Log the event, and pass it on."""
         self._search_iterations += isinstance(event, Search)
-        if self._kept:
+        if self._is_stored:
             self._log(event)
-        self._listen(event)
+        self._on_event(event)
 
     def record(
         self,
@@ -58,7 +58,7 @@ class Recorder:
     ) -> tuple[Model, RunFiles]:
         """Label the rows, into the `stage` of a run folder or else into memory."""
         table, tally, files = backend.table, None, RunFiles({})
-        if self._kept:
+        if self._is_stored:
             tally, files = self._label(replace(writer, picks=result.shown), backend, form, stage)
         elif result.model.smoothing.smooth:  # only labelling tells the sizes
             tally = writer.write_table(deque[pa.Table](maxlen=0), "", table, self.on_event)
@@ -72,7 +72,7 @@ class Recorder:
         checksum = checksums if len(checksums) > 1 else next(iter(checksums), None)
         summary = replace(summary, search_iterations=self._search_iterations, input_sha256=checksum)
         contents = {**files.contents, SUMMARY: dump_summary(summary)}
-        if tally and self._kept:
+        if tally and self._is_stored:
             self._log.end(summary.ending)
             contents[SAMPLE] = csv_bytes(pa.concat_tables(tally.picked))
             contents[LOG] = b"".join(self._lines)

@@ -109,15 +109,14 @@ class RuleModel:
             table_output(out, paths_among(source), self._inputs, options.format) as (sink, form),
         ):
             table = current.open_rows_to_label(source, form)
-            wanted, na = (
-                features_of(inputs.encoding, self.predictor.percents),
-                inputs.codes.declared,
+            wanted = features_of(inputs.encoding, self.predictor.percents)
+            reader = FeatureReader.from_features(
+                table, wanted, options.missing, na=inputs.codes.declared
             )
-            features = FeatureReader.from_features(table, wanted, options.missing, na=na)
             kept = KeptColumns.from_table(table, options.keep)
             check = DriftCheck.from_options(self.predictor.detector, options, table)
             tally = write_predictions(
-                sink, form, self.predictor, table, features, kept, current.on_event
+                sink, form, self.predictor, table, reader, kept, current.on_event
             )
             drift, alarms = check.judge(tally.statistics)
             for warning in (*warnings_of(table.name, tally.notes), *alarms):

@@ -52,7 +52,7 @@ def option(*declaration: Any, default: Any = None, **details: Any) -> Any:
 class Options:
     """A group of options, each a field of the same name. A call takes several, as its bases."""
 
-    given: Given = field(default_factory=dict, kw_only=True, compare=False)  # and not by default
+    given: Given = field(default_factory=dict, kw_only=True, compare=False)  # by the user
 
     def __post_init__(self) -> None:
         """A group refuses values that contradict each other here, and calls this for the rest."""

@@ -97,7 +97,7 @@ def test_numbers_in_names_place_the_columns_only_if_they_are_in_order(hours, row
 def test_profiles_have_a_panel_for_each_cluster_and_no_empty_one():
     run = viewed(pd.DataFrame(blobs(grid(3, 12)[:7], 10)[0], columns=["x", "y"]), 7)
     assert np.prod(profiles.grid(run)) > 7
-    *panels, _colour_bar = drawn(profiles.draw, run)
+    *panels, _colour_bar = drawn(profiles.draw_lines, run)
     assert [panel.get_title() for panel in panels] == [f"{at} (10)" for at in range(7)]
     assert_allclose([panel.lines[0].get_ydata() for panel in panels], run.model.centers)
 

@@ -87,9 +87,9 @@ def _cluster(
     """Fit, show the summary, and then print."""
     from fcm_cli.cli.session import session
     from fcm_cli.cli.terminal.run_summary import show_count, show_run
+    from fcm_cli.io.results.centers import centers_csv
     from fcm_cli.io.store.model_file import dump_model
     from fcm_cli.io.store.run_files import files_of
-    from fcm_cli.io.store.run_folder import centers_file
     from fcm_cli.io.store.summary import dump_summary
 
     init, payload = options.get("init", "auto"), payload or (None if out else "centers")
@@ -107,4 +107,4 @@ def _cluster(
         if payload == "summary":
             job.print(dump_summary(summary))
         elif payload in ("centers", "model"):
-            job.print((centers_file if payload == "centers" else dump_model)(run.model))
+            job.print((centers_csv if payload == "centers" else dump_model)(run.model))

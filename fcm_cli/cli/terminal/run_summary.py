@@ -45,10 +45,8 @@ SHORT_NAMES = dict(
 
 def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None) -> None:
     """Print a fit's clusters by their most telling columns, and any doubts about them."""
-    table, notes = (
-        FeatureTable.from_model(model, summary),
-        list(_notes(model, summary, screen.verbose)),
-    )
+    table = FeatureTable.from_model(model, summary)
+    notes = list(_notes(model, summary, screen.verbose))
     ending: list[Part] = [
         "Wrote ",
         (f"{folder}/", "bold"),

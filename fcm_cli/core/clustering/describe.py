@@ -267,11 +267,11 @@ class FittedRows:
         def of_tile(tile: Block) -> "FittedRows":
             costs, squared = model.clusters.costs_and_distances(tile)
             cluster, _, outlier = model.classify(costs, squared)
-            kept = np.ones(len(tile), bool)
+            confident = np.ones(len(tile), bool)
             if model.min_membership:  # which alone needs the memberships
-                kept &= model.is_sure(model.memberships(costs, tile.observed))
+                confident &= model.is_sure(model.memberships(costs, tile.observed))
             return cls(
-                LabelCounts.from_rows(model.k, cluster, kept, outlier),
+                LabelCounts.from_rows(model.k, cluster, confident, outlier),
                 np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float),
                 Examples(tile.positions, cluster, distance_ratios(model.clusters, costs, cluster)),
             )

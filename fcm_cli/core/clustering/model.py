@@ -49,7 +49,7 @@ class Labels:
     distance: Floats  # to its own center; for noise, to the nearest
     outlier: Bools
     assigned: Bools  # the rows that get a label
-    kept: Bools  # those that are sure enough to keep it
+    confident: Bools  # those whose membership is high enough to keep it
 
 
 @dataclass(frozen=True)
@@ -61,16 +61,18 @@ class LabelCounts:
     outliers: int
 
     @classmethod
-    def from_rows(cls, k: int, cluster: Ints, kept: Bools, outlier: Bools) -> Self:
-        """Of rows that all get a label, which they have `kept` or not."""
-        sizes = np.bincount(cluster[kept] % (k + 1), minlength=k + 1)
+    def from_rows(cls, k: int, cluster: Ints, confident: Bools, outlier: Bools) -> Self:
+        """Of rows that could all be placed. Those that are not `confident` count as weak."""
+        sizes = np.bincount(cluster[confident] % (k + 1), minlength=k + 1)
         return cls(sizes, len(cluster) - int(sizes.sum()), int(outlier.sum()))
 
     @classmethod
     def from_labels(cls, k: int, labels: Labels, counted: Bools | bool = True) -> Self:
         """Of the `counted` rows."""
         rows = labels.assigned & counted
-        return cls.from_rows(k, labels.cluster[rows], labels.kept[rows], labels.outlier & counted)
+        return cls.from_rows(
+            k, labels.cluster[rows], labels.confident[rows], labels.outlier & counted
+        )
 
     def __add__(self, other: "LabelCounts") -> "LabelCounts":
         return added(self, other)
@@ -205,8 +207,10 @@ class Model:
         observed = None if self.encoding.row_scale == "none" else ~np.isnan(scaled.T)
         memberships = self.memberships(costs, observed)
         assigned = rows.placed & (self.labels_wild | ~rows.wild | (cluster == NOISE))
-        kept = assigned & self.is_sure(memberships)
-        return Labels(rows, costs, squared, memberships, cluster, distance, outlier, assigned, kept)
+        confident = assigned & self.is_sure(memberships)
+        return Labels(
+            rows, costs, squared, memberships, cluster, distance, outlier, assigned, confident
+        )
 
     def is_sure(self, memberships: Floats) -> Bools | bool:
         """The rows whose largest membership reaches `min_membership`."""
@@ -233,9 +237,9 @@ class Model:
         """With smoothed memberships. A row's own values still decide whether it is an outlier."""
         cluster, distance, _ = self.classify(-memberships, labels.squared)
         outlier = labels.outlier | (labels.rows.placed & (cluster == NOISE))
-        kept = labels.assigned & self.is_sure(memberships)
+        confident = labels.assigned & self.is_sure(memberships)
         labels = replace(labels, memberships=memberships, cluster=cluster, distance=distance)
-        return replace(labels, outlier=outlier, kept=kept)
+        return replace(labels, outlier=outlier, confident=confident)
 
     @cached_property
     def detector(self) -> DriftDetector:

@@ -76,7 +76,7 @@ class ClusterTotals:
     ) -> "ClusterTotals":
         """Of the rows that have a cluster, in the data's units. Wild rows count in no mean."""
         k, encoding = model.k, model.encoding
-        cluster = np.where(labels.kept, labels.cluster, -1)
+        cluster = np.where(labels.confident, labels.cluster, -1)
         inliers = np.where(labels.rows.wild, -1, cluster)
         values = model.preparation.codes.apply(raw)
         if encoding.ranks:

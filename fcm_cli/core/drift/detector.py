@@ -122,11 +122,8 @@ class _Comparison:
     threshold: float
 
     def __iter__(self) -> Iterator[Change]:
-        then, now, names = (
-            self.baseline.counts,
-            self.statistics.counts,
-            self.detector.encoding.columns,
-        )
+        then, now = self.baseline.counts, self.statistics.counts
+        names = self.detector.encoding.columns
         empty = np.array([[then.rows - then.placed], [now.rows - now.placed]])
         unplaced = Shares(empty[0], then.rows, empty[1], now.rows)
         if not now.placed:

@@ -3,6 +3,7 @@
 It is chosen from the table alone, and does not depend on the number of clusters.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Self
@@ -152,11 +153,11 @@ def _choose_steps(
 def _encoded(raw: Dataset, encoding: Encoding, missing: str) -> Dataset:
     if not encoding.steps:
         return raw
-    return raw.changed(partial(_encode, encoding, missing), encoding.encoded_names)
+    return raw.changed(partial(_mapped, encoding.encode, missing), encoding.encoded_names)
 
 
-def _encode(encoding: Encoding, missing: str, points: Points) -> Points:
-    values = encoding.encode(points.values)
+def _mapped(change: Callable[[Floats], Floats], missing: str, points: Points) -> Points:
+    values = change(points.values)
     return points.with_values(values).where(placeable(values, missing))
 
 
@@ -180,7 +181,7 @@ def _without_codes(
     if earlier and options.na is None:
         codes = Codes({**earlier.codes.found, **codes.found})
     if codes.found:
-        profile = DataProfile(raw.changed(partial(_drop_codes, codes, options.missing)))
+        profile = DataProfile(raw.changed(partial(_mapped, codes.apply, options.missing)))
     return profile, codes
 
 
@@ -194,11 +195,6 @@ def _without_wild_rows(
     if len(wild_rows := fences.wild_rows(profile, on_event)):
         profile = DataProfile(profile.dataset.changed(partial(_inside, fences)))
     return profile, fences, wild_rows
-
-
-def _drop_codes(codes: Codes, missing: str, points: Points) -> Points:
-    values = codes.apply(points.values)
-    return points.with_values(values).where(placeable(values, missing))
 
 
 def _inside(fences: Fences, points: Points) -> Points:

@@ -32,7 +32,7 @@ class Backend(Protocol):
     def table(self) -> Table:
         """The input, whose columns and first rows can be looked at before it is read."""
 
-    def read(self, features: FeatureReader) -> Rows[Points]:
+    def read(self, reader: FeatureReader) -> Rows[Points]:
         """Parse the features, and keep them for many passes."""
 
     def check_output(self, folder: Path) -> None:
@@ -80,12 +80,12 @@ class LocalBackend:
     memory: int | None = None  # in bytes
     on_event: OnEvent = ignore
 
-    def read(self, features: FeatureReader) -> Rows[Points]:
+    def read(self, reader: FeatureReader) -> Rows[Points]:
         """Parse the whole table into blocks. Raises FcmError if no row is usable."""
         most = IMAGE_BUDGET if self.table.is_image else math.inf
         spool = Spool(self.memory or int(min(default_budget(), most)))
         batches = self.table.reported_batches("Reading rows", self.on_event)
-        for block in blocks_of(ordered_map(features.points, batches), features.missing):
+        for block in blocks_of(ordered_map(reader.points, batches), reader.missing):
             spool.append(block)
         pyarrow.default_memory_pool().release_unused()
         if not len(spool):

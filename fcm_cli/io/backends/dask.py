@@ -54,8 +54,8 @@ class _Held:
         return sum(getattr(array, "nbytes", 0) for b in self.blocks for array in vars(b).values())
 
 
-def _load(share: _Share, features: FeatureReader) -> _Held:
-    return _Held(list(blocks_of(map(features.points, share.batches()), features.missing)))
+def _load(share: _Share, reader: FeatureReader) -> _Held:
+    return _Held(list(blocks_of(map(reader.points, share.batches()), reader.missing)))
 
 
 def _count(held: _Held) -> int:
@@ -160,9 +160,9 @@ class DaskBackend:
     shares: list[_Share]
     on_event: OnEvent
 
-    def read(self, features: FeatureReader) -> Rows[Points]:
+    def read(self, reader: FeatureReader) -> Rows[Points]:
         """Have the workers parse and keep their shares. Raises FcmError if no row is usable."""
-        held = self.client.map(_load, self.shares, features=features, pure=False)
+        held = self.client.map(_load, self.shares, reader=reader, pure=False)
         counts = _results(self.client, self.client.map(_count, held, pure=False))
         filled, n_rows = [], 0
         for share, future, n_blocks in zip(self.shares, held, counts, strict=True):

@@ -43,6 +43,11 @@ class ColumnProfile:
         return self.table.columns[self.name]
 
     @property
+    def cells(self) -> pa.ChunkedArray:
+        """Those of the first batch."""
+        return self.table.head.column(self.name)
+
+    @property
     def words(self) -> str:
         """Its name in lower-case words."""
         return words_of(self.name)
@@ -50,7 +55,7 @@ class ColumnProfile:
     @cached_property
     def values(self) -> ValueCounts:
         """Its distinct values."""
-        return self.count(self.table.head.column(self.name))
+        return self.count(self.cells)
 
     def count(self, cells: pa.ChunkedArray) -> ValueCounts:
         """The distinct values among some of its cells."""
@@ -71,7 +76,7 @@ class ColumnProfile:
         if 2 * self.n_numbers >= self.n_filled:
             may_be_text = is_text(self.column.dtype) and not self.is_measured
             return TEXT if may_be_text and self.values.is_text_after_all else NUMBER
-        if holds_booleans(self.table.head.column(self.name)):
+        if holds_booleans(self.cells):
             return BOOLEAN
         return TEXT if is_text(self.column.dtype) else OTHER
 
@@ -85,7 +90,7 @@ class ColumnProfile:
 
     @cached_property
     def _is_measured_at_a_glance(self) -> bool:
-        return self.count(self.table.head.column(self.name)[:GLANCE_ROWS]).is_measured
+        return self.count(self.cells[:GLANCE_ROWS]).is_measured
 
     @property
     def is_constant(self) -> bool:

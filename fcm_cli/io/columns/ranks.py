@@ -24,7 +24,7 @@ class Ranking:
     orders: Sequence[Order] | None = None  # as the option: with none at all, nothing is ranked
     earlier: Mapping[str, Order] = field(default_factory=dict)  # by column, in a refit
     must_match: bool = True  # not for orders that a refit takes over
-    spared: Collection[str] = ()  # the categories of a centers table, which has their shares
+    spared: Collection[str] = ()  # those of a start's features that must stay as they are
 
     def orders_of(self, table: Table, names: Sequence[str], on_event: OnEvent) -> dict[str, Order]:
         """The order of each of these columns that has one. Of several that fit, the first wins."""

@@ -216,11 +216,8 @@ class FeatureReader:
         return values
 
     def _error(self, batch: Batch, column: str, bad: BadCell) -> FcmError:
-        where, cell = (
-            self.origin.where(batch.number(bad.row)),
-            batch.column(column)[bad.row].as_py(),
-        )
-        problem = bad.described(where, column, cell)
+        cell = batch.column(column)[bad.row].as_py()
+        problem = bad.described(self.origin.where(batch.number(bad.row)), column, cell)
         if not isinstance(bad, NotANumber):
             return FcmError(problem, bad.advice)
         found = stray_words(batch, self.numeric_columns, self.numbers)

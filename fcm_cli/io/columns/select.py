@@ -82,10 +82,8 @@ def select_for_rules(
     table: Table, options: FitRulesOptions, targets: Sequence[str], on_event: OnEvent
 ) -> Selection:
     """The inputs, and then the targets."""
-    inputs, profiles = (
-        select(table, options, Ranking(()), on_event, targets),
-        profiles_of(table, targets),
-    )
+    inputs = select(table, options, Ranking(()), on_event, targets)
+    profiles = profiles_of(table, targets)
     count_later_values(table, profiles.values())
     count_sparse_cells(table, profiles.values())
     features, classify = [], options.classify

@@ -147,10 +147,8 @@ class Files(Source):
                 try:
                     cells[at] = respelled(cells[at], own, self._first.numbers.decimal or ".")
                 except BadCell as bad:
-                    where, cell = (
-                        part.source.origin.where(batch.number(bad.row)),
-                        cells[at][bad.row],
-                    )
+                    where = part.source.origin.where(batch.number(bad.row))
+                    cell = cells[at][bad.row]
                     raise FcmError(bad.described(where, name, cell.as_py()), bad.advice) from None
         return self._first.head.frame_alike(cells)
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, StartMemberships
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_CLUSTERS
@@ -33,8 +34,9 @@ def centers_table(columns: Sequence[str], centers: Floats) -> pa.Table:
     )
 
 
-def centers_csv(columns: Sequence[str], centers: Floats, names: Sequence[str] = ()) -> bytes:
-    """The centers table as CSV, with a last column `cluster_name` if there are `names`."""
+def centers_csv(model: Model) -> bytes:
+    """The centers in the data's units, with a last column `cluster_name` if any has a name."""
+    columns, centers, names = model.encoding.readable_names, model.centers, model.names
     if names:
         table = centers_table(columns, centers)
         return csv_bytes(table.append_column("cluster_name", pa.array(names)))
@@ -49,12 +51,12 @@ def read_centers(table: Table) -> Centers:
     names = [name for name in others if table.holds_numbers(name)]
     if not names:
         raise FcmError(f"{table.name} holds no centers: it needs rows, and numeric columns.")
-    features = FeatureReader.from_features(table, [Feature(name) for name in (*names, *key)])
+    reader = FeatureReader.from_features(table, [Feature(name) for name in (*names, *key)])
     parts = []
     for batch in table.batches():
         if batch.first + len(batch) > MAX_CLUSTERS:
             raise FcmError(f"{table.name} has more than the limit of {MAX_CLUSTERS:,} centers.")
-        parts.append(features.values(batch))
+        parts.append(reader.values(batch))
     values = np.vstack(parts)
     if np.isnan(values).any():
         row, column = np.argwhere(np.isnan(values))[0]
@@ -80,10 +82,10 @@ def read_start(table: Table) -> Centers | StartMemberships:
     if len(names) > MAX_CLUSTERS:
         raise FcmError(f"{table.name} has more than the limit of {MAX_CLUSTERS:,} clusters.")
     noise = {"u_noise"} & table.columns.keys()
-    features = FeatureReader.from_features(table, [Feature(name) for name in (*names, *noise)])
+    reader = FeatureReader.from_features(table, [Feature(name) for name in (*names, *noise)])
     parts = []
     for batch in table.batches():
-        u = features.values(batch)
+        u = reader.values(batch)
         is_valid = (u >= 0).all(axis=1) & (np.abs(u.sum(axis=1) - 1) <= ROUNDED_SUM)
         if not (is_valid := is_valid | np.isnan(u).all(axis=1)).all():
             where = table.source.origin.where(batch.number(int(is_valid.argmin())))

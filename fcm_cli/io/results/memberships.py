@@ -56,7 +56,7 @@ class MembershipsWriter:
     """Turns batches into the memberships table. It holds no open file, so it can go to workers."""
 
     model: Model
-    features: FeatureReader
+    reader: FeatureReader
     kept: KeptColumns
     picks: Ints | None = None  # positions, in order; with these, the rows are the fit's own
 
@@ -87,10 +87,10 @@ class MembershipsWriter:
 
     def write_table(self, out: Sink, form: str, table: Table, on_event: OnEvent) -> Tally:
         """Label and write every row of a table, reporting progress, and give the whole tally."""
-        inputs = InputCells(table, self.kept, self.features.numeric_columns)
+        inputs = InputCells(table, self.kept, self.reader.numeric_columns)
         batches = table.reported_batches("Labelling rows", on_event)
         if self.model.smoothing.smooth:
-            smoothed = with_smoothed(self.model, self.features, table, batches)
+            smoothed = with_smoothed(self.model, self.reader, table, batches)
             return total(self.write(out, form, smoothed, inputs))
         return total(self.write(out, form, zip(batches, repeat(None)), inputs))
 
@@ -106,12 +106,12 @@ class MembershipsWriter:
         return tally
 
     def _labelled(self, batch: Batch, smoothed: Floats | None) -> tuple[pa.Table, Tally]:
-        model, (values, notes) = self.model, self.features.read(batch)
-        weights, own = self.features.weights_of(batch), model.label(values)
+        model, (values, notes) = self.model, self.reader.read(batch)
+        weights, own = self.reader.weights_of(batch), model.label(values)
         labels = own if smoothed is None else model.relabelled(own, smoothed)
         is_fit = self.picks is not None
-        # A smoothed fit takes its sizes from here, and a row of weight 0 counts nowhere.
-        counted = smoothed is None or weights is None or weights != 0
+        # A row of weight 0 counts nowhere in a fit, whose counts come from here if it is smoothed.
+        counted = not is_fit or weights is None or weights != 0
         tally = Tally(
             n_rows=len(batch),
             placed=int(labels.rows.placed.sum()),
@@ -135,7 +135,7 @@ class MembershipsWriter:
         if first == end:
             return []
         rows = self.picks[first:end] - batch.first
-        names, cells = list(self.model.columns), self.features.as_table(batch, values, rows)
+        names, cells = list(self.model.columns), self.reader.as_table(batch, values, rows)
         if smoothed is not None:  # which the model cannot tell from a row alone
             added = [f"u_{index}" for index in range(len(smoothed))]
             names = [*unclashed(names, added).values(), *added]
@@ -146,7 +146,7 @@ class MembershipsWriter:
 
 def _added_columns(model: Model, labels: Labels) -> dict[pa.Field, pa.Array]:
     """`cluster` and the columns after it. They are empty for a row that could not be placed."""
-    placed, cluster = labels.rows.placed, pa.array(labels.cluster, mask=~labels.kept)
+    placed, cluster = labels.rows.placed, pa.array(labels.cluster, mask=~labels.confident)
     blank = None if placed.all() else ~placed
     unjudged = blank if model.training else np.ones(len(placed), bool)
 

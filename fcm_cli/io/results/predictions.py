@@ -37,15 +37,15 @@ def write_predictions(
     form: str,
     predictor: Predictor,
     table: Table,
-    features: FeatureReader,
+    reader: FeatureReader,
     kept: KeptColumns,
     on_event: OnEvent,
 ) -> PredictionTally:
     """Write the `kept` columns with each row's predictions, `outlier` and `rule`, from 1."""
 
     def predicted(batch: Batch) -> tuple[pa.Table, PredictionTally]:
-        values, notes = features.read(batch)
-        found = predictor.predict(values, features.missing)
+        values, notes = reader.read(batch)
+        found = predictor.predict(values, reader.missing)
         names, classes = predictor.targets.encoding.columns, predictor.targets.classes
         headers, cells = [f"{name}_predicted" for name in names], list(found.values.T)
         if classes:
@@ -63,7 +63,7 @@ def write_predictions(
         return kept.beside(batch, columns), tally
 
     batches = table.reported_batches("Predicting rows", on_event)
-    inputs = InputCells(table, kept, features.numeric_columns)
+    inputs = InputCells(table, kept, reader.numeric_columns)
     return total(write_tables(out, form, predicted, batches, inputs))
 
 

@@ -20,13 +20,13 @@ from fcm_cli.io.tables.table import Table
 
 
 def with_smoothed(
-    model: Model, features: FeatureReader, table: Table, batches: Iterable[Batch]
+    model: Model, reader: FeatureReader, table: Table, batches: Iterable[Batch]
 ) -> Iterator[tuple[Batch, Floats]]:
     """Each batch of the table, with its smoothed memberships (k, n)."""
     if isinstance(table.source, Pixels):
-        parts = _of_pixels(model, features, table.source)
+        parts = _of_pixels(model, reader, table.source)
     else:
-        parts = iter([_of_points(model, features, table)])
+        parts = iter([_of_points(model, reader, table)])
     held = next(parts)
     for batch in batches:
         while held.shape[1] < len(batch):
@@ -42,11 +42,11 @@ def coordinates_of(
 
     A row of weight 0 has no place, so that it is no neighbour.
     """
-    features = FeatureReader.from_features(table, list(map(Feature, names)), weights=weights)
+    reader = FeatureReader.from_features(table, list(map(Feature, names)), weights=weights)
 
     def read(batch: Batch) -> Floats:
-        places = features.values(batch)
-        places[features.weights_of(batch) == 0] = np.nan
+        places = reader.values(batch)
+        places[reader.weights_of(batch) == 0] = np.nan
         return places
 
     typed = np.vstack(list(ordered_map(read, table.batches())))
@@ -58,10 +58,10 @@ def coordinates_of(
     return places
 
 
-def _of_points(model: Model, features: FeatureReader, table: Table) -> Floats:
-    values = np.vstack(list(ordered_map(features.values, table.batches())))
+def _of_points(model: Model, reader: FeatureReader, table: Table) -> Floats:
+    values = np.vstack(list(ordered_map(reader.values, table.batches())))
     smoothing, labels = model.smoothing, model.label(values)
-    places = coordinates_of(table, smoothing.coordinates, features.weights)
+    places = coordinates_of(table, smoothing.coordinates, reader.weights)
     counts = labels.rows.placed & ~np.isnan(places).any(axis=1)
     if not counts.any():
         return labels.memberships
@@ -70,11 +70,11 @@ def _of_points(model: Model, features: FeatureReader, table: Table) -> Floats:
     return _smoothed(model, labels, counts, neighbours, vote)
 
 
-def _of_pixels(model: Model, features: FeatureReader, pixels: Pixels) -> Iterator[Floats]:
+def _of_pixels(model: Model, reader: FeatureReader, pixels: Pixels) -> Iterator[Floats]:
     """Each window is read with a margin, so that where it is cut cannot change a result."""
     image, smooth = pixels.image, model.smoothing.smooth
     margin = smooth if isinstance(smooth, int) else VOTING_ROUNDS
-    columns = [pixels.names.index(each.column) for each in features.features]
+    columns = [pixels.names.index(each.column) for each in reader.features]
 
     def labelled(cells: Cells, steps: Floats) -> tuple[Labels, Bools, GridNeighbours]:
         """The pixels that are rows of the table, and the neighbours of those that are placed."""

@@ -139,26 +139,18 @@ def _columns_to_read(
     named, axes = expand_names(by, inputs, table.name), match_names(axes, inputs, table.name)
     profiles = profiles_of(table, [*others, *named, *axes])
     count_sparse_cells(table, profiles.values())
-    kinds = {name: each.kind for name, each in profiles.items()}
-    reasons = {name: role_of(each) for name, each in profiles.items()}
     for name in axes:
-        if kinds[name] != NUMBER:
+        if profiles[name].kind != NUMBER:
             raise FcmError(f"Column '{name}' holds no numbers, so it cannot be an axis.")
-    # The plain mean of a cycle says nothing, so its values are counted as levels.
-    cyclic = {model.encoding.readable_names[at].casefold() for at in model.encoding.cycles}
-    kinds |= {name: TEXT for name in named if name.casefold() in cyclic}
-    informative = [name for name in others if reasons[name] in (None, "label")]
+    informative = [name for name in others if role_of(profiles[name]) in (None, "label")]
     if model.weights and model.weights not in inputs:
         if named:
             problem = f"The memberships lack the weights, '{model.weights}'."
             raise FcmError(problem, "Fit again, with that column in `keep`.")
         informative = []
-    outcomes = [
-        _outcome(table, name, kinds[name], reasons[name], model.k, written)
-        for name in named or informative
-    ]
+    outcomes = [_outcome(profiles[name], model, written) for name in named or informative]
     _find_codes(outcomes, profiles, model)
-    return outcomes, _identifier(table, model, others, kinds, reasons), axes
+    return outcomes, _identifier(model, [profiles[name] for name in others]), axes
 
 
 def _identifiers_in(batch: Batch, column: str, examples: Ints) -> dict[int, str]:
@@ -169,16 +161,17 @@ def _identifiers_in(batch: Batch, column: str, examples: Ints) -> dict[int, str]
     }
 
 
-def _outcome(
-    table: Table, name: str, kind: str, reason: str | None, k: int, written: NumberFormat
-) -> Outcome:
-    if kind not in (NUMBER, TEXT, BOOLEAN):
-        raise FcmError(f"Column '{name}' is {kind}, so it cannot describe the clusters.")
-    outcome = Outcome(name, reason == "label", None, {})
-    if kind == NUMBER:
-        outcome.numbers = ClusterSums(*np.zeros((3, k, 2)))
+def _outcome(profile: ColumnProfile, model: Model, written: NumberFormat) -> Outcome:
+    name, encoding = profile.name, model.encoding
+    if profile.kind not in (NUMBER, TEXT, BOOLEAN):
+        raise FcmError(f"Column '{name}' is {profile.kind}, so it cannot describe the clusters.")
+    outcome = Outcome(name, role_of(profile) == "label", None, {})
+    # The plain mean of a cycle says nothing, so its values are counted as levels.
+    cyclic = {encoding.readable_names[at].casefold() for at in encoding.cycles}
+    if profile.kind == NUMBER and name.casefold() not in cyclic:
+        outcome.numbers = ClusterSums(*np.zeros((3, model.k, 2)))
         with suppress(BadCell):
-            values = written.parse(table.head.column(name))
+            values = written.parse(profile.cells)
             outcome.offset = float(np.median(present(values))) if len(present(values)) else 0.0
             outcome.levels = {} if len(np.unique(values)) <= FEW_VALUES else None
     return outcome
@@ -217,23 +210,16 @@ def _codes_of_features(names: Sequence[str], model: Model) -> Found:
     }
 
 
-def _identifier(
-    table: Table,
-    model: Model,
-    names: list[str],
-    kinds: dict[str, str],
-    reasons: dict[str, str | None],
-) -> str | None:
+def _identifier(model: Model, profiles: list[ColumnProfile]) -> str | None:
     """A column that names the rows: for an embedding, the longest text. An index must be text."""
     if model.is_embedding:
-        texts = [n for n in names if kinds[n] == TEXT and reasons[n] not in (None, "label")]
+        texts = [p for p in profiles if p.kind == TEXT and role_of(p) not in (None, "label")]
         # In CSV the vectors themselves are text.
-        texts = [name for name in texts if not model.columns[0].startswith(f"{name}_")]
-        if texts:
-            return max(texts, key=lambda name: table.head.column(name).nbytes)
-    for name in names:
-        if reasons[name] == "identifier" or (reasons[name] == "index" and kinds[name] == TEXT):
-            return name
+        if texts := [p for p in texts if not model.columns[0].startswith(f"{p.name}_")]:
+            return max(texts, key=lambda profile: profile.cells.nbytes).name
+    for profile in profiles:
+        if (role := role_of(profile)) == "identifier" or (role, profile.kind) == ("index", TEXT):
+            return profile.name
     return None
 
 

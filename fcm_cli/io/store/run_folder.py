@@ -75,12 +75,7 @@ def write_files(stage: Path, files: Mapping[str, bytes]) -> None:
 
 def model_files(model: Model) -> dict[str, bytes]:
     """The files of a run that follow from its model alone."""
-    return {MODEL: dump_model(model), CENTERS: centers_file(model)}
-
-
-def centers_file(model: Model) -> bytes:
-    """The bytes of centers.csv: the centers in the data's units, with any cluster names."""
-    return centers_csv(model.encoding.readable_names, model.centers, model.names)
+    return {MODEL: dump_model(model), CENTERS: centers_csv(model)}
 
 
 def _earlier_files(folder: Path, memberships: str) -> list[str]:
@@ -152,7 +147,7 @@ def name_clusters(path: Path, given: Mapping[int, str]) -> Model:
             return model
         names, files = {"names": model.names or None}, {}
         if is_run:
-            files[CENTERS] = centers_file(model)
+            files[CENTERS] = centers_csv(model)
         if is_run and (folder / SUMMARY).exists():
             summary = Fields.parse(str(folder / SUMMARY), (folder / SUMMARY).read_bytes())
             files[SUMMARY] = to_json(summary.content | names)

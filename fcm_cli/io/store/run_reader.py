@@ -153,7 +153,7 @@ def read_run(folder: Path) -> tuple[Model, RunFiles]:
 
 
 def read_clusters(source: str) -> tuple[Model | Centers | StartMemberships, RunFiles | None]:
-    """Read a run folder, a model, or a table of centers or memberships. Only a run has a record."""
+    """A run folder, a model, or a table of centers or memberships. Only a run has more files."""
     path, name = Path(source), display_name(source)
     if source != STDIN and (path.is_dir() or is_in_run(path)):
         return read_run(path if path.is_dir() else path.parent)

@@ -58,7 +58,7 @@ class RunView:
     @cached_property
     def ranked(self) -> list[Ints]:
         """Each cluster's rows in the sample, from the most typical to the most borderline."""
-        cluster = np.where(self.labels.kept, self.labels.cluster, NOISE)
+        cluster = np.where(self.labels.confident, self.labels.cluster, NOISE)
         ratios = distance_ratios(self.model.clusters, self.labels.costs, self.labels.cluster)
         return by_distance_ratio(cluster, ratios, self.model.k)
 

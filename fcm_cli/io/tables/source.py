@@ -66,9 +66,7 @@ class Source(ABC):
     skipping = SKIP_FOOTER  # advice on leaving rows out; empty if no option can
     is_array = False  # its columns have no names of their own, and all are features
     is_loaded = False  # it no longer needs its file
-    choices: Sequence[
-        Choice | WarningEvent
-    ] = ()  # what was detected, where another reading is possible
+    choices: Sequence[Choice | WarningEvent] = ()  # what was detected, and could be otherwise
     numbers: NumberFormat | None = None  # None where the cells must show how they are written
 
     @abstractmethod

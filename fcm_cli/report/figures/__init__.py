@@ -30,19 +30,8 @@ def figures_of(run: RunView) -> dict[str, Figure]:
     rows = Figure("The rows", "Each cluster has its own colour.", scatter.draw, WIDE)
     found = {"scatter": rows}
     if profiles.positions(run):
-        size = 9.0, 1.0 + 1.9 * profiles.grid(run)[0]
-        lines = Figure(
-            "Profiles",
-            "Each line is a row, and the red one is the center.",
-            profiles.draw_lines,
-            size,
-        )
-        has_axes = run.drawn is not None
-        found = (
-            {"scatter": rows, "profiles": lines}
-            if has_axes
-            else {"profiles": lines, "scatter": rows}
-        )
+        lines = {"profiles": _profiles(run)}
+        found = found | lines if run.drawn else lines | found
     if run.preview:
         caption = "The image, its labels, and the memberships: white is 0, and full colour is 1."
         found = {"maps": Figure("The maps", caption, maps.draw, maps.size(run.preview)), **found}
@@ -66,12 +55,16 @@ def figure_named(run: RunView, name: str | None) -> Figure:
     """The figure of this name, even if the page leaves it out; for None, the main figure."""
     found = figures_of(run)
     if run.model.encoding.measures:
-        found.setdefault(
-            "profiles",
-            Figure("", "", profiles.draw_lines, (9.0, 1.0 + 1.9 * profiles.grid(run)[0])),
-        )
+        found["profiles"] = _profiles(run)
     height = 1.2 + 0.35 * max(3, len(profiles.heat_map_cells(run)[1]))
     found["centers"] = Figure("", "", profiles.draw_heat_map, (9.0, height))
     if name is not None and name not in found:
         raise FcmError(f"This run has no figure '{name}'. It has: {', '.join(found)}.")
     return found[name or next(iter(found))]
+
+
+def _profiles(run: RunView) -> Figure:
+    caption = "Each line is a row, and the red one is the center."
+    return Figure(
+        "Profiles", caption, profiles.draw_lines, (9.0, 1.0 + 1.9 * profiles.grid(run)[0])
+    )

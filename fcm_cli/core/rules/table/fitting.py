@@ -1,6 +1,6 @@
 """A whole `rules fit`: choose the design, learn the rules, and describe and score them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -129,13 +129,6 @@ def scores_on(
     return _scores(targets, result.mean_targets, predictions, truth, weights)
 
 
-def _scores(
-    targets: Targets, mean: Floats, predictions: dict[str, Floats], truth: Floats, weights: Floats
-) -> ScoreTable:
-    baseline = {"baseline": np.broadcast_to(mean, truth.shape)} if targets.calibration else {}
-    return score_table(targets, baseline | predictions, truth, weights)
-
-
 def _count_not_binary(points: Points) -> int:
     return int(np.isin(points.values[:, -1], (0, 1), invert=True).sum())
 
@@ -150,12 +143,13 @@ def _sums_by_rule(rules: Rules, targets: Encoding, points: Points) -> Floats:
     ).T
 
 
-def score_table(
-    targets: Targets, predictions: Mapping[str, Floats], truth: Floats, weights: Floats
+def _scores(
+    targets: Targets, mean: Floats, predictions: dict[str, Floats], truth: Floats, weights: Floats
 ) -> ScoreTable:
     """`truth` has the numbers in the data's units, or an indicator for each class."""
     names, weights = targets.encoding.columns, weights / weights.sum()
     if targets.calibration:
+        predictions = {"baseline": np.broadcast_to(mean, truth.shape)} | predictions
         return {
             names[0]: {
                 stage: _of_classes(by_class(each), by_class(truth), weights)
