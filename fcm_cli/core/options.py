@@ -12,6 +12,7 @@ from fcm_cli.core import option_types as types
 from fcm_cli.core.errors import OptionError
 from fcm_cli.core.limits import (
     MAX_CLUSTERS,
+    MAX_COLUMNS,
     MAX_ROUNDS,
     MAX_RULES,
     READABLE_CONDITIONS,
@@ -139,6 +140,7 @@ class ReadOptions(Options):
         repeats=True,
         default=(),
     )
+    max_columns: int = MAX_COLUMNS  # no option: a run's own files have more columns than its input
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -10,6 +10,7 @@ import pytest
 import fcm_cli
 from fcm_cli.core.data.sampling import uniform_by_position
 from fcm_cli.core.errors import FcmError
+from fcm_cli.core.limits import MAX_COLUMNS
 from tests.helpers import TRIANGLE, blobs, centers_of, fcm, grid, refusal, saved, written
 
 ROWS = blobs(TRIANGLE, 40)[0]
@@ -201,3 +202,9 @@ def test_a_test_table_needs_a_row_with_a_target():
     assert refusal("rules", "fit", saved(ROWS), *Y_FROM_X, "-k", 1, "--test", test) == (
         "Error: test.csv has no row with inputs and a target to test on."
     )
+
+
+def test_a_run_at_the_limit_of_columns_can_be_read_again():
+    rows = np.random.default_rng(0).integers(9, size=(6, MAX_COLUMNS)) / 4
+    fcm("fit", saved(rows), "-k", 2, "-m", 1, "-o", "run")
+    assert fcm("explain", "run").stdout.startswith("2 clusters in 6 rows")

@@ -13,7 +13,7 @@ from fcm_cli.core.clustering.totals import ClusterSums
 from fcm_cli.core.data.names import expand_names, indices_of, match_names
 from fcm_cli.core.data.sampling import uniform_by_position
 from fcm_cli.core.errors import FcmError
-from fcm_cli.core.limits import MAX_LEVELS
+from fcm_cli.core.limits import MAX_COLUMNS, MAX_LEVELS
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.core.prepare.steps.codes import Codes, Found, classified_codes, negative_codes
 from fcm_cli.core.stats.quantiles import present
@@ -32,7 +32,9 @@ from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, level_numbers
 from fcm_cli.io.tables.table import Table
 
-OWN_CSV = ReadOptions(delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0)
+OWN_CSV = ReadOptions(
+    delimiter=",", decimal=".", header=True, skip_rows=0, skip_footer=0, max_columns=2 * MAX_COLUMNS
+)
 MOST_JUDGED = 200  # at most this many non-feature columns are considered
 DRAWN_ROWS = 2_000_000  # a table of pixels would have holes with fewer
 

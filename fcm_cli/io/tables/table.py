@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, OnEvent, Progress, WarningEvent
-from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.tables.batch import Batch, batches_of, frame_of_columns
 from fcm_cli.io.tables.cells import NumberFormat, count_numbers, is_text
@@ -29,7 +28,7 @@ class Table:
         self.source, self.options = source, options
         self.name = source.name
         self.names = [name.strip() for name in source.names]
-        _check_names(self.name, self.names)
+        _check_names(self.name, self.names, options.max_columns)
         self.columns = dict(zip(self.names, source.columns, strict=True))
         self._unread: Iterator[Batch] | None = batches_of(source.frames(), self.names)
         head = next(self._unread, None)
@@ -126,9 +125,9 @@ class Table:
             yield batch
 
 
-def _check_names(name: str, columns: list[str]) -> None:
-    if len(columns) > MAX_COLUMNS:
-        raise FcmError(f"{name} has {len(columns):,} columns; the limit is {MAX_COLUMNS:,}.")
+def _check_names(name: str, columns: list[str], most: int) -> None:
+    if len(columns) > most:
+        raise FcmError(f"{name} has {len(columns):,} columns; the limit is {most:,}.")
     for column, count in Counter(columns).items():
         if count > 1:
             numbers = [str(index + 1) for index, other in enumerate(columns) if other == column]
