@@ -14,8 +14,6 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import ROUNDING
 from fcm_cli.core.stats.columns import ColumnStatistics
 
-STRIP_ROWS = 500  # tuned with OpenBLAS, on 1,000,000 × 10 blobs
-
 if TYPE_CHECKING:
     from fcm_cli.core.cmeans.sample import Sample
 
@@ -67,23 +65,12 @@ def weighted_moments(weights: Floats, tile: Block) -> tuple[Floats, Floats]:
     """Σ weights and Σ weights · x for each cluster. `weights` is (k, n)."""
     if tile.observed is not None:
         weights *= tile.stretch  # as the distances were, so that E still falls
-    both = _products(weights, tile.augmented)
+    both = weights @ tile.augmented.T
     mass = both[:, -2:-1]
     if tile.observed is not None:
         mass = np.repeat(mass, len(tile.columns), axis=1)
         mass[:, tile.incomplete] = np.dot(weights, tile.seen.T)
     return mass, both[:, :-2]
-
-
-def _products(left: Floats, right: Floats) -> Floats:
-    """left @ right.T, added up strip by strip: BLAS has faster kernels for small matrices."""
-    n_strips = left.shape[1] // STRIP_ROWS
-    end = n_strips * STRIP_ROWS
-    products = left[:, end:] @ right[:, end:].T
-    if n_strips:
-        lefts, rights = (each[:, :end].reshape(-1, n_strips, STRIP_ROWS) for each in (left, right))
-        products += (lefts.transpose(1, 0, 2) @ rights.transpose(1, 2, 0)).sum(axis=0)
-    return products
 
 
 @dataclass(frozen=True)
