@@ -177,3 +177,10 @@ def test_the_inertia_is_in_the_space_of_the_distances_and_skips_an_empty_row():
     rows = np.vstack([IRIS_ROWS, [np.nan] * 4])
     fuzzy = FuzzyCMeans(3, scale="standard", noise=1.5).fit(rows)
     assert fuzzy.inertia_ == pytest.approx(np.nansum(fuzzy.transform(rows).min(axis=1) ** 2))
+
+
+def test_a_declared_code_is_a_missing_cell_in_new_rows_too():
+    coded, blank = IRIS_ROWS.copy(), IRIS_ROWS.copy()
+    coded[::30, 2], blank[::30, 2] = 99, np.nan
+    model = FuzzyCMeans(3, na=99).fit(coded)
+    assert model.predict(coded).tolist() == model.predict(blank).tolist()

@@ -115,6 +115,13 @@ def test_points_on_a_grid_are_smoothed_as_pixels_are():
     assert run.summary["sizes"] == np.bincount(run.memberships.cluster).tolist()
 
 
+def test_min_membership_goes_by_the_smoothed_memberships():
+    rows = fcm_cli.fit(field()[0], 3, coordinates="x,y", smooth=1, min_membership=0.7).memberships
+    is_weak = rows.filter(like="u_").max(axis=1) < 0.7
+    assert 0 < is_weak.sum() < len(rows)
+    assert rows.cluster.isna().tolist() == is_weak.tolist()
+
+
 def test_zones_do_not_follow_the_order_of_the_rows_and_assign_repeats_them():
     points = pd.concat([field(60)[0]] * 2, ignore_index=True)
     fcm("fit", saved(points), "-k", 3, "--coordinates", "x,y", "-o", "run")

@@ -156,6 +156,13 @@ def test_an_excluded_column_need_not_be_in_the_new_table():
     assert model()["settings"] == {"columns": model()["columns"], "k": 3}
 
 
+def test_a_refit_excludes_a_column_whose_name_has_capitals():
+    data = saved(pd.read_csv(IRIS).rename(columns=str.title))
+    fcm("fit", data, "-k", 3, "-o", "run")
+    fcm("fit", data, "--init", "run", "--exclude", "Sepal_Width", "-o", "run")
+    assert model()["columns"] == ["Sepal_Length", "Petal_Length", "Petal_Width"]
+
+
 def messy_table(seed):
     """Three groups, with a long tail, codes, holes, a category, weights and three far rows."""
     rng = np.random.default_rng(seed)

@@ -69,6 +69,13 @@ def test_arffs_weights_count():
     assert_allclose(centers_of(found), centers_of(expected))
 
 
+def test_arffs_weights_can_be_turned_off():
+    options = ("-k", 2, "--exclude", "instance_weight")
+    table = frame(fcm("fit", FILES / "weights.arff", "-k", 2, "--print", "memberships")).iloc[:, :3]
+    found = fcm("fit", FILES / "weights.arff", *options, "--weights", "")
+    assert_allclose(centers_of(found), centers_of(fcm("fit", saved(table), *options)))
+
+
 def test_arffs_quotes_blanks_and_comments():
     lines = [
         "1.5, 'it\\'s 5%' % why",

@@ -64,6 +64,13 @@ def test_every_command_takes_files_or_a_folder(command):
         ).replace(b".0,", b",")
 
 
+def test_a_declared_category_of_whole_numbers_stays_one_across_files():
+    table = pd.DataFrame({"shop": [1, 2, 90] * 8, "zone": [1, 1, 2, 90] * 6}).astype("category")
+    table["a"] = np.arange(24) % 5 + 0.5
+    found = fcm_cli.fit(parts(table, ("parquet", "feather")), 2).centers
+    pd.testing.assert_frame_equal(found, fcm_cli.fit(table, 2).centers)
+
+
 def test_python_takes_a_list_of_paths():
     run = fcm_cli.fit(list(map(Path, parts())), 3)
     pd.testing.assert_frame_equal(run.memberships, fcm_cli.fit(saved(TABLE), 3).memberships)

@@ -191,6 +191,15 @@ def test_a_model_reads_percentages_as_it_was_trained(forms):
     assert_allclose(found.visits_predicted, own.visits_predicted, rtol=1e-9)
 
 
+def test_a_refit_with_other_columns_reads_percentages_as_it_was_trained():
+    fcm("fit", PERCENT_TEXT, "-k", 2, "--columns", "share", "-o", "run")
+    own, found = (
+        frame(fcm("fit", each, "--init", "run", "--include", "visits"))
+        for each in (PERCENT_TEXT, PERCENT_SHEET)
+    )
+    assert_allclose(found, own, rtol=1e-4)
+
+
 def test_plain_numbers_are_not_taken_for_percentages():
     fcm("fit", PERCENT_TEXT, "-k", 2, "-o", "run")
     plain = pd.read_csv(written(PERCENT_TEXT.read_text().replace("%", "")))
