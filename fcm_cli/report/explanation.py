@@ -83,7 +83,8 @@ def descriptions(run: RunView) -> list[Description]:
     overlaps: list[list[Overlap]] = [[] for _ in summary.sizes]
     for cluster, other, share in sorted(summary.labelled.overlaps, key=lambda each: -each[2]):
         overlaps[cluster].append(Overlap(other, share))
-    found = []
+    # The cuts of a long cloud recur too, and that does not make them solid.
+    found, stability = [], None if summary.structure == "none" else summary.stability
     for index, rows in enumerate(run.ranked):
         size, typical = summary.sizes[index], run.rows[rows[:EXAMPLES]].tolist()
         borderline = run.rows[rows[EXAMPLES:][::-1][:EXAMPLES]].tolist()
@@ -93,7 +94,7 @@ def descriptions(run: RunView) -> list[Description]:
                 name=(model.names[index] or None) if model.names else None,
                 size=size,
                 share=table.shares[index],
-                stability=summary.stability[index] if summary.stability and size else None,
+                stability=stability[index] if stability and size else None,
                 center=dict(zip(columns, model.centers[index].tolist(), strict=True)),
                 means=dict(zip(columns, summary.labelled.means[index], strict=True)),
                 traits=[] if is_told_by_text(run) else table.traits(index),

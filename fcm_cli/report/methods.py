@@ -13,7 +13,7 @@ from fcm_cli.core.search.fuzzifier import LADDER
 from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
 from fcm_cli.io.formats.streams import STDIN
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.io.store.upgrades import is_repeatable
+from fcm_cli.io.store.upgrades import is_repeatable, pinned_count
 from fcm_cli.report.explanation import Explanation, relabelled_line, why_left_out
 from fcm_cli.report.repeat import repeat_command
 
@@ -65,6 +65,8 @@ STARTS = {
 }
 COUNTS = {
     "valley": "by the valleys in density between the clusters",
+    "explained": "at the elbow of the variance that hard k-means explained, for k from 1 to 8",
+    "gain": "as no cut fitted clearly better than that of one smooth cloud with the same columns",
     "merit": "by how well cuts of random subsamples agree, how much better they fit than cuts of "
     "one smooth cloud, and any valleys in density between them",
     "smallest": "as no finer cut had enough rows in every cluster",
@@ -113,7 +115,7 @@ def describe_methods(
     ]
     text = " ".join(sentences)
     cited = [f"{key[:-5]} ({key[-4:]}). {rest}" for key, rest in REFERENCES.items() if key in text]
-    repeat = repeat_command(model, command, arguments)
+    repeat = repeat_command(model, command, arguments | pinned_count(summary))
     start = "" if arguments.get("init", "auto") in STARTS else ", as long as its start is unchanged"
     lines = [text, "", "References", *cited, "", f"To repeat the run{start}:", repeat]
     return Explanation.from_lines(lines, {"methods": text, "references": cited, "command": repeat})
@@ -272,6 +274,8 @@ def _count(count: KChoice, options: ModelOptions) -> Iterator[str]:
         others = " and ".join(str(k) for k in count.plausible if k != count.k)
         doubt = f"; {others} would have been about as good" if others else ""
         yield f"Here k was chosen {COUNTS.get(count.criterion) or COUNTS[count.method]}{doubt}."
+        if count.criterion == "explained" and count.elbow != count.k:
+            yield "Limits on k or on sizes ruled out the elbow, so we took the nearest k."
         if options.min_k:
             yield f"We asked for at least {counted(options.min_k, 'cluster')}."
     if count.at_max_k:

@@ -3,7 +3,7 @@
 import csv
 import io
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,8 +24,12 @@ def repeat_command(model: Model, command: str, arguments: Given) -> str:
     spelled = {name: value for name, value in arguments.items() if name in known - {"stability"}}
     if not arguments.get("is_refit"):  # whose choices are in its start
         spelled = _spelled_out(model, spelled, command == "fcm fit")
-    files = arguments.get("files", ["DATA"])
-    words = (word for name, value in spelled.items() for word in _words(name, value))
+    return command_line(command, arguments.get("files", ["DATA"]), spelled)
+
+
+def command_line(command: str, files: Sequence[str], given: Given) -> str:
+    """As it is typed into a shell."""
+    words = (word for name, value in given.items() for word in _words(name, value))
     return f"{command} {shlex.join([*files, *words])}"
 
 

@@ -105,7 +105,7 @@ def test_the_shell_completes_an_options_choices(typed, offered):
 def test_a_count_with_nothing_to_compare_has_no_chart():
     data = saved({"a": [0.1, 0.4, 0.7], "b": [0.3, 0.1, 0.2]})
     shown = fcm("auto-k", data, "--columns", "a,b", "--max-k", 1).stderr
-    assert "\n\nk = 1.\n" in shown
+    assert "\nk = 1.\n" in shown
 
 
 def test_the_help_of_fit_starts_with_the_few_options_that_most_need():

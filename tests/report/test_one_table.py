@@ -238,15 +238,14 @@ def test_a_summary_fits_one_screen_and_shows_what_parts_the_clusters(command):
     said = on_a_terminal(name, saved(table), *options, "-o", "run")
     assert len(said.splitlines()) <= 23
     assert max(map(len, said.splitlines())) <= 80
-    answer = said.partition("\n\n")[2]
-    assert re.match(r"k = 3|30? clusters", answer)
+    [answer] = re.findall(r"(?ms)^30? clusters.*", said)
     assert set(re.findall(r"long_name_(\d+)", answer)[:2]) == {"18", "19"}
     assert "silhouette 0" not in said
 
 
 def test_v_gives_the_search_the_indices_and_every_column():
     said = " ".join(on_a_terminal("auto-k", PENGUINS, "-v", "-o", "run").split())
-    assert "steadiness gain merit" in said
+    assert "explained smallest stability" in said
     assert "flipper_length_mm, body_mass_g [--columns]" in said
     assert f"xie beni {summary()['indices']['xie_beni']:.4g}" in said
 

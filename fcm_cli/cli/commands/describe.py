@@ -9,7 +9,17 @@ from fcm_cli.cli import options as shared
 from fcm_cli.cli.options import option
 from fcm_cli.core import option_types
 
-FIGURES = ("maps", "scatter", "profiles", "centers", "memberships", "count", "moves", "error")
+FIGURES = (
+    "maps",
+    "scatter",
+    "profiles",
+    "centers",
+    "ladder",
+    "memberships",
+    "count",
+    "moves",
+    "error",
+)
 
 _run = click.argument("run", type=shared.INPUT)
 

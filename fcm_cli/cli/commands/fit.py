@@ -11,6 +11,7 @@ from fcm_cli.cli.options import Command, applicable, flags_for, option, together
 from fcm_cli.core.option_base import Section
 from fcm_cli.core.options import STARTS, AutoKOptions, CountOptions, FitOptions
 
+NOT_FOR_A_FIT = (*CountOptions.declared(), "verbose", "quiet")
 _results = together(
     shared.out(
         "RUN", "The folder for the model, centers, memberships, summary and log.", to_stdout=False
@@ -91,6 +92,14 @@ def _cluster(
     from fcm_cli.io.store.model_file import dump_model
     from fcm_cli.io.store.run_files import files_of
     from fcm_cli.io.store.summary import dump_summary
+    from fcm_cli.report.repeat import command_line
+
+    # For the fit of another k, which needs all options but those of the search.
+    given = {n: v for n, v in options.items() if v is not None and n not in NOT_FOR_A_FIT}
+    given |= {name: value for name, value in (("print", payload), ("out", out)) if value}
+
+    def fit_command(k: int) -> str:
+        return command_line("fcm fit", data, {"k": k} | given)
 
     init, payload = options.get("init", "auto"), payload or (None if out else "centers")
     with session(options, [*data, *(() if init in STARTS else files_of(init))], out) as job:
@@ -100,9 +109,10 @@ def _cluster(
         job.display.stop()
         summary = run.figures
         job.ending = summary.ending
-        job.screen.say()
         if summary.auto_k:
-            show_count(job.screen, summary.auto_k, data)
+            show_count(job.screen, summary.auto_k, run.model, fit_command)
+        else:
+            job.screen.say()
         show_run(job.screen, run.model, summary, out)
         if payload == "summary":
             job.print(dump_summary(summary))

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from fcm_cli.report.words import printable
+from fcm_cli.report.words import printable, shortened
 
 PLAIN_WIDTH, LINES = 120, 23  # a screen of 24 lines keeps one for the prompt
 GAP = "  "
@@ -39,6 +39,12 @@ class Screen:
         if not self.quiet:
             self._print(*parts)
 
+    def say_unbroken(self, *parts: Part) -> None:
+        """A line that must stay one to be pasted, however the terminal folds it."""
+        if not self.quiet:
+            self.lines_left -= self.height(*parts)
+            self.console.print(_text(*parts), soft_wrap=True)
+
     def new_screen(self) -> None:
         """After what is long by its nature, so that the summary is not cut to make room for it."""
         self.lines_left = LINES
@@ -48,7 +54,9 @@ class Screen:
         self._print(("Warning: ", "bold yellow"), text)
 
     def height(self, *parts: Part) -> int:
-        """How many lines `say` would take."""
+        """How many lines `say` would take. Only a terminal gets them wrapped."""
+        if not self.console.is_terminal:
+            return 1
         return len(_text(*parts).wrap(self.console, self.console.width))
 
     def _print(self, *parts: Part) -> None:
@@ -66,10 +74,16 @@ class Screen:
         rows: Sequence[Sequence[Part]],
         marked: int | None = None,
         most_rows: int = MOST_ROWS,
+        ends_in_words: bool = False,
     ) -> None:
-        """Print a table with as many whole columns as fit. `marked` is a row to highlight."""
+        """Print a table with as many whole columns as fit. `marked` is a row to highlight.
+
+        A last column of words starts at the left, and is cut at the end of the line.
+        """
         lines = [header, *rows[:most_rows]]
-        widths = _widths(lines)[: max(2, self.columns_that_fit(lines))]
+        n_aligned = len(header) - 1 if ends_in_words else max(2, self.columns_that_fit(lines))
+        widths = _widths(lines)[:n_aligned]
+        room = self.console.width - sum(widths) - len(GAP) * len(widths) - 1
         for index, line in enumerate(lines, -1):
             style = "bold" if index < 0 else "bold green" if index == marked else ""
             parts: list[Part] = [">" if index == marked else " "]
@@ -77,8 +91,11 @@ class Screen:
                 text, own = (cell, style) if isinstance(cell, str) else cell
                 padding = (GAP if at else "") + " " * (width - cell_len(printable(text)))
                 parts += [padding, (text, own)]
+            if ends_in_words:
+                parts += [GAP, (shortened(str(line[-1]), max(room, 2)), style)]
             self.say(*parts)
-        hidden = {"rows": len(rows) + 1 - len(lines), "columns": len(header) - len(widths)}
+        n_hidden = len(header) - len(widths) - ends_in_words
+        hidden = {"rows": len(rows) + 1 - len(lines), "columns": n_hidden}
         if any(hidden.values()):
             counts = ", ".join(f"{noun}: {count:,}" for noun, count in hidden.items() if count)
             self.say((f" (not shown: {counts})", "dim"))

@@ -1,7 +1,6 @@
 """The summary that `fit` and `auto-k` end with. Without -v, it fits on one screen."""
 
-import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import compress
 from pathlib import Path
 
@@ -9,12 +8,14 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 
 from fcm_cli.cli.terminal.console import Part, Screen
+from fcm_cli.core.clustering.ladder import Rung
 from fcm_cli.core.clustering.model import Model
+from fcm_cli.core.clustering.stability import SOLID
 from fcm_cli.core.errors import counted, listed
 from fcm_cli.core.options import INDICES
 from fcm_cli.core.search.count.answer import KChoice
 from fcm_cli.io.store.summary import Summary
-from fcm_cli.report.count_text import chart_rows, coarser_lines, count_lines
+from fcm_cli.report.count_text import chart_rows, coarser_lines, count_lines, ladder_of, split_text
 from fcm_cli.report.explanation import (
     method_line,
     outliers_line,
@@ -104,15 +105,16 @@ def _leading(table: FeatureTable, summary: Summary) -> list[list[Part]]:
 def _show_clusters(
     screen: Screen, leading: list[list[Part]], measures: Sequence[Measure], room: int
 ) -> None:
-    """A column for each cluster, or where that is too wide, a line. `room` counts lines."""
+    """A column for each cluster, or a line if that shows more of them. `room` counts lines."""
     lines = leading + [_cells(measure) for measure in measures]
-    if screen.columns_that_fit(shown := lines[: max(room, len(leading) + 1)]) == len(lines[0]):
+    turned = [list(line) for line in zip(*lines, strict=True)]
+    n_columns, shown = max(2, screen.columns_that_fit(turned)), lines[: max(room, len(leading) + 1)]
+    is_turned_fuller = len(turned) <= room and n_columns > len(shown)
+    if screen.columns_that_fit(shown) == len(lines[0]) and not is_turned_fuller:
         width = max(cell_len(str(line[0])) for line in shown)
         header, *rows = ([set_cell_size(str(line[0]), width), *line[1:]] for line in shown)
         screen.table(header, rows, most_rows=len(rows))
         return
-    turned = [list(line) for line in zip(*lines, strict=True)]
-    n_columns = max(2, screen.columns_that_fit(turned))
     header, *rows = (line[:n_columns] for line in turned)
     if len(rows) < room:
         screen.table(header, rows, most_rows=room)
@@ -137,12 +139,15 @@ def _notes(model: Model, summary: Summary, verbose: bool) -> Iterator[str]:
         yield rows
     if summary.relabelled_rows is not None:
         yield relabelled_line(summary.relabelled_rows, summary.rows_labelled)
-    if summary.stability and model.k > 1:
-        yield stability_line(summary.stability, verbose)
+    if summary.stability and model.k > 1 and summary.structure != "none":
+        has_ladder = summary.auto_k and ladder_of(summary.auto_k)  # which gives the stability
+        if verbose or not has_ladder or min(summary.stability) < SOLID:
+            yield stability_line(summary.stability, verbose)
     stopped = STOPPED[summary.stopped_by].format(counted(summary.iterations, "iteration"))
     if summary.search_iterations:
         stopped += f"; the search before took {summary.search_iterations:,}"
-    yield f"{stopped}. E = {summary.error:.6g}."
+    if verbose or summary.stopped_by != "tol":
+        yield f"{stopped}. E = {summary.error:.6g}."
     indices = (
         f"{name.replace('_', ' ')} {value:.4g}"
         for name, value in summary.indices.items()
@@ -168,24 +173,42 @@ def _rows_set_aside(model: Model, summary: Summary) -> Iterator[str]:
         yield f"{counted(summary.weak_rows, 'row')} under --min-membership, left without a cluster."
 
 
-def show_count(screen: Screen, count: KChoice, data: Sequence[str]) -> None:
-    """Print the answer, and with -v the figures of each k. `data` names the input, for a hint."""
+def show_count(screen: Screen, count: KChoice, model: Model, command: Callable[[int], str]) -> None:
+    """Print the answer and the other values of k. `command` spells the fit of one of those."""
     first_line, *others = count_lines(count)
     screen.say((first_line, "bold"))
     if count.m:
         _show_k_by_m(screen, count)
         screen.new_screen()
-    elif screen.verbose or count.method == "sweep":
+    elif ladder := ladder_of(count):
+        _show_ladder(screen, ladder, count, model)
+        ks = [rung.k for rung in ladder if rung.k != count.k]
+        if other := count.runner_up or next((k for k in ks if k > count.k), None):
+            screen.say_unbroken(("For another k: ", "dim"), command(other))
+    elif count.method == "sweep" or (screen.verbose and count.method != "auto"):
         header, rows = _sweep_table(count) if count.method == "sweep" else _chart(screen, count)
         if not screen.verbose:
             rows = [row for row in rows if abs(int(row[0]) - count.k) <= 1]
-        if rows:
-            chosen = next((at for at, row in enumerate(rows) if row[0] == str(count.k)), None)
-            screen.table(header, rows, chosen, most_rows=len(rows))
+        chosen = next((at for at, row in enumerate(rows) if row[0] == str(count.k)), None)
+        screen.table(header, rows, chosen, most_rows=len(rows))
     for line in others if screen.verbose else coarser_lines(count):
         screen.say(line)
-    if count.k == 1 and not count.at_max_k and count.criterion != "smallest":
-        screen.say(f"To cut it anyway: fcm auto-k {shlex.join(data)} --min-k 2")
+
+
+def _show_ladder(screen: Screen, ladder: list[Rung], count: KChoice, model: Model) -> None:
+    header = ["k", "explained", "smallest", "stability", "what splits off"]
+    rows = [
+        [
+            str(rung.k),
+            percent(rung.explained),
+            percent(rung.smallest),
+            "-" if rung.steadiness is None else f"{rung.steadiness:z.2f}",
+            printable(split_text(rung, model)),
+        ]
+        for rung in ladder
+    ]
+    chosen = next((at for at, rung in enumerate(ladder) if rung.k == count.k), None)
+    screen.table(header, rows, chosen, ends_in_words=True)
 
 
 def _cell(value: float | None) -> str:
@@ -213,28 +236,11 @@ def _show_k_by_m(screen: Screen, count: KChoice) -> None:
 
 
 def _chart(screen: Screen, count: KChoice) -> tuple[list[str], list[list[str]]]:
-    figures, key = dict(chart_rows(count)), count.criterion
-    by_k = {row["k"]: row for row in count.by_k}
-    low = min(figures.values(), default=0) if key == "score" else 0
-    span = max(figures.values(), default=0) - low
-    mark = "#" if screen.console.options.ascii_only else "▇"
-    rows = []
-    for k, value in figures.items():
-        length = round(BAR_WIDTH * max(value - low, 0) / abs(span or 1))
-        row, bar = by_k[k], (mark * length).ljust(BAR_WIDTH)
-        if key == "merit":
-            cells = [f"{row['steadiness']:.2f}", f"{row['gain']:z.3f}", f"{value:z.2f}", bar]
-        elif key == "smallest":
-            cells = [percent(value), bar]
-        elif key == "valley":
-            cells = [f"{value:z.1f}", bar, "yes" if row["real"] else "no"]
-        else:
-            cells = [bar, f"{value - by_k.get(count.k, {}).get('score', 0):+,.0f}"]
-        rows.append([str(k), *cells])
-    headers = {
-        "merit": ["steadiness", "gain", "merit", ""],
-        "smallest": ["smallest share", ""],
-        "valley": ["shallowest valley", "", "all real"],
-        "score": ["", "score"],
-    }
-    return ["k", *headers[key]], rows
+    """The scores of a textbook method, against that of its answer."""
+    scores = dict(chart_rows(count))
+    low, high = min(scores.values()), max(scores.values())
+    mark, rows = "#" if screen.console.options.ascii_only else "▇", []
+    for k, score in scores.items():
+        bar = mark * round(BAR_WIDTH * (score - low) / (high - low or 1))
+        rows.append([str(k), bar.ljust(BAR_WIDTH), f"{score - scores.get(count.k, 0):+,.0f}"])
+    return ["k", "", "score"], rows

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints, labels_of
+from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.clustering.ladder import by_elbow, in_own_order, ladder_around, own_order
 from fcm_cli.core.clustering.plan import (
     Plan,
     announce_sample,
@@ -25,12 +26,11 @@ from fcm_cli.core.options import ClusterOptions, ModelOptions
 from fcm_cli.core.prepare.preparation import Prepared, prepare
 from fcm_cli.core.search.count import auto, sweep
 from fcm_cli.core.search.count.answer import KChoice, by_score
+from fcm_cli.core.search.count.cuts import gains_of, smooth_cloud
 from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.jitter import independent, jittered
 from fcm_cli.core.search.count.k_search import KSearch, Limits
-from fcm_cli.core.search.count.segments import Cut, cuts_of, smooth_cloud
 from fcm_cli.core.search.count.textbook import by_annealing, by_density
-from fcm_cli.core.search.count.verdict import judged, verdict
 from fcm_cli.core.search.fuzzifier import largest_safe_fit
 from fcm_cli.core.search.swaps import hard_search
 from fcm_cli.core.stats.agreement import adjusted_rand
@@ -74,7 +74,7 @@ def count(
         options = replace(options, m=answer.m or options.m)
         plan = _from_partition(prepared, scaled, partition, options, on_event)
     answer = replace(answer, by_k=[{"k": row["k"], "m": search.m} | row for row in answer.by_k])
-    if answer.at_max_k:
+    if answer.at_max_k and answer.k != options.min_k:
         problem = f"The search stopped at its limit, so {answer.k} may be only a lower bound."
         on_event(WarningEvent(problem, "Raise `max_k`."))
     return plan, answer
@@ -88,38 +88,87 @@ def _by_default(
     refused: Collection[int],
     local_means: LocalMeans,
 ) -> tuple[Plan, KChoice]:
-    """Valleys favour a count only if they also part the clusters that get fitted."""
-    cut, on_event = partial(_cuts, prepared, scaled, search.seed), search.sample.on_event
-    answer, partition = verdict(search, auto.find(search), cut, refused)
+    """Where clear valleys part the clusters, k is a fact. Elsewhere it is the elbow, or 1.
+
+    Faint valleys only choose among the values of k that the elbow finds about as good.
+    """
+    found, on_event = auto.find(search), search.sample.on_event
+    if_parted = cache(partial(_plan_if_parted, prepared, search, scaled, options, found))
+    k, gains = auto.count_by_valleys(search, found, if_parted), dict[int, float]()
+    if k and k not in refused:
+        ladder, answer = ladder_around(k, prepared, scaled, search), _by_valleys(search, k)
+    else:
+        ladder = ladder_around(search.limits.min_k, prepared, scaled, search)
+        answer = by_elbow(ladder, search, refused)
+        if len(found) > 1 and len(found) in answer.plausible and if_parted(len(found)):
+            answer = replace(_by_valleys(search, len(found)), plausible=answer.plausible)
+        elif answer.criterion != "smallest" and not auto.has_clear_valleys(found):
+            gains, chance = _gains(prepared, scaled, [rung.k for rung in ladder], search.seed)
+            if max(gains.values()) < chance:
+                answer = _of_a_cloud(answer, search.limits, chance)
     if answer.k == 1 and local_means and not refused:
         smoothed = prepare(local_means(), options, ignore)
         if (other := count(smoothed, options, ignore)[1]).structure == "clusters":
             text = "counted on means of neighbours, as noise fills the valleys between pixels"
             on_event(Choice("k", text, "smooth=0"))
-            answer, partition = other, None
-    if partition is None:
-        return _as_segments(prepared, answer.k, options, on_event), answer
-
-    held: list[Event] = []  # nothing is said of a plan that is dropped
-    plan = _from_partition(prepared, scaled, partition, options, held.append)
-    labels = Sample(scaled).partition(replace(plan.start, noise=None)).labels
-    if adjusted_rand(labels, labels_of(partition)) < SAME_CLUSTERS:
-        answer = judged(search, answer, Grouping.from_labels(search.sample, labels))
-    if answer.structure == "segments" and answer.criterion == "merit":
-        whole = Grouping.from_labels(search.sample, np.zeros_like(labels))
-        other = verdict(search, whole, cut, refused)[0]
-        if other.structure != "none":
             return _as_segments(prepared, other.k, options, on_event), other
-    for event in held:
+
+    is_cloud = answer.k == 1 or answer.structure == "none"
+    parted = None if is_cloud else if_parted(answer.k)
+    by_k = [
+        search.seen.get(rung.k, {}) | vars(rung) | {"gain": gains.get(rung.k)} for rung in ladder
+    ]
+    structure = "none" if is_cloud else "clusters" if parted else "segments"
+    answer = replace(
+        answer, by_k=by_k, structure=structure, plausible=answer.plausible or [answer.k]
+    )
+    if not parted:
+        return _as_segments(prepared, answer.k, options, on_event), answer
+    plan, events = parted
+    for event in events:
         on_event(event)
     return replace(plan, sample=replace(plan.sample, on_event=on_event)), answer
+
+
+def _by_valleys(search: KSearch, k: int) -> KChoice:
+    return KChoice("auto", k, "valley", [], None, k >= search.limits.max_k, needed=auto.LEAST_DEPTH)
+
+
+def _of_a_cloud(by_elbow: KChoice, limits: Limits, chance: float) -> KChoice:
+    """One cluster, unless more are asked for."""
+    if limits.min_k > 1:
+        return replace(by_elbow, structure="none")
+    return KChoice("auto", 1, "gain", [], by_elbow.k, False, needed=chance, elbow=by_elbow.elbow)
+
+
+def _plan_if_parted(
+    prepared: Prepared,
+    search: KSearch,
+    scaled: Points,
+    options: ModelOptions,
+    found: Grouping,
+    k: int,
+) -> tuple[Plan, list[Event]] | None:
+    """The plan for k clusters and what is to be said of it, if valleys part those that it fits."""
+    if k != len(found):
+        hard = hard_search(search.sample, k, search.seed).clusters
+        found = Grouping.from_labels(search.sample, search.sample.partition(hard).labels)
+    if len(found) != k or not auto.has_real_valleys(search, found):
+        return None
+    events: list[Event] = []  # nothing is said of a plan that is dropped
+    plan = _from_partition(prepared, scaled, found.members, options, events.append)
+    labels = Sample(scaled).partition(replace(plan.start, noise=None)).labels
+    if adjusted_rand(labels, found.labels) < SAME_CLUSTERS:
+        fitted = Grouping.from_labels(search.sample, labels)
+        if len(fitted) != k or not auto.has_real_valleys(search, fitted):
+            return None
+    return plan, events
 
 
 def _as_segments(prepared: Prepared, k: int, options: ClusterOptions, on_event: OnEvent) -> Plan:
     sample = _sample_to_fit(prepared, k, options, on_event)
     if options.shape == "auto":
         options = replace(options, shape="sphere")
-        on_event(Choice("shape", "sphere, as the count is that of round cuts", "shape"))
     hard = hard_solution(sample, k, options)
     return Plan(sample, default_start(sample, prepared.preparation.groups, hard, options))
 
@@ -166,8 +215,8 @@ def _search(prepared: Prepared, options: ModelOptions, on_event: OnEvent) -> tup
     )
 
     scaled = scaling.points(points)
-    order = _own_order(prepared) if is_auto else slice(None)
-    rows = scaled.with_values(_rounded(scaled.values[:, order])) if is_auto else scaled
+    order = own_order(prepared) if is_auto else slice(None)
+    rows = in_own_order(prepared, scaled) if is_auto else scaled
     noisy = jittered(rows, prepared.preparation.groups[order], options.seed)
     sample = Sample(noisy if is_auto else scaled, on_event)
     search = KSearch(sample, noisy, scaling.name, options, limits, seed=options.seed)
@@ -178,28 +227,16 @@ def _search(prepared: Prepared, options: ModelOptions, on_event: OnEvent) -> tup
     return search, scaled
 
 
-def _own_order(prepared: Prepared) -> Ints:
-    """Of the scaled columns, an order that ignores the table's."""
-    ranks = np.argsort(prepared.dataset.column_order)
-    return np.argsort(ranks[prepared.preparation.scaling.used])
-
-
-def _rounded(values: Floats) -> Floats:
-    """Without the last digits, which follow the order of sums and would decide ties."""
-    size: float = 2.0 ** np.frexp(np.nanmax(np.abs(values)))[1]
-    return np.round(values / size, 10) * size
-
-
-def _cuts(
-    prepared: Prepared, scaled: Points, seed: int, ks: Sequence[int]
-) -> tuple[dict[int, Cut], float]:
-    order, preparation = _own_order(prepared), prepared.preparation
+def _gains(
+    prepared: Prepared, scaled: Points, ks: list[int], seed: int
+) -> tuple[dict[int, float], float]:
+    order, preparation = own_order(prepared), prepared.preparation
 
     def cloud(values: Floats, rng: np.random.Generator) -> Floats:
         drawn = smooth_cloud(values, preparation.groups[order], rng)
         return preparation.with_rows_scaled(drawn[:, np.argsort(order)])[:, order]
 
-    return cuts_of(scaled.with_values(_rounded(scaled.values[:, order])), ks, cloud, seed)
+    return gains_of(in_own_order(prepared, scaled), ks, cloud, seed)
 
 
 def _above_background(search: KSearch) -> Bools:

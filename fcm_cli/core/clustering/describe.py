@@ -23,7 +23,7 @@ from fcm_cli.core.events import OnEvent, WarningEvent, ignore
 from fcm_cli.core.options import ClusterOptions
 from fcm_cli.core.prepare.preparation import Preparation, Prepared
 from fcm_cli.core.search.count.answer import KChoice
-from fcm_cli.core.search.count.segments import cuts_of
+from fcm_cli.core.search.count.cuts import gains_of
 from fcm_cli.core.search.fuzzifier import centers_coincide, largest_safe_fit
 from fcm_cli.core.stats.quantiles import ROWS_FOR_A_FENCE, far_fence, weighted_quantiles
 
@@ -147,8 +147,8 @@ def _warn_of_noise(preparation: Preparation, sample: Sample, k: int, seed: int) 
     def noise(values: Floats, rng: np.random.Generator) -> Floats:
         return preparation.with_rows_scaled(rng.permuted(values, axis=0))
 
-    cuts, needed = cuts_of(sample.points, [k], noise, seed)
-    if cuts[k].gain < needed:
+    gains, needed = gains_of(sample.points, [k], noise, seed)
+    if gains[k] < needed:
         problem = (
             f"These {k} clusters fit no better than cuts of noise would, once rows are scaled."
         )

@@ -186,3 +186,9 @@ def is_repeatable(model: Model, summary: Summary) -> bool:
     """Does a command still give this run? Version 3 brought other defaults, and 4 the vote."""
     was_smoothed_otherwise = model.smoothing.smooth == "auto" and summary.relabelled_rows is None
     return summary.versions is not None and not was_smoothed_otherwise
+
+
+def pinned_count(summary: Summary) -> Given:
+    """The options that keep a k which was chosen by merit, as version 3 chose it."""
+    is_by_merit = summary.auto_k and summary.auto_k.criterion == "merit"
+    return dict.fromkeys(("min_k", "max_k"), summary.k) if is_by_merit else {}

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.store.run_view import RunView
-from fcm_cli.report.figures import diagnostics, maps, profiles, scatter
+from fcm_cli.report.count_text import ladder_of
+from fcm_cli.report.figures import diagnostics, ladder, maps, profiles, scatter
 from fcm_cli.report.figures.style import Drawing
 
 WIDE, HALF = (9.0, 6.0), (4.5, 3.0)  # in inches
@@ -35,6 +36,9 @@ def figures_of(run: RunView) -> dict[str, Figure]:
     if run.preview:
         caption = "The image, its labels, and the memberships: white is 0, and full colour is 1."
         found = {"maps": Figure("The maps", caption, maps.draw, maps.size(run.preview)), **found}
+    if run.summary.auto_k and ladder_of(run.summary.auto_k):
+        caption = "Hard k-means at each k, how the rows flow to the next, and what splits off."
+        found["ladder"] = Figure("Fewer or more clusters", caption, ladder.draw, (9.0, 4.5))
     found["memberships"] = Figure(
         "Spread of memberships", "Each row's largest.", diagnostics.draw_memberships
     )

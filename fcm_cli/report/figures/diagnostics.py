@@ -19,10 +19,8 @@ def draw_count(run: RunView, axes: Axes) -> None:
     axes.plot(ks, [rows.get(k, np.nan) for k in ks], "o-", color=COLOURS[0], markersize=4)
     axes.set_xlim(min(ks[0], count.k) - 1, max(ks[-1], count.k) + 1)
     axes.axvline(count.k, color=COLOURS[5], linestyle="--", label=f"chosen: {count.k}")
-    if count.criterion in ("valley", "smallest") and count.needed:
+    if count.criterion in ("valley", "smallest", "gain") and count.needed:
         axes.axhline(count.needed, color=GREY, linewidth=1, label="the least that counts")
-    elif count.criterion == "merit" and min(rows.values()) < 0:
-        axes.axhline(0, color=GREY, linewidth=1, label="one cluster")
     name = "shallowest valley" if count.criterion == "valley" else count.criterion.replace("_", " ")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="k", ylabel=name)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from fcm_cli.core.clustering.count import count as count_only
 from fcm_cli.core.cmeans.sample import Sample
@@ -16,18 +15,9 @@ from fcm_cli.core.search.count.grouping import Grouping
 from fcm_cli.core.search.count.k_search import KSearch, Limits
 from tests.core.search.test_count import count
 from tests.core.search.test_verdict import triangle
-from tests.helpers import blobs, dataset, fcm, saved, summary
+from tests.helpers import blobs, dataset
 
 ROUND = ModelOptions(shape="sphere", scale="none")
-
-
-def test_min_size_allows_a_segment_of_under_2_percent_of_the_rows():
-    cells = np.repeat(["aa", "bb", "ab", "ba"], [220, 200, 73, 7])
-    path = saved({"p": [c[0] for c in cells], "q": [c[1] for c in cells]})
-    fcm("auto-k", path, "--min-size", 6, "-o", "run")
-    [four] = [row for row in summary()["auto_k"]["by_k"] if row["k"] == 4]
-    assert four["smallest"] == pytest.approx(7 / 500)
-    assert four["merit"] is not None
 
 
 def test_a_refused_count_gives_way_to_the_best_of_the_rest():
@@ -36,10 +26,8 @@ def test_a_refused_count_gives_way_to_the_best_of_the_rest():
         count_only(prepared, replace(ROUND, min_k=2, max_k=5), ignore, refused)[1]
         for refused in ([], [3])
     )
-    merits = {row["k"]: row["merit"] for row in second.by_k}
-    assert first.k == 3
-    assert list(merits) == [2, 4, 5]
-    assert second.k == max(merits, key=merits.get)
+    assert (first.k, second.elbow) == (3, 3)
+    assert second.k == first.runner_up
 
 
 def test_the_weakest_valley_is_one_that_is_not_real_though_a_real_one_is_shallower():

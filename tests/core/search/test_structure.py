@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import spearmanr
 from sklearn.metrics import adjusted_rand_score
 
-from fcm_cli.core.search.count.segments import smooth_cloud
+from fcm_cli.core.search.count.cuts import smooth_cloud
 from fcm_cli.core.stats.agreement import adjusted_rand, best_jaccards, mean_adjusted_rand
 from tests.core.search.test_count import count
 from tests.helpers import (
@@ -43,20 +43,19 @@ def test_clusters_segments_and_none():
 
     assert "segments" in fcm("auto-k", saved(banana()), "-o", "run").stderr
     assert (summary()["structure"], summary()["shape"]) == ("segments", "sphere")
-    assert summary()["k"] == cuts().merit.idxmax()
     fcm("auto-k", "data.csv", "--min-k", 4, "-o", "run")
     centers = pd.read_csv("run/centers.csv")
     assert np.hypot(centers.v0, centers.v1).between(0.85, 1.15).all()  # they follow the bend
 
     long_cloud = saved(np.random.default_rng(0).normal(size=(900, 3)) @ (1 + np.eye(3)))
-    assert "fcm auto-k data.csv --min-k 2" in fcm("auto-k", long_cloud, "-o", "run").stderr
+    said = fcm("auto-k", long_cloud, "-o", "run").stderr
     assert (summary()["structure"], summary()["k"]) == ("none", 1)
     runner_up = summary()["auto_k"]["runner_up"]
     assert cuts().gain.max() < summary()["auto_k"]["needed"]
-    fcm("auto-k", long_cloud, "--min-k", 2, "-o", "run")
-    assert runner_up == cuts().merit.idxmax()
-    fewest = cuts().query("merit >= merit.max() - 0.1").index.min()
-    assert (summary()["structure"], summary()["k"]) == ("none", fewest)
+    assert f"fcm fit data.csv -k {runner_up} -o run" in said
+    said = fcm("auto-k", long_cloud, "--min-k", 2, "-vo", "run").stderr
+    assert (summary()["structure"], summary()["k"]) == ("none", runner_up)
+    assert "solid" not in said + fcm("explain", "run").stdout
     fcm("report", "run", "-o", "run.html")
 
 
@@ -102,27 +101,6 @@ def test_answers_that_go_together_are_segments_though_no_gap_parts_them(seed):
         table[question] = np.take(list("abc"), answers)
     fcm("auto-k", saved(table), "-o", "run")
     assert (summary()["structure"], summary()["k"]) == ("segments", 3)
-
-
-def test_merit_ranks_the_cuts_and_names_those_that_are_about_as_good():
-    said = " ".join(fcm("auto-k", saved(banana(1500)), "-o", "run").stderr.split())
-    found, answer = cuts(), summary()["auto_k"]
-    merits = found.steadiness + 0.35 * found.gain
-    assert found.merit.to_numpy() == pytest.approx(merits)
-    ranked = merits.sort_values(ascending=False)
-    assert [answer["k"], answer["runner_up"]] == list(ranked.index[:2])
-    assert answer["plausible"] == sorted(ranked[ranked >= ranked.max() - 0.1].index[:3])
-    others = " and ".join(str(k) for k in answer["plausible"] if k != answer["k"])
-    assert others
-    assert f"k = {answer['k']}; {others} " in said
-
-
-@pytest.mark.parametrize(("n_rare", "is_ranked"), [(7, False), (15, True)])
-def test_no_segment_has_under_2_percent_of_the_rows(n_rare, is_ranked):
-    cells = np.repeat(["aa", "bb", "ab", "ba"], [220, 200, 80 - n_rare, n_rare])
-    fcm("auto-k", saved({"p": [c[0] for c in cells], "q": [c[1] for c in cells]}), "-o", "run")
-    assert cuts().smallest[4] == pytest.approx(n_rare / 500)
-    assert cuts().merit.notna()[[3, 4]].tolist() == [True, is_ranked]
 
 
 def test_the_mean_agreement_is_over_all_pairs():
@@ -172,8 +150,7 @@ def test_limits_hold_for_segments():
     assert summary()["k"] == 2
     assert min(summary()["sizes"]) >= 2000
     fcm("auto-k", path, "--min-k", 10, "--max-k", 12, "-o", "run")
-    assert list(cuts().index) == [10, 11, 12]
-    assert summary()["k"] == cuts().merit.idxmax()
+    assert (summary()["k"], list(cuts().index)) == (10, list(range(7, 14)))
     assert "No k was found" in refusal("auto-k", path, "--min-k", 4, "--min-size", 2000)
 
 
@@ -183,7 +160,7 @@ def test_noise_has_no_structure(width, row_scale):
     path = saved(np.random.default_rng(width).normal(size=(600, width)))
     said = " ".join(fcm("auto-k", path, "--row-scale", row_scale, "-vo", "run").stderr.split())
     assert (summary()["structure"], summary()["k"]) == ("none", 1)
-    assert f"no gain is well over {summary()['auto_k']['needed']:.3f}" in said
+    assert f"chance could give {summary()['auto_k']['needed']:.3f}" in said
 
 
 def test_fit_warns_of_cuts_of_scaled_noise_and_of_no_real_shapes():
@@ -216,13 +193,6 @@ def test_a_count_that_min_size_holds_down_is_not_said_to_lack_structure():
     said = fcm("auto-k", path, "--min-size", 140, "-o", "run").stderr
     assert "k = 1: no finer cut was found with --min-size rows" in said
     assert "no structure" not in said
-
-
-def test_a_short_table_gets_no_segment_of_a_row_or_two():
-    rows = np.random.default_rng(0).lognormal(sigma=1.5, size=(50, 6))
-    fcm("auto-k", saved(rows), "--transform", "none", "--wild", "keep", "-o", "run")
-    assert cuts().merit.notna().tolist() == (cuts().smallest >= 0.1 - 1e-9).tolist()
-    assert cuts().merit.isna().any()
 
 
 def test_more_clusters_than_max_k_allows_are_not_one_cloud():

@@ -1,18 +1,14 @@
 """The figures behind the answer of `auto-k`, and the doubt that it states."""
 
-from itertools import pairwise
-
 import numpy as np
-import pandas as pd
 import pytest
 
 from fcm_cli.core.clustering.fit import count_and_cluster
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import Choice
 from fcm_cli.core.options import ModelOptions
+from fcm_cli.core.search.count.cuts import Subsamples
 from fcm_cli.core.search.count.jitter import independent
-from fcm_cli.core.search.count.segments import Cut
-from fcm_cli.core.search.count.subsamples import Subsamples
 from fcm_cli.core.search.count.valley import valley
 from fcm_cli.report.count_text import count_lines
 from tests.core.search.test_count import count
@@ -28,33 +24,21 @@ def own_figures(found):
     return figures
 
 
-def test_the_count_that_valleys_give_has_the_merit_of_its_median_dip():
-    """Two of four blobs nearly touch. The median of the valleys is one of the deep ones."""
-    rows, labels = blobs([[0, 0], [4, 0], [14, 0], [24, 0]], 200)
-    found, _ = count(rows, ModelOptions(scale="none"))
-    assert (found.k, found.criterion) == (4, "merit")
-    dips = [
-        valley(
-            Points.from_values(rows), *(np.flatnonzero(labels == each) for each in pair)
-        ).least_dip
-        for pair in pairwise(range(4))
-    ]
-    own = own_figures(found)
-    assert min(dips) < 0.6 < 0.75 < np.median(dips)
-    dip = np.median(dips)
-    expected = own["steadiness"] + 0.35 * (own["gain"] + dip) - 0.75 * (1 - dip)
-    assert own["merit"] == pytest.approx(expected, abs=0.005)
+def test_one_faint_valley_among_clear_ones_does_not_cost_the_count():
+    found, _ = count(blobs([[0, 0], [4, 0], [14, 0], [24, 0]], 200)[0], ModelOptions(scale="none"))
+    assert (found.k, found.criterion, found.structure) == (4, "valley", "clusters")
 
 
 def test_a_gap_in_one_column_counts_though_the_cloud_has_it_too():
-    found, _ = count(blobs([[0], [3.6]], 200)[0])
-    assert (found.k, found.structure, found.criterion) == (2, "clusters", "merit")
-    own = own_figures(found)
-    assert own["gain"] < found.needed / 2
-    least_dip = own["dip"] * (1 - 2 / own["valley"])
-    expected = own["steadiness"] + 0.35 * (own["gain"] + least_dip) - 0.75 * (1 - least_dip)
-    assert own["merit"] == pytest.approx(expected)
-    assert all(row["merit"] < 0 for row in found.by_k[1:])
+    found, _ = count(blobs([[0], [4]], 200)[0])
+    assert (found.k, found.structure, found.criterion) == (2, "clusters", "valley")
+
+
+def test_one_cluster_is_the_answer_only_while_no_cut_gains_more_than_chance():
+    faint, clear = (count(triangle(side))[0] for side in (1, 2.3))
+    assert (faint.k, faint.structure, clear.k) == (1, "none", 3)
+    best = [max(row["gain"] for row in found.by_k) for found in (faint, clear)]
+    assert best[0] < faint.needed < best[1]
 
 
 def test_cuts_are_not_of_one_cloud_where_the_limits_rule_out_the_count_of_the_gaps():
@@ -62,24 +46,10 @@ def test_cuts_are_not_of_one_cloud_where_the_limits_rule_out_the_count_of_the_ga
     assert found.structure == "segments"
 
 
-def test_cuts_that_gain_little_more_than_chance_lose_merit_and_one_cluster_wins_under_0():
-    answers = [count(triangle(side))[0] for side in (1, 1.7, 3)]
-    for found in answers:
-        cuts = pd.DataFrame(found.by_k)
-        doubt = max(2 - cuts.gain.max() / found.needed, 0)
-        expected = cuts.steadiness + 0.35 * cuts.gain - 0.75 * doubt
-        assert cuts.merit.to_numpy() == pytest.approx(expected)
-        assert (found.k == 1) == (cuts.merit.max() < 0)
-    assert [found.k == 1 for found in answers[::2]] == [True, False]
-    assert 1 in answers[1].plausible
-    assert len(answers[1].plausible) > 1
-    assert min(count(triangle(1.7), min_k=2)[0].plausible) > 1
-
-
 def test_the_gain_that_chance_could_give_falls_with_the_cells():
-    found, _ = count(np.random.default_rng(0).normal(size=(300, 3)))
-    assert (found.k, found.criterion) == (1, "merit")
-    assert found.needed == pytest.approx(0.03 + 1.5 / np.sqrt(900))
+    few, many = (count(np.random.default_rng(0).normal(size=(n, 3)))[0] for n in (100, 900))
+    assert (few.criterion, many.criterion) == ("gain", "gain")
+    assert few.needed > 1.5 * many.needed
 
 
 def test_subsamples_are_quarters_in_pairs_that_share_no_row():
@@ -119,10 +89,9 @@ def test_the_shallowest_gap_is_told_of_clusters_and_not_of_segments():
         f"In the shallowest valley the density falls by {100 * own['dip']:.0f}%, "
         f"which is {own['valley']:.1f} standard errors.",
     ]
-    assert own_figures(segments)["dip"] < 0.3
-    answer, reason = count_lines(segments)
-    assert answer == "k = 3. These are segments: valleys do not separate them all."
-    assert reason.startswith("Steadiness is")
+    assert own_figures(segments)["dip"] < own["dip"]
+    assert count_lines(segments)[0].startswith("k = 3, at the elbow of the variance explained")
+    assert "valley the density" not in " ".join(count_lines(segments))
 
 
 @pytest.mark.parametrize("unit", [1, 7, 10])
@@ -133,11 +102,12 @@ def test_the_dip_in_one_column_is_the_fall_in_its_density(unit):
     assert found.dip == pytest.approx(1 - (1200 / 0.6) / (3600 / 0.45), abs=0.01)
 
 
-def test_a_lattice_is_counted_by_its_valleys_though_its_quarters_are_steadier():
+def test_a_lattice_is_counted_by_its_valleys_and_its_ladder_lies_around_that_count():
     """No cut of it gains on the cloud, which has the same lattice."""
     found, _ = count(blobs(grid(6, step=4.2), 250)[0])
-    steadiest = max(found.by_k, key=lambda row: row["steadiness"])
-    assert (found.k, found.criterion, steadiest["k"]) == (36, "merit", 4)
+    assert (found.k, found.criterion) == (36, "valley")
+    assert [row["k"] for row in found.by_k] == list(range(33, 40))
+    assert own_figures(found)["steadiness"] > 0.9
 
 
 def test_valleys_favour_no_count_whose_fitted_clusters_they_do_not_part():
@@ -158,12 +128,4 @@ def test_valleys_favour_no_count_whose_fitted_clusters_they_do_not_part():
     assert (topics.count("shape"), topics.count("m")) == (1, 1)
 
     found, _ = count(bars, ModelOptions(shape="sphere", scale="none"))  # the cuts alone say 1
-    assert (found.k, found.structure) == (2, "segments")
-
-
-def test_the_plausible_counts_are_the_best_and_not_the_lowest(monkeypatch):
-    steadiness = {2: 0.91, 3: 0.92, 4: 0.95, 5: 0.99, 6: 0.97, 7: 0.3, 8: 0.3}
-    cuts = {k: Cut(each, gain=0.5, smallest=0.1) for k, each in steadiness.items()}
-    monkeypatch.setattr("fcm_cli.core.clustering.count.cuts_of", lambda *_: (cuts, 0.1))
-    found, _ = count(np.random.default_rng(0).normal(size=(300, 2)))
-    assert (found.k, found.plausible) == (5, [4, 5, 6])
+    assert (found.criterion, found.structure) == ("explained", "segments")

@@ -24,8 +24,9 @@ class KChoice:
     at_max_k: bool
     groups: list[list[int]] | None = None  # clusters that form a coarser level
     structure: str | None = None  # "clusters", "segments" or "none"
-    needed: float | None = None  # the least `valley` or `smallest`; for `merit`, the gain by chance
+    needed: float | None = None  # the least `valley`, `gain` or `smallest` that would count
     plausible: list[int] = field(default_factory=list)  # the k that are about as good, with its own
+    elbow: int | None = None  # of `explained`, which is k unless a limit rules it out
     m: float | None = None  # that was chosen, if a sweep tried several
 
 

@@ -1,5 +1,8 @@
 """The search for valleys: split too far, then merge all neighbours that no valley parts."""
 
+from collections.abc import Callable
+from statistics import median
+
 import numpy as np
 
 from fcm_cli.core.arrays import Ints, labels_of
@@ -19,6 +22,8 @@ LEAST_DEPTH = 1.64  # standard errors: the one-sided 5% level
 LEAST_DIP = 0.3
 CHANCE_DEPTH = 4  # what a search of all cuts can find in one even cloud
 
+CLEAR_DIP, SURE_DIP = 0.2, 0.6  # tuned on 100 tables of R's packages and the 23 labelled tables
+FEWEST_ROWS_TO_CUT = 20
 # Budgets.
 GROWTH, SWAP_WORK = 0.2, 5e7
 GROWING = Stop(tol=2e-3, max_iter=8)
@@ -123,3 +128,20 @@ def _grow(search: KSearch, current: TrialFit, limit: int) -> TrialFit | None:
         if promise[index] > 0:
             clusters = split(clusters, index, cuts[index].centers)
     return search.refit(clusters, "grow", GROWING) if len(clusters) > len(current) else None
+
+
+def count_by_valleys(
+    search: KSearch, found: Grouping, can_be_fitted: Callable[[int], object]
+) -> int | None:
+    """The number of clusters, if valleys make it a fact. Short of sure ones, a fit must agree."""
+    limits, k = search.limits, len(found)
+    if len(search.sample) < FEWEST_ROWS_TO_CUT:  # no dip can be told from chance: the score decides
+        return limits.clip(k if k > 1 else len(densest(search)))
+    if k < limits.min_k or not has_clear_valleys(found):
+        return None
+    return min(k, limits.max_k) if min(found.dips) > SURE_DIP or can_be_fitted(k) else None
+
+
+def has_clear_valleys(found: Grouping) -> bool:
+    """Merging stops at the first valley that is barely real, so the median one is judged."""
+    return median(found.dips) >= CLEAR_DIP

@@ -110,14 +110,6 @@ class Limits:
         """The nearest value to k from `min_k` to `top`."""
         return int(np.clip(k, self.min_k, self.top))
 
-    def candidates(self, options: CountOptions) -> list[int]:
-        """Every k from 2 to 8, or as far as the user asks; past 20, in steps of a fifth."""
-        top = min(options.max_k or max(USUAL_K, self.min_k), self.top)
-        ks = [max(2, self.min_k)]
-        while ks[-1] < top:
-            ks.append(min(top, ks[-1] + (1 if ks[-1] < SWEEP_MAX_K else ks[-1] // 5)))
-        return [k for k in ks if k <= top]
-
 
 @dataclass(frozen=True)
 class KSearch:
