@@ -20,10 +20,11 @@ TARGETS = {
     f"`fit`: the same labels with {SHUFFLED}": 1,
     "`fit`: the same E from the command of `explain --methods`": 1,
     f"`auto-k`: the same k and structure with {SHUFFLED}": 1,
-    "`auto-k`: the same k with another seed": 0.8,
-    f"`auto-k`: the same k with {MOST}": 0.75,
+    "`auto-k`: the same k with another seed": 0.86,
+    f"`auto-k`: the same k with {MOST}": 0.8,
     "`auto-k`: a k that it called plausible with another seed": 0.92,
     f"`auto-k`: a k that it called plausible with {MOST}": 0.88,
+    "`auto-k`: more than two segments": 0.8,
     "`auto-k`: a third of the memberships or more are under 0.99": 0.85,
 }
 
@@ -63,6 +64,8 @@ def of_auto_k(path, table, variants):
     for how, other in ("another seed", auto_k(table, seed=1)), (MOST, auto_k(variants[MOST])):
         yield f"the same k with {how}", other.k == run.k
         yield f"a k that it called plausible with {how}", other.k in found.auto_k.plausible
+    if found.structure == "segments":
+        yield "more than two segments", run.k > 2
     if run.k > 1:
         is_fuzzy = (run.memberships.membership < 0.99).mean() >= 1 / 3
         yield "a third of the memberships or more are under 0.99", is_fuzzy

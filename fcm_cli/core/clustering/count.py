@@ -41,6 +41,7 @@ TEXTBOOK = {"anneal": by_annealing, "density": by_density}
 TRIAL_K = 6  # the textbook methods choose their m at this k
 SAME_CLUSTERS = 0.8  # an ARI; under it, the fitted clusters are not those that were counted
 TAIL = 3  # a row whose log density is lower by this much counts as background
+CLOSE_CALL = 4 / 3  # a gain within this factor of chance leaves the answer 1 in doubt; set by hand
 
 LocalMeans = Callable[[], Dataset] | None  # of an image: a sample of means of neighbouring pixels
 
@@ -104,8 +105,7 @@ def _by_default(
             answer = replace(_by_valleys(search, len(found)), plausible=answer.plausible)
         elif answer.criterion != "smallest" and not auto.has_clear_valleys(found):
             gains, chance = _gains(prepared, scaled, [rung.k for rung in ladder], search.seed)
-            if max(gains.values()) < chance:
-                answer = _of_a_cloud(answer, search.limits, chance)
+            answer = _against_a_cloud(answer, search.limits, max(gains.values()), chance)
     if answer.k == 1 and local_means and not refused:
         smoothed = prepare(local_means(), options, ignore)
         if (other := count(smoothed, options, ignore)[1]).structure == "clusters":
@@ -134,11 +134,14 @@ def _by_valleys(search: KSearch, k: int) -> KChoice:
     return KChoice("auto", k, "valley", [], None, k >= search.limits.max_k, needed=auto.LEAST_DEPTH)
 
 
-def _of_a_cloud(by_elbow: KChoice, limits: Limits, chance: float) -> KChoice:
-    """One cluster, unless more are asked for."""
+def _against_a_cloud(elbow: KChoice, limits: Limits, gain: float, chance: float) -> KChoice:
+    """One cluster if no cut gains more than chance would, unless more are asked for."""
     if limits.min_k > 1:
-        return replace(by_elbow, structure="none")
-    return KChoice("auto", 1, "gain", [], by_elbow.k, False, needed=chance, elbow=by_elbow.elbow)
+        return replace(elbow, structure="none") if gain < chance else elbow
+    rivals = [1, elbow.k] if chance / CLOSE_CALL < gain < chance * CLOSE_CALL else []
+    if gain >= chance:
+        return replace(elbow, plausible=rivals or elbow.plausible)
+    return KChoice("auto", 1, "gain", [], elbow.k, False, needed=chance, plausible=rivals)
 
 
 def _plan_if_parted(

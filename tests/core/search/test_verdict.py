@@ -129,3 +129,11 @@ def test_valleys_favour_no_count_whose_fitted_clusters_they_do_not_part():
 
     found, _ = count(bars, ModelOptions(shape="sphere", scale="none"))  # the cuts alone say 1
     assert (found.criterion, found.structure) == ("explained", "segments")
+
+
+def test_a_gain_near_that_of_chance_makes_both_answers_plausible():
+    answers = [count(triangle(side))[0] for side in np.linspace(0.5, 2.3, 10)]
+    doubted = [found for found in answers if 1 in found.plausible and len(found.plausible) > 1]
+    assert doubted
+    assert (answers[0].plausible, 1 in answers[-1].plausible) == ([1], False)
+    assert all("about as good" in count_lines(found)[0] for found in doubted)
