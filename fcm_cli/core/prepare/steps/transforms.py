@@ -72,7 +72,7 @@ class Transform(Step):
     def announcements(cls, steps: Sequence[Self], names: Sequence[str]) -> list[Choice]:
         """A line for the columns that were asked for, and one for those that were chosen."""
         return [
-            Choice(cls.name, f"{listed(columns)}, {why}", "transform")
+            Choice(cls.name, f"{listed(columns)}, {why}", "transform", columns)
             for is_given, why in ((True, "as asked"), (False, f"for their {cls.suits}"))
             if (columns := [names[step.columns[0]] for step in steps if step.is_given == is_given])
         ]
