@@ -30,6 +30,13 @@ def test_a_refused_count_gives_way_to_the_best_of_the_rest():
     assert second.k == first.runner_up
 
 
+def test_a_count_can_be_refused_though_clear_valleys_give_it():
+    prepared = prepare(dataset(triangle(12)), ROUND, ignore)
+    first, second = (count_only(prepared, ROUND, ignore, refused)[1] for refused in ([], [3]))
+    assert (first.k, first.criterion) == (3, "valley")
+    assert second.k != 3
+
+
 def test_the_weakest_valley_is_one_that_is_not_real_though_a_real_one_is_shallower():
     """Many rows make a slight dip deep in standard errors, and few make an empty gap shallow."""
     rows, labels = blobs([[0], [2.7], [40], [50]], [40_000, 40_000, 20, 20])

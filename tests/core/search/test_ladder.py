@@ -8,13 +8,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.colors import same_color
 from sklearn.cluster import KMeans
 
 import fcm_cli
-from fcm_cli.core.clustering.ladder import Rung, by_elbow
+from fcm_cli.core.clustering.ladder import AS_GOOD, Rung, by_elbow
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.options import CountOptions
+from fcm_cli.core.search.count.cuts import steadiness_of
 from fcm_cli.core.search.count.k_search import KSearch, Limits
 from fcm_cli.report.figures import ladder
 from fcm_cli.report.figures.style import render
@@ -67,6 +69,12 @@ def test_the_plausible_counts_are_the_best_and_not_the_lowest():
     assert elbow([0.3, 0.65, 0.66, 0.67, 0.68, 0.69, 0.7]).plausible == [3]
 
 
+@pytest.mark.parametrize(("margin", "plausible"), [(0.001, [2, 3]), (-0.001, [2])])
+def test_a_rival_is_judged_by_its_height_above_the_chord_from_one_cluster(margin, plausible):
+    heights = np.array([0.1, 0.1 * AS_GOOD + margin, 0, 0, 0, 0, 0])
+    assert elbow(0.125 * np.arange(1, 8) + heights).plausible == plausible
+
+
 def test_limits_give_the_best_rung_that_they_allow():
     assert (elbow(FLAT_TOP, max_k=3).k, elbow(FLAT_TOP, min_k=7).k) == (3, 7)
     assert elbow(FLAT_TOP, max_k=3).elbow == 5
@@ -88,6 +96,24 @@ def test_each_rung_says_what_splits_off():
     assert re.search(r"^>3 .* 17% +1.00  17%: lower debt$", said, re.MULTILINE)
     flows = sorted(share for _, _, share in cuts().flows[3])
     assert flows == pytest.approx(sorted(np.bincount(group) / 600))
+
+
+def test_a_column_that_the_new_cluster_lacks_is_not_its_trait():
+    rows, group = blobs([[0, 0], [100, 200], [130, 200]], [300, 200, 100])
+    rows[group == 2, 1] = np.nan
+    table = pd.DataFrame(rows, columns=["age", "debt"])
+    fcm("auto-k", saved(table), "--scale", "none", "-o", "run")
+    assert cuts().new_traits[3] == ["higher age"]
+
+
+def test_stability_follows_the_weights():
+    """Any corner of a triangle can be cut off, unless one of them weighs next to nothing."""
+    rows, group = blobs([[0, 0], [20, 0], [10, 17.3]], 200)
+    even, uneven = (
+        steadiness_of(Points(rows, weights, np.arange(600)), {2: group % 2}, seed=0)[2]
+        for weights in (np.ones(600), np.where(group == 2, 1e-6, 1))
+    )
+    assert even < 0.8 < 0.99 < uneven
 
 
 def test_a_level_splits_off_by_its_name_and_a_cycle_without_a_direction():
@@ -116,6 +142,13 @@ def test_the_printed_command_keeps_every_option():
     assert list(pd.read_csv("run/memberships.csv"))[:2] == ["name", "cluster"]
 
 
+def test_without_a_runner_up_the_printed_command_takes_the_next_finer_rung():
+    rows, _ = blobs([[0, 0], [60, 0], [0, 25]], 50)
+    said = fcm("auto-k", saved(rows), "-o", "run").stderr
+    assert (summary()["k"], summary()["auto_k"]["runner_up"]) == (3, None)
+    assert "For another k: fcm fit data.csv -k 4 " in said
+
+
 def test_the_tree_has_a_bar_for_each_cluster_that_is_as_wide_as_its_share():
     fcm("auto-k", IRIS, "-o", "run")
     bars = []
@@ -129,6 +162,19 @@ def test_the_tree_has_a_bar_for_each_cluster_that_is_as_wide_as_its_share():
     assert [min(each) / sum(each) for each in bars[1:]] == pytest.approx(cuts().smallest.tolist())
     fcm("report", "run", "-o", "run.html")
     assert "Fewer or more clusters" in Path("run.html").read_text()
+
+
+def test_the_tree_marks_the_cluster_that_splits_off():
+    fcm("auto-k", IRIS, "-o", "run")
+    marked = []
+
+    def draw(run, axes):
+        ladder.draw(run, axes)
+        for bars in axes.containers[1:]:
+            marked.append([same_color(bar.get_facecolor(), ladder.NEW) for bar in bars])
+
+    render(draw, view("run"), (9, 4))
+    assert marked == [[at == new for at in range(k)] for k, new in cuts().new_cluster.items()]
 
 
 def test_a_count_by_merit_is_still_described_and_repeated():
