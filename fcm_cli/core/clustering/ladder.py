@@ -111,7 +111,9 @@ def by_elbow(ladder: list[Rung], search: KSearch, refused: Collection[int]) -> K
     """The rung that lies farthest above the chord from k = 1 to the last, within the limits."""
     limits, least = search.limits, search.limits.min_size / len(search.sample)
     allowed = [r for r in ladder if limits.min_k <= r.k <= limits.max_k and r.k not in refused]
-    allowed = [rung for rung in allowed if rung.smallest >= least - ROUNDING]
+    must_cut = limits.min_k > 1 and not search.options.min_size
+    large = [rung for rung in allowed if rung.smallest >= least - ROUNDING]
+    allowed = large or (allowed if must_cut else [])
     if not allowed:
         return KChoice("auto", limits.min_k, "smallest", [], None, False, needed=least)
     if not search.options.min_size:  # a few far rows are no segment, if there is any other cut

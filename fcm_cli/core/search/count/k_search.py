@@ -92,7 +92,7 @@ class Limits:
         if wanted > n_distinct:
             raise FcmError(
                 f"Cannot make {wanted} clusters from {counted(n_distinct, 'distinct row')}.",
-                "Lower `min_k` or `start_k`.",
+                "Lower `start_k`." if options.start_k else "Lower `min_k`.",
             )
         max_k = options.max_k or max(SWEEP_MAX_K if is_sweep else MAX_K, 2 * wanted)
         min_k = options.min_k or min(2 if is_sweep else 1, max_k)
