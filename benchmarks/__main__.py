@@ -21,6 +21,7 @@ NAMES = (
     "watching",
     "wide",
     "files",
+    "pivot",
     "iteration",
     "command",
     "accuracy",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fcm_cli.api.assignment import Assignment
     from fcm_cli.api.clustering import auto_k, fit
+    from fcm_cli.api.pivot import pivot
     from fcm_cli.api.rules import RuleModel, fit_rules
     from fcm_cli.api.run import Run, load
     from fcm_cli.core.errors import FcmError, FcmWarning
@@ -21,6 +22,7 @@ __all__ = [
     "fit",
     "fit_rules",
     "load",
+    "pivot",
 ]
 
 # Each is imported on first use, so that `fcm --help` is instant and scikit-learn is optional.
@@ -29,6 +31,7 @@ _MODULES = {
     "auto_k": "api.clustering",
     "fit_rules": "api.rules",
     "load": "api.run",
+    "pivot": "api.pivot",
     "Run": "api.run",
     "Assignment": "api.assignment",
     "RuleModel": "api.rules",

@@ -28,6 +28,20 @@ def customers(n_rows, first_id, seed):
     return table
 
 
+def orders(n_customers, seed):
+    """A year's log of three kinds of shopper, with a row for each order."""
+    rng, aisles = np.random.default_rng(seed), ["bakery", "drinks", "household", "produce"]
+    tastes = [[0.1, 0.6, 0.2, 0.1], [0.4, 0.1, 0.1, 0.4], [0.1, 0.1, 0.7, 0.1]]
+    rows = []
+    for number, kind in enumerate(rng.choice(3, n_customers, p=[0.4, 0.3, 0.3]), 1):
+        plan = "plus" if rng.random() < [0.1, 0.7, 0.4][kind] else "basic"
+        for day in rng.integers([150, 366, 366][kind], size=1 + rng.poisson([2, 24, 6][kind])):
+            date = np.datetime64("2024-01-01") + day
+            amount = round([20, 35, 170][kind] * rng.lognormal(0, 0.4), 2)
+            rows.append((date, f"C{number:05}", plan, rng.choice(aisles, p=tastes[kind]), amount))
+    return pd.DataFrame(sorted(rows), columns=["date", "customer_id", "plan", "aisle", "amount"])
+
+
 def profiles(n_rows, seed):
     """Genes that rise, fall, peak or dip over 12 hours, each at its own level and size."""
     rng, hours = np.random.default_rng(seed), np.arange(12)
@@ -52,6 +66,7 @@ def cells(seed):
 if __name__ == "__main__":
     customers(1000, 1, 0).to_csv("customers.csv", index=False)
     customers(300, 1001, 1).to_csv("customers_tonight.csv", index=False)
+    orders(300, 0).to_csv("orders.csv", index=False)
     profiles(400, 0).to_csv("profiles.csv", index=False)
     cells(0).save("cells.png")
     cells(1).save("cells_later.png")

@@ -6,13 +6,14 @@ from fcm_cli.cli.commands.assign import assign
 from fcm_cli.cli.commands.describe import explain, name, report
 from fcm_cli.cli.commands.fit import auto_k, fit
 from fcm_cli.cli.commands.init import init
+from fcm_cli.cli.commands.pivot import pivot
 from fcm_cli.cli.commands.rules import rules
 from fcm_cli.cli.exits import GuardedGroup
 
 
 @click.group(
     cls=GuardedGroup,
-    commands=[init, fit, auto_k, assign, explain, name, report, rules],
+    commands=[pivot, init, fit, auto_k, assign, explain, name, report, rules],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="fcm-cli", prog_name="fcm")

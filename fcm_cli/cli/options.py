@@ -16,6 +16,7 @@ from fcm_cli.core.options import ClusterOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+OF_IMAGES = ("image", "mask", "band")
 INPUT = click.Path(allow_dash=True, readable=False)
 OUTPUT = click.Path(path_type=Path, readable=False)
 

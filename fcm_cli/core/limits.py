@@ -9,6 +9,7 @@ MAX_LINE_CHARS = 1 << 24
 MAX_WORKBOOK_BYTES = 2_000_000_000  # unpacked
 MAX_SHEET_CELLS = 100_000_000  # from A1 to the last row and column that hold anything
 MAX_TRANSPOSED_CELLS = 50_000_000
+MAX_PIVOT_CELLS = 100_000_000  # things × levels
 MAX_COUNTED_CELLS = 200_000_000  # of a table, in choosing its features
 MAX_PIXELS = 1_000_000_000
 MAX_ROUNDS = 100  # of smoothing

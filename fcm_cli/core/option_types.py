@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from numbers import Integral, Real
 from typing import Any
 
@@ -78,6 +79,16 @@ def text(value: Any) -> str:
         raise ValueError(f"Give a name, and not a {type(value).__name__}.")
     # Under an ASCII locale the shell's UTF-8 arrives undecoded.
     return str(value).encode(errors="surrogateescape").decode(errors="replace")
+
+
+def moment(value: Any) -> str:
+    """A date or a time, with the year first."""
+    try:
+        return datetime.fromisoformat(str(value)).isoformat()
+    except ValueError:
+        raise ValueError(
+            f"{value!r} is not a time such as 2024-03-31 or 2024-03-31T18:00."
+        ) from None
 
 
 def names(value: Any) -> tuple[str, ...]:

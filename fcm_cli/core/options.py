@@ -29,6 +29,7 @@ ROW_SCALES = ("none", "standard", "unit")
 MISSING = ("partial", "drop", "error")
 SHAPES = ("sphere", "ellipsoid", "gaussian", "auto")
 STARTS = ("auto", "kmeans++", "random", "uniform", "mountain", "subtractive")
+TIME_PARTS = ("date", "year", "quarter", "month", "week", "weekday", "hour", "time")
 RULE_OUTPUTS = ("linear", "constant", "centers")
 # Each index, and whether more of it is better.
 INDICES = {
@@ -75,6 +76,12 @@ def _min_membership() -> Any:
 def _keep() -> Any:
     help = "The input columns to pass through."
     return option(types.names, FILES, help, "all|none|COLS", default=("all",))
+
+
+def _stream_format() -> Any:
+    # FCM_FORMAT is for a run, and must not change what a pipe gets.
+    forms, help = OneOf("csv", "tsv", "jsonl"), "Of the rows on stdout."
+    return option(forms, FILES, help, otherwise="csv", has_variable=False)
 
 
 def _seed() -> Any:
@@ -530,13 +537,7 @@ class NewRowOptions(JobOptions):
     """How new rows are written, and when they differ enough from training to be warned of."""
 
     keep: tuple[str, ...] = _keep()
-    format: str | None = option(
-        OneOf("csv", "tsv", "jsonl"),
-        FILES,
-        "Of the rows on stdout.",
-        otherwise="csv",
-        has_variable=False,  # FCM_FORMAT is for a run, and must not change what a pipe gets
-    )
+    format: str | None = _stream_format()
     fail_on_drift: bool = option(
         types.flag,
         MAIN,
@@ -577,3 +578,52 @@ class PredictOptions(NewRowOptions):
     """Those of `rules predict`."""
 
     missing: str = _missing()
+
+
+@dataclass(frozen=True)
+class PivotOptions(JobOptions):
+    """Those of `pivot`."""
+
+    per: tuple[str, ...] = option(
+        types.names,
+        MAIN,
+        f"The columns that name a thing. COL:PART takes a part of a time: {', '.join(TIME_PARTS)}.",
+        "COLS",
+        default=(),
+    )
+    value: str | None = option(types.text, MAIN, "The column to add up.", "COL")
+    time: str | None = option(
+        types.text, MAIN, "Give recency, tenure, frequency, total and mean, by these times.", "COL"
+    )
+    as_of: str | None = option(
+        types.moment,
+        MAIN,
+        "Count back from here, and leave out later rows.",
+        "TIME",
+        "the last time",
+    )
+    last: float | None = option(POSITIVE, MAIN, "Only the rows of the last DAYS.", "DAYS")
+    across: str | None = option(types.text, MAIN, "Give a column for each level.", "COL[:PART]")
+    how: str | None = option(
+        OneOf("sum", "mean", "count", "share"),
+        MAIN,
+        "What those columns hold.",
+        otherwise="sum; count without --value",
+    )
+    day_first: bool = option(types.flag, FILES, "01/02/2024 is in February.", default=False)
+    month_first: bool = option(types.flag, FILES, "01/02/2024 is in January.", default=False)
+    format: str | None = _stream_format()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.per or not (self.time or self.across):
+            raise OptionError("", "Give `per`, and `time` or `across` or both.")
+        if self.how in ("sum", "mean") and not self.value:
+            raise OptionError("", f"`how={self.how}` needs `value`.")
+        if self.day_first and self.month_first:
+            raise OptionError("", "Give only one of `day_first` and `month_first`.")
+
+    def unused(self) -> dict[str, str]:
+        """The options that belong to the other form."""
+        idle = {} if self.time else dict.fromkeys(("as_of", "last"), "needs `time`")
+        return idle | ({} if self.across else {"how": "needs `across`"})

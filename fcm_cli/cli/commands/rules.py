@@ -10,8 +10,6 @@ from fcm_cli.cli.options import Command, applicable, checked_by, flags_for, opti
 from fcm_cli.core import option_types
 from fcm_cli.core.options import FitRulesOptions, PredictOptions, RuleOptions
 
-OF_IMAGES = ("image", "mask", "band")
-
 _model = click.argument("model", type=shared.INPUT)
 
 
@@ -34,7 +32,7 @@ def rules() -> None:
     metavar="COL[,COL]",
     help="What to predict: numbers, or one category.",
 )
-@flags_for(FitRulesOptions, without=OF_IMAGES)
+@flags_for(FitRulesOptions, without=shared.OF_IMAGES)
 @option(
     "--test",
     type=shared.INPUT,
@@ -94,7 +92,7 @@ def show(model: str, json: bool, **options: Any) -> None:
 @_model
 @shared.data
 @shared.table_out
-@flags_for(PredictOptions, without=OF_IMAGES)
+@flags_for(PredictOptions, without=shared.OF_IMAGES)
 @shared.idle_seed
 @shared.reporting
 def predict(

@@ -18,12 +18,13 @@ from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.results.inputs import UNTYPED, InputCells
 from fcm_cli.io.results.xlsx import write_workbook
 from fcm_cli.io.tables.batch import BATCH_CELLS, FEWEST_BATCH_ROWS
-from fcm_cli.io.tables.cells import filled_cells, is_number, matches
+from fcm_cli.io.tables.cells import filled_cells, is_number, looks_numeric, matches
 from fcm_cli.io.tables.source import as_text
 
 T = TypeVar("T")
 N = TypeVar("N")
 
+QUOTED_NAMES = {b"fcm": b"quoted names"}  # marks a table whose header could pass for a row
 SIX_DECIMALS = {b"fcm": b"six decimals"}  # marks a field whose values lie in [0, 1]
 
 # "0.123" and "456" as the two parts of eight bytes, so that formatting is two look-ups.
@@ -117,7 +118,8 @@ def _write_text(
         if kind == "jsonl":
             pieces = [json_lines(table, inputs)]
         else:
-            header = [] if numbered[0] else [header_line(table.column_names, delimiter)]
+            names, is_marked = table.column_names, table.schema.metadata == QUOTED_NAMES
+            header = [] if numbered[0] else [header_line(names, delimiter, is_marked)]
             pieces = [*header, delimited_lines(table, delimiter)]
         return [gzip.compress(b"".join(pieces), GZIP_LEVEL, mtime=0)] if packing else pieces, note
 
@@ -126,8 +128,12 @@ def _write_text(
         yield note
 
 
-def header_line(names: Sequence[str], delimiter: str = ",") -> bytes:
-    """The names, quoted only where needed."""
+def header_line(
+    names: Sequence[str], delimiter: str = ",", shows_numbers_as_names: bool = False
+) -> bytes:
+    """The names, quoted only where needed. Quotes around all tell a reader that they are names."""
+    if shows_numbers_as_names and any(map(looks_numeric, names)):
+        return (delimiter.join('"' + n.replace('"', '""') + '"' for n in names) + "\n").encode()
     return (delimiter.join(_quoted(pa.array(names), delimiter).to_pylist()) + "\n").encode()
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from fcm_cli.core.data.names import unnamed
@@ -58,6 +58,8 @@ def find_layout(name: str, lines: list[str], options: ReadOptions, unit: str) ->
     if not records:
         raise FcmError(f"{name} is empty.", "Lower `skip_rows`." if options.skip_rows else "")
 
+    if options.header is None and _is_quoted_header(lines[skipped : skipped + 2], delimiter):
+        options = replace(options, header=True)
     heading = find_heading(name, records, options, unit)
     rows = [record.cells for record in records if record.line >= heading.first_line]
     if heading.header or heading.has_rows_of_numbers:
@@ -69,6 +71,14 @@ def find_layout(name: str, lines: list[str], options: ReadOptions, unit: str) ->
         line.count(delimiter + " ") >= n_fields - 1 > 0 for line in typed[:20]
     )
     return Layout(delimiter, heading, names, n_fields, padded)
+
+
+def _is_quoted_header(lines: list[str], delimiter: str) -> bool:
+    """As R and `fcm pivot` write one: numbers that are names are quoted, unlike those below."""
+    cells = [line.strip("\r\n").split(delimiter) for line in lines]
+    if len(cells) < 2 or any(map(looks_numeric, cells[0])):
+        return False
+    return looks_numeric(cells[0][-1].strip('"')) and not cells[1][-1].endswith('"')
 
 
 def find_heading(name: str, records: list[Record], options: ReadOptions, unit: str) -> Heading:
