@@ -137,7 +137,7 @@ def test_a_summary_that_lacks_a_field_is_damaged():
 def test_a_count_cannot_begin_above_the_distinct_rows(bound):
     data = saved(np.repeat(ROWS[::40], 10, axis=0))
     assert refusal("auto-k", data, *bound, *PLAIN) == (
-        "Error: Cannot make 4 clusters from 3 distinct rows. Lower --min-k or --start-k."
+        f"Error: Cannot make 4 clusters from 3 distinct rows. Lower {bound[-2]}."
     )
 
 

@@ -66,7 +66,7 @@ def test_users_text_stays_text_and_the_page_asks_for_nothing():
     links = re.findall(r'(?:src|href)="([^"]*)"', page)
     assert all(link.startswith("data:") for link in links)
     drawings = [ElementTree.fromstring(base64.b64decode(link.split(",")[1])) for link in links[1:]]
-    assert len(drawings) == 5
+    assert len(drawings) == 6
     fcm("report", "run", "-o", "centers.svg", "--figure", "centers")
     assert set(names) <= set(ElementTree.parse("centers.svg").getroot().itertext())
 
@@ -127,3 +127,10 @@ def test_the_users_own_matplotlib_settings_change_nothing():
     assert program("report", "run", "-o", "other.svg", "-q", env=jupyter).stderr == b""
     assert Path("other.svg").read_bytes() == Path("plain.svg").read_bytes()
     ElementTree.parse("plain.svg")
+
+
+def test_the_page_names_typical_rows_by_their_identifiers():
+    fcm("fit", ROOT / "sample_data/customers.csv", "-k", 3, "-o", "run")
+    typical = json.loads(fcm("explain", "run", "--json").stdout)["clusters"][0]["typical"]
+    fcm("report", "run", "-o", "page.html")
+    assert ", ".join(typical) in Path("page.html").read_text()
