@@ -40,7 +40,7 @@ def main():
     parser.add_argument("names", nargs="*", help=f"any of {', '.join(NAMES)}; all by default")
     parser.add_argument("--suite", type=Path, help="a clone of gagolews/clustering-data-v1")
     parser.add_argument(
-        "--tables", type=Path, help="a folder with labelled/, work/, corpus/ and images/"
+        "--tables", type=Path, help="a folder with labelled/, work/, long/, corpus/ and images/"
     )
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):
