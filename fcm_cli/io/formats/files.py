@@ -33,7 +33,8 @@ LAKES = {
 PARQUET = (".parquet", ".parq", ".pq")
 _COMPRESSED = r"(\.(gz|zst|bz2|xz|zip))?"
 TABLE = re.compile(
-    rf"(?i).*\.(csv|tsv|jsonl|ndjson|xls[xmb]?|ods|feather|arrow|arff|dta|sas7bdat|xpt){_COMPRESSED}"
+    r"(?i).*\.(csv|tsv|jsonl|ndjson|xls[xmb]?|ods|feather|arrow|arff|dta|sas7bdat|xpt|z?sav)"
+    + _COMPRESSED
 )
 # Beside other tables, such a file is more likely to hold notes on them.
 MAYBE_A_TABLE = re.compile(rf"(?i).*\.(txt|dat|data|tab|json){_COMPRESSED}")
@@ -185,7 +186,17 @@ def parts_of(name: str, folder: Path) -> tuple[list[Path], list[Path]]:
     parts = parts or {each for each in files if MAYBE_A_TABLE.fullmatch(each.name)}
     if not parts:
         raise FcmError(f"{name} is a folder with no table in it, such as a .csv or .parquet file.")
-    return sorted(parts, key=_by_number), sorted(set(files) - parts)
+    in_order = sorted(parts, key=lambda each: (each.is_symlink(), _by_number(each)))
+    once = {_identity(each): each for each in reversed(in_order)}.values()
+    return sorted(once, key=_by_number), sorted(set(files) - set(once))
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    """The same for all links to one file."""
+    try:
+        return (status := path.stat()).st_dev, status.st_ino
+    except OSError as error:
+        raise unreadable(str(path), error) from error
 
 
 def _refuse_lake(name: str, folder: Path) -> None:

@@ -17,7 +17,7 @@ import pyarrow.parquet as pq
 
 from fcm_cli.core.arrays import spans
 from fcm_cli.core.data.levels import Order
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.io.formats.streams import Stamp, open_bytes, stamp_of
 from fcm_cli.io.tables.batch import arrays_of, frame_of_columns
 from fcm_cli.io.tables.cells import is_number
@@ -77,9 +77,16 @@ class ParquetParts(Source):
         for file, schema in zip(files, schemas, strict=True):
             if odd := set(schema.names) ^ set(schemas[0].names):
                 raise FcmError(f"{file} and {files[0]} differ in column '{min(odd)}'.")
-        with reading(name):
-            same = all(schema == schemas[0] for schema in schemas)
-            schema = schemas[0] if same else pa.unify_schemas(schemas, promote_options="permissive")
+        schema = schemas[0]
+        for file, own in zip(files, schemas, strict=True):
+            try:
+                schema = (
+                    schema
+                    if own == schema
+                    else pa.unify_schemas([schema, own], promote_options="permissive")
+                )
+            except pa.ArrowException as error:
+                raise _misfit(str(file), own, schema) from error
         self.columns = [
             replace(column, dtype=kind, is_category=column.name in self._is_ordered)
             for column, kind in zip(parts[0], schema.types, strict=True)
@@ -188,6 +195,12 @@ def _stored_order(reader: pq.ParquetFile, group: int, name: str) -> Order | None
     index = [each.path for each in reader.schema].index(name)
     has_dictionary = reader.metadata.row_group(group).column(index).has_dictionary_page
     return order_of(cells) if has_dictionary else None
+
+
+def _misfit(file: str, own: pa.Schema, earlier: pa.Schema) -> FcmError:
+    pairs = ((each.name, each.type, earlier.field(each.name).type) for each in own)
+    odd = [f"'{name}' is {kind}, not {other}" for name, kind, other in pairs if kind != other]
+    return FcmError(f"{file} does not fit the files before it: column {listed(odd)}.")
 
 
 def _whole_group(reader: pq.ParquetFile, group: int) -> pa.Table:

@@ -20,6 +20,7 @@ from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_SHEET_CELLS
 from fcm_cli.core.options import ReadOptions
+from fcm_cli.io.formats.sheet_xml import check_sheet
 from fcm_cli.io.formats.text.layout import HEAD_LINES, Heading, find_heading
 from fcm_cli.io.formats.text.records import Record
 from fcm_cli.io.tables.batch import frame_of_columns
@@ -83,30 +84,18 @@ def _sheet(name: str, stream: IO[bytes], book: Any, title: str) -> Any:
     """A sheet is held as a full grid, which one cell in a far corner makes vast."""
     import python_calamine as calamine
 
+    check_sheet(name, stream, title)
     try:
-        try:
-            sheet = book.get_sheet_by_name(title, load_merged_cells=True)
-        except calamine.MergedCellsNotSupported:  # in .ods
-            sheet = book.get_sheet_by_name(title, load_merged_cells=False)
-    except calamine.CalamineError as error:
-        if "Cell limit" not in str(error) or not _styles(stream):
-            raise
-        with _formatted(stream, title) as formatted:
-            raise _too_vast(name, title, formatted.max_row, formatted.max_column) from error
+        sheet = book.get_sheet_by_name(title, load_merged_cells=True)
+    except calamine.MergedCellsNotSupported:  # in .ods
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
     n_rows, n_columns = (index + 1 for index in sheet.end or (0, 0))
     if n_rows * n_columns > MAX_SHEET_CELLS:
-        raise _too_vast(name, title, n_rows, n_columns)
+        raise FcmError(
+            f"{name}: sheet '{title}' has {n_rows:,} rows of {n_columns:,} cells, past the limit "
+            f"of {MAX_SHEET_CELLS:,}. Delete any stray cell beyond the table, or save it as CSV."
+        )
     return sheet
-
-
-def _too_vast(name: str, title: str, n_rows: int | None, n_columns: int | None) -> FcmError:
-    from openpyxl.utils import get_column_letter
-
-    end = f"cell {get_column_letter(n_columns)}{n_rows}" if n_rows and n_columns else "a far cell"
-    return FcmError(
-        f"{name}: sheet '{title}' reaches to {end}, past the limit of {MAX_SHEET_CELLS:,} cells. "
-        "If that is a stray cell, delete the rows and columns beyond the table."
-    )
 
 
 def percent_columns(stream: IO[bytes], title: str, cells: Mapping[int, int]) -> set[int]:
