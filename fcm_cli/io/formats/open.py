@@ -17,14 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fcm_cli.core.errors import FcmError, OptionError, listed
-from fcm_cli.core.events import Choice
+from fcm_cli.core.events import Choice, WarningEvent
 from fcm_cli.core.limits import MAX_WORKBOOK_BYTES
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.arff import WEIGHED_ROW, Arff, is_arff
 from fcm_cli.io.formats.feather import Feather
-from fcm_cli.io.formats.files import PARQUET, Files, is_parquet, parts_of
+from fcm_cli.io.formats.files import MAYBE_A_TABLE, PARQUET, Files, is_parquet, parts_of
 from fcm_cli.io.formats.frame import Frame, as_frame
-from fcm_cli.io.formats.json_lines import JsonLines, is_json
+from fcm_cli.io.formats.json_lines import JsonLines, array_rows, is_json, is_json_arrays
 from fcm_cli.io.formats.parquet import ParquetParts
 from fcm_cli.io.formats.pixels import content_of, with_layers
 from fcm_cli.io.formats.statistical import PROGRAMS, statistical_table
@@ -140,7 +140,9 @@ def _refuse_image_options(name: str, options: ReadOptions) -> None:
         raise OptionError(f"{name} is read as a table.", advice)
 
 
-def _files_among(given: list[str], folders: list[str]) -> tuple[list[str], list[Choice]]:
+def _files_among(
+    given: list[str], folders: list[str]
+) -> tuple[list[str], list[Choice | WarningEvent]]:
     """Each folder replaced by its tables, and what the user is told of that."""
     paths: list[str] = []
     others: list[str] = []
@@ -155,7 +157,13 @@ def _files_among(given: list[str], folders: list[str]) -> tuple[list[str], list[
         others += [f"{path} (empty)" for path in paths if path in empty]
         paths = [path for path in paths if path not in empty]
     text = f"{len(paths):,}, as one table" + (f"; not read: {listed(others, 5)}" if others else "")
-    return paths, [Choice("files", text, "", paths)] if others or len(paths) > 1 else []
+    told: list[Choice | WarningEvent] = []
+    if others or len(paths) > 1:
+        told.append(Choice("files", text, "", paths))
+    if unread := list(filter(MAYBE_A_TABLE.fullmatch, others)):
+        problem = f"Not read, though it may hold rows: {listed(unread, 5)}."
+        told.append(WarningEvent(problem, "To read it, name the files and not their folder."))
+    return paths, told
 
 
 def _is_empty(path: str) -> bool:
@@ -198,6 +206,8 @@ def _text_source(name: str, stream: IO[bytes], kind: str, options: ReadOptions) 
     if is_json(start):
         _refuse_options(name, "JSON lines", options)
         return JsonLines(name, chunks, options.encoding, options.skip_footer or 0)
+    if is_json_arrays(start):
+        return text_of(name, array_rows(name, chunks), replace(options, decimal="."))
     if not is_arff(io.StringIO(start)):
         return DelimitedText(name, stream, kind, options, chunks)
     arff = Arff(name, has_weights=bool(WEIGHED_ROW.search(first)))

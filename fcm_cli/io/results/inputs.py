@@ -26,6 +26,7 @@ from fcm_cli.io.tables.cells import (
     matches,
     number_pattern,
 )
+from fcm_cli.io.tables.source import Column
 from fcm_cli.io.tables.table import Table
 
 UNTYPED = {b"fcm": b"untyped"}  # marks a text field that may hold numbers, as in CSV
@@ -45,9 +46,9 @@ class KeptColumns:
     @classmethod
     def from_table(cls, table: Table, keep: Sequence[str]) -> Self:
         """Those that `keep` asks for: "all", "none", or names, ranges and patterns."""
-        names = table.names
+        names = [name for name, column in table.columns.items() if not column.is_inner]
         if list(keep) != ["all"]:
-            names = [] if list(keep) == ["none"] else expand_names(keep, names, table.name)
+            names = [] if list(keep) == ["none"] else expand_names(keep, table.names, table.name)
         return cls(names, {name for name in names if table.columns[name].is_untyped})
 
     def beside(self, batch: Batch, added: Mapping[pa.Field, pa.Array]) -> pa.Table:
@@ -115,9 +116,9 @@ class InputCells:
             return None
         return source.cells[self.table.head.indices[self.kept.names[at]]][rows]
 
-    def is_percent(self, at: int) -> bool:
-        """Did a workbook show this column as percentages?"""
-        return at < len(self.kept.names) and self.table.columns[self.kept.names[at]].is_percent
+    def declared(self, at: int) -> Column | None:
+        """What the input declares of a column; None for one that was added."""
+        return self.table.columns[self.kept.names[at]] if at < len(self.kept.names) else None
 
 
 def unclashed(names: Iterable[str], taken: Iterable[str]) -> Mapping[str, str]:

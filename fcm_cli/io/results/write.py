@@ -153,7 +153,8 @@ def json_lines(table: pa.Table, inputs: InputCells | None) -> pa.Buffer:
     for at, (field, cells) in enumerate(zip(table.schema, table.columns, strict=True)):
         if field.metadata == UNTYPED:
             cells = pc.if_else(pc.equal(cells, ""), None, cells)
-        values = _json_values(field, cells)
+        declared = inputs and inputs.declared(at)
+        values = as_text(cells) if declared and declared.is_json else _json_values(field, cells)
         if inputs and at in inputs.decimals:
             numbers = pa.array(inputs.numbers(at, cells), from_pandas=True).cast(pa.string())
             filled = filled_cells(cells, inputs.table.numbers.missing).combine_chunks()

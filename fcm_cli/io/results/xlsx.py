@@ -73,7 +73,7 @@ def write_workbook(
 
 
 def _number_format(inputs: InputCells | None, at: int) -> str:
-    if inputs and inputs.is_percent(at):
+    if inputs and (declared := inputs.declared(at)) and declared.is_percent:
         return "0.0%"
     decimals = inputs and inputs.decimals.get(at)
     return f"0.{'0' * decimals}" if decimals else ""

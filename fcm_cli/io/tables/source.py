@@ -51,6 +51,9 @@ class Column:
     is_category: bool = False  # whatever its cells look like
     is_untyped: bool = False  # text that may hold numbers, as in CSV
     is_percent: bool = False  # fractions that are shown as percentages
+    is_json: bool = False  # text that holds nested objects
+    is_inner: bool = False  # a value out of such a column, which passes through in its place
+    question: str = ""  # its label in a survey's file
     band_file: int | None = None  # of an image's band, which keeps the scale of its file
 
 

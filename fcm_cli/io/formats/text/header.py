@@ -16,7 +16,7 @@ MOST_TITLES, MOST_LINES_OF_NUMBERS = 12, 3
 TIME_LABEL = re.compile(r"(?i)times?|time ?points?")
 STRAY = re.compile(r"[^\w\s]?-?\d*\.\d+\S?|\w-?\d+\.\d+")  # a fraction, and one character more
 
-Reading = Enum("Reading", "HEADER ROW UNCLEAR")
+Verdict = Enum("Verdict", "HEADER ROW UNCLEAR")
 
 CORNER = re.compile(
     r"(?i)|(gene|entrez|otu|probe|sample|subject|name|id|country|time|date|label)[ _.]?(id|name)?"
@@ -114,7 +114,11 @@ class Body:
         others = [record for record in others if not self._is_blank_row(record)]
         if others:
             return others[0]
-        if above and above[-1].is_comment:  # as numpy.savetxt writes a header
+        return self._commented_header(above)
+
+    def _commented_header(self, above: list[Record]) -> Record | None:
+        """As numpy.savetxt writes one, or one whose first name is `#`."""
+        if above and above[-1].is_comment:
             last = above[-1]
             cells = [last.cells[0].removeprefix("# ").lstrip() or "#", *last.cells[1:]]
             cells = cells[1:] if len(cells) > self.width and cells[0] == "#" else cells
@@ -136,14 +140,14 @@ class Body:
         if not below or len(record.cells) not in (self.width, self.width - 1):
             is_first_row = record is self.records[self.start or 0]
             return not is_first_row and not all(map(looks_numeric, record.cells))
-        reading = reading_of(FirstLine(record.cells, below, self.numeric))
-        if reading is Reading.UNCLEAR:
+        verdict = verdict_on(FirstLine(record.cells, below, self.numeric))
+        if verdict is Verdict.UNCLEAR:
             raise FcmError(
                 f"{where} {record.line}: cannot tell whether '{', '.join(record.cells[:6])}' "
                 "is the header or a row.",
                 "Pass `header` or `header=False`.",
             )
-        return reading is Reading.HEADER
+        return verdict is Verdict.HEADER
 
     def _header_over_text(self, options: ReadOptions) -> Record | None:
         """The header of a table without numbers. A line whose cells recur below it is a row."""
@@ -157,7 +161,11 @@ class Body:
             is_title = first.filled == 1 and any(record.filled > 1 for record in self.records[1:3])
             if 2 * sum(again) >= self.width and not is_title:
                 return None
-        return self.first_untitled() if options.skip_rows is None else first
+        if options.skip_rows is not None:
+            return first
+        untitled = self.first_untitled()
+        above = self.records[: self.records.index(untitled)]
+        return self._commented_header(above) or untitled
 
     def time_row(self, header: Record) -> Record | None:
         """Mfuzz's tables give the time of each column in a row under the header."""
@@ -271,8 +279,8 @@ class FirstLine:
 
 
 # The first case that holds decides. If none does, the line is a row.
-CASES: list[tuple[str, Callable[[FirstLine], bool], Reading]] = [
-    ("R gives its row names no header cell", lambda x: x.lacks_a_cell, Reading.HEADER),
+CASES: list[tuple[str, Callable[[FirstLine], bool], Verdict]] = [
+    ("R gives its row names no header cell", lambda x: x.lacks_a_cell, Verdict.HEADER),
     (
         "words beside far whole numbers",
         lambda x: (
@@ -281,59 +289,59 @@ CASES: list[tuple[str, Callable[[FirstLine], bool], Reading]] = [
             and x.is_whole
             and (x.is_years or (x.stands_apart and len(x.below) > 5))
         ),
-        Reading.HEADER,
+        Verdict.HEADER,
     ),
-    ("words beside numbers", lambda x: x.has_words, Reading.UNCLEAR),
-    ("a lone or repeated number", lambda x: x.count < 2 or not x.is_distinct, Reading.ROW),
+    ("words beside numbers", lambda x: x.has_words, Verdict.UNCLEAR),
+    ("a lone or repeated number", lambda x: x.count < 2 or not x.is_distinct, Verdict.ROW),
     (
         "pandas' 0, 1, 2",
         lambda x: x.counts_from_0 and (x.is_over_fractions or x.count > 3),
-        Reading.HEADER,
+        Verdict.HEADER,
     ),
     (
         "a corner cell",
         lambda x: x.has_corner and (x.is_over_fractions or (x.count > 2 and x.is_alone_ordered)),
-        Reading.HEADER,
+        Verdict.HEADER,
     ),
-    ("too few rows to judge by", lambda x: len(x.below) < 5, Reading.ROW),
+    ("too few rows to judge by", lambda x: len(x.below) < 5, Verdict.ROW),
     (
         "hours or years over measurements",
         lambda x: x.count > 2 and x.is_ordered and x.is_over_fractions,
-        Reading.HEADER,
+        Verdict.HEADER,
     ),
     (
         "wavelengths, or years over counts",
         lambda x: x.count > 2 and x.is_ordered and x.stands_apart,
-        Reading.HEADER,
+        Verdict.HEADER,
     ),
     (
         "ids over measurements",
         lambda x: x.is_over_fractions and (x.count > 4 or (x.count > 2 and x.stands_apart)),
-        Reading.HEADER,
+        Verdict.HEADER,
     ),
-    ("a long ordered series", lambda x: x.count > 7 and x.is_alone_ordered, Reading.HEADER),
+    ("a long ordered series", lambda x: x.count > 7 and x.is_alone_ordered, Verdict.HEADER),
     (
         "a short ordered series",
         lambda x: x.count > 4 and x.is_whole and x.is_alone_ordered,
-        Reading.UNCLEAR,
+        Verdict.UNCLEAR,
     ),
     (
         "years, or a count from 0",
         lambda x: x.is_ordered and (x.is_years or x.counts_from_0),
-        Reading.UNCLEAR,
+        Verdict.UNCLEAR,
     ),
     (
         "far from the rows",
         lambda x: x.stands_apart and (x.is_ordered or x.is_whole),
-        Reading.UNCLEAR,
+        Verdict.UNCLEAR,
     ),
-    ("whole over fractions", lambda x: x.count > 2 and x.is_over_fractions, Reading.UNCLEAR),
+    ("whole over fractions", lambda x: x.count > 2 and x.is_over_fractions, Verdict.UNCLEAR),
 ]
 
 
-def reading_of(line: FirstLine) -> Reading:
+def verdict_on(line: FirstLine) -> Verdict:
     """Whether the line is a header, a row or unclear, by the first of `CASES` that holds."""
-    return next((reading for _, holds, reading in CASES if holds(line)), Reading.ROW)
+    return next((verdict for _, holds, verdict in CASES if holds(line)), Verdict.ROW)
 
 
 def _is_ordered(values: list[float]) -> bool:

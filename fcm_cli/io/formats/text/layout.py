@@ -11,7 +11,13 @@ from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import Choice
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.text.header import Body
-from fcm_cli.io.formats.text.records import SPACES, Record, find_delimiter, records_of
+from fcm_cli.io.formats.text.records import (
+    JUDGED_COLUMNS,
+    SPACES,
+    Record,
+    find_delimiter,
+    records_of,
+)
 from fcm_cli.io.tables.cells import is_missing, looks_numeric
 
 HEAD_LINES = 200  # the layout is detected from this many lines
@@ -93,7 +99,7 @@ def find_heading(name: str, records: list[Record], options: ReadOptions, unit: s
         top = (records[0] if is_all_rows else body.first_untitled()).line
         names, first_line = [""] * body.width, top
     else:
-        names, top = [cell.strip() for cell in header.cells], header.line
+        names, top = _told_apart([cell.strip() for cell in header.cells], body.numeric), header.line
         first_line = header.last_line + 1
 
     if options.skip_rows is None and top > 1:
@@ -117,6 +123,16 @@ def find_heading(name: str, records: list[Record], options: ReadOptions, unit: s
         choices.append(Choice("skipped", f"{unit} {times.line}, which holds the times", "header"))
         first_line = times.last_line + 1
     return Heading(names, header, first_line, body.start is not None, choices)
+
+
+def _told_apart(names: list[str], numeric: Sequence[int]) -> list[str]:
+    """A form repeats `Other`, which becomes `Other.1`. Numbers under one name remain an error."""
+    of_numbers = {*(names[at] for at in numeric if at < len(names)), *names[JUDGED_COLUMNS:], ""}
+    seen, distinct = Counter[str](), []
+    for name in names:
+        distinct.append(f"{name}.{seen[name]}" if seen[name] and name not in of_numbers else name)
+        seen[name] += 1
+    return distinct
 
 
 def _fit_names(names: list[str], rows: list[list[str]], has_header: bool) -> tuple[list[str], int]:
