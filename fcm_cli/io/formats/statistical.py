@@ -1,17 +1,19 @@
-"""Stata and SAS files, read into memory by pandas."""
+"""Stata, SAS and SPSS files, read into memory with what they declare of each column."""
 
 import warnings
-from contextlib import suppress
 from dataclasses import replace
-from typing import IO
+from importlib.util import find_spec
+from typing import IO, Any
 
 import pandas as pd
+from pandas.io.sas.sas_constants import sas_date_formats, sas_datetime_formats
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.formats.codebook import Codebook
 from fcm_cli.io.formats.frame import Frame, as_frame
 from fcm_cli.io.tables.source import SKIP_FOOTER
 
-PROGRAMS = {"stata": "Stata", "sas7bdat": "SAS", "xport": "SAS"}  # by the kind of file
+PROGRAMS = {"stata": "Stata", "sas7bdat": "SAS", "xport": "SAS", "sav": "SPSS"}  # by kind of file
 XPORT_ZERO = 16.0**-65  # pandas reads a 0 in these files as this, the smallest IBM float
 
 
@@ -19,17 +21,15 @@ def statistical_table(
     name: str, stream: IO[bytes], kind: str, encoding: str, skip_footer: int
 ) -> Frame:
     """The file's table. `encoding` is for SAS transport files, which do not name their own."""
+    if kind == "sav" and not find_spec("pyreadstat"):
+        advice = "In fcm's source folder: pip install '.[spss]'"
+        raise FcmError(f"{name} is an SPSS file, which needs the extra 'spss'.", advice)
     try:
         with warnings.catch_warnings(action="ignore"):
-            if kind == "stata":
-                frame = _stata(stream)
-            elif kind == "xport":
-                frame = pd.read_sas(stream, format="xport", encoding=encoding)
-                frame = frame.replace(XPORT_ZERO, 0.0)
+            if kind == "xport":
+                frame, book = _xport(stream, encoding)
             else:
-                frame = pd.read_sas(stream, format="sas7bdat", encoding="infer")
-                if not all(frame.columns):  # as in those that ReadStat writes
-                    raise ValueError("its columns have no names")
+                frame, book = {"stata": _stata, "sas7bdat": _sas, "sav": _spss}[kind](stream)
     except UnicodeError as error:
         advice = "Name the file's encoding, such as `encoding=cp1252`."
         raise FcmError(f"{name} has text in another encoding.", advice) from error
@@ -38,20 +38,44 @@ def statistical_table(
     except Exception as error:  # these readers fail on a damaged file in many ways
         problem = f"{name} cannot be read as a {PROGRAMS[kind]} file ({error})."
         raise FcmError(f"{problem} Save the table again, or as CSV.") from error
-    return replace(
-        as_frame(name, frame[: max(len(frame) - skip_footer, 0)]),
-        original=None,
-        skipping=SKIP_FOOTER,
-    )
+    frame, choices = book.decoded(frame[: max(len(frame) - skip_footer, 0)])
+    source = replace(as_frame(name, frame), original=None, skipping=SKIP_FOOTER)
+    source.columns = [replace(c, question=book.questions.get(c.name) or "") for c in source.columns]
+    source.choices = choices
+    return source
 
 
-def _stata(stream: IO[bytes]) -> pd.DataFrame:
-    """A column is a category only if all its values have labels. Often just a code has one."""
-    frame = pd.read_stata(stream, convert_categoricals=False)
-    stream.seek(0)
-    with suppress(ValueError):  # labels that repeat
-        labelled = pd.read_stata(stream, order_categoricals=False)
-        for name, column in labelled.select_dtypes("category").items():
-            if all(isinstance(level, str) for level in column.cat.categories):
-                frame[name] = column
-    return frame
+def _stata(stream: IO[bytes]) -> tuple[pd.DataFrame, Codebook]:
+    reader: Any = pd.read_stata(stream, iterator=True, convert_categoricals=False)
+    with reader:
+        frame, sets = reader.read(), reader.value_labels()
+        own_sets = zip(frame, reader._lbllist, strict=True)  # pandas has no public form of it
+        labels = {str(name): sets[own] for name, own in own_sets if own in sets}
+        return frame, Codebook(reader.variable_labels(), labels)
+
+
+def _spss(stream: IO[bytes]) -> tuple[pd.DataFrame, Codebook]:
+    import pyreadstat
+
+    frame, declared = pyreadstat.read_sav(stream)  # its missing codes become empty cells
+    questions, labels = declared.column_names_to_labels, declared.variable_value_labels
+    return frame, Codebook(questions, labels, declared.variable_measure)
+
+
+def _sas(stream: IO[bytes]) -> tuple[pd.DataFrame, Codebook]:
+    reader: Any = pd.read_sas(stream, format="sas7bdat", encoding="infer", iterator=True)
+    frame = reader.read()
+    if not all(frame.columns):  # as in those that ReadStat writes
+        raise ValueError("its columns have no names")
+    return frame, Codebook({column.name: column.label for column in reader.columns})
+
+
+def _xport(stream: IO[bytes], encoding: str) -> tuple[pd.DataFrame, Codebook]:
+    reader: Any = pd.read_sas(stream, format="xport", encoding=encoding, iterator=True)
+    frame, questions = reader.read().replace(XPORT_ZERO, 0.0), {}
+    for name, field in zip(frame, reader.fields, strict=True):
+        questions[name], shown_as = field["label"].decode(encoding), field["nform"].decode()
+        if shown_as in (*sas_date_formats, *sas_datetime_formats):
+            unit: Any = "D" if shown_as in sas_date_formats else "s"
+            frame[name] = pd.to_datetime(frame[name], unit=unit, origin="1960-01-01")
+    return frame, Codebook(questions)

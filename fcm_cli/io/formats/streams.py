@@ -42,6 +42,7 @@ READ = {
     rb"<stata_dta>|[\x71-\x73][\x01\x02]\x01\0": "stata",
     rb"\0{12}\xc2\xea\x81\x60": "sas7bdat",
     rb"HEADER RECORD\*{7}LIBRARY": "xport",
+    rb"\$FL[23]": "sav",
     rb"\x89PNG": "png",
     rb"\xff\xd8\xff": "jpeg",
     rb"II[*+]\0|MM\0[*+]": "tif",
@@ -52,7 +53,6 @@ OTHER_IMAGE = "a GIF, WebP, BMP, HEIC, AVIF or DICOM image"
 NOT_READ = {
     rb"PARE": "an encrypted Parquet file",
     rb"GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|.{4}ftyp(hei|avif)|.{128}DICM": OTHER_IMAGE,
-    rb"\$FL[23]": "an SPSS file",
     rb"HEADER RECORD\*{7}LIBV8": "a SAS transport file of version 8",
     rb"MATLAB \d\.\d MAT-file": "a MATLAB file",
     rb"\x89HDF": "an HDF5 file",
@@ -66,7 +66,7 @@ NOT_READ = {
     rb"7z\xbc\xaf|Rar!\x1a|.{257}ustar": "an archive of a kind that is not read",
 }
 # Only these signatures count in a file whose first bytes have no control character.
-LOOK_LIKE_TEXT = (b"%PDF-", b"HEADER RECORD", b"<stata_dta>", b"BZh")
+LOOK_LIKE_TEXT = (b"%PDF-", b"HEADER RECORD", b"<stata_dta>", b"BZh", b"$FL2@", b"$FL3@")
 
 
 def display_name(path: str) -> str:
@@ -232,6 +232,6 @@ def unread_kind(start: bytes) -> str | None:
 
 
 def not_a_table(name: str, what: str) -> FcmError:
-    """The error for a kind of file that is not read. `what` is such as "an SPSS file"."""
+    """The error for a kind of file that is not read. `what` is such as "an HDF5 file"."""
     forms = "it as PNG, TIFF or NIfTI" if what == OTHER_IMAGE else "the table as CSV or Parquet"
     return FcmError(f"{name} is {what}, which fcm does not read. Save {forms}.")

@@ -1,0 +1,70 @@
+"""What the labels in a survey's file make of a column of codes: a scale, a category or a number."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from fcm_cli.core.errors import listed
+from fcm_cli.core.events import Choice
+
+Labels = Mapping[Any, str]  # by code
+
+NO_ANSWER = re.compile(
+    r"(?i)(do(n.?t| not) know|dk|refus(ed|al)|no answer|not (answered|asked|applicable|stated)|"
+    r"inapplicable|prefer not to|missing|n/a)\b"
+)
+OF_A_SCALE = re.compile(
+    r"(?i)agree|satisf|likely|important|\b(never|always|often|very|not at all|poor|low|high)\b"
+)
+LONGEST_SCALE = 11  # from 0 to 10
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """By column: its question, the labels of its codes, and SPSS's level of measurement."""
+
+    questions: Mapping[str, str | None]
+    labels: Mapping[str, Labels] = field(default_factory=dict)
+    measures: Mapping[str, str] = field(default_factory=dict)
+
+    def decoded(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Choice]]:
+        """The frame with its labels applied, and what the user is told of that."""
+        answers = {name: _answers_among(own, frame[name]) for name, own in self.labels.items()}
+        uses = Counter(tuple(own.items()) for own in answers.values())
+        columns, blanked = {}, set[str]()
+        for name, own in answers.items():
+            codes, labels = frame[name], self.labels[name]
+            is_blank = codes.isin(labels.keys() - own.keys())
+            blanked |= {f"'{labels[code]}'" for code in codes[is_blank].unique()}
+            columns[name] = codes = codes.mask(is_blank) if is_blank.any() else codes
+            if self.measures.get(name) != "scale" and codes.dropna().isin(own).all():
+                is_scale = self._is_scale(name, own, uses[tuple(own.items())] > 1)
+                levels = list(dict.fromkeys(own.values()))
+                columns[name] = pd.Series(pd.Categorical(codes.map(own), levels, is_scale))
+        choices = [Choice("missing", f"codes with the label {listed(sorted(blanked))}", "")]
+        return frame.assign(**columns), choices if blanked else []
+
+    def _is_scale(self, name: str, labels: Labels, is_shared: bool) -> bool:
+        """Stata cannot declare one, and SPSS calls a column nominal until it is told otherwise."""
+        if (measure := self.measures.get(name)) == "ordinal":
+            return True
+        ends = list(labels.values())[:: max(len(labels) - 1, 1)]
+        has_its_words = all(map(OF_A_SCALE.search, ends))
+        return len(labels) <= LONGEST_SCALE and (
+            has_its_words or (is_shared and measure != "nominal")
+        )
+
+
+def _answers_among(labels: Labels, codes: "pd.Series[Any]") -> Labels:
+    """In order, without the codes that stand for no answer: by their words, or their sign."""
+    answers = {code: labels[code] for code in sorted(labels) if not NO_ANSWER.match(labels[code])}
+    if not answers or not pd.api.types.is_numeric_dtype(codes):
+        return answers
+    is_around_zero = min(answers) == -max(answers)  # as a scale from -2 to 2 is
+    if is_around_zero or ((codes < 0) & ~codes.isin(labels)).any():
+        return answers
+    return {code: text for code, text in answers.items() if code >= 0}
