@@ -222,19 +222,19 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         self.model_, self.cluster_centers_ = model, model.centers
         self.center_names_ = np.array(model.encoding.readable_names, dtype=object)
         self.n_clusters_, self.m_ = model.k, model.m
-        self.n_features_in_, self._n_features_out = len(model.columns), model.k
+        self.n_features_in_, self._n_features_out = len(model.table_columns), model.k
         if model.named:
-            self.feature_names_in_ = np.array(model.columns, dtype=object)
+            self.feature_names_in_ = np.array(model.table_columns, dtype=object)
 
     def _labels(self, X: Any) -> Labels:
         """The model's features are found by name in a frame, and by position in an array."""
         check_is_fitted(self)
         model, names = self.model_, column_names(X)
-        if names is not None and (model.named or set(model.columns) <= set(names)):
+        if names is not None and (model.named or set(model.table_columns) <= set(names)):
             frame = _frame_of(X)
         else:
             values = validate_data(self, unmasked(X), reset=False, **FLOATS)
-            frame = as_frame("X", values).renamed(model.columns)
+            frame = as_frame("X", values).renamed(model.table_columns)
         with self._threads(), _errors_naming_parameters():
             table = Table(frame, NEW_ROWS)
             reader = FeatureReader.from_model(table, model)

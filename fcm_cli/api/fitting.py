@@ -1,7 +1,9 @@
 """From an open table to its clusters: the features, the start, and the call into the core."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 from fcm_cli.api.smoothing import choose_smoothing, local_means
 from fcm_cli.core.clustering.describe import Clustering
@@ -11,7 +13,7 @@ from fcm_cli.core.clustering.plan import Centers, StartMemberships
 from fcm_cli.core.clustering.refit import Refit, refit
 from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.errors import FcmError, OptionError, counted, listed
-from fcm_cli.core.events import OnEvent
+from fcm_cli.core.events import OnEvent, WarningEvent
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import AutoKOptions, FitOptions, ModelOptions
 from fcm_cli.io.backends.backend import Backend, read_dataset
@@ -46,12 +48,24 @@ def cluster_table(
         result.model,
         weights=selection.weights,
         named=not backend.table.source.is_array,
-        percents=selection.percents,
+        reading=selection.reading,
+        questions={n: each.question for n, each in backend.table.columns.items() if each.question},
         bands=tuple(backend.table.bands),
         smoothing=smoothing,
         options=ModelOptions.parse(stored | {"weights": selection.weights}),
     )
+    _warn_of_named_constants(model, selection.named, on_event)
     return replace(result, model=model, skipped=selection.skipped)
+
+
+def _warn_of_named_constants(model: Model, named: Sequence[str], on_event: OnEvent) -> None:
+    encoding = model.encoding
+    used = {*encoding.groups[model.scaling.used].tolist(), *chain(*encoding.places)}
+    constant = {name for index, name in enumerate(model.columns) if index not in used}
+    if names := [name for name in named if name in constant]:
+        on_event(
+            WarningEvent(f"Named as a feature, but constant and so left out: {listed(names)}.")
+        )
 
 
 def _fit(
@@ -67,11 +81,11 @@ def _fit(
         what = "centers" if isinstance(start, Centers) else "clusters"
         raise OptionError(f"The start has {k} {what}, not {options.k}.", "Leave `k` out.")
     if isinstance(start, Centers) and start.columns:
-        features = features_of_centers(table, start.columns)
+        features = features_of_centers(table, start.columns, options.split, on_event)
         ranking = Ranking(options.order, spared=[f.name for f in features if f.is_category])
         selection = select_like(table, features, options, ranking, on_event)
     else:
-        selection = select(table, options, Ranking(options.order), on_event)
+        selection = select(table, options, Ranking(options.order), on_event, split=options.split)
     if start:
         options = replace(options, k=len(start.values), init="given")
     if isinstance(start, Centers) and not start.columns:
@@ -95,7 +109,9 @@ def _count(
 ) -> tuple[Clustering, Selection, Given]:
     """Of several values of m, the model stores the one that the sweep has chosen."""
     ms = options.m if isinstance(options.m, tuple) else ()
-    selection = select(backend.table, options, Ranking(options.order), on_event)
+    selection = select(
+        backend.table, options, Ranking(options.order), on_event, split=options.split
+    )
     dataset = read_dataset(backend, selection, options.missing, options.seed, on_event)
     source, means = backend.table.source, None
     if isinstance(source, Pixels) and smoothing.smooth:
@@ -110,20 +126,23 @@ def _refit(
     backend: Backend, options: FitOptions, earlier: Model, on_event: OnEvent
 ) -> tuple[Clustering, Selection, Given]:
     table = backend.table
-    again = Refit(earlier, options.given, features_if_changed(table, earlier.columns, options))
+    again = Refit(
+        earlier, options.given, features_if_changed(table, earlier.table_columns, options)
+    )
+    if not again.other_columns and set(again.options.split) != set(earlier.options.split):
+        again = replace(again, other_columns=earlier.table_columns)
     if not again.searches_anew:
         _refuse_restarts(options)
     again.announce(on_event)
     merged = again.options
     ranking = Ranking(merged.order, again.kept_orders, must_match=options.order is not None)
     if again.other_columns:
-        selection = select(table, merged, ranking, on_event)
-        features = [
-            replace(f, percent=earlier.percents.get(f.name, f.percent)) for f in selection.features
-        ]
+        selection = select(table, merged, ranking, on_event, split=merged.split)
+        percents = earlier.reading.percents
+        features = [replace(f, percent=percents.get(f.name, f.percent)) for f in selection.features]
         selection = replace(selection, features=features)
     else:
-        features = features_of(earlier.encoding, earlier.percents)
+        features = features_of(earlier.encoding, earlier.reading)
         if again.ranks_anew:
             features = [replace(f, is_category=f.has_levels, order=()) for f in features]
             ranking = replace(ranking, spared=[f.name for f in features if not f.has_levels])
@@ -133,7 +152,8 @@ def _refit(
             table, features, replace(options, weights=merged.weights), ranking, on_event
         )
     dataset = read_dataset(backend, selection, merged.missing, merged.seed, on_event)
-    result = refit(again, dataset, partial(moved_rows, table, earlier, on_event), on_event)
+    count_moves = partial(moved_rows, table, earlier, selection.reading, on_event)
+    result = refit(again, dataset, count_moves, on_event)
     return result, selection, again.stored
 
 

@@ -137,7 +137,7 @@ class Job:
         """Open a table, and report what was detected in it. For a model, read it as its own was."""
         options = self.options
         if model:
-            source = with_columns_of(source, model.columns, model.named)
+            source = with_columns_of(source, model.table_columns, model.named)
             if options.na is None:
                 options = replace(options, na=model.preparation.codes.declared)
         table = self.stack.enter_context(open_table(source, options, reread))

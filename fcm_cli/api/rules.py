@@ -109,7 +109,7 @@ class RuleModel:
             table_output(out, paths_among(source), self._inputs, options.format) as (sink, form),
         ):
             table = current.open_rows_to_label(source, form)
-            wanted = features_of(inputs.encoding, self.predictor.percents)
+            wanted = features_of(inputs.encoding, self.predictor.reading)
             reader = FeatureReader.from_features(
                 table, wanted, options.missing, na=inputs.codes.declared
             )
@@ -186,7 +186,7 @@ def _learned(
     rows = training_rows(raw, len(targets), missing, options.na, on_event, bool(selection.weights))
     rows = screened(rows, options, on_event)
     result = fitting.fit_rules(rows, options, on_event)
-    stages = {n: replace(each, percents=selection.percents) for n, each in result.stages.items()}
+    stages = {n: replace(each, reading=selection.reading) for n, each in result.stages.items()}
     result = replace(result, stages=stages)
     if not test:
         return result

@@ -58,6 +58,10 @@ class Fields:
         """A field that must be an object. Its errors give the full path, as in 'training.mean'."""
         return Fields(self.name, self.content.get(key), f"{self.path}{key}.")
 
+    def optional_part(self, key: str) -> "Fields":
+        """As `part`, and empty if there is none."""
+        return self.part(key) if self.has(key) else Fields(self.name, {})
+
     def parts(self, key: str, may_be_empty: bool = False) -> list["Fields"]:
         """A field that must be a list of objects, with at least one unless `may_be_empty`."""
         items = self.content.get(key)

@@ -147,9 +147,10 @@ def transforms(value: Any) -> dict[str, str]:
     else:
         parts = (each.rpartition("=") for each in names(value))
         kinds = {name.strip(): kind.strip() for name, _, kind in parts}
-    if not all(kind in TRANSFORMS or period_of(kind) for kind in kinds.values()):
+    unknown = (kind for name, kind in kinds.items() if not (name and kind == "split"))
+    if not all(kind in TRANSFORMS or period_of(kind) for kind in unknown):
         raise ValueError(
-            f"Give {', '.join(TRANSFORMS)}, or each column's, as income=log,age=none,hour=cycle:24."
+            f"Give {', '.join(TRANSFORMS)}, or each column's, as income=log,hour=cycle:24,q=split."
         )
     return kinds
 

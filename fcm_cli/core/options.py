@@ -200,7 +200,8 @@ class PrepareOptions(Options):
         types.transforms,
         PREPARATION,
         "auto, none or log, or by column, as income=log,age=none. "
-        "hour=cycle:24 is for a column that repeats after 24.",
+        "hour=cycle:24 is for a column that repeats after 24, and uses=split for several answers "
+        "in a cell.",
         "HOW",
         otherwise="auto; none with --scale or --row-scale",
         default={},
@@ -233,6 +234,11 @@ class PrepareOptions(Options):
     def drops_wild(self) -> bool:
         """Are wild rows left out of the fit? By default they are, except with `scale=none`."""
         return self.wild == "drop" if self.wild else self.scale != "none"
+
+    @property
+    def split(self) -> list[str]:
+        """The columns, or patterns of them, that hold several answers in a cell."""
+        return [name for name, kind in self.transform.items() if kind == "split"]
 
 
 @dataclass(frozen=True)

@@ -151,8 +151,12 @@ def explain_run(run: RunView) -> Explanation:
     """Describe each cluster by its rows: their means, outcomes, overlaps and examples."""
     clusters, tables = descriptions(run), crosstabs(run)
     totals = {key: getattr(run.summary, key) for key in ("k", "rows", "outliers", "noise_rows")}
-    figures = totals | {"clusters": clusters, "crosstabs": tables}
-    return Explanation.from_lines(_run_lines(run, clusters, tables), figures)
+    shown = [trait.column for each in clusters for trait in each.traits]
+    shown += [finding.column for each in clusters for finding in each.outcomes]
+    questions = questions_of(run.model, shown)
+    figures = totals | {"clusters": clusters, "crosstabs": tables, "questions": questions}
+    lines = [*_run_lines(run, clusters, tables), *_question_lines(questions)]
+    return Explanation.from_lines(lines, figures)
 
 
 def explain_model(model: Model) -> Explanation:
@@ -169,7 +173,20 @@ def explain_model(model: Model) -> Explanation:
         clusters.append(
             {"cluster": index, "name": name, "share": share, "center": center, "traits": traits}
         )
-    return Explanation.from_lines(lines, {"k": model.k, "clusters": clusters})
+    shown = (trait.column for index in range(model.k) for trait in table.traits(index))
+    questions = questions_of(model, shown)
+    figures = {"k": model.k, "clusters": clusters, "questions": questions}
+    return Explanation.from_lines([*lines, *_question_lines(questions)], figures)
+
+
+def questions_of(model: Model, names: Iterable[str]) -> dict[str, str]:
+    """The labels of the columns behind these names, of which `plan=basic` is one of `plan`."""
+    columns = {name if name in model.questions else name.partition("=")[0] for name in names}
+    return {name: text for name, text in model.questions.items() if name in columns}
+
+
+def _question_lines(questions: dict[str, str]) -> list[str]:
+    return ["", *(f"{name}: {text}" for name, text in questions.items())] if questions else []
 
 
 def _listed_traits(traits: list[Trait]) -> str:

@@ -129,6 +129,9 @@ def _data(model: Model, summary: Summary) -> Iterator[str]:
     features = f"{counted(n_features, 'feature')} ({listed(model.columns, NAMES_SHOWN)})"
     weighted = f", with the weights in {model.weights}" if model.weights else ""
     yield f"We clustered {rows} by {features}{weighted}."
+    if answers := model.reading.answers:
+        columns = listed(model.reading.columns_of(answers), NAMES_SHOWN)
+        yield f"Each answer in {columns} was coded as 1 where it was given, and as 0 where not."
     if summary.image and summary.image.left_out:
         yield f"Another {counted(summary.image.left_out, unit)} had no data or were masked."
     if summary.wild_rows:

@@ -16,12 +16,13 @@ from fcm_cli.report.explanation import (
     is_told_by_text,
     means_line,
     overview,
+    questions_of,
 )
 from fcm_cli.report.figures import Figure, figure_named, figures_of
 from fcm_cli.report.figures.style import cluster_styles, render
 from fcm_cli.report.measures import DIFFERS, FeatureTable, Measure, most_telling
 from fcm_cli.report.outcomes import measures, shown_outcomes
-from fcm_cli.report.words import percent, printable, shortened
+from fcm_cli.report.words import percent, printable, shortened, shortened_name
 
 MOVES_SHOWN, FEATURES_SHOWN, LEVELS_SHOWN = 200, 12, 4
 DARKEST = 1.5  # deviations
@@ -59,7 +60,9 @@ def report(run: RunView, form: str, figure: str | None = None, title: str | None
         gone=None if run.has_memberships else GONE,
         percent=percent,
         shortened=shortened,
+        shortened_name=shortened_name,
         shade=_shade,
+        question=lambda name: "".join(questions_of(run.model, [name]).values()),
         image=image,
         choices=[event for event in run.events if isinstance(event, Choice)],
         count_lines=count and count_lines(count),

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -30,7 +31,8 @@ def repeat_command(model: Model, command: str, arguments: Given) -> str:
 def command_line(command: str, files: Sequence[str], given: Given) -> str:
     """As it is typed into a shell."""
     words = (word for name, value in given.items() for word in _words(name, value))
-    return f"{command} {shlex.join([*files, *words])}"
+    paths = (f"./{path}" if path.startswith("-") and path != "-" else path for path in files)
+    return f"{command} {shlex.join([*paths, *words])}"
 
 
 def _spelled_out(model: Model, given: Given, is_fit: bool) -> Given:
@@ -47,7 +49,7 @@ def _spelled_out(model: Model, given: Given, is_fit: bool) -> Given:
     spelled |= {name: getattr(options, name) for name in USUAL} | given
     if len(model.columns) <= MOST_COLUMNS:
         spelled = {n: v for n, v in spelled.items() if n not in ("include", "exclude")}
-        spelled["columns"] = model.columns
+        spelled["columns"] = model.table_columns
         spelled["transform"] = _transforms(model)
         if options.scale == "auto" and _has_a_plain_scale(model):
             spelled["scale"] = model.scaling.name
@@ -60,7 +62,8 @@ def _spelled_out(model: Model, given: Given, is_fit: bool) -> Given:
 
 def _transforms(model: Model) -> dict[str, str]:
     kinds = {at: kind for s in model.encoding.steps if (kind := s.as_option) for at in s.columns}
-    return {"": "none"} | {model.columns[index]: kind for index, kind in sorted(kinds.items())}
+    by_name = {model.columns[index]: kind for index, kind in sorted(kinds.items())}
+    return {"": "none"} | by_name | dict.fromkeys(model.options.split, "split")
 
 
 def _has_a_plain_scale(model: Model) -> bool:
@@ -95,4 +98,6 @@ def _typed(value: Any) -> str:
     if isinstance(value, Iterable) and not isinstance(value, str):
         csv.writer(line := io.StringIO(), lineterminator="").writerow(map(_typed, value))
         return line.getvalue() or "none"
-    return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return re.sub(r"[\r\n\t]+", " ", str(value))  # to a column's name, any spacing is the same

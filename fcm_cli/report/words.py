@@ -19,6 +19,12 @@ def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
+def shortened_name(name: str, most: int) -> str:
+    """As `shortened`, but in the middle: a survey's columns differ only at their ends."""
+    head = (most - 1) // 3
+    return name if len(name) <= most else f"{name[:head]}…{name[head + 1 - most :]}"
+
+
 def figure(value: float, spread: float, digits: int = 2) -> str:
     """`value` with as many decimals as show `digits` digits of its column's `spread`."""
     if not spread > 0:

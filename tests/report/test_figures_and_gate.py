@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import blobs, customers, fcm, refusal, saved
+from tests.helpers import blobs, customers, fcm, saved
 
 
 def shop(seed=0):
@@ -42,7 +42,7 @@ def test_a_refit_in_which_just_half_of_the_clusters_match_does_not_replace_its_r
     options = ("-k", 2, "--scale", "none", "-o", "run")
     fcm("fit", saved(blobs([[0, 0], [20, 0]], 100)[0]), *options)
     later = saved(blobs([[0, 0], [70, 0]], 100)[0])
-    said = refusal("fit", later, "--init", "run", "-o", "run")
+    said = fcm("fit", later, "--init", "run", "-o", "run", code=1).stderr.splitlines()[-1]
     assert "no longer match the earlier run's: 1." in said
 
 

@@ -24,7 +24,7 @@ from fcm_cli.report.explanation import (
     why_left_out,
 )
 from fcm_cli.report.measures import DIFFERS, NOTABLE, FeatureTable, Measure
-from fcm_cli.report.words import percent, printable, shortened
+from fcm_cli.report.words import percent, printable, shortened, shortened_name
 
 STOPPED = {
     "tol": "Converged in {}",
@@ -131,7 +131,7 @@ def _cells(measure: Measure) -> list[Part]:
         return f"{colour} bold" if abs(score) >= NOTABLE else colour
 
     cells = ((measure.brief(at), style(score)) for at, score in enumerate(measure.scores.tolist()))
-    return [shortened(printable(measure.name), NAME_CHARS), *cells, measure.brief(-1)]
+    return [shortened_name(printable(measure.name), NAME_CHARS), *cells, measure.brief(-1)]
 
 
 def _notes(model: Model, summary: Summary, verbose: bool) -> Iterator[str]:

@@ -31,6 +31,8 @@ SHOWN_ROWS = 5_000
 LONE_ROWS, USUAL_ROWS = 2, 20  # warn of a cluster of at most 2 rows, if the mean one has 20 or more
 STEPS_TO_PART = 100  # from a blind start, centers may still coincide after fewer iterations
 
+ALL_OF_IT, NEXT_TO_NOTHING = 0.6, 0.15  # of a column's variance, which the clusters account for
+
 EXAMPLES = 3
 SLACK = 1e-9  # distances that differ by a smaller share are equal
 MOST_OUTLIERS, MARGIN = 0.02, 1.2  # set by hand, and checked on telco, cards and piles of zeros
@@ -93,7 +95,8 @@ def describe(
     """Measure a fit: sizes, outliers, validity indices, stability, and any reason to doubt it."""
     model, scaling, statistics = fitted.model, fitted.model.scaling, prepared.dataset.statistics
     clusters = model.clusters
-    reach = outlier_radii(plan.sample.partition(clusters), plan.sample.weights, clusters)
+    partition = plan.sample.partition(clusters)
+    reach = outlier_radii(partition, plan.sample.weights, clusters)
     training = Training(reach, np.zeros(model.k), statistics.mean, statistics.deviation)
     found = fitted.rows.reduce(partial(FittedRows.from_block, replace(model, training=training)))
     model = replace(model, training=replace(training, shares=found.weights / statistics.weight))
@@ -107,6 +110,7 @@ def describe(
     if not options.min_membership:
         baseline = baseline.with_sizes(counts.sizes)
     model = replace(model, baseline=baseline)
+    _warn_of_one_column(model, plan.sample, partition)
     _warn_of_noise(prepared.preparation, plan.sample, model.k, options.seed)
     steady = stability(plan.sample, clusters, options.seed) if options.stability else None
 
@@ -137,6 +141,36 @@ def _warn_of_lone_rows(sizes: Ints, model: Model, on_event: OnEvent) -> None:
         which = f"Clusters {listed(lone)} hold" if lone[1:] else f"Cluster {lone[0]} holds"
         problem = f"{which} {LONE_ROWS} rows or fewer."
         on_event(WarningEvent(problem, "If those are mistakes, mend them or add `noise`."))
+
+
+def _warn_of_one_column(model: Model, sample: Sample, partition: Partition) -> None:
+    """A code or a design column takes over the clusters, whatever its name."""
+    groups = model.encoding.groups[model.scaling.used]
+
+    def scatter(rows: Ints) -> Floats:
+        values, weights = sample.points.values[rows], sample.weights[rows]
+        seen = np.maximum(weights @ ~np.isnan(values), np.finfo(float).tiny)
+        offsets = np.nan_to_num(values - weights @ np.nan_to_num(values) / seen)
+        return np.asarray(np.bincount(groups, weights @ offsets**2), float)
+
+    whole = scatter(np.concatenate(partition.members))
+    columns = np.flatnonzero(whole)
+    explained = 1 - total(map(scatter, partition.members))[columns] / whole[columns]
+    if (
+        len(columns) > 1
+        and np.sum(explained > NEXT_TO_NOTHING) == 1
+        and explained.max() >= ALL_OF_IT
+    ):
+        index = columns[explained.argmax()]
+        [own, *_] = [each for each in model.encoding.places if index in each] or [(index,)]
+        name = " and ".join(model.columns[each] for each in own)
+        problem = (
+            f"The clusters follow {name} alone: they account for {explained.max():.0%} of its "
+            f"variance, and at most {NEXT_TO_NOTHING:.0%} of any other column's."
+        )
+        sample.on_event(
+            WarningEvent(problem, "If it is a code or part of the design, `exclude` it.")
+        )
 
 
 def _warn_of_noise(preparation: Preparation, sample: Sample, k: int, seed: int) -> None:

@@ -12,6 +12,7 @@ from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.names import is_numbered_series
+from fcm_cli.core.data.reading import Reading
 from fcm_cli.core.data.rows import BLOCK_ROWS, Block, added
 from fcm_cli.core.drift.baseline import Baseline, Observed
 from fcm_cli.core.drift.detector import DriftDetector
@@ -93,7 +94,8 @@ class Model:
     names: tuple[str, ...] = ()  # one for each cluster, if any has one; "" for none
     options: ModelOptions = field(default_factory=ModelOptions)  # a refit starts from them
     labels_wild: bool = True  # False for format version 2, whose wild rows have no cluster
-    percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
+    reading: Reading = field(default_factory=Reading)
+    questions: Mapping[str, str] = field(default_factory=dict)  # a survey file's labels, by column
     smoothing: Smoothing = field(default_factory=Smoothing)
     bands: tuple[str, ...] = ()  # all those of the image that it was fitted to
 
@@ -117,6 +119,11 @@ class Model:
     def columns(self) -> tuple[str, ...]:
         """The features' names, in the order that `label` expects."""
         return self.encoding.columns
+
+    @property
+    def table_columns(self) -> tuple[str, ...]:
+        """Those that the features come from: a column of several answers gives several."""
+        return self.reading.columns_of(self.columns)
 
     @cached_property
     def centers(self) -> Floats:

@@ -1,6 +1,6 @@
 """Features: the numbers and categories that rows are compared by, and where a table has them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from fcm_cli.core.data.levels import Order, level_number
 from fcm_cli.core.data.names import match_names
+from fcm_cli.core.data.reading import Answer, Reading
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_COLUMNS
 from fcm_cli.core.prepare.encoding import Encoding
@@ -28,11 +29,22 @@ class Feature:
     na_is_level: bool = False  # and not a missing cell
     order: Order = ()  # its levels from the lowest, if it is read as their ranks
     percent: float | None = None  # what 100% is read as: 100 in text, and 1 in a sheet
+    answer: Answer | None = None
+
+    @property
+    def source(self) -> str:
+        """The name under which a table has it."""
+        return self.answer.column if self.answer else self.name
 
     @property
     def has_levels(self) -> bool:
         """Are its cells read as text?"""
         return self.is_category or bool(self.order)
+
+    @property
+    def is_numeric(self) -> bool:
+        """Are its cells read as plain numbers?"""
+        return not (self.has_levels or self.answer)
 
 
 @dataclass(frozen=True)
@@ -42,6 +54,7 @@ class Selection:
     features: Sequence[Feature]
     weights: str | None = None
     skipped: dict[str, str] = field(default_factory=dict)  # each column's reason
+    named: Sequence[str] = ()  # the features that the user asked for
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -49,9 +62,12 @@ class Selection:
         return tuple(each.name for each in self.features)
 
     @property
-    def percents(self) -> dict[str, float]:
-        """What 100% is read as, in each feature that holds percentages."""
-        return {each.name: each.percent for each in self.features if each.percent}
+    def reading(self) -> Reading:
+        """What a model keeps of the features, beside their encoding."""
+        return Reading(
+            {each.name: each.percent for each in self.features if each.percent},
+            {each.name: each.answer for each in self.features if each.answer},
+        )
 
 
 def features_in(table: Table) -> dict[str, Feature]:
@@ -74,11 +90,12 @@ def features_in(table: Table) -> dict[str, Feature]:
     return features
 
 
-def features_of(encoding: Encoding, percents: Mapping[str, float]) -> list[Feature]:
+def features_of(encoding: Encoding, reading: Reading) -> list[Feature]:
     """Those of a model, to be read as they were in training."""
+    orders, percents, answers = encoding.orders, reading.percents, reading.answers
     features = [
-        Feature(name, order=encoding.orders.get(name, ()), percent=percents.get(name))
-        for name in encoding.columns
+        Feature(n, order=orders.get(n, ()), percent=percents.get(n), answer=answers.get(n))
+        for n in encoding.columns
     ]
     for index, category in encoding.categories.items():
         knows_na = category.indicator_of(np.array([level_number("NA")]))[0] >= 0
@@ -91,7 +108,9 @@ def find_features(table: Table, wanted: Sequence[Feature]) -> list[Feature]:
     known = features_in(table)
     if is_earlier_result(table):  # in which a feature called `distance` has been renamed
         known |= {n: known[f"{n}_input"] for n in known if f"{n}_input" in known}
-    names = match_names([each.name for each in wanted], list(known), table.name)
+    sources = list(dict.fromkeys(each.source for each in wanted))
+    names = dict(zip(sources, match_names(sources, list(known), table.name), strict=True))
+    found = [known[names[each.source]] for each in wanted]
     return [
         replace(
             feature,
@@ -100,7 +119,7 @@ def find_features(table: Table, wanted: Sequence[Feature]) -> list[Feature]:
             length=own.length,
             percent=feature.percent or own.percent,
         )
-        for feature, own in zip(wanted, map(known.__getitem__, names), strict=True)
+        for feature, own in zip(wanted, found, strict=True)
     ]
 
 

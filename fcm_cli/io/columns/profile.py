@@ -1,6 +1,7 @@
 """One profile of each column: its values, and whether they are numbers, text or neither."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from itertools import islice, takewhile
 
@@ -11,7 +12,7 @@ from fcm_cli.core.limits import MAX_COUNTED_CELLS, MAX_LEVELS
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.columns.values import ValueCounts
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.cells import count_numbers, holds_booleans, is_text
+from fcm_cli.io.tables.cells import count_numbers, holds_booleans, is_text, matches
 from fcm_cli.io.tables.source import WIDE_COLUMNS, Column
 from fcm_cli.io.tables.table import Table
 
@@ -61,8 +62,10 @@ class ColumnProfile:
         """The distinct values among some of its cells."""
         table = self.table
         if self.column.is_category:
-            return ValueCounts.from_levels(cells, table.numbers)
-        return ValueCounts.from_cells(cells, table.numbers, table.holds_numbers(self.name))
+            counts = ValueCounts.from_levels(cells, table.numbers)
+        else:
+            counts = ValueCounts.from_cells(cells, table.numbers, table.holds_numbers(self.name))
+        return replace(counts, n_cells=len(cells))
 
     @cached_property
     def kind(self) -> str:
@@ -71,6 +74,8 @@ class ColumnProfile:
             return NUMBER
         if not self.n_filled:
             return EMPTY
+        if self.column.is_json:
+            return OTHER
         if self.column.is_category:
             return TEXT
         if 2 * self.n_numbers >= self.n_filled:
@@ -96,6 +101,24 @@ class ColumnProfile:
     def is_constant(self) -> bool:
         """Has it a single value?"""
         return not self.is_measured and self.values.n_distinct == 1
+
+    @property
+    def may_be_ticked(self) -> bool:
+        """Has it had no value so far but one word, or 1?"""
+        if self.is_measured or (
+            self.n_filled and not (self.n_numbers or is_text(self.column.dtype))
+        ):
+            return False
+        return self.values.n_distinct <= 1 and bool((self.values.numbers == 1).all())
+
+    @property
+    def is_tick_box(self) -> bool:
+        """Does it hold one word or nothing? The word may be 1 or true."""
+        if self.is_element or self.kind not in (TEXT, NUMBER, BOOLEAN) or not self.is_constant:
+            return False
+        values = self.values
+        is_true = values.lies_in(1, 1) or bool(matches(values.words, "(?i)^true$").any())
+        return values.n_filled < values.n_cells and (self.kind == TEXT or is_true)
 
     @property
     def is_undecided(self) -> bool:

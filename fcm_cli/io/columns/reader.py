@@ -14,10 +14,12 @@ import pyarrow.compute as pc
 from fcm_cli.core.arrays import Bools, Floats, Ints
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.data.levels import ranks_of
+from fcm_cli.core.data.reading import Answer
 from fcm_cli.core.data.rows import Notes, Points
 from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.events import WarningEvent
 from fcm_cli.core.limits import MIN_MAGNITUDE
+from fcm_cli.io.columns.answers import answer_values
 from fcm_cli.io.columns.features import Feature, Selection, features_of, find_features
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import (
@@ -89,7 +91,7 @@ class FeatureReader:
     @classmethod
     def from_model(cls, table: Table, model: Model) -> Self:
         """With a model's features, codes and weights."""
-        features, na = features_of(model.encoding, model.percents), model.preparation.codes.declared
+        features, na = features_of(model.encoding, model.reading), model.preparation.codes.declared
         return cls.from_features(table, features, model.missing, model.weights, na)
 
     def values(self, batch: Batch) -> Floats:
@@ -117,6 +119,8 @@ class FeatureReader:
         halved: dict[tuple[str, int], int] = {}
         for index in self._read_at_once(batch, values):
             feature, column = self.features[index], self.features[index].column
+            if feature.answer:
+                continue
             if feature.has_levels:
                 levels, texts = level_numbers(batch.column(column), self._missing_in(feature))
                 values[:, index] = ranks_of(levels, feature.order) if feature.order else levels
@@ -131,6 +135,7 @@ class FeatureReader:
                 if UNDER_LIMIT in found:
                     halved[column, batch.first] = int(found.pop(UNDER_LIMIT).sum())
                 signs |= {(column, sign) for sign in found}
+        self._read_answers(batch, values)
         for index, feature in enumerate(self.features):
             if feature.percent and not feature.has_levels:  # as a model read them
                 values[:, index] *= feature.percent / self.percents.get(
@@ -143,6 +148,19 @@ class FeatureReader:
             raise self._error(batch, self.features[index].column, bad)
         return values, Notes(level_names, frozenset(signs), halved, self._errors(batch, is_lacking))
 
+    def _read_answers(self, batch: Batch, values: Floats) -> None:
+        by_column: dict[str, dict[int, Answer]] = {}
+        for index, feature in enumerate(self.features):
+            if feature.answer:
+                by_column.setdefault(feature.column, {})[index] = feature.answer
+        for column, answers in by_column.items():
+            own = list(answers.values())
+            if own[0].text:
+                found = answer_values(batch.column(column), own, self.numbers.missing)
+            else:
+                found = np.nan_to_num(self._numbers(batch, column)[0])[:, None]
+            values[:, list(answers)] = found
+
     def _errors(self, batch: Batch, is_lacking: Bools) -> dict[tuple[str, int], int]:
         """How many of the missing cells are a spreadsheet's errors, by column."""
         lacking = (each.column for each in compress(self.features, is_lacking))
@@ -154,7 +172,7 @@ class FeatureReader:
 
     def _read_at_once(self, batch: Batch, values: Floats) -> Iterable[int]:
         """Fill in a wide table's plain numbers in one step. Gives the features that are left."""
-        numeric = [at for at, each in enumerate(self.features) if not each.has_levels]
+        numeric = [at for at, each in enumerate(self.features) if each.is_numeric]
         names = [self.features[index].column for index in numeric]
         kinds = set(map(batch.type_of, names))
         is_alike = len(kinds) == 1 and (is_text(*kinds) or is_number(*kinds))
@@ -231,7 +249,7 @@ class FeatureReader:
     @property
     def numeric_columns(self) -> set[str]:
         """The table's columns that are read as numbers."""
-        return {each.column for each in self.features if not each.has_levels}
+        return {each.column for each in self.features if each.is_numeric}
 
 
 def _check_one_unit(values: Floats, signs: dict[str, Bools]) -> None:

@@ -14,6 +14,7 @@ import pyarrow as pa
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.data.names import is_numbered_series, words_of
 from fcm_cli.core.stats.quantiles import present
+from fcm_cli.io.columns.answers import holds_several_answers
 from fcm_cli.io.columns.features import is_earlier_result
 from fcm_cli.io.columns.profile import EMPTY, MANY_LEVELS, NUMBER, OTHER, ColumnProfile
 from fcm_cli.io.columns.values import (
@@ -63,6 +64,8 @@ _ANY_NAME = re.compile(
     "|".join(p.pattern for p in (IDENTIFIER, INDEX, SERIAL, PHONE, CODE, YEAR, TIME, LABEL))
 )
 
+SEVERAL_ANSWERS = "several answers to split"
+
 # Set by hand.
 SECONDS, NAMED_SECONDS = (1e9, 2.2e9), (1e8, 4.2e9)  # since 1970: 2001 to 2039, 1973 to 2103
 SHEET_DAYS = (1e4, 6e4)  # since 1900, as a spreadsheet counts them: 1927 to 2064
@@ -83,6 +86,8 @@ def role_of(profile: ColumnProfile) -> str | None:
     is_exported_index = EXPORTED_INDEX.fullmatch(words) and (words or name in ("", "#"))
     if profile.column.role == "index" or is_exported_index:
         return "index"
+    if profile.is_tick_box:
+        return "label" if LABEL.fullmatch(words) else None
     if kind != NUMBER:
         return role_of_text(profile.values, words)
     if profile.is_measured and not _ANY_NAME.fullmatch(words):
@@ -99,6 +104,9 @@ def role_of_text(values: ValueCounts, words: str) -> str | None:
     only_years = not len(values.numbers) or values.lies_in(*NAMED_YEARS)
     if len(values.words) and only_years and matches(values.words, DATE).all():
         return "dates"
+    is_too_varied = values.is_mostly_unique or values.n_distinct > MANY_LEVELS
+    if is_too_varied and holds_several_answers(values.words):
+        return SEVERAL_ANSWERS
     if values.is_mostly_unique or len(values.numbers) > max(FEW_VALUES, len(values.words)):
         return "identifier"
     if values.n_distinct > MANY_LEVELS:
@@ -114,8 +122,13 @@ def _role_of_numbers(values: ValueCounts, words: str) -> str | None:
         return "identifier" if IDENTIFIER.fullmatch(words) or PHONE.fullmatch(words) else "time"
     if "date" in words.split() and values.lies_in(*SHEET_DAYS):
         return "time"
-    if not values.is_whole:
-        return None
+    if not values.is_whole:  # a stray fraction does not make measurements of ids
+        is_mostly_whole = values.counts @ (values.numbers % 1 > 0) < 0.1 * values.n_filled
+        return (
+            "identifier"
+            if is_mostly_whole and not values.has_unit and IDENTIFIER.fullmatch(words)
+            else None
+        )
     if INDEX.fullmatch(words):
         return "index"
     if _are_identifiers(values, words):

@@ -1,7 +1,6 @@
 """Which of a table's columns are its features."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import pyarrow.compute as pc
@@ -9,9 +8,11 @@ import pyarrow.compute as pc
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import expand_names, match_names
 from fcm_cli.core.errors import FcmError, listed
-from fcm_cli.core.events import Choice, OnEvent
+from fcm_cli.core.events import Choice, OnEvent, WarningEvent
 from fcm_cli.core.options import ColumnOptions, FitRulesOptions
+from fcm_cli.io.columns.answers import with_answers
 from fcm_cli.io.columns.features import Feature, Selection, features_in, find_features
+from fcm_cli.io.columns.hints import advise_on_skipped, hint_at_weights
 from fcm_cli.io.columns.profile import (
     BOOLEAN,
     EMPTY,
@@ -23,14 +24,20 @@ from fcm_cli.io.columns.profile import (
     profiles_of,
 )
 from fcm_cli.io.columns.ranks import Ranking
-from fcm_cli.io.columns.roles import class_column, gives_away, names_classes, role_of, role_of_text
+from fcm_cli.io.columns.roles import (
+    SEVERAL_ANSWERS,
+    class_column,
+    gives_away,
+    names_classes,
+    role_of,
+    role_of_text,
+)
 from fcm_cli.io.columns.values import ROWS_TO_TELL_UNIQUE, na_is_a_level
 from fcm_cli.io.tables.cells import is_text
 from fcm_cli.io.tables.table import Table
 
 # Poor features of clusters, but they may predict.
 GOOD_INPUTS = ("label", "year", "time", "code", "row counter")
-WEIGHT = re.compile(r"((survey|sample|sampling|design|final|case|person|p) ?)?(weights?|wt|wgt)")
 NAMES_SHOWN = 60
 
 
@@ -40,13 +47,19 @@ def select(
     ranking: Ranking,
     on_event: OnEvent,
     targets: Sequence[str] = (),
+    split: Sequence[str] = (),
 ) -> Selection:
     """The features that were asked for, or the default ones. With `targets`, inputs of rules."""
     if not len(table.head):
         lack = "no pixel with data" if table.is_image else "a header but no rows"
         raise FcmError(f"{table.name} has {lack}.")
+    is_by_default = not (options.columns or options.include)
     options, available = _with_declared(table, options, on_event), features_in(table)
+    split = expand_names(split, table.names, table.name)
+    options = replace(options, include=(*options.include, *split))
     named, candidates, ragged = _candidates(table, available, options, targets)
+    if not is_by_default:
+        _warn_of_overruled(options, available.keys() - set(named), on_event)
     profiles = _profiled(table, candidates, options, bool(targets))
     orders = _ranked(table, profiles, named, ranking, on_event)
     skipped = {}
@@ -60,22 +73,29 @@ def select(
     if not any(available[name].column in ragged for name in names):
         skipped |= dict.fromkeys(ragged, "lists of different lengths")
     if len(table.head) >= ROWS_TO_TELL_UNIQUE:
-        _refuse_unique_text([profiles[name] for name in named])
+        _refuse_unique_text([profiles[name] for name in named if name not in split])
     if not options.columns:
         _announce(names, skipped, on_event)
+        if not targets:
+            advise_on_skipped(
+                {profiles[n]: why for n, why in skipped.items() if n in profiles}, on_event
+            )
         if not options.weights:
-            _hint_at_weights([profiles[name] for name in names if name in table.columns], on_event)
+            hint_at_weights([profiles[name] for name in names if name in table.columns], on_event)
 
     features, worded = [], (TEXT, BOOLEAN) if targets else (TEXT,)
     for name in names:
         feature, profile = Feature(name, order=orders.get(name, ())), profiles[name]
         features.append(as_category(feature, profile) if profile.kind in worded else feature)
+    ticked = {name: profiles[name] for name in names if profiles[name].is_tick_box}
+    features = with_answers(table, features, ticked, split, on_event)
     with_na = [f.name for f in features if f.na_is_level and profiles[f.name].values.has_na]
     if with_na and "na" not in table.numbers.missing_but_na:
         on_event(
             Choice("missing", f"NA is a level of {listed(with_na)}, not a missing cell", "na=NA")
         )
-    return Selection(find_features(table, features), weights_in(table, options), skipped)
+    features, weights = find_features(table, features), weights_in(table, options)
+    return Selection(features, weights, skipped, () if is_by_default else named)
 
 
 def select_for_rules(
@@ -134,6 +154,13 @@ def _candidates(
     return named, even or candidates, ragged
 
 
+def _warn_of_overruled(options: ColumnOptions, unused: Collection[str], on_event: OnEvent) -> None:
+    """Of names that were spelled out. A range or a pattern is meant to have exceptions."""
+    if names := [name for name in (*(options.columns or ()), *options.include) if name in unused]:
+        problem = f"Named as a feature, but excluded or given another job: {listed(names)}."
+        on_event(WarningEvent(problem))
+
+
 def _is_ragged(table: Table, column: str) -> bool:
     return len(pc.list_value_length(table.head.column(column)).drop_null().unique()) > 1
 
@@ -158,10 +185,12 @@ def _profiled(
     numbers = [each for each in columns if table.holds_numbers(each.name) or not each.n_filled]
     numbers = [each for each in numbers if not each.column.is_category]
     is_text_outnumbered = 2 * len(numbers) >= len(columns) and all(n.is_measured for n in numbers)
+    counted = [each for each in columns if each.may_be_ticked]
     if options.columns:  # only bands and ids among numbers remain to be found
-        count_later_values(table, [each for each in numbers if is_text(each.column.dtype)])
+        counted += [each for each in numbers if is_text(each.column.dtype)]
     elif for_rules or not is_text_outnumbered:
-        count_later_values(table, columns)
+        counted = columns
+    count_later_values(table, counted)
     count_sparse_cells(table, columns)
     return profiles
 
@@ -189,20 +218,24 @@ def skipped_by_default(
     skipped = {name: role for name, each in profiles.items() if (role := role_of(each))}
     has_label = "label" in skipped.values()
     # A constant column does not affect the clusters, so it must not affect this choice.
-    varied = [each for each in profiles.values() if not each.is_constant]
-    numbers = [each for each in varied if each.kind == NUMBER]
+    boxes = {each for each in profiles.values() if each.is_tick_box}
+    varied = [each for each in profiles.values() if not each.is_constant or each in boxes]
+    numbers = [each for each in varied if each.kind == NUMBER and each not in boxes]
     measures = [each for each in numbers if each.name not in skipped]
-    categories = [each for each in varied if each.kind != NUMBER and each.name not in skipped]
+    categories = [each for each in varied if each.kind != NUMBER or each in boxes]
+    categories = [each for each in categories if each.name not in skipped]
     # Text is often the label, so it joins only a table that is mostly made of it.
     # Bands among numbers are a coarse measurement, and always join.
     if len(categories) <= len(measures):
         bands = [each for each in categories if each.n_numbers and each.values.are_bands]
         worded = [each for each in profiles.values() if each.kind in (TEXT, BOOLEAN)]
-        skipped |= {each.name: each.kind for each in worded if each not in bands}
+        worded = [each for each in worded if skipped.get(each.name) != SEVERAL_ANSWERS]
+        skipped |= {each.name: each.kind for each in worded if each not in {*bands, *boxes}}
         if not has_label and (classes := class_column(measures)):
             skipped[classes] = "label"
     else:
-        skipped = {n: "constant" for n, each in profiles.items() if each.is_constant} | skipped
+        constant = (n for n, each in profiles.items() if each.is_constant and each not in boxes)
+        skipped = dict.fromkeys(constant, "constant") | skipped
     if not included and all(each.name in skipped for each in varied):
         # Nothing would be left, so the last numeric column stays.
         for last in (numbers or [each for each in profiles.values() if each.kind == NUMBER])[-1:]:
@@ -224,17 +257,6 @@ def _refuse_unique_text(named: list[ColumnProfile]) -> None:
     for name in (each.name for each in named if each.kind == TEXT and each.values.is_mostly_unique):
         problem = f"Column '{name}' holds text that is mostly unique, so it is not a category."
         raise FcmError(problem, "Leave it out with `exclude`.")
-
-
-def _hint_at_weights(profiles: list[ColumnProfile], on_event: OnEvent) -> None:
-    """Among answers on short scales, `weight` is more likely the survey's than a body's."""
-    for profile in profiles:
-        if WEIGHT.fullmatch(profile.words) and profile.values.lies_in(0, float("inf")):
-            others = [each.values for each in profiles[:NAMES_SHOWN] if each is not profile]
-            answers = [each for each in others if each.is_few and (each.is_whole or each.n_worded)]
-            if len(answers) > max(2, 0.75 * len(others)):
-                text = f"{profile.name} is a feature, but it may be the survey's weights"
-                on_event(Choice("hint", text, f"weights={profile.name}"))
 
 
 def _predictions_of(targets: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -7,8 +7,9 @@ from fcm_cli.core.data.names import expand_names, match_names
 from fcm_cli.core.errors import FcmError, OptionError, listed
 from fcm_cli.core.events import OnEvent
 from fcm_cli.core.options import ColumnOptions
+from fcm_cli.io.columns.answers import with_answers
 from fcm_cli.io.columns.features import Feature, Selection, features_in, find_features
-from fcm_cli.io.columns.profile import count_sparse_cells, profiles_of
+from fcm_cli.io.columns.profile import count_later_values, count_sparse_cells, profiles_of
 from fcm_cli.io.columns.ranks import Ranking
 from fcm_cli.io.columns.select import as_category, expanded_names, skipped_by_default, weights_in
 from fcm_cli.io.tables.table import Table
@@ -41,7 +42,7 @@ def select_like(
         reasons = skipped_by_default(profiles)
         skipped = {name: reasons.get(name, "not in the start") for name in unused}
 
-    orders = ranking.orders_of(table, [each.column for each in features], on_event)
+    orders = ranking.orders_of(table, [f.column for f in features if not f.answer], on_event)
     for at, feature in enumerate(features):
         if feature.column in orders:
             features[at] = replace(
@@ -68,7 +69,9 @@ def features_if_changed(
     return () if kept.keys() == {name.casefold() for name in earlier} else tuple(kept.values())
 
 
-def features_of_centers(table: Table, columns: Sequence[str]) -> list[Feature]:
+def features_of_centers(
+    table: Table, columns: Sequence[str], split: Sequence[str], on_event: OnEvent
+) -> list[Feature]:
     """The features behind a centers table, in which `plan=basic` is a share."""
     owners = {}
     for name in columns:
@@ -83,4 +86,13 @@ def features_of_centers(table: Table, columns: Sequence[str]) -> list[Feature]:
         raise FcmError(error.message.problem, advice) from None
     if features != list(columns) and set(features) <= set(table.names):
         features.sort(key=table.names.index)  # as a fit of the table would have them
-    return [Feature(name, is_category=name not in owners) for name in features]
+    profiles = profiles_of(table, filter(table.columns.__contains__, features))
+    boxes = {name: each for name, each in profiles.items() if name in owners and each.may_be_ticked}
+    count_later_values(table, boxes.values())
+    return with_answers(
+        table,
+        [Feature(name, is_category=name not in owners) for name in features],
+        {name: each for name, each in boxes.items() if each.is_tick_box},
+        expand_names(split, table.names, table.name),
+        on_event,
+    )

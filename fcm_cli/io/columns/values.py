@@ -50,6 +50,7 @@ class ValueCounts:
     words: pa.ChunkedArray  # the distinct cells that are neither numbers nor missing
     n_worded: int  # the cells that hold one of those words
     has_na: bool  # a cell that says `NA`
+    n_cells: int = 0  # the empty ones too
 
     @classmethod
     def from_cells(
@@ -111,6 +112,7 @@ class ValueCounts:
             pa.chunked_array([words.unique()]),
             self.n_worded + other.n_worded,
             self.has_na or other.has_na,
+            self.n_cells + other.n_cells,
         )
 
     @property

@@ -12,6 +12,7 @@ from fcm_cli.core.arrays import Floats, Ints, spans
 from fcm_cli.core.clustering.model import NOISE, LabelCounts, Labels, Model
 from fcm_cli.core.clustering.totals import ClusterTotals
 from fcm_cli.core.cmeans.sphere import Spheres
+from fcm_cli.core.data.reading import Reading
 from fcm_cli.core.data.rows import Notes, added, total
 from fcm_cli.core.drift.baseline import BatchStatistics
 from fcm_cli.core.errors import FcmError
@@ -166,18 +167,21 @@ def _added_columns(model: Model, labels: Labels) -> dict[pa.Field, pa.Array]:
     return columns
 
 
-def moved_rows(table: Table, earlier: Model, on_event: OnEvent, model: Model) -> Ints:
+def moved_rows(
+    table: Table, earlier: Model, reading: Reading, on_event: OnEvent, model: Model
+) -> Ints:
     """Counts of rows by their earlier cluster and their new one, (earlier k, k).
 
-    The earlier model labels the rows by those of its columns that the table still has.
+    The earlier model labels the rows by those of its columns that the table still has. `reading`
+    is that of the new one.
     """
     known = {name.casefold() for name in features_in(table)}
-    present = [index for index, name in enumerate(earlier.columns) if name.casefold() in known]
+    features, codes = features_of(earlier.encoding, earlier.reading), earlier.preparation.codes
+    present = [at for at, each in enumerate(features) if each.source.casefold() in known]
     if not present:
         raise FcmError(f"{table.name} has none of the earlier run's columns, so nothing can match.")
-    features, codes = features_of(earlier.encoding, earlier.percents), earlier.preparation.codes
     old = FeatureReader.from_features(table, [features[at] for at in present], na=codes.declared)
-    new = FeatureReader.from_model(table, replace(model, percents=earlier.percents))
+    new = FeatureReader.from_model(table, replace(model, reading=reading))
     clusters = earlier.clusters
     if len(present) < len(earlier.columns) and not clusters.takes_missing_cells:
         clusters = Spheres(clusters.centers, clusters.m, clusters.noise)

@@ -9,7 +9,7 @@ import numpy as np
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields
 
-VERSIONS = {"fcm-model": 4, "fcm-rules": 3}  # the newest of each kind, which is the one written
+VERSIONS = {"fcm-model": 4, "fcm-rules": 4}  # the newest of each kind, which is the one written
 KINDS = {
     "fcm-model": "a cluster model, which `fcm assign` takes",
     "fcm-rules": "a rules model, which `fcm rules predict` and `fcm rules show` take",

@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from fcm_cli.core.clustering.model import Model, Training
 from fcm_cli.core.clustering.smoothing import Smoothing
+from fcm_cli.core.data.reading import Reading
 from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.errors import OptionError
 from fcm_cli.core.fields import Fields
@@ -29,7 +30,8 @@ def dump_model(model: Model) -> bytes:
             "weights": model.weights,
             **({} if model.named else {"named": False}),
             **({} if model.labels_wild else {"labels_wild": False}),
-            **({"percents": model.percents} if model.percents else {}),
+            **model.reading.stored(),
+            **({"questions": model.questions} if model.questions else {}),
             **({"bands": model.bands} if model.bands else {}),
             **({"smoothing": model.smoothing} if model.smoothing != Smoothing() else {}),
             **model.preparation.stored(),
@@ -61,7 +63,7 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
     names = fields.texts("names") if fields.has("names") else ()
     if len(names) not in (0, k):
         raise fields.damaged("'names' must have one text for each cluster")
-    options = _parse_options(fields.part("settings"))
+    options, questions = _parse_options(fields.part("settings")), fields.optional_part("questions")
     return Model(
         preparation,
         shape.parse(fields, centers, fields.number("m", 1), noise),
@@ -79,18 +81,11 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
         names=names,
         options=options,
         labels_wild=fields.flag("labels_wild", default=True),
-        percents=parse_percents(fields),
+        reading=Reading.parse(fields),
+        questions={name: questions.text(name) for name in questions.content},
         smoothing=Smoothing.parse(fields),
         bands=fields.names("bands") if fields.has("bands") else (),
     )
-
-
-def parse_percents(model: Fields) -> dict[str, float]:
-    """What 100% was read as, in each column that held percentages."""
-    if not model.has("percents"):
-        return {}
-    part = model.part("percents")
-    return {name: part.number(name, 1, 100) for name in part.content}
 
 
 def _parse_options(fields: Fields) -> ModelOptions:

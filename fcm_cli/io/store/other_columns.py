@@ -136,7 +136,7 @@ def _columns_to_read(
 ) -> tuple[list[Outcome], str | None, list[str]]:
     """The outcomes with nothing summed yet, any column that names the rows, and the axes."""
     inputs = table.names[: table.names.index("cluster")]
-    features = {name.casefold() for name in (*model.columns, model.weights or "")}
+    features = {name.casefold() for name in (*model.table_columns, model.weights or "")}
     others = [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
     named, axes = expand_names(by, inputs, table.name), match_names(axes, inputs, table.name)
     profiles = profiles_of(table, [*others, *named, *axes])

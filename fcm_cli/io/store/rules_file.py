@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fcm_cli.core.data.names import indices_of
+from fcm_cli.core.data.reading import Reading
 from fcm_cli.core.drift.baseline import Baseline
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import MAX_MAGNITUDE, MAX_RULES, MIN_MAGNITUDE
@@ -19,7 +20,6 @@ from fcm_cli.core.rules.table.conditions import Condition
 from fcm_cli.core.rules.table.missing import Imputer
 from fcm_cli.core.rules.table.predictor import LIMIT, Calibration, Inputs, Predictor, Targets
 from fcm_cli.io.store.json_file import parse_versioned, versioned
-from fcm_cli.io.store.model_file import parse_percents
 from fcm_cli.io.store.upgrades import upgraded_rules, with_conditions
 
 KIND = "fcm-rules"
@@ -53,7 +53,7 @@ def dump_rules(predictor: Predictor, validation: object) -> bytes:
             "output": rules.output,
             "readable": predictor.is_readable,
             **stored_steps(inputs.encoding, inputs.codes, inputs.fences),
-            **({"percents": predictor.percents} if predictor.percents else {}),
+            **predictor.reading.stored(),
             "target_steps": [
                 step.stored(targets.encoding.columns) for step in targets.encoding.steps
             ],
@@ -100,11 +100,9 @@ def parse_rules(name: str, data: bytes) -> Predictor:
         baseline = Baseline.parse(fields.part("baseline"), len(shares), inputs.encoding)
         if not len(baseline.marks):
             raise fields.damaged("'baseline.marks' is missing")
-    is_readable, percents = fields.flag("readable"), parse_percents(fields)
+    is_readable, reading = fields.flag("readable"), Reading.parse(fields)
     return with_conditions(
-        Predictor(
-            inputs, targets, rules, shares, means, percents, baseline, conditions, is_readable
-        )
+        Predictor(inputs, targets, rules, shares, means, reading, baseline, conditions, is_readable)
     )
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from fcm_cli.core.arrays import Floats, Ints
 from fcm_cli.core.clustering.describe import EXAMPLES, by_distance_ratio, distance_ratios
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
+from fcm_cli.core.data.reading import Reading
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event, Move
 from fcm_cli.io.columns.features import Feature, Selection, features_of
@@ -120,7 +121,7 @@ def _sample(files: RunFiles, model: Model) -> tuple[Ints, Floats]:
     if n_smoothed not in (0, len(Legend.from_model(model).clusters)) or not len(table.head):
         raise FcmError(f"{table.name} is damaged: it does not match the model. Fit again.")
     features = [Feature(name, name) for name in table.names]
-    for at, own in enumerate(features_of(model.encoding, {}), 1):  # some have been renamed
+    for at, own in enumerate(features_of(model.encoding, Reading()), 1):  # some have been renamed
         features[at] = replace(own, column=table.names[at])
     reader = FeatureReader.from_selection(table, Selection(features), "partial")
     sample = np.vstack(list(map(reader.values, table.batches())))

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.palette import cluster_colours
 from fcm_cli.io.store.run_view import RunView
-from fcm_cli.report.words import printable, shortened
+from fcm_cli.report.words import printable, shortened_name
 
 MARKERS = "o^sDvP"
 LABEL_CHARS = 28
@@ -57,7 +57,7 @@ def render(
 
 def label(name: str) -> str:
     """A user's text for a figure: made printable, and cut to `LABEL_CHARS` characters."""
-    return shortened(printable(name), LABEL_CHARS)
+    return shortened_name(printable(name), LABEL_CHARS)
 
 
 def cluster_styles(run: RunView) -> list[tuple[str, str]]:

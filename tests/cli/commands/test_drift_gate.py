@@ -20,7 +20,6 @@ from tests.helpers import (
     blobs,
     contents,
     fcm,
-    refusal,
     saved,
     summary,
     written,
@@ -216,7 +215,8 @@ def test_a_refit_in_cents_does_not_replace_its_run(options):
     fcm("name", "run", "0=Thrifty", "1=Regulars", "2=Generous")
     before, cents = contents("run"), saved(FEED.assign(price=FEED.price * 100))
     for init in ("run", "run/model.json"):
-        assert "no longer match" in refusal("fit", cents, "--init", init, *options, "-o", "run")
+        told = fcm("fit", cents, "--init", init, *options, "-o", "run", code=1).stderr
+    assert "no longer match" in told.splitlines()[-1]
     with pytest.raises(fcm_cli.FcmError, match="no longer match"):
         fcm_cli.fit(cents, init=fcm_cli.load("run"), out="run", listen=lambda event: None)
     assert contents("run") == before

@@ -130,7 +130,7 @@ def test_the_users_own_matplotlib_settings_change_nothing():
 
 
 def test_the_page_names_typical_rows_by_their_identifiers():
-    fcm("fit", ROOT / "sample_data/customers.csv", "-k", 3, "-o", "run")
+    fcm("fit", PENGUINS.with_name("customers.csv"), "-k", 3, "-o", "run")
     typical = json.loads(fcm("explain", "run", "--json").stdout)["clusters"][0]["typical"]
     fcm("report", "run", "-o", "page.html")
     assert ", ".join(typical) in Path("page.html").read_text()

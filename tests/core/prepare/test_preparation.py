@@ -63,7 +63,7 @@ def test_long_tails_are_transformed_and_nothing_else():
     columns = tail, tail - 0.3, bell, far_cluster, typos, few_values, both_tails
     assert transforms(*columns) == {0: "log", 1: "asinh"}
     assert transforms(*columns, scale="standard") == {}
-    assert transforms(*columns, transform=(("x1", "none"), ("x4", "log"))) == {1: "asinh", 3: "log"}
+    assert transforms(*columns, transform={"x1": "none", "x4": "log"}) == {1: "asinh", 3: "log"}
 
 
 def test_alike_columns_are_all_transformed_or_none():

@@ -214,7 +214,10 @@ def test_leaves_are_those_of_a_regression_tree():
     assert_allclose(np.sort(means[:, 0]), np.unique(peer.predict(inputs)))
 
 
-@pytest.mark.parametrize(("version", "data"), [("v1", TEST), ("v2", PENGUINS), ("v3", PENGUINS)])
+@pytest.mark.parametrize(
+    ("version", "data"),
+    [("v1", TEST), ("v2", PENGUINS), ("v3", PENGUINS), ("v4", CASES / "tables/checkboxes.csv")],
+)
 def test_stored_rules_predict_as_they_did(version, data):
     expected = pd.read_csv(FIXTURES / version / "rules-predicted.csv")
     found = frame(fcm("rules", "predict", FIXTURES / version / "rules.json", data))

@@ -100,7 +100,7 @@ def test_an_arff_weight_that_first_comes_late_is_refused(monkeypatch):
 
 @pytest.mark.parametrize("version", [114, 118])
 def test_stata_with_labels_for_all_values_or_for_a_code(version):
-    labels = {"shop": {1: "north", 2: "south", 90: "web"}, "zone": {90: "refused"}}
+    labels = {"shop": {1: "north", 2: "south", 90: "web"}, "zone": {90: "90 or more"}}
     SHOPS.to_stata("data.dta", write_index=False, version=version, value_labels=labels)
     expected = saved(SHOPS.assign(shop=SHOPS.shop.map(labels["shop"])))
     options = ("-k", 2, "--include", "shop", "--print", "memberships", "--skip-footer", 2)

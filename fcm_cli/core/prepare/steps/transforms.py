@@ -151,7 +151,8 @@ class Asinh(Transform):
 
 def given_transforms(profile: DataProfile, options: PrepareOptions) -> dict[int, str]:
     """What the options ask of each numeric column: "auto", "none", "log" or a cycle."""
-    dataset, wanted = profile.dataset, dict(options.transform)
+    dataset = profile.dataset
+    wanted = {name: kind for name, kind in options.transform.items() if name not in options.split}
     is_automatic = options.scale == "auto" and options.row_scale == "none"
     is_automatic &= not dataset.is_image  # whose bands keep their common scale
     general = wanted.pop("", "auto" if is_automatic else "none")

@@ -1,12 +1,13 @@
 """What `rules fit` stores: the rules, and how to encode inputs and decode outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.data.reading import Reading
 from fcm_cli.core.data.rows import placeable
 from fcm_cli.core.drift.baseline import Baseline, Observed
 from fcm_cli.core.drift.detector import DriftDetector
@@ -158,7 +159,7 @@ class Predictor:
     rules: Rules
     shares: Floats  # (r,): of the training rows, by their strongest rule
     means: Floats | None = None  # (r, t): of those rows' targets, or shares of their classes
-    percents: Mapping[str, float] = field(default_factory=dict)  # what 100% was read as, by column
+    reading: Reading = field(default_factory=Reading)
     baseline: Baseline | None = None  # without it, nothing is known of the training rows
     conditions: Sequence[Sequence[Condition]] = ()  # by rule
     is_readable: bool = False  # each rule's output is then near its own rows' mean
