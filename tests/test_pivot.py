@@ -173,6 +173,11 @@ def test_parts_of_a_time_are_as_on_the_local_clock():
     ]
 
 
+def test_a_week_runs_from_monday_to_sunday():
+    text = "who,at\na,2024-01-01\na,2024-01-07\na,2024-01-08\n"
+    assert pivoted(text, "--per", "who", "--across", "at:week") == ['"who","1","2"', "a,2,1"]
+
+
 def test_keys_and_other_cells_come_out_as_typed():
     text = "who,zip,what\n007,01234,a\n7,1.50,a\n007,01234,b\n"
     rows = pivoted(text, "--per", "who", "--across", "what")

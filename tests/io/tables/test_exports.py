@@ -57,6 +57,13 @@ def test_objects_come_out_as_they_came(other):
     assert [row["o"] for row in found] == [row["o"] for row in rows]
 
 
+def test_empty_objects_late_in_a_file_do_not_drop_their_columns(monkeypatch):
+    monkeypatch.setattr("fcm_cli.io.formats.text.chunks.CHUNK_CHARS", 200)
+    rows = [{"m": {"a": a} if at < 130 else {}, "b": b} for at, (a, b, *_) in enumerate(IRIS_ROWS)]
+    fcm("fit", json_lines(rows), "-k", 2, "-o", "run")
+    assert summary()["columns"] == ["m.a", "b"]
+
+
 def test_a_long_id_beside_a_fraction_is_not_rounded():
     ids = [1.5, *range(2**53 + 1, 2**53 + 150)]
     data = json_lines({"id": each, "a": a} for each, a in zip(ids, IRIS.a, strict=True))
@@ -75,6 +82,11 @@ def test_formulas_without_values_are_refused():
     assert "cell C2 of sheet 'Sheet' has a formula but no value" in refusal(
         "fit", TABLES / "formulas.xlsx", "-k", 2
     )
+
+
+def test_a_formula_is_found_in_a_row_that_spans_reads(monkeypatch):
+    monkeypatch.setattr("fcm_cli.io.formats.sheet_xml.READ_BYTES", 16)
+    assert "cell C2" in refusal("fit", TABLES / "formulas.xlsx", "-k", 2)
 
 
 def test_only_the_chosen_sheet_must_have_its_values():
