@@ -191,6 +191,12 @@ def sav(codes, labels, measure="unknown", **declared):
             ["Strongly disagree", "Strongly agree", None],
         ),
         ([-9, 0, 40], {-9: "Keine Angabe"}, "unknown", [None, 0, 40]),
+        (
+            [1, 2, 3],
+            {1: "DE", 2: "DK", 3: "Missing teeth"},
+            "ordinal",
+            ["DE", "DK", "Missing teeth"],
+        ),
         ([-9, -3, 40], {-9: "Coldest"}, "unknown", [-9, -3, 40]),
         (
             [-1, 0, 1],

@@ -14,8 +14,8 @@ from fcm_cli.core.events import Choice
 Labels = Mapping[Any, str]  # by code
 
 NO_ANSWER = re.compile(
-    r"(?i)(do(n.?t| not) know|dk|refus(ed|al)|no answer|not (answered|asked|applicable|stated)|"
-    r"inapplicable|prefer not to|missing|n/a)\b"
+    r"(?i)(do(n.?t| not) know|refus(ed|al)( to answer)?|no answer|missing|inapplicable|n/a|dk/\w+|"
+    r"not (answered|asked|applicable|stated)|prefer not to \w+)( ?[/,(].*| or .*)?"
 )
 OF_A_SCALE = re.compile(
     r"(?i)agree|satisf|likely|important|\b(never|always|often|very|not at all|poor|low|high)\b"
@@ -61,7 +61,11 @@ class Codebook:
 
 def _answers_among(labels: Labels, codes: "pd.Series[Any]") -> Labels:
     """In order, without the codes that stand for no answer: by their words, or their sign."""
-    answers = {code: labels[code] for code in sorted(labels) if not NO_ANSWER.match(labels[code])}
+    answers = {
+        code: labels[code]
+        for code in sorted(labels)
+        if not NO_ANSWER.fullmatch(labels[code].strip())
+    }
     if not answers or not pd.api.types.is_numeric_dtype(codes):
         return answers
     is_around_zero = min(answers) == -max(answers)  # as a scale from -2 to 2 is

@@ -75,7 +75,7 @@ def times_of(
 
 def _with_the_year_first(texts: pa.Array, day_first: bool) -> pa.Array:
     rewritten = {
-        r"^(\d\d?[./-]\d\d?[./-])([0-6]\d)\b": r"\120\2",  # as POSIX reads a year of two digits
+        r"^(\d\d?[./-]\d\d?[./-])([0-6]\d)\b": r"\120\2",  # a year of two digits is in 1970 to 2069
         r"^(\d\d?[./-]\d\d?[./-])(\d\d)\b": r"\119\2",
         NUMERIC_DATE: r"\3-\2-\1" if day_first else r"\3-\1-\2",
         r"^Q([1-4])\W*(\d{4})$": r"\2Q\1",
