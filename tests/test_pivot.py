@@ -126,6 +126,8 @@ def days_between(first, second, *arguments):
         ("12/31/99", "01/02/00", 2),
         ("Feb 1, 2024", "3 March 2024", 31),
         ("20240201", "20240203", 2),
+        ("1704067200", "1704110400.0", 0.5),
+        ("1704067200000", "1704240000000", 2),
         ("2024-03-31T00:00+01:00", "2024-03-31T13:00+02:00", 0.5),
         ("2024 Q1", "2024 Q2", 91),
     ],
@@ -254,3 +256,21 @@ def test_the_log_is_never_replaced():
 )
 def test_bad_usage(arguments):
     fcm("pivot", written(LOG), *arguments, code=2)
+
+
+def test_a_code_is_in_no_total():
+    text = LOG + "al,2024-01-21,tea,-999,Rye\n"
+    result = fcm("pivot", written(text), *RFM)
+    assert result.stdout.splitlines()[1] == "al,Rye,10,30,2,9,3"
+    assert "Read -999 in paid as a missing cell" in result.stderr
+    assert pivoted(text, *RFM, "--na", "none")[1] == "al,Rye,10,30,2,-990,-247.5"
+
+
+def test_an_id_is_the_same_with_a_point_and_a_zero():
+    text = "who,what\n1,5\n1.0,5.0\n1.05,5\n"
+    assert pivoted(text, "--per", "who", "--across", "what") == ['"who","5"', "1,2", "1.05,1"]
+
+
+def test_levels_that_are_numbers_are_names_in_a_workbook():
+    fcm("pivot", ORDERS, "--per", "customer_id", "--across", "date:quarter", "-o", "wide.xlsx")
+    assert list(frame(fcm("fit", "wide.xlsx", "-k", 2)))[1:] == ["1", "2", "3", "4"]

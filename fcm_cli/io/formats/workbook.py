@@ -6,7 +6,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import IO, Any
 
@@ -24,7 +24,7 @@ from fcm_cli.io.formats.sheet_xml import check_sheet
 from fcm_cli.io.formats.text.layout import HEAD_LINES, Heading, find_heading
 from fcm_cli.io.formats.text.records import Record
 from fcm_cli.io.tables.batch import frame_of_columns
-from fcm_cli.io.tables.cells import BadCell, NumberFormat, count_numbers
+from fcm_cli.io.tables.cells import BadCell, NumberFormat, count_numbers, looks_numeric
 from fcm_cli.io.tables.marks import detect_format, format_choices, respelled
 from fcm_cli.io.tables.source import SKIP_LINES, Column, Source
 
@@ -150,6 +150,8 @@ class Workbook(Source):
         span, has_notes = _table_columns([rows[at] for at in filled])
         filled = [at for at in filled if not has_notes or not all(map(_is_blank, rows[at][span]))]
         records = [Record(i + 1, i + 1, [*map(_text, rows[i][span])]) for i in filled[:HEAD_LINES]]
+        if options.header is None and _is_text_over_numbers([rows[at][span] for at in filled[:2]]):
+            options = replace(options, header=True)
         heading = find_heading(name, records, options, self.unit)
 
         self._first_row = _first_row(heading, filled)
@@ -244,6 +246,13 @@ def _table_columns(rows: list[list[Any]]) -> tuple[slice, bool]:
     used, full = np.flatnonzero(counts), np.flatnonzero(2 * np.array(counts) > max(counts))
     stop = next((at for at in range(full[-1], len(counts)) if not counts[at]), len(counts))
     return slice(used[0], stop), bool(used[-1] > stop)
+
+
+def _is_text_over_numbers(rows: list[list[Any]]) -> bool:
+    """As `fcm pivot` writes a header: names such as 2024 are text, unlike the cells below."""
+    if len(rows) < 2 or not all(isinstance(cell, str) for cell in rows[0]):
+        return False
+    return looks_numeric(rows[0][-1]) and type(rows[1][-1]) in (int, float)
 
 
 def _first_row(heading: Heading, filled: list[int]) -> int:

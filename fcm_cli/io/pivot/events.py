@@ -17,6 +17,7 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import OnEvent
 from fcm_cli.core.options import TIME_PARTS, PivotOptions
 from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.prepare.steps.codes import negative_codes
 from fcm_cli.io.columns.features import Feature
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.columns.values import na_is_a_level
@@ -76,7 +77,10 @@ class Key:
         """Each row's level as text, with null for a missing one."""
         if self.part:
             return pa.chunked_array([part_of(self.times(batch, origin), self.part)])
-        return level_cells(batch.column(self.column), self.missing)
+        cells = level_cells(batch.column(self.column), self.missing)
+        if pc.any(pc.ends_with(cells, ".0")).as_py():  # as pandas writes ids, if one is missing
+            return pc.replace_substring_regex(cells, r"^(-?\d+)\.0$", r"\1")
+        return cells
 
 
 class Events:
@@ -99,7 +103,7 @@ class Events:
         self.others = [name for name in table.names if name not in used]
         self.as_of = self._as_of()
         self.left_out: Counter[str] = Counter()  # rows, by the reason
-        self.notes = Notes()
+        self.notes, self.codes = Notes(), set[float]()  # such as -999, which no value can be
 
     def _as_of(self) -> pd.Timestamp | None:
         """Only a window must know the last time before the rows are grouped."""
@@ -126,6 +130,9 @@ class Events:
 
     def _of_batch(self, batch: Batch) -> tuple[pa.Table, pa.Table, Counter[str], Notes]:
         origin, (values, notes) = self.table.source.origin, self.reader.read(batch)
+        codes = negative_codes(values.T).get(0, ()) if self.options.na is None else ()
+        values[np.isin(values, codes)] = np.nan
+        self.codes.update(codes)
         keys = [key.levels(batch, origin) for key in self.per]
         events = {
             "thing": pc.binary_join_element_wise(*keys, "\x1f"),

@@ -32,7 +32,7 @@ def pivoted(
         on_event(Choice("left out", ", ".join(left_out), ""))
     if totals.cells is None or not len(totals.things):
         raise FcmError(f"{table.name} has no row to pivot.")
-    for warning in (*warnings_of(table.name, events.notes), *_gaps(totals, options)):
+    for warning in (*warnings_of(table.name, events.notes), *_gaps(totals, events)):
         on_event(warning)
 
     figures: dict[str, Any] = totals.by_time(events.as_of) if events.time else {}
@@ -64,13 +64,16 @@ def pivoted(
     return result.take(np.lexsort(keys[::-1]))
 
 
-def _gaps(totals: Totals, options: PivotOptions) -> Iterator[WarningEvent]:
+def _gaps(totals: Totals, events: Events) -> Iterator[WarningEvent]:
+    options = events.options
+    if codes := [f"{code:g}" for code in sorted(events.codes)]:
+        problem = f"Read {listed(codes)} in {options.value} as a missing cell."
+        yield WarningEvent(problem, "`na=none` keeps it.")
     if n_rows := int(totals.n_rows.sum() - totals.n_values.sum()):
-        yield WarningEvent(
-            f"{counted(n_rows, 'row')} without {options.value} add to no sum or mean."
-        )
+        problem = f"A sum takes 0 for {counted(n_rows, 'row')} without {options.value}."
+        yield WarningEvent(problem, "A mean leaves such rows out.")
     if n_rows := int(totals.n_rows[:, 0].sum()):
-        yield WarningEvent(f"{counted(n_rows, 'row')} without {options.across} are in no level.")
+        yield WarningEvent(f"No level has the {counted(n_rows, 'row')} without {options.across}.")
 
 
 def _across(totals: Totals, events: Events, wanted: list[str] | None) -> dict[str, Any]:

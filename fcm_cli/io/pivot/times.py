@@ -18,6 +18,7 @@ from fcm_cli.io.tables.cells import BadCell, NumberFormat, filled_cells, is_text
 NUMERIC_DATE = r"^(?P<first>\d\d?)[./-](?P<second>\d\d?)[./-](?P<year>\d{4}|\d\d)\b"
 OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
 YEAR = r"(^|\D)\d{4}(\d{4}|\d{10})?(\D|$)"  # without one, pandas would make a date up
+EPOCHS = (1e9, 2e9)  # 2001 to 2033. Past that, 2024033118 could be a date with its hour
 CALENDAR = {
     name.casefold(): place
     for names in (calendar.month_name, calendar.month_abbr, calendar.day_name, calendar.day_abbr)
@@ -59,6 +60,14 @@ def times_of(
     with suppress(pa.ArrowInvalid):  # ISO times without an offset, which Arrow reads far faster
         texts[:1].cast(pa.timestamp("us"))
         return pd.DatetimeIndex(texts.cast(pa.timestamp("us")).to_numpy())
+    with suppress(pa.ArrowInvalid):
+        texts[:1].cast(pa.float64())
+        numbers = filled_cells(texts).cast(pa.float64()).to_numpy()
+        for scale in (1, 1e3):  # seconds or milliseconds since 1970
+            if not ((numbers < EPOCHS[0] * scale) | (numbers >= EPOCHS[1] * scale)).any():
+                return pd.DatetimeIndex(pd.to_datetime(numbers * (1e6 / scale), unit="us")).as_unit(
+                    "us"
+                )
     encoded = texts.combine_chunks().dictionary_encode(null_encoding="encode")
     distinct = _with_the_year_first(filled_cells(encoded.dictionary), day_first)
     if as_on_the_clock:
