@@ -166,10 +166,10 @@ def test_labelled_answers_are_features_as_without_their_labels():
     pd.testing.assert_frame_equal(labelled, bare, rtol=1e-5)
 
 
-def test_a_repeated_label_is_one_level():
+def test_codes_with_one_label_stay_apart():
     fitted(TABLES / "repeated-label.dta")
     assert summary()["columns"] == ["a", "b"]
-    assert set(pd.read_csv("run/memberships.csv").shop) == {"web", "other"}
+    assert set(pd.read_csv("run/memberships.csv").shop) == {"web", "other (2)", "other (3)"}
 
 
 def sav(codes, labels, measure="unknown", **declared):
@@ -197,6 +197,7 @@ def sav(codes, labels, measure="unknown", **declared):
             "ordinal",
             ["DE", "DK", "Missing teeth"],
         ),
+        ([-1, 0, 2], {-1: "Worse", 0: "Same", 2: "Best"}, "ordinal", ["Worse", "Same", "Best"]),
         ([-9, -3, 40], {-9: "Coldest"}, "unknown", [-9, -3, 40]),
         (
             [-1, 0, 1],
@@ -274,3 +275,23 @@ def test_a_log_is_pointed_to_pivot(name, n_things, n_rows, is_log):
     table = pd.DataFrame(blobs([[0, 0], [9, 9]], n_rows // 2)[0], columns=["a", "b"])
     table[name] = np.arange(n_rows) % n_things
     assert ("fcm pivot" in fcm("fit", saved(table), "-k", 2, "-q").stderr) == is_log
+
+
+def test_na_none_keeps_a_labelled_code():
+    fitted(TABLES / "labelled-code.dta", "--na", "none", "--wild", "keep")
+    assert sample().hours[0] == -8
+
+
+def test_a_list_of_answers_is_split():
+    table = pd.DataFrame({"q": [["tea", "jam"], [], ["tea"], None] * 3, "a": np.sqrt(range(12))})
+    table.to_parquet("data.parquet")
+    fitted("data.parquet", "--transform", "q=split")
+    assert sample()[:4].drop(columns="a").to_numpy().tolist() == [[1, 1], [0, 0], [0, 1], [0, 0]]
+
+
+def test_explain_counts_an_empty_box_as_an_answer():
+    fitted(TABLES / "checkboxes.csv")
+    rows = pd.read_csv("run/memberships.csv")
+    clusters = json.loads(fcm("explain", "run", "--by", "Bus", "--json").stdout)["clusters"]
+    for each, share in zip(clusters, rows.Bus.notna().groupby(rows.cluster).mean(), strict=True):
+        assert each["outcomes"][0]["value"] == pytest.approx(share)

@@ -100,7 +100,7 @@ def measures(outcome: Outcome, features: FeatureTable) -> dict[str | None, Measu
         )
         for level, shares in zip(names, _shares(weights).T, strict=True)
     }
-    if len(names) == 2 and names[0].casefold() in ("no", "false", "n"):
+    if len(names) == 2 and names[0].casefold() in ("no", "false", "n", "(empty)"):
         del found[names[0]]
     return found
 

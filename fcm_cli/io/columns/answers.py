@@ -16,7 +16,9 @@ from fcm_cli.core.limits import MAX_LEVELS
 from fcm_cli.io.columns.features import Feature
 from fcm_cli.io.columns.profile import TEXT, ColumnProfile
 from fcm_cli.io.columns.values import FEW_VALUES
-from fcm_cli.io.tables.cells import level_cells, level_numbers, matches
+from fcm_cli.io.tables.batch import is_list
+from fcm_cli.io.tables.cells import is_text, level_cells, level_numbers, matches
+from fcm_cli.io.tables.source import as_text, plain_type
 from fcm_cli.io.tables.table import Table
 
 SEPARATORS = ";|,"  # the first that occurs, as an answer may itself hold a comma
@@ -56,7 +58,7 @@ def with_answers(
 
 def _answers_in(table: Table, column: str) -> list[Answer]:
     """In all rows, by the alphabet."""
-    distinct = [batch.column(column).cast(pa.string()).unique() for batch in table.batches()]
+    distinct = [_as_text(batch.column(column)).unique() for batch in table.batches()]
     cells = pa.chunked_array(distinct, pa.string())
     separator = _separator_in(cells) or SEPARATORS[0]
     texts = _parts(cells, separator, table.numbers.missing)[2]
@@ -77,6 +79,13 @@ def _separator_in(cells: pa.ChunkedArray) -> str:
     return next((mark for mark in SEPARATORS if matches(cells, f"[{mark}]").any()), "")
 
 
+def _as_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A list of texts is joined, and so read as any other cell."""
+    if is_list(cells.type) and is_text(plain_type(cells.type.value_type)):
+        return pc.binary_join(cells.cast(pa.list_(pa.string())), SEPARATORS[0])
+    return pa.chunked_array([as_text(cells)])
+
+
 def _parts(
     cells: pa.ChunkedArray, separator: str, missing: Sequence[str]
 ) -> tuple[Ints, Floats, dict[float, str]]:
@@ -90,7 +99,7 @@ def answer_values(
     cells: pa.ChunkedArray, answers: Sequence[Answer], missing: Sequence[str]
 ) -> Floats:
     """(n, answers), for the answers of one column. Another word in a tick box is a missing cell."""
-    wanted = [level_number(each.text) for each in answers]
+    cells, wanted = _as_text(cells), [level_number(each.text) for each in answers]
     if not answers[0].separator:
         levels = level_numbers(cells, missing)[0][:, None]
         return np.select([levels == wanted, np.isnan(levels)], [1, 0], np.nan)

@@ -31,21 +31,24 @@ class Codebook:
     labels: Mapping[str, Labels] = field(default_factory=dict)
     measures: Mapping[str, str] = field(default_factory=dict)
 
-    def decoded(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, list[Choice]]:
+    def decoded(self, frame: pd.DataFrame, keeps_codes: bool) -> tuple[pd.DataFrame, list[Choice]]:
         """The frame with its labels applied, and what the user is told of that."""
-        answers = {name: _answers_among(own, frame[name]) for name, own in self.labels.items()}
+        answers = {
+            name: _told_apart(own if keeps_codes else _answers_among(own, frame[name]))
+            for name, own in self.labels.items()
+        }
         uses = Counter(tuple(own.items()) for own in answers.values())
         columns, blanked = {}, set[str]()
         for name, own in answers.items():
             codes, labels = frame[name], self.labels[name]
             is_blank = codes.isin(labels.keys() - own.keys())
-            blanked |= {f"'{labels[code]}'" for code in codes[is_blank].unique()}
+            blanked |= {f"'{labels[code]}' in {name}" for code in codes[is_blank].unique()}
             columns[name] = codes = codes.mask(is_blank) if is_blank.any() else codes
             if self.measures.get(name) != "scale" and codes.dropna().isin(own).all():
                 is_scale = self._is_scale(name, own, uses[tuple(own.items())] > 1)
-                levels = list(dict.fromkeys(own.values()))
+                levels = list(own.values())
                 columns[name] = pd.Series(pd.Categorical(codes.map(own), levels, is_scale))
-        choices = [Choice("missing", f"codes with the label {listed(sorted(blanked))}", "")]
+        choices = [Choice("missing", listed(sorted(blanked)), "na=none")]
         return frame.assign(**columns), choices if blanked else []
 
     def _is_scale(self, name: str, labels: Labels, is_shared: bool) -> bool:
@@ -60,15 +63,21 @@ class Codebook:
 
 
 def _answers_among(labels: Labels, codes: "pd.Series[Any]") -> Labels:
-    """In order, without the codes that stand for no answer: by their words, or their sign."""
-    answers = {
-        code: labels[code]
-        for code in sorted(labels)
-        if not NO_ANSWER.fullmatch(labels[code].strip())
-    }
+    """Without the codes that stand for no answer: by their words, or their sign."""
+    answers = {code: text for code, text in labels.items() if not NO_ANSWER.fullmatch(text.strip())}
     if not answers or not pd.api.types.is_numeric_dtype(codes):
         return answers
-    is_around_zero = min(answers) == -max(answers)  # as a scale from -2 to 2 is
+    low, high = min(answers), max(answers)
+    is_around_zero = low == -high or (0 in answers and -low < high)  # as a scale from -1 to 2 is
     if is_around_zero or ((codes < 0) & ~codes.isin(labels)).any():
         return answers
     return {code: text for code, text in answers.items() if code >= 0}
+
+
+def _told_apart(labels: Labels) -> Labels:
+    """In order. Two codes with one label stay two, as in "Smith (7)"."""
+    uses = Counter(labels.values())
+    return {
+        code: text if uses[text] == 1 else f"{text} ({str(code).removesuffix('.0')})"
+        for code, text in sorted(labels.items())
+    }

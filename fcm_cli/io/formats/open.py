@@ -193,7 +193,7 @@ def table_from(name: str, stream: IO[bytes], kind: str, options: ReadOptions) ->
     _refuse_options(name, PROGRAMS.get(kind, kind.title()), options)
     footer = options.skip_footer or 0
     if kind in PROGRAMS:
-        return Table(statistical_table(name, stream, kind, options.encoding, footer), options)
+        return Table(statistical_table(name, stream, kind, options), options)
     if kind == "feather":
         return Table(Feather(name, stream, footer), options)
     return Table(ParquetParts(name, [stream], footer), options)

@@ -9,6 +9,7 @@ import pandas as pd
 from pandas.io.sas.sas_constants import sas_date_formats, sas_datetime_formats
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.codebook import Codebook
 from fcm_cli.io.formats.frame import Frame, as_frame
 from fcm_cli.io.tables.source import SKIP_FOOTER
@@ -17,17 +18,15 @@ PROGRAMS = {"stata": "Stata", "sas7bdat": "SAS", "xport": "SAS", "sav": "SPSS"} 
 XPORT_ZERO = 16.0**-65  # pandas reads a 0 in these files as this, the smallest IBM float
 
 
-def statistical_table(
-    name: str, stream: IO[bytes], kind: str, encoding: str, skip_footer: int
-) -> Frame:
-    """The file's table. `encoding` is for SAS transport files, which do not name their own."""
+def statistical_table(name: str, stream: IO[bytes], kind: str, options: ReadOptions) -> Frame:
+    """The file's table. Only a SAS transport file does not name its own encoding."""
     if kind == "sav" and not find_spec("pyreadstat"):
         advice = "In fcm's source folder: pip install '.[spss]'"
         raise FcmError(f"{name} is an SPSS file, which needs the extra 'spss'.", advice)
     try:
         with warnings.catch_warnings(action="ignore"):
             if kind == "xport":
-                frame, book = _xport(stream, encoding)
+                frame, book = _xport(stream, options.encoding)
             else:
                 frame, book = {"stata": _stata, "sas7bdat": _sas, "sav": _spss}[kind](stream)
     except UnicodeError as error:
@@ -38,7 +37,9 @@ def statistical_table(
     except Exception as error:  # these readers fail on a damaged file in many ways
         problem = f"{name} cannot be read as a {PROGRAMS[kind]} file ({error})."
         raise FcmError(f"{problem} Save the table again, or as CSV.") from error
-    frame, choices = book.decoded(frame[: max(len(frame) - skip_footer, 0)])
+    frame, choices = book.decoded(
+        frame[: max(len(frame) - (options.skip_footer or 0), 0)], options.na == ()
+    )
     source = replace(as_frame(name, frame), original=None, skipping=SKIP_FOOTER)
     source.columns = [replace(c, question=book.questions.get(c.name) or "") for c in source.columns]
     source.choices = choices

@@ -29,7 +29,7 @@ from fcm_cli.io.columns.roles import role_of
 from fcm_cli.io.columns.values import FEW_VALUES
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.io.tables.batch import Batch
-from fcm_cli.io.tables.cells import BadCell, NumberFormat, level_numbers
+from fcm_cli.io.tables.cells import BadCell, NumberFormat, level_cells, level_numbers
 from fcm_cli.io.tables.table import Table
 
 OWN_CSV = ReadOptions(
@@ -48,6 +48,7 @@ class Outcome:
     numbers: ClusterSums | None  # of the values less `offset`, and of their squares
     levels: dict[str, Floats] | None  # (2, k): each cluster's rows, and their weight
     codes: Sequence[float] = ()  # that count as missing
+    is_tick_box: bool = False  # whose empty cells are an answer, and not unknown
     offset: float = 0.0
     n_coded: int = 0
     n_filled: int = 0  # cells in rows that have a cluster
@@ -57,6 +58,8 @@ class Outcome:
         self, k: int, cluster: Ints, weights: Floats, cells: pa.ChunkedArray, written: NumberFormat
     ) -> None:
         """Add a batch's cells to the sums. Levels are given up once there are too many."""
+        if self.is_tick_box:
+            cells = level_cells(cells, written.missing).fill_null("(empty)")
         if self.numbers is not None:
             values = written.parse(cells)
             is_code = np.isin(values, self.codes)
@@ -167,10 +170,10 @@ def _outcome(profile: ColumnProfile, model: Model, written: NumberFormat) -> Out
     name, encoding = profile.name, model.encoding
     if profile.kind not in (NUMBER, TEXT, BOOLEAN):
         raise FcmError(f"Column '{name}' is {profile.kind}, so it cannot describe the clusters.")
-    outcome = Outcome(name, role_of(profile) == "label", None, {})
+    outcome = Outcome(name, role_of(profile) == "label", None, {}, is_tick_box=profile.is_tick_box)
     # The plain mean of a cycle says nothing, so its values are counted as levels.
     cyclic = {encoding.readable_names[at].casefold() for at in encoding.cycles}
-    if profile.kind == NUMBER and name.casefold() not in cyclic:
+    if profile.kind == NUMBER and not (profile.is_tick_box or name.casefold() in cyclic):
         outcome.numbers = ClusterSums(*np.zeros((3, model.k, 2)))
         with suppress(BadCell):
             values = written.parse(profile.cells)
