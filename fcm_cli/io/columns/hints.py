@@ -51,7 +51,8 @@ def advise_on_skipped(skipped: Mapping[ColumnProfile, str], on_event: OnEvent) -
 
 def _notes_after_numbers(profile: ColumnProfile) -> list[str]:
     """Such as `mm`, if all the words are numbers with one of a few such notes, as in `39.1 mm`."""
-    if role_of(profile) == "dates" or IDENTIFIER.fullmatch(profile.words) or profile.values.is_few:
+    is_an_id = IDENTIFIER.fullmatch(profile.words) or 2 * profile.n_numbers >= profile.n_filled
+    if is_an_id or role_of(profile) == "dates" or profile.values.is_few:  # as in 135, 136, 136A
         return []
     found = [NOTED.fullmatch(word) for word in profile.values.words[:VALUES_JUDGED].to_pylist()]
     notes = {each[2] for each in found if each and looks_numeric(each[1])}

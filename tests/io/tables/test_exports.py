@@ -139,3 +139,8 @@ def test_a_text_file_beside_the_tables_is_warned_of():
     assert fcm("fit", "parts", "-k", 2, "-q").stderr == ""
     saved(IRIS, "parts/june.txt")
     assert "june.txt" in fcm("fit", "parts", "-k", 2, "-q").stderr
+
+
+def test_an_id_with_a_letter_has_no_unit():
+    table = IRIS.assign(family=[*map(str, range(1, 150)), "136A"])
+    assert fcm("fit", saved(table), "-k", 2, "-q").stderr == ""
