@@ -1,30 +1,34 @@
 """New rows, labelled by a model and compared with its training rows."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from os import PathLike
 from typing import Any
 
 import pandas as pd
 
 from fcm_cli.api.drift import DriftCheck
-from fcm_cli.api.job import Destination, Job, layers_of, paths_among, table_output
+from fcm_cli.api.job import Destination, Job, layers_of, path_of, paths_among, table_output
 from fcm_cli.api.smoothing import kept_smoothing
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.drift.detector import Change
 from fcm_cli.core.errors import FcmError, OptionError, as_flag, counted
-from fcm_cli.core.events import OnEvent, WarningEvent
+from fcm_cli.core.events import WarningEvent
 from fcm_cli.core.options import AssignOptions
 from fcm_cli.io.columns.reader import warnings_of
 from fcm_cli.io.formats.open import Input
 from fcm_cli.io.formats.pixels import Pixels
+from fcm_cli.io.results.areas import ImageFigures
 from fcm_cli.io.results.inputs import HeldRows
-from fcm_cli.io.results.maps import Legend, Maps, label_file
+from fcm_cli.io.results.maps import HeldMaps, Legend, Maps, pixel_frame
 from fcm_cli.io.results.memberships import MembershipsWriter, Tally
-from fcm_cli.io.results.write import Collector, Sink
-from fcm_cli.io.store.destinations import MAPS, TABLES
+from fcm_cli.io.store.destinations import MAPS, TABLES, table_format
 from fcm_cli.io.store.json_file import to_json
+from fcm_cli.io.store.map_files import folder_output, label_file
+from fcm_cli.io.store.run_files import ASSIGNMENT
+from fcm_cli.io.store.run_folder import areas_file, new_run, write_files
 from fcm_cli.io.tables.table import Table
 from fcm_cli.report.drift_text import assignment_figures, drift_lines
 from fcm_cli.report.words import paragraphs, printable
@@ -44,31 +48,43 @@ class Assignment:
     tally: Tally
     drift: list[Change]
     warnings: list[str]
-    _rows: HeldRows | Maps | None
+    image: ImageFigures | None = None
+    _rows: HeldRows | HeldMaps | None = None
 
     @cached_property
     def memberships(self) -> pd.DataFrame:
         """The rows with their cluster, memberships and outlier flag."""
         if self._rows is None:
             raise FcmError("The memberships were written out, and not kept. Read them from there.")
-        return self._rows.frame()
+        return self._rows.frame() if isinstance(self._rows, HeldRows) else pixel_frame(self.maps)
 
     @property
-    def maps(self) -> Maps:
-        """An image's labels and memberships, as arrays."""
-        if not isinstance(self._rows, Maps):
+    def maps(self) -> Maps | Mapping[str, Maps]:
+        """An image's labels and memberships, as arrays. A set has them by each image's name."""
+        if not (isinstance(self._rows, HeldMaps) and self.image):
             raise FcmError("Only an image has maps, and only if they were not written out.")
-        return self._rows
+        return self._rows if self.image.is_set else next(iter(self._rows.values()))
+
+    @property
+    def areas(self) -> pd.DataFrame:
+        """How much of each image each cluster covers, as in areas.csv."""
+        return areas_frame(self.model, self.image)
+
+    @property
+    def noun(self) -> str:
+        """What its rows are called."""
+        return "pixel" if self.image else "row"
 
     @property
     def summary(self) -> dict[str, Any]:
         """The figures that `fcm assign --summary` writes."""
         figures = assignment_figures(self.model, self.tally, self.drift)
+        figures |= {"image": self.image} if self.image else {}
         return dict(json.loads(to_json(figures | {"warnings": self.warnings})))
 
     def __repr__(self) -> str:
         rows, outliers = self.tally.n_rows, self.tally.counts.outliers
-        counts = f"{counted(rows, 'row')}, {counted(outliers, 'outlier')}."
+        counts = f"{counted(rows, self.noun)}, {counted(outliers, 'outlier')}."
         drift = list(drift_lines(self.model.detector, self.drift)) or ["No drift."]
         return "\n".join(map(printable, [counts, *drift]))
 
@@ -95,41 +111,73 @@ def assign(
         model, missing=options.missing or model.missing, min_membership=options.min_membership
     )
     data = paths_among(source, layers_of(options))
-    with table_output(out, data, inputs, options.format, (*TABLES, *MAPS)) as (sink, form):
-        table = current.open_rows_to_label(source, form, model)
-        model = replace(model, smoothing=kept_smoothing(model.smoothing, table, current.on_event))
-        writer = MembershipsWriter.from_model(model, table, options.keep)
-        check = DriftCheck.from_options(model.detector, options, table)
-        tally, rows = _label(writer, table, sink, form, current.on_event)
+    path = path_of(out) if isinstance(out, str | PathLike) else None
+    form = options.format or (table_format(path, (*TABLES, *MAPS)) if path else "csv")
+    table = current.open_rows_to_label(source, form, model)
+    model = replace(model, smoothing=kept_smoothing(model.smoothing, table, current.on_event))
+    writer = MembershipsWriter.from_model(model, table, options.keep)
+    check = DriftCheck.from_options(model.detector, options, table)
+
+    def judged(tally: Tally, rows: HeldRows | HeldMaps | None = None) -> Assignment:
         assert tally.statistics is not None
         drift, alarms = check.judge(tally.statistics)
         warnings = [*_warnings(model, table, tally, options.max_outliers), *alarms]
         for warning in warnings:
             current.on_event(warning)
-        check.spare(out, drift, current.on_event)
-    return Assignment(model, tally, drift, [each.worded(as_flag) for each in warnings], rows)
+        image = None
+        if isinstance(table.source, Pixels):
+            image = ImageFigures.from_pixels(table.source, legend, tally.n_rows, tally.areas)
+        return Assignment(
+            model, tally, drift, [each.worded(as_flag) for each in warnings], image, rows
+        )
 
-
-def _label(
-    writer: MembershipsWriter, table: Table, sink: Sink, form: str, on_event: OnEvent
-) -> tuple[Tally, HeldRows | Maps | None]:
-    """Into a table or a map. What is not written out is given back."""
-    grid = table.source.image.grid if isinstance(table.source, Pixels) else None
-    legend = Legend.from_model(writer.model)
-    if form in MAPS and not isinstance(sink, Collector):
-        if grid is None:
+    legend, pixels = Legend.from_model(model), table.source
+    if isinstance(pixels, Pixels) and out is None:
+        held = HeldMaps()
+        outputs = [partial(held.output, legend)]
+        return judged(writer.write_maps(outputs, table, pixels.scans, current.on_event), held)
+    if (
+        isinstance(pixels, Pixels)
+        and path
+        and (path.is_dir() or (not path.suffix and pixels.is_set))
+    ):
+        with new_run(path, None, [*data, *inputs]) as stage:
+            output = folder_output(stage, legend, pixels.is_set)
+            result = judged(writer.write_maps([output], table, pixels.scans, current.on_event))
+            write_files(
+                stage, {ASSIGNMENT: to_json(result.summary), **areas_file(model, result.image)}
+            )
+            check.spare(path / ASSIGNMENT, result.drift, current.on_event)
+    elif path and form in MAPS:
+        if not isinstance(pixels, Pixels):
             raise FcmError(
                 f"Cannot write .{form} files for {table.name}: only an image's labels make a map."
             )
-        with label_file(sink, form, grid, legend) as write:
-            return writer.write_maps([write], table, grid, on_event), None
-    if grid and isinstance(sink, list):
-        maps = Maps.empty(grid, legend)
-        return writer.write_maps([maps.put], table, grid, on_event), maps
-    tally = writer.write_table(sink, form, table, on_event)
-    return tally, HeldRows.from_parts(sink, table, writer.kept.names) if isinstance(
-        sink, list
-    ) else None
+        if len(pixels.scans) > 1:
+            problem = f"One map cannot hold {len(pixels.scans):,} images."
+            raise OptionError(problem, "Give `out` a folder.")
+        with label_file(path, form, legend.labels_on(pixels.first.grid), data, inputs) as output:
+            result = judged(writer.write_maps([output], table, pixels.scans, current.on_event))
+            check.spare(path, result.drift, current.on_event)
+    else:
+        with table_output(out, data, inputs, form) as (sink, form):
+            tally = writer.write_table(sink, form, table, current.on_event)
+            rows = (
+                HeldRows.from_parts(sink, table, writer.kept.names)
+                if isinstance(sink, list)
+                else None
+            )
+            result = judged(tally, rows)
+            check.spare(out, result.drift, current.on_event)
+    return result
+
+
+def areas_frame(model: Model, image: ImageFigures | None) -> pd.DataFrame:
+    """The table of areas.csv."""
+    if image is None:
+        raise FcmError("Only an image has areas.")
+    frame: pd.DataFrame = image.table(Legend.from_model(model)).to_pandas()
+    return frame
 
 
 def _warnings(

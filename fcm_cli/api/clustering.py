@@ -27,7 +27,6 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import StartMemberships
 from fcm_cli.core.errors import FcmError, OptionError
 from fcm_cli.core.events import OnEvent, to_both
-from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import STARTS, AutoKOptions, FitOptions, ReadOptions
 from fcm_cli.core.parallel import ordered_map
@@ -36,12 +35,13 @@ from fcm_cli.io.formats.frame import Frame
 from fcm_cli.io.formats.open import Input
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.formats.streams import STDIN, sha256_of
+from fcm_cli.io.results.areas import ImageFigures
 from fcm_cli.io.results.centers import read_centers, read_start
 from fcm_cli.io.results.inputs import KeptColumns
 from fcm_cli.io.results.maps import Legend
 from fcm_cli.io.results.memberships import MembershipsWriter
 from fcm_cli.io.results.traces import Trace
-from fcm_cli.io.store.run_files import PREVIEW, files_of, is_in_run
+from fcm_cli.io.store.run_files import AREAS, PREVIEW, files_of, is_in_run
 from fcm_cli.io.store.run_folder import new_run, refuse_foreign_maps
 from fcm_cli.io.store.run_reader import read_clusters
 from fcm_cli.io.store.staging import output
@@ -195,8 +195,9 @@ def _check_output(backend: Backend, stage: Path, options: FitOptions) -> None:
         if options.format:
             advice = "Leave out `format`. For a table of the pixels, use `print=memberships`."
             raise OptionError("An image's run has maps in the image's own format.", advice)
-        names = Legend(MAX_CLUSTERS, True).file_names(pixels.image.grid.form)
-        refuse_foreign_maps(stage.parent, [*names, PREVIEW])
+        legend = Legend(options.k or 1, False, has_field=options.bias_field)
+        names = ImageFigures.from_pixels(pixels, legend, 0, []).files
+        refuse_foreign_maps(stage.parent, [*names, PREVIEW, AREAS])
 
 
 def _described(source: object) -> str | None:

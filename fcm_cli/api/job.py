@@ -89,23 +89,32 @@ def with_columns_of(source: Input, columns: Sequence[str], named: bool = True) -
     return source.renamed(columns)
 
 
-def _with_bands_of(table: Table, bands: Sequence[str], on_event: OnEvent) -> Table:
-    """An image whose bands go by position, if none has one of the model's names."""
-    if not (isinstance(table.source, Pixels) and bands):
+def _as_in_fit(table: Table, bands: Sequence[str], has_bias: bool, on_event: OnEvent) -> Table:
+    """An image with a model's names for its bands, and less its bias field."""
+    if not isinstance(pixels := table.source, Pixels):
+        if has_bias:
+            problem = f"{table.name} is not an image, so no bias field is taken out of it."
+            on_event(WarningEvent(problem))
         return table
-    image = table.source.image
-    if len(bands) != len(image.bands):
+    if bands and len(bands) != len(pixels.bands):
         raise FcmError(
-            f"{table.name} has {counted(len(image.bands), 'band')}, and the model's image had "
+            f"{table.name} has {counted(len(pixels.bands), 'band')}, and the model's image had "
             f"{len(bands)} ({listed(bands, 6)}).",
-            "`band` adds those of another file." if len(bands) > len(image.bands) else "",
+            "`band` adds those of another file." if len(bands) > len(pixels.bands) else "",
         )
-    if set(map(str.casefold, bands)) & set(map(str.casefold, image.bands)):
+    is_named_alike = set(map(str.casefold, bands)) == set(map(str.casefold, pixels.bands))
+    if not is_named_alike and pixels.first.order_of(bands):
+        on_event(
+            Choice("bands", f"{listed(pixels.bands, 6)} as {listed(bands, 6)}, by position", "")
+        )
+        pixels = replace(pixels, bands=bands)
+    if has_bias:
+        pixels = pixels.corrected(on_event)
+    if pixels is table.source:
         return table
-    on_event(Choice("bands", f"{listed(image.bands, 6)} as {listed(bands, 6)}, by position", ""))
-    renamed = Table(Pixels(image, bands), table.options)
-    renamed.files = table.files
-    return renamed
+    changed = Table(pixels, table.options)
+    changed.files = table.files
+    return changed
 
 
 def path_of(path: str | PathLike[str]) -> Path:
@@ -143,7 +152,10 @@ class Job:
         table = self.stack.enter_context(open_table(source, options, reread))
         for choice in table.choices:
             self.on_event(choice)
-        return _with_bands_of(table, model.bands, self.on_event) if model else table
+        if options.given.get("bias_field") and not table.is_image:
+            raise OptionError(f"{table.name} is read as a table.", "`bias_field` is for images.")
+        has_bias = options.given.get("bias_field", model and model.options.bias_field)
+        return _as_in_fit(table, model.bands if model else (), bool(has_bias), self.on_event)
 
     def open_backend(self, source: Input, earlier: Model | None = None) -> Backend:
         """A table to fit, wherever the options put its rows."""
@@ -215,15 +227,12 @@ def table_output(
     rows_from: Sequence[str],
     other_inputs: Sequence[str] = (),
     wanted: str | None = None,
-    forms: Sequence[str] = TABLES,
 ) -> Iterator[tuple[Sink, str]]:
     """Where a table goes, and its format: that `wanted`, or a file's by its ending, or CSV."""
     if out is None:
         yield [], "memory"
         return
-    form = wanted or (
-        table_format(path_of(out), forms) if isinstance(out, str | PathLike) else "csv"
-    )
+    form = wanted or (table_format(path_of(out)) if isinstance(out, str | PathLike) else "csv")
     with output_to(out, form, [*rows_from, *other_inputs], rows_from) as file:
         yield file, form
 

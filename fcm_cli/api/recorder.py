@@ -1,8 +1,8 @@
 """Recording a fit: its log as it happens, and at its end the memberships and the other files."""
 
 from collections import deque
-from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pyarrow as pa
@@ -14,17 +14,17 @@ from fcm_cli.core.option_base import Given
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.formats.streams import stamp_of
-from fcm_cli.io.images.image import Image
+from fcm_cli.io.images.sizes import NO_UNIT, PixelSize
 from fcm_cli.io.results.inputs import HeldRows
-from fcm_cli.io.results.maps import Legend, Maps, map_files
+from fcm_cli.io.results.maps import HeldMaps, Legend
 from fcm_cli.io.results.memberships import MembershipsWriter, Tally
 from fcm_cli.io.results.preview import Previewer
 from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store.log import EventLog
+from fcm_cli.io.store.map_files import folder_output
 from fcm_cli.io.store.run_files import LOG, PREVIEW, SAMPLE, SUMMARY
 from fcm_cli.io.store.run_folder import model_files, write_files
 from fcm_cli.io.store.run_reader import RunFiles
-from fcm_cli.io.store.staging import new_files
 from fcm_cli.io.store.summary import Summary, dump_summary
 from fcm_cli.io.tables.table import Table
 
@@ -60,7 +60,12 @@ class Recorder:
         table, tally, files = backend.table, None, RunFiles({})
         if self._is_stored:
             tally, files = self._label(replace(writer, picks=result.shown), backend, form, stage)
-        elif result.model.smoothing.smooth:  # only labelling tells the sizes
+        elif isinstance(pixels := table.source, Pixels):
+            # Only labelling tells the areas, and the sizes after smoothing.
+            has_unit = PixelSize.from_grid(pixels.first.grid).unit != NO_UNIT
+            if has_unit or result.model.smoothing.smooth:
+                tally = writer.write_maps([], table, pixels.scans, self.on_event)
+        elif result.model.smoothing.smooth:
             tally = writer.write_table(deque[pa.Table](maxlen=0), "", table, self.on_event)
         if tally and result.model.smoothing.smooth:
             result = result.smoothed(tally.counts, tally.relabelled)
@@ -68,7 +73,7 @@ class Recorder:
         for warning in result.warnings:
             self.on_event(WarningEvent(warning.problem, warning.advice, is_serious=True))
 
-        summary = Summary.from_result(result, table, form, tally.totals if tally else None)
+        summary = Summary.from_result(result, table, form, tally)
         checksum = checksums if len(checksums) > 1 else next(iter(checksums), None)
         summary = replace(summary, search_iterations=self._search_iterations, input_sha256=checksum)
         contents = {**files.contents, SUMMARY: dump_summary(summary)}
@@ -77,7 +82,7 @@ class Recorder:
             contents[SAMPLE] = csv_bytes(pa.concat_tables(tally.picked))
             contents[LOG] = b"".join(self._lines)
         if stage:
-            write_files(stage, model_files(result.model) | contents)
+            write_files(stage, model_files(result.model, summary.image) | contents)
         stamp = stamp_of(stage / LOG) if stage else None
         return result.model, replace(files, contents=contents, stamp=stamp)
 
@@ -86,21 +91,22 @@ class Recorder:
     ) -> tuple[Tally, RunFiles]:
         table, parts = backend.table, list[pa.Table]()
         if isinstance(table.source, Pixels):
-            return self._label_pixels(writer, table, table.source.image, stage)
+            return self._label_pixels(writer, table, table.source, stage)
         if stage:
             return backend.write_memberships(stage / f"memberships.{form}", writer), RunFiles({})
         tally = writer.write_table(parts, "memory", table, self.on_event)
         return tally, RunFiles({}, rows=HeldRows.from_parts(parts, table, writer.kept.names))
 
     def _label_pixels(
-        self, writer: MembershipsWriter, table: Table, image: Image, stage: Path | None
+        self, writer: MembershipsWriter, table: Table, pixels: Pixels, stage: Path | None
     ) -> tuple[Tally, RunFiles]:
-        grid, legend, previewer = image.grid, Legend.from_model(writer.model), Previewer(image)
-        with ExitStack() as stack:
-            if stage:
-                files = stack.enter_context(new_files(stage, legend.file_names(grid.form)))
-                maps, write = None, stack.enter_context(map_files(files, grid, legend))
-            else:
-                write = (maps := Maps.empty(grid, legend)).put
-            tally = writer.write_maps([write, previewer.put], table, grid, self.on_event)
-        return tally, RunFiles({PREVIEW: previewer.preview().dump()}, maps=maps)
+        legend, previewer, held = (
+            Legend.from_model(writer.model),
+            Previewer(pixels.first),
+            HeldMaps(),
+        )
+        output = (
+            folder_output(stage, legend, pixels.is_set) if stage else partial(held.output, legend)
+        )
+        tally = writer.write_maps([output, previewer.output], table, pixels.scans, self.on_event)
+        return tally, RunFiles({PREVIEW: previewer.preview().dump()}, maps=held or None)

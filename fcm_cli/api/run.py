@@ -26,7 +26,7 @@ from fcm_cli.core.options import AssignOptions, JobOptions
 from fcm_cli.core.prepare.steps.codes import read_as_missing
 from fcm_cli.io.formats.streams import sha256_of
 from fcm_cli.io.results.inputs import unclashed
-from fcm_cli.io.results.maps import Maps
+from fcm_cli.io.results.maps import Maps, pixel_frame
 from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.store.destinations import checked_output, holds
 from fcm_cli.io.store.run_files import LOG, SUMMARY, files_of
@@ -110,14 +110,19 @@ class Run:
         """The input's rows with `cluster`, `membership`, `distance`, `outlier` and each `u_`."""
         files = self._whole_files()
         if self.figures.image:
-            return self.maps.frame()
+            return pixel_frame(self.maps)
         rows = files.rows or files.read_rows(self.figures)
         return replace(rows, table=with_names(rows.table, self.model.names)).frame()
 
     @cached_property
-    def maps(self) -> Maps:
-        """An image's `labels` and `memberships`, as arrays."""
+    def maps(self) -> Maps | Mapping[str, Maps]:
+        """An image's `labels` and `memberships`, as arrays. A set has them by each image's name."""
         return self._whole_files().read_maps(self.figures, self.model)
+
+    @property
+    def areas(self) -> pd.DataFrame:
+        """How much of each image each cluster covers, as in areas.csv."""
+        return assignment.areas_frame(self.model, self.figures.image)
 
     @property
     def figures(self) -> Summary:
@@ -230,9 +235,13 @@ class Run:
             files.check_is_current()
             self.model, self._new_names = name_clusters(path, self._new_names), {}
             return
-        contents = {**files.contents, **model_files(self.model), SUMMARY: dump_summary(summary)}
+        contents = {
+            **files.contents,
+            **model_files(self.model, summary.image),
+            SUMMARY: dump_summary(summary),
+        }
         with new_run(path, Path(summary.memberships).name, self._inputs) as stage:
-            files.copy_memberships(summary, self.model.names, stage)
+            files.copy_memberships(summary, self.model, stage)
             write_files(stage, contents)
 
     @cached_property
@@ -282,8 +291,8 @@ class Run:
         heading, notes = counted(self.k, "cluster"), []
         if self._files and SUMMARY in self._files.contents:
             summary = self.figures
-            heading += f" in {counted(summary.rows_labelled, 'row')}"
-            leading["rows"] = summary.sizes
+            heading += f" in {counted(summary.rows_labelled, summary.noun)}"
+            leading[f"{summary.noun}s"] = summary.sizes
             notes += count_lines(summary.auto_k)[:1] if summary.auto_k else []
             if skipped := [f"{name} ({why})" for name, why in summary.skipped.items()]:
                 notes.append(f"Not features: {listed(skipped)}.")

@@ -1,6 +1,7 @@
 """Choosing the smoothing of a fit, and giving new rows the same."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from fcm_cli.io.columns.select import weights_in
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.results.smoothed import coordinates_of
 from fcm_cli.io.tables.table import Table
+
+SAMPLED_IMAGES = 8  # of a set
 
 
 def choose_smoothing(
@@ -76,12 +79,12 @@ def kept_smoothing(smoothing: Smoothing, table: Table, on_event: OnEvent) -> Smo
 
 def local_means(pixels: Pixels, like: Dataset) -> Dataset:
     """A sample of the pixels, each replaced by the mean of its neighbours."""
-    tiles = pixels.image.sample(pixels.cells)[[pixels.names.index(name) for name in like.columns]]
-    has_data = np.asarray(~np.isnan(tiles).all(axis=0))
-    values = tiles[:, has_data]
-    neighbours = GridNeighbours(has_data, pixels.image.sample_steps)
-    means = neighbour_means(neighbours, values)
-    dataset = Dataset.from_points(
-        Points.from_values(np.where(np.isnan(means), values, means).T), like.seed
-    )
-    return replace(dataset, columns=like.columns, band_files=like.band_files)
+    parts = []
+    for image in islice(pixels.images(), 0, None, -(-len(pixels.scans) // SAMPLED_IMAGES)):
+        tiles = pixels.sample(image, like.columns)
+        has_data = np.asarray(~np.isnan(tiles).all(axis=0))
+        values = tiles[:, has_data]
+        means = neighbour_means(GridNeighbours(has_data, image.sample_steps), values)
+        parts.append(np.where(np.isnan(means), values, means).T)
+    dataset = Dataset.from_points(Points.from_values(np.vstack(parts)), like.seed)
+    return replace(dataset, columns=like.columns, band_groups=like.band_groups)

@@ -130,7 +130,10 @@ class ReadOptions(Options):
         default=(),
     )
     image: bool = option(
-        types.flag, IMAGES, "An array of two axes is an image, and not a table.", default=False
+        types.flag,
+        IMAGES,
+        "An array of two axes is an image, and a folder's tables are not read.",
+        default=False,
     )
     mask: Any = option(
         types.layer,
@@ -142,7 +145,7 @@ class ReadOptions(Options):
     band: tuple[Any, ...] = option(
         types.layers,
         IMAGES,
-        "Add the bands of another image on the same grid. Repeat it for each.",
+        "Add the bands of another file. The coarser is resampled. Repeat it for each.",
         "FILE",
         repeats=True,
         default=(),
@@ -229,6 +232,13 @@ class PrepareOptions(Options):
     )
     missing: str = _missing()
     na: tuple[str, ...] | None = option(types.codes)  # as in reading
+    bias_field: bool = option(
+        types.flag,
+        IMAGES,
+        "Correct each image for uneven light: divide it by a smooth field, which is estimated.",
+        flags=("--bias-field/--no-bias-field",),
+        default=False,
+    )
 
     @property
     def drops_wild(self) -> bool:

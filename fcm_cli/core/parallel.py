@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import cache
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -84,6 +85,17 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
             yield pending.popleft().result()
     while pending:
         yield pending.popleft().result()
+
+
+def once(function: Callable[[], R]) -> Callable[[], R]:
+    """The first thread to call it does the work, and any others wait for the result."""
+    lock, cached = Lock(), cache(function)
+
+    def result() -> R:
+        with lock:
+            return cached()
+
+    return result
 
 
 def ordered_sum(term: Callable[[int], Any], count: int, progress: OnProgress = ignore) -> Any:

@@ -16,7 +16,7 @@ from fcm_cli.io.store.run_view import RunView
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.measures import DIFFERS, FeatureTable, Trait
 from fcm_cli.report.outcomes import Crosstab, Finding, crosstab, findings, shown_outcomes
-from fcm_cli.report.words import percent, printable, shortened
+from fcm_cli.report.words import amount, percent, printable, shortened
 
 OVERLAPS, LEVELS_SHOWN, EXAMPLE_CHARS = 3, 12, 100
 APART_MEMBERSHIP, APART_BORDER = 0.8, 0.01  # at least this on average; at most this share of rows
@@ -38,6 +38,7 @@ class Description:
     cluster: int
     name: str | None
     size: int
+    area: float | None  # in an image whose pixels have a size
     share: float
     stability: float | None
     center: dict[str, float]
@@ -93,6 +94,7 @@ def descriptions(run: RunView) -> list[Description]:
                 cluster=index,
                 name=(model.names[index] or None) if model.names else None,
                 size=size,
+                area=summary.image.sizes[index] if summary.image and summary.image.unit else None,
                 share=table.shares[index],
                 stability=stability[index] if stability and size else None,
                 center=dict(zip(columns, model.centers[index].tolist(), strict=True)),
@@ -155,13 +157,14 @@ def explain_run(run: RunView) -> Explanation:
     shown += [finding.column for each in clusters for finding in each.outcomes]
     questions = questions_of(run.model, shown)
     figures = totals | {"clusters": clusters, "crosstabs": tables, "questions": questions}
+    figures |= {"unit": run.summary.image and run.summary.image.unit}
     lines = [*_run_lines(run, clusters, tables), *_question_lines(questions)]
     return Explanation.from_lines(lines, figures)
 
 
 def explain_model(model: Model) -> Explanation:
     """Describe each cluster by its center, which is all that a model knows without its run."""
-    table, whole = FeatureTable.from_model(model), "weight" if model.weights else "rows"
+    table, whole = FeatureTable.from_model(model), "weight" if model.weights else f"{model.noun}s"
     lines = [f"{counted(model.k, 'cluster')}; {method_line(model)}. Figures are the centers.", ""]
     clusters = []
     for index, share in enumerate(table.shares):
@@ -215,7 +218,10 @@ def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]
 
 def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
     share = percent(each.share) + (" of the weight" if run.model.weights else "")
-    heading = f"Cluster {run.model.title(each.cluster)}: {counted(each.size, 'row')}, {share}"
+    size = counted(each.size, run.summary.noun)
+    if run.summary.image and each.area is not None:
+        size += f" ({amount(each.area)} {run.summary.image.unit})"
+    heading = f"Cluster {run.model.title(each.cluster)}: {size}, {share}"
     if not each.size:
         yield heading
         return
@@ -228,9 +234,8 @@ def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
     else:
         yield f"{heading}; {_listed_traits(each.traits)}"
         kinds = (("typical", each.typical), ("borderline", each.borderline))
-        unit = "pixels" if run.summary.image else "rows"
         examples = (
-            f"{kind} {unit} {', '.join(shortened(row, EXAMPLE_CHARS) for row in rows)}"
+            f"{kind} {run.summary.noun}s {', '.join(shortened(row, EXAMPLE_CHARS) for row in rows)}"
             for kind, rows in kinds
             if rows
         )
@@ -242,7 +247,7 @@ def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
 def means_line(model: Model) -> str:
     """What the figures of a run are, and why its centers are others."""
     weighted = f", weighted by {model.weights}" if model.weights else ""
-    return f"Figures are means of each cluster's rows{weighted}, and not its fuzzy center."
+    return f"Figures are means of each cluster's {model.noun}s{weighted}, and not its fuzzy center."
 
 
 def crosstab_line(table: Crosstab, model: Model) -> str:
@@ -276,7 +281,10 @@ def stability_line(stability: list[float], in_full: bool) -> str:
 
 def overview(run: RunView) -> str:
     """The first line of an explanation: clusters, rows, options and outliers."""
-    size = f"{counted(run.model.k, 'cluster')} in {counted(run.summary.rows_labelled, 'row')}"
+    rows = counted(run.summary.rows_labelled, run.summary.noun)
+    size = f"{counted(run.model.k, 'cluster')} in {rows}"
+    if run.summary.image and run.summary.image.is_set:
+        size += f" of {counted(len(run.summary.image.images), 'image')}"
     return f"{size}; {method_line(run.model)}; {outliers_line(run.summary)}"
 
 
@@ -285,6 +293,8 @@ def method_line(model: Model) -> str:
     text = f"m = {model.m:g}, scale {model.scaling.name}"
     if model.smoothing.smooth:
         text += f", smooth {model.smoothing.smooth}"
+    if model.options.bias_field:
+        text += ", bias field"
     return text if model.clusters.is_round else f"{text}, {model.shape}s"
 
 

@@ -12,6 +12,7 @@ from fcm_cli.core.search.count.answer import KChoice
 from fcm_cli.core.search.fuzzifier import LADDER
 from fcm_cli.core.shapes.gaussian import ERROR_PER_ROW
 from fcm_cli.io.formats.streams import STDIN
+from fcm_cli.io.images.bias import DEGREE
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.io.store.upgrades import is_repeatable, pinned_count
 from fcm_cli.report.explanation import Explanation, relabelled_line, why_left_out
@@ -122,10 +123,12 @@ def describe_methods(
 
 
 def _data(model: Model, summary: Summary) -> Iterator[str]:
-    unit, n_features = _unit(summary), len(model.columns)
+    unit, n_features = summary.noun, len(model.columns)
     rows = counted(summary.rows, unit)
     if summary.rows_fitted < summary.rows:
         rows = f"{summary.rows_fitted:,} of {rows}"
+    if summary.image and summary.image.is_set:
+        rows += f" of {counted(len(summary.image.images), 'image')}"
     features = f"{counted(n_features, 'feature')} ({listed(model.columns, NAMES_SHOWN)})"
     weighted = f", with the weights in {model.weights}" if model.weights else ""
     yield f"We clustered {rows} by {features}{weighted}."
@@ -141,15 +144,16 @@ def _data(model: Model, summary: Summary) -> Iterator[str]:
         yield f"We left out {counted(n_unused, unit)} for {why_left_out(model)}."
 
 
-def _unit(summary: Summary) -> str:
-    return "pixel" if summary.image else "row"
-
-
 def _preparation(model: Model) -> Iterator[str]:
     encoding, codes, names = model.encoding, model.preparation.codes, model.columns
     found = [f"{code:g} in {names[index]}" for index, own in codes.found.items() for code in own]
     if coded := [*(codes.declared or ()), *found]:
         yield f"These codes counted as missing: {listed(coded, NAMES_SHOWN)}."
+    if model.options.bias_field:
+        yield (
+            "Each image was divided by a bias field of mean 1, whose logarithm was a polynomial "
+            f"of degree {DEGREE} at most, fitted robustly to the ratios of pairs of pixels."
+        )
     if model.baseline and model.baseline.counts.missing.any():
         source = " (Hathaway and Bezdek 2001)" if model.clusters.is_round else ""
         yield f"A row that lacked some values was measured by the others{source}."
@@ -316,7 +320,7 @@ def _smoothing(model: Model, summary: Summary) -> Iterator[str]:
 
 def _caveats(summary: Summary, options: ClusterOptions) -> Iterator[str]:
     if summary.weak_rows:
-        rows, least = counted(summary.weak_rows, _unit(summary)), options.min_membership
+        rows, least = counted(summary.weak_rows, summary.noun), options.min_membership
         yield f"We gave no cluster to {rows} whose largest membership was under {least:g}."
     for warning in summary.warnings:
         problem = warning.partition(". ")[0].removesuffix(".")  # the advice follows

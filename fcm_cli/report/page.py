@@ -22,7 +22,7 @@ from fcm_cli.report.figures import Figure, figure_named, figures_of
 from fcm_cli.report.figures.style import cluster_styles, render
 from fcm_cli.report.measures import DIFFERS, FeatureTable, Measure, most_telling
 from fcm_cli.report.outcomes import measures, shown_outcomes
-from fcm_cli.report.words import percent, printable, shortened, shortened_name
+from fcm_cli.report.words import amount, percent, printable, shortened, shortened_name
 
 MOVES_SHOWN, FEATURES_SHOWN, LEVELS_SHOWN = 200, 12, 4
 DARKEST = 1.5  # deviations
@@ -45,6 +45,7 @@ def report(run: RunView, form: str, figure: str | None = None, title: str | None
         finalize=lambda value: printable(value) if type(value) is str else value,  # not Markup
         trim_blocks=True,
     )
+    environment.filters["amount"] = amount
     page = environment.get_template("page.html").render(
         run=run,
         title=title or run.name,

@@ -36,6 +36,11 @@ def figure(value: float, spread: float, digits: int = 2) -> str:
     return f"{value:z,.{max(decimals, 0)}f}"
 
 
+def amount(value: float) -> str:
+    """A size or a total, in at least three digits."""
+    return figure(value, abs(value), 3)
+
+
 def percent(share: float) -> str:
     """A share as a whole percentage, with a decimal if it is under 10% or over 99%."""
     if 0 < share < 0.0005 or 0.9995 <= share < 1:

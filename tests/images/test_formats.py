@@ -215,16 +215,6 @@ def test_a_mask_and_a_second_file():
     assert spreads == pytest.approx([t1[kept].std(), t2[kept].std()])
 
 
-def test_the_bands_of_one_file_keep_their_scale_and_a_weak_one_is_pointed_out():
-    picture = np.dstack(
-        [np.exp(grey() / 100), np.random.default_rng(1).normal(0, 0.01, TRUTH.shape)]
-    )
-    result = fcm("fit", npy(picture), "-k", 3, "-o", "run")
-    assert summary()["scale"] == "none"
-    assert not fcm_cli.load("run").model.encoding.steps
-    assert "little weight for band_2" in result.stderr
-
-
 def test_a_voxel_that_one_file_lacks_is_left_out():
     volume, truth = brain()
     labels = labels_of(nii(volume + 5), "--band", nii(volume, "stripped.nii.gz"))
@@ -283,7 +273,8 @@ def test_what_is_not_one_image_is_refused_by_name():
         ("stack.tif",): "holds 3 pages",
         ("image.webp",): "Save it as PNG, TIFF or NIfTI",
         ("image.zip",): "or in a zip",
-        ("image.png", png(coloured(), "other.png")): "use --band",
+        (written("a\n1\n"), "image.png"): "cannot be among tables",
+        ("image.png", "data.csv"): "data.csv is not an image",
         (npy(coloured() * 1j),): "complex128 values",
         (npy(np.zeros((2,) * 5), "five.npy"),): "2 to 4 axes",
         ("objects.npy",): "cannot be read as an array of numbers",
@@ -298,7 +289,9 @@ def test_what_is_not_one_image_is_refused_by_name():
 def test_a_missing_library_is_named_by_its_extra(monkeypatch):
     path = tif(grey())
     monkeypatch.setitem(sys.modules, "rasterio", None)
-    monkeypatch.delitem(sys.modules, "fcm_cli.io.images.tiff", raising=False)
+    for module in ("tiff", "gdal"):
+        monkeypatch.delitem(sys.modules, f"fcm_cli.io.images.{module}", raising=False)
+        monkeypatch.delattr(f"fcm_cli.io.images.{module}", raising=False)
     assert "pip install '.[images]'" in refusal("fit", path, "-k", 3)
     assert labels_of(png(coloured())).shape == TRUTH.shape
     assert Path("run/labels.png").exists()

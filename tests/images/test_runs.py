@@ -31,7 +31,7 @@ def test_the_other_commands_work_on_an_image():
     fcm("auto-k", path, "-o", "run")
     assert summary()["k"] == 3
     fcm("name", "run", "0=night")
-    assert "Cluster 0 night: 288 rows" in fcm("explain", "run").stdout
+    assert "Cluster 0 night: 288 pixels" in fcm("explain", "run").stdout
     assert len(frame(fcm("init", "subtractive", path))) == 3
     fcm("init", "mountain", path, "-k", 3, "-o", "start.csv")
     fcm("fit", path, "--init", "start.csv", "--shape", "gaussian", "-o", "gaussian")
@@ -188,7 +188,9 @@ def test_the_report_draws_every_pixel_without_the_input():
     assert all(np.array_equal(each[..., 3] > 0, labels != 255) for each in shown.values())
     assert np.array_equal((shown["labels"] == [0, 114, 178, 255]).all(axis=-1), labels == 0)
     assert np.array_equal(shown["membership in 1"][..., 2] < 9, labels == 1)
-    assert np.corrcoef(shown["red, green, blue"][..., :3].ravel(), picture.ravel())[0, 1] > 0.999
+    for band in range(3):
+        drawn = shown["red, green, blue"][..., band].ravel()
+        assert np.corrcoef(drawn, picture[..., band].ravel())[0, 1] > 0.999
     fcm("report", "run", "-o", "run.html")
     assert "The maps" in Path("run.html").read_text()
     assert "keeps no columns" in refusal("explain", "run", "--by", "red")

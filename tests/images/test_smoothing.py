@@ -47,7 +47,7 @@ def test_windows_threads_and_memory_change_no_byte(smooth, monkeypatch):
     scene[10:31] = scene[:, :3] = scene[55:] = np.nan
     fcm("fit", tif(scene), "-k", 3, "-o", "run", "--smooth", smooth)
     model = Path("run/model.json").read_bytes()
-    for module in ("images.image", "results.maps"):
+    for module in ("images.image", "results.painter"):
         monkeypatch.setattr(f"fcm_cli.io.{module}.WINDOW_CELLS", 200)
     fcm("assign", "run", "image.tif", "-o", "again.tif", "--threads", 3)
     assert np.array_equal(read("again.tif"), read("run/labels.tif"))

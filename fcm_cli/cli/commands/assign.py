@@ -17,9 +17,10 @@ from fcm_cli.core.options import AssignOptions
 @click.argument("model", type=shared.INPUT)
 @shared.data
 @shared.out(
-    "FILE",
+    "PATH",
     "Write here, and not to stdout: .csv, .tsv or .jsonl, each also as .gz; .parquet; .xlsx. "
-    "An image's labels can be a map: .png, .tif, .nii, .nii.gz or .npy.",
+    "An image's labels can be a map: .png, .tif, .nii, .nii.gz or .npy. "
+    "A folder gets all maps of one or more images, and areas.csv.",
 )
 @flags_for(AssignOptions)
 @option("--summary", type=shared.OUTPUT, metavar="FILE", help="Write the figures here, as JSON.")
@@ -80,7 +81,7 @@ def assign(
         run = Run.load(model, m, scale)
         result = run.assign(data, out=out or job.stdout(), listen=job.on_event, **options)
         job.display.stop()
-        show_assignment(job.screen, run.model, result.tally)
+        show_assignment(job.screen, result)
         job.ending = {"rows": result.tally.n_rows, "outliers": result.tally.counts.outliers}
         if figures:
             figures.write(to_json(result.summary))

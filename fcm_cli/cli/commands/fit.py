@@ -44,8 +44,8 @@ def fit(**options: Any) -> None:
     """Cluster a table by fuzzy c-means.
 
     DATA is a table (CSV, Parquet, Excel, JSON lines and more), several of them, a folder of them,
-    or - for stdin; or an image (PNG, JPEG, TIFF, NIfTI, .npy). The columns, their scale and m are
-    chosen from the data unless you set them.
+    or - for stdin. It can also be images (PNG, JPEG, TIFF, NIfTI and more). The columns, their
+    scale and m are chosen from the data unless you set them.
 
     \b
     Examples:

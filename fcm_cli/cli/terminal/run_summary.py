@@ -24,7 +24,7 @@ from fcm_cli.report.explanation import (
     why_left_out,
 )
 from fcm_cli.report.measures import DIFFERS, NOTABLE, FeatureTable, Measure
-from fcm_cli.report.words import percent, printable, shortened, shortened_name
+from fcm_cli.report.words import amount, percent, printable, shortened, shortened_name
 
 STOPPED = {
     "tol": "Converged in {}",
@@ -53,7 +53,7 @@ def show_run(screen: Screen, model: Model, summary: Summary, folder: Path | None
         (f"{folder}/", "bold"),
         (f"  Next: fcm explain {folder}", "dim"),
     ]
-    answer = f"{counted(model.k, 'cluster')} in {counted(summary.rows_labelled, 'row')}"
+    answer = f"{counted(model.k, 'cluster')} in {counted(summary.rows_labelled, summary.noun)}"
     method = f"; {method_line(model)}" if screen.verbose else ""
     columns = _columns(table, screen.verbose)
     what = f". Their {table.meaning}" if columns else ""
@@ -90,9 +90,12 @@ def _leading(table: FeatureTable, summary: Summary) -> list[list[Part]]:
     titles = (shortened(model.title(cluster), NAME_CHARS) for cluster in range(model.k))
     lines: list[list[Part]] = [
         ["cluster", *titles, "all"],
-        ["rows", *(f"{size:,}" for size in (*summary.sizes, sum(summary.sizes)))],
+        [f"{summary.noun}s", *(f"{size:,}" for size in (*summary.sizes, sum(summary.sizes)))],
         ["weighted share" if model.weights else "share", *map(percent, table.shares), ""],
     ]
+    if summary.image and summary.image.unit:
+        sizes = summary.image.sizes[: model.k]
+        lines.insert(2, [summary.image.unit, *map(amount, [*sizes, sum(sizes)])])
     if summary.moved:
         lines.append(["moved", *(f"{distance:.3g}" for distance in summary.moved), ""])
     if summary.moved_rows:
@@ -166,11 +169,12 @@ def _rows_set_aside(model: Model, summary: Summary) -> Iterator[str]:
     if summary.mostly_empty:
         yield f"Mostly empty: {listed(summary.mostly_empty, 3)}."
     if left_out := summary.rows - summary.rows_fitted - summary.wild_rows:
-        yield f"Left out of the fit, for {why_left_out(model)}: {counted(left_out, 'row')}."
+        yield f"Left out of the fit, for {why_left_out(model)}: {counted(left_out, summary.noun)}."
     if summary.outliers:
         yield f"{outliers_line(summary)}."
     if summary.weak_rows:
-        yield f"{counted(summary.weak_rows, 'row')} under --min-membership, left without a cluster."
+        weak = counted(summary.weak_rows, summary.noun)
+        yield f"{weak} under --min-membership, left without a cluster."
 
 
 def show_count(screen: Screen, count: KChoice, model: Model, command: Callable[[int], str]) -> None:

@@ -4,18 +4,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from fcm_cli.api.assignment import Assignment
 from fcm_cli.api.peaks import Peaks
 from fcm_cli.cli.terminal.console import Screen
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import counted
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.rules.table.fitting import RulesFit, Scores
-from fcm_cli.io.results.memberships import Tally
 from fcm_cli.io.results.predictions import PredictionTally
 from fcm_cli.report.drift_text import training_shares
 from fcm_cli.report.explanation import relabelled_line
-from fcm_cli.report.words import figure, percent
+from fcm_cli.report.words import amount, figure, percent
 
 SOURCES = {"cross_validation": "held out by cross-validation", "test": "on the test file"}
 STAGE_NAMES = {
@@ -73,11 +72,12 @@ def show_peaks(screen: Screen, found: Peaks) -> None:
     _show_centers(screen, leading, encoding, found.centers.values, spreads)
 
 
-def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
+def show_assignment(screen: Screen, result: Assignment) -> None:
     """Print each cluster's share of the new rows beside that in training, and the outliers."""
+    model, tally, noun = result.model, result.tally, result.noun
     counts, unplaced = tally.counts, tally.n_rows - tally.placed
     note = f"; {unplaced:,} unassigned for missing cells" if unplaced else ""
-    screen.say((counted(tally.n_rows, "row"), "bold"), note)
+    screen.say((counted(tally.n_rows, noun), "bold"), note)
     if not tally.placed:
         return
     names = list(map(model.title, range(model.k)))
@@ -85,23 +85,27 @@ def show_assignment(screen: Screen, model: Model, tally: Tally) -> None:
         names.append("noise")
     columns = {
         "cluster": names,
-        "rows": [f"{size:,}" for size in counts.sizes],
-        "share of rows": [percent(size / max(1, counts.sizes.sum())) for size in counts.sizes],
+        f"{noun}s": [f"{size:,}" for size in counts.sizes],
+        f"share of {noun}s": [percent(size / max(1, counts.sizes.sum())) for size in counts.sizes],
     }
+    if result.image and result.image.unit:
+        columns[result.image.unit] = list(map(amount, result.image.sizes))
     if before := training_shares(model):
         columns["in training"] = list(map(percent, before))
     screen.table(list(columns), list(zip(*columns.values(), strict=False)))
     if model.smoothing.smooth:
         screen.say(relabelled_line(tally.relabelled, tally.placed))
     if counts.weak:
-        screen.say(f"{counted(counts.weak, 'row')} under --min-membership, left without a cluster.")
+        screen.say(f"{counted(counts.weak, noun)} under --min-membership, left without a cluster.")
     if model.training is not None:
         screen.say(
             f"{counted(counts.outliers, 'outlier')} ({percent(counts.outliers / tally.placed)})."
         )
     if tally.wild:
         given = "the nearest" if model.labels_wild else "no"
-        screen.say(f"{counted(tally.wild, 'row')} far from all training rows got {given} cluster.")
+        screen.say(
+            f"{counted(tally.wild, noun)} far from all training {noun}s got {given} cluster."
+        )
 
 
 def show_rules(screen: Screen, result: RulesFit) -> None:

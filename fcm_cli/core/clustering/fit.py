@@ -83,7 +83,7 @@ def fit_all_rows(
 
     clusters = solution.clusters.tempered(plan.sample, options.m is not None)
     if not plan.keeps_numbers:
-        names = list(compress(dataset.columns, scaling.used))
+        names = list(compress(dataset.sort_keys, scaling.used))
         clusters = clusters[_canonical_order(clusters.centers, plan.sample, names)]
     model = Model(prepared.preparation, clusters, options.missing, options.min_membership)
     return FinalFit(model, solution, rows, shown)

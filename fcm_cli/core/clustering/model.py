@@ -159,6 +159,11 @@ class Model:
             return False
         return is_numbered_series(self.columns) and bool(np.mean(self.centers < 0) > 0.25)
 
+    @property
+    def noun(self) -> str:
+        """What its training rows are called."""
+        return "pixel" if self.bands else "row"
+
     def title(self, cluster: int) -> str:
         """A cluster's number, and its name if it has one."""
         name = self.names[cluster] if self.names else ""

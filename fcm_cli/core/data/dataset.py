@@ -66,7 +66,7 @@ class Dataset:
     categories: tuple[int, ...] = ()  # the columns that hold the numbers of levels
     n_table_rows: int = 0  # with those that could not be used, if that is known
     ranks: Mapping[int, Order] = field(default_factory=dict)  # the columns that hold ranks
-    band_files: tuple[int, ...] = ()  # in an image: for each column, the file that it is from
+    band_groups: tuple[int, ...] = ()  # in an image: columns of one group share a scale
 
     @classmethod
     def read(
@@ -95,7 +95,7 @@ class Dataset:
     @property
     def is_image(self) -> bool:
         """Are the rows pixels, and the columns bands?"""
-        return bool(self.band_files)
+        return bool(self.band_groups)
 
     def converted(self, function: Callable[[Points], T]) -> Rows[T]:
         """`function` of each block. The results take the blocks' place in memory."""
@@ -108,7 +108,7 @@ class Dataset:
         read = partial(self.converted, function)
         if columns is None:
             changed = Dataset.read(read, self.columns, self.seed, self.categories)
-            return replace(changed, ranks=self.ranks, band_files=self.band_files)
+            return replace(changed, ranks=self.ranks, band_groups=self.band_groups)
         return Dataset.read(read, columns, self.seed)
 
     def affordable(self, n_rows: float, least: int = FEWEST_SAMPLE_ROWS) -> float:
@@ -139,10 +139,18 @@ class Dataset:
         return Points(rows.values, rows.weights / chance, keys)[drawn[np.argsort(keys[drawn])]]
 
     @cached_property
+    def sort_keys(self) -> list[str]:
+        """The columns' names. Those of bands come from how they were packed, so places stand in."""
+        if not self.is_image:
+            return list(self.columns)
+        is_picture = len(set(self.band_groups)) == 1  # sorted as blue, green, red
+        return [f"{at:05}" for at in range(len(self.columns))][:: -1 if is_picture else 1]
+
+    @cached_property
     def column_order(self) -> Ints:
         """An order of the columns that ignores the table's: by name, or else by their values."""
         if list(self.columns) != unnamed(len(self.columns)):
-            return np.argsort(self.columns)
+            return np.argsort(self.sort_keys)
         return np.lexsort((self.statistics.mean, self.statistics.high, self.statistics.low))
 
     def draw_evenly(self, size: float) -> Floats:

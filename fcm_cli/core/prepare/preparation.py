@@ -138,7 +138,7 @@ def _choose_steps(
     encoding = Encoding.choose(profile, options)
     encoding.announce(on_event)
     if profile.dataset.is_image and not encoding.steps and options.scale == "auto":
-        return encoding, Scaling.by_file(profile.dataset, on_event), profile.dataset
+        return encoding, Scaling.by_band(profile.dataset, on_event), profile.dataset
     # The profile must be asked before the rows are encoded in place.
     if options.na is None:
         hint_at_zeros(profile, encoding.measures, on_event)

@@ -55,9 +55,9 @@ def read_dataset(
     for warning in warnings_of(table.name, dataset.rows.reduce(_notes_of)):
         on_event(warning)
     ranks = {at: each.order for at, each in enumerate(features) if each.order}
-    files = [table.columns[each.column].band_file for each in features] if table.is_image else []
-    band_files = tuple(-1 if each is None else each for each in files)
-    return replace(dataset, n_table_rows=table.n_rows or 0, ranks=ranks, band_files=band_files)
+    groups = [table.columns[each.column].band_group for each in features] if table.is_image else []
+    band_groups = tuple(-1 if each is None else each for each in groups)
+    return replace(dataset, n_table_rows=table.n_rows or 0, ranks=ranks, band_groups=band_groups)
 
 
 def _notes_of(points: Points) -> Notes:

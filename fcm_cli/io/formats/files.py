@@ -1,12 +1,9 @@
 """Several files, or a folder, as one table. Each is read as if alone; columns go by name."""
 
-import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from functools import reduce
-from pathlib import Path
 
 import pandas as pd
 
@@ -14,7 +11,11 @@ from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.formats.parquet import UNNAMED_INDEX
-from fcm_cli.io.formats.streams import STDIN, Stamp, display_name, open_bytes, stamp_of, unreadable
+from fcm_cli.io.formats.streams import (
+    Stamp,
+    display_name,
+    stamp_of_path,
+)
 from fcm_cli.io.formats.text.delimited import DelimitedText
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, is_number, is_text
@@ -24,28 +25,13 @@ from fcm_cli.io.tables.table import Table
 
 Opener = Callable[[str, Stamp], AbstractContextManager[Table]]
 
-# These keep deleted and overwritten rows in their files, and say elsewhere which are live.
-LAKES = {
-    "_delta_log": "a Delta Lake table",
-    "metadata/*.metadata.json*": "an Iceberg table",
-    ".hoodie": "a Hudi table",
-}
-PARQUET = (".parquet", ".parq", ".pq")
-_COMPRESSED = r"(\.(gz|zst|bz2|xz|zip))?"
-TABLE = re.compile(
-    r"(?i).*\.(csv|tsv|jsonl|ndjson|xls[xmb]?|ods|feather|arrow|arff|dta|sas7bdat|xpt|z?sav)"
-    + _COMPRESSED
-)
-# Beside other tables, such a file is more likely to hold notes on them.
-MAYBE_A_TABLE = re.compile(rf"(?i).*\.(txt|dat|data|tab|json){_COMPRESSED}")
-
 
 class Files(Source):
     """A `Source` with the first file's columns. Only pipes and that file stay open."""
 
     def __init__(self, name: str, paths: Sequence[str], opener: Opener, stack: ExitStack) -> None:
         self.name, self._paths, self._opener, self._stack = name, paths, opener, stack
-        self._stamps = [_stamp(path) for path in paths]
+        self._stamps = [stamp_of_path(path) for path in paths]
         self._first = first = stack.enter_context(opener(paths[0], self._stamps[0]))
         self._held, self._formats = {0: first}, dict[str, NumberFormat]()
         self.numbers = first.numbers if first.numbers.decimal else None
@@ -152,73 +138,3 @@ class Files(Source):
                     cell = cells[at][bad.row]
                     raise FcmError(bad.described(where, name, cell.as_py()), bad.advice) from None
         return self._first.head.frame_alike(cells)
-
-
-def _stamp(path: str) -> Stamp:
-    try:
-        return None if path == STDIN else stamp_of(Path(path))
-    except OSError as error:
-        raise unreadable(path, error) from error
-
-
-def parts_of(name: str, folder: Path) -> tuple[list[Path], list[Path]]:
-    """The tables, with part-2 before part-10, and the other files.
-
-    Programs mark files of their own by a leading ., _ or ~$, and those are in neither list.
-    """
-    inner = folder
-    while inner.name == "data" or "=" in inner.name:  # perhaps a part of such a table
-        inner = inner.parent
-        _refuse_lake(name, inner)
-    files, seen = [], set()
-    for root, folders, names in os.walk(folder, onerror=_fail, followlinks=True):
-        if (real := os.path.realpath(root)) in seen:
-            folders.clear()  # a second link to one folder would repeat its rows
-            continue
-        seen.add(real)
-        _refuse_lake(name, Path(root))
-        folders[:] = sorted(each for each in folders if not each.startswith((".", "_")))
-        files += [Path(root, each) for each in names if not each.startswith((".", "_", "~$"))]
-    named = {each for each in files if TABLE.fullmatch(each.name)}
-    # Some writers give parts no extension. Beside other tables, such a file is likely a README.
-    endings = PARQUET if named else (*PARQUET, "")
-    parts = named | {each for each in files if each.suffix.lower() in endings or is_parquet(each)}
-    parts = parts or {each for each in files if MAYBE_A_TABLE.fullmatch(each.name)}
-    if not parts:
-        raise FcmError(f"{name} is a folder with no table in it, such as a .csv or .parquet file.")
-    in_order = sorted(parts, key=lambda each: (each.is_symlink(), _by_number(each)))
-    once = {_identity(each): each for each in reversed(in_order)}.values()
-    return sorted(once, key=_by_number), sorted(set(files) - set(once))
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    """The same for all links to one file."""
-    try:
-        return (status := path.stat()).st_dev, status.st_ino
-    except OSError as error:
-        raise unreadable(str(path), error) from error
-
-
-def _refuse_lake(name: str, folder: Path) -> None:
-    for marker, what in LAKES.items():
-        if any(folder.glob(marker)):
-            raise FcmError(
-                f"{name} holds {what}, whose files include rows that were deleted. "
-                "Export its live rows to Parquet with that format's own tools."
-            )
-
-
-def is_parquet(path: Path) -> bool:
-    """Do its first bytes mark it as Parquet? A pipe is not read, as that would consume them."""
-    if not path.is_file():
-        return False
-    with open_bytes(str(path)) as file:
-        return file.read(5) == b"PAR1\x15"
-
-
-def _by_number(path: Path) -> list[str | int]:
-    return [int(s) if i % 2 else s for i, s in enumerate(re.split(r"(\d+)", str(path)))]
-
-
-def _fail(error: OSError) -> None:
-    raise error

@@ -17,16 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fcm_cli.core.errors import FcmError, OptionError, listed
-from fcm_cli.core.events import Choice, WarningEvent
+from fcm_cli.core.events import Choice
 from fcm_cli.core.limits import MAX_WORKBOOK_BYTES
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.arff import WEIGHED_ROW, Arff, is_arff
 from fcm_cli.io.formats.feather import Feather
-from fcm_cli.io.formats.files import MAYBE_A_TABLE, PARQUET, Files, is_parquet, parts_of
+from fcm_cli.io.formats.files import Files
+from fcm_cli.io.formats.folders import PARQUET, files_among, is_parquet, told_of_tables
 from fcm_cli.io.formats.frame import Frame, as_frame
+from fcm_cli.io.formats.image_files import content_of, images_in, open_pixels
 from fcm_cli.io.formats.json_lines import JsonLines, array_rows, is_json, is_json_arrays
 from fcm_cli.io.formats.parquet import ParquetParts
-from fcm_cli.io.formats.pixels import content_of, with_layers
 from fcm_cli.io.formats.statistical import PROGRAMS, statistical_table
 from fcm_cli.io.formats.streams import (
     PEEK_BYTES,
@@ -45,7 +46,7 @@ from fcm_cli.io.formats.transpose import transposed_if_wanted
 from fcm_cli.io.formats.workbook import Workbook
 from fcm_cli.io.images.arrays import is_image, of_array
 from fcm_cli.io.images.formats import IMAGE_KINDS
-from fcm_cli.io.images.raster import Raster
+from fcm_cli.io.images.raster import Contents
 from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.source import Source
 from fcm_cli.io.tables.table import Table
@@ -76,9 +77,18 @@ def _is_folder(path: str) -> bool:
 def _of_several_files(
     given: list[str], options: ReadOptions, reread: bool, stack: ExitStack
 ) -> Table:
-    _refuse_image_options(given[0], options)
     name, folders = listed(list(map(display_name, given)), 2), list(filter(_is_folder, given))
-    paths, choices = _files_among(given, folders)
+    paths, others = files_among(given, folders, options.image)
+    if _is_an_image(paths[0]):
+        table = _of_images(name, paths, images_in(paths[0], options, stack), options, stack, True)
+        if others:
+            table.source.choices = [
+                Choice("files", f"not read: {listed(others, 5)}", ""),
+                *table.source.choices,
+            ]
+        table.files = [*paths, *_layer_files(options)]
+        return table
+    _refuse_image_options(given[0], options)
     source: Source
     if all(Path(p).suffix.lower() in PARQUET or is_parquet(Path(p)) for p in paths):
         _refuse_options(name, "Parquet", options)
@@ -86,7 +96,7 @@ def _of_several_files(
         source = ParquetParts(name, files, options.skip_footer or 0, roots)
     else:
         source = Files(name, paths, partial(_open_part, options, reread), stack)
-    source.choices = [*choices, *source.choices]
+    source.choices = [*told_of_tables(paths, others), *source.choices]
     table = Table(source, options)
     if isinstance(source, ParquetParts):  # other files are transposed one by one
         table = transposed_if_wanted(table)
@@ -97,34 +107,59 @@ def _of_several_files(
 def _of_one_file(path: str, options: ReadOptions, reread: bool, stack: ExitStack) -> Table:
     name, (stream, kind) = display_name(path), stack.enter_context(open_data(path, reread))
     if kind in IMAGE_KINDS:
-        table = _in_memory(content_of(path, stream, kind, stack), name, options, stack)
+        table = _in_memory(content_of(path, stream, kind, stack), path, options, stack)
     else:
         _refuse_image_options(name, options)
         table = transposed_if_wanted(table_from(name, stream, kind, options))
-    layers = (each for each in (*options.band, options.mask) if isinstance(each, str))
-    table.files = [stream, *filter(os.path.isfile, layers)]
+    table.files = [stream, *_layer_files(options)]
     return table
 
 
+def _layer_files(options: ReadOptions) -> list[str]:
+    layers = (*options.band, options.mask)
+    return [each for each in layers if isinstance(each, str) and os.path.isfile(each)]
+
+
+def _is_an_image(path: str) -> bool:
+    """A pipe is not looked at, as that would consume its start."""
+    if not os.path.isfile(path):
+        return False
+    with open_data(path, False) as (_, kind):
+        return kind in IMAGE_KINDS
+
+
 def _in_memory(
-    data: Frame | Raster | NDArray[Any], name: str, options: ReadOptions, stack: ExitStack
+    data: Frame | Contents | NDArray[Any], path: str, options: ReadOptions, stack: ExitStack
 ) -> Table:
-    """A frame, an image, or an array that is one of the two."""
+    """A frame, the images in a file, or an array that is one of the two."""
+    name = display_name(path)
     if isinstance(data, np.ndarray):
         if is_image(data, options.image):
-            data = of_array(name, data, None, options.image)
+            data = {"": [of_array(name, data, None, options.image)]}
         else:
             data = _frame_of(name, data)
-    kind = "in memory" if isinstance(data, Frame) else "an image"
-    _refuse_options(data.name, kind, options)
+    if not isinstance(data, Frame):
+        return _of_images(name, [path], data, options, stack, False)
+    _refuse_options(data.name, "in memory", options)
     if options.skip_footer:
-        raise FcmError(f"{data.name} is {kind}.", "`skip_footer` is for tables in files.")
-    if isinstance(data, Frame):
-        _refuse_image_options(data.name, options)
-        return transposed_if_wanted(Table(data, options))
-    if options.transpose:
-        raise FcmError(f"{name} is an image.", "`transpose` is for tables.")
-    return Table(with_layers(data, options, stack), replace(options, skip_footer=0))
+        raise FcmError(f"{data.name} is in memory.", "`skip_footer` is for tables in files.")
+    _refuse_image_options(data.name, options)
+    return transposed_if_wanted(Table(data, options))
+
+
+def _of_images(
+    name: str,
+    paths: list[str],
+    first: Contents,
+    options: ReadOptions,
+    stack: ExitStack,
+    is_set: bool,
+) -> Table:
+    _refuse_options(name, "an image", options)
+    if options.skip_footer or options.transpose:
+        raise FcmError(f"{name} is an image.", "`skip_footer` or `transpose` is for tables.")
+    pixels = open_pixels(name, paths, first, options, stack, is_set)
+    return Table(pixels, replace(options, skip_footer=0))
 
 
 def _frame_of(name: str, array: NDArray[Any]) -> Frame:
@@ -140,39 +175,6 @@ def _refuse_image_options(name: str, options: ReadOptions) -> None:
         raise OptionError(f"{name} is read as a table.", advice)
 
 
-def _files_among(
-    given: list[str], folders: list[str]
-) -> tuple[list[str], list[Choice | WarningEvent]]:
-    """Each folder replaced by its tables, and what the user is told of that."""
-    paths: list[str] = []
-    others: list[str] = []
-    for path in given:
-        if path in folders:
-            parts, rest = parts_of(path, Path(path))
-            paths += map(str, parts)
-            others += map(str, rest)
-        else:
-            paths.append(path)
-    if len(empty := set(filter(_is_empty, paths))) < len(set(paths)):
-        others += [f"{path} (empty)" for path in paths if path in empty]
-        paths = [path for path in paths if path not in empty]
-    text = f"{len(paths):,}, as one table" + (f"; not read: {listed(others, 5)}" if others else "")
-    told: list[Choice | WarningEvent] = []
-    if others or len(paths) > 1:
-        told.append(Choice("files", text, "", paths))
-    if unread := list(filter(MAYBE_A_TABLE.fullmatch, others)):
-        problem = f"Not read, though it may hold rows: {listed(unread, 5)}."
-        told.append(WarningEvent(problem, "To read it, name the files and not their folder."))
-    return paths, told
-
-
-def _is_empty(path: str) -> bool:
-    """As the JSON lines of an hour without events are."""
-    return (
-        path.endswith((".jsonl", ".ndjson")) and os.path.isfile(path) and not os.path.getsize(path)
-    )
-
-
 @contextmanager
 def _open_part(options: ReadOptions, reread: bool, path: str, stamp: Stamp) -> Iterator[Table]:
     with open_data(path, reread, stamp) as (stream, kind):
@@ -184,8 +186,7 @@ def table_from(name: str, stream: IO[bytes], kind: str, options: ReadOptions) ->
     if kind == "zip":
         stream, kind = _unzipped(name, stream)
     if kind in IMAGE_KINDS:
-        problem = f"{name} is an image or an array, and cannot be one of several files or in a zip."
-        raise FcmError(problem, "To join the bands of several images, use `band`.")
+        raise FcmError(f"{name} is an image or an array, and cannot be among tables or in a zip.")
     if kind == "workbook":
         return Table(Workbook(name, stream, options), options)
     if kind in STREAMED:

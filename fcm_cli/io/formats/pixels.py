@@ -1,123 +1,121 @@
-"""An image as a source of rows: a pixel is a row, and a band is a column."""
+"""Images as a source of rows: a pixel is a row, and a band is a column."""
 
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import replace
-from functools import partial
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from fcm_cli.core.errors import FcmError, counted, listed
-from fcm_cli.core.events import Choice, WarningEvent
-from fcm_cli.core.options import ReadOptions
-from fcm_cli.core.prepare.steps.codes import listed_codes, negative_codes
-from fcm_cli.io.formats.streams import STDIN, display_name, open_data
-from fcm_cli.io.images import arrays
-from fcm_cli.io.images.background import Background
-from fcm_cli.io.images.formats import IMAGE_KINDS, open_raster
-from fcm_cli.io.images.image import Image
-from fcm_cli.io.images.raster import Cells, Grid, Raster, size_of
+from fcm_cli.core.arrays import Bools
+from fcm_cli.core.errors import FcmError
+from fcm_cli.core.events import Choice, OnEvent, Progress, WarningEvent
+from fcm_cli.core.parallel import ordered_map
+from fcm_cli.io.images.bias import BiasField
+from fcm_cli.io.images.image import IMAGE, Image, Scan
+from fcm_cli.io.images.raster import Cells
 from fcm_cli.io.tables.batch import frame_of_columns
 from fcm_cli.io.tables.cells import NumberFormat
-from fcm_cli.io.tables.source import Column, Source
+from fcm_cli.io.tables.source import Column, Origin, Source
+
+PIXEL_STRIDE = 10**10  # more than an image has pixels, and few enough for a float to count
 
 
+@dataclass
 class Pixels(Source):
-    """The pixels that count, each with its place. The frames' index numbers all pixels, from 1."""
+    """The pixels that count, each with its place. The frames' index numbers them, from 1.
+
+    In a set, each image's numbers start at a multiple of `PIXEL_STRIDE`.
+    """
+
+    name: str
+    first: Image  # which stays open
+    scans: Sequence[Scan]  # of all images
+    opener: Callable[[Sequence[Scan]], Iterator[Image]]
+    bands: Sequence[str]
+    dtype: np.dtype[Any]
+    is_set: bool  # it has a column for the image, and its maps have a folder each
+    choices: Sequence[Choice | WarningEvent] = ()
 
     unit = "pixel"
     skipping = ""
+    numbers = NumberFormat()
 
-    def __init__(self, image: Image, bands: Sequence[str] = ()) -> None:
-        """`bands` replaces the bands' own names."""
-        self.image, self.name = image, image.rasters[0].name
-        kind = pa.from_numpy_dtype(image.read(slice(0, 1)).dtype)
-        self.columns = [Column(axis, pa.int32(), "index") for axis in image.grid.axes]
-        files = zip(bands or image.bands, image.files, strict=True)
-        self.columns += [Column(band, kind, band_file=file) for band, file in files]
-        self.choices = list(_choices(image))
+    def __post_init__(self) -> None:
+        self.axes = max((scan.grid.axes for scan in self.scans), key=len)
+        self.columns = [Column(IMAGE, pa.string(), "index")] if self.is_set else []
+        self.columns += [Column(axis, pa.int32(), "index") for axis in self.axes]
+        groups = zip(self.bands, self.first.scale_groups, strict=True)
+        kind = pa.from_numpy_dtype(self.dtype)
+        self.columns += [Column(band, kind, band_group=group) for band, group in groups]
+
+    @property
+    def origin(self) -> Origin:
+        """For messages, which name the image that a pixel is in."""
+        names = [scan.name for scan in self.scans] if self.is_set else [self.name]
+        return Origin(names, [self.unit] * len(names), PIXEL_STRIDE)
+
+    def images(self) -> Iterator[Image]:
+        """In order. Each can be read until the next is asked for."""
+        yield self.first
+        yield from islice(self.opener(self.scans), 1, None)
+
+    def corrected(self, on_event: OnEvent) -> "Pixels":
+        """With each image divided by its own bias field."""
+        scans: list[Scan] = []
+        samples = ((*image.brightness(), image.grid.shape) for image in self.images())
+        fields = ordered_map(lambda sample: BiasField.estimate(*sample), samples)
+        for scan, bias in zip(self.scans, fields, strict=True):
+            scans.append(replace(scan, bias=bias))
+            on_event(Progress("Estimating bias fields", len(scans), len(self.scans)))
+        factors = np.exp([scan.bias.limits for scan in scans if scan.bias])
+        text = f"the values are divided by a field of {factors.min():.2f} to {factors.max():.2f}"
+        on_event(Choice("bias", text, "bias_field"))
+        return replace(self, first=replace(self.first, scan=scans[0]), scans=scans)
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """A window at a time."""
-        frames = (self._frame(lines, self.image.read(lines)) for lines in self.image.windows())
-        return filter(len, frames)
+        for index, image in enumerate(self.images()):
+            yield from filter(len, (self._frame(index, image, lines) for lines in image.windows()))
 
-    def cells(self, lines: slice) -> Cells:
-        """All columns on the grid, as in `names`. A pixel that is no row is NaN in all."""
-        bands = self.image.read(lines)
-        places = np.indices(bands.shape[1:], bands.dtype)
-        places[0] += lines.start
-        places[:, np.isnan(bands).all(axis=0)] = np.nan
-        return np.concatenate([places, bands])
+    def cells(self, image: Image, names: Sequence[str], lines: slice) -> tuple[Cells, Bools]:
+        """These columns on the grid, and which pixels are rows."""
+        bands = image.read(lines)
+        is_row = np.asarray(~np.isnan(bands).all(axis=0))
+        if list(names) == list(self.bands):
+            return bands, is_row
+        places = np.where(is_row, self._places(lines, is_row.shape), np.nan)
+        columns = dict(zip([*self.axes, *self.bands], [*places, *bands], strict=True))
+        if IMAGE in names and self.is_set:
+            raise FcmError(f"The column '{IMAGE}' cannot be a feature.")
+        return np.array([columns[name] for name in names]), is_row
 
-    def _frame(self, lines: slice, cells: Cells) -> pd.DataFrame:
-        places = np.indices(cells.shape[1:], np.int32).reshape(cells.ndim - 1, -1)
-        places[0] += lines.start
+    def sample(self, image: Image, names: Sequence[str]) -> Cells:
+        """These columns in the tiles of `Image.sample`."""
+        return image.sample(lambda lines: self.cells(image, names, lines)[0])
+
+    def _places(self, lines: slice, shape: Sequence[int]) -> NDArray[np.int32]:
+        """Among volumes, a flat image is one slice."""
+        places = np.zeros((len(self.axes), *shape), np.int32)
+        for axis, indices in enumerate(np.indices(shape, np.int32, sparse=True), -len(shape)):
+            places[axis] = indices
+        places[-len(shape)] += lines.start
+        return places
+
+    def _frame(self, index: int, image: Image, lines: slice) -> pd.DataFrame:
+        cells = image.read(lines).astype(self.dtype, copy=False)
+        places = self._places(lines, cells.shape[1:]).reshape(len(self.axes), -1)
         values = cells.reshape(len(cells), -1)
-        numbers = np.arange(values.shape[1]) + lines.start * self.image.grid.line_pixels + 1
+        first = index * PIXEL_STRIDE + lines.start * image.grid.line_pixels + 1
+        numbers = np.arange(values.shape[1]) + first
         if has_missing := bool((is_missing := np.isnan(values)).any()):
             kept = ~is_missing.all(axis=0)
             places, values, numbers = (
                 each.compress(kept, -1) for each in (places, values, numbers)
             )
-        columns = (pa.array(each, from_pandas=has_missing) for each in (*places, *values))
-        return frame_of_columns(columns, numbers)
-
-
-def _choices(image: Image) -> Iterator[Choice]:
-    grid, notes = image.grid, [note for raster in image.rasters for note in raster.notes]
-    size = f"{size_of(grid.own_shape)} pixels in {counted(len(image.bands), 'band')}"
-    yield Choice("image", "; ".join([size, *notes]), "")
-    if values := [f"{n:.7g}" for each in image.backgrounds.values() for n in each.value]:
-        text = f"the background, stored as {listed([*dict.fromkeys(values)], 4)}, is left out"
-        yield Choice("mask", text, "mask=none")
-
-
-def with_layers(first: Raster, options: ReadOptions, stack: ExitStack) -> Pixels:
-    """An image with the layers that were asked for, less `na` or else any fill such as -9999."""
-    rasters = [first, *(_layer("band", each, first.grid, stack) for each in options.band)]
-    is_unmasked = isinstance(options.mask, str) and options.mask == "none"
-    if options.mask is None:
-        found = {at: each for at, each in enumerate(map(Background.from_raster, rasters)) if each}
-        image = Image(rasters, backgrounds=found)
-    else:
-        image = Image(
-            rasters, None if is_unmasked else _layer("mask", options.mask, first.grid, stack)
-        )
-    if options.na is not None:
-        codes = NumberFormat(na=options.na).codes
-        return Pixels(replace(image, fill=dict.fromkeys(range(len(image.bands)), codes)))
-    stored = image.sample(partial(image.read, as_stored=True))
-    pixels = Pixels(replace(image, fill=(fill := negative_codes(map(np.ravel, stored)))))
-    if fill:
-        problem = f"Left out as no data: {listed_codes(fill, image.bands)}."
-        pixels.choices = [*pixels.choices, WarningEvent(problem, "`na=none` keeps them.")]
-    return pixels
-
-
-def _layer(role: str, source: Any, like: Grid, stack: ExitStack) -> Raster:
-    if isinstance(source, np.ndarray):
-        return arrays.of_array(role, source, like, True)
-    name, (stream, kind) = display_name(source), stack.enter_context(open_data(source, True))
-    if kind not in IMAGE_KINDS:
-        raise FcmError(
-            f"{name} is not an image.", f"`{role}` takes PNG, JPEG, TIFF, NIfTI or .npy."
-        )
-    found = content_of(source, stream, kind, stack)
-    if isinstance(found, Raster) and found.grid.is_reversed != like.is_reversed:
-        found = found.grid.as_array(found.scaled(found.read(slice(None))))  # in the image's order
-    return found if isinstance(found, Raster) else arrays.of_array(name, found, like, True)
-
-
-def content_of(path: str, stream: IO[bytes], kind: str, stack: ExitStack) -> Raster | Cells:
-    """An image file's raster, or the array in a .npy file."""
-    name, file = display_name(path), Path(path).absolute()
-    on_disk = file if path != STDIN and os.path.isfile(path) else None
-    if kind == "npy":
-        return arrays.load(name, on_disk or stream)
-    return open_raster(name, stream, on_disk, kind, stack)
+        columns = [pa.array(each, from_pandas=has_missing) for each in (*places, *values)]
+        names = [pa.repeat(image.scan.name, len(numbers))] if self.is_set else []
+        return frame_of_columns(names + columns, numbers)

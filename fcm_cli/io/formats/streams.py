@@ -18,6 +18,7 @@ from typing import IO, Any, TypeVar, cast
 import pyarrow as pa
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.images.sidecars import ENVI_HEADER, has_envi_header
 
 T = TypeVar("T")
 
@@ -30,6 +31,7 @@ PEEK_BYTES = 512
 GZIP_BITS = 31  # how zlib is told to expect a gzip header
 
 NIFTI = rb"\x5c\x01\0\0|\0\0\x01\x5c|\x1c\x02\0\0n|\0\0\x02\x1cn"  # the size of its header
+HDF5, ASCII_GRID = b"\x89HDF", rb"(?i)\s*ncols\s+\d+\s+nrows\s"
 READ = {
     rb"PAR1": "parquet",
     rb"ARROW1\0": "feather",
@@ -46,6 +48,8 @@ READ = {
     rb"\x89PNG": "png",
     rb"\xff\xd8\xff": "jpeg",
     rb"II[*+]\0|MM\0[*+]": "tif",
+    rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51": "jp2",
+    rb"CDF[\x01\x02\x05]": "netcdf",
     rb"\x93NUMPY": "npy",
     NIFTI: "nii",
 }
@@ -55,7 +59,7 @@ NOT_READ = {
     rb"GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|.{4}ftyp(hei|avif)|.{128}DICM": OTHER_IMAGE,
     rb"HEADER RECORD\*{7}LIBV8": "a SAS transport file of version 8",
     rb"MATLAB \d\.\d MAT-file": "a MATLAB file",
-    rb"\x89HDF": "an HDF5 file",
+    HDF5: "an HDF5 file",
     rb"SQLite format 3": "an SQLite database",
     rb"%PDF-": "a PDF document",
     rb"\x80[\x02-\x05]": "a Python pickle",
@@ -81,6 +85,14 @@ def stamp_of(file: Path | int) -> Stamp:
     """A file's size and time, which change when it is written to. A pipe has none."""
     status = os.stat(file)
     return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
+
+
+def stamp_of_path(path: str) -> Stamp:
+    """As `stamp_of`, for an input."""
+    try:
+        return None if path == STDIN else stamp_of(Path(path))
+    except OSError as error:
+        raise unreadable(path, error) from error
 
 
 class _UnchangingFile(io.FileIO):
@@ -139,7 +151,8 @@ def open_data(path: str, reread: bool, stamp: Stamp = None) -> Iterator[tuple[IO
     """The stream and its kind. A pipe is copied if it must seek."""
     with ExitStack() as stack:
         stream = stack.enter_context(open_bytes(path, stamp))
-        kind = kind_of(display_name(path), stream.peek(PEEK_BYTES)[:PEEK_BYTES])
+        start = stream.peek(PEEK_BYTES)[:PEEK_BYTES]
+        kind = "envi" if has_envi_header(path) else kind_of(display_name(path), start)
         if (stream.seekable() and stream.tell() == 0) or (kind in STREAMED and not reread):
             yield stream, kind
             return
@@ -204,6 +217,12 @@ def decoded(stream: IO[bytes], kind: str, encoding: str) -> io.TextIOWrapper:
 
 def kind_of(name: str, start: bytes) -> str:
     """A value of READ, or "text". Any other known kind is refused by name."""
+    if re.match(ASCII_GRID, start):
+        return "asc"
+    if start.startswith(HDF5) and name.lower().endswith((".nc", ".nc4")):
+        return "netcdf"
+    if re.match(ENVI_HEADER, start):
+        raise FcmError(f"{name} is the header of an ENVI image. Give the data file beside it.")
     if looks_like_text(start):
         return "text"  # such as a table whose first column is called PAR1
     if what := unread_kind(start):

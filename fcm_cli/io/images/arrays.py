@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.images.raster import (
+    COLOURS,
     Cells,
     Grid,
     Map,
@@ -28,7 +29,8 @@ class HeldRaster(Raster):
 
     def __init__(self, name: str, grid: Grid, cells: Cells, bands: Sequence[str] = ()) -> None:
         self.name, self.grid, self.cells = name, grid, cells
-        self.bands = bands or [""] * len(cells)
+        self.bands, self.dtype = bands or [""] * len(cells), cells.dtype
+        self.is_picture = tuple(bands) == COLOURS
 
     def read(self, lines: slice) -> Cells:
         """With NaN for the masked cells of a masked array."""
@@ -60,7 +62,9 @@ def of_array(name: str, array: NDArray[Any], like: Grid | None, is_declared: boo
             "axis of length 1.",
         )
     grid = Grid("npy", tuple(shape))
-    return HeldRaster(name, grid, grid.as_cells(array))
+    raster = HeldRaster(name, grid, grid.as_cells(array))
+    raster.is_picture = array.shape[2:] == (len(COLOURS),) and array.dtype == np.uint8
+    return raster
 
 
 def load(name: str, file: Path | IO[bytes]) -> NDArray[Any]:

@@ -8,43 +8,38 @@ from typing import IO, Any
 from numpy.typing import NDArray
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.images.raster import Map, Raster, WriteLines
+from fcm_cli.io.images.raster import Contents, Map, WriteLines, needing_the_extra
 
 # Each kind of file, and the module that reads it.
 IMAGE_KINDS = {
     "png": "pictures",
     "jpeg": "pictures",
     "tif": "tiff",
+    **dict.fromkeys(("jp2", "envi", "netcdf", "asc"), "gdal"),
     "nii": "nifti",
     "nii.gz": "nifti",
     "npy": "arrays",
 }
 
 
-def _module(form: str) -> Any:
-    try:
-        return import_module(f"fcm_cli.io.images.{IMAGE_KINDS[form]}")
-    except ImportError as error:
-        advice = "In fcm's source folder: pip install '.[images]'"
-        raise FcmError(f"A .{form} file needs the extra 'images'.", advice) from error
+def _module(kind: str) -> Any:
+    with needing_the_extra(f"A .{kind} file"):
+        return import_module(f"fcm_cli.io.images.{IMAGE_KINDS[kind]}")
 
 
-def open_raster(
-    name: str, stream: IO[bytes], path: Path | None, form: str, stack: ExitStack
-) -> Raster:
-    """A picture, a TIFF or a NIfTI file, which stays open as long as the `stack`."""
-    module = _module(form)
-    if form == "tif":
-        raster: Raster = stack.enter_context(module.open_tiff(name, path or stream))
-    else:
-        raster = module.open_file(name, stream, form)
-    return raster
+def open_rasters(name: str, source: Path | IO[bytes], kind: str, stack: ExitStack) -> Contents:
+    """The images in a file, which stays open as long as the `stack`."""
+    contents: Contents = _module(kind).open_file(name, source, kind, stack)
+    return contents
 
 
 def map_writer(file: IO[bytes], form: str, content: Map) -> AbstractContextManager[WriteLines]:
     """Takes the map's lines in order, and finishes the file at its exit."""
-    if len(content.grid.shape) > 2 and form in ("png", "tif"):
-        raise FcmError(f"A .{form} file cannot hold a volume.", "End the name in .nii.gz or .npy.")
+    grid = content.grid
+    if len(grid.shape) > 2 and (form == "png" or (form == "tif" and grid.is_reversed)):
+        raise FcmError(
+            f"A .{form} file cannot hold a volume like this.", "End the name in .nii.gz or .npy."
+        )
     writer: AbstractContextManager[WriteLines] = _module(form).writer(file, form, content)
     return writer
 

@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from math import prod
 from pathlib import Path
 from typing import IO, Any
@@ -12,15 +12,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fcm_cli.io.images.arrays import HeldRaster
-from fcm_cli.io.images.raster import Grid, Map, Raster, WriteLines, check_size, gathered, reading
+from fcm_cli.io.images.raster import (
+    Contents,
+    Grid,
+    Map,
+    WriteLines,
+    check_size,
+    gathered,
+    reading,
+)
 
 MAGIC = slice(4, 7)  # where NIfTI-2 says what it is
 COMPRESSION = 1
+# By the low bits of `xyzt_units`. Most files name no unit, and every program takes millimetres.
+UNIT_BITS, METRES, MILLIMETRE = 0b111, {1: 1.0, 3: 1e-6}, 1e-3
 
 
-def open_file(name: str, stream: IO[bytes], form: str) -> Raster:
+def open_file(name: str, source: Path | IO[bytes], form: str, stack: ExitStack) -> Contents:
     """The whole volume, with its header's slope and intercept."""
     with reading(name, "NIfTI"):
+        stream = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
         plain: Any = gzip.GzipFile(fileobj=stream) if form.endswith(".gz") else stream
         is_second = plain.read(MAGIC.stop)[MAGIC] == b"n+2"
         plain.seek(0)
@@ -29,10 +40,13 @@ def open_file(name: str, stream: IO[bytes], form: str) -> Raster:
         check_size(name, shape, prod(volume.shape[3:]), volume.get_data_dtype())
         array = np.asarray(volume.dataobj.get_unscaled())
         plain.read(1)  # gzip compares its checksum only at the end
-    grid = Grid(form, shape[::-1], volume.affine, header=volume.header)
+    grid = Grid(form, shape[::-1])
+    if np.isfinite(volume.affine).all():
+        metres = METRES.get(volume.header["xyzt_units"] & UNIT_BITS, MILLIMETRE)
+        grid = Grid(form, grid.shape, volume.affine, header=volume.header, metres=metres)
     raster = HeldRaster(name, grid, grid.as_cells(array))
     raster.scales, raster.offsets = [volume.dataobj.slope], [volume.dataobj.inter]
-    return raster
+    return {"": [raster]}
 
 
 def stored(path: Path) -> NDArray[Any]:
@@ -57,8 +71,12 @@ def writer(file: IO[bytes], form: str, content: Map) -> Iterator[WriteLines]:
     if header is not None:
         volume.header.set_qform(*header.get_qform(coded=True))
         volume.header.set_sform(*header.get_sform(coded=True))
-        volume.header.set_xyzt_units(header.get_xyzt_units()[0])
+        volume.header["xyzt_units"] = header["xyzt_units"] & UNIT_BITS
     volume.header.set_intent("label" if content.palette else "none")
     volume.header["descrip"] = f"{content.no_data} is no data"
+    if content.key:
+        volume.header.extensions.append(
+            nibabel.nifti1.Nifti1Extension("comment", content.key.encode())
+        )
     data = volume.to_bytes()
     file.write(gzip.compress(data, COMPRESSION, mtime=0) if form.endswith(".gz") else data)

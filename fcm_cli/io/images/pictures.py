@@ -1,7 +1,7 @@
 """PNG and JPEG, through Pillow. The maps of both are PNG, since JPEG would change their values."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -12,40 +12,52 @@ from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, PngImagePlugin
 
 from fcm_cli.io.images.arrays import HeldRaster
 from fcm_cli.io.images.raster import (
+    COLOURS,
     Cells,
+    Contents,
     Grid,
     Map,
-    Raster,
     WriteLines,
     check_size,
     gathered,
+    is_ramp,
+    needing_the_extra,
     reading,
 )
+from fcm_cli.io.images.sidecars import METADATA, WORLD_FILES, sidecars_of
 
 # `Image.open` has a limit of its own, which is below ours.
 OPENERS = {"png": PngImagePlugin.PngImageFile, "jpeg": JpegImagePlugin.JpegImageFile}
-COLOURS = ("red", "green", "blue")
 COMPRESSION = 1  # of zlib's 9 levels; the usual 6 takes four times as long
 
 
-def open_file(name: str, stream: IO[bytes], form: str) -> Raster:
+def open_file(name: str, source: Path | IO[bytes], kind: str, stack: ExitStack) -> Contents:
     """The picture as a viewer shows it: upright, and without its fully transparent pixels."""
     notes = []
-    with reading(name, form.upper()):
-        picture: Image.Image = (opened := OPENERS[form](stream))
+    with reading(name, kind.upper()), OPENERS[kind](source) as picture:
         check_size(name, picture.size, 1)
-        if ";16" in str(opened.tile[0][-1]) and not picture.mode.startswith("I"):
-            notes.append("its colours are read to 8 of their 16 bits")
-        if picture.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9):
+        if ";16" in str(picture.tile[0][-1]) and not picture.mode.startswith("I"):
+            return _by_gdal(name, source, kind, stack)  # Pillow would cut it to 8 bits
+        is_placed = isinstance(source, Path) and sidecars_of(source, (*WORLD_FILES, METADATA))
+        if picture.getexif().get(ExifTags.Base.Orientation, 1) in range(2, 9) and not is_placed:
             notes.append("turned upright, as its EXIF asks")
             ImageOps.exif_transpose(picture, in_place=True)
         cells, is_clear = _decoded(picture)
     if is_clear is not None:
         cells = np.ma.array(cells, mask=np.broadcast_to(is_clear, cells.shape))
-    bands = COLOURS if len(cells) == len(COLOURS) else ("grey",)
-    raster = HeldRaster(name, Grid("png", cells.shape[1:]), cells, bands)
+    grid = Grid("png", cells.shape[1:], header=picture.info.get("dpi"))
+    if is_placed:
+        grid = _by_gdal(name, source, kind, stack)[""][0].grid
+    raster = HeldRaster(name, grid, cells, COLOURS if len(cells) == len(COLOURS) else ("grey",))
     raster.notes = notes
-    return raster
+    return {"": [raster]}
+
+
+def _by_gdal(name: str, source: Path | IO[bytes], kind: str, stack: ExitStack) -> Contents:
+    with needing_the_extra(f"{name} has 16-bit colours or a world file, and so"):
+        from fcm_cli.io.images import gdal
+
+    return gdal.open_file(name, source, kind, stack)
 
 
 def _decoded(picture: Image.Image) -> tuple[Cells, NDArray[np.bool_] | None]:
@@ -53,6 +65,9 @@ def _decoded(picture: Image.Image) -> tuple[Cells, NDArray[np.bool_] | None]:
     if picture.mode.startswith("I"):  # grey in 16 bits, which a conversion would clip
         grey, clear = np.asarray(picture), picture.info.get("transparency")
         return grey[None], None if clear is None else grey == clear
+    if picture.mode == "P" and is_ramp(np.reshape(picture.getpalette() or [], (-1, 3))):
+        is_clear = np.asarray(picture.convert("RGBA"))[..., -1] == 0
+        return np.asarray(picture)[None], is_clear
     mode = "L" if picture.mode in ("1", "L", "LA") else "RGB"
     if picture.has_transparency_data:
         mode += "A"
@@ -76,4 +91,8 @@ def writer(file: IO[bytes], form: str, content: Map) -> Iterator[WriteLines]:
     if content.palette and content.dtype == "uint8":
         picture.putpalette(list(chain.from_iterable(content.palette)))
     clear = {"transparency": int(content.no_data)} if content.palette else {}
-    picture.save(file, "PNG", compress_level=COMPRESSION, **clear)
+    text = PngImagePlugin.PngInfo()
+    if content.key:
+        text.add_text("Description", content.key)
+    dpi = content.grid.header if content.grid.form == "png" else None
+    picture.save(file, "PNG", compress_level=COMPRESSION, pnginfo=text, dpi=dpi, **clear)

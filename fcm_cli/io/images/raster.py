@@ -1,9 +1,9 @@
 """What every image format supplies: a grid, the bands on it, and a way to write maps like it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import prod
 from typing import Any
 
@@ -18,6 +18,8 @@ Cells = NDArray[Any]  # (bands, lines, ...). A volume's lines are its slices
 WriteLines = Callable[[slice, Cells], None]  # takes a map's lines, in order
 
 SAME_PLACE = 0.01  # of a pixel
+COLOURS = ("red", "green", "blue")
+RAMP_COLOURS, RAMP_STEP = 64, 16  # a ramp has so many, and nearly all its steps are no larger
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Grid:
     affine: Floats | None = None  # from pixels to coordinates
     crs: Any = None
     header: Any = None  # what else the format copies into a map
+    place: Mapping[str, Any] = field(default_factory=dict)  # on the ground, as rasterio takes it
+    metres: float | None = None  # in one unit of the coordinates, where there is no `crs`
 
     @property
     def is_reversed(self) -> bool:
@@ -42,8 +46,8 @@ class Grid:
 
     @property
     def is_georeferenced(self) -> bool:
-        """Does a TIFF say where it lies, in any of the ways that it can?"""
-        return self.form == "tif" and any((self.header or {}).values())
+        """Does a scene say where it lies, in any of the ways that it can?"""
+        return self.form == "tif" and any(self.place.values())
 
     @property
     def axes(self) -> tuple[str, ...]:
@@ -103,6 +107,12 @@ class Map:
     dtype: str
     no_data: float
     palette: Sequence[tuple[int, ...]] = ()  # of labels: a colour for each value, from 0
+    names: Sequence[str] = ()  # of labels, likewise, if any has one
+
+    @property
+    def key(self) -> str:
+        """A line for each named label, such as "2 forest"."""
+        return "\n".join(f"{value} {name}" for value, name in enumerate(self.names) if name)
 
 
 class Raster(ABC):
@@ -111,6 +121,8 @@ class Raster(ABC):
     name: str
     grid: Grid
     bands: Sequence[str]  # "" for one without a name
+    dtype: np.dtype[Any]  # as stored
+    is_picture = False  # its bands are red, green and blue
     notes: Sequence[str] = ()  # how it was read, where another reading is possible
     scales: Sequence[float] = (1,)  # for each band, or one for all
     offsets: Sequence[float] = (0,)
@@ -124,6 +136,17 @@ class Raster(ABC):
         if {*self.scales} == {1} and not any(self.offsets):
             return stored
         return np.asarray((stored.T * np.array(self.scales, float) + self.offsets).T)
+
+
+# The images in one file, each by what is added to the file's name, and with its rasters.
+Contents = dict[str, list[Raster]]
+
+
+def is_ramp(palette: Cells) -> bool:
+    """Does a palette (n, 3) only show values in colour? A picture's own colours have no order."""
+    steps = np.abs(np.diff(palette.astype(int), axis=0)).max(axis=1, initial=0)
+    is_long = len(np.unique(palette, axis=0)) >= RAMP_COLOURS
+    return is_long and bool(np.quantile(steps[steps > 0], 0.95) <= RAMP_STEP)
 
 
 def as_floats(cells: Cells) -> Cells:
@@ -171,3 +194,13 @@ def reading(name: str, kind: str) -> Iterator[None]:
         cause = str(error.__cause__ or error).partition("\n")[0]
         problem = f"{name} is truncated or damaged, and cannot be read as {kind}: {cause}"
         raise FcmError(problem) from error
+
+
+@contextmanager
+def needing_the_extra(what: str) -> Iterator[None]:
+    """Around the import of a library that may not be installed."""
+    try:
+        yield
+    except ImportError as error:
+        advice = "In fcm's source folder: pip install '.[images]'"
+        raise FcmError(f"{what} needs the extra 'images'.", advice) from error

@@ -1,177 +1,204 @@
-"""TIFF and GeoTIFF, through rasterio. They are read and written in windows."""
+"""TIFF. tifffile reads the axes and the pixel size of a stack, and GDAL reads all others."""
 
-import os
-import shutil
-import tempfile
-import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 from typing import IO, Any
+from xml.etree import ElementTree
 
 import numpy as np
-import rasterio
+import tifffile
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp, MaskFlags
 
 from fcm_cli.core.errors import FcmError
-from fcm_cli.io.images.pictures import COLOURS
+from fcm_cli.io.images import gdal
+from fcm_cli.io.images.arrays import HeldRaster
 from fcm_cli.io.images.raster import (
+    COLOURS,
     Cells,
+    Contents,
     Grid,
     Map,
-    Raster,
     WriteLines,
-    as_floats,
     check_size,
     reading,
 )
 
-LEAST_CACHE_BYTES = 1 << 25  # GDAL would take a twentieth of the machine's memory
-# What may lie beside a TIFF: its place, its metadata and its mask.
-SIDECARS = (".tfw", ".tifw", ".tiffw", ".wld", ".tab", ".rpb", "_rpc.txt", ".aux.xml", ".msk")
-GLANCE = (64, 64)  # pixels
+MICROMETRE = 1e-6
+METRES = {"nm": 1e-9, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "meter": 1.0, "inch": 0.0254}
+METRES |= dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "microns"), MICROMETRE)
+FINEST_PRINT = 5e-6  # metres; a larger pixel in a plain TIFF may be only its size on paper
+ORDER = "TCSZYX"  # time, channel, colour, depth, row, column
+ORIENTATION, UPRIGHT, CENTIMETRE, UNITLESS = 274, 1, 3, 1  # as TIFF numbers them
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # what it logs is refused here
 
 
-class Tiff(Raster):
-    """An open TIFF file."""
+@dataclass(frozen=True)
+class Header:
+    """The tags that a map copies, so that a viewer shows it as it shows the image."""
 
-    def __init__(self, name: str, file: Any) -> None:
-        self.name, self.file = name, file
-        if len(file.subdatasets) > 1:
-            problem = f"{name} holds {len(file.subdatasets):,} pages."
-            raise FcmError(problem, "Save a stack as one image of bands, or as a NIfTI volume.")
-        check_size(name, file.shape, file.count, file.dtypes[0].partition("_")[0])
-        self.grid, self.alpha = _grid_of(file), _alpha_bands(file)
-        self.kept = [index for index in range(file.count) if index not in self.alpha]
-        self.bands = [file.descriptions[index] or "" for index in self.kept]
-        self.scales, self.offsets = np.array([file.scales, file.offsets])[:, self.kept].tolist()
-        shown = tuple(file.colorinterp[index].name for index in self.kept)
-        self.palette = None
-        if file.colorinterp[0] == ColorInterp.palette and file.count == 1:
-            colours = np.array([*file.colormap(1).values()], np.uint8).T[:3]
-            self.bands = COLOURS if np.ptp(colours, axis=0).any() else ["grey"]
-            self.palette = colours
-        elif not any(self.bands) and shown == COLOURS:
-            self.bands = COLOURS
-        flags = file.mask_flag_enums[0]
-        self.is_masked = MaskFlags.all_valid not in flags and MaskFlags.alpha not in flags
-
-    def read(self, lines: slice) -> Cells:
-        """By the no-data value, the mask and the alpha band, whichever the file has."""
-        window = lines.indices(self.file.height)[:2], (0, self.file.width)
-        with reading(self.name, "TIFF"):
-            stored = self.file.read(window=window, masked=self.is_masked)
-        values = np.ma.getdata(stored)
-        cells = as_floats(values if self.palette is None else self.palette[:, values[0]])
-        if self.is_masked:
-            np.copyto(cells, np.nan, where=np.ma.getmaskarray(stored))
-        if self.alpha:
-            cells = np.where(values[self.alpha].all(axis=0), cells[self.kept], np.nan)
-        return cells[: len(self.bands)]
+    resolution: tuple[float, float] | None = None  # pixels in one unit
+    resolution_unit: int = UNITLESS
+    orientation: int = UPRIGHT
 
 
-def _grid_of(file: Any) -> Grid:
-    affine = None if file.transform.is_identity else np.reshape(file.transform, (3, 3))
-    points, crs = file.gcps
-    header = {"crs": file.crs or crs, "gcps": points or None, "rpcs": file.rpcs}
-    header |= {} if affine is None else {"transform": file.transform}
-    return Grid("tif", file.shape, affine, file.crs, header)
+def open_file(name: str, source: Path | IO[bytes], kind: str, stack: ExitStack) -> Contents:
+    """Channels are bands, z is a volume, and each time point of each position is an image."""
+    with reading(name, "TIFF"):
+        file = stack.enter_context(tifffile.TiffFile(source, name="image.tif", _multifile=False))
+        _check_planes(name, file)
+        first = file.series[0]
+        # ImageJ's palette is for display, whatever it looks like.
+        is_shown = file.is_imagej and first.keyframe.colormap is not None
+        if is_shown or first.size > first.keyframe.size or (len(file.series) > 1 and file.is_ome):
+            return _stacks(name, file)
+        contents = gdal.open_file(name, source, kind, stack)
+        [raster] = contents[""]
+        if not raster.grid.is_georeferenced:
+            raster.grid = _grid(file, 0, raster.grid.shape)
+        if len(names := _channels(file, 0)) == len(raster.bands) and not raster.is_picture:
+            raster.bands = names
+    return contents
 
 
-def _alpha_bands(file: Any) -> list[int]:
-    """GDAL calls any fourth band of bytes alpha, even infrared. A true one is mostly 0 or full."""
-    marked = [index for index, role in enumerate(file.colorinterp) if role == ColorInterp.alpha]
-    if len(marked) in (0, file.count):
-        return []
-    glance = file.read(out_shape=(file.count, *GLANCE))
-    inside = glance[:, np.delete(glance, marked, axis=0).any(axis=0)]  # a border is 0 in all bands
-    is_clear_or_full = (inside == 0) | (inside == inside.max(axis=1, keepdims=True, initial=0))
-    return [index for index in marked if 2 * is_clear_or_full[index].sum() >= inside.shape[1]]
+def _check_planes(name: str, file: Any) -> None:
+    """Where planes are lacking, tifffile gives zeros, or falls back on the first page."""
+    series, pages = file.series[0], [each for each in file.series if not each.keyframe.subfiletype]
+    if file.is_ome and (series.kind != "ome" or any(p is None for s in file.series for p in s)):
+        problem = (
+            f"{name} lacks planes that its OME header lists, perhaps as they are in other files."
+        )
+        raise FcmError(problem, "Save each stack as one file.")
+    n_planes = series.size // series.keyframe.size
+    if file.is_imagej and n_planes < file.imagej_metadata.get("images", 1):
+        raise EOFError("it has fewer planes than its header says")
+    if set(series.axes) - set(ORDER) or (len(pages) > 1 and not file.is_ome):
+        problem = f"{name} holds {len(file.pages):,} pages, and does not say what they are."
+        raise FcmError(problem, "Save it as an ImageJ hyperstack, or as OME-TIFF.")
 
 
-def _opened(file: Path | IO[bytes], mode: str = "r", **profile: Any) -> Any:
-    """As TIFF alone: GDAL's other formats can point to other files, and to the network."""
-    with warnings.catch_warnings(action="ignore", category=rasterio.errors.NotGeoreferencedWarning):
-        return rasterio.open(file, mode, driver="GTiff", **profile)
+def _stacks(name: str, file: Any) -> Contents:
+    contents: Contents = {}
+    positions = file.series if file.is_ome else file.series[:1]
+    for index, series in enumerate(positions):
+        if unknown := set(series.axes) - set(ORDER):
+            raise FcmError(f"{name} has the axis {min(unknown)}, and only {ORDER} are read.")
+        n_times, n_channels, n_colours, *shape = (
+            dict(zip(series.axes, series.shape, strict=True)).get(axis, 1) for axis in ORDER
+        )
+        shape = shape[1:] if shape[0] == 1 else shape
+        check_size(name, shape, n_channels * n_colours, series.dtype)
+        array = tifffile.transpose_axes(series.asarray(out="memmap"), series.axes, ORDER)
+        is_picture = n_channels == 1 and n_colours == len(COLOURS)
+        bands: Sequence[str] = COLOURS if is_picture else _channels(file, index)
+        bands = bands if len(bands) == n_channels * n_colours else ()
+        grid = _grid(file, index, tuple(shape))
+        for time, cells in enumerate(array):
+            ending = _numbered("s", index, len(positions)) + _numbered("t", time, n_times)
+            contents[ending] = [HeldRaster(name, grid, cells.reshape(-1, *shape), bands)]
+    return contents
 
 
-@contextmanager
-def _confined(name: str, source: Path | IO[bytes]) -> Iterator[Any]:
-    """An input, opened so that it leads GDAL to nothing but its own sidecars.
-
-    GDAL opens a mask or an overview in any format, and wherever the metadata says that it is.
-    So it gets a folder of its own, with links to the files that it may see.
-    """
-    with ExitStack() as stack:
-        if isinstance(source, Path):
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            for path in {source, *_sidecars(source)}:
-                if path.name.lower() == f"{source.name}.msk".lower():
-                    _check_mask(name, path)
-                (folder / path.name).symlink_to(path)
-            source = folder / source.name
-        with reading(name, "TIFF"):
-            file = stack.enter_context(_opened(source))
-        if file.tags(ns="OVERVIEWS"):
-            raise FcmError(
-                f"{name} names another file for its overviews, and fcm follows no such link.",
-                "Save a plain copy, as gdal_translate does.",
-            )
-        yield file
+def _numbered(letter: str, index: int, count: int) -> str:
+    return f"_{letter}{index + 1:0{len(str(count))}}" if count > 1 else ""
 
 
-def _check_mask(name: str, mask: Path) -> None:
-    try:
-        with _confined(mask.name, mask):
-            pass
-    except FcmError:
-        problem = f"{mask.name}, the mask of {name}, is damaged or is no plain TIFF."
-        raise FcmError(problem, "Move it away, and give any mask with `mask`.") from None
+def _ome(file: Any, index: int) -> Any:
+    """The element that describes one position's pixels."""
+    return ElementTree.fromstring(file.ome_metadata).findall("{*}Image/{*}Pixels")[index]
 
 
-def _sidecars(image: Path) -> list[Path]:
-    endings = [*SIDECARS, *map(str.upper, SIDECARS)]
-    paths = (image.parent / (base + end) for base in (image.name, image.stem) for end in endings)
-    # Some disks ignore case, and would show each one twice.
-    return list({path.name.lower(): path for path in paths if os.path.isfile(path)}.values())
+def _channels(file: Any, index: int) -> list[str]:
+    channels = _ome(file, index).findall("{*}Channel") if file.is_ome else []
+    return [each.get("Name", "") for each in channels]
 
 
-@contextmanager
-def open_tiff(name: str, source: Path | IO[bytes]) -> Iterator[Raster]:
-    """By its path where it has one, so that a world file beside it counts."""
-    with rasterio.Env(), _confined(name, source) as file:
-        with reading(name, "TIFF"):
-            raster = Tiff(name, file)
-        row_of_tiles = file.block_shapes[0][0] * file.width * file.count
-        cache = LEAST_CACHE_BYTES + 2 * row_of_tiles * np.dtype(file.dtypes[0]).itemsize
-        with rasterio.Env(GDAL_CACHEMAX=max(cache, rasterio.env.getenv().get("GDAL_CACHEMAX", 0))):
-            yield raster
+def _grid(file: Any, index: int, shape: tuple[int, ...]) -> Grid:
+    page = file.series[index].keyframe
+    resolution = page.resolution if "XResolution" in page.tags else None
+    header = Header(resolution, page.resolutionunit, page.tags.valueof(ORIENTATION, UPRIGHT))
+    sides = np.array(_sides(file, index, header)[: len(shape)])
+    if not (np.isfinite(sides).all() and (sides > 0).all()):
+        return Grid("tif", shape, header=header)
+    affine = np.diag([*(float(f"{side / MICROMETRE:.12g}") for side in sides), 1])
+    return Grid("tif", shape, affine, header=header, metres=MICROMETRE)
+
+
+def _sides(file: Any, index: int, header: Header) -> list[float]:
+    """A pixel's in metres, along x, y and z. One that the file does not give is NaN."""
+    x, y = (1 / each if each else np.nan for each in header.resolution or (0, 0))
+    if file.is_ome:
+        pixels = _ome(file, index)
+        lengths = [float(pixels.get(f"PhysicalSize{axis}", "nan")) for axis in "XYZ"]
+        units = [pixels.get(f"PhysicalSize{axis}Unit", "um") for axis in "XYZ"]
+    elif described := file.imagej_metadata:
+        lengths = [x, y, abs(described.get("spacing", 1))]
+        units = [described.get(f"{axis}unit", described.get("unit")) for axis in "xyz"]
+    else:
+        is_measured = header.resolution_unit == CENTIMETRE and x * METRES["cm"] < FINEST_PRINT
+        lengths, units = [x, y, np.nan], ["cm" if is_measured else ""] * 3
+    return [n * METRES.get(str(u).lower(), np.nan) for n, u in zip(lengths, units, strict=True)]
 
 
 def stored(path: Path) -> NDArray[Any]:
     """A map as it was written."""
-    with reading(str(path), "TIFF"), _confined(str(path), path.absolute()) as file:
-        return np.moveaxis(np.asarray(file.read()), 0, -1)
+    with reading(str(path), "TIFF"), tifffile.TiffFile(path) as file:
+        return np.asarray(tifffile.transpose_axes(file.asarray(), file.series[0].axes, "ZYXCS"))
+
+
+def writer(file: IO[bytes], form: str, content: Map) -> AbstractContextManager[WriteLines]:
+    """A GeoTIFF if it is flat. GDAL can write neither a stack nor an orientation."""
+    grid = content.grid
+    header = grid.header if isinstance(grid.header, Header) else Header()
+    calibration: dict[str, Any] = {}
+    if grid.metres and grid.affine is not None:
+        x, y, *z = np.linalg.norm(grid.affine[:, :-1], axis=0) * (grid.metres / MICROMETRE)
+        header = replace(header, resolution=(1 / x, 1 / y), resolution_unit=UNITLESS)
+        calibration = {"unit": "um", "spacing": z[0]} if z else {"unit": "um"}
+    if len(grid.shape) > 2 or header.orientation != UPRIGHT:
+        return _hyperstack(file, content, header, calibration)
+    tags: dict[str, Any] = {}
+    if header.resolution:
+        names = ("TIFFTAG_XRESOLUTION", "TIFFTAG_YRESOLUTION", "TIFFTAG_RESOLUTIONUNIT")
+        tags = dict(zip(names, (*header.resolution, int(header.resolution_unit)), strict=True))
+    if calibration:
+        tags["TIFFTAG_IMAGEDESCRIPTION"] = "ImageJ=1.11a\nunit=um\n"
+    return gdal.writer(file, content, tags)
 
 
 @contextmanager
-def writer(file: IO[bytes], form: str, content: Map) -> Iterator[WriteLines]:
-    """With the image's coordinates. GDAL needs a path of its own, so the map is then copied."""
-    (height, width), grid = content.grid.shape, content.grid
-    profile = {"count": len(content.bands), "dtype": content.dtype, "nodata": content.no_data}
-    profile |= grid.header if grid.form == "tif" else {}
-    packing = {"compress": "deflate", "zlevel": 1, "bigtiff": "if_safer"}
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "map.tif")
-        with _opened(path, "w", height=height, width=width, **profile, **packing) as out:
-            out.descriptions = content.bands
-            if content.palette:
-                out.write_colormap(1, dict(enumerate(content.palette)))
-            yield lambda lines, cells: out.write(
-                cells, window=(lines.indices(height)[:2], (0, width))
-            )
-        with _opened(path) as written:  # GDAL is silent if the disk fills as it closes a file
-            written.read(window=((height - 1, height), (0, width)))
-        with path.open("rb") as whole:
-            shutil.copyfileobj(whole, file)
+def _hyperstack(
+    file: IO[bytes], content: Map, header: Header, calibration: Mapping[str, Any]
+) -> Iterator[WriteLines]:
+    """As ImageJ writes it: uncompressed, with a channel for each band."""
+    depth, height, width = (1, *content.grid.shape)[-3:]
+    n_bands, dtype = len(content.bands), np.dtype(content.dtype)
+    has_palette = content.palette and dtype == np.uint8
+    written = tifffile.imwrite(
+        file,
+        shape=(depth, n_bands, height, width),
+        dtype=dtype,
+        imagej=True,
+        metadata={"axes": "ZCYX", **calibration, **({"Info": content.key} if content.key else {})},
+        rowsperstrip=-(-height // 2),  # Pillow garbles a turned image of one strip
+        resolution=header.resolution,
+        resolutionunit=header.resolution_unit,
+        colormap=257 * np.array(content.palette, np.uint16).T if has_palette else None,
+        extratags=[(ORIENTATION, "H", 1, header.orientation, False)],
+        returnoffset=True,
+    )
+    assert written is not None
+
+    def write(lines: slice, cells: Cells) -> None:
+        slices, row = (range(depth)[lines], 0) if cells.ndim > 3 else ([0], lines.start)
+        planes = cells.reshape(n_bands, len(slices), -1)
+        for (at, z), band in product(enumerate(slices), range(n_bands)):
+            first = ((z * n_bands + band) * height + row) * width
+            file.seek(written[0] + first * dtype.itemsize)
+            file.write(planes[band, at].tobytes())
+
+    yield write

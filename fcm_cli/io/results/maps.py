@@ -1,25 +1,23 @@
 """Maps: an image's labels and memberships, each at its pixel."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, field, replace
-from typing import IO, Any, Self
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from fcm_cli.core.clustering.model import NOISE, Model
 from fcm_cli.core.palette import GREY, cluster_colours
-from fcm_cli.core.parallel import ordered_map
-from fcm_cli.io.images.formats import map_writer
-from fcm_cli.io.images.image import WINDOW_CELLS
-from fcm_cli.io.images.raster import Cells, Grid, Map
+from fcm_cli.io.images.image import IMAGE, Scan
+from fcm_cli.io.images.raster import Cells, Grid, Map, size_of
 
-WriteWindow = Callable[[slice, Cells, Cells], None]  # lines, their labels and their memberships
+Layers = Sequence[Cells]  # the labels, the memberships, and any bias field
+WriteWindow = Callable[[slice, Layers], None]  # takes an image's lines in order
 
-FULL = 255  # a membership of 1, in a PNG
+FULL, UNBIASED = 255, 100  # in a PNG: a membership of 1, and a bias field of 1
 
 
 @dataclass(frozen=True)
@@ -28,11 +26,13 @@ class Legend:
 
     k: int
     has_noise: bool
+    names: tuple[str, ...] = ()
+    has_field: bool = False
 
     @classmethod
     def from_model(cls, model: Model) -> Self:
         """That of a model's clusters."""
-        return cls(model.k, model.noise is not None)
+        return cls(model.k, model.noise is not None, model.names, model.options.bias_field)
 
     @property
     def dtype(self) -> str:
@@ -59,56 +59,72 @@ class Legend:
         """A file of labels, in the colours of the report."""
         colours = [*cluster_colours(self.k), *[GREY] * (self.no_data + 1 - self.k)]
         palette = [tuple(bytes.fromhex(colour[1:])) for colour in colours]
-        return Map(grid, ["cluster"], self.dtype, self.no_data, palette)
+        return Map(grid, ["cluster"], self.dtype, self.no_data, palette, self.names)
 
-    def file_names(self, form: str) -> list[str]:
-        """The labels, and then the memberships. A PNG holds those of one cluster."""
-        endings = [f"_{cluster}" for cluster in self.clusters] if form == "png" else [""]
-        return [f"labels.{form}", *(f"memberships{ending}.{form}" for ending in endings)]
+    def files_on(self, grid: Grid) -> dict[str, Map]:
+        """The maps by name, in the order of the `Layers`. A PNG holds one band, in bytes."""
+        bands = {"memberships": [f"u_{cluster}" for cluster in self.clusters]}
+        if is_png := grid.form == "png":
+            bands = {f"memberships_{cluster}": ["u"] for cluster in self.clusters}
+        bands |= {"bias_field": ["bias_field"]} if self.has_field else {}
+        dtype = "uint8" if is_png else "float32"
+        maps = {name: Map(grid, each, dtype, np.nan) for name, each in bands.items()}
+        return {
+            f"{name}.{grid.form}": each
+            for name, each in {"labels": self.labels_on(grid), **maps}.items()
+        }
+
+    def blank(self, shape: Sequence[int]) -> list[Cells]:
+        """Layers without data."""
+        depths = [len(self.clusters), 1] if self.has_field else [len(self.clusters)]
+        floats = (np.full((depth, *shape), np.nan, np.float32) for depth in depths)
+        return [np.full((1, *shape), self.no_data, self.dtype), *floats]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Maps:
-    """An image's results as arrays, whose axes are those of the image.
+    """An image's results as arrays, whose axes are those of the image."""
 
-    Attributes:
-        labels: Each pixel's cluster, or `no_data`. The noise cluster is `no_data` − 1.
-        memberships: With a last axis for the clusters, and NaN where there is no data.
-    """
+    _layers: Layers
+    _grid: Grid
+    _legend: Legend
 
-    labels: NDArray[Any]
-    memberships: NDArray[Any]
-    _grid: Grid = field(repr=False)
-    _legend: Legend = field(repr=False)
+    @property
+    def labels(self) -> NDArray[Any]:
+        """Each pixel's cluster, or `no_data`. The noise cluster is `no_data` − 1."""
+        return self._grid.as_array(self._layers[0])[..., 0]
 
-    @classmethod
-    def empty(cls, grid: Grid, legend: Legend) -> Self:
-        """To be filled by `put`."""
-        labels = np.empty((1, *grid.shape), legend.dtype)
-        memberships = np.empty((len(legend.clusters), *grid.shape), np.float32)
-        return cls(grid.as_array(labels)[..., 0], grid.as_array(memberships), grid, legend)
+    @property
+    def memberships(self) -> NDArray[Any]:
+        """With a last axis for the clusters, and NaN where there is no data."""
+        return self._grid.as_array(self._layers[1])
+
+    @property
+    def bias_field(self) -> NDArray[Any] | None:
+        """What each pixel was divided by, if the model corrects for uneven light."""
+        return self._grid.as_array(self._layers[2])[..., 0] if self._legend.has_field else None
 
     @property
     def no_data(self) -> int:
         """The label of a pixel without a cluster."""
         return self._legend.no_data
 
-    def _cells(self) -> tuple[Cells, Cells]:
-        return self._grid.as_cells(self.labels), self._grid.as_cells(self.memberships)
+    def __repr__(self) -> str:
+        return f"<Maps of {size_of(self._grid.own_shape)} pixels>"
 
-    def put(self, lines: slice, labels: Cells, memberships: Cells) -> None:
+    def put(self, lines: slice, layers: Layers) -> None:
         """Fill in a window."""
-        for whole, part in zip(self._cells(), (labels, memberships), strict=True):
+        for whole, part in zip(self._layers, layers, strict=True):
             whole[:, lines] = part
 
-    def write(self, files: Sequence[IO[bytes]]) -> None:
-        """Into the files of `Legend.file_names`."""
-        with map_files(files, self._grid, self._legend) as write:
-            write(slice(0, self._grid.shape[0]), *self._cells())
+    def send(self, output: Callable[[Grid], AbstractContextManager[WriteWindow]]) -> None:
+        """As one window."""
+        with output(self._grid) as write:
+            write(slice(0, self._grid.shape[0]), self._layers)
 
     def frame(self) -> pd.DataFrame:
         """A row for each pixel that has memberships."""
-        (labels,), memberships = self._cells()
+        (labels,), memberships = self._layers[:2]
         places = np.nonzero(is_placed := ~np.isnan(memberships[0]))
         labels, memberships = labels[is_placed].astype(int), memberships[:, is_placed]
         cluster = np.where(labels == self._legend.noise, NOISE, labels)
@@ -119,83 +135,21 @@ class Maps:
         return pd.DataFrame(columns)
 
 
-class Painter:
-    """Takes the labelled pixels in order, and hands on each window once it is complete."""
+class HeldMaps(dict[str, Maps]):
+    """The maps of each image, in memory."""
 
-    def __init__(self, grid: Grid, legend: Legend, outputs: Sequence[WriteWindow]) -> None:
-        self.grid, self.legend, self.outputs = grid, legend, outputs
-        self._start(0)
-
-    def append(self, table: pa.Table) -> None:
-        """Rows of the memberships table, with the grid's axes among their columns."""
-        places = [table[axis].to_numpy() for axis in self.grid.axes]
-        pixels = np.ravel_multi_index(places, self.grid.shape)
-        labels = table["cluster"].fill_null(self.legend.no_data).to_numpy()
-        columns = [np.where(labels == NOISE, self.legend.noise, labels)]
-        columns += [table[f"u_{cluster}"].to_numpy() for cluster in self.legend.clusters]
-        while len(pixels):
-            first, end = (n * self.grid.line_pixels for n in (self.lines.start, self.lines.stop))
-            inside = int(np.searchsorted(pixels, end))
-            at = pixels[:inside] - first
-            for band, column in zip([*self.labels, *self.memberships], columns, strict=True):
-                band.reshape(-1)[at] = column[:inside]
-            pixels, columns = pixels[inside:], [column[inside:] for column in columns]
-            if len(pixels):
-                self._hand_on()
-
-    def finish(self) -> None:
-        """Hand on the last windows."""
-        while self.lines.start < self.grid.shape[0]:
-            self._hand_on()
-
-    def _hand_on(self) -> None:
-        for write in self.outputs:
-            write(self.lines, self.labels, self.memberships)
-        self._start(self.lines.stop)
-
-    def _start(self, line: int) -> None:
-        n_lines = max(WINDOW_CELLS // (self.grid.line_pixels * self.legend.k), 1)
-        self.lines = slice(line, min(line + n_lines, self.grid.shape[0]))
-        shape = self.lines.stop - line, *self.grid.shape[1:]
-        self.labels = np.full((1, *shape), self.legend.no_data, self.legend.dtype)
-        self.memberships = np.full((len(self.legend.clusters), *shape), np.nan, np.float32)
+    def output(self, legend: Legend, scan: Scan) -> AbstractContextManager[WriteWindow]:
+        """Takes the windows of one more image."""
+        self[scan.name] = Maps(legend.blank(scan.grid.shape), scan.grid, legend)
+        return nullcontext(self[scan.name].put)
 
 
-@contextmanager
-def label_file(file: IO[bytes], form: str, grid: Grid, legend: Legend) -> Iterator[WriteWindow]:
-    """The labels alone, in any format that can hold them."""
-    with map_writer(file, form, legend.labels_on(grid)) as write:
-        yield lambda lines, labels, _: write(lines, labels)
-
-
-@contextmanager
-def map_files(files: Sequence[IO[bytes]], grid: Grid, legend: Legend) -> Iterator[WriteWindow]:
-    """The labels and the memberships in the image's own format, as `Legend.file_names` lists."""
-    fractions = Map(grid, [f"u_{cluster}" for cluster in legend.clusters], "float32", np.nan)
-    is_png = grid.form == "png"
-    each = replace(fractions, bands=["u"], dtype="uint8") if is_png else fractions
-    contents = [legend.labels_on(grid), *[each] * (len(files) - 1)]
-    writers = [map_writer(f, grid.form, c) for f, c in zip(files, contents, strict=True)]
-    with _finished_together(writers, is_png) as writes:
-
-        def write(lines: slice, labels: Cells, memberships: Cells) -> None:
-            parts = as_bytes(memberships)[:, None] if is_png else [memberships]
-            for write_lines, cells in zip(writes, [labels, *parts], strict=True):
-                write_lines(lines, cells)
-
-        yield write
-
-
-@contextmanager
-def _finished_together(
-    writers: Sequence[AbstractContextManager[Any]], in_threads: bool
-) -> Iterator[list[Any]]:
-    """Pictures are compressed as they are closed, which threads can share."""
-    with ExitStack() as stack:
-        own = [stack.enter_context(ExitStack()) for _ in writers]
-        yield [each.enter_context(writer) for each, writer in zip(own, writers, strict=True)]
-        if in_threads:
-            list(ordered_map(ExitStack.close, own))
+def pixel_frame(maps: Maps | Mapping[str, Maps]) -> pd.DataFrame:
+    """A row for each pixel that has memberships. Those of a set start with their image."""
+    if isinstance(maps, Maps):
+        return maps.frame()
+    frames = pd.concat({name: each.frame() for name, each in maps.items()}, names=[IMAGE])
+    return frames.reset_index(IMAGE).reset_index(drop=True)
 
 
 def as_bytes(memberships: Cells) -> Cells:

@@ -1,8 +1,9 @@
 """The memberships table: the last pass of `fit`, and all of `assign`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import repeat
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import repeat, starmap
 
 import numpy as np
 import pyarrow as pa
@@ -20,10 +21,12 @@ from fcm_cli.core.events import OnEvent
 from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.columns.features import features_in, features_of
 from fcm_cli.io.columns.reader import FeatureReader
-from fcm_cli.io.images.raster import Grid
+from fcm_cli.io.images.image import Scan
+from fcm_cli.io.results.areas import Areas
 from fcm_cli.io.results.centers import numbered_table
 from fcm_cli.io.results.inputs import InputCells, KeptColumns, unclashed
-from fcm_cli.io.results.maps import Legend, Painter, WriteWindow
+from fcm_cli.io.results.maps import Legend
+from fcm_cli.io.results.painter import Output, Painter
 from fcm_cli.io.results.smoothed import with_smoothed
 from fcm_cli.io.results.write import SIX_DECIMALS, Sink, write_tables
 from fcm_cli.io.tables.batch import Batch
@@ -47,6 +50,7 @@ class Tally:
     totals: ClusterTotals | None  # of the fit's own rows, which are described
     picked: list[pa.Table]  # the rows that were asked for: their numbers, and their features
     notes: Notes
+    areas: list[Areas] = field(default_factory=list)  # of each image that was painted
 
     def __add__(self, other: "Tally") -> "Tally":
         return added(self, other)
@@ -79,34 +83,48 @@ class MembershipsWriter:
 
         Each comes with its smoothed memberships, or None.
         """
-        pieces = (
-            (batch[span], None if smoothed is None else smoothed[:, span])
-            for batch, smoothed in batches
-            for span in spans(len(batch) or 1, MEMBERSHIPS_AT_ONCE // self.model.k)
-        )
-        return write_tables(out, form, lambda piece: self._labelled(*piece), pieces, inputs)
+
+        def rows(piece: tuple[Batch, Floats | None]) -> tuple[pa.Table, Tally]:
+            batch, labels, tally = self._labelled(piece)
+            return self.kept.beside(batch, _added_columns(self.model, labels)), tally
+
+        return write_tables(out, form, rows, self._pieces(batches), inputs)
 
     def write_table(self, out: Sink, form: str, table: Table, on_event: OnEvent) -> Tally:
         """Label and write every row of a table, reporting progress, and give the whole tally."""
         inputs = InputCells(table, self.kept, self.reader.numeric_columns)
-        batches = table.reported_batches("Labelling rows", on_event)
-        if self.model.smoothing.smooth:
-            smoothed = with_smoothed(self.model, self.reader, table, batches)
-            return total(self.write(out, form, smoothed, inputs))
-        return total(self.write(out, form, zip(batches, repeat(None)), inputs))
+        return total(self.write(out, form, self._batches(table, on_event), inputs))
 
     def write_maps(
-        self, outputs: Sequence[WriteWindow], table: Table, grid: Grid, on_event: OnEvent
+        self, outputs: Sequence[Output], table: Table, scans: Sequence[Scan], on_event: OnEvent
     ) -> Tally:
-        """As `write_table`, for the pixels of an image. Each output gets every window in turn."""
-        painter = Painter(grid, Legend.from_model(self.model), outputs)
-        tally = replace(self, kept=KeptColumns(grid.axes, ())).write_table(
-            painter, "", table, on_event
-        )
-        painter.finish()
-        return tally
+        """As `write_table`, for the pixels of images. Each output gets every window in turn."""
 
-    def _labelled(self, batch: Batch, smoothed: Floats | None) -> tuple[pa.Table, Tally]:
+        def painted(batch: Batch, labels: Labels, tally: Tally) -> Tally:
+            painter.paint(batch.frame.index.to_numpy(), labels)
+            return tally
+
+        with closing(Painter(scans, Legend.from_model(self.model), outputs)) as painter:
+            pieces = self._pieces(self._batches(table, on_event))
+            tally = total(starmap(painted, ordered_map(self._labelled, pieces)))
+            painter.finish()
+        return replace(tally, areas=painter.areas)
+
+    def _batches(self, table: Table, on_event: OnEvent) -> Iterator[tuple[Batch, Floats | None]]:
+        batches = table.reported_batches("Labelling rows", on_event)
+        if self.model.smoothing.smooth:
+            return with_smoothed(self.model, self.reader, table, batches)
+        return zip(batches, repeat(None))
+
+    def _pieces(
+        self, batches: Iterable[tuple[Batch, Floats | None]]
+    ) -> Iterator[tuple[Batch, Floats | None]]:
+        for batch, smoothed in batches:
+            for span in spans(len(batch) or 1, MEMBERSHIPS_AT_ONCE // self.model.k):
+                yield batch[span], None if smoothed is None else smoothed[:, span]
+
+    def _labelled(self, piece: tuple[Batch, Floats | None]) -> tuple[Batch, Labels, Tally]:
+        batch, smoothed = piece
         model, (values, notes) = self.model, self.reader.read(batch)
         weights, own = self.reader.weights_of(batch), model.label(values)
         labels = own if smoothed is None else model.relabelled(own, smoothed)
@@ -127,7 +145,7 @@ class MembershipsWriter:
             picked=self._picked(batch, values, smoothed),
             notes=replace(notes, level_names={}),
         )
-        return self.kept.beside(batch, _added_columns(model, labels)), tally
+        return batch, labels, tally
 
     def _picked(self, batch: Batch, values: Floats, smoothed: Floats | None) -> list[pa.Table]:
         if self.picks is None:

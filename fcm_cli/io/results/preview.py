@@ -1,6 +1,7 @@
 """What a report shows of an image: one plane, or three slices of a volume, at a screen's size."""
 
 import io
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -8,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fcm_cli.core.arrays import Ints
-from fcm_cli.io.images.image import Image
+from fcm_cli.io.images.image import Image, Scan
 from fcm_cli.io.images.raster import Cells, reading
-from fcm_cli.io.results.maps import FULL, as_bytes
+from fcm_cli.io.results.maps import FULL, Layers, WriteWindow, as_bytes
 
 LONGEST_SIDE = 1_024  # past this, every second or third pixel is kept, and so on
 MOST_CLUSTERS = 24  # whose memberships are kept
@@ -50,13 +51,18 @@ class Previewer:
         self.axis = int(np.argmin(shape)) if len(shape) == 3 else None
         if self.axis is not None:
             self.kept[self.axis] = _slices(image, self.axis)
-        n_bands = len(image.rasters[0].bands)
+        n_bands = 3 if image.rasters[0].is_picture else len(image.bands)
         # Colours are in the order red, green, blue, and a satellite's bands mostly the reverse.
         self.bands = [0] if n_bands < 3 else [0, 1, 2] if n_bands == 3 else [2, 1, 0]
         self.parts: list[tuple[Cells, Cells, Cells]] = []
 
-    def put(self, lines: slice, labels: Cells, memberships: Cells) -> None:
+    def output(self, scan: Scan) -> AbstractContextManager[WriteWindow]:
+        """Of a set, only its own image is shown."""
+        return nullcontext(self._put if scan is self.image.scan else lambda lines, layers: None)
+
+    def _put(self, lines: slice, layers: Layers) -> None:
         """Take a window of the maps, and read the same of the image."""
+        labels, memberships = layers[:2]
         own = self.kept[0][(lines.start <= self.kept[0]) & (self.kept[0] < lines.stop)]
         if len(own):
             shown: Any = (slice(None), *np.ix_(own - lines.start, *self.kept[1:]))
@@ -74,7 +80,12 @@ class Previewer:
         if self.axis is not None:
             planes = [f"{self.image.grid.axes[self.axis]} = {at}" for at in self.kept[self.axis]]
         bands = np.array([self.image.bands[index] for index in self.bands])
-        return Preview(_stretched(picture), labels, memberships, bands, np.array(planes, str))
+        # A picture's colours keep their hue. Haze lifts each band of a scene by another amount.
+        if self.image.rasters[0].is_picture and not self.image.grid.is_georeferenced:
+            picture = _stretched(picture)
+        else:
+            picture = np.array(list(map(_stretched, picture)))
+        return Preview(picture, labels, memberships, bands, np.array(planes, str))
 
     def _as_planes(self, cells: Cells) -> Cells:
         planes = cells[:, None] if self.axis is None else np.moveaxis(cells, 1 + self.axis, 1)
@@ -91,7 +102,6 @@ def _slices(image: Image, axis: int) -> Ints:
 
 
 def _stretched(picture: Cells) -> Cells:
-    """All channels alike, so that colours keep their hue."""
     values = picture[~np.isnan(picture)]
     low, high = np.quantile(values, STRETCH) if values.size else (0, 1)
     if low == high:

@@ -1,6 +1,8 @@
 """The smoothed memberships of an image's pixels or a table's points."""
 
-from collections.abc import Iterable, Iterator
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +11,7 @@ from fcm_cli.core.clustering.model import Labels, Model
 from fcm_cli.core.clustering.smoothing import VOTING_ROUNDS, Vote
 from fcm_cli.core.data.neighbours import GridNeighbours, Neighbours, PointNeighbours
 from fcm_cli.core.events import OnEvent, WarningEvent, ignore
-from fcm_cli.core.parallel import ordered_map
+from fcm_cli.core.parallel import once, ordered_map
 from fcm_cli.core.prepare.steps.codes import Codes, negative_codes, read_as_missing
 from fcm_cli.io.columns.features import Feature
 from fcm_cli.io.columns.reader import FeatureReader
@@ -72,31 +74,40 @@ def _of_points(model: Model, reader: FeatureReader, table: Table) -> Floats:
 
 def _of_pixels(model: Model, reader: FeatureReader, pixels: Pixels) -> Iterator[Floats]:
     """Each window is read with a margin, so that where it is cut cannot change a result."""
-    image, smooth = pixels.image, model.smoothing.smooth
+    smooth, names = model.smoothing.smooth, [each.column for each in reader.features]
     margin = smooth if isinstance(smooth, int) else VOTING_ROUNDS
-    columns = [pixels.names.index(each.column) for each in reader.features]
 
-    def labelled(cells: Cells, steps: Floats) -> tuple[Labels, Bools, GridNeighbours]:
+    def labelled(cells: Cells, is_row: Bools, steps: Floats) -> tuple[Labels, GridNeighbours]:
         """The pixels that are rows of the table, and the neighbours of those that are placed."""
-        is_row = np.asarray(~np.isnan(cells).all(axis=0))
-        values = cells[columns].reshape(len(columns), -1).compress(is_row.ravel(), axis=1)
+        values = cells.reshape(len(cells), -1).compress(is_row.ravel(), axis=1)
         labels, is_placed = model.label(values.T.astype(float)), is_row.copy()
         is_placed[is_row] = labels.rows.placed
-        return labels, is_row, GridNeighbours(is_placed, steps)
+        return labels, GridNeighbours(is_placed, steps)
 
-    vote = Vote()
-    if smooth == "auto":
-        sample, _, in_tiles = labelled(image.sample(pixels.cells), image.sample_steps)
-        vote = _measured(model, sample, sample.rows.placed, in_tiles)
+    def measured(tiles: Cells, steps: Floats) -> Vote:
+        sample, neighbours = labelled(tiles, np.asarray(~np.isnan(tiles).all(axis=0)), steps)
+        return _measured(model, sample, sample.rows.placed, neighbours)
 
-    def smoothed(window: tuple[slice, Cells]) -> Floats:
-        (lines, cells), first = window, image.widened(window[0], margin).start
-        labels, is_row, neighbours = labelled(cells, image.grid.steps)
-        inner = slice(is_row[: lines.start - first].sum(), is_row[: lines.stop - first].sum())
-        return _smoothed(model, labels, labels.rows.placed, neighbours, vote)[:, inner]
+    def smoothed(
+        cells: Cells, is_row: Bools, inner: slice, steps: Floats, vote: Callable[[], Vote]
+    ) -> Floats:
+        labels, neighbours = labelled(cells, is_row, steps)
+        rows = slice(is_row[: inner.start].sum(), is_row[: inner.stop].sum())
+        return _smoothed(model, labels, labels.rows.placed, neighbours, vote())[:, rows]
 
-    windows = image.windows(model.k, margin)
-    return ordered_map(smoothed, ((w, pixels.cells(image.widened(w, margin))) for w in windows))
+    def tasks() -> Iterator[Callable[[], Floats]]:
+        for image in pixels.images():
+            vote: Callable[[], Vote] = Vote
+            if smooth == "auto":
+                vote = once(partial(measured, pixels.sample(image, names), image.sample_steps))
+            for lines in image.windows(model.k, margin):
+                wide = image.widened(lines, margin)
+                inner = slice(lines.start - wide.start, lines.stop - wide.start)
+                yield partial(
+                    smoothed, *pixels.cells(image, names, wide), inner, image.grid.steps, vote
+                )
+
+    return ordered_map(operator.call, tasks())
 
 
 def _measured(model: Model, labels: Labels, counts: Bools, neighbours: Neighbours) -> Vote:

@@ -34,7 +34,7 @@ _TAILS = np.array([b"\0\0\0\0\0%03d" % n for n in range(1000)]).view(np.uint64)
 
 @runtime_checkable
 class Collector(Protocol):
-    """Takes tables as they are: a list, or a writer of maps."""
+    """Takes tables as they are, as a list does."""
 
     def append(self, table: pa.Table, /) -> None:
         """Take the next rows."""

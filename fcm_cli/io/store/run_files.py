@@ -6,15 +6,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.io.images.sidecars import sidecar_names
+from fcm_cli.io.results.areas import MAPS_FOLDER
 
 MODEL, CENTERS, SAMPLE = "model.json", "centers.csv", "sample.csv"
 SUMMARY, LOG = "summary.json", "log.jsonl"
 MEMBERSHIPS = ("memberships.csv", "memberships.parquet", "memberships.jsonl")
 NAMES = (MODEL, CENTERS, SAMPLE, SUMMARY, LOG, *MEMBERSHIPS)
-PREVIEW = "preview.npz"
+PREVIEW, AREAS, ASSIGNMENT = "preview.npz", "areas.csv", "assignment.json"
 # Users have files of such names too, so only those that a run lists are its own.
 OF_IMAGES = re.compile(
-    r"(labels|memberships(_\d+|_noise)?)\.(png|tif|nii|nii\.gz|npy)|preview\.npz"
+    r"(labels|memberships(_\d+|_noise)?|bias_field)\.((png|tif)(\.aux\.xml)?|pgw|nii|nii\.gz|npy)"
+    r"|preview\.npz|areas\.csv|assignment\.json"
 )
 INCOMPLETE = ".fcm-incomplete"
 
@@ -35,18 +38,23 @@ def _holds_run(folder: Path) -> bool:
 
 
 def own_maps(folder: Path) -> list[str]:
-    """The files that the run in a folder has of an image, also if its job was killed."""
-    listed: list[object] = []
-    with suppress(OSError, ValueError, KeyError, TypeError):
-        listed += [*json.loads((folder / SUMMARY).read_bytes())["image"]["files"], PREVIEW]
+    """The files that a fit or `assign` has written of images, also if its job was killed."""
+    listed: set[str] = set()
+    for name, own in ((SUMMARY, PREVIEW), (ASSIGNMENT, ASSIGNMENT)):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            image = json.loads((folder / name).read_bytes())["image"]
+            sidecars = (each for name in image["files"] for each in sidecar_names(name))
+            listed |= {*image["files"], *sidecars, own, *([AREAS] if "areas" in image else [])}
     with suppress(OSError, ValueError):
-        listed += (folder / INCOMPLETE).read_text().split()
+        unfinished = (folder / INCOMPLETE).read_text("utf-8")
+        listed |= {*unfinished.split("\n"), *unfinished.split()}  # version 3 has them on one line
     return [name for name in maps_in(folder) if name in listed]
 
 
 def maps_in(folder: Path) -> list[str]:
     """The files that are named as the maps of a run are, whoever wrote them."""
-    return sorted(path.name for path in folder.glob("*") if OF_IMAGES.fullmatch(path.name))
+    paths = [*folder.glob("*"), *folder.glob(f"{MAPS_FOLDER}/*/*")]
+    return sorted(p.relative_to(folder).as_posix() for p in paths if OF_IMAGES.fullmatch(p.name))
 
 
 def is_named_as_in_a_run(name: str) -> bool:
@@ -84,5 +92,8 @@ def refuse_part_of_a_run(path: Path) -> None:
     real = path.resolve()
     if not is_named_as_in_a_run(real.name):
         return
-    if real.name in own_files(real.parent) + own_maps(real.parent):
+    folder = real.parents[2] if real.parent.parent.name == MAPS_FOLDER else real.parent
+    if real.name in own_files(real.parent) or any(
+        real.relative_to(each).as_posix() in own_maps(each) for each in {real.parent, folder}
+    ):
         raise FcmError(f"{path} is part of a run. Choose another name.")

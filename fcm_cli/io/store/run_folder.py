@@ -10,11 +10,17 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.fields import Fields
 from fcm_cli.io.formats.streams import read_bytes
+from fcm_cli.io.images.sidecars import sidecar_names
+from fcm_cli.io.results.areas import ImageFigures
 from fcm_cli.io.results.centers import centers_csv
+from fcm_cli.io.results.maps import Legend
+from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store.destinations import checked_output
 from fcm_cli.io.store.json_file import to_json
+from fcm_cli.io.store.map_files import rename_maps
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.run_files import (
+    AREAS,
     CENTERS,
     INCOMPLETE,
     MEMBERSHIPS,
@@ -28,6 +34,7 @@ from fcm_cli.io.store.run_files import (
     own_maps,
 )
 from fcm_cli.io.store.staging import (
+    KeepEarlierFile,
     durable,
     is_being_staged,
     keep_private,
@@ -41,10 +48,12 @@ from fcm_cli.io.store.staging import (
 
 
 @contextmanager
-def new_run(folder: Path, memberships: str, inputs: Sequence[str | Path]) -> Iterator[Path]:
-    """Check the folder and yield a staging folder, which becomes the run if the block succeeds."""
-    for name in (*NAMES, *own_maps(folder)):
-        protect(inputs, folder / name)
+def new_run(folder: Path, memberships: str | None, inputs: Sequence[str | Path]) -> Iterator[Path]:
+    """Check the folder and yield a staging folder, which becomes the run if the block succeeds.
+
+    Without `memberships` it gets only maps, as from `assign`.
+    """
+    protect(inputs, *(folder / name for name in (*NAMES, *own_maps(folder))))
     made = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
         with writing(folder):
@@ -53,11 +62,10 @@ def new_run(folder: Path, memberships: str, inputs: Sequence[str | Path]) -> Ite
             folder.mkdir(parents=True, exist_ok=True)
             with locked(folder, fcntl.LOCK_SH):
                 _earlier_files(folder, memberships)
-            with stage_in(folder, "run") as stage:
+            with stage_in(folder, "run") as stage, suppress(KeepEarlierFile):
                 yield stage
-                for name in (SAMPLE, *MEMBERSHIPS, *maps_in(stage)):
-                    if (stage / name).exists():
-                        keep_private(stage / name, inputs)
+                of_rows = (stage / name for name in (SAMPLE, *MEMBERSHIPS, *maps_in(stage)))
+                keep_private(filter(Path.exists, of_rows), inputs)
                 with locked(folder), signals_deferred():
                     _commit(stage, folder, _earlier_files(folder, memberships))
     finally:
@@ -73,13 +81,26 @@ def write_files(stage: Path, files: Mapping[str, bytes]) -> None:
             file.write(content)
 
 
-def model_files(model: Model) -> dict[str, bytes]:
-    """The files of a run that follow from its model alone."""
-    return {MODEL: dump_model(model), CENTERS: centers_csv(model)}
+def model_files(model: Model, image: ImageFigures | None) -> dict[str, bytes]:
+    """The files of a run that hold the clusters' names, other than its summary and its maps."""
+    return {MODEL: dump_model(model), CENTERS: centers_csv(model), **areas_file(model, image)}
 
 
-def _earlier_files(folder: Path, memberships: str) -> list[str]:
+def areas_file(model: Model, image: ImageFigures | None) -> dict[str, bytes]:
+    """areas.csv, if there are any."""
+    return (
+        {AREAS: csv_bytes(image.table(Legend.from_model(model)))} if image and image.areas else {}
+    )
+
+
+def _earlier_files(folder: Path, memberships: str | None) -> list[str]:
     """The earlier run's files. Refuses if one of the new names is taken by anything else."""
+    if memberships is None:
+        if is_in_run(folder / MODEL) and (folder / MODEL).exists():
+            raise FcmError(
+                f"{folder} holds a run, whose maps would be lost.", "Choose another `out`."
+            )
+        return []
     own = own_files(folder, memberships)
     for name in NAMES:
         is_written = name == memberships or name not in MEMBERSHIPS
@@ -90,10 +111,8 @@ def _earlier_files(folder: Path, memberships: str) -> list[str]:
 
 def refuse_foreign_maps(folder: Path, names: Collection[str]) -> None:
     """Refuse if a file that is not part of the run has one of these names."""
-    own = own_maps(folder)
-    for name in maps_in(folder):
-        if name in names and name not in own:
-            raise _not_replaced(folder, name)
+    if foreign := set(maps_in(folder)).intersection(names).difference(own_maps(folder)):
+        raise _not_replaced(folder, min(foreign))
 
 
 def _not_replaced(folder: Path, name: str) -> FcmError:
@@ -107,12 +126,17 @@ def _commit(stage: Path, folder: Path, earlier: list[str]) -> None:
     staged = [*(name for name in NAMES if (stage / name).exists()), *maps_in(stage)]
     refuse_foreign_maps(folder, staged)
     earlier = [*earlier, *own_maps(folder)]
-    (folder / INCOMPLETE).write_text(" ".join([*earlier, *staged]))
-    for name in earlier:
+    (folder / INCOMPLETE).write_text("\n".join([*earlier, *staged]), "utf-8")
+    for index, name in enumerate(earlier):
         if name not in staged or (folder / name).is_dir() or (stage / name).is_dir():
-            (folder / name).rename(stage / f"earlier-{name}")
+            (folder / name).rename(stage / f"earlier-{index}")
     for name in staged:
         move_into_place(stage / name, folder / name)
+    for emptied in sorted(
+        {each for name in earlier for each in Path(name).parents[:-1]}, reverse=True
+    ):
+        with suppress(OSError):
+            (folder / emptied).rmdir()  # unless it holds new maps, or a user's files
     (folder / INCOMPLETE).unlink()
 
 
@@ -145,19 +169,32 @@ def name_clusters(path: Path, given: Mapping[int, str]) -> Model:
         model = parse_model(str(model_path), stored).renamed(given)
         if not given:
             return model
-        names, files = {"names": model.names or None}, {}
+        names, files, image = {"names": model.names or None}, {}, None
         if is_run:
             files[CENTERS] = centers_csv(model)
         if is_run and (folder / SUMMARY).exists():
             summary = Fields.parse(str(folder / SUMMARY), (folder / SUMMARY).read_bytes())
-            files[SUMMARY] = to_json(summary.content | names)
+            image = (
+                ImageFigures.parse(summary.part("image"), model.k) if summary.has("image") else None
+            )
+            files |= {SUMMARY: to_json(summary.content | names), **areas_file(model, image)}
         files[model_path.name] = to_json(json.loads(stored) | names)  # last, as it is what counts
         with stage_in(folder) as stage:
             write_files(stage, files)
+            if image:
+                rename_maps(folder, stage, image, Legend.from_model(model))
             with signals_deferred():
-                for name in files:
-                    move_into_place(stage / name, folder / name)
+                _replace_files(stage, folder, [*dict.fromkeys([*maps_in(stage), *files])])
     return model
+
+
+def _replace_files(stage: Path, folder: Path, names: Sequence[str]) -> None:
+    """In this order. A map's sidecar goes if it has no new one."""
+    for name in names:
+        move_into_place(stage / name, folder / name)
+    labels = (name for name in names if Path(name).stem == "labels")
+    for sidecar in {each for name in labels for each in sidecar_names(name)} - set(names):
+        (folder / sidecar).unlink(missing_ok=True)
 
 
 def save_model(model: Model, path: Path) -> None:

@@ -2,13 +2,13 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from fcm_cli.core.clustering.model import Model
@@ -19,19 +19,20 @@ from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.frame import as_frame
 from fcm_cli.io.formats.open import open_table, table_from
 from fcm_cli.io.formats.streams import STDIN, Stamp, display_name, open_data, read_bytes, stamp_of
-from fcm_cli.io.images.formats import stored_map
+from fcm_cli.io.results.areas import ImageFigures, folder_of
 from fcm_cli.io.results.centers import read_start
 from fcm_cli.io.results.inputs import HeldRows, KeptColumns
-from fcm_cli.io.results.maps import FULL, Legend, Maps
+from fcm_cli.io.results.maps import HeldMaps, Legend, Maps
 from fcm_cli.io.results.memberships import with_names
 from fcm_cli.io.results.write import write_table
 from fcm_cli.io.store.log import parse_log, parse_start
+from fcm_cli.io.store.map_files import rename_maps, stored_maps, written_maps
 from fcm_cli.io.store.model_file import parse_model
 from fcm_cli.io.store.other_columns import OWN_CSV
-from fcm_cli.io.store.run_files import LOG, MODEL, PREVIEW, SAMPLE, SUMMARY, is_in_run
+from fcm_cli.io.store.run_files import LOG, MODEL, PREVIEW, SAMPLE, SUMMARY, is_in_run, own_maps
 from fcm_cli.io.store.run_folder import whole_run
-from fcm_cli.io.store.staging import durable, new_files
-from fcm_cli.io.store.summary import ImageFigures, Summary, parse_summary
+from fcm_cli.io.store.staging import durable
+from fcm_cli.io.store.summary import Summary, parse_summary
 from fcm_cli.io.tables.cells import NumberFormat
 from fcm_cli.io.tables.table import Table
 
@@ -46,7 +47,7 @@ class RunFiles:
     folder: Path | None = None
     rows: HeldRows | None = None  # the memberships, unless they are in the folder
     stamp: Stamp = None  # of the folder's log, which every fit replaces
-    maps: Maps | None = None  # in the place of `rows`, for an image
+    maps: HeldMaps | None = None  # in the place of `rows`, for images
 
     def summary(self, k: int) -> Summary:
         """The summary as it was written, checked against the model's k."""
@@ -107,34 +108,57 @@ class RunFiles:
             rows = rows.set_column(at, "cluster", cluster.cast(pa.int64()))
         return HeldRows(rows, table.names[:at], summary.numbers)
 
-    def read_maps(self, summary: Summary, model: Model) -> Maps:
-        """An image's maps, from memory or the folder."""
-        if summary.image is None:
+    def read_maps(self, summary: Summary, model: Model) -> Maps | Mapping[str, Maps]:
+        """From memory or the folder. Those of a set are read as they are asked for."""
+        if (figures := summary.image) is None:
             raise FcmError("This run is of a table, and only that of an image has maps.")
-        with self.stored_memberships(summary):
-            return self.maps or _stored_maps(
-                Path(self.folder or ""), summary.image, Legend.from_model(model)
-            )
+        grids = {each.name: each.grid for each in figures.images}
 
-    def _copy_maps(self, names: list[str], stage: Path) -> None:
-        if self.maps:
-            with new_files(stage, names) as files:
-                self.maps.write(files)
-        elif self.folder:
-            for path in filter(Path.exists, (self.folder / Path(name).name for name in names)):
-                shutil.copyfile(path, stage / path.name)
+        def read(name: str) -> Maps:
+            folder = Path(self.folder or "", folder_of(name, figures.is_set))
+            with self.stored_memberships(summary):
+                return stored_maps(folder, grids[name], Legend.from_model(model))
 
-    def copy_memberships(self, summary: Summary, names: Sequence[str], stage: Path) -> None:
+        maps = self.maps or _Lazy(list(grids), read)
+        return maps if figures.is_set else maps[figures.images[0].name]
+
+    def _copy_maps(self, figures: ImageFigures, legend: Legend, stage: Path) -> None:
+        for name, maps in (self.maps or {}).items():
+            maps.send(partial(written_maps, stage / folder_of(name, figures.is_set), legend))
+        if self.folder:
+            rename_maps(self.folder, stage, figures, legend)
+            for name in own_maps(self.folder):
+                is_renamed = Path(name).name.startswith("labels") and not name.endswith(".npy")
+                if not is_renamed:
+                    (stage / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(self.folder / name, stage / name)
+
+    def copy_memberships(self, summary: Summary, model: Model, stage: Path) -> None:
         """Put the memberships into another run's staging folder. A file is copied as it is."""
         target = stage / Path(summary.memberships).name
         with self.stored_memberships(summary) as path:
             if summary.image:
-                self._copy_maps(summary.image.files, stage)
+                self._copy_maps(summary.image, Legend.from_model(model), stage)
             elif self.rows:
                 with durable(target) as file:
-                    write_table(file, with_names(self.rows.table, names), target.suffix[1:])
+                    write_table(file, with_names(self.rows.table, model.names), target.suffix[1:])
             elif path:
                 (shutil.copytree if path.is_dir() else shutil.copyfile)(path, target)
+
+
+@dataclass(frozen=True)
+class _Lazy(Mapping[str, Maps]):
+    names: Collection[str]
+    read: Callable[[str], Maps] = field(repr=False)
+
+    def __getitem__(self, name: str) -> Maps:
+        return self.read(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
 
 
 def read_run(folder: Path) -> tuple[Model, RunFiles]:
@@ -172,17 +196,3 @@ def read_clusters(source: str) -> tuple[Model | Centers | StartMemberships, RunF
             # Its advice names options, and those apply to the data alone.
             advice = "Save the centers as plain UTF-8 CSV, under a header."
             raise FcmError(error.message.problem, advice) from error
-
-
-def _stored_maps(folder: Path, image: ImageFigures, legend: Legend) -> Maps:
-    """Into memory. The memberships of a picture come back in steps of 1/255."""
-    paths = [folder / name for name in legend.file_names(image.form)]
-    for path in paths:
-        if not path.exists():
-            raise FcmError(f"{folder} no longer has its {path.name}.")
-    labels, *parts = (stored_map(path, image.form).reshape(*image.shape, -1) for path in paths)
-    memberships = np.concatenate(parts, axis=-1, dtype=np.float32)
-    if image.form == "png":
-        memberships /= FULL
-        memberships[(labels[..., 0] == legend.no_data) & ~memberships.any(axis=-1)] = np.nan
-    return Maps(labels[..., 0], memberships, image.grid, legend)

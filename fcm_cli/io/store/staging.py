@@ -8,7 +8,7 @@ import signal
 import stat
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -103,29 +103,25 @@ def durable(path: Path) -> Iterator[IO[bytes]]:
         os.fsync(file.fileno())
 
 
-@contextmanager
-def new_files(folder: Path, names: Sequence[str]) -> Iterator[list[IO[bytes]]]:
-    """Files that are all on the disk when the block ends."""
-    with ExitStack() as stack:
-        yield [stack.enter_context(durable(folder / name)) for name in names]
-
-
 def move_into_place(staged: Path, target: Path) -> None:
     """Replace `target`, and keep its permissions: a private result stays private."""
     if target.is_file() and staged.is_file():
         shutil.copymode(target, staged)
+    target.parent.mkdir(parents=True, exist_ok=True)
     staged.replace(target)
 
 
-def keep_private(path: Path, rows_from: Iterable[str | Path]) -> None:
-    """As `cp` does, let no group and no other user read a new file who cannot read its inputs."""
-    own, denied = path.stat(), 0
-    for found in _files_among(rows_from):
-        readers_of_group = stat.S_IRGRP if found.st_gid == own.st_gid else stat.S_IROTH
-        denied |= 0 if found.st_mode & readers_of_group else stat.S_IRWXG
-        denied |= 0 if found.st_mode & stat.S_IROTH else stat.S_IRWXO
-    if own.st_mode & denied:
-        path.chmod(own.st_mode & ~denied)
+def keep_private(paths: Iterable[Path], rows_from: Iterable[str | Path]) -> None:
+    """As `cp` does, let no group and no other user read new files who cannot read their inputs."""
+    inputs = {(found.st_gid, found.st_mode) for found in _files_among(rows_from)}
+    for path in paths:
+        own, denied = path.stat(), 0
+        for group, mode in inputs:
+            readers_of_group = stat.S_IRGRP if group == own.st_gid else stat.S_IROTH
+            denied |= 0 if mode & readers_of_group else stat.S_IRWXG
+            denied |= 0 if mode & stat.S_IROTH else stat.S_IRWXO
+        if own.st_mode & denied:
+            path.chmod(own.st_mode & ~denied)
 
 
 def _files_among(sources: Iterable[str | Path]) -> Iterator[os.stat_result]:
@@ -137,17 +133,20 @@ def _files_among(sources: Iterable[str | Path]) -> Iterator[os.stat_result]:
                     yield found
 
 
-def protect(inputs: Iterable[str | Path], target: Path) -> None:
+def protect(inputs: Iterable[str | Path], *targets: Path) -> None:
     """Refuse an output that is one of the inputs, or would become part of one."""
+    sources = {}
     for source in inputs:
         with suppress(OSError, ValueError):
             found = os.fstat(0) if source == "-" else os.stat(source)
-            inside = source != "-" and Path(source).resolve() in target.resolve().parents
-            if inside or (not target.is_char_device() and os.path.samestat(found, target.stat())):
-                break
-    else:
-        return
-    raise FcmError(f"Writing {target} would change the input {source}. Choose another name.")
+            if not stat.S_ISCHR(found.st_mode):
+                sources[found.st_dev, found.st_ino] = source
+    for target in targets:
+        for path in (target, *Path(os.path.realpath(target)).parents):
+            with suppress(OSError):
+                if source := sources.get(((found := path.stat()).st_dev, found.st_ino), ""):
+                    problem = f"Writing {target} would change the input {source}."
+                    raise FcmError(f"{problem} Choose another name.")
 
 
 def is_appended_to(path: Path) -> bool:
@@ -177,5 +176,5 @@ def output(target: Path | IO[bytes], rows_from: Iterable[str | Path] = ()) -> It
             with suppress(KeepEarlierFile):
                 with durable(staged) as file:
                     yield file
-                keep_private(staged, rows_from)
+                keep_private([staged], rows_from)
                 move_into_place(staged, real)

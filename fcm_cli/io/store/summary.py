@@ -2,7 +2,6 @@
 
 import sys
 from dataclasses import dataclass, field, fields
-from math import prod
 
 import numpy as np
 
@@ -15,9 +14,9 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.core.search.count.answer import KChoice
 from fcm_cli.io.formats.pixels import Pixels
-from fcm_cli.io.images.formats import IMAGE_KINDS
-from fcm_cli.io.images.raster import Grid
+from fcm_cli.io.results.areas import ImageFigures
 from fcm_cli.io.results.maps import Legend
+from fcm_cli.io.results.memberships import Tally
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.log import versions
 from fcm_cli.io.tables.cells import NumberFormat
@@ -62,33 +61,6 @@ class ClusterFigures:
 
 
 @dataclass(frozen=True)
-class ImageFigures:
-    """The `image` of summary.json."""
-
-    form: str
-    shape: list[int]  # as the format's own library gives it
-    left_out: int  # pixels without data, or masked
-    no_data: int  # their label
-    files: list[str]  # the labels, and then the memberships
-
-    @classmethod
-    def from_grid(cls, grid: Grid, legend: Legend, n_rows: int) -> "ImageFigures":
-        """`n_rows` are the pixels that count."""
-        left_out, files = prod(grid.shape) - n_rows, legend.file_names(grid.form)
-        return cls(grid.form, list(grid.own_shape), left_out, legend.no_data, files)
-
-    @property
-    def grid(self) -> Grid:
-        """Without its coordinates."""
-        return Grid(self.form, Grid(self.form, tuple(self.shape)).own_shape)
-
-    def place(self, number: int) -> str:
-        """A pixel's indices, such as "[12, 40]", from its number in the sample."""
-        indices = list(map(int, np.unravel_index(number - 1, self.grid.shape)))
-        return str(indices[::-1] if self.grid.is_reversed else indices)
-
-
-@dataclass(frozen=True)
 class Summary:
     """The figures of a fit, with a field for each key of summary.json."""
 
@@ -130,14 +102,14 @@ class Summary:
 
     @classmethod
     def from_result(
-        cls, result: Clustering, table: Table, form: str, totals: ClusterTotals | None
+        cls, result: Clustering, table: Table, form: str, tally: Tally | None
     ) -> "Summary":
-        """`form` is that of the memberships, and there is a `totals` if they were written."""
+        """`form` is that of the memberships, and there is a `tally` if the rows were labelled."""
         model, counts, n_rows, image = result.model, result.counts, table.n_rows or 0, None
         if isinstance(table.source, Pixels):
-            image = ImageFigures.from_grid(
-                table.source.image.grid, Legend.from_model(model), n_rows
-            )
+            areas = tally.areas if tally else []
+            image = ImageFigures.from_pixels(table.source, Legend.from_model(model), n_rows, areas)
+        totals = tally.totals if tally else None
         return cls(
             k=model.k,
             m=model.m,
@@ -175,6 +147,11 @@ class Summary:
             seed=model.options.seed,
             versions=versions(),
         )
+
+    @property
+    def noun(self) -> str:
+        """What its rows are called."""
+        return "pixel" if self.image else "row"
 
     @property
     def rows_labelled(self) -> int:
@@ -220,11 +197,5 @@ def parse_summary(name: str, data: bytes, k: int) -> Summary:
     stored.number("error", -sys.float_info.max)
     count = stored.part("auto_k").record(KChoice) if stored.has("auto_k") else None
     labelled = stored.part("labelled").record(ClusterFigures) if stored.has("labelled") else None
-    image = _parse_image(stored.part("image")) if stored.has("image") else None
+    image = ImageFigures.parse(stored.part("image"), k) if stored.has("image") else None
     return stored.record(Summary, auto_k=count, labelled=labelled, image=image)
-
-
-def _parse_image(stored: Fields) -> ImageFigures:
-    stored.choice("form", IMAGE_KINDS)
-    stored.array("shape", None, low=1)
-    return stored.record(ImageFigures)

@@ -28,10 +28,11 @@ class Origin:
 
     files: Sequence[str]
     units: Sequence[str]  # what messages count in each file: "line" or "row"
+    stride: int = FILE_STRIDE
 
     def where(self, number: int) -> str:
         """Such as "june.csv, line 7"."""
-        file, place = divmod(number, FILE_STRIDE)
+        file, place = divmod(number, self.stride)
         return f"{self.files[file]}, {self.units[file]} {place}"
 
     def qualified(self, advice: str) -> str:
@@ -54,7 +55,7 @@ class Column:
     is_json: bool = False  # text that holds nested objects
     is_inner: bool = False  # a value out of such a column, which passes through in its place
     question: str = ""  # its label in a survey's file
-    band_file: int | None = None  # of an image's band, which keeps the scale of its file
+    band_group: int | None = None  # of an image's band; those of one group share a scale
 
 
 class Source(ABC):

@@ -63,7 +63,7 @@ class Table:
     @cached_property
     def bands(self) -> list[str]:
         """The columns that are an image's bands."""
-        return [name for name, column in self.columns.items() if column.band_file is not None]
+        return [name for name, column in self.columns.items() if column.band_group is not None]
 
     @property
     def is_image(self) -> bool:

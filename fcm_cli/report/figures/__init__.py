@@ -28,13 +28,17 @@ class Figure:
 
 def figures_of(run: RunView) -> dict[str, Figure]:
     """The page's figures by name, in order. The first is the main figure."""
-    rows = Figure("The rows", "Each cluster has its own colour.", scatter.draw, WIDE)
+    rows = Figure(
+        f"The {run.summary.noun}s", "Each cluster has its own colour.", scatter.draw, WIDE
+    )
     found = {"scatter": rows}
     if profiles.positions(run):
         lines = {"profiles": _profiles(run)}
         found = found | lines if run.drawn else lines | found
     if run.preview:
         caption = "The image, its labels, and the memberships: white is 0, and full colour is 1."
+        if (image := run.summary.image) and image.is_set:
+            caption += f" This is {image.images[0].name}, the first of {len(image.images):,}."
         found = {"maps": Figure("The maps", caption, maps.draw, maps.size(run.preview)), **found}
     if run.summary.auto_k and ladder_of(run.summary.auto_k):
         caption = "Hard k-means at each k, how the rows flow to the next, and what splits off."

@@ -1,7 +1,6 @@
 """Between the encoded columns and the space in which distances are measured."""
 
 from dataclasses import dataclass
-from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -22,7 +21,6 @@ from fcm_cli.core.stats.valleys import runs_between_breaks
 
 # Tuned on the 23 labelled tables and the 12 search sets.
 CLEAR_PARTING = 2.5  # breaks count if the deviation is this many times that of any run between them
-WEAK_BAND = 0.1
 
 
 @dataclass(frozen=True)
@@ -52,16 +50,16 @@ class Scaling:
         return cls.by(encoded, "standard", spreads)
 
     @classmethod
-    def by_file(cls, image: Dataset, on_event: OnEvent) -> "Scaling":
-        """The bands of one file keep their common scale, and each file weighs the same."""
-        files, file_of = np.unique(image.band_files, return_inverse=True)
-        if len(files) == 1:
-            on_event(Choice("scale", "none, as the bands of one file share a scale", "scale"))
-            _hint_at_weak_bands(image, on_event)
+    def by_band(cls, image: Dataset, on_event: OnEvent) -> "Scaling":
+        """Each band weighs the same, except that a picture's colours keep their common scale."""
+        _, group, sizes = np.unique(image.band_groups, return_inverse=True, return_counts=True)
+        if len(sizes) == 1:
+            if sizes[0] > 1:
+                on_event(Choice("scale", "none, as a picture's colours share a scale", "scale"))
             return cls.from_name(image, "none")
-        on_event(Choice("scale", "standard by file, so that each weighs the same", "scale"))
-        spreads = np.sqrt(np.bincount(file_of, image.statistics.deviation**2))
-        return cls.by(image, "standard", spreads[file_of])
+        on_event(Choice("scale", "standard, so that each band weighs the same", "scale"))
+        spreads = np.sqrt(np.bincount(group, image.statistics.deviation**2) / sizes)
+        return cls.by(image, "standard", spreads[group])
 
     @classmethod
     def parse(cls, fields: Fields, n_columns: int) -> Self:
@@ -132,16 +130,6 @@ def keeps_its_scale(profile: DataProfile, encoding: Encoding) -> bool:
         return True
     some_are_transformed = 0 < len(encoding.transforms) < profile.dataset.statistics.varies.sum()
     return share_a_unit(profile, encoding.measures) and not some_are_transformed
-
-
-def _hint_at_weak_bands(image: Dataset, on_event: OnEvent) -> None:
-    """A file may also be a stack of layers in different units, such as height and slope."""
-    deviations = image.statistics.deviation
-    is_weak = image.statistics.varies & (deviations < WEAK_BAND * deviations.max())
-    if weak := list(compress(image.columns, is_weak)):
-        widest = image.columns[deviations.argmax()]
-        text = f"little weight for {listed(weak, 4)}: under a tenth of {widest}'s deviation"
-        on_event(Choice("hint", text, "scale=standard"))
 
 
 def _deviations_by_feature(encoded: Dataset, encoding: Encoding) -> Floats:

@@ -154,7 +154,7 @@ def given_transforms(profile: DataProfile, options: PrepareOptions) -> dict[int,
     dataset = profile.dataset
     wanted = {name: kind for name, kind in options.transform.items() if name not in options.split}
     is_automatic = options.scale == "auto" and options.row_scale == "none"
-    is_automatic &= not dataset.is_image  # whose bands keep their common scale
+    is_automatic &= not dataset.is_image  # whose bands are clustered as measured
     general = wanted.pop("", "auto" if is_automatic else "none")
     worded = {*dataset.categories, *dataset.ranks}
     numbers = (index for index in range(len(dataset.columns)) if index not in worded)

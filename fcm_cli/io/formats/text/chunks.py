@@ -13,7 +13,7 @@ import numpy as np
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MAX_LINE_CHARS
-from fcm_cli.io.formats.streams import decoded, unreadable
+from fcm_cli.io.formats.streams import PEEK_BYTES, decoded, unreadable
 
 CHUNK_CHARS = 1 << 22
 
@@ -22,7 +22,12 @@ def read_chunks(name: str, stream: IO[bytes], kind: str, encoding: str) -> Itera
     """Decompress and decode a stream, in chunks of about `CHUNK_CHARS` that end with a line."""
     text = decoded(stream, kind, encoding)
     try:
+        is_first = True
         while chunk := text.read(CHUNK_CHARS):
+            if is_first and _is_binary(chunk[:PEEK_BYTES]):
+                problem = f"{name} is a binary file of a kind that fcm does not read."
+                raise FcmError(problem, "If it is text after all, name its `encoding`.")
+            is_first = False
             if len(rest := text.readline(MAX_LINE_CHARS + 1)) > MAX_LINE_CHARS:
                 raise FcmError(
                     f"{name} has a line past the limit of {MAX_LINE_CHARS:,} characters."
@@ -36,6 +41,15 @@ def read_chunks(name: str, stream: IO[bytes], kind: str, encoding: str) -> Itera
         raise FcmError(
             f"{name}: the {kind} archive is truncated or damaged ({error}). Fetch it again."
         ) from error
+
+
+def _is_binary(start: str) -> bool:
+    """Text may have control characters as its delimiter, and UTF-16 has them among its bytes."""
+    if start.startswith(("\udcff\udcfe", "\udcfe\udcff")) or not re.search(
+        "[\0\udc80-\udcff]", start
+    ):
+        return False
+    return "\0" * 4 in start or len(re.findall("[\x01-\x08\x0e-\x1a]", start)) > len(start) / 50
 
 
 def in_pairs(chunks: Iterator[str]) -> Iterator[str]:
