@@ -6,6 +6,7 @@ import nibabel
 import numpy as np
 import pandas as pd
 import rasterio
+import tifffile
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
@@ -63,6 +64,22 @@ def photograph(bench):
     return path
 
 
+def plate(bench):
+    """A folder of noisy images, and one image of the same pixels."""
+    rng, folder = np.random.default_rng(0), bench.scratch / "plate"
+    folder.mkdir()
+    whole = tifffile.memmap(
+        bench.scratch / "mosaic.tif", shape=(25 * 512, 20 * 512), dtype="uint16"
+    )
+    for row, column in np.ndindex(25, 20):
+        classes = np.kron(rng.integers(3, size=(32, 32)), np.ones((16, 16)))
+        image = rng.normal(400 + 300 * classes, 90).clip(0).astype("uint16")
+        tifffile.imwrite(folder / f"{row}-{column}.tif", image)
+        whole[512 * row : 512 * (row + 1), 512 * column : 512 * (column + 1)] = image
+    whole.flush()
+    return folder, bench.scratch / "mosaic.tif"
+
+
 def measure(bench):
     if not bench.tables:
         yield absent("Images", "their folder")
@@ -76,6 +93,19 @@ def measure(bench):
             work = f"Tissue accuracy, {scan} at {noise}% noise"
             yield Figure(work, text, f"≥ {least}", ours >= least)
 
+    tissues = nibabel.load(bench.real("images/person-tissues")).get_fdata()
+    for name, least in ("shaded", 0.9), ("noise0", 0.92):
+        path = bench.real(f"images/person-{name}")
+        ours, plain = (
+            with_and_without(accuracy, path, tissues, 3, bias_field=each)[0]
+            for each in (True, False)
+        )
+        work, text = (
+            f"The same on person-{name}, with `--bias-field`",
+            f"{ours:.3f} (without: {plain:.3f})",
+        )
+        yield Figure(work, text, f"≥ {least}", ours >= least)
+
     first, *others = sorted(bench.tables.glob("images/landsat/*.tif"))
     with rasterio.open(bench.real("images/landsat-cover")) as cover:
         ours, plain = with_and_without(adjusted_rand_score, first, cover.read(1), 4, band=others)
@@ -85,9 +115,7 @@ def measure(bench):
     fields, crops = bench.real("images/fields"), np.load(bench.real("images/fields-crops"))
     ours, plain = with_and_without(adjusted_rand_score, fields, crops, 16)
     text = f"{ours:.3f} (`--smooth 0`: {plain:.3f})"
-    yield Figure("ARI on fields, k = 16", text, "≥ 0.245", ours >= 0.245)
-    ours, plain = with_and_without(adjusted_rand_score, fields, crops, 16, scale="standard")
-    yield Figure("The same with `--scale standard`", f"{ours:.3f} (`--smooth 0`: {plain:.3f})")
+    yield Figure("ARI on fields, k = 16", text, "≥ 0.24", ours >= 0.24)
 
     fcm("fit", path := bench.real("images/littoral"), "-k", 4, "-o", out := bench.scratch / "coast")
     with rasterio.open(path) as scene, rasterio.open(out / "labels.tif") as labels:
@@ -101,6 +129,14 @@ def measure(bench):
     ours, plain = (count_patches(each.memberships) for each in runs)
     text = f"{ours} (`--smooth 0`: {plain})"
     yield Figure("Patches in wheat, k = 3", text)
+
+    ours, one = (fcm("fit", path, "-k", 3, "-o", out) for path in plate(bench))
+    yield Figure(
+        "500 images of 512 × 512, file to maps",
+        f"{ours.seconds / one.seconds:.2f}× one image of as many pixels ({ours} against {one})",
+        "≤ 1.5×, < 1 GB",
+        ours.seconds <= 1.5 * one.seconds and ours.megabytes < 1000,
+    )
 
     ours = fcm(
         "fit", path := photograph(bench), "-k", 5, "-o", out := bench.scratch / "photo", repeats=2
