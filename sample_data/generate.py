@@ -1,7 +1,10 @@
 """Writes the invented tables and images that the guides use. Run it in this folder."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
+import tifffile
 from PIL import Image
 
 
@@ -63,6 +66,14 @@ def cells(seed):
     return Image.fromarray((grey + rng.normal(0, 22, y.shape)).clip(0, 255).astype("uint8"))
 
 
+def unevenly_lit(picture, seed):
+    """Brighter toward one side, which the seed chooses."""
+    angle = np.random.default_rng(seed).uniform(0, 2 * np.pi)
+    y, x = np.meshgrid(*(np.linspace(-1, 1, n) for n in picture.size[::-1]), indexing="ij")
+    light = 0.7 * np.exp(0.35 * (x * np.cos(angle) + y * np.sin(angle)))
+    return (np.asarray(picture) * light).clip(0, 255).astype("uint8")
+
+
 if __name__ == "__main__":
     customers(1000, 1, 0).to_csv("customers.csv", index=False)
     customers(300, 1001, 1).to_csv("customers_tonight.csv", index=False)
@@ -70,3 +81,8 @@ if __name__ == "__main__":
     profiles(400, 0).to_csv("profiles.csv", index=False)
     cells(0).save("cells.png")
     cells(1).save("cells_later.png")
+    Path("wells").mkdir(exist_ok=True)
+    for seed, name in enumerate(["a1", "a2", "b1"], 2):
+        well = unevenly_lit(cells(seed), seed)
+        calibration = {"resolution": (2, 2), "metadata": {"unit": "um"}}
+        tifffile.imwrite(f"wells/{name}.tif", well, imagej=True, compression="zlib", **calibration)
