@@ -115,7 +115,9 @@ def _to_read(name: str, files: list[Path], as_images: bool) -> set[Path]:
         tables |= {each for each in files if not each.suffix}
     tables = tables or {each for each in files if MAYBE_A_TABLE.fullmatch(each.name)}
     if not tables:
-        raise FcmError(f"{name} is a folder with no table or image in it, such as a .csv file.")
+        raise FcmError(
+            f"{name} is a folder with no table in it, such as a .csv file, and no image."
+        )
     return tables
 
 

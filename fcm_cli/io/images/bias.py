@@ -54,12 +54,16 @@ class BiasField:
 
         degrees = np.minimum((lengths - 1) // PIXELS_PER_DEGREE, DEGREE)
         powers = np.array([each for each in np.ndindex(*degrees + 1) if sum(each) <= DEGREE])
-        terms = np.ones((*values.shape, len(powers)))
-        for axis in range(len(shape)):
-            terms *= polyvander(coordinates(pairs[..., axis], axis), DEGREE)[..., powers[:, axis]]
-        fitted = _fit(terms[0] - terms[1], values, np.linalg.norm(pairs[0] - pairs[1], axis=1))
-        fitted[0] = -np.log(np.exp(terms[0] @ fitted).mean())
-        coefficients, seen = np.zeros(degrees + 1), terms @ fitted
+
+        def terms(pixels: Ints) -> Floats:
+            each = (polyvander(coordinates(at, axis), DEGREE) for axis, at in enumerate(pixels.T))
+            return np.asarray(np.prod([v[:, p] for v, p in zip(each, powers.T, strict=True)], 0))
+
+        distances = np.linalg.norm(pairs[0] - pairs[1], axis=1)
+        fitted = _fit(terms(pairs[0]) - terms(pairs[1]), values, distances)
+        seen = terms(first) @ fitted
+        fitted[0] = -np.log(np.exp(seen).mean())
+        coefficients, seen = np.zeros(degrees + 1), seen + fitted[0]
         coefficients[*powers.T] = fitted
         on_grid = [coordinates(np.arange(n) / stride, axis) for axis, n in enumerate(shape)]
         return cls(on_grid, coefficients, (seen.min(), seen.max()))
