@@ -1,6 +1,7 @@
 """New rows, labelled by a model and compared with its training rows."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -136,11 +137,7 @@ def assign(
         held = HeldMaps()
         outputs = [partial(held.output, legend)]
         return judged(writer.write_maps(outputs, table, pixels.scans, current.on_event), held)
-    if (
-        isinstance(pixels, Pixels)
-        and path
-        and (path.is_dir() or (not path.suffix and pixels.is_set))
-    ):
+    if isinstance(pixels, Pixels) and path and _is_a_folder(str(out), pixels):
         with new_run(path, None, [*data, *inputs]) as stage:
             output = folder_output(stage, legend, pixels.is_set)
             result = judged(writer.write_maps([output], table, pixels.scans, current.on_event))
@@ -170,6 +167,11 @@ def assign(
             result = judged(tally, rows)
             check.spare(out, result.drift, current.on_event)
     return result
+
+
+def _is_a_folder(out: str, pixels: Pixels) -> bool:
+    path = path_of(out)
+    return path.is_dir() or out.endswith(("/", os.sep)) or (pixels.is_set and not path.suffix)
 
 
 def areas_frame(model: Model, image: ImageFigures | None) -> pd.DataFrame:

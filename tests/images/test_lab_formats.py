@@ -287,3 +287,39 @@ def test_each_band_of_a_scene_is_stretched_by_itself():
     fitted(IMAGES / "hazy.tif")
     channels = next(iter(panels().values()))[..., :3].reshape(-1, 3)
     assert (channels.min(axis=0).tolist(), channels.max(axis=0).tolist()) == ([0] * 3, [255] * 3)
+
+
+def imagej_stack(array, name, axes, **metadata):
+    tifffile.imwrite(
+        name, array, imagej=True, resolution=(2, 2), metadata={"axes": axes, **metadata}
+    )
+    return name
+
+
+def test_imagej_s_labels_name_the_channels_if_they_repeat():
+    planes, names = CHANNELS[:, 0].swapaxes(0, 1), ["DAPI", "GFP"]
+    imagej_stack(planes, "a.tif", "ZCYX", Labels=names * 4)
+    imagej_stack(planes[:, ::-1], "b.tif", "ZCYX", Labels=names[::-1] * 4)
+    run = fcm_cli.fit(["a.tif", "b.tif"], 3)
+    assert run.summary["columns"] == names
+    assert np.array_equal(run.maps["b"].labels, MOVIE[0])
+    imagej_stack(planes, "c.tif", "ZCYX", Labels=list("abcdefgh"))
+    assert fitted("c.tif").summary["columns"] == ["band_1", "band_2"]
+
+
+def test_a_flat_stack_gets_a_page_for_each_membership():
+    fitted(imagej_stack(CHANNELS[:, 0, 0], "flat.tif", "CYX"))
+    assert np.array_equal(tifffile.imread("run/memberships.tif").argmax(axis=0), MOVIE[0, 0])
+
+
+def test_a_stack_keeps_its_dark_ground_and_its_voxels_in_nifti():
+    volume = np.pad(CHANNELS[0, 0], 2)
+    run = fitted(imagej_stack(volume, "dark.tif", "ZYX", unit="um", spacing=3))
+    assert run.summary["image"]["left_out"] == 0
+    run.assign("dark.tif", out="out.nii")
+    labels = nibabel.load("out.nii")
+    assert (labels.header.get_zooms(), labels.header.get_xyzt_units()[0]) == (
+        (0.5, 0.5, 3),
+        "micron",
+    )
+    assert np.array_equal(labels.get_fdata().T, run.maps.labels)

@@ -336,3 +336,14 @@ def test_a_run_of_version_3_has_no_areas_and_can_be_named():
     assert np.array_equal(fcm_cli.load("run").maps.labels, labels)
     with pytest.raises(fcm_cli.FcmError, match="no areas"):
         _ = fcm_cli.load("run").areas
+
+
+def test_a_mask_in_the_folder_is_no_image_and_a_slash_asks_for_a_folder():
+    Path("plate").mkdir()
+    png(coloured(), "plate/a.png")
+    png((TRUTH > 0).astype("uint8"), "plate/mask.png")
+    fcm("fit", "plate", "--mask", "plate/mask.png", "-k", 2, "-o", "run")
+    assert areas().image.tolist() == ["a", "a"]
+    fcm("assign", "run", "plate/a.png", "-o", "2024.06/")
+    assert Path("2024.06/areas.csv").exists()
+    assert "outside that folder" in refusal("fit", "plate", "-k", 2, "-o", "plate/run")

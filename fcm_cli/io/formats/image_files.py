@@ -169,8 +169,8 @@ def _choices(first: Image, scans: Sequence[Scan], is_set: bool) -> Iterator[Choi
     stored = (value for scan in scans for each in scan.backgrounds.values() for value in each)
     if values := [*dict.fromkeys(f"{value:.7g}" for value in stored)]:
         text = f"the background, stored as {listed(values, 4)}, is left out"
-        n_found = sum(bool(scan.backgrounds) for scan in scans)
-        text += f" of {counted(n_found, 'image')}" if is_set else ""
+        found = [scan.name for scan in scans if scan.backgrounds]
+        text += f" only of {listed(found, 4)}" if len(found) < len(scans) else ""
         yield Choice("mask", text, "mask=none")
 
 

@@ -80,6 +80,8 @@ def _of_several_files(
     name, folders = listed(list(map(display_name, given)), 2), list(filter(_is_folder, given))
     paths, others = files_among(given, folders, options.image)
     if _is_an_image(paths[0]):
+        layers = set(map(os.path.realpath, _layer_files(options)))  # which may lie in the folder
+        paths = [path for path in paths if os.path.realpath(path) not in layers] or paths
         table = _of_images(name, paths, images_in(paths[0], options, stack), options, stack, True)
         if others:
             table.source.choices = [

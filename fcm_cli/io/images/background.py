@@ -27,8 +27,9 @@ class Background:
 
     @classmethod
     def from_raster(cls, raster: Raster) -> "Background | None":
-        """A picture has none: its background is part of what it shows."""
-        if not (raster.grid.is_volume or raster.grid.is_georeferenced):
+        """A picture has none, nor has a microscope's stack: it is part of what they show."""
+        is_scan = raster.grid.is_volume and raster.grid.form != "tif"
+        if not (is_scan or raster.grid.is_georeferenced):
             return None
         corners = list(_corners(raster))
         values = np.array([_first_pixel(corner) for corner in corners])

@@ -38,7 +38,7 @@ def map_writer(file: IO[bytes], form: str, content: Map) -> AbstractContextManag
     grid = content.grid
     if len(grid.shape) > 2 and (form == "png" or (form == "tif" and grid.is_reversed)):
         raise FcmError(
-            f"A .{form} file cannot hold a volume like this.", "End the name in .nii.gz or .npy."
+            f"A .{form} file cannot hold a volume like this.", f"End the name in .{grid.form}."
         )
     writer: AbstractContextManager[WriteLines] = _module(form).writer(file, form, content)
     return writer

@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from math import prod
 from pathlib import Path
 from typing import IO, Any
@@ -62,12 +63,16 @@ def writer(file: IO[bytes], form: str, content: Map) -> Iterator[WriteLines]:
     grid = content.grid
     whole, write = gathered(content)
     yield write
+    is_stack = grid.form == "tif" and grid.is_volume
+    grid = replace(grid, form=form, header=None) if is_stack else grid  # x becomes its first axis
     array = grid.as_array(whole).reshape(*(*grid.own_shape, 1)[:3], -1)
     array = array[..., 0].reshape(grid.own_shape) if content.palette else array
     header = grid.header if grid.is_reversed else None
     is_second = isinstance(header, nibabel.Nifti2Header) or max(array.shape) >= 1 << 15
     kind = nibabel.Nifti2Image if is_second else nibabel.Nifti1Image
-    volume = kind(array, np.eye(4) if header is None else grid.affine)
+    volume = kind(array, grid.affine if grid.is_reversed and grid.metres else np.eye(4))
+    if is_stack and grid.metres:
+        volume.header.set_xyzt_units("micron")
     if header is not None:
         volume.header.set_qform(*header.get_qform(coded=True))
         volume.header.set_sform(*header.get_sform(coded=True))

@@ -30,6 +30,7 @@ from fcm_cli.io.images.raster import (
 MICROMETRE = 1e-6
 METRES = {"nm": 1e-9, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "meter": 1.0, "inch": 0.0254}
 METRES |= dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "microns"), MICROMETRE)
+METRES |= dict.fromkeys(("å", "\\u00c5", "angstrom"), 1e-10)
 FINEST_PRINT = 5e-6  # metres; a larger pixel in a plain TIFF may be only its size on paper
 ORDER = "TCSZYX"  # time, channel, colour, depth, row, column
 ORIENTATION, UPRIGHT, CENTIMETRE, UNITLESS = 274, 1, 3, 1  # as TIFF numbers them
@@ -44,6 +45,7 @@ class Header:
     resolution: tuple[float, float] | None = None  # pixels in one unit
     resolution_unit: int = UNITLESS
     orientation: int = UPRIGHT
+    is_stack: bool = False
 
 
 def open_file(name: str, source: Path | IO[bytes], kind: str, stack: ExitStack) -> Contents:
@@ -113,16 +115,29 @@ def _ome(file: Any, index: int) -> Any:
 
 
 def _channels(file: Any, index: int) -> list[str]:
-    channels = _ome(file, index).findall("{*}Channel") if file.is_ome else []
-    return [each.get("Name", "") for each in channels]
+    """ImageJ labels planes, which names the channels if it is the same in each slice and frame."""
+    if file.is_ome:
+        return [each.get("Name", "") for each in _ome(file, index).findall("{*}Channel")]
+    described = file.imagej_metadata or {}
+    labels, n_channels = described.get("Labels", []), described.get("channels", 1)
+    is_repeated = n_channels > 1 and labels[n_channels:] == labels[:-n_channels]
+    return [each.partition("\n")[0] for each in labels[:n_channels]] if is_repeated else []
 
 
 def _grid(file: Any, index: int, shape: tuple[int, ...]) -> Grid:
     page = file.series[index].keyframe
     resolution = page.resolution if "XResolution" in page.tags else None
-    header = Header(resolution, page.resolutionunit, page.tags.valueof(ORIENTATION, UPRIGHT))
+    orientation, is_stack = (
+        page.tags.valueof(ORIENTATION, UPRIGHT),
+        file.series[index].size > page.size,
+    )
+    header = Header(resolution, page.resolutionunit, orientation, is_stack)
     sides = np.array(_sides(file, index, header)[: len(shape)])
     if not (np.isfinite(sides).all() and (sides > 0).all()):
+        if (sides[:2] > 0).all():  # only its depth is unknown
+            header = replace(
+                header, resolution=tuple(METRES["cm"] / sides[:2]), resolution_unit=CENTIMETRE
+            )
         return Grid("tif", shape, header=header)
     affine = np.diag([*(float(f"{side / MICROMETRE:.12g}") for side in sides), 1])
     return Grid("tif", shape, affine, header=header, metres=MICROMETRE)
@@ -151,7 +166,7 @@ def stored(path: Path) -> NDArray[Any]:
 
 
 def writer(file: IO[bytes], form: str, content: Map) -> AbstractContextManager[WriteLines]:
-    """A GeoTIFF if it is flat. GDAL can write neither a stack nor an orientation."""
+    """A GeoTIFF, or an ImageJ stack: GDAL can write neither a stack nor an orientation."""
     grid = content.grid
     header = grid.header if isinstance(grid.header, Header) else Header()
     calibration: dict[str, Any] = {}
@@ -159,7 +174,7 @@ def writer(file: IO[bytes], form: str, content: Map) -> AbstractContextManager[W
         x, y, *z = np.linalg.norm(grid.affine[:, :-1], axis=0) * (grid.metres / MICROMETRE)
         header = replace(header, resolution=(1 / x, 1 / y), resolution_unit=UNITLESS)
         calibration = {"unit": "um", "spacing": z[0]} if z else {"unit": "um"}
-    if len(grid.shape) > 2 or header.orientation != UPRIGHT:
+    if len(grid.shape) > 2 or header.is_stack or header.orientation != UPRIGHT:
         return _hyperstack(file, content, header, calibration)
     tags: dict[str, Any] = {}
     if header.resolution:

@@ -146,7 +146,8 @@ def protect(inputs: Iterable[str | Path], *targets: Path) -> None:
             with suppress(OSError):
                 if source := sources.get(((found := path.stat()).st_dev, found.st_ino), ""):
                     problem = f"Writing {target} would change the input {source}."
-                    raise FcmError(f"{problem} Choose another name.")
+                    where = "another name" if path == target else "a place outside that folder"
+                    raise FcmError(f"{problem} Choose {where}.")
 
 
 def is_appended_to(path: Path) -> bool:
