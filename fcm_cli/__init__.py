@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from fcm_cli.api.assignment import Assignment
     from fcm_cli.api.clustering import auto_k, fit
+    from fcm_cli.api.comparison import compare
     from fcm_cli.api.pivot import pivot
     from fcm_cli.api.rules import RuleModel, fit_rules
     from fcm_cli.api.run import Run, load
@@ -19,6 +20,7 @@ __all__ = [
     "RuleModel",
     "Run",
     "auto_k",
+    "compare",
     "fit",
     "fit_rules",
     "load",
@@ -29,6 +31,7 @@ __all__ = [
 _MODULES = {
     "fit": "api.clustering",
     "auto_k": "api.clustering",
+    "compare": "api.comparison",
     "fit_rules": "api.rules",
     "load": "api.run",
     "pivot": "api.pivot",

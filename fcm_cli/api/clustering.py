@@ -147,7 +147,7 @@ def _run(
 
             writer = MembershipsWriter.from_model(result.model, backend.table, options.keep)
             checksums = list(ordered_map(sha256_of, files))
-            model, run_files = recorder.record(result, backend, writer, form, stage, checksums)
+            model, run_files = recorder.record(result, backend, writer, options, stage, checksums)
             if write_trace:
                 if steps.method == "fit":
                     steps.renumber(result.model.clusters.centers)
@@ -210,7 +210,7 @@ def _described(source: object) -> str | None:
 
 
 def _format(options: FitOptions, stream: object) -> str:
-    form = options.format or ("parquet" if options.scheduler else "csv")
+    form = options.memberships_form
     if options.scheduler and (form != "parquet" or stream):
         raise OptionError(
             "",

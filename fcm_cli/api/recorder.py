@@ -11,11 +11,12 @@ from fcm_cli.core.clustering.describe import Clustering
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.events import Event, OnEvent, Search, WarningEvent
 from fcm_cli.core.option_base import Given
+from fcm_cli.core.options import FitOptions
 from fcm_cli.io.backends.backend import Backend
 from fcm_cli.io.formats.pixels import Pixels
 from fcm_cli.io.formats.streams import stamp_of
 from fcm_cli.io.images.sizes import NO_UNIT, PixelSize
-from fcm_cli.io.results.inputs import HeldRows
+from fcm_cli.io.results.inputs import HeldRows, KeptColumns
 from fcm_cli.io.results.maps import HeldMaps, Legend
 from fcm_cli.io.results.memberships import MembershipsWriter, Tally
 from fcm_cli.io.results.preview import Previewer
@@ -27,6 +28,8 @@ from fcm_cli.io.store.run_folder import model_files, write_files
 from fcm_cli.io.store.run_reader import RunFiles
 from fcm_cli.io.store.summary import Summary, dump_summary
 from fcm_cli.io.tables.table import Table
+
+QUICK_CELLS = 1_000_000  # are labelled in about a tenth of a second
 
 
 class Recorder:
@@ -52,21 +55,20 @@ class Recorder:
         result: Clustering,
         backend: Backend,
         writer: MembershipsWriter,
-        form: str,
+        options: FitOptions,
         stage: Path | None,
         checksums: list[str],
     ) -> tuple[Model, RunFiles]:
         """Label the rows, into the `stage` of a run folder or else into memory."""
-        table, tally, files = backend.table, None, RunFiles({})
+        table, tally, files, form = backend.table, None, RunFiles({}), options.memberships_form
         if self._is_stored:
             tally, files = self._label(replace(writer, picks=result.shown), backend, form, stage)
-        elif isinstance(pixels := table.source, Pixels):
-            # Only labelling tells the areas, and the sizes after smoothing.
-            has_unit = PixelSize.from_grid(pixels.first.grid).unit != NO_UNIT
-            if has_unit or result.model.smoothing.smooth:
+        elif _needs_labels(result, table, options):
+            writer = replace(writer, picks=result.shown[:0], kept=KeptColumns((), ()))
+            if isinstance(pixels := table.source, Pixels):
                 tally = writer.write_maps([], table, pixels.scans, self.on_event)
-        elif result.model.smoothing.smooth:
-            tally = writer.write_table(deque[pa.Table](maxlen=0), "", table, self.on_event)
+            else:
+                tally = writer.write_table(deque[pa.Table](maxlen=0), "", table, self.on_event)
         if tally and result.model.smoothing.smooth:
             result = result.smoothed(tally.counts, tally.relabelled)
         result = result.doubting_empty_clusters()
@@ -110,3 +112,16 @@ class Recorder:
         )
         tally = writer.write_maps([output, previewer.output], table, pixels.scans, self.on_event)
         return tally, RunFiles({PREVIEW: previewer.preview().dump()}, maps=held or None)
+
+
+def _needs_labels(result: Clustering, table: Table, options: FitOptions) -> bool:
+    """Though no rows are kept: for smoothed sizes, for areas, or for the means that are shown."""
+    model, pixels = result.model, table.source
+    if isinstance(pixels, Pixels) and PixelSize.from_grid(pixels.first.grid).unit != NO_UNIT:
+        return True
+    # Otherwise the centers stand in for the means, and the model knows those of all rows.
+    is_known = not (model.noise or model.min_membership or model.weights)
+    is_known &= model.encoding.row_scale == "none"
+    is_quick = result.n_rows * len(model.columns) <= QUICK_CELLS
+    is_shown = options.means and not options.scheduler
+    return bool(model.smoothing.smooth) or (is_shown and (is_quick or not is_known))

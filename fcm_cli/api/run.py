@@ -3,17 +3,27 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import IO, Any, Self, cast
 
 import pandas as pd
 
 from fcm_cli.api import assignment
 from fcm_cli.api.assignment import Assignment
-from fcm_cli.api.job import Data, Destination, job, path_of, paths_among, source_of, takes_options
+from fcm_cli.api.job import (
+    Data,
+    Destination,
+    job,
+    path_of,
+    paths_among,
+    source_of,
+    table_output,
+    takes_options,
+)
 from fcm_cli.api.rules import RuleModel
 from fcm_cli.core import option_types
 from fcm_cli.core.clustering.model import Model
@@ -34,11 +44,15 @@ from fcm_cli.io.store.run_folder import model_files, name_clusters, new_run, sav
 from fcm_cli.io.store.run_reader import RunFiles, read_clusters
 from fcm_cli.io.store.run_view import RunView, view_of
 from fcm_cli.io.store.summary import Summary, dump_summary
+from fcm_cli.io.tables.table import Table
 from fcm_cli.report.count_text import count_lines
 from fcm_cli.report.explanation import GONE, Explanation, explain_model, explain_run, method_line
 from fcm_cli.report.methods import describe_methods
 from fcm_cli.report.outcomes import shown_outcomes
+from fcm_cli.report.profile import profile_frame, profile_lines, write_profile
 from fcm_cli.report.words import paragraphs, printable
+
+Names = str | Sequence[str]
 
 REPORT_FORMS = {".html": "html", ".htm": "html", ".png": "png", ".svg": "svg"}
 _TABLE_STYLE: dict[str, Any] = {"max_rows": 30, "max_cols": 14, "float_format": "{:,.6g}".format}
@@ -135,14 +149,28 @@ class Run:
         return dict(json.loads(dump_summary(self.figures)))
 
     def explain(
-        self, by: str | Sequence[str] = (), *, listen: OnEvent | None = None
+        self, by: Names = (), total: Names = (), *, listen: OnEvent | None = None
     ) -> Explanation:
-        """Each cluster in words. `by` names other columns to describe the clusters by."""
+        """Each cluster in words. `by` names other columns, and `total` some to add up."""
         with job(JobOptions(), listen) as current:
-            if self._has_rows or by:
-                return explain_run(self._view(option_types.names(by), None, current.on_event))
-            self._refuse_bare_centers()
-            return explain_model(self.model)
+            view = self._view_if_any(by, total, current.on_event)
+            return explain_run(view) if view else explain_model(self.model)
+
+    def profile(
+        self,
+        by: Names = (),
+        total: Names = (),
+        *,
+        out: str | PathLike[str] | None = None,
+        listen: OnEvent | None = None,
+    ) -> pd.DataFrame:
+        """The figures of `explain` as a table, with their bases. `out` is such as profile.xlsx."""
+        with job(JobOptions(), listen) as current:
+            lines = profile_lines(self.model, self._view_if_any(by, total, current.on_event))
+        if out is not None:
+            with table_output(out, self._inputs) as (file, form):
+                write_profile(cast(IO[bytes], file), form, self.model, lines)
+        return profile_frame(self.model, lines)
 
     def methods(self) -> Explanation:
         """A paragraph for a paper, its references, and a command that repeats the run."""
@@ -155,18 +183,19 @@ class Run:
     def report(
         self,
         path: str | PathLike[str],
-        by: str | Sequence[str] = (),
+        by: Names = (),
         x: str | None = None,
         y: str | None = None,
         figure: str | None = None,
         title: str | None = None,
+        total: Names = (),
         *,
         listen: OnEvent | None = None,
     ) -> None:
         """Draw the run: a whole page as .html, or one `figure` as .png or .svg.
 
-        `by` is as in `explain`. `x` and `y` name the axes of the main figure. The `title` heads
-        the page or the figure.
+        `by` and `total` are as in `explain`. `x` and `y` name the axes of the main figure. The
+        `title` heads the page or the figure.
         """
         from fcm_cli.report import page  # Matplotlib is slow to import
 
@@ -177,11 +206,13 @@ class Run:
             raise OptionError("", "`x` and `y` go together, and name two columns.")
         if figure and form == "html":
             raise OptionError("", "`figure` is for a PNG or SVG; the page holds every figure.")
+        if total and form != "html":
+            raise OptionError("", "`total` is for the page; no figure shows it.")
         self._refuse_own_image(path)
         drawing = checked_output(path_of(path), form, self._inputs, rows_from=self._inputs)
         with job(JobOptions(), listen) as current, drawing as file:
             warn = current.on_event if form == "html" else ignore
-            view = self._view(option_types.names(by), [x, y] if x and y else [], warn)
+            view = self._view(by, total, [x, y] if x and y else [], warn)
             current.on_event(Progress("Drawing rows", len(view.rows)))
             file.write(page.report(view, form, figure, title))
 
@@ -221,6 +252,12 @@ class Run:
         source = source_of(data, as_image=parsed.image)
         with job(parsed, listen) as current:
             return assignment.assign(self.model, parsed, current, source, out, self._inputs)
+
+    def _open_memberships(self) -> AbstractContextManager[Table | None]:
+        """For `compare`: its labelled table, or None if it has none."""
+        if self._files is None or not self._has_rows or self.figures.image:
+            return nullcontext()
+        return self._files.memberships(self.figures)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write a run folder that every command takes. A name in .json gets the model alone."""
@@ -275,11 +312,21 @@ class Run:
             if path.is_file() and sha256_of(str(path)) in checksums:
                 raise FcmError(f"{path} is the image of this run. Choose another name.")
 
-    def _view(self, by: Sequence[str], axes: Sequence[str] | None, on_event: OnEvent) -> RunView:
-        view = view_of(self._whole_files(), self.model, by, axes)
+    def _view_if_any(self, by: Names, total: Names, on_event: OnEvent) -> RunView | None:
+        """None for a model by itself, unless columns are asked for."""
+        self._refuse_bare_centers()
+        return self._view(by, total, None, on_event) if self._has_rows or by or total else None
+
+    def _view(
+        self, by: Names, total: Names, axes: Sequence[str] | None, on_event: OnEvent
+    ) -> RunView:
+        by, total = option_types.names(by), option_types.names(total)
+        view = view_of(self._whole_files(), self.model, by, axes, total)
         if not view.has_memberships:
             on_event(WarningEvent(GONE))
-        for outcome in (each for each in shown_outcomes(view) if each.n_coded):
+        for outcome in {
+            e.column: e for e in (*shown_outcomes(view), *view.totals) if e.n_coded
+        }.values():
             problem = read_as_missing(outcome.n_coded, {0: outcome.codes}, [outcome.column])
             on_event(WarningEvent(problem))
         return view

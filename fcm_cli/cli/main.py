@@ -3,7 +3,7 @@
 import click
 
 from fcm_cli.cli.commands.assign import assign
-from fcm_cli.cli.commands.describe import explain, name, report
+from fcm_cli.cli.commands.describe import compare, explain, name, report
 from fcm_cli.cli.commands.fit import auto_k, fit
 from fcm_cli.cli.commands.init import init
 from fcm_cli.cli.commands.pivot import pivot
@@ -13,7 +13,7 @@ from fcm_cli.cli.exits import GuardedGroup
 
 @click.group(
     cls=GuardedGroup,
-    commands=[pivot, init, fit, auto_k, assign, explain, name, report, rules],
+    commands=[pivot, init, fit, auto_k, assign, explain, name, report, compare, rules],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(package_name="fcm-cli", prog_name="fcm")

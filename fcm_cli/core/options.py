@@ -528,7 +528,15 @@ class FitOptions(JobOptions, ClusterOptions, ColumnOptions):
     scheduler: str | None = option(
         types.text, MACHINE, "Fit a Parquet table on a Dask cluster.", "ADDRESS|local"
     )
+    means: bool = option(
+        types.flag, default=False
+    )  # whether it is to be shown, without a run folder
     checksum: bool = option(types.flag, default=True)  # whether the summary gets that of the input
+
+    @property
+    def memberships_form(self) -> str:
+        """The format of the memberships."""
+        return self.format or ("parquet" if self.scheduler else "csv")
 
 
 @dataclass(frozen=True)

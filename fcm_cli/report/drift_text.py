@@ -5,11 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.drift.detector import Change, DriftDetector
+from fcm_cli.core.drift.detector import Change, DriftDetector, Tail
 from fcm_cli.core.errors import listed
+from fcm_cli.core.prepare.encoding import Encoding
 from fcm_cli.io.results.memberships import Tally
 from fcm_cli.report.words import figure, percent
 
+TELLING_SHIFT = 0.05  # of a mean
 NAMED_IN_FULL = 8  # changes of each kind that get a sentence; the rest are only listed
 
 
@@ -64,7 +66,24 @@ def _moved(detector: DriftDetector, change: Change) -> str:
     step = max(abs(after - before), 1e-2 * abs(before))
     what = "its mean is" if detector.baseline and detector.baseline.ranges else "it is typically"
     now, then = (figure(mean, min(step, abs(mean) or step)) for mean in (after, before))
-    return f"{subject} has moved: {what} {now}, from {then} in training."
+    means = f"{what} {now}, from {then} in training"
+    if not (tail := change.tail):
+        return f"{subject} has moved: {means}."
+    shares = f"{percent(tail.after)} of its values are {_under(detector.encoding, subject, tail)}"
+    shares += f", from {percent(tail.before)} in training"
+    # A mean that has hardly moved would only seem to deny it.
+    is_telling = abs(after - before) >= TELLING_SHIFT * abs(before)
+    return f"{subject} has moved: {f'{means}; ' if is_telling else ''}{shares}."
+
+
+def _under(encoding: Encoding, column: str, tail: Tail) -> str:
+    limit = f"{tail.limit:,.7g}" if abs(tail.limit) < 1e6 else f"{tail.limit:,.0f}"
+    if encoding.row_scale != "none":
+        limit = f"{tail.limit:.2g}"
+    elif rank := encoding.ranks.get(encoding.columns.index(column)):
+        limit = f"'{rank.nearest_level(tail.limit)}'"
+    text = f"{limit} or less" if tail.is_inclusive else f"under {limit}"
+    return text if encoding.row_scale == "none" else f"{text} once rows are scaled"
 
 
 def _shares(change: Change) -> str:

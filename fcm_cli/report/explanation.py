@@ -15,8 +15,8 @@ from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.run_view import RunView
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.measures import DIFFERS, FeatureTable, Trait
-from fcm_cli.report.outcomes import Crosstab, Finding, crosstab, findings, shown_outcomes
-from fcm_cli.report.words import amount, percent, printable, shortened
+from fcm_cli.report.outcomes import Crosstab, Finding, crosstab, findings, shown_outcomes, totals
+from fcm_cli.report.words import aligned, amount, percent, printable, shortened
 
 OVERLAPS, LEVELS_SHOWN, EXAMPLE_CHARS = 3, 12, 100
 APART_MEMBERSHIP, APART_BORDER = 0.8, 0.01  # at least this on average; at most this share of rows
@@ -46,6 +46,7 @@ class Description:
     traits: list[Trait]
     profile: str | None
     outcomes: list[Finding]
+    totals: list[dict[str, Any]]  # each with its `column`, `sum` and `share`
     membership: float  # its rows' mean
     stands_apart: bool
     overlaps: list[Overlap]
@@ -61,18 +62,19 @@ class Description:
             return ""
         return f"{_firmness(self.stability)} ({self.stability:.2f})"
 
-    @property
-    def neighbours(self) -> str:
+    def neighbours(self, model: Model) -> str:
         """Such as "overlaps 2 (18%)" or "stands apart"; empty if neither can be said."""
-        overlaps = ", ".join(f"{each.cluster} ({percent(each.share)})" for each in self.overlaps)
-        if overlaps:
-            return f"overlaps {overlaps}"
+        others = [
+            f"{model.name_of(e.cluster) or e.cluster} ({percent(e.share)})" for e in self.overlaps
+        ]
+        if others:
+            return f"overlaps {', '.join(others)}"
         return "stands apart" if self.stands_apart else ""
 
 
 def is_told_by_text(run: RunView) -> bool:
     """An embedding's columns tell a reader nothing, where its rows have a text to show."""
-    return run.model.is_embedding and bool(run.identifiers)
+    return run.model.is_embedding and bool(run.identifiers.of_rows)
 
 
 def descriptions(run: RunView) -> list[Description]:
@@ -92,7 +94,7 @@ def descriptions(run: RunView) -> list[Description]:
         found.append(
             Description(
                 cluster=index,
-                name=(model.names[index] or None) if model.names else None,
+                name=model.name_of(index),
                 size=size,
                 area=summary.image.sizes[index] if summary.image and summary.image.unit else None,
                 share=table.shares[index],
@@ -102,13 +104,21 @@ def descriptions(run: RunView) -> list[Description]:
                 traits=[] if is_told_by_text(run) else table.traits(index),
                 profile=table.profile(index),
                 outcomes=[each[index] for each in outcomes],
+                totals=[
+                    {
+                        "column": t.column,
+                        "sum": t.sums[index],
+                        "share": t.shares[index] if t.share(index) else None,
+                    }
+                    for t in totals(run)
+                ],
                 membership=summary.labelled.memberships[index],
                 stands_apart=is_apart[index],
                 overlaps=overlaps[index][:OVERLAPS],
                 typical_rows=typical,
                 borderline_rows=borderline,
-                typical=[run.identifiers.get(row, str(row)) for row in typical],
-                borderline=[run.identifiers.get(row, str(row)) for row in borderline],
+                typical=list(map(run.identifiers.of, typical)),
+                borderline=list(map(run.identifiers.of, borderline)),
             )
         )
     return found
@@ -129,8 +139,8 @@ def _stand_apart(summary: Summary) -> list[bool]:
 
 def crosstabs(run: RunView) -> list[Crosstab]:
     """A table of clusters against levels for each category in `by`; none without `by`."""
-    outcomes = shown_outcomes(run) if run.by else []
-    return list(filter(None, (crosstab(outcome, run.summary.sizes) for outcome in outcomes)))
+    outcomes, sizes = shown_outcomes(run) if run.by else [], run.summary.sizes
+    return list(filter(None, (crosstab(each, sizes, bool(run.model.weights)) for each in outcomes)))
 
 
 class Explanation(str):
@@ -152,12 +162,15 @@ class Explanation(str):
 def explain_run(run: RunView) -> Explanation:
     """Describe each cluster by its rows: their means, outcomes, overlaps and examples."""
     clusters, tables = descriptions(run), crosstabs(run)
-    totals = {key: getattr(run.summary, key) for key in ("k", "rows", "outliers", "noise_rows")}
+    counts = {key: getattr(run.summary, key) for key in ("k", "rows", "outliers", "noise_rows")}
     shown = [trait.column for each in clusters for trait in each.traits]
     shown += [finding.column for each in clusters for finding in each.outcomes]
     questions = questions_of(run.model, shown)
-    figures = totals | {"clusters": clusters, "crosstabs": tables, "questions": questions}
-    figures |= {"unit": run.summary.image and run.summary.image.unit}
+    figures = counts | {"clusters": clusters, "crosstabs": tables, "questions": questions}
+    figures |= {
+        "unit": run.summary.image and run.summary.image.unit,
+        "identifier": run.identifiers.column,
+    }
     lines = [*_run_lines(run, clusters, tables), *_question_lines(questions)]
     return Explanation.from_lines(lines, figures)
 
@@ -170,9 +183,10 @@ def explain_model(model: Model) -> Explanation:
     for index, share in enumerate(table.shares):
         traits = table.traits(index)
         size = f"{percent(share)} of the training {whole}"
-        lines.append(f"Cluster {model.title(index)}: {size}; {_listed_traits(traits)}")
+        what = _set_apart(model, traits, table.profile(index))
+        lines.append(f"Cluster {model.title(index)}: {size}; {what}")
         center = dict(zip(model.encoding.readable_names, model.centers[index], strict=True))
-        name = (model.names[index] or None) if model.names else None
+        name = model.name_of(index)
         clusters.append(
             {"cluster": index, "name": name, "share": share, "center": center, "traits": traits}
         )
@@ -192,26 +206,28 @@ def _question_lines(questions: dict[str, str]) -> list[str]:
     return ["", *(f"{name}: {text}" for name, text in questions.items())] if questions else []
 
 
-def _listed_traits(traits: list[Trait]) -> str:
-    return ", ".join(trait.text for trait in traits) or "near the average in every column"
+def _set_apart(model: Model, traits: list[Trait], profile: str | None) -> str:
+    if profile and model.encoding.row_scale != "none":
+        profile = f"scaled by row, its center {profile}"
+    parts = profile, ", ".join(trait.text for trait in traits)
+    return "; ".join(filter(None, parts)) or "near the average in every column"
 
 
 def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]) -> Iterator[str]:
-    yield overview(run)
-    yield means_line(run.model)
+    yield f"{overview(run)}; {method_line(run.model)}; {outliers_line(run.summary)}"
+    yield f"{means_line(run.model)} Examples are {examples_by(run)}."
     for each in clusters:
         yield ""
         yield from _cluster_lines(run, each)
     for table in tables:
         yield ""
-        yield crosstab_line(table, run.model)
+        yield f"{crosstab_line(table, run.model)} ({agreement_line(table)}):"
         common = table.commonest(LEVELS_SHOWN)
         lines = [["cluster", *(table.levels[at] for at in common)]]
         lines += [
             [run.model.title(i), *(table.cell(i, at) for at in common)] for i in range(run.model.k)
         ]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        yield from ("  " + "  ".join(map(str.rjust, line, widths)) for line in lines)
+        yield from aligned(lines)
         if len(table.levels) > LEVELS_SHOWN:
             yield f"  (the commonest {LEVELS_SHOWN} of {len(table.levels):,} levels)"
 
@@ -226,21 +242,22 @@ def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
         yield heading
         return
     outcomes = (f.text for f in each.outcomes if run.by or abs(f.deviations) >= DIFFERS)
-    standing = each.firmness, f"mean membership {each.membership:.2f}", each.neighbours
-    details = ["; ".join(outcomes), "; ".join(filter(None, standing))]
+    standing = each.firmness, f"mean membership {each.membership:.2f}", each.neighbours(run.model)
+    of_rows = share if run.model.weights else f"{share} of the {run.summary.noun}s"
+    sums = ", ".join([of_rows, *(total.text(each.cluster) for total in totals(run))])
+    details = [sums if run.totals else "", "; ".join(outcomes), "; ".join(filter(None, standing))]
     if is_told_by_text(run):
         yield heading
         details = [*(f'"{shortened(text, EXAMPLE_CHARS)}"' for text in each.typical), *details]
     else:
-        yield f"{heading}; {_listed_traits(each.traits)}"
+        yield f"{heading}; {_set_apart(run.model, each.traits, each.profile)}"
         kinds = (("typical", each.typical), ("borderline", each.borderline))
         examples = (
             f"{kind} {run.summary.noun}s {', '.join(shortened(row, EXAMPLE_CHARS) for row in rows)}"
             for kind, rows in kinds
             if rows
         )
-        profile = f"scaled by row, its center {each.profile}" if each.profile else ""
-        details = [profile, *details, "; ".join(examples)]
+        details = [*details, "; ".join(examples)]
     yield from (f"  {line}" for line in details if line)
 
 
@@ -252,25 +269,29 @@ def means_line(model: Model) -> str:
 
 def crosstab_line(table: Crosstab, model: Model) -> str:
     """The heading of a crosstab."""
-    shares = f"shares of each cluster's {'weight' if model.weights else 'rows'}"
-    if (base := table.base).known[-1] < base.rows[-1]:
-        shares += " where it is known"
-    agreement = f"ARI {table.ari:z.3f}; 1 is full agreement, 0 is chance"
-    return f"Rows by {table.column}, with {shares} ({agreement}):"
+    known = " where it is known" if table.base.known[-1] < table.base.rows[-1] else ""
+    if model.weights:
+        return f"Shares of each cluster's weight by {table.column}{known}"
+    return f"Rows by {table.column}, with shares of each cluster's rows{known}"
+
+
+def agreement_line(table: Crosstab) -> str:
+    """How far a column's levels are the clusters."""
+    return f"ARI {table.ari:z.3f}; 1 is full agreement, 0 is chance"
 
 
 def _firmness(stability: float) -> str:
     return "solid" if stability >= SOLID else "dissolves" if stability < DISSOLVES else "uncertain"
 
 
-def stability_line(stability: list[float], in_full: bool) -> str:
+def stability_line(stability: list[float], model: Model, in_full: bool) -> str:
     """One line that says which clusters are solid, uncertain or dissolve under resampling."""
     if min(stability) >= SOLID:
         return f"Every cluster is solid under resampling (stability {min(stability):.2f} or more)."
     parts = []
     for word in ("solid", "uncertain", "dissolves"):
         own = [
-            f"{cluster} ({value:.2f})" if in_full else str(cluster)
+            f"{model.title(cluster)} ({value:.2f})" if in_full else model.title(cluster)
             for cluster, value in enumerate(stability)
             if _firmness(value) == word
         ]
@@ -280,12 +301,18 @@ def stability_line(stability: list[float], in_full: bool) -> str:
 
 
 def overview(run: RunView) -> str:
-    """The first line of an explanation: clusters, rows, options and outliers."""
+    """Such as "3 clusters in 150 rows"."""
     rows = counted(run.summary.rows_labelled, run.summary.noun)
     size = f"{counted(run.model.k, 'cluster')} in {rows}"
     if run.summary.image and run.summary.image.is_set:
         size += f" of {counted(len(run.summary.image.images), 'image')}"
-    return f"{size}; {method_line(run.model)}; {outliers_line(run.summary)}"
+    return size
+
+
+def examples_by(run: RunView) -> str:
+    """What the typical rows are called by."""
+    column = run.identifiers.column if run.identifiers.of_rows else None
+    return f"given by their {column}" if column else "row numbers, from 1"
 
 
 def method_line(model: Model) -> str:

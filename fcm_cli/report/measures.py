@@ -1,6 +1,6 @@
 """The table of figures: each cluster's means against those of all rows, and what stands out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +10,8 @@ from fcm_cli.core.arrays import Bools, Floats
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.limits import ROUNDING
 from fcm_cli.core.prepare.steps.ranks import Rank
-from fcm_cli.io.store.summary import Summary
+from fcm_cli.io.store.summary import ClusterFigures, Summary
+from fcm_cli.report.order import in_order, positions
 from fcm_cli.report.words import figure, percent
 
 DIFFERS, NOTABLE = 0.2, 0.4  # in deviations from the mean of all rows
@@ -129,19 +130,30 @@ class FeatureTable:
         assert model.training is not None
         shares = summary.shares(model) if summary else model.training.shares.tolist()
         if summary and (found := summary.labelled):
-            means = np.array(found.means, float)
-            bases = [
-                Base.from_counts(known, summary.sizes) for known in np.transpose(found.known or [])
-            ]
-            for column, base in enumerate(bases):
-                means[base.is_too_small, column] = np.nan
-            return cls(
-                model, shares, means, np.array(found.deviations), False, summary.sizes, bases
-            )
+            return cls.from_figures(model, found, summary.sizes, shares)
         encoding, mean = model.encoding, model.training.mean
         means = encoding.typical(np.vstack([model.scaling.undo(model.clusters.centers), mean]))
         spreads = encoding.readable_spreads(mean, model.training.deviation)
+        if summary and model.baseline and model.baseline.ranges and not model.weights:
+            for index in encoding.transforms:  # the plain mean, as the labelled rows would give it
+                means[-1, encoding.numbers.index(index)] = model.baseline.ranges.mean[index]
         return cls(model, shares, means, spreads, are_centers=True)
+
+    @classmethod
+    def from_figures(
+        cls, model: Model, found: ClusterFigures, sizes: Sequence[int], shares: list[float]
+    ) -> "FeatureTable":
+        """From the means of labelled rows."""
+        means = np.array(found.means, float)
+        bases = [Base.from_counts(known, sizes) for known in np.transpose(found.known or [])]
+        for column, base in enumerate(bases):
+            means[base.is_too_small, column] = np.nan
+        return cls(model, shares, means, np.array(found.deviations), False, sizes, bases)
+
+    @cached_property
+    def is_series(self) -> bool:
+        """Are the numbers alike and in an order, such as that of time?"""
+        return positions(self.model) is not None and not self.model.is_embedding
 
     @cached_property
     def scores(self) -> Floats:
@@ -192,6 +204,18 @@ class FeatureTable:
             end += len(category.names)
         return most_telling(scores, self.shares)
 
+    def in_order(self, columns: Iterable[int]) -> list[int]:
+        """Those of a series as they come. A category's levels stay together, in their order."""
+        if self.is_series:
+            return sorted(columns)
+        encoding = self.model.encoding
+        groups = [[at] for at in range(len(encoding.numbers))]
+        for category in encoding.categories.values():
+            first = sum(map(len, groups))
+            groups.append([first + category.names.index(each) for each in in_order(category.names)])
+        group_of, chosen = {at: group for group in groups for at in group}, list(columns)
+        return list(dict.fromkeys(at for each in chosen for at in group_of[each] if at in chosen))
+
     def traits(self, cluster: int) -> list[Trait]:
         """A cluster's few most unusual features. A level counts only if it is more common there."""
         scores, is_known = self.scores[cluster], ~np.isnan(self.means[cluster])
@@ -200,6 +224,7 @@ class FeatureTable:
         is_level = np.arange(len(scores)) >= len(self.model.encoding.numbers)
         strengths = np.where(is_level, scores, np.abs(scores)) * is_known
         strongest = np.argsort(-strengths, kind="stable")[:TRAITS].tolist()
+        strongest = sorted(strongest) if self.is_series else strongest
         return [self._trait(cluster, at) for at in strongest if strengths[at] >= NOTABLE]
 
     def _trait(self, cluster: int, column: int) -> Trait:
@@ -214,14 +239,20 @@ class FeatureTable:
         elif measure.spread is None:
             text = f"{name} ({measure.noted(cluster)})"
         else:
-            text = f"{level} {name} ({measure.noted(cluster)})"
+            at = " at" if self.is_series and name[:1].isdigit() else ""
+            text = f"{level}{at} {name} ({measure.noted(cluster)})"
         return Trait(name, level, value, measure.value(-1), score, text)
 
     def profile(self, cluster: int) -> str | None:
-        """Where a center peaks, if the rows were scaled so that only their shape counts."""
-        encoding = self.model.encoding
-        if encoding.row_scale == "none" or self.model.is_embedding:
+        """Where a series peaks. Rows that were scaled for their shape are told by their center."""
+        model, encoding = self.model, self.model.encoding
+        if encoding.row_scale != "none" and not model.is_embedding:
+            values = model.scaling.undo(model.clusters.centers)[cluster, : len(encoding.measures)]
+        elif self.is_series:
+            values = self.means[cluster, list(map(encoding.numbers.index, encoding.measures))]
+        else:
             return None
-        center = self.model.scaling.undo(self.model.clusters.centers)[cluster]
-        center, names = center[: len(encoding.measures)], encoding.encoded_names
-        return f"peaks at {names[center.argmax()]}, lowest at {names[center.argmin()]}"
+        if np.isnan(values).all() or np.nanmax(values) == np.nanmin(values):
+            return None
+        names = encoding.encoded_names
+        return f"peaks at {names[np.nanargmax(values)]}, lowest at {names[np.nanargmin(values)]}"

@@ -1,5 +1,6 @@
 """How the clusters differ in the columns that were not used as features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,11 +8,13 @@ import numpy as np
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.clustering.totals import ClusterSums
 from fcm_cli.core.data.names import indices_of
+from fcm_cli.core.limits import ROUNDING
 from fcm_cli.core.stats.agreement import adjusted_rand_of
 from fcm_cli.io.store.other_columns import Outcome
 from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.measures import Base, FeatureTable, Measure
-from fcm_cli.report.words import percent
+from fcm_cli.report.order import in_order
+from fcm_cli.report.words import figure, percent
 
 MOST_SHOWN = 3
 LEAST_EXPLAINED = 0.03  # of a column's variation, beyond what chance explains
@@ -39,6 +42,7 @@ class Crosstab:
     shares: list[list[float]]  # of each cluster's known cells, or of their weight
     ari: float
     sizes: list[int]  # of the clusters, with the rows that lack this cell
+    is_weighted: bool
 
     @property
     def base(self) -> Base:
@@ -46,15 +50,72 @@ class Crosstab:
         return Base.from_counts(np.sum(self.counts, axis=1), self.sizes)
 
     def cell(self, cluster: int, level: int) -> str:
-        """Such as "120 (34%)", or "1 of 2 known" where a share would mislead."""
-        count, base = self.counts[cluster][level], self.base
+        """Such as "120 (34%)", or "1 of 2 known" where a share would mislead.
+
+        A weighted share is not that of the count, so it stands alone.
+        """
+        count, share, base = self.counts[cluster][level], self.shares[cluster][level], self.base
+        if self.is_weighted and not base.is_too_small[cluster]:
+            return " ".join(
+                filter(None, [percent(share), base.text(cluster) and f"({base.text(cluster)})"])
+            )
         if base.is_partial[cluster]:
             return f"{count:,} of {base.known[cluster]:,.0f} known"
-        return f"{count:,} ({percent(self.shares[cluster][level])})"
+        return f"{count:,} ({percent(share)})"
 
     def commonest(self, most: int) -> list[int]:
         """The indices of the `most` commonest levels, in ascending order."""
         return sorted(np.argsort(-np.sum(self.counts, axis=0), kind="stable")[:most].tolist())
+
+
+@dataclass(frozen=True)
+class Total:
+    """A column's sum in each cluster and then in all, and their shares of its sum in every row."""
+
+    column: str
+    sums: Floats
+    shares: Floats  # NaN if some are below 0, as no part then has a share of the whole
+    base: Base
+
+    @classmethod
+    def from_outcome(cls, outcome: Outcome, sizes: Sequence[int]) -> "Total":
+        """Weighted, if the fit was. Wild rows count."""
+        assert outcome.numbers
+        sums = np.append(sums := outcome.numbers.sums[:, 0], sums.sum())
+        has_shares = (
+            outcome.whole > 0 and sums.min() >= 0 and sums.max() <= outcome.whole * (1 + ROUNDING)
+        )
+        shares = (
+            np.minimum(sums / outcome.whole, 1).round(12)
+            if has_shares
+            else np.full(len(sums), np.nan)
+        )
+        return cls(
+            outcome.column, sums, shares, Base.from_counts(outcome.numbers.known[:, 0], sizes)
+        )
+
+    def share(self, cluster: int) -> str:
+        """Such as "51%"; empty if it has none."""
+        return "" if np.isnan(self.shares[cluster]) else percent(self.shares[cluster])
+
+    def amount(self, cluster: int) -> str:
+        """The sum, with the same decimals in every cluster."""
+        return figure(self.sums[cluster], np.abs(self.sums[:-1]).max(), 3)
+
+    def text(self, cluster: int) -> str:
+        """Such as "51% of spend (34,068)"."""
+        details = ", ".join(filter(None, [self.amount(cluster), self.base.text(cluster)]))
+        share = self.share(cluster)
+        return (
+            f"{share} of {self.column} ({details})"
+            if share
+            else f"a total {self.column} of {details}"
+        )
+
+
+def totals(run: RunView) -> list[Total]:
+    """Those that were asked for."""
+    return [Total.from_outcome(each, run.summary.sizes) for each in run.totals]
 
 
 def shown_outcomes(run: RunView) -> list[Outcome]:
@@ -70,13 +131,15 @@ def shown_outcomes(run: RunView) -> list[Outcome]:
     return others[:MOST_SHOWN]
 
 
-def crosstab(outcome: Outcome, sizes: list[int]) -> Crosstab | None:
+def crosstab(outcome: Outcome, sizes: list[int], is_weighted: bool) -> Crosstab | None:
     """The column's levels against the clusters; None if its levels were not counted."""
     if not outcome.levels:
         return None
     levels, counts, weights = _levels(outcome)
     shares, ari = np.nan_to_num(_shares(weights)[:-1]).tolist(), adjusted_rand_of(counts)
-    return Crosstab(outcome.column, levels, counts.astype(int).tolist(), shares, ari, sizes)
+    return Crosstab(
+        outcome.column, levels, counts.astype(int).tolist(), shares, ari, sizes, is_weighted
+    )
 
 
 def measures(outcome: Outcome, features: FeatureTable) -> dict[str | None, Measure]:
@@ -128,7 +191,7 @@ def _measure(name: str, means: Floats, deviation: float, is_share: bool, base: B
 def _levels(outcome: Outcome) -> tuple[list[str], Floats, Floats]:
     """The levels in order, with their rows and their weight in each cluster, both (k, levels)."""
     assert outcome.levels
-    names = sorted(outcome.levels, key=float if outcome.numbers else str.casefold)
+    names = sorted(outcome.levels, key=float) if outcome.numbers else in_order(outcome.levels)
     counts, weights = np.stack([outcome.levels[name] for name in names], axis=2)
     return names, counts, weights
 

@@ -3,7 +3,7 @@
 import html
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 # Control characters, those that reorder text, undecodable bytes, and those that XML forbids.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -51,3 +51,9 @@ def percent(share: float) -> str:
 def paragraphs(lines: Iterable[str]) -> str:
     """Lines as HTML, in which they stay text."""
     return "".join(f"<p>{html.escape(printable(line))}</p>" for line in lines)
+
+
+def aligned(lines: Sequence[Sequence[str]]) -> Iterator[str]:
+    """A table in plain text, indented, with each cell at the right of its column."""
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return (f"  {'  '.join(map(str.rjust, line, widths))}".rstrip() for line in lines)

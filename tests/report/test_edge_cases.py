@@ -11,6 +11,7 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import ignore
 from fcm_cli.report.count_text import count_lines
 from fcm_cli.report.figures import diagnostics, figure_named, profiles, scatter
+from fcm_cli.report.order import positions
 from fcm_cli.report.words import percent
 from tests.helpers import TRIANGLE, blobs, grid, view
 
@@ -91,7 +92,7 @@ def test_categories_alone_have_no_profiles():
 )
 def test_numbers_in_names_place_the_columns_only_if_they_are_in_order(hours, row_scale, expected):
     table = pd.DataFrame(blobs([[0, 5, 0, 5], [5, 0, 5, 0]], 20)[0], columns=hours).add_prefix("h")
-    assert profiles.positions(viewed(table, 2, row_scale=row_scale)) == expected
+    assert positions(viewed(table, 2, row_scale=row_scale).model) == expected
 
 
 def test_profiles_have_a_panel_for_each_cluster_and_no_empty_one():

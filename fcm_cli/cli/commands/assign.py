@@ -16,9 +16,12 @@ from fcm_cli.core.options import AssignOptions
 @click.command(cls=Command)
 @click.argument("model", type=shared.INPUT)
 @shared.data
-@shared.out(
-    "PATH",
-    "Write here, and not to stdout: .csv, .tsv or .jsonl, each also as .gz; .parquet; .xlsx. "
+@option(
+    "-o",
+    "--out",
+    type=click.Path(readable=False),  # as text, since a final slash asks for a folder
+    metavar="PATH",
+    help="Write here, and not to stdout: .csv, .tsv or .jsonl, each also as .gz; .parquet; .xlsx. "
     "An image's labels can be a map: .png, .tif, .nii, .nii.gz or .npy. "
     "A folder gets all maps of one or more images, and areas.csv.",
 )
@@ -47,7 +50,7 @@ from fcm_cli.core.options import AssignOptions
 def assign(
     model: str,
     data: tuple[str, ...],
-    out: Path | None,
+    out: str | None,
     summary: Path | None,
     m: float | None,
     scale: str | None,
@@ -71,15 +74,16 @@ def assign(
     from fcm_cli.io.store.json_file import to_json
     from fcm_cli.io.store.run_files import files_of
 
+    path = Path(out) if out and out != "-" else None
     inputs = [*data, *files_of(model)]
-    if summary and summary.resolve() in [path.resolve() for path in (out, options["log"]) if path]:
+    if summary and summary.resolve() in [each.resolve() for each in (path, options["log"]) if each]:
         raise click.UsageError("--summary needs a file of its own.")
     with (
-        session(options, inputs, out) as job,
+        session(options, inputs, path) as job,
         checked_output(summary, "assignment", inputs) if summary else nullcontext() as figures,
     ):
         run = Run.load(model, m, scale)
-        result = run.assign(data, out=out or job.stdout(), listen=job.on_event, **options)
+        result = run.assign(data, out=out if path else job.stdout(), listen=job.on_event, **options)
         job.display.stop()
         show_assignment(job.screen, result)
         job.ending = {"rows": result.tally.n_rows, "outliers": result.tally.counts.outliers}

@@ -105,7 +105,9 @@ def _cluster(
     with session(options, [*data, *(() if init in STARTS else files_of(init))], out) as job:
         memberships = payload == "memberships" and job.stdout()
         options["checksum"] = bool(out) or payload == "summary"  # nothing else shows it
-        run = function(data, out=out, memberships=memberships, listen=job.on_event, **options)
+        run = function(
+            data, means=True, out=out, memberships=memberships, listen=job.on_event, **options
+        )
         job.display.stop()
         summary = run.figures
         job.ending = summary.ending

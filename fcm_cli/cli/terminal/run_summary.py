@@ -80,8 +80,11 @@ def _columns(table: FeatureTable, verbose: bool) -> list[int]:
     """The readable columns to show, the most telling first."""
     every = range(table.means.shape[1])
     if verbose:
-        return list(dict.fromkeys([*table.telling(), *every]))[:MOST_VERBOSE]
-    return [] if table.model.is_embedding else (table.telling() or list(every))[:MOST_FEATURES]
+        return list(dict.fromkeys([*(() if table.is_series else table.telling()), *every]))[
+            :MOST_VERBOSE
+        ]
+    columns = [] if table.model.is_embedding else (table.telling() or list(every))[:MOST_FEATURES]
+    return sorted(columns) if table.is_series else columns
 
 
 def _leading(table: FeatureTable, summary: Summary) -> list[list[Part]]:
@@ -96,8 +99,6 @@ def _leading(table: FeatureTable, summary: Summary) -> list[list[Part]]:
     if summary.image and summary.image.unit:
         sizes = summary.image.sizes[: model.k]
         lines.insert(2, [summary.image.unit, *map(amount, [*sizes, sum(sizes)])])
-    if summary.moved:
-        lines.append(["moved", *(f"{distance:.3g}" for distance in summary.moved), ""])
     if summary.moved_rows:
         rows = np.transpose(summary.moved_rows)
         sources = (f"{n.argmax()} ({percent(n.max() / n.sum())})" if n.any() else "-" for n in rows)
@@ -140,12 +141,15 @@ def _cells(measure: Measure) -> list[Part]:
 def _notes(model: Model, summary: Summary, verbose: bool) -> Iterator[str]:
     if rows := " ".join(_rows_set_aside(model, summary)):
         yield rows
+    if summary.changed is not None:
+        share = percent(summary.changed) if summary.changed else "None"
+        yield f"{share} of the {summary.noun}s changed cluster."
     if summary.relabelled_rows is not None:
         yield relabelled_line(summary.relabelled_rows, summary.rows_labelled)
     if summary.stability and model.k > 1 and summary.structure != "none":
         has_ladder = summary.auto_k and ladder_of(summary.auto_k)  # which gives the stability
         if verbose or not has_ladder or min(summary.stability) < SOLID:
-            yield stability_line(summary.stability, verbose)
+            yield stability_line(summary.stability, model, verbose)
     stopped = STOPPED[summary.stopped_by].format(counted(summary.iterations, "iteration"))
     if summary.search_iterations:
         stopped += f"; the search before took {summary.search_iterations:,}"

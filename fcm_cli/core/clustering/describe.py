@@ -67,6 +67,7 @@ class Clustering:
     count: KChoice | None = None  # if k was searched for
     moved: Floats | None = None  # after a refit: how far each center went
     moved_rows: Ints | None = None  # from each earlier cluster to each new one
+    changed: float | None = None  # the share of those rows that are now in another
     mismatch: str | None = None  # after a refit whose clusters are mostly not the earlier ones
     relabelled: int | None = None  # the rows that smoothing gave another cluster
 

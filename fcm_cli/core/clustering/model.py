@@ -1,6 +1,6 @@
 """The model: all that it takes to label a row."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -36,6 +36,14 @@ class Training:
     shares: Floats  # (k,)
     mean: Floats  # of each encoded column
     deviation: Floats
+
+
+@dataclass(frozen=True)
+class Naming:
+    """All clusters as they were when some of them got names that they still have."""
+
+    names: Sequence[str]  # "" for the others
+    centers: Floats  # in the data's units
 
 
 @dataclass(frozen=True)
@@ -92,6 +100,7 @@ class Model:
     named: bool = True  # False if it was fitted on an array, whose columns have no names
     baseline: Baseline | None = None  # bare centers have none
     names: tuple[str, ...] = ()  # one for each cluster, if any has one; "" for none
+    namings: tuple[Naming, ...] = ()  # of the names that were given before a refit
     options: ModelOptions = field(default_factory=ModelOptions)  # a refit starts from them
     labels_wild: bool = True  # False for format version 2, whose wild rows have no cluster
     reading: Reading = field(default_factory=Reading)
@@ -166,8 +175,11 @@ class Model:
 
     def title(self, cluster: int) -> str:
         """A cluster's number, and its name if it has one."""
-        name = self.names[cluster] if self.names else ""
-        return f"{cluster} {name}".strip()
+        return f"{cluster} {self.name_of(cluster) or ''}".strip()
+
+    def name_of(self, cluster: int) -> str | None:
+        """None if it has no name."""
+        return (self.names[cluster] or None) if self.names else None
 
     def renamed(self, given: Mapping[int, str]) -> "Model":
         """A copy with these clusters renamed. An empty name takes one away."""
@@ -189,7 +201,17 @@ class Model:
                 raise FcmError(
                     f"Clusters {names.index(name)} and {cluster} cannot both be '{name}'."
                 )
-        return replace(self, names=tuple(names) if any(names) else ())
+        kept = set(names) - set(given.values())  # a name that is given again starts anew
+        return replace(self, names=tuple(names) if any(names) else ()).remembering(
+            self.namings, kept
+        )
+
+    def remembering(self, namings: Iterable[Naming], names: Collection[str]) -> "Model":
+        """With the namings of these names, and of no others."""
+        own = (
+            replace(each, names=[n if n in names else "" for n in each.names]) for each in namings
+        )
+        return replace(self, namings=tuple(each for each in own if any(each.names)))
 
     def with_sizes(self, sizes: Ints) -> "Model":
         """With the training rows of each cluster, and then of the noise, as smoothing left them."""

@@ -1,4 +1,4 @@
-"""A refit: what a new fit takes over from an earlier model, and which clusters keep their names."""
+"""A refit: what a new fit takes over from an earlier model."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -7,17 +7,25 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints, separations
-from fcm_cli.core.clustering.describe import Clustering, describe
+from fcm_cli.core.arrays import Floats, Ints, first_least
+from fcm_cli.core.clustering.describe import Clustering, FinalFit, describe
 from fcm_cli.core.clustering.fit import fit_all_rows
+from fcm_cli.core.clustering.matching import (
+    emptied,
+    named_where,
+    pair_counts,
+    paired,
+    renumbered,
+    still_matching,
+    without_crept_names,
+)
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, plan_fit
 from fcm_cli.core.cmeans.clusters import Clusters
-from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.levels import UNRANKED, Order
 from fcm_cli.core.data.names import expand_names
-from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.rows import Block, Points, total
 from fcm_cli.core.errors import FcmError, Message, listed
 from fcm_cli.core.events import Choice, OnEvent, WarningEvent
 from fcm_cli.core.option_base import Given
@@ -25,8 +33,6 @@ from fcm_cli.core.options import CountOptions, ModelOptions, PrepareOptions
 from fcm_cli.core.prepare.preparation import Preparation, prepare
 
 FEATURE_OPTIONS = ("columns", "include", "exclude")
-
-EMPTIED = 0.1  # a cluster counts as empty below this fraction of its share in training
 
 
 @dataclass(frozen=True)
@@ -177,23 +183,49 @@ def refit(
     start = earlier.clusters if again.keeps_preparation else centers
     plan = plan_fit(prepared, options, None if again.searches_anew else start, on_event)
     fitted = fit_all_rows(prepared, plan, options, on_event)
-    model, moved, moved_rows, mismatch = fitted.model, None, None, None
+    model, moved = fitted.model, None
+    is_same_space = again.keeps_preparation and not again.searches_anew
+    moved_rows = (
+        _moves_among(fitted, earlier, prepared.wild_rows) if is_same_space else count_moves(model)
+    )
     if again.searches_anew:
-        model, moved_rows = renumbered(earlier, model, count_moves(model))
+        model, moved_rows = renumbered(earlier, model, moved_rows)
+        stayed = moved_rows[paired(moved_rows)].sum()
         if mismatch := emptied(earlier, moved_rows):
             model = replace(model, names=())
+    has_same_columns = not again.other_columns and model.encoding.readable_names == centers.columns
     if model.k == earlier.k and not (again.other_columns or again.ranks_anew):
         before = start.centers if isinstance(start, Clusters) else start.prepared(model.preparation)
         moved = np.linalg.norm(model.clusters.centers - before, axis=1)
-        if not again.searches_anew:
-            matches = still_matching(
-                earlier, model, before, plan.sample, partial(count_moves, model)
-            )
-            model, mismatch = named_where(matches, earlier, model, on_event)
+    if not again.searches_anew:
+        matches = still_matching(earlier, model, before, plan.sample, moved_rows)
+        model, mismatch = named_where(matches, earlier, model, on_event)
+        stayed = moved_rows.trace()
+    if has_same_columns and not again.ranks_anew:
+        model = without_crept_names(earlier, model, plan.sample, on_event)
     result = describe(prepared, plan, replace(fitted, model=model), options)
     warnings = [Message(mismatch, "Check the table's units.")] if mismatch else []
-    result = replace(result, warnings=[*result.warnings, *warnings])
-    return replace(result, moved=moved, moved_rows=moved_rows, mismatch=mismatch)
+    changed = float(1 - stayed / moved_rows.sum()) if moved_rows.any() else None
+    result = replace(result, warnings=[*result.warnings, *warnings], changed=changed)
+    told_rows = moved_rows if again.searches_anew else None
+    return replace(result, moved=moved, moved_rows=told_rows, mismatch=mismatch)
+
+
+def _moves_among(fitted: FinalFit, earlier: Model, wild_rows: Floats) -> Ints:
+    """The rows by their earlier cluster and their new one, without reading the table again."""
+    before, after = (each.label(wild_rows).cluster for each in (earlier, fitted.model))
+    in_blocks = fitted.rows.reduce(partial(_moves_in, earlier.clusters, fitted.model.clusters))
+    return np.asarray(in_blocks + pair_counts(before, after, earlier.k, earlier.k))
+
+
+def _moves_in(earlier: Clusters, later: Clusters, block: Block) -> Ints:
+    def of_tile(tile: Block) -> Ints:
+        before, after = (
+            first_least(each.costs_and_distances(tile)[0]) for each in (earlier, later)
+        )
+        return pair_counts(before, after, len(earlier), len(later))
+
+    return total(map(of_tile, later.tiles(block)))
 
 
 def _warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, on_event: OnEvent) -> None:
@@ -224,72 +256,3 @@ def _warn_of_ignored_columns(earlier: Model, encoded: Dataset, on_event: OnEvent
         names = listed([encoded.columns[index] for index in ignored])
         problem = f"Constant in the earlier run, and so still left out: {names}."
         on_event(WarningEvent(problem, "Add `scale=auto` to use it."))
-
-
-def still_matching(
-    earlier: Model, model: Model, before: Floats, sample: Sample, count_moves: Callable[[], Ints]
-) -> Bools:
-    """Which clusters are still the same, after a refit that started at the centers `before`.
-
-    One that went over half the way to a neighbour must have kept most of its rows, and have moved
-    by under half the table's radius. In many columns, chance alone moves a center that far.
-    """
-    moved = np.linalg.norm(model.clusters.centers - before, axis=1)
-    has_rows = ~_are_emptied(earlier, sample.partition(model.clusters).sizes(sample.weights))
-    if (stayed := moved <= separations(before) / 2).all():
-        return has_rows
-    rows = count_moves()
-    kept_rows = 2 * rows.diagonal() > np.maximum(rows.sum(axis=0), rows.sum(axis=1))
-    is_near = moved <= np.sqrt(sample.filled.var(axis=0).sum()) / 2
-    return np.asarray(has_rows & (stayed | (kept_rows & is_near)))
-
-
-def _are_emptied(earlier: Model, sizes: Floats) -> Bools:
-    assert earlier.training is not None
-    return np.asarray(sizes[: earlier.k] < EMPTIED * earlier.training.shares * sizes.sum())
-
-
-def named_where(
-    matches: Bools, earlier: Model, model: Model, on_event: OnEvent
-) -> tuple[Model, str | None]:
-    """The model with the names of the clusters that match, and the problem if few do."""
-    model = model.renamed({at: name for at, name in enumerate(earlier.names) if matches[at]})
-    if matches.all():
-        return model, None
-    others = listed([earlier.title(at) for at in np.flatnonzero(~matches).tolist()])
-    if 2 * matches.sum() < len(matches) or matches.sum() == 1:
-        return model, f"These clusters no longer match the earlier run's: {others}."
-    problem = "Moved far or lost its rows, and may now mean something else"
-    advice = "It keeps no name." if earlier.names else ""
-    on_event(WarningEvent(f"{problem}: cluster {others}.", advice))
-    return model, None
-
-
-def emptied(earlier: Model, moved_rows: Ints) -> str | None:
-    """The problem, if half of the earlier clusters or more get next to none of the new rows."""
-    is_empty = _are_emptied(earlier, 1.0 * moved_rows.sum(axis=1))
-    if 2 * is_empty.sum() < earlier.k:
-        return None
-    names = listed([earlier.title(at) for at in np.flatnonzero(is_empty).tolist()])
-    return (
-        f"The clusters no longer match the earlier run's, of which these lose their rows: {names}."
-    )
-
-
-def renumbered(earlier: Model, model: Model, moved_rows: Ints) -> tuple[Model, Ints]:
-    """The model numbered and named after the earlier one, and `moved_rows` in its new order.
-
-    Clusters are paired so that the most rows stay (Kuhn 1955). A pair matches if most of the new
-    cluster's rows come from the old one.
-    """
-    from scipy.optimize import linear_sum_assignment  # slow to import
-
-    order, names = np.full(model.k, -1), [""] * model.k
-    for old, new in zip(*linear_sum_assignment(moved_rows, maximize=True), strict=True):
-        if old < model.k and moved_rows[old, new]:
-            order[old] = new
-        if earlier.names and 2 * moved_rows[old, new] > moved_rows[:, new].sum():
-            names[new] = earlier.names[old]
-    order[order < 0] = np.setdiff1d(np.arange(model.k), order)
-    kept_names = tuple(names[index] for index in order) if any(names) else ()
-    return replace(model, clusters=model.clusters[order], names=kept_names), moved_rows[:, order]

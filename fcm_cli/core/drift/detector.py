@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -56,6 +57,16 @@ class Shares:
 
 
 @dataclass(frozen=True)
+class Tail:
+    """The share of a column's values under a limit, in training and now."""
+
+    limit: float  # in the data's units, unless rows are scaled
+    is_inclusive: bool
+    before: float
+    after: float
+
+
+@dataclass(frozen=True)
 class Change:
     """One way in which new rows differ from the training rows."""
 
@@ -64,6 +75,7 @@ class Change:
     before: float | None  # a share, or a column's mean; None if it has no typical value
     after: float | None
     column: str | None = None  # the feature that it concerns
+    tail: Tail | None = None  # of a number that has moved: the share that shows it best
     broken: bool = field(init=False)
 
     def __post_init__(self) -> None:
@@ -206,14 +218,33 @@ class _Comparison:
                 subject = encoding.encoded_names[index] if feature in encoding.categories else name
                 pair = means[:, readable[subject]].tolist()
                 before, after = (None if np.isnan(mean) else mean for mean in pair)
-                yield Change("column", subject, before, after, name)
+                yield Change("column", subject, before, after, name, self._tail(index, feature))
+
+    def _tail(self, index: int, feature: int) -> Tail | None:
+        """For an encoded column that is one number."""
+        encoding, marks = self.detector.encoding, self.baseline.marks
+        if not len(marks) or feature not in encoding.measures:
+            return None
+        shares, surprises = self._tails
+        at = np.unravel_index(surprises[::-1, :, index].argmax(), surprises.shape[:2])
+        is_inclusive, limit = 1 - int(at[0]), marks[at[1], [index]]  # "or less" wins a tie
+        if feature in encoding.transforms and encoding.row_scale == "none":
+            limit = encoding.transforms[feature].undo(limit)
+        before, after = (each[is_inclusive, at[1], index] for each in (shares.old, shares.new))
+        return Tail(float(f"{limit[0].round(12):.10g}"), bool(is_inclusive), before, after)
+
+    @cached_property
+    def _tails(self) -> tuple[Shares, Floats]:
+        """Those under each mark, and how sure it is that each has changed; 0 if it has not."""
+        then, now = self.baseline.counts, self.statistics.counts
+        shares = Shares(then.below, then.seen, now.below, now.seen)
+        return shares, np.where(self._changed(shares), shares.surprise(), 0)
 
     def _strengths(self) -> Floats:
         """For each encoded column, how sure it is that it has moved; 0 if it has not."""
         then, now = self.baseline.counts, self.statistics.counts
         if len(self.baseline.marks):
-            shares = Shares(then.below, then.seen, now.below, now.seen)
-            return np.asarray(np.where(self._changed(shares), shares.surprise(), 0).max((0, 1)))
+            return np.asarray(self._tails[1].max((0, 1)))
         assert self.detector.deviation is not None
         by_chance = SHIFT_STANDARD_ERRORS / np.sqrt(np.maximum(now.seen, 1))
         allowed = np.maximum(SHIFT_DEVIATIONS, by_chance) * self.detector.deviation

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fcm_cli.core.arrays import Floats, Ints, spans
+from fcm_cli.core.clustering.matching import pair_counts
 from fcm_cli.core.clustering.model import NOISE, LabelCounts, Labels, Model
 from fcm_cli.core.clustering.totals import ClusterTotals
 from fcm_cli.core.cmeans.sphere import Spheres
@@ -210,9 +211,8 @@ def moved_rows(
         values = np.full((len(batch), len(earlier.columns)), np.nan)
         values[:, present] = old.values(batch)
         before, after = earlier.label(values), model.label(new.values(batch))
-        both = before.assigned & after.assigned & (before.cluster >= 0) & (after.cluster >= 0)
-        pairs = before.cluster[both] * model.k + after.cluster[both]
-        return np.bincount(pairs, minlength=earlier.k * model.k).reshape(earlier.k, model.k)
+        both = before.assigned & after.assigned
+        return pair_counts(before.cluster[both], after.cluster[both], earlier.k, model.k)
 
     return total(ordered_map(count, table.reported_batches("Matching clusters", on_event)))
 

@@ -3,12 +3,14 @@
 import datetime
 import math
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
 from typing import IO, Any, TypeVar
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from fcm_cli.core.errors import FcmError
@@ -28,6 +30,7 @@ TIME_FORMATS = {
     datetime.time: "hh:mm:ss",
     datetime.timedelta: "[h]:mm:ss",
 }
+WIDTHS = 12, 60  # of a column, in characters
 OTHER_FORMS = "Write CSV or Parquet."
 
 
@@ -70,6 +73,25 @@ def write_workbook(
             n_rows += len(table)
             yield note
         book.close()
+
+
+def write_figures(out: IO[bytes], frame: pd.DataFrame, styles: Sequence[list[str]]) -> None:
+    """A small table for people to read, with a number format for each cell."""
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(out, {"constant_memory": True}) as book:
+        sheet = _Sheet(book)
+        for at, (name, cells) in enumerate(frame.items()):
+            texts = [name, *(cell for cell in cells if isinstance(cell, str))]
+            sheet.sheet.set_column(
+                at, at, np.clip(max(len(str(each)) for each in texts) + 3, *WIDTHS)
+            )
+        sheet.sheet.set_row(0, None, book.add_format({"bold": True, "bottom": 1}))
+        sheet.sheet.freeze_panes(1, 2)
+        sheet.write_row(0, frame.columns, [])
+        rows = frame.astype(object).where(frame.notna(), None).itertuples(index=False)
+        for row, (values, own) in enumerate(zip(rows, styles, strict=True), 1):
+            sheet.write_row(row, values, own)
 
 
 def _number_format(inputs: InputCells | None, at: int) -> str:

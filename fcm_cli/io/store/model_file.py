@@ -1,8 +1,9 @@
 """model.json. docs/files.md describes its fields."""
 
+from collections.abc import Iterator
 from dataclasses import asdict
 
-from fcm_cli.core.clustering.model import Model, Training
+from fcm_cli.core.clustering.model import Model, Naming, Training
 from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.data.reading import Reading
 from fcm_cli.core.drift.baseline import Baseline
@@ -41,6 +42,7 @@ def dump_model(model: Model) -> bytes:
             **model.clusters.parameters(),
             "noise": model.noise,
             "names": model.names or None,
+            **({"namings": model.namings} if model.namings else {}),
             "baseline": model.baseline and model.baseline.stored(),
             "training": model.training and asdict(model.training),
         },
@@ -79,6 +81,7 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
         named=fields.flag("named", default=True),
         baseline=Baseline.parse(fields.part("baseline"), k + 1, preparation.encoding),
         names=names,
+        namings=tuple(_parse_namings(fields, len(preparation.encoding.readable_names))),
         options=options,
         labels_wild=fields.flag("labels_wild", default=True),
         reading=Reading.parse(fields),
@@ -86,6 +89,12 @@ def parse_model(name: str, data: bytes, log: bytes = b"") -> Model:
         smoothing=Smoothing.parse(fields),
         bands=fields.names("bands") if fields.has("bands") else (),
     )
+
+
+def _parse_namings(fields: Fields, n_columns: int) -> Iterator[Naming]:
+    for each in fields.parts("namings", may_be_empty=True) if fields.has("namings") else ():
+        names = each.texts("names")
+        yield Naming(names, each.array("centers", len(names), n_columns))
 
 
 def _parse_options(fields: Fields) -> ModelOptions:

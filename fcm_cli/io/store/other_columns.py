@@ -49,6 +49,8 @@ class Outcome:
     levels: dict[str, Floats] | None  # (2, k): each cluster's rows, and their weight
     codes: Sequence[float] = ()  # that count as missing
     is_tick_box: bool = False  # whose empty cells are an answer, and not unknown
+    is_total: bool = False  # it was asked for as a sum
+    whole: float = 0.0  # its weighted sum over all rows, also those without a cluster
     offset: float = 0.0
     n_coded: int = 0
     n_filled: int = 0  # cells in rows that have a cluster
@@ -65,6 +67,7 @@ class Outcome:
             is_code = np.isin(values, self.codes)
             values = np.where(is_code, np.nan, values)
             self.n_coded += int(is_code.sum())
+            self.whole += float(np.nansum(values * weights))
             offsets = values - self.offset
             powers = np.column_stack([offsets, offsets**2])
             self.numbers += ClusterSums.from_rows(k, cluster, powers, weights)
@@ -86,6 +89,18 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Identifiers:
+    """What the example rows are called."""
+
+    column: str | None = None
+    of_rows: dict[int, str] = field(default_factory=dict)  # by number
+
+    def of(self, row: int) -> str:
+        """A row without one has its number."""
+        return self.of_rows.get(row, f"row {row}" if self.of_rows else str(row))
+
+
+@dataclass(frozen=True)
 class Drawn:
     """Rows on the axes that the user chose."""
 
@@ -101,18 +116,19 @@ def stream_memberships(
     summary: Summary,
     examples: Ints,
     by: Sequence[str],
+    totals: Sequence[str],
     axes: Sequence[str],
-) -> tuple[list[Outcome], dict[int, str], Drawn | None]:
+) -> tuple[list[Outcome], Identifiers, Drawn | None]:
     """Sum other columns by cluster, name the `examples` rows, and sample the rows on `axes`.
 
     `examples` are row numbers from 1. Without `by`, the non-feature columns are summed.
     """
     written = replace(summary.numbers, na=model.preparation.codes.declared or ())
-    outcomes, identifier, axes = _columns_to_read(table, model, by, axes, written)
-    identifiers: dict[int, str] = {}
+    outcomes, identifier, axes = _columns_to_read(table, model, by, totals, axes, written)
+    identifiers = Identifiers(identifier, {})
     parts, chance = [], DRAWN_ROWS / summary.rows
     for batch in table.batches() if outcomes or identifier is not None or axes else ():
-        cluster = np.nan_to_num(NumberFormat().parse(batch.column("cluster")), nan=-2).astype(int)
+        cluster = clusters_in(batch)
         weights = np.ones(len(batch))
         if model.weights and outcomes:
             weights = written.parse(batch.column(model.weights))
@@ -120,11 +136,11 @@ def stream_memberships(
             try:
                 outcome.add(model.k, cluster, weights, batch.column(outcome.column), written)
             except BadCell as bad:
-                if by:
+                if by or outcome.is_total:
                     raise _no_number(table.name, batch, outcome.column, bad) from None
                 outcomes.remove(outcome)
         if identifier is not None:
-            identifiers |= _identifiers_in(batch, identifier, examples)
+            identifiers.of_rows.update(_identifiers_in(batch, identifier, examples))
         if axes:
             parts.append(_drawn_rows(table.name, batch, axes, cluster, written, chance))
     if not axes:
@@ -135,27 +151,60 @@ def stream_memberships(
 
 
 def _columns_to_read(
-    table: Table, model: Model, by: Sequence[str], axes: Sequence[str], written: NumberFormat
+    table: Table,
+    model: Model,
+    by: Sequence[str],
+    totals: Sequence[str],
+    axes: Sequence[str],
+    written: NumberFormat,
 ) -> tuple[list[Outcome], str | None, list[str]]:
     """The outcomes with nothing summed yet, any column that names the rows, and the axes."""
-    inputs = table.names[: table.names.index("cluster")]
-    features = {name.casefold() for name in (*model.table_columns, model.weights or "")}
-    others = [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
+    inputs, others = table.names[: table.names.index("cluster")], _others(table, model)
+    summed = expand_names(totals, inputs, table.name)
     named, axes = expand_names(by, inputs, table.name), match_names(axes, inputs, table.name)
-    profiles = profiles_of(table, [*others, *named, *axes])
+    profiles = profiles_of(table, [*others, *named, *summed, *axes])
     count_sparse_cells(table, profiles.values())
-    for name in axes:
+    for name in (*axes, *summed):
         if profiles[name].kind != NUMBER:
-            raise FcmError(f"Column '{name}' holds no numbers, so it cannot be an axis.")
+            use = "be an axis" if name in axes else "be added up"
+            raise FcmError(f"Column '{name}' holds no numbers, so it cannot {use}.")
     informative = [name for name in others if role_of(profiles[name]) in (None, "label")]
     if model.weights and model.weights not in inputs:
-        if named:
+        if named or summed:
             problem = f"The memberships lack the weights, '{model.weights}'."
             raise FcmError(problem, "Fit again, with that column in `keep`.")
         informative = []
     outcomes = [_outcome(profiles[name], model, written) for name in named or informative]
+    for name in summed:
+        outcomes.append(
+            Outcome(name, False, ClusterSums(*np.zeros((3, model.k, 2))), None, is_total=True)
+        )
     _find_codes(outcomes, profiles, model)
     return outcomes, _identifier(model, [profiles[name] for name in others]), axes
+
+
+def _others(table: Table, model: Model) -> list[str]:
+    """The input's columns that are neither features nor weights."""
+    features = {name.casefold() for name in (*model.table_columns, model.weights or "")}
+    inputs = table.names[: table.names.index("cluster")]
+    return [name for name in inputs if name.casefold() not in features][-MOST_JUDGED:]
+
+
+def possible_keys(table: Table, model: Model) -> list[str]:
+    """The columns of a run's memberships that may tell its rows apart, the likeliest first."""
+    profiles = profiles_of(table, _others(table, model)).values()
+    dates = [each.name for each in profiles if role_of(each) == "dates"]
+    return [*(each.name for each in profiles if _names_rows(each)), *dates]
+
+
+def _names_rows(profile: ColumnProfile) -> bool:
+    """An index must be text: numbers only count the rows."""
+    return (role := role_of(profile)) == "identifier" or (role, profile.kind) == ("index", TEXT)
+
+
+def clusters_in(batch: Batch) -> Ints:
+    """The `cluster` of each row of a memberships table, or −2 if it has none."""
+    return np.nan_to_num(NumberFormat().parse(batch.column("cluster")), nan=-2).astype(int)
 
 
 def _identifiers_in(batch: Batch, column: str, examples: Ints) -> dict[int, str]:
@@ -216,16 +265,13 @@ def _codes_of_features(names: Sequence[str], model: Model) -> Found:
 
 
 def _identifier(model: Model, profiles: list[ColumnProfile]) -> str | None:
-    """A column that names the rows: for an embedding, the longest text. An index must be text."""
+    """A column that names the rows: for an embedding, the longest text."""
     if model.is_embedding:
         texts = [p for p in profiles if p.kind == TEXT and role_of(p) not in (None, "label")]
         # In CSV the vectors themselves are text.
         if texts := [p for p in texts if not model.columns[0].startswith(f"{p.name}_")]:
             return max(texts, key=lambda profile: profile.cells.nbytes).name
-    for profile in profiles:
-        if (role := role_of(profile)) == "identifier" or (role, profile.kind) == ("index", TEXT):
-            return profile.name
-    return None
+    return next((each.name for each in profiles if _names_rows(each)), None)
 
 
 def _drawn_rows(

@@ -178,7 +178,10 @@ def name_clusters(path: Path, given: Mapping[int, str]) -> Model:
                 ImageFigures.parse(summary.part("image"), model.k) if summary.has("image") else None
             )
             files |= {SUMMARY: to_json(summary.content | names), **areas_file(model, image)}
-        files[model_path.name] = to_json(json.loads(stored) | names)  # last, as it is what counts
+        content = json.loads(stored) | names
+        if "namings" in content:
+            content["namings"] = model.namings
+        files[model_path.name] = to_json(content)  # last, as it is what counts
         with stage_in(folder) as stage:
             write_files(stage, files)
             if image:

@@ -1,7 +1,7 @@
 """A run as `explain` and `report` see it."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -18,7 +18,7 @@ from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.formats.open import table_from
 from fcm_cli.io.results.maps import Legend
 from fcm_cli.io.results.preview import Preview
-from fcm_cli.io.store.other_columns import OWN_CSV, Drawn, Outcome, stream_memberships
+from fcm_cli.io.store.other_columns import OWN_CSV, Drawn, Identifiers, Outcome, stream_memberships
 from fcm_cli.io.store.run_files import PREVIEW, SAMPLE
 from fcm_cli.io.store.run_reader import RunFiles
 from fcm_cli.io.store.summary import Summary
@@ -41,7 +41,8 @@ class RunView:
     preview: Preview | None = None  # of an image
     has_memberships: bool = True  # from which the rest is gathered
     outcomes: Sequence[Outcome] = ()
-    identifiers: Mapping[int, str] = field(default_factory=dict)  # of example rows, by number
+    totals: Sequence[Outcome] = ()
+    identifiers: Identifiers = field(default_factory=Identifiers)
     drawn: Drawn | None = None
 
     @property
@@ -71,9 +72,13 @@ class RunView:
 
 
 def view_of(
-    files: RunFiles, model: Model, by: Sequence[str] = (), axes: Sequence[str] | None = None
+    files: RunFiles,
+    model: Model,
+    by: Sequence[str] = (),
+    axes: Sequence[str] | None = None,
+    totals: Sequence[str] = (),
 ) -> RunView:
-    """`by` and `axes` name input columns.
+    """`by`, `axes` and `totals` name input columns.
 
     `axes` is None where no rows are drawn. If it is empty, a table of points gets its map.
     """
@@ -83,36 +88,38 @@ def view_of(
     run = RunView(name, model, summary, numbers, values, files.events(), by)
     run = replace(run, smoothed=smoothed.T if smoothed.size else None)
     if summary.image:
-        if by or axes:
-            raise FcmError("The run of an image keeps no columns.", "Leave out `by`, `x` and `y`.")
+        if by or axes or totals:
+            advice = "Leave out `by`, `total`, `x` and `y`."
+            raise FcmError("The run of an image keeps no columns.", advice)
         places = {number: summary.image.place(number) for number in numbers.tolist()}
         stored = files.contents.get(PREVIEW)
         preview = Preview.parse(files.path(PREVIEW), stored) if stored else None
-        return replace(run, identifiers=places, preview=preview)
+        return replace(run, identifiers=Identifiers("place", places), preview=preview)
     with files.memberships(summary) as table:
         run = replace(run, summary=upgraded_summary(summary, model, values, table))
         if table is not None:
-            return _with_other_columns(run, files, table, axes)
-    if by or axes:
+            return _with_other_columns(run, files, table, axes, totals)
+    if by or axes or totals:
         problem = f"{files.folder} no longer has its {summary.memberships}"
         raise FcmError(f"{problem}, which holds those columns.")
     return replace(run, has_memberships=False)
 
 
 def _with_other_columns(
-    run: RunView, files: RunFiles, table: Table, axes: Sequence[str] | None
+    run: RunView, files: RunFiles, table: Table, axes: Sequence[str] | None, totals: Sequence[str]
 ) -> RunView:
     coordinates, examples = run.model.smoothing.coordinates[:2], run.examples
     has_map = len(coordinates) == 2 and set(coordinates) <= table.columns.keys()
     if axes is not None and has_map:
         axes = axes or coordinates
     outcomes, identifiers, drawn = stream_memberships(
-        table, run.model, run.summary, examples, run.by, axes or ()
+        table, run.model, run.summary, examples, run.by, totals, axes or ()
     )
-    if not identifiers and files.rows and files.rows.original is not None:
+    if not identifiers.of_rows and files.rows and files.rows.original is not None:
         labels = map(str, files.rows.original.index[examples - 1])  # what `.loc` takes
-        identifiers = dict(zip(examples.tolist(), labels, strict=True))
-    return replace(run, outcomes=outcomes, identifiers=identifiers, drawn=drawn)
+        identifiers = Identifiers("index label", dict(zip(examples.tolist(), labels, strict=True)))
+    others, sums = ([each for each in outcomes if each.is_total == kind] for kind in (False, True))
+    return replace(run, outcomes=others, totals=sums, identifiers=identifiers, drawn=drawn)
 
 
 def _sample(files: RunFiles, model: Model) -> tuple[Ints, Floats]:

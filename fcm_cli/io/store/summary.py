@@ -92,6 +92,7 @@ class Summary:
     labelled: ClusterFigures | None = None
     moved_rows: list[list[int]] | None = None
     moved: list[float] | None = None
+    changed: float | None = None
     structure: str | None = None
     auto_k: KChoice | None = None
     image: ImageFigures | None = None
@@ -142,6 +143,7 @@ class Summary:
             else None,
             image=image,
             moved=None if result.moved is None else result.moved.tolist(),
+            changed=result.changed,
             structure=result.count.structure if result.count else None,
             auto_k=result.count,
             seed=model.options.seed,

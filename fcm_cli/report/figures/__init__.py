@@ -7,6 +7,7 @@ from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.count_text import ladder_of
 from fcm_cli.report.figures import diagnostics, ladder, maps, profiles, scatter
 from fcm_cli.report.figures.style import Drawing
+from fcm_cli.report.order import positions
 
 WIDE, HALF = (9.0, 6.0), (4.5, 3.0)  # in inches
 
@@ -32,7 +33,7 @@ def figures_of(run: RunView) -> dict[str, Figure]:
         f"The {run.summary.noun}s", "Each cluster has its own colour.", scatter.draw, WIDE
     )
     found = {"scatter": rows}
-    if profiles.positions(run):
+    if positions(run.model):
         lines = {"profiles": _profiles(run)}
         found = found | lines if run.drawn else lines | found
     if run.preview:

@@ -1,8 +1,6 @@
 """The clusters' profiles: as lines over ordered columns, and as a heat map of their means."""
 
 import math
-import re
-from itertools import pairwise
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,29 +9,13 @@ from matplotlib.collections import LineCollection
 from fcm_cli.io.store.run_view import RunView
 from fcm_cli.report.figures.style import label
 from fcm_cli.report.measures import FeatureTable
+from fcm_cli.report.order import positions
 
-FEWEST_COLUMNS = 4
 MOST_PANELS, PANELS_ACROSS = 36, 4
 MOST_SEGMENTS = 30_000  # in a panel
 TICKS = 5
 
 MOST_COLUMNS, MOST_CLUSTERS = 16, 60
-
-
-def positions(run: RunView) -> list[float] | None:
-    """Where the columns lie along an axis, if they are alike and in order; otherwise None."""
-    model, encoding = run.model, run.model.encoding
-    names = [encoding.columns[index] for index in encoding.measures]
-    is_scaled_by_row = encoding.row_scale != "none"
-    if len(names) < FEWEST_COLUMNS or not (model.scaling.name == "none" or is_scaled_by_row):
-        return None
-    parts = [re.fullmatch(r"(.*?)(\d+(?:\.\d+)?)(\D*)", name) for name in names]
-    if len({part and (part[1], part[3]) for part in parts}) == 1 and parts[0]:
-        numbers = [float(part[2]) for part in parts if part]
-        steps = [after - before for before, after in pairwise(numbers)]
-        if min(steps) > 0 or max(steps) < 0:
-            return numbers
-    return list(map(float, range(len(names)))) if is_scaled_by_row else None
 
 
 def grid(run: RunView) -> tuple[int, int]:
@@ -47,7 +29,7 @@ def draw_lines(run: RunView, axes: Axes) -> None:
     """Replace `axes` by a panel for each of the largest clusters, with its rows and its center."""
     model, encoding, figure = run.model, run.model.encoding, axes.figure
     n_columns = len(encoding.measures)
-    along = np.array(positions(run) or range(n_columns), float)
+    along = np.array(positions(model) or range(n_columns), float)
     values = run.labels.rows.values[:, :n_columns]
     centers = model.scaling.undo(model.clusters.centers)[:, :n_columns]
     strength = run.labels.memberships.max(axis=0)

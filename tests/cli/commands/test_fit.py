@@ -145,7 +145,7 @@ def test_a_refit_keeps_the_cluster_numbers(seed):
     ]
     steps = np.subtract(new["centers"], old["centers"]) / old["scaling"]["spread"]
     assert_allclose(summary()["moved"], np.linalg.norm(steps, axis=1))
-    assert "moved" in result.stderr
+    assert "of the rows changed cluster" in result.stderr
 
 
 def test_missing_cells():
