@@ -101,7 +101,7 @@ def measure(bench):
             for each in (True, False)
         )
         work, text = (
-            f"The same on person-{name}, with `--bias-field`",
+            f"Tissue accuracy, person-{name} with `--bias-field`",
             f"{ours:.3f} (without: {plain:.3f})",
         )
         yield Figure(work, text, f"≥ {least}", ours >= least)

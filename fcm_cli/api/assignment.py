@@ -137,7 +137,12 @@ def assign(
         held = HeldMaps()
         outputs = [partial(held.output, legend)]
         return judged(writer.write_maps(outputs, table, pixels.scans, current.on_event), held)
-    if isinstance(pixels, Pixels) and path and _is_a_folder(str(out), pixels):
+    if (
+        isinstance(pixels, Pixels)
+        and path
+        and not options.format
+        and _is_a_folder(str(out), pixels)
+    ):
         with new_run(path, None, [*data, *inputs]) as stage:
             output = folder_output(stage, legend, pixels.is_set)
             result = judged(writer.write_maps([output], table, pixels.scans, current.on_event))

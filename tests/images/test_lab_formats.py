@@ -323,3 +323,21 @@ def test_a_stack_keeps_its_dark_ground_and_its_voxels_in_nifti():
         "micron",
     )
     assert np.array_equal(labels.get_fdata().T, run.maps.labels)
+
+
+def test_a_turned_image_is_written_in_windows(monkeypatch):
+    monkeypatch.setattr("fcm_cli.io.results.painter.WINDOW_CELLS", 500)
+    tifffile.imwrite("turned.tif", grey(), extratags=[(274, "H", 1, 6, False)])
+    fitted("turned.tif", "--smooth", 0)
+    assert np.array_equal(tifffile.imread("run/labels.tif"), TRUTH)
+    assert np.array_equal(tifffile.imread("run/memberships.tif").argmax(axis=0), TRUTH)
+
+
+def test_an_envi_file_is_measured_from_its_header_offset():
+    rasterio.shutil.copy(tif(grey()), "scene.img", "ENVI")
+    header = Path("scene.hdr").read_text().replace("header offset = 0", "header offset = 512")
+    written(header, "scene.hdr")
+    Path("scene.img.aux.xml").unlink(missing_ok=True)
+    data = bytes(512) + Path("scene.img").read_bytes()
+    assert np.array_equal(fitted(written(data, "scene.img")).maps.labels, TRUTH)
+    assert "shorter than its header" in refusal("fit", written(data[:-8], "scene.img"), "-k", 3)

@@ -347,3 +347,10 @@ def test_a_mask_in_the_folder_is_no_image_and_a_slash_asks_for_a_folder():
     fcm("assign", "run", "plate/a.png", "-o", "2024.06/")
     assert Path("2024.06/areas.csv").exists()
     assert "outside that folder" in refusal("fit", "plate", "-k", 2, "-o", "plate/run")
+
+
+def test_a_fill_is_told_by_its_own_band_s_name():
+    turned = coloured()[..., [1, 2, 0]].astype("int16")
+    turned[3:6, 3:9, 0] = -9999
+    paths = tif(coloured().astype("int16"), "a.tif", names="xyz"), tif(turned, "b.tif", names="yzx")
+    assert "-9999 in y" in fcm("fit", *paths, "-k", 3).stderr

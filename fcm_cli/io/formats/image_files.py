@@ -177,7 +177,8 @@ def _choices(first: Image, scans: Sequence[Scan], is_set: bool) -> Iterator[Choi
 def _warnings(
     first: Image, scans: Sequence[Scan], dtypes: Mapping[tuple[Any, ...], str], options: ReadOptions
 ) -> Iterator[WarningEvent]:
-    if options.na is None and (fill := next((s.fill for s in scans if s.fill), None)):
+    if options.na is None and (scan := next((each for each in scans if each.fill), None)):
+        fill = {scan.order.index(at) if scan.order else at: each for at, each in scan.fill.items()}
         problem = f"Left out as no data: {listed_codes(fill, first.bands)}."
         yield WarningEvent(problem, "`na=none` keeps them.")
     if len({each[0].itemsize == 1 for each in dtypes}) > 1:
