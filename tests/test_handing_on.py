@@ -130,6 +130,7 @@ def test_rows_match_by_their_identifier_and_clusters_by_what_they_are():
     assert re.search(r"\n +x .* 1[12][.\d]* → 1[12]", text)
     fcm("name", "a", "1=same")
     fcm("name", "b", "2=same")
+    assert "have one name, or else are nearest" in fcm("compare", "a", "b").stdout
     assert compared("a", "b")["pairs"] == [[0, 0], [1, 2], [2, 1]]
 
 
@@ -220,6 +221,7 @@ def test_bands_come_in_the_order_of_their_numbers():
         ["$0-$9,999", "$10,000-$24,999", "$100,000-$124,999", "$200,000+"],
         ["<25", "25-34", "35 - 64", "65 and up", "Over 90"],
         ["-10 to -5", "-5 to 0", "0.5", "2"],
+        ["0-.5", ".5-500", "500-1K", "1K-5K"],
         ["apple", "Zone 2", "Zone 10"],
     ):
         assert in_order(sorted(bands)) == in_order(bands[::-1]) == bands
@@ -268,6 +270,7 @@ def test_a_series_is_told_by_its_shape_in_its_own_order(names):
     text = fcm("explain", "run").stdout
     assert f"50%; peaks at {names[2]}, lowest at {names[5]};" in text
     assert f"50%; peaks at {names[4]}, lowest at {names[0]};" in text
+    assert f"above average from {names[0]} to {names[2]}, below average from {names[3]} to" in text
     assert "Examples are row numbers, from 1." in text
     said = fcm("fit", "data.csv", "-k", 2).stderr.partition("clusters in")[2]
     assert sorted(names, key=said.index) == names
@@ -298,3 +301,41 @@ def test_the_all_column_is_the_same_with_and_without_a_run(options, is_large, mo
     )
     assert len(alone) == 2
     assert alone == pytest.approx(stored, abs=0.5 if is_large else 0)
+
+
+def test_a_row_counter_is_no_identifier_and_whole_floats_are_whole():
+    rows = months()[0].assign(id=5_000 + 7 * np.arange(175))
+    shuffled = rows.sample(frac=1, random_state=0).astype({"id": float})
+    for name, table in ("a", rows), ("b", shuffled):
+        table.insert(0, "row", range(1, 176))
+        fcm("fit", saved(table), "-k", 3, "-o", name)
+        fcm("fit", saved(table.drop(columns="id")), "-k", 3, "-o", f"bare-{name}")
+    told = compared("a", "b")
+    assert (told["matched_by"], told["rows"], told["changed"]) == ("id", 175, 0)
+    assert "no identifier" in refusal("compare", "bare-a", "bare-b")
+
+
+def test_compare_tells_of_far_rows_and_of_weights_only_where_there_are_any():
+    fit_shoppers("--weights", "weight")
+    assert "run, weighted by weight" in fcm("compare", "run", "run/model.json", "data.csv").stdout
+    result = fcm("compare", "run", "run", saved(shoppers().drop(columns="weight")))
+    assert "weighted" not in result.stdout
+    assert "Far from all that A was fitted to: 1 row." in result.stderr
+
+
+def test_a_cluster_without_a_known_cell_has_no_total_and_shares_are_percentages():
+    rows, group = blobs(TRIANGLE, 20)
+    table = pd.DataFrame(rows, columns=["x", "y"]).assign(spend=np.where(group, 2.5, np.nan))
+    fcm("fit", saved(table), "--columns", "x,y", "-k", 3, "-o", "run")
+    assert "33% of the rows, no known spend" in fcm("explain", "run", "--total", "spend").stdout
+    fcm("explain", "run", "--total", "spend", "-o", "profile.xlsx")
+    shares = openpyxl.load_workbook("profile.xlsx").active[5][2:6]
+    assert [cell.value for cell in shares] == [None, 0.5, 0.5, 1]
+    assert shares[1].number_format == "0%"
+
+
+def test_rows_of_a_merged_cluster_have_changed():
+    rows = blobs([[0, 0], [4, 0], [30, 0]], 60)[0]
+    fcm("fit", saved(rows), "-k", 3, "--scale", "none", "-o", "old")
+    fcm("fit", "data.csv", "--init", "old", "-k", 2, "-o", "run")
+    assert summary()["changed"] == pytest.approx(1 / 3, abs=0.05)

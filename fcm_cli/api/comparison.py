@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fcm_cli.api.job import Data, Job, job, source_of, takes_options
 from fcm_cli.api.run import Run
@@ -17,8 +18,8 @@ from fcm_cli.api.smoothing import kept_smoothing
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.clustering.matching import pair_counts
 from fcm_cli.core.clustering.model import NOISE
-from fcm_cli.core.errors import FcmError
-from fcm_cli.core.events import OnEvent
+from fcm_cli.core.errors import FcmError, counted
+from fcm_cli.core.events import OnEvent, WarningEvent
 from fcm_cli.core.options import JobOptions
 from fcm_cli.io.formats.open import Input
 from fcm_cli.io.formats.streams import STDIN
@@ -107,7 +108,10 @@ def _why_no_match(key: str, names: Sequence[str], labels: Sequence["pd.Series[in
         if not own.is_unique:
             repeated = own[own.duplicated()][0]
             return f"The rows cannot be matched, as {key} '{repeated}' is in {name} twice."
-    return "" if known[0].isin(known[1]).any() else f"No {key} is in both {' and '.join(names)}."
+    if known[0].isin(known[1]).any():
+        return ""
+    examples = " and ".join(f"'{each}'" for own in known for each in own[:1])
+    return f"No {key} is in both {' and '.join(names)}, whose first are {examples}."
 
 
 def _clusters_by(key: str, table: Table) -> "pd.Series[int]":
@@ -116,6 +120,7 @@ def _clusters_by(key: str, table: Table) -> "pd.Series[int]":
         (level_cells(batch.column(key), ("",)), clusters_in(batch)) for batch in table.batches()
     ]
     texts = pa.chunked_array([as_text(pa.chunked_array([cells])) for cells, _ in parts])
+    texts = pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")  # as pandas writes some
     index = pd.Index(pd.arrays.ArrowExtensionArray(texts))
     return pd.Series(np.concatenate([clusters for _, clusters in parts]), index)
 
@@ -129,7 +134,7 @@ class _Clusters(list[Ints]):
 
 def _by_labelling(runs: Sequence[Run], names: Sequence[str], source: Input, current: Job) -> Moves:
     labels, figures, table = [], [], None
-    for run in runs:
+    for run, name in zip(runs, names, strict=True):
         run._refuse_bare_centers()
         if not (table and isinstance(source, str) and source == STDIN):  # which can be opened once
             table = current.open_table(source, True, run.model)
@@ -142,6 +147,10 @@ def _by_labelling(runs: Sequence[Run], names: Sequence[str], source: Input, curr
         assert tally.totals is not None
         found = ClusterFigures.from_totals(tally.totals, model.encoding, table.numbers)
         sizes = tally.counts.sizes[:-1].tolist()
+        if tally.wild:
+            problem = f"Far from all that {name} was fitted to: {counted(tally.wild, model.noun)}."
+            current.on_event(WarningEvent(problem, "Such rows count in no mean. Check the units."))
+        model = replace(model, weights=writer.reader.weights)  # which this table may lack
         figures.append(FeatureTable.from_figures(model, found, sizes, found.shares))
         labels.append(np.concatenate(clusters).astype(int))
     if len(labels[0]) != len(labels[1]):

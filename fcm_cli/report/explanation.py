@@ -107,7 +107,7 @@ def descriptions(run: RunView) -> list[Description]:
                 totals=[
                     {
                         "column": t.column,
-                        "sum": t.sums[index],
+                        "sum": None if np.isnan(t.sums[index]) else t.sums[index],
                         "share": t.shares[index] if t.share(index) else None,
                     }
                     for t in totals(run)
@@ -183,7 +183,7 @@ def explain_model(model: Model) -> Explanation:
     for index, share in enumerate(table.shares):
         traits = table.traits(index)
         size = f"{percent(share)} of the training {whole}"
-        what = _set_apart(model, traits, table.profile(index))
+        what = _set_apart(table, index)
         lines.append(f"Cluster {model.title(index)}: {size}; {what}")
         center = dict(zip(model.encoding.readable_names, model.centers[index], strict=True))
         name = model.name_of(index)
@@ -206,19 +206,20 @@ def _question_lines(questions: dict[str, str]) -> list[str]:
     return ["", *(f"{name}: {text}" for name, text in questions.items())] if questions else []
 
 
-def _set_apart(model: Model, traits: list[Trait], profile: str | None) -> str:
-    if profile and model.encoding.row_scale != "none":
+def _set_apart(table: FeatureTable, cluster: int) -> str:
+    if (profile := table.profile(cluster)) and table.model.encoding.row_scale != "none":
         profile = f"scaled by row, its center {profile}"
-    parts = profile, ", ".join(trait.text for trait in traits)
+    parts = profile, ", ".join(table.contrasts(cluster))
     return "; ".join(filter(None, parts)) or "near the average in every column"
 
 
 def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]) -> Iterator[str]:
     yield f"{overview(run)}; {method_line(run.model)}; {outliers_line(run.summary)}"
     yield f"{means_line(run.model)} Examples are {examples_by(run)}."
+    features = FeatureTable.from_model(run.model, run.summary)
     for each in clusters:
         yield ""
-        yield from _cluster_lines(run, each)
+        yield from _cluster_lines(run, features, each)
     for table in tables:
         yield ""
         yield f"{crosstab_line(table, run.model)} ({agreement_line(table)}):"
@@ -232,7 +233,7 @@ def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]
             yield f"  (the commonest {LEVELS_SHOWN} of {len(table.levels):,} levels)"
 
 
-def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
+def _cluster_lines(run: RunView, features: FeatureTable, each: Description) -> Iterator[str]:
     share = percent(each.share) + (" of the weight" if run.model.weights else "")
     size = counted(each.size, run.summary.noun)
     if run.summary.image and each.area is not None:
@@ -250,7 +251,7 @@ def _cluster_lines(run: RunView, each: Description) -> Iterator[str]:
         yield heading
         details = [*(f'"{shortened(text, EXAMPLE_CHARS)}"' for text in each.typical), *details]
     else:
-        yield f"{heading}; {_set_apart(run.model, each.traits, each.profile)}"
+        yield f"{heading}; {_set_apart(features, each.cluster)}"
         kinds = (("typical", each.typical), ("borderline", each.borderline))
         examples = (
             f"{kind} {run.summary.noun}s {', '.join(shortened(row, EXAMPLE_CHARS) for row in rows)}"

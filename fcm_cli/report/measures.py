@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import numpy as np
 
@@ -224,8 +225,27 @@ class FeatureTable:
         is_level = np.arange(len(scores)) >= len(self.model.encoding.numbers)
         strengths = np.where(is_level, scores, np.abs(scores)) * is_known
         strongest = np.argsort(-strengths, kind="stable")[:TRAITS].tolist()
-        strongest = sorted(strongest) if self.is_series else strongest
         return [self._trait(cluster, at) for at in strongest if strengths[at] >= NOTABLE]
+
+    def contrasts(self, cluster: int) -> list[str]:
+        """What sets it apart, in words. A series gives its longest stretches above or below all."""
+        traits, encoding = self.traits(cluster), self.model.encoding
+        if not self.is_series:
+            return [trait.text for trait in traits]
+        names = [encoding.columns[index] for index in encoding.measures]
+        scores = self.scores[cluster, list(map(encoding.numbers.index, encoding.measures))]
+        signs = np.sign(scores) * (np.abs(scores) >= DIFFERS)
+        runs = [list(run) for sign, run in groupby(range(len(names)), signs.__getitem__) if sign]
+
+        def told(run: list[int]) -> str:
+            side = "above" if signs[run[0]] > 0 else "below"
+            where = (
+                f"from {names[run[0]]} to {names[run[-1]]}" if run[1:] else f"at {names[run[0]]}"
+            )
+            return f"{side} average {'throughout' if len(run) == len(names) else where}"
+
+        strongest = sorted(runs, key=lambda run: -np.abs(scores[run]).sum())[:TRAITS]
+        return [*map(told, sorted(strongest)), *(t.text for t in traits if t.column not in names)]
 
     def _trait(self, cluster: int, column: int) -> Trait:
         measure = self.measure(column)
@@ -239,8 +259,7 @@ class FeatureTable:
         elif measure.spread is None:
             text = f"{name} ({measure.noted(cluster)})"
         else:
-            at = " at" if self.is_series and name[:1].isdigit() else ""
-            text = f"{level}{at} {name} ({measure.noted(cluster)})"
+            text = f"{level} {name} ({measure.noted(cluster)})"
         return Trait(name, level, value, measure.value(-1), score, text)
 
     def profile(self, cluster: int) -> str | None:

@@ -105,6 +105,8 @@ def _opening(moves: Moves) -> Iterator[str]:
 def _counts(moves: Moves) -> Iterator[str]:
     first, second = (table.model for table in moves.tables)
     how = "are nearest" if moves.pairs_by_centers else "share the most rows"
+    if set(first.names) & set(second.names) - {""}:
+        how = f"have one name, or else {how}"
     way = f"From {moves.names[0]} (down) to {moves.names[1]} (across)"
     yield f"{way}. * pairs the clusters that {how}:"
     lines = [["", *(f"{second.title(b)} " for b in range(second.k)), "changed"]]
@@ -118,8 +120,11 @@ def _counts(moves: Moves) -> Iterator[str]:
 
 def _profiles(moves: Moves) -> Iterator[str]:
     whose = ", of each run's own rows" if moves.key else ""
-    meanings = " and ".join(dict.fromkeys(table.meaning for table in moves.tables))
-    yield f"Shares and {meanings}{whose} ({' → '.join(moves.names)}):"
+    sides = (
+        f"{name}, weighted by {table.model.weights}" if table.model.weights else name
+        for name, table in zip(moves.names, moves.tables, strict=True)
+    )
+    yield f"Shares and means{whose} ({' → '.join(sides)}):"
     own = [
         {(each := t.measure(at)).name: each for at in range(t.means.shape[1])} for t in moves.tables
     ]

@@ -11,7 +11,8 @@ FEWEST_COLUMNS = 4  # of a series
 NUMBER = re.compile(r"\d+(?:\.\d+)?")
 CALENDAR = (calendar.month_name, calendar.month_abbr, calendar.day_name, calendar.day_abbr)
 TIMES = re.compile(r"(?i)\d.*|(.*[\W_])?(hour|day|week|month|quarter|year|time)[\W_]*\d.*")
-AMOUNT = re.compile(r"(-?(?<![\w.]-)\d+(?:,\d{3})*(?:\.\d+)?)(?:[^a-z]*?([km])\b)?")
+AMOUNT = re.compile(r"((?:(?<![\w.])-)?(?:\d+(?:,\d{3})*(?:\.\d+)?|\.\d+))(?:([km])\b)?")
+FACTORS = {"": 1, "k": 1e3, "m": 1e6}
 BELOW = re.compile(r"<|≤|\b(under|below|less|fewer|up to)\b")
 
 
@@ -43,7 +44,9 @@ def in_order(levels: Iterable[str]) -> list[str]:
             return f"1{text}", 0, False, text
         is_below = bool(BELOW.search(text))
         lead = re.sub(r"\W|over|above|more than|than", "", BELOW.sub("", text[: found.start()]))
-        value = float(found[1].replace(",", "")) * {"k": 1e3, "m": 1e6, None: 1}[found[2]]
+        (low, own), *rest = ((float(n.replace(",", "")), s) for n, s in AMOUNT.findall(text))
+        shared = next((suffix for high, suffix in rest if low <= high), "")  # as in 15-24K
+        value = low * FACTORS[own or shared]
         return f"1{lead}" if lead else "0", value, not is_below, text
 
     return sorted(levels, key=key)

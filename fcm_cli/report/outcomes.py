@@ -90,9 +90,10 @@ class Total:
             if has_shares
             else np.full(len(sums), np.nan)
         )
-        return cls(
-            outcome.column, sums, shares, Base.from_counts(outcome.numbers.known[:, 0], sizes)
-        )
+        base = Base.from_counts(outcome.numbers.known[:, 0], sizes)
+        is_unknown = (base.known == 0) & (base.rows > 0)
+        sums, shares = np.where(is_unknown, np.nan, [sums, shares])
+        return cls(outcome.column, sums, shares, base)
 
     def share(self, cluster: int) -> str:
         """Such as "51%"; empty if it has none."""
@@ -100,10 +101,14 @@ class Total:
 
     def amount(self, cluster: int) -> str:
         """The sum, with the same decimals in every cluster."""
-        return figure(self.sums[cluster], np.abs(self.sums[:-1]).max(), 3)
+        if np.isnan(self.sums[cluster]):
+            return "-"
+        return figure(self.sums[cluster], np.nanmax(np.abs(self.sums[:-1])), 3)
 
     def text(self, cluster: int) -> str:
         """Such as "51% of spend (34,068)"."""
+        if np.isnan(self.sums[cluster]):
+            return f"no known {self.column}"
         details = ", ".join(filter(None, [self.amount(cluster), self.base.text(cluster)]))
         share = self.share(cluster)
         return (

@@ -62,7 +62,7 @@ def profile_lines(model: Model, run: RunView | None) -> list[Line]:
         )
     for total in totals(run) if run else ():
         lines.append(
-            Line(total.column, "sum", total.sums, total.base.known, _style_of(total.amount(0)))
+            Line(total.column, "sum", total.sums, total.base.known, _style_of(total.amount(-1)))
         )
         lines.append(Line(total.column, "share of sum", total.shares, total.base.known, PERCENT))
     shown = [features.measure(at) for at in features.in_order(range(features.means.shape[1]))]

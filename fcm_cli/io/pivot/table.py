@@ -69,7 +69,8 @@ def _gaps(totals: Totals, events: Events) -> Iterator[WarningEvent]:
     if codes := [f"{code:g}" for code in sorted(events.codes)]:
         problem = f"Read {listed(codes)} in {options.value} as a missing cell."
         yield WarningEvent(problem, "`na=none` keeps it.")
-    if n_rows := int(totals.n_rows.sum() - totals.n_values.sum()):
+    has_sums = options.time or options.how != "mean"
+    if has_sums and (n_rows := int(totals.n_rows.sum() - totals.n_values.sum())):
         problem = f"A sum takes 0 for {counted(n_rows, 'row')} without {options.value}."
         yield WarningEvent(problem, "A mean leaves such rows out.")
     if n_rows := int(totals.n_rows[:, 0].sum()):

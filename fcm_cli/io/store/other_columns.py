@@ -25,7 +25,7 @@ from fcm_cli.io.columns.profile import (
     count_sparse_cells,
     profiles_of,
 )
-from fcm_cli.io.columns.roles import role_of
+from fcm_cli.io.columns.roles import IDENTIFIER, role_of
 from fcm_cli.io.columns.values import FEW_VALUES
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.io.tables.batch import Batch
@@ -193,8 +193,16 @@ def _others(table: Table, model: Model) -> list[str]:
 def possible_keys(table: Table, model: Model) -> list[str]:
     """The columns of a run's memberships that may tell its rows apart, the likeliest first."""
     profiles = profiles_of(table, _others(table, model)).values()
-    dates = [each.name for each in profiles if role_of(each) == "dates"]
-    return [*(each.name for each in profiles if _names_rows(each)), *dates]
+    ids = [each for each in profiles if _names_rows(each)]
+    named = [each for each in ids if IDENTIFIER.fullmatch(each.words)]
+    others = [each for each in ids if not _counts_rows(each)]
+    dates = [each for each in profiles if role_of(each) == "dates"]
+    return list(dict.fromkeys(each.name for each in (*named, *others, *dates)))
+
+
+def _counts_rows(profile: ColumnProfile) -> bool:
+    numbers = profile.values.numbers
+    return profile.kind == NUMBER and numbers.min() <= 1 and np.ptp(numbers) == len(numbers) - 1
 
 
 def _names_rows(profile: ColumnProfile) -> bool:
