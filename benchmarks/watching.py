@@ -34,7 +34,7 @@ def stability_of(rows, k):
 
     with threads(), mock.patch.object(describe, "stability", stamped):
         result = fit.cluster(Dataset.from_points(Points.from_values(rows)), ClusterOptions(k=k))
-    return result.stability, seconds[0]
+    return result.slow.stability, seconds[0]
 
 
 def drifts(model, feed, **options):

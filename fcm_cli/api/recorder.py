@@ -78,6 +78,8 @@ class Recorder:
         summary = Summary.from_result(result, table, form, tally)
         checksum = checksums if len(checksums) > 1 else next(iter(checksums), None)
         summary = replace(summary, search_iterations=self._search_iterations, input_sha256=checksum)
+        if stage:
+            summary = summary.completed(result.slow)
         contents = {**files.contents, SUMMARY: dump_summary(summary)}
         if tally and self._is_stored:
             self._log.end(summary.ending)
@@ -86,7 +88,9 @@ class Recorder:
         if stage:
             write_files(stage, model_files(result.model, summary.image) | contents)
         stamp = stamp_of(stage / LOG) if stage else None
-        return result.model, replace(files, contents=contents, stamp=stamp)
+        return result.model, replace(
+            files, contents=contents, stamp=stamp, slow=None if stage else result.slow
+        )
 
     def _label(
         self, writer: MembershipsWriter, backend: Backend, form: str, stage: Path | None

@@ -123,7 +123,7 @@ class Run:
     def memberships(self) -> pd.DataFrame:
         """The input's rows with `cluster`, `membership`, `distance`, `outlier` and each `u_`."""
         files = self._whole_files()
-        if self.figures.image:
+        if not files.rows and self.figures.image:
             return pixel_frame(self.maps)
         rows = files.rows or files.read_rows(self.figures)
         return replace(rows, table=with_names(rows.table, self.model.names)).frame()

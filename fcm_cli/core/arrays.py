@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,12 +20,11 @@ EXACT_INTEGERS = 2**53  # from here on, a float skips some
 _per_thread = threading.local()
 
 
-def work_array(n_rows: int, n_columns: int) -> Floats:
+def work_array(shape: tuple[int, int], dtype: np.dtype[Any]) -> Floats:
     """This thread's one reusable array. Fresh memory can cost more than the arithmetic on it."""
-    if len(getattr(_per_thread, "cells", ())) < n_rows * n_columns:
-        _per_thread.cells = np.empty(n_rows * n_columns)
-    cells: Floats = _per_thread.cells
-    return cells[: n_rows * n_columns].reshape(n_rows, n_columns)
+    if len(getattr(_per_thread, "cells", ())) < shape[0] * shape[1]:
+        _per_thread.cells = np.empty(shape[0] * shape[1])
+    return np.ndarray(shape, dtype, _per_thread.cells)
 
 
 def spans(length: int, step: int) -> Iterator[slice]:

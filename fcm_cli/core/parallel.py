@@ -1,16 +1,17 @@
 """Threads that cannot change a result: work is cut up and merged in a fixed order."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, lru_cache
 from threading import Lock
 from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from fcm_cli.core.arrays import CACHE_CELLS
 from fcm_cli.core.events import OnProgress, ignore
@@ -21,6 +22,16 @@ R = TypeVar("R")
 
 # The pool's own threads see the default, so nested work runs in place and cannot deadlock.
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
+
+
+@lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> Any:
+    """Looking for them takes milliseconds, and only an import can have loaded another."""
+    return ThreadpoolController()
+
+
+def _limit_blas() -> Any:
+    return _libraries(len(sys.modules)).limit(limits=1)
 
 
 class _OneBlasThread:
@@ -34,7 +45,7 @@ class _OneBlasThread:
     def __enter__(self) -> None:
         with self.lock:
             if not self.callers:
-                self.limits.append(threadpool_limits(1))
+                self.limits.append(_limit_blas())
             self.callers += 1
 
     def __exit__(self, *_: object) -> None:
@@ -51,7 +62,7 @@ def hold_loaded_blas() -> None:
     """Inside `threads`, also hold a BLAS that was loaded since, as SciPy's is on its first use."""
     with _one_blas_thread.lock:
         if _one_blas_thread.callers:
-            _one_blas_thread.limits.append(threadpool_limits(1))
+            _one_blas_thread.limits.append(_limit_blas())
 
 
 @contextmanager
@@ -103,6 +114,8 @@ def ordered_sum(term: Callable[[int], Any], count: int, progress: OnProgress = i
 
     Threads take terms themselves. Handing each out would wake the caller, at a tenth of a pass.
     """
+    if count == 1:
+        return term(0)
     pool, n_threads = _pool.get() or (None, 1)
     unclaimed, lock = deque(range(count)), Lock()
     waiting: dict[int, Any] = {}

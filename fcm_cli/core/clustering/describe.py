@@ -1,19 +1,19 @@
 """The last step of a clustering: its figures, from all rows, and any reason to doubt it."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import compress
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, members, separations
+from fcm_cli.core.arrays import Bools, Floats, Ints, members, separations
 from fcm_cli.core.clustering.model import LabelCounts, Model, Training
 from fcm_cli.core.clustering.plan import Plan, hard_of_shape
 from fcm_cli.core.clustering.stability import stability
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.sample import Partition, Sample
-from fcm_cli.core.cmeans.validity import Indices, validity_indices
+from fcm_cli.core.cmeans.validity import Indices, fuzzy_silhouette, validity_indices
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points, Rows, added, total
 from fcm_cli.core.data.sampling import lowest_tickets
@@ -49,19 +49,45 @@ class FinalFit:
 
 
 @dataclass(frozen=True)
+class SlowFigures:
+    """Those that take trial fits, or all pairs of rows. Each waits until it is read."""
+
+    clusters: Clusters
+    sample: Points | None  # to be resampled, if stability is to be measured
+    shown: Points  # scaled
+    seed: int
+    is_empty: Bools | bool = False  # the clusters that have ended without rows
+
+    @cached_property
+    def stability(self) -> Floats | None:
+        """Each cluster's, from 0 to 1."""
+        found = (
+            None
+            if self.sample is None
+            else stability(Sample(self.sample), self.clusters, self.seed)
+        )
+        return None if found is None else np.where(self.is_empty, 0, found)
+
+    @cached_property
+    def indices(self) -> Indices:
+        """The one index that a pass over the rows does not give."""
+        return {"fuzzy_silhouette": fuzzy_silhouette(self.shown, self.clusters)}
+
+
+@dataclass(frozen=True)
 class Clustering:
     """A finished fit: its model, and the figures and warnings that describe it."""
 
     model: Model
     solution: Solution
     error: float  # E at the model's centers
-    indices: Indices
+    summed_indices: Indices
+    slow: SlowFigures
     counts: LabelCounts
     n_rows: int
     n_wild: int
     shown: Ints  # the positions of seeded rows, and of each cluster's examples
     warnings: list[Message]  # why the result may not be trusted
-    stability: Floats | None
     mostly_empty: list[str]  # the features that lack over half of their cells
     skipped: dict[str, str] = field(default_factory=dict)  # columns that are not features, and why
     count: KChoice | None = None  # if k was searched for
@@ -70,6 +96,11 @@ class Clustering:
     changed: float | None = None  # the share of those rows that are now in another
     mismatch: str | None = None  # after a refit whose clusters are mostly not the earlier ones
     relabelled: int | None = None  # the rows that smoothing gave another cluster
+
+    @cached_property
+    def indices(self) -> Indices:
+        """All of them."""
+        return self.summed_indices | self.slow.indices
 
     def smoothed(self, counts: LabelCounts, relabelled: int) -> "Clustering":
         """With the counts of the rows as they were labelled: neighbours move some."""
@@ -86,8 +117,8 @@ class Clustering:
         lower = " or ".join(f"`{name}`" for name in names)
         clusters = "cluster" if len(empty) == 1 else "clusters"
         warning = Message(f"No row is in {clusters} {listed(empty)}.", f"Lower {lower}.")
-        stability = None if self.stability is None else np.where(sizes, self.stability, 0)
-        return replace(self, stability=stability, warnings=[*self.warnings, warning])
+        slow = replace(self.slow, is_empty=sizes == 0)
+        return replace(self, slow=slow, warnings=[*self.warnings, warning])
 
 
 def describe(
@@ -113,10 +144,9 @@ def describe(
     model = replace(model, baseline=baseline)
     _warn_of_one_column(model, plan.sample, partition)
     _warn_of_noise(prepared.preparation, plan.sample, model.k, options.seed)
-    steady = stability(plan.sample, clusters, options.seed) if options.stability else None
 
-    mean, seeded = scaling.apply(statistics.mean), scaling.points(fitted.shown)
-    error, indices = validity_indices(fitted.rows, clusters, mean, seeded)
+    error, indices = validity_indices(fitted.rows, clusters, scaling.apply(statistics.mean))
+    resampled = plan.sample.points if options.stability else None
     examples = found.thinned().examples.positions
     shown = _with_examples(fitted.shown.positions, examples, prepared.dataset)
     # Its trial fits come after the final one, and must not count as part of the search.
@@ -125,13 +155,13 @@ def describe(
         model=model,
         solution=fitted.solution,
         error=error,
-        indices=indices,
+        summed_indices=indices,
+        slow=SlowFigures(clusters, resampled, scaling.points(fitted.shown), options.seed),
         counts=counts,
         n_rows=statistics.n_rows,
         n_wild=len(prepared.wild_rows),
         shown=shown,
         warnings=warnings,
-        stability=steady,
         mostly_empty=list(compress(model.columns, 2 * cells.seen < cells.weight)),
     )
 

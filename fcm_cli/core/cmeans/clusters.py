@@ -65,7 +65,7 @@ def weighted_moments(weights: Floats, tile: Block) -> tuple[Floats, Floats]:
     """Σ weights and Σ weights · x for each cluster. `weights` is (k, n)."""
     if tile.observed is not None:
         weights *= tile.stretch  # as the distances were, so that E still falls
-    both = weights @ tile.augmented.T
+    both = np.asarray(weights @ tile.augmented.T, float)
     mass = both[:, -2:-1]
     if tile.observed is not None:
         mass = np.repeat(mass, len(tile.columns), axis=1)
@@ -152,7 +152,11 @@ class Clusters(ABC):
         """Even pieces of a block, each with few enough distances and cells to stay in cache."""
         by_width = max(CACHE_CELLS / len(block.augmented), WIDE_TILE_ROWS)
         pieces = round(len(block) / min(CACHE_CELLS / len(self), by_width))
-        return (block[span] for span in even_spans(len(block), pieces))
+        return (
+            iter([block])
+            if pieces <= 1
+            else (block[span] for span in even_spans(len(block), pieces))
+        )
 
     def distances(self, block: Block, reuse_memory: bool = False) -> Floats:
         """Squared distances (k, n), with the noise cluster's in one more row.
@@ -160,7 +164,7 @@ class Clusters(ABC):
         With `reuse_memory`, the result holds only until this thread asks for the next.
         """
         size = len(self) + (self.noise is not None), len(block)
-        squared = work_array(*size) if reuse_memory else np.empty(size)
+        squared = (work_array if reuse_memory else np.empty)(size, block.augmented.dtype)
         self._write_distances(block, squared[: len(self)])
         if self.noise is not None:
             squared[-1] = self.noise**2

@@ -37,7 +37,7 @@ class Solution:
 def all_sums(rows: Rows[Block], clusters: Clusters) -> Sums:
     """One pass over the rows. Its `error` is the whole of E."""
     sums = rows.reduce(clusters.sums)
-    return replace(sums, error=sums.error + clusters.penalty)
+    return replace(sums, error=sums.error + clusters.penalty) if clusters.penalty else sums
 
 
 def cmeans(
@@ -92,7 +92,7 @@ def _trials(plain: Clusters, ahead: Clusters, leap: Floats | None) -> Iterator[C
 
 def _reseeded(rows: Rows[Block], clusters: Clusters, sums: Sums) -> Clusters:
     """Move each center that has no weight to the row that is farthest from all centers."""
-    for empty in np.flatnonzero(~sums.mass.any(axis=1)):
+    for empty in () if sums.mass.all() else np.flatnonzero(~sums.mass.any(axis=1)):
         centers = clusters.centers.copy()
         centers[empty] = rows.reduce(partial(_farthest_row, clusters)).values
         clusters = replace(clusters, centers=centers)

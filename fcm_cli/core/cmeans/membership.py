@@ -14,7 +14,7 @@ MOST_BY_SQUARING = 32
 BIN_BITS, OCTAVES = 14, 32
 TABLED_POWERS = (1.2, 12)
 WORTH_A_TABLE = 20_000  # numbers
-# NumPy vectorises `log` and `exp` only with AVX-512, and then they beat the table.
+# In double precision, NumPy vectorises `log` and `exp` only with AVX-512.
 HAS_FAST_LOG = not {"AVX512F", "X86_V4"}.isdisjoint(
     np.show_config(mode="dicts")["SIMD Extensions"].get("found", ())
 )
@@ -39,7 +39,7 @@ def center_weights(squared: Floats, weights: Floats, m: float) -> tuple[Floats, 
         # Here plain reciprocals serve as r, unless a row is so near or far that r² leaves range.
         with np.errstate(divide="ignore", over="ignore"):
             sums = np.divide(1, squared, out=squared).sum(axis=0)
-            if sums.min() > 1 / SAFE_TO_SQUARE and sums.max() < SAFE_TO_SQUARE:
+            if float(sums.min()) > 1 / SAFE_TO_SQUARE and float(sums.max()) < SAFE_TO_SQUARE:
                 errors = weights / sums
                 squared *= squared
                 squared *= np.divide(errors, sums, out=sums)
@@ -48,8 +48,10 @@ def center_weights(squared: Floats, weights: Floats, m: float) -> tuple[Floats, 
 
     nearest = squared.min(axis=0)
     if m == 1:
-        np.equal(squared, nearest, out=squared)
-        squared *= weights / squared.sum(axis=0)  # a tie is shared
+        is_nearest = squared == nearest
+        has_ties = np.count_nonzero(is_nearest) > len(nearest)  # which share their row
+        np.copyto(squared, is_nearest)
+        squared *= weights / squared.sum(axis=0) if has_ties else weights
         return squared, float(weights @ nearest)
     ratios = _ratios(squared, nearest)
     shares = _shares(ratios, m)
@@ -86,7 +88,7 @@ def raised(bases: Floats, power: float) -> Floats:
     if power <= MOST_BY_SQUARING and abs(power - round(power)) < 1e-13 * power:
         return _by_squaring(bases, round(power))
     is_tabled = TABLED_POWERS[0] <= power <= TABLED_POWERS[1] and bases.size >= WORTH_A_TABLE
-    if is_tabled and not HAS_FAST_LOG and bases.min() >= 2.0**-OCTAVES:
+    if is_tabled and not (HAS_FAST_LOG or bases.itemsize == 4) and bases.min() >= 2.0**-OCTAVES:
         return _by_table(bases, power)
     with np.errstate(divide="ignore"):
         logs = np.log(bases)

@@ -18,6 +18,10 @@ BRIEFLY = Stop(tol=1e-3, max_iter=8)
 SETTLED = Stop(tol=1e-5, max_iter=100)
 CONVERGED = Stop(tol=1e-7, max_iter=300)
 
+# Single precision errs by about 1e-7 of the rows' spread, which is well under such tolerances
+# while E is not a tiny share of that spread.
+ROUGH_TOL, ROUGH_ERROR, ROUGH_RANGE = SETTLED.tol, 0.003, (1e-4, 1e13)
+
 
 @dataclass(frozen=True)
 class Partition:
@@ -41,6 +45,15 @@ class Partition:
     def losses(self, weights: Floats) -> Floats:
         """How much the hard error would rise without each center."""
         return self.sizes(weights * (self.second - self.nearest))
+
+
+@dataclass(frozen=True)
+class _Rough:
+    """A sample in single precision, in which a pass takes about half the time."""
+
+    rows: LocalRows[Block]
+    order: Ints  # of its columns, by their values: the table's order must not change the rounding
+    spread: float  # E for one center at 0
 
 
 @dataclass(frozen=True)
@@ -103,7 +116,25 @@ class Sample:
         def report(iteration: int, error: float) -> None:
             self.on_event(Search(stage, len(start), start.m, iteration, error))
 
-        return cmeans(self.rows, start, stop, report, accelerate=start.converges_slowly)
+        run = partial(cmeans, stop=stop, report=report, accelerate=start.converges_slowly)
+        if start.is_round and stop.tol >= ROUGH_TOL and (rough := self._rough):
+            fit = run(rough.rows, replace(start, centers=start.centers[:, rough.order]))
+            if fit.error > ROUGH_ERROR * rough.spread:
+                centers = fit.clusters.centers[:, np.argsort(rough.order)]
+                return replace(fit, clusters=replace(fit.clusters, centers=centers))
+            vars(self)["_rough"] = None  # its clusters are too tight for so few digits
+        return run(self.rows, start)
+
+    @cached_property
+    def _rough(self) -> "_Rough | None":
+        """None if the values or the weights would leave the range of single precision."""
+        norms = squared_norms(self.filled)
+        sizes = np.array([norms.mean(), norms.max(), self.weights.min(), self.weights.max()])
+        if not ((sizes > ROUGH_RANGE[0]) & (sizes < ROUGH_RANGE[1])).all():
+            return None
+        order = np.argsort((self.weights @ np.abs(self.filled)).astype(np.float32), kind="stable")
+        blocks = self.rows.reduce(lambda block: [block.roughened(order)])
+        return _Rough(LocalRows(blocks), order, float(self.weights @ norms))
 
     def partition(self, clusters: Clusters) -> Partition:
         """Give each row to the cluster where it costs least, and note its second choice."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from fcm_cli.core.fields import Fields
 
 # The product errs by about 1e-16 ‖x‖², so above this share of ‖x‖² it keeps nine digits.
 TRUSTED_SHARE = 1e-7
+ROUGH_FLOOR = 1e-11
 
 
 @dataclass(frozen=True)
@@ -35,20 +35,24 @@ class Spheres(Clusters):
         """Spheres store nothing more."""
         return cls(centers, m, noise)
 
-    @cached_property
-    def _augmented(self) -> Floats:
-        """(k, d + 2): times an augmented block, this gives squared distances."""
-        return np.column_stack([-2 * self.centers, squared_norms(self.centers), np.ones(len(self))])
+    def _augmented(self, block: Block) -> Floats:
+        """(k, d + 2): times the augmented block, this gives squared distances."""
+        augmented = np.ones((len(self), len(block.augmented)), block.augmented.dtype)
+        augmented[:, :-2], augmented[:, -2] = -2 * self.centers, squared_norms(self.centers)
+        return augmented
 
     def _write_distances(self, block: Block, squared: Floats) -> None:
         if block.observed is None:
-            np.matmul(self._augmented, block.augmented, out=squared)
+            np.matmul(self._augmented(block), block.augmented, out=squared)
         else:
-            augmented, incomplete = self._augmented.copy(), block.incomplete
+            augmented, incomplete = self._augmented(block), block.incomplete
             augmented[:, -2] = squared_norms(np.delete(self.centers, incomplete, axis=1))
             np.matmul(augmented, block.augmented, out=squared)
             squared += np.dot(self.centers[:, incomplete] ** 2, block.seen)
-        if squared.min() <= TRUSTED_SHARE * block.largest_norm:
+        if block.is_rough:
+            if self.m > 1:  # rounding must leave no distance at 0 or below
+                np.maximum(squared, ROUGH_FLOOR * block.largest_norm, out=squared)
+        elif squared.min() <= TRUSTED_SHARE * block.largest_norm:
             self._subtract_where_inexact(block, squared)
         if block.observed is not None:
             squared *= block.stretch

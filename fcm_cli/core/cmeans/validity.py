@@ -31,10 +31,8 @@ class _Totals:
         return added(self, other)
 
 
-def validity_indices(
-    rows: Rows[Block], clusters: Clusters, mean: Floats, sample: Points
-) -> tuple[float, Indices]:
-    """E and the indices, in one pass. `mean` and the silhouette's `sample` are scaled."""
+def validity_indices(rows: Rows[Block], clusters: Clusters, mean: Floats) -> tuple[float, Indices]:
+    """E and the indices, in one pass; the silhouette is left as None. `mean` is scaled."""
     totals = rows.reduce(partial(_block_totals, clusters))
     k, n_memberships = len(clusters), len(totals.mass)
     coefficient = totals.squares / totals.weight
@@ -53,7 +51,7 @@ def validity_indices(
         "partition_entropy": entropy,
         "xie_beni": xie_beni,
         "fukuyama_sugeno": within - between,
-        "fuzzy_silhouette": fuzzy_silhouette(sample, clusters),
+        "fuzzy_silhouette": np.nan,
         "fpi": 1 - modified,
         "nce": normalised,
     }
@@ -81,14 +79,14 @@ def _block_totals(clusters: Clusters, block: Block) -> _Totals:
     return total(map(tile_totals, clusters.tiles(block)))
 
 
-def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float:
-    """NaN where it is undefined. O(n² d) time in the sample's rows, but no n × n array."""
+def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float | None:
+    """None where it is undefined. O(n² d) time in the sample's rows, but no n × n array."""
     u = clusters.memberships(clusters.costs_and_distances(Block.from_points(sample))[0])
     kept = u.argmax(axis=0) < len(clusters)
     sample, u = sample[kept], u[:, kept]
     present, labels = np.unique(u.argmax(axis=0), return_inverse=True)
     if len(present) < 2:
-        return np.nan
+        return None
 
     # A row is compared from its own place, with its center's value for a missing cell.
     places = np.where(np.isnan(sample.values), clusters.centers[present[labels]], sample.values)
@@ -112,4 +110,4 @@ def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float:
 
     second, first = np.sort(u, axis=0)[-2:]
     weights = sample.weights * (first - second)
-    return float(weights @ widths / weights.sum()) if weights.any() else np.nan
+    return float(weights @ widths / weights.sum()) if weights.any() else None

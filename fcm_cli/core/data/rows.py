@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Protocol, Self, TypeVar, cast
 
 import numpy as np
 
@@ -180,6 +180,26 @@ class Block:
         augmented = self.augmented.take(rows, axis=1)
         return Block(augmented, observed, self.incomplete, weights, positions, self.largest_norm)
 
+    def roughened(self, order: Ints) -> "Block":
+        """A copy in single precision, with its columns in this order."""
+        augmented = self.augmented[[*order, -2, -1]].astype(np.float32)
+        observed = None if self.observed is None else self.observed[order]
+        incomplete = np.flatnonzero(np.isin(order, self.incomplete))
+        weights: Any = self.weights.astype(np.float32)
+        return Block(
+            cast(Floats, augmented),
+            observed,
+            incomplete,
+            weights,
+            self.positions,
+            float(self.largest_norm),
+        )
+
+    @property
+    def is_rough(self) -> bool:
+        """Is it in single precision?"""
+        return self.augmented.itemsize == 4
+
     @property
     def columns(self) -> Floats:
         """The values, (d, n), with 0 for a missing cell. This is a view, not a copy."""
@@ -189,7 +209,7 @@ class Block:
     def seen(self) -> Floats:
         """`observed` as numbers, only for the columns with missing cells, which are usually few."""
         assert self.observed is not None
-        return self.observed[self.incomplete].astype(float)
+        return self.observed[self.incomplete].astype(self.augmented.dtype)
 
     @functools.cached_property
     def stretch(self) -> Floats:

@@ -26,6 +26,7 @@ from fcm_cli.core.fields import Fields
 from fcm_cli.io.store.json_file import plain
 
 PACKAGES = ("fcm-cli", "numpy", "pandas", "pyarrow")
+_ENCODER = json.JSONEncoder(default=plain)
 
 
 @cache
@@ -90,9 +91,7 @@ class EventLog:
             for name, value in fields.items()
         }
         time = datetime.now(UTC).isoformat(timespec="milliseconds")
-        self._write(
-            json.dumps({"event": event, **finite, "time": time}, default=plain).encode() + b"\n"
-        )
+        self._write(_ENCODER.encode({"event": event, **finite, "time": time}).encode() + b"\n")
 
 
 def parse_log(name: str, data: bytes) -> list[Event]:

@@ -11,11 +11,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from fcm_cli.core.clustering.describe import SlowFigures
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import Centers, StartMemberships
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Event
 from fcm_cli.core.options import ReadOptions
+from fcm_cli.core.parallel import threads
 from fcm_cli.io.formats.frame import as_frame
 from fcm_cli.io.formats.open import open_table, table_from
 from fcm_cli.io.formats.streams import STDIN, Stamp, display_name, open_data, read_bytes, stamp_of
@@ -48,10 +50,15 @@ class RunFiles:
     rows: HeldRows | None = None  # the memberships, unless they are in the folder
     stamp: Stamp = None  # of the folder's log, which every fit replaces
     maps: HeldMaps | None = None  # in the place of `rows`, for images
+    slow: SlowFigures | None = None  # that the summary among the `contents` still lacks
 
     def summary(self, k: int) -> Summary:
         """The summary as it was written, checked against the model's k."""
-        return parse_summary(self.path(SUMMARY), self.read(SUMMARY), k)
+        summary = parse_summary(self.path(SUMMARY), self.read(SUMMARY), k)
+        if self.slow is None:
+            return summary
+        with threads(1):  # as a fit holds BLAS, so that the bytes are the same
+            return summary.completed(self.slow)
 
     def start(self) -> tuple[str, dict[str, Any]]:
         """The command that made the run, and its arguments."""

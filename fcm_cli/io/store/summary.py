@@ -1,11 +1,11 @@
 """summary.json. docs/files.md describes its fields."""
 
 import sys
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 
 import numpy as np
 
-from fcm_cli.core.clustering.describe import Clustering
+from fcm_cli.core.clustering.describe import Clustering, SlowFigures
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.totals import ClusterTotals
 from fcm_cli.core.cmeans.validity import Indices
@@ -130,12 +130,11 @@ class Summary:
             relabelled_rows=result.relabelled,
             mostly_empty=result.mostly_empty or None,
             names=list(model.names) or None,
-            stability=None if result.stability is None else result.stability.tolist(),
             moved_rows=None if result.moved_rows is None else result.moved_rows.tolist(),
             outliers=counts.outliers,
             skipped=result.skipped,
             wild_rows=result.n_wild,
-            indices=result.indices,
+            indices=result.summed_indices,
             warnings=[warning.worded(as_flag) for warning in result.warnings],
             memberships=image.files[1] if image else f"memberships.{form}",
             labelled=ClusterFigures.from_totals(totals, model.encoding, table.numbers)
@@ -149,6 +148,11 @@ class Summary:
             seed=model.options.seed,
             versions=versions(),
         )
+
+    def completed(self, slow: SlowFigures) -> "Summary":
+        """With the figures that `from_result` leaves for later."""
+        stability = None if slow.stability is None else slow.stability.tolist()
+        return replace(self, stability=stability, indices=self.indices | slow.indices)
 
     @property
     def noun(self) -> str:

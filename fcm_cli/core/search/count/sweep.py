@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from fcm_cli.core.arrays import Ints
-from fcm_cli.core.cmeans.validity import validity_indices
+from fcm_cli.core.cmeans.validity import fuzzy_silhouette, validity_indices
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Progress
 from fcm_cli.core.options import INDICES
@@ -51,7 +51,8 @@ def _best_k(search: KSearch) -> TrialFit | None:
     for k in range(search.limits.min_k, search.limits.top + 1):
         sample.on_event(Progress("Sweeping k", k, search.limits.top))
         current = search.best_at(k)
-        indices = validity_indices(sample.rows, current.clusters, mean, sample.points[few])[1]
+        indices = validity_indices(sample.rows, current.clusters, mean)[1]
+        indices["fuzzy_silhouette"] = fuzzy_silhouette(sample.points[few], current.clusters)
         search.seen[k] |= indices
         value = indices[index]
         merit = -np.inf if value is None else value if INDICES[index] else -value
