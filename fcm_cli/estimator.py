@@ -1,17 +1,18 @@
 """A scikit-learn estimator with the command line's defaults and results."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 from sklearn.base import (
     BaseEstimator,
     ClassNamePrefixFeaturesOutMixin,
@@ -24,14 +25,16 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from fcm_cli.api import clustering
 from fcm_cli.api.run import Run
-from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.model import NOISE, Labels, Model
+from fcm_cli.core.arrays import Floats, Ints, spans
+from fcm_cli.core.clustering.model import NOISE, Labels, Measured, Model
 from fcm_cli.core.data.names import match_names
+from fcm_cli.core.data.rows import BLOCK_ROWS, total
 from fcm_cli.core.errors import FcmError, FcmWarning, as_parameter
 from fcm_cli.core.events import Event, WarningEvent, ignore
+from fcm_cli.core.limits import MAX_MAGNITUDE
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import SHAPES, STARTS, ColumnOptions, ModelOptions, ReadOptions, Stop
-from fcm_cli.core.parallel import threads
+from fcm_cli.core.parallel import ordered_map, threads
 from fcm_cli.core.shapes import shape_type
 from fcm_cli.io.columns.ranks import Ranking
 from fcm_cli.io.columns.reader import FeatureReader
@@ -49,7 +52,11 @@ PARAMETERS = {  # those that are not named as their options are
     "seed": "random_state",
     "threads": "n_jobs",
 }
+FEW_ROWS = 64
 NEW_ROWS = ReadOptions(skip_footer=0)  # keep any totals row, so that every row gets a label
+
+M = TypeVar("M", bound=Measured)
+A = TypeVar("A", bound=NDArray[Any])
 
 
 class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, BaseEstimator):  # type: ignore[misc]
@@ -122,10 +129,14 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         stored = ModelOptions.parse(run.settings | {"weights": None})
         self._adopt(replace(run.model, weights=None, options=stored))
         summary = run.figures
-        labels = self._labels(X)
-        nearest = np.where(labels.rows.placed, labels.squared[: self.n_clusters_].min(axis=0), 0)
-        self.inertia_ = float(nearest @ _check_sample_weight(sample_weight, labels.rows.values))
-        self.labels_, self.skipped_ = _clusters(labels), summary.skipped
+
+        def nearest(labels: Labels) -> Floats:
+            squared = labels.squared[: self.n_clusters_].min(axis=0)
+            return np.array([_clusters(labels), np.where(labels.rows.placed, squared, 0)])
+
+        found = self._by_row(X, Model.label, nearest)
+        self.inertia_ = float(found[1] @ _check_sample_weight(sample_weight, found.T))
+        self.labels_, self.skipped_ = found[0].astype(int), summary.skipped
         self.error_, self.indices_ = summary.error, summary.indices
         self.n_iter_ = summary.iterations
         for event in heard:
@@ -135,25 +146,29 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
 
     def predict(self, X: Any) -> Ints:
         """Each row's cluster, (n,); −1 for noise, or a row too empty to place."""
-        return _clusters(self._labels(X))
+        return self._by_row(X, Model.label, _clusters)
 
     def predict_proba(self, X: Any) -> Floats:
         """Memberships (n, k), with the noise cluster's in one more column."""
-        labels = self._labels(X)
-        return np.where(labels.rows.placed, labels.memberships, np.nan).T
+        return self._by_row(X, Model.measure, lambda found: _placed(found, found.memberships)).T
 
     def transform(self, X: Any) -> Floats:
         """Distances to the centers (n, k), in the prepared space."""
-        labels = self._labels(X)
-        return np.where(labels.rows.placed, np.sqrt(labels.squared[: self.n_clusters_]), np.nan).T
+
+        def distances(found: Measured) -> Floats:
+            return _placed(found, np.sqrt(found.squared[: self.n_clusters_]))
+
+        return self._by_row(X, Model.measure, distances).T
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """−E on these rows, so that more is better."""
-        labels = self._labels(X)
-        weights = _check_sample_weight(sample_weight, labels.rows.values) * (
-            labels.assigned & ~labels.rows.wild
-        )
-        return -self.model_.clusters.center_weights(labels.costs, weights)[1]
+
+        def costs(labels: Labels) -> Floats:
+            return np.vstack([labels.costs, labels.assigned & ~labels.rows.wild])
+
+        found = self._by_row(X, Model.label, costs)
+        weights = _check_sample_weight(sample_weight, found.T) * found[-1]
+        return -self.model_.clusters.center_weights(found[:-1], weights)[1]
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """The names of `transform`'s columns. Like X, `input_features` may hold extra columns."""
@@ -226,25 +241,59 @@ class FuzzyCMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixi
         if model.named:
             self.feature_names_in_ = np.array(model.table_columns, dtype=object)
 
-    def _labels(self, X: Any) -> Labels:
+    def _by_row(self, X: Any, judge: Callable[[Model, Floats], M], result: Callable[[M], A]) -> A:
+        """A `result` with the rows along its last axis, worked out a block at a time."""
+        check_is_fitted(self, "model_")
+        model = self.model_
+        with _errors_naming_parameters():
+            values = self._values(X)
+        first = judge(model, values[:FEW_ROWS])  # so few are not worth starting the threads
+        whole, unfamiliar = result(first), first.rows.unfamiliar.sum(axis=0)
+        if len(values) > FEW_ROWS:
+            whole = cast(A, np.empty((*whole.shape[:-1], len(values)), whole.dtype))
+
+            def fill(span: slice) -> Ints:
+                whole[..., span] = result(found := judge(model, np.asfortranarray(values[span])))
+                return np.asarray(found.rows.unfamiliar.sum(axis=0))
+
+            with threads(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None):
+                unfamiliar = total(ordered_map(fill, spans(len(values), BLOCK_ROWS)))
+        for problem in model.encoding.unfamiliar_problems(unfamiliar):
+            warnings.warn(problem, FcmWarning, stacklevel=3)
+        return whole
+
+    def _values(self, X: Any) -> Floats:
         """The model's features are found by name in a frame, and by position in an array."""
-        check_is_fitted(self)
         model, names = self.model_, column_names(X)
         if names is not None and (model.named or set(model.table_columns) <= set(names)):
+            is_as_fitted = isinstance(X, pd.DataFrame) and tuple(names) == model.columns
+            if is_as_fitted and _need_no_reader(values := X.to_numpy(), model):
+                return np.asarray(values, float)
             frame = _frame_of(X)
         else:
             values = validate_data(self, unmasked(X), reset=False, **FLOATS)
+            if _need_no_reader(values, model):
+                return np.asarray(values)
             frame = as_frame("X", values).renamed(model.table_columns)
-        with self._threads(), _errors_naming_parameters():
-            table = Table(frame, NEW_ROWS)
-            reader = FeatureReader.from_model(table, model)
-            labels = model.label(np.vstack([reader.values(batch) for batch in table.batches()]))
-        for problem in model.encoding.unfamiliar_problems(labels.rows.unfamiliar.sum(axis=0)):
-            warnings.warn(problem, FcmWarning, stacklevel=3)
-        return labels
+        table = Table(frame, NEW_ROWS)
+        reader = FeatureReader.from_model(table, model)
+        return np.vstack([reader.values(batch) for batch in table.batches()])
 
-    def _threads(self) -> AbstractContextManager[None]:
-        return threads(self.n_jobs if self.n_jobs and self.n_jobs > 0 else None)
+
+def _need_no_reader(values: NDArray[Any], model: Model) -> bool:
+    """Are they sound numbers, for a model that takes numbers as they are?"""
+    is_plain = not (model.encoding.categories or model.encoding.ranks or model.reading.stored())
+    if values.dtype.kind not in "fiu" or not values.size or not is_plain:
+        return False
+    is_sound = (
+        float(values.min()) >= -MAX_MAGNITUDE and float(values.max()) <= MAX_MAGNITUDE
+    )  # and none is NaN
+    return is_sound and not model.preparation.codes.declared
+
+
+def _placed(found: Measured, values: Floats) -> Floats:
+    values[:, ~found.rows.placed] = np.nan
+    return values
 
 
 def _clusters(labels: Labels) -> Ints:

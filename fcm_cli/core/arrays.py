@@ -38,6 +38,11 @@ def even_spans(length: int, pieces: int) -> Iterator[slice]:
     return spans(length, -(-length // max(1, pieces)))
 
 
+def side_by_side(parts: list[Floats]) -> Floats:
+    """Arrays (k, n) joined along their rows. A lone one is not copied."""
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+
 def squared_norms(vectors: Floats) -> Floats:
     """Squared lengths along the last axis."""
     norms: Floats = np.einsum("...j,...j->...", vectors, vectors)

@@ -179,10 +179,7 @@ def _warn_of_one_column(model: Model, sample: Sample, partition: Partition) -> N
     groups = model.encoding.groups[model.scaling.used]
 
     def scatter(rows: Ints) -> Floats:
-        values, weights = sample.points.values[rows], sample.weights[rows]
-        seen = np.maximum(weights @ ~np.isnan(values), np.finfo(float).tiny)
-        offsets = np.nan_to_num(values - weights @ np.nan_to_num(values) / seen)
-        return np.asarray(np.bincount(groups, weights @ offsets**2), float)
+        return np.asarray(np.bincount(groups, sample.scatter(rows)), float)
 
     whole = scatter(np.concatenate(partition.members))
     columns = np.flatnonzero(whole)

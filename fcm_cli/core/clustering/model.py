@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints, first_least, picked, spans
+from fcm_cli.core.arrays import Bools, Floats, Ints, first_least, picked, side_by_side, spans
 from fcm_cli.core.clustering.smoothing import Smoothing
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sphere import Spheres
@@ -47,13 +47,19 @@ class Naming:
 
 
 @dataclass(frozen=True)
-class Labels:
-    """What a model says of each row: its cluster, memberships, distance and outlier flag."""
+class Measured:
+    """How far each row is from each cluster, and how much it belongs there."""
 
     rows: EncodedRows  # where a row is not `placed`, the other fields mean nothing
     costs: Floats  # (k, n), with the noise cluster's in one more row
     squared: Floats  # squared distances, in the shape of `costs`
     memberships: Floats  # in the shape of `costs`
+
+
+@dataclass(frozen=True)
+class Labels(Measured):
+    """With each row's cluster, distance and outlier flag."""
+
     cluster: Ints
     distance: Floats  # to its own center; for noise, to the nearest
     outlier: Bools
@@ -221,11 +227,12 @@ class Model:
         training = replace(self.training, shares=shares)
         return replace(self, training=training, baseline=self.baseline.with_sizes(sizes))
 
-    def label(self, raw: Floats) -> Labels:
+    def measure(self, raw: Floats) -> Measured:
         """Prepare raw rows (n, features) and measure them. O(n k d) time, O(n k) memory."""
         rows = self.preparation.encode(raw, self.missing)
         scaled = self.scaling.apply(rows.values)
-        scaled[~rows.placed] = 0
+        if not rows.placed.all():
+            scaled[~rows.placed] = 0
         if not self.clusters.takes_missing_cells and self.training:
             is_unseen = rows.unfamiliar[:, self.preparation.groups] & np.isnan(scaled)
             scaled = np.where(is_unseen, self.scaling.apply(self.training.mean), scaled)
@@ -233,17 +240,29 @@ class Model:
         measured = scaled if len(raw) else np.zeros((1, scaled.shape[1]))
         blocks = (measured[span] for span in spans(len(measured), BLOCK_ROWS))
         parts = [self.clusters.costs_and_distances(Block.from_values(each)) for each in blocks]
-        costs = squared = np.hstack([part[0] for part in parts])[:, : len(raw)]
+        costs = squared = side_by_side([part[0] for part in parts])[:, : len(raw)]
         if not self.clusters.costs_are_distances:
-            squared = np.hstack([part[1] for part in parts])[:, : len(raw)]
-        cluster, distance, outlier = self.classify(costs, squared)
-        outlier = (outlier | rows.wild | rows.unfamiliar.any(axis=1)) & rows.placed
+            squared = side_by_side([part[1] for part in parts])[:, : len(raw)]
         observed = None if self.encoding.row_scale == "none" else ~np.isnan(scaled.T)
-        memberships = self.memberships(costs, observed)
+        return Measured(rows, costs, squared, self.memberships(costs, observed))
+
+    def label(self, raw: Floats) -> Labels:
+        """As `measure`, with each row's cluster, and whether it is an outlier."""
+        found = self.measure(raw)
+        rows, (cluster, distance, outlier) = found.rows, self.classify(found.costs, found.squared)
+        outlier = (outlier | rows.wild | rows.unfamiliar.any(axis=1)) & rows.placed
         assigned = rows.placed & (self.labels_wild | ~rows.wild | (cluster == NOISE))
-        confident = assigned & self.is_sure(memberships)
+        confident = assigned & self.is_sure(found.memberships)
         return Labels(
-            rows, costs, squared, memberships, cluster, distance, outlier, assigned, confident
+            rows,
+            found.costs,
+            found.squared,
+            found.memberships,
+            cluster,
+            distance,
+            outlier,
+            assigned,
+            confident,
         )
 
     def is_sure(self, memberships: Floats) -> Bools | bool:
@@ -294,8 +313,9 @@ class Model:
         cluster = first_least(costs)
         own = picked(squared, cluster)
         outlier = cluster == self.k
-        own[outlier] = squared[: self.k, outlier].min(axis=0)
-        cluster[outlier] = NOISE
+        if self.noise is not None:
+            own[outlier] = squared[: self.k, outlier].min(axis=0)
+            cluster[outlier] = NOISE
         distance = np.sqrt(own)
         if self.training is not None:
             outlier |= distance > self.training.reach[cluster]

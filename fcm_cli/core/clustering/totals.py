@@ -32,21 +32,18 @@ class ClusterSums:
         cls, k: int, cluster: Ints, values: Floats, weights: Floats | None = None
     ) -> "ClusterSums":
         """Sum `values` (n, columns) by cluster. Negative labels and missing cells are skipped."""
-        order = np.flatnonzero(cluster >= 0)
-        order = order[np.argsort(cluster[order].astype(np.int16), kind="stable")]
-        present, starts = np.unique(cluster[order], return_index=True)
-        values, (known, seen, sums) = values[order], np.zeros((3, k, values.shape[1]))
-        if len(order):
-            counted = ~np.isnan(values)
-            values[~counted] = 0
-            if weights is None:
-                known[present] = seen[present] = np.add.reduceat(counted, starts, dtype=float)
-            else:
-                own = weights[order, None]
-                known[present] = np.add.reduceat(counted & (own > 0), starts, dtype=float)
-                seen[present], values = np.add.reduceat(counted * own, starts), values * own
-            sums[present] = np.add.reduceat(values, starts)
-        return cls(known, seen, sums)
+        if not values.size:
+            return cls(*np.zeros((3, k, values.shape[1])))
+        weights = np.ones(len(cluster)) if weights is None else weights
+        counted = (cluster == np.arange(k)[:, None]).astype(float)
+        weighted, is_known = counted * weights, ~np.isnan(values)
+        counted *= weights > 0
+        if is_known.all():
+            known, seen = (
+                np.outer(each.sum(axis=1), np.ones(values.shape[1])) for each in (counted, weighted)
+            )
+            return cls(known, seen, weighted @ values)
+        return cls(counted @ is_known, weighted @ is_known, weighted @ np.nan_to_num(values))
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
         return added(self, other)

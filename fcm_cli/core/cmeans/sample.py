@@ -18,9 +18,9 @@ BRIEFLY = Stop(tol=1e-3, max_iter=8)
 SETTLED = Stop(tol=1e-5, max_iter=100)
 CONVERGED = Stop(tol=1e-7, max_iter=300)
 
-# Single precision errs by about 1e-7 of the rows' spread, which is well under such tolerances
-# while E is not a tiny share of that spread.
-ROUGH_TOL, ROUGH_ERROR, ROUGH_RANGE = SETTLED.tol, 0.003, (1e-4, 1e13)
+# Single precision errs by about 1e-7 of the rows' spread, which serves a search while E is not a
+# tiny share of that spread. On 100 tables, it changed no m and no minimum.
+ROUGH_TOL, ROUGH_ERROR, ROUGH_RANGE = CONVERGED.tol, 0.001, (1e-4, 1e13)
 
 
 @dataclass(frozen=True)
@@ -87,6 +87,14 @@ class Sample:
         offsets: Floats = self.points.values[rows] - center
         offsets[np.isnan(offsets)] = 0
         return offsets
+
+    def scatter(self, rows: Ints) -> Floats:
+        """Each column's weighted sum of squares about the mean of these rows."""
+        values, weights = self.filled[rows], self.weights[rows]
+        is_seen = True if self.filled is self.points.values else ~np.isnan(self.points.values[rows])
+        seen = weights.sum() if is_seen is True else weights @ is_seen
+        values -= weights @ values / np.maximum(seen, np.finfo(float).tiny)
+        return np.asarray(weights @ (values * values * is_seen))
 
     def by_value(self) -> "Sample":
         """The rows in an order of their own, so that seeded draws ignore that of the table."""

@@ -32,7 +32,7 @@ def drawn_evenly(chance: float, seed: int, block: Points) -> list[Floats]:
 
 def content_keys(values: Floats) -> Ints:
     """A hash of each row's cells."""
-    bits = (np.nan_to_num(values, nan=np.inf, posinf=np.inf) + 0.0).view(np.uint64)  # −0 is 0
+    bits = (np.fmin(values, np.inf) + 0.0).view(np.uint64)  # NaN is one value, and −0 is 0
     salts = np.random.SeedSequence(0).generate_state(values.shape[1], np.uint64) | np.uint64(1)
     keys: Ints = ((bits ^ (bits >> np.uint64(32))) * salts).sum(axis=1).view(np.int64)
     return keys
@@ -40,6 +40,8 @@ def content_keys(values: Floats) -> Ints:
 
 def numbered_apart(keys: Ints, weights: Floats) -> Ints:
     """Make equal keys distinct by adding 0, 1, 2 and so on, in order of weight."""
+    if np.diff(np.sort(keys)).all():
+        return keys
     order, apart = np.lexsort((weights, keys)), np.empty_like(keys)
     ordered = keys[order]
     apart[order] = ordered + np.arange(len(keys)) - np.searchsorted(ordered, ordered)

@@ -182,8 +182,7 @@ class Encoding:
         if not self.steps:
             return raw
         encoded = np.empty((len(raw), len(self.groups)), order="F")
-        for out, index in zip(encoded.T, self.measures, strict=False):
-            out[:] = raw[:, index]
+        encoded[:, : len(self.measures)] = raw[:, self.measures] if self.expansions else raw
         for step, span in self._in_place:
             encoded[:, span] = step.apply(encoded[:, span])
         for step, span in self.expansions:

@@ -56,7 +56,9 @@ class Preparation:
         raw = self.codes.apply(raw)
         values = self.encoding.encode(raw)
         wild = self.fences.outside(raw) if self.fences else np.zeros(len(raw), bool)
-        placed = placeable(values, missing) & placeable(values[:, self.scaling.used], "partial")
+        placed = placeable(values, missing)
+        if not self.scaling.used.all():
+            placed &= placeable(values[:, self.scaling.used], "partial")
         return EncodedRows(values, placed, wild & placed, self.encoding.unfamiliar(raw))
 
     def readable(self, scaled: Floats) -> Floats:

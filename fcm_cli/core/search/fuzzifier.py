@@ -13,7 +13,7 @@ from fcm_cli.core.data.rows import Block
 from fcm_cli.core.limits import ROUNDING
 from fcm_cli.core.options import Stop
 from fcm_cli.core.stats.agreement import adjusted_rand
-from fcm_cli.core.stats.columns import ColumnStatistics, by_cluster
+from fcm_cli.core.stats.columns import ColumnStatistics
 
 # Tuned on the 23 labelled tables, yeast genes and synthetic blobs.
 LADDER = (2.0, 1.7, 1.5, 1.35, 1.2, 1.1, 1.05, 1.02)
@@ -117,7 +117,7 @@ def keeps_clusters(sample: Sample, fuzzy: Clusters, hard: Clusters) -> bool:
 
 
 def _scatter(sample: Sample, partition: list[Ints]) -> float:
-    return float(sum(each.scatter.sum() for each in by_cluster(sample.points, partition)))
+    return float(sum(sample.scatter(rows).sum() for rows in partition))
 
 
 def stays_apart(fuzzy: Clusters, hard: Clusters, share: float = KEPT_SEPARATION) -> bool:

@@ -114,7 +114,7 @@ def halves(sample: Sample, rows: Ints, center: Floats) -> Halves:
     moments = np.cumsum((weights * along)[order])[:-1]
     cut = int(np.argmax(np.abs(moments) / np.sqrt(left * right)))
     sides = order[: cut + 1], order[cut + 1 :]
-    means = np.array([np.average(offsets[side], axis=0, weights=weights[side]) for side in sides])
+    means = np.array([weights[side] @ offsets[side] / weights[side].sum() for side in sides])
     gain = mass * left[cut] * right[cut] * float(squared_norms(means[0] - means[1]))
     return Halves(center + mean + means, gain)
 

@@ -1,5 +1,6 @@
 """PNG and JPEG, through Pillow. The maps of both are PNG, since JPEG would change their values."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
@@ -28,7 +29,8 @@ from fcm_cli.io.images.sidecars import METADATA, WORLD_FILES, sidecars_of
 
 # `Image.open` has a limit of its own, which is below ours.
 OPENERS = {"png": PngImagePlugin.PngImageFile, "jpeg": JpegImagePlugin.JpegImageFile}
-COMPRESSION = 1  # of zlib's 9 levels; the usual 6 takes four times as long
+# Runs alone: a search for longer matches takes four times as long, and finds few in a map.
+COMPRESSION = {"compress_level": 1, "compress_type": zlib.Z_RLE}
 
 
 def open_file(name: str, source: Path | IO[bytes], kind: str, stack: ExitStack) -> Contents:
@@ -95,4 +97,4 @@ def writer(file: IO[bytes], form: str, content: Map) -> Iterator[WriteLines]:
     if content.key:
         text.add_text("Description", content.key)
     dpi = content.grid.header if content.grid.form == "png" else None
-    picture.save(file, "PNG", compress_level=COMPRESSION, pnginfo=text, dpi=dpi, **clear)
+    picture.save(file, "PNG", pnginfo=text, dpi=dpi, **COMPRESSION, **clear)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.arrays import CACHE_CELLS, Bools, Floats, Ints, spans
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.totals import ClusterSums
 from fcm_cli.core.data.names import expand_names, indices_of, match_names
@@ -70,7 +70,8 @@ class Outcome:
             self.whole += float(np.nansum(values * weights))
             offsets = values - self.offset
             powers = np.column_stack([offsets, offsets**2])
-            self.numbers += ClusterSums.from_rows(k, cluster, powers, weights)
+            for span in spans(len(powers), CACHE_CELLS // k):
+                self.numbers += ClusterSums.from_rows(k, cluster[span], powers[span], weights[span])
             cells = pa.chunked_array([pa.array(values, from_pandas=True)])
             self.n_filled += int(np.sum(~np.isnan(values) & (cluster >= 0)))
         if self.levels is not None:

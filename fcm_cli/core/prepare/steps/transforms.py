@@ -95,7 +95,9 @@ class Log(Transform):
 
     def apply(self, values: Floats) -> Floats:
         """ln(x + shift)."""
-        return np.log(np.where(self.unfamiliar(values), self.lowest, values) + self.shift)
+        shifted = values + self.shift
+        shifted[shifted <= 0] = self.lowest + self.shift
+        return np.log(shifted, out=shifted)
 
     def undo(self, encoded: Floats) -> Floats:
         """exp(y) − shift."""
