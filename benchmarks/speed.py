@@ -1,15 +1,21 @@
 """The time to the answer: whole commands, beside a script for hard k-means or a mixture."""
 
 import sys
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 from sklearn.cluster import KMeans
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fcm_cli
 from benchmarks.doubt import QUIET
 from benchmarks.harness import SAMPLE_DATA, Cost, Figure, absent, as_table, fcm, run, timed
+from benchmarks.images import photograph
+from fcm_cli.core.errors import counted
 
 N_ROWS, JITTER, ROUNDS = 1_000_000, 0.05, 3
 PEER = """
@@ -48,6 +54,21 @@ numbers = few.drop(columns="cluster")
 pyplot.scatter(*PCA(2).fit_transform(numbers / numbers.std()).T, c=few.cluster)
 pyplot.savefig(sys.argv[2])
 """
+PEER_COMPARES = """
+import sys, pandas as pd
+table, (medians, scaler, model) = pd.read_parquet(sys.argv[1]), pd.read_pickle(sys.argv[2])
+numbers = pd.get_dummies(table, dtype=float)
+a, b = (model.predict(scaler.transform(numbers.fillna(medians))) for _ in "ab")
+print(pd.crosstab(a, b), numbers.groupby(a).mean(), numbers.groupby(b).mean())
+"""
+PEER_PAINTS = """
+import sys, numpy as np
+from PIL import Image
+from sklearn.cluster import KMeans
+picture = np.asarray(Image.open(sys.argv[1]))
+labels = KMeans(5, n_init=1, random_state=0).fit_predict(picture.reshape(-1, 3).astype("float32"))
+Image.fromarray(labels.reshape(picture.shape[:2]).astype("uint8")).save(sys.argv[2])
+"""
 
 
 def resampled(bench, name, n_rows=N_ROWS):
@@ -78,17 +99,21 @@ def ours(*arguments):
 def against(work, first, second, most=None, name="the peer", rounds=ROUNDS):
     """The best times of two commands. The rounds alternate, so that both meet the same load."""
     mine, theirs = np.min([(first().seconds, second().seconds) for _ in range(rounds)], axis=0)
-    text = f"{mine / theirs:.2f}× the time of {name} ({mine:.1f} s against {theirs:.1f})"
+    text = f"{mine / theirs:.2f}× the time of {name} ({mine:.2g} s against {theirs:.2g})"
     return Figure(work, text, f"≤ {most}×", mine / theirs <= most) if most else Figure(work, text)
+
+
+def in_this_process(function, *arguments):
+    function(*arguments)  # so that neither side pays for its imports
+    return lambda: Cost(timed(function, *arguments)[0], 0)
 
 
 def measure(bench):
     iris, penguins = SAMPLE_DATA / "iris.csv", SAMPLE_DATA / "penguins.csv"
     yield against("`fit`, Iris", ours("fit", iris, "-k", 3), peer(iris, 3), 1)
     yield against("`auto-k`, penguins", ours("auto-k", penguins), peer(penguins, 3), 1)
-    path = cloud(bench, N_ROWS, 1 + np.eye(3))
-    work = "A correlated Gaussian cloud, 1,000,000 × 3, k = 20"
-    yield against(work, ours("fit", path, "-k", 20), peer(path, 20), 1.5)
+    path = bench.blobs_csv(20_000, 12, 400)
+    yield against("20,000 × 12 blobs, k = 400", ours("fit", path, "-k", 400), peer(path, 400), 1.5)
     path = cloud(bench, 20_000, np.eye(10))
     work = "A Gaussian cloud, 20,000 × 10, k = 200"
     yield against(work, ours("fit", path, "-k", 200), peer(path, 200), 2)
@@ -96,51 +121,70 @@ def measure(bench):
         yield absent("Real tables", "their folder")
         return
 
-    for name, k in (("telco", 6), ("cards", 8)):
-        path = resampled(bench, name)
-        fit = ("fit", path, "-k", k)
-        yield against(f"{name}, 1,000,000 rows, k = {k}", ours(*fit), peer(path, k), 0.6)
-    gaussians = ours(*fit, "--shape", "gaussian"), peer(path, k, "gaussian")
-    yield against("The same with `--shape gaussian`", *gaussians, 0.15, "GaussianMixture", 1)
+    fit = ("fit", path := resampled(bench, "telco"), "-k", 6)
+    yield against("telco, 1,000,000 rows with categories, k = 6", ours(*fit), peer(path, 6), 0.5)
+    fit = ("fit", path := resampled(bench, "cards"), "-k", 8)
+    yield against("cards, 1,000,000 rows, k = 8", ours(*fit), peer(path, 8), 0.6)
     yield against("`auto-k` on that table", ours("auto-k", path), ours(*fit), 3, "`fit`")
+    fit = ("fit", path := resampled(bench, "cards", 300_000), "-k", 8, "--shape", "gaussian")
+    work = "Gaussians on 300,000 of those rows"
+    yield against(work, ours(*fit), peer(path, 8, "gaussian"), 0.15, "GaussianMixture", 1)
+    path = photograph(bench)
+    painting = ours("fit", path, "-k", 5, "-o", bench.scratch / "photo")
+    labelling = script(PEER_PAINTS, path, bench.scratch / "labels.png")
+    yield against("A photograph of 12 megapixels, k = 5", painting, labelling, 0.5, rounds=2)
     for name in ("flow", "airbnb"):
-        yield from other_doors(bench, name)
+        features = fcm_cli.fit(
+            bench.real(f"work/{name}"), 2, memberships=False, **QUIET
+        ).model.columns
+        table = pd.read_parquet(path := resampled(bench, name), columns=list(features))
+        table.to_parquet(path, row_group_size=50_000)
+        for figure in chain(
+            in_python(table.select_dtypes("number").dropna()), other_doors(bench, path)
+        ):
+            yield replace(figure, work=f"{name}: {figure.work}")
     yield errors_beside_plain_steps(bench)
 
 
-def in_this_process(function):
-    return lambda: Cost(timed(function)[0], 0)
+def script(text, *arguments):
+    return lambda: run(sys.executable, "-c", text, *arguments)
 
 
-def other_doors(bench, name, k=8):
-    """On a table that the solver was not tuned on, cut to the columns that `fcm` clusters."""
-    features = fcm_cli.fit(bench.real(f"work/{name}"), 2, memberships=False, **QUIET).model.columns
-    table = pd.read_parquet(path := resampled(bench, name), columns=list(features))
-    table.to_parquet(path, row_group_size=50_000)
-    folder, labelled = bench.scratch / name, bench.scratch / "labelled.parquet"
+def k_means(k, n_starts=1):
+    return make_pipeline(StandardScaler(), KMeans(k, n_init=n_starts, random_state=0))
+
+
+def in_python(table, k=8):
+    def labelled(rows):
+        return fcm_cli.fit(rows, k, listen=QUIET["listen"]).memberships
+
+    for n_rows, n_starts, most in (2_000, 10, 2), (200_000, 1, 1.3), (N_ROWS, 1, 0.8):
+        calls = (
+            in_this_process(each, table[:n_rows])
+            for each in (labelled, k_means(k, n_starts).fit_predict)
+        )
+        name = "the peer" if n_starts == 1 else f"{n_starts} starts"
+        yield against(f"`fcm_cli.fit` and its memberships, {n_rows:,} rows", *calls, most, name)
+    mine, theirs = fcm_cli.FuzzyCMeans(k).fit(table[:20_000]), k_means(k).fit(table[:20_000])
+    for rows, most, rounds in (table, 1.5, ROUNDS), (table[:1], 2, 100):
+        calls = (in_this_process(each, rows) for each in (mine.predict_proba, theirs.transform))
+        work = f"`predict_proba`, {counted(len(rows), 'row')}"
+        yield against(work, *calls, most, "`transform`", rounds)
+
+
+def other_doors(bench, path, k=8):
+    folder, labelled = bench.scratch / path.stem, bench.scratch / "labelled.parquet"
     fit, model = ("fit", path, "-k", k), bench.scratch / "model.pickle"
-
-    def script(text, *arguments):
-        return lambda: run(sys.executable, "-c", text, *arguments)
-
-    def door(work, first, second, other="the peer"):
-        return against(f"{name}: {work}", first, second, name=other, rounds=2)
-
+    door = partial(against, rounds=2)
     writing = ours(*fit, "-o", folder, "--format", "parquet")
-    yield door("`fit -o`, to Parquet", writing, peer(path, k, "kmeans", labelled, model))
+    yield door("`fit -o`, to Parquet", writing, peer(path, k, "kmeans", labelled, model), 0.65)
     assigning = ours("assign", folder, path, "-o", bench.scratch / "assigned.parquet")
     yield door("`assign`", assigning, script(PEER_ASSIGNS, path, model, labelled))
     yield door("`explain`", ours("explain", folder), script(PEER_EXPLAINS, labelled))
     drawing = script(PEER_EXPLAINS + PEER_DRAWS, labelled, bench.scratch / "peer.png")
     yield door("`report`", ours("report", folder, "-o", bench.scratch / "run.html"), drawing)
-
-    def k_means():
-        numbers = pd.get_dummies(table, dtype=float)
-        rows = StandardScaler().fit_transform(numbers.fillna(numbers.median()))
-        return table.assign(cluster=KMeans(k, n_init=1, random_state=0).fit_predict(rows))
-
-    labelling = in_this_process(lambda: fcm_cli.fit(table, k, listen=QUIET["listen"]).memberships)
-    yield door("a frame in Python", labelling, in_this_process(k_means))
+    comparing = script(PEER_COMPARES, path, model)
+    yield door("`compare`, with the table", ours("compare", folder, folder, path), comparing)
     yield door("`--memory 16M`", ours(*fit, "--memory", "16M"), peer(path, k))
     yield door("`--scheduler local`", ours(*fit, "--scheduler", "local"), peer(path, k))
 

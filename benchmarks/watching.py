@@ -1,15 +1,12 @@
 """What stability costs, and whether `--fail-on-drift` tells sound feeds from broken ones."""
 
-import time
-from unittest import mock
-
 import numpy as np
 import pandas as pd
 
-from benchmarks.harness import SAMPLE_DATA, Figure, absent, fcm
+from benchmarks.harness import SAMPLE_DATA, Figure, absent, fcm, timed
 from fcm_cli import FuzzyCMeans
 from fcm_cli.api.run import Run
-from fcm_cli.core.clustering import describe, fit
+from fcm_cli.core.clustering import fit
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
@@ -25,16 +22,9 @@ BY_WEEKDAY = ["stays_in_*", "lead_time"]
 
 def stability_of(rows, k):
     """Each cluster's, and the seconds that it took."""
-    original, seconds = describe.stability, []
-
-    def stamped(*arguments):
-        start, result = time.perf_counter(), original(*arguments)
-        seconds.append(time.perf_counter() - start)
-        return result
-
-    with threads(), mock.patch.object(describe, "stability", stamped):
+    with threads():
         result = fit.cluster(Dataset.from_points(Points.from_values(rows)), ClusterOptions(k=k))
-    return result.slow.stability, seconds[0]
+        return timed(lambda: result.slow.stability)[::-1]
 
 
 def drifts(model, feed, **options):
