@@ -16,15 +16,18 @@ from fcm_cli.api.smoothing import kept_smoothing
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.drift.detector import Change
 from fcm_cli.core.errors import FcmError, OptionError, as_flag, counted
-from fcm_cli.core.events import WarningEvent
+from fcm_cli.core.events import OnEvent, WarningEvent
 from fcm_cli.core.options import AssignOptions
 from fcm_cli.io.columns.reader import warnings_of
 from fcm_cli.io.formats.open import Input
 from fcm_cli.io.formats.pixels import Pixels
+from fcm_cli.io.images.raster import Grid
 from fcm_cli.io.results.areas import ImageFigures
 from fcm_cli.io.results.inputs import HeldRows
 from fcm_cli.io.results.maps import HeldMaps, Legend, Maps, pixel_frame
 from fcm_cli.io.results.memberships import MembershipsWriter, Tally
+from fcm_cli.io.results.painter import Output
+from fcm_cli.io.results.write import Sink
 from fcm_cli.io.store.destinations import MAPS, TABLES, table_format
 from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.map_files import folder_output, label_file
@@ -118,58 +121,26 @@ def assign(
     model = replace(model, smoothing=kept_smoothing(model.smoothing, table, current.on_event))
     writer = MembershipsWriter.from_model(model, table, options.keep)
     check = DriftCheck.from_options(model.detector, options, table)
-
-    def judged(tally: Tally, rows: HeldRows | HeldMaps | None = None) -> Assignment:
-        assert tally.statistics is not None
-        drift, alarms = check.judge(tally.statistics)
-        warnings = [*_warnings(model, table, tally, options.max_outliers), *alarms]
-        for warning in warnings:
-            current.on_event(warning)
-        image = None
-        if isinstance(table.source, Pixels):
-            image = ImageFigures.from_pixels(table.source, legend, tally.n_rows, tally.areas)
-        return Assignment(
-            model, tally, drift, [each.worded(as_flag) for each in warnings], image, rows
-        )
-
-    legend, pixels = Legend.from_model(model), table.source
-    if isinstance(pixels, Pixels) and out is None:
+    rows, legend = (
+        _NewRows(table, writer, check, options, current.on_event),
+        Legend.from_model(model),
+    )
+    if table.is_image and out is None:
         held = HeldMaps()
-        outputs = [partial(held.output, legend)]
-        return judged(writer.write_maps(outputs, table, pixels.scans, current.on_event), held)
-    if (
-        isinstance(pixels, Pixels)
-        and path
-        and not options.format
-        and _is_a_folder(str(out), pixels)
-    ):
+        return replace(rows.painted(partial(held.output, legend)), _rows=held)
+    if table.is_image and path and not options.format and _is_a_folder(str(out), rows.pixels):
         with new_run(path, None, [*data, *inputs]) as stage:
-            output = folder_output(stage, legend, pixels.is_set)
-            result = judged(writer.write_maps([output], table, pixels.scans, current.on_event))
-            write_files(
-                stage, {ASSIGNMENT: to_json(result.summary), **areas_file(model, result.image)}
-            )
+            result = rows.painted(folder_output(stage, legend, rows.pixels.is_set))
+            files = {ASSIGNMENT: to_json(result.summary), **areas_file(model, result.image)}
+            write_files(stage, files)
             check.spare(path / ASSIGNMENT, result.drift, current.on_event)
     elif path and form in MAPS:
-        if not isinstance(pixels, Pixels):
-            raise FcmError(
-                f"Cannot write .{form} files for {table.name}: only an image's labels make a map."
-            )
-        if len(pixels.scans) > 1:
-            problem = f"One map cannot hold {len(pixels.scans):,} images."
-            raise OptionError(problem, "Give `out` a folder.")
-        with label_file(path, form, legend.labels_on(pixels.first.grid), data, inputs) as output:
-            result = judged(writer.write_maps([output], table, pixels.scans, current.on_event))
+        with label_file(path, form, legend.labels_on(rows.only_grid(form)), data, inputs) as output:
+            result = rows.painted(output)
             check.spare(path, result.drift, current.on_event)
     else:
         with table_output(out, data, inputs, form) as (sink, form):
-            tally = writer.write_table(sink, form, table, current.on_event)
-            rows = (
-                HeldRows.from_parts(sink, table, writer.kept.names)
-                if isinstance(sink, list)
-                else None
-            )
-            result = judged(tally, rows)
+            result = rows.written(sink, form)
             check.spare(out, result.drift, current.on_event)
     return result
 
@@ -177,6 +148,53 @@ def assign(
 def _is_a_folder(out: str, pixels: Pixels) -> bool:
     path = path_of(out)
     return path.is_dir() or out.endswith(("/", os.sep)) or (pixels.is_set and not path.suffix)
+
+
+@dataclass(frozen=True)
+class _NewRows:
+    """An open table, ready to be labelled into a table or into maps."""
+
+    table: Table
+    writer: MembershipsWriter
+    check: DriftCheck
+    options: AssignOptions
+    on_event: OnEvent
+
+    @property
+    def pixels(self) -> Pixels:
+        assert isinstance(self.table.source, Pixels)
+        return self.table.source
+
+    def only_grid(self, form: str) -> Grid:
+        """For a single map."""
+        if not self.table.is_image:
+            problem = f"Cannot write .{form} files for {self.table.name}"
+            raise FcmError(f"{problem}: only an image's labels make a map.")
+        if (n_images := len(self.pixels.scans)) > 1:
+            raise OptionError(f"One map cannot hold {n_images:,} images.", "Give `out` a folder.")
+        return self.pixels.first.grid
+
+    def painted(self, output: Output) -> Assignment:
+        scans = self.pixels.scans
+        return self._judged(self.writer.write_maps([output], self.table, scans, self.on_event))
+
+    def written(self, sink: Sink, form: str) -> Assignment:
+        result = self._judged(self.writer.write_table(sink, form, self.table, self.on_event))
+        if not isinstance(sink, list):
+            return result
+        return replace(result, _rows=HeldRows.from_parts(sink, self.table, self.writer.kept.names))
+
+    def _judged(self, tally: Tally) -> Assignment:
+        assert tally.statistics is not None
+        model, image = self.writer.model, None
+        drift, alarms = self.check.judge(tally.statistics)
+        warnings = [*_warnings(model, self.table, tally, self.options.max_outliers), *alarms]
+        for warning in warnings:
+            self.on_event(warning)
+        if self.table.is_image:
+            legend = Legend.from_model(model)
+            image = ImageFigures.from_pixels(self.pixels, legend, tally.n_rows, tally.areas)
+        return Assignment(model, tally, drift, [each.worded(as_flag) for each in warnings], image)
 
 
 def areas_frame(model: Model, image: ImageFigures | None) -> pd.DataFrame:

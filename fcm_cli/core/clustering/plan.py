@@ -134,7 +134,7 @@ def peak_centers(
 def announce_sample(dataset: Dataset, points: Points, on_event: OnEvent) -> None:
     """Tell the user that the search runs on a sample, unless `points` are all the rows."""
     if len(points) < dataset.statistics.n_rows:
-        text = f"searching on {counted(len(points), 'seeded row')}, then fitting all"
+        text = f"searching on {counted(len(points), f'seeded {dataset.noun}')}, then fitting all"
         on_event(Choice("sample", text, "seed"))
 
 

@@ -184,31 +184,35 @@ def refit(
     plan = plan_fit(prepared, options, None if again.searches_anew else start, on_event)
     fitted = fit_all_rows(prepared, plan, options, on_event)
     model, moved = fitted.model, None
-    is_same_space = again.keeps_preparation and not again.searches_anew
-    moved_rows = (
-        _moves_among(fitted, earlier, prepared.wild_rows) if is_same_space else count_moves(model)
-    )
     if again.searches_anew:
-        model, moved_rows = renumbered(earlier, model, moved_rows)
+        model, moved_rows = renumbered(earlier, model, count_moves(model))
         stayed = moved_rows[paired(moved_rows)].sum()
         if mismatch := emptied(earlier, moved_rows):
             model = replace(model, names=())
-    has_same_columns = not again.other_columns and model.encoding.readable_names == centers.columns
-    if model.k == earlier.k and not (again.other_columns or again.ranks_anew):
+    has_same_features = not (again.other_columns or again.ranks_anew)
+    if has_same_features and model.k == earlier.k:
         before = start.centers if isinstance(start, Clusters) else start.prepared(model.preparation)
         moved = np.linalg.norm(model.clusters.centers - before, axis=1)
     if not again.searches_anew:
+        wild = prepared.wild_rows
+        moved_rows = (
+            _moves_among(fitted, earlier, wild) if again.keeps_preparation else count_moves(model)
+        )
         matches = still_matching(earlier, model, before, plan.sample, moved_rows)
         model, mismatch = named_where(matches, earlier, model, on_event)
         stayed = moved_rows.trace()
-    if has_same_columns and not again.ranks_anew:
+    if has_same_features and model.encoding.readable_names == centers.columns:
         model = without_crept_names(earlier, model, plan.sample, on_event)
     result = describe(prepared, plan, replace(fitted, model=model), options)
     warnings = [Message(mismatch, "Check the table's units.")] if mismatch else []
-    changed = float(1 - stayed / moved_rows.sum()) if moved_rows.any() else None
-    result = replace(result, warnings=[*result.warnings, *warnings], changed=changed)
-    told_rows = moved_rows if again.searches_anew else None
-    return replace(result, moved=moved, moved_rows=told_rows, mismatch=mismatch)
+    return replace(
+        result,
+        warnings=[*result.warnings, *warnings],
+        moved=moved,
+        moved_rows=moved_rows if again.searches_anew else None,
+        changed=float(1 - stayed / moved_rows.sum()) if moved_rows.any() else None,
+        mismatch=mismatch,
+    )
 
 
 def _moves_among(fitted: FinalFit, earlier: Model, wild_rows: Floats) -> Ints:

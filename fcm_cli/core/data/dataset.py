@@ -97,6 +97,11 @@ class Dataset:
         """Are the rows pixels, and the columns bands?"""
         return bool(self.band_groups)
 
+    @property
+    def noun(self) -> str:
+        """What its rows are called."""
+        return "pixel" if self.is_image else "row"
+
     def converted(self, function: Callable[[Points], T]) -> Rows[T]:
         """`function` of each block. The results take the blocks' place in memory."""
         return self.source.take().convert(function)
@@ -179,9 +184,10 @@ class Dataset:
             distinct = self.rows.reduce(partial(DistinctRows.from_points, self.medians, k)).points
             distinct = distinct[distinct.weights > 0]
             if len(distinct) < k:
+                found = counted(len(distinct), f"distinct {self.noun}")
                 raise FcmError(
-                    f"Cannot make {k} clusters from {counted(len(distinct), 'distinct row')} "
-                    f"({counted(self.statistics.n_rows, 'row')} in all).",
+                    f"Cannot make {k} clusters from {found} "
+                    f"({counted(self.statistics.n_rows, self.noun)} in all).",
                     "Choose a smaller `k`."
                     + (TURNED if len(self.columns) > self.statistics.n_rows else ""),
                 )

@@ -91,7 +91,8 @@ class LocalBackend:
         if not len(spool):
             raise no_usable_rows(self.table)
         if spool.size:
-            text = f"{spool.size / 2**20:,.0f} MiB of rows wait on disk"
+            rows = "pixels" if self.table.is_image else "rows"
+            text = f"{spool.size / 2**20:,.0f} MiB of {rows} wait on disk"
             self.on_event(Choice("memory", text, "memory"))
         return LocalRows(spool)
 

@@ -32,6 +32,8 @@ METRES = {"nm": 1e-9, "mm": 1e-3, "cm": 1e-2, "m": 1.0, "meter": 1.0, "inch": 0.
 METRES |= dict.fromkeys(("um", "µm", "μm", "\\u00b5m", "micron", "microns"), MICROMETRE)
 METRES |= dict.fromkeys(("å", "\\u00c5", "angstrom"), 1e-10)
 FINEST_PRINT = 5e-6  # metres; a larger pixel in a plain TIFF may be only its size on paper
+# No other file is opened, and Micro-Manager's files are read by their OME header.
+ALONE: Any = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
 ORDER = "TCSZYX"  # time, channel, colour, depth, row, column
 ORIENTATION, UPRIGHT, CENTIMETRE, UNITLESS = 274, 1, 3, 1  # as TIFF numbers them
 
@@ -51,7 +53,7 @@ class Header:
 def open_file(name: str, source: Path | IO[bytes], kind: str, stack: ExitStack) -> Contents:
     """Channels are bands, z is a volume, and each time point of each position is an image."""
     with reading(name, "TIFF"):
-        file = stack.enter_context(tifffile.TiffFile(source, name="image.tif", _multifile=False))
+        file = stack.enter_context(tifffile.TiffFile(source, name="image.tif", **ALONE))
         _check_planes(name, file)
         first = file.series[0]
         # ImageJ's palette is for display, whatever it looks like.
@@ -127,11 +129,10 @@ def _channels(file: Any, index: int) -> list[str]:
 def _grid(file: Any, index: int, shape: tuple[int, ...]) -> Grid:
     page = file.series[index].keyframe
     resolution = page.resolution if "XResolution" in page.tags else None
-    orientation, is_stack = (
-        page.tags.valueof(ORIENTATION, UPRIGHT),
-        file.series[index].size > page.size,
+    orientation = page.tags.valueof(ORIENTATION, UPRIGHT)
+    header = Header(
+        resolution, page.resolutionunit, orientation, file.series[index].size > page.size
     )
-    header = Header(resolution, page.resolutionunit, orientation, is_stack)
     sides = np.array(_sides(file, index, header)[: len(shape)])
     if not (np.isfinite(sides).all() and (sides > 0).all()):
         if (sides[:2] > 0).all():  # only its depth is unknown

@@ -19,7 +19,6 @@ from fcm_cli.io.images.sizes import NO_UNIT
 from fcm_cli.io.results.maps import Legend
 
 MAPS_FOLDER = "maps"
-DIGITS = 10  # of a size, which hide the rounding of its sum
 
 
 @dataclass(frozen=True)
@@ -116,9 +115,9 @@ class ImageFigures:
                 "cluster": cluster,
                 "cluster_name": names[at] or None,
                 "pixels": each.pixels[at],
-                "size": float(f"{each.sizes[at]:.{DIGITS}g}"),
+                "size": each.sizes[at],
                 "unit": each.unit,
-                "fuzzy_size": float(f"{each.fuzzy_sizes[at]:.{DIGITS}g}"),
+                "fuzzy_size": each.fuzzy_sizes[at],
             }
             for each in self.areas
             for at, cluster in enumerate(numbers)

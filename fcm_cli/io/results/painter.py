@@ -15,6 +15,8 @@ from fcm_cli.io.images.sizes import PixelSize
 from fcm_cli.io.results.areas import Areas
 from fcm_cli.io.results.maps import Layers, Legend, WriteWindow
 
+DIGITS = 10  # of a size, which hide the rounding of its sum
+
 Output = Callable[[Scan], AbstractContextManager[WriteWindow]]  # opens where an image's maps go
 
 
@@ -68,18 +70,11 @@ class Painter:
                     for write in writes:
                         write(lines, layers)
                     sums.append(self._sums(layers, size.on(lines)))
-            pixels, sizes, fuzzy = np.sum(sums, axis=0).tolist()
-            self.areas.append(
-                Areas(
-                    scan.name,
-                    grid.form,
-                    list(grid.own_shape),
-                    size.unit,
-                    list(map(int, pixels)),
-                    sizes,
-                    fuzzy,
-                )
+            pixels, sizes, fuzzy = (
+                [float(f"{n:.{DIGITS}g}") for n in each] for each in np.sum(sums, 0)
             )
+            image = scan.name, grid.form, list(grid.own_shape), size.unit
+            self.areas.append(Areas(*image, list(map(int, pixels)), sizes, fuzzy))
 
     def _sums(self, layers: Layers, size: Floats | float) -> list[Floats]:
         """Each cluster's pixels, their size, and its size by memberships."""

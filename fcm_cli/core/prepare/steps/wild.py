@@ -86,9 +86,8 @@ class Fences:
             return profile.sample[:0]
         wild = np.vstack(profile.dataset.rows.reduce(self._rows_outside))
         names = listed([profile.dataset.columns[index] for index in crossed], 5)
-        problem = (
-            f"Left {counted(len(wild), 'row')} out of the fit, as far from all others in {names}."
-        )
+        rows = counted(len(wild), profile.dataset.noun)
+        problem = f"Left {rows} out of the fit, as far from all others in {names}."
         advice = "Each is labelled, and marked as an outlier; `wild=keep` fits them."
         on_event(WarningEvent(problem, advice))
         return wild
