@@ -46,6 +46,7 @@ class FinalFit:
     solution: Solution
     rows: Rows[Block]
     shown: Points  # seeded rows for the silhouette and the figures, encoded
+    are_counted: bool  # each of the `rows` stands for as many equal ones as it weighs
 
 
 @dataclass(frozen=True)
@@ -130,7 +131,8 @@ def describe(
     partition = plan.sample.partition(clusters)
     reach = outlier_radii(partition, plan.sample.weights, clusters)
     training = Training(reach, np.zeros(model.k), statistics.mean, statistics.deviation)
-    found = fitted.rows.reduce(partial(FittedRows.from_block, replace(model, training=training)))
+    trained = replace(model, training=training)
+    found = fitted.rows.reduce(partial(FittedRows.from_block, trained, fitted.are_counted))
     model = replace(model, training=replace(training, shares=found.weights / statistics.weight))
 
     _warn_of_lone_rows(found.counts.sizes[:-1], model, plan.sample.on_event)
@@ -323,7 +325,7 @@ class FittedRows:
     examples: Examples
 
     @classmethod
-    def from_block(cls, model: Model, block: Block) -> "FittedRows":
+    def from_block(cls, model: Model, are_counted: bool, block: Block) -> "FittedRows":
         """Of one block."""
 
         def of_tile(tile: Block) -> "FittedRows":
@@ -332,8 +334,9 @@ class FittedRows:
             confident = np.ones(len(tile), bool)
             if model.min_membership:  # which alone needs the memberships
                 confident &= model.is_sure(model.memberships(costs, tile.observed))
+            copies = tile.weights if are_counted else np.ones(len(tile))
             return cls(
-                LabelCounts.from_rows(model.k, cluster, confident, outlier),
+                LabelCounts.from_rows(model.k, cluster, confident, outlier, copies),
                 np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float),
                 Examples(tile.positions, cluster, distance_ratios(model.clusters, costs, cluster)),
             )

@@ -16,7 +16,8 @@ from fcm_cli.core.cmeans.corrected import CorrectedSample
 from fcm_cli.core.cmeans.loop import Solution, cmeans
 from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.data.dataset import Dataset
-from fcm_cli.core.data.rows import Block, Rows
+from fcm_cli.core.data.histogram import histogram_of
+from fcm_cli.core.data.rows import Block, Rows, packed
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import Choice, Iteration, OnEvent, Snapshot, ignore
 from fcm_cli.core.options import ClusterOptions, ModelOptions
@@ -78,15 +79,19 @@ def fit_all_rows(
         text = f"delta {plan.start.noise:.6g}, the widest cluster's reach"
         on_event(Choice("noise", text, "noise=DELTA"))
     shown = dataset.draw(dataset.affordable(2 * SHOWN_ROWS) / 2)  # the silhouette copies them often
-    rows = dataset.converted(scaling.block)
-    solution = _solved(rows, dataset.statistics.n_rows, plan, options, on_event)
+    if histogram := histogram_of(dataset) if dataset.is_image else None:
+        rows: Rows[Block] = packed(scaling.points(histogram))
+    else:
+        rows = dataset.converted(scaling.block)
+    n_rows = len(histogram) if histogram else dataset.statistics.n_rows
+    solution = _solved(rows, n_rows, plan, options, on_event)
 
     clusters = solution.clusters.tempered(plan.sample, options.m is not None)
     if not plan.keeps_numbers:
         names = list(compress(dataset.sort_keys, scaling.used))
         clusters = clusters[_canonical_order(clusters.centers, plan.sample, names)]
     model = Model(prepared.preparation, clusters, options.missing, options.min_membership)
-    return FinalFit(model, solution, rows, shown)
+    return FinalFit(model, solution, rows, shown, are_counted=bool(histogram))
 
 
 def _solved(

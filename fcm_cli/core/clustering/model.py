@@ -76,18 +76,20 @@ class LabelCounts:
     outliers: int
 
     @classmethod
-    def from_rows(cls, k: int, cluster: Ints, confident: Bools, outlier: Bools) -> Self:
-        """Of rows that could all be placed. Those that are not `confident` count as weak."""
-        sizes = np.bincount(cluster[confident] % (k + 1), minlength=k + 1)
-        return cls(sizes, len(cluster) - int(sizes.sum()), int(outlier.sum()))
+    def from_rows(
+        cls, k: int, cluster: Ints, confident: Bools, outlier: Bools, copies: Floats
+    ) -> Self:
+        """Each row counts as so many `copies`. Those that are not `confident` count as weak."""
+        counts = np.bincount(cluster + 1, copies * confident, k + 1).astype(int)
+        weak = int(copies.sum()) - int(counts.sum())
+        return cls(np.roll(counts, -1), weak, int(copies @ outlier))
 
     @classmethod
     def from_labels(cls, k: int, labels: Labels, counted: Bools | bool = True) -> Self:
         """Of the `counted` rows."""
-        rows = labels.assigned & counted
-        return cls.from_rows(
-            k, labels.cluster[rows], labels.confident[rows], labels.outlier & counted
-        )
+        copies = (labels.assigned & counted).astype(float)
+        counts = cls.from_rows(k, labels.cluster, labels.confident, labels.outlier, copies)
+        return replace(counts, outliers=int(np.sum(labels.outlier & counted)))  # assigned or not
 
     def __add__(self, other: "LabelCounts") -> "LabelCounts":
         return added(self, other)

@@ -218,16 +218,20 @@ def refit(
 def _moves_among(fitted: FinalFit, earlier: Model, wild_rows: Floats) -> Ints:
     """The rows by their earlier cluster and their new one, without reading the table again."""
     before, after = (each.label(wild_rows).cluster for each in (earlier, fitted.model))
-    in_blocks = fitted.rows.reduce(partial(_moves_in, earlier.clusters, fitted.model.clusters))
+    in_blocks = fitted.rows.reduce(
+        partial(_moves_in, earlier.clusters, fitted.model.clusters, fitted.are_counted)
+    )
     return np.asarray(in_blocks + pair_counts(before, after, earlier.k, earlier.k))
 
 
-def _moves_in(earlier: Clusters, later: Clusters, block: Block) -> Ints:
+def _moves_in(earlier: Clusters, later: Clusters, are_counted: bool, block: Block) -> Ints:
     def of_tile(tile: Block) -> Ints:
         before, after = (
             first_least(each.costs_and_distances(tile)[0]) for each in (earlier, later)
         )
-        return pair_counts(before, after, len(earlier), len(later))
+        return pair_counts(
+            before, after, len(earlier), len(later), tile.weights if are_counted else None
+        )
 
     return total(map(of_tile, later.tiles(block)))
 

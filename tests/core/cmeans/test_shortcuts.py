@@ -7,11 +7,14 @@ import pandas as pd
 import pytest
 
 import fcm_cli
+from fcm_cli.core.clustering import fit as fitting
 from fcm_cli.core.cmeans.loop import cmeans
 from fcm_cli.core.cmeans.sample import SETTLED, Sample
 from fcm_cli.core.cmeans.sphere import Spheres
+from fcm_cli.core.data.histogram import histogram_of
 from fcm_cli.core.data.rows import Points
 from tests.helpers import PENGUINS, TRIANGLE, blobs, customers
+from tests.images.scenes import coloured, squares
 
 
 def both_ways(values, centers, m, weights=None):
@@ -82,3 +85,29 @@ def test_the_estimator_still_refuses_bad_cells_and_reads_codes():
     gaps = coded.predict_proba(rows.assign(x=np.nan))
     assert np.array_equal(coded.predict_proba(rows.assign(x=12.0)), gaps)
     assert np.isnan(plain.predict_proba(rows * np.nan)).all()
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"noise": 60, "min_membership": 0.6}, {"shape": "gaussian"}]
+)
+@pytest.mark.parametrize("has_fraction", [False, True])
+def test_an_image_s_histogram_gives_the_fit_of_its_pixels(options, has_fraction, monkeypatch):
+    image = coloured(squares((90, 120)), noise=25) // 16 * 16.0
+    image[50, 50] += 0.5 * has_fraction
+
+    def fits():
+        first = fcm_cli.fit(image, 3, smooth=0, scale="none", listen=id, **options)
+        return first, fcm_cli.fit(image + 16, init=first, listen=id)
+
+    plain, found = fits(), []
+    monkeypatch.setattr("fcm_cli.core.data.histogram.FEWEST_PIXELS", 0)
+    monkeypatch.setattr(
+        fitting, "histogram_of", lambda rows: found.append(histogram_of(rows)) or found[-1]
+    )
+    for quick, slow in zip(fits(), plain, strict=True):
+        assert quick.centers.to_numpy() == pytest.approx(slow.centers.to_numpy())
+        for key in "sizes", "outliers", "noise_rows", "weak_rows", "changed", "error", "indices":
+            assert quick.summary.get(key) == pytest.approx(slow.summary.get(key)), key
+        for cluster in quick.explain().figures["clusters"]:
+            assert quick.maps.labels.ravel()[cluster["typical_rows"][0] - 1] == cluster["cluster"]
+    assert (found[0] is None) == has_fraction
