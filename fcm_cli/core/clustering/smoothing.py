@@ -65,7 +65,10 @@ class Vote:
         # Noise hides how well neighbours agree, and each round's labels show it better.
         for _ in range(MEASURING_ROUNDS):
             votes = neighbours.votes(_softmax(odds))
-            vote = cls(vote.noise, _better_strength(vote.strength, first_least(-odds), votes))
+            strength = _better_strength(vote.strength, first_least(-odds), votes)
+            if strength == vote.strength:  # it stays at a bound
+                break
+            vote = cls(vote.noise, strength)
             odds = evidence + vote.strength * votes
         return vote
 
