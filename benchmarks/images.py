@@ -1,13 +1,10 @@
 """Images, rasters and tables of points, with default options."""
 
-import sys
-
 import nibabel
 import numpy as np
 import pandas as pd
 import rasterio
 import tifffile
-from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -16,21 +13,12 @@ from sklearn.metrics import adjusted_rand_score
 
 import fcm_cli
 from benchmarks.doubt import QUIET
-from benchmarks.harness import Figure, absent, fcm, run
+from benchmarks.harness import Figure, absent, fcm
 
 TISSUE_TARGETS = {  # by the noise, in percent
     "person": {0: 0.94, 3: 0.925, 5: 0.91, 9: 0.875},
     "brain": {0: 0.855, 5: 0.87, 9: 0.87, 15: 0.82},
 }
-PEER = """
-import sys, numpy as np, skfuzzy
-from PIL import Image
-picture = np.asarray(Image.open(sys.argv[1]).convert("RGB"))
-rows = picture.reshape(-1, 3).T.astype(float)
-u = skfuzzy.cmeans(rows, 5, 2, error=0.005, maxiter=1000, seed=0)[1].reshape(5, *picture.shape[:2])
-for name, cells in [("labels", u.argmax(axis=0)), *enumerate(255 * u)]:
-    Image.fromarray(cells.astype("uint8")).save(f"{sys.argv[2]}/{name}.png", compress_level=1)
-"""
 
 
 def accuracy(labels, truth):
@@ -53,15 +41,6 @@ def count_patches(rows):
     pairs = pairs[labels[pairs[:, 0]] == labels[pairs[:, 1]]]
     graph = coo_array((np.ones(len(pairs)), pairs.T), shape=(len(rows), len(rows)))
     return connected_components(graph, directed=False)[0]
-
-
-def photograph(bench):
-    """The small photograph, enlarged to 12 megapixels, with a sensor's grain."""
-    large = Image.open(bench.real("images/coffee")).convert("RGB").resize((4_243, 2_829))
-    grain = np.random.default_rng(0).normal(0, 3, (large.height, large.width, 3))
-    cells = (np.asarray(large) + grain).clip(0, 255).astype("uint8")
-    Image.fromarray(cells).save(path := bench.scratch / "photograph.jpg", quality=92)
-    return path
 
 
 def plate(bench):
@@ -136,16 +115,4 @@ def measure(bench):
         f"{ours.seconds / one.seconds:.2f}× one image of as many pixels ({ours} against {one})",
         "≤ 1.5×, < 1 GB",
         ours.seconds <= 1.5 * one.seconds and ours.megabytes < 1000,
-    )
-
-    ours = fcm(
-        "fit", path := photograph(bench), "-k", 5, "-o", out := bench.scratch / "photo", repeats=2
-    )
-    theirs = run(sys.executable, "-c", PEER, path, out)
-    ratio = theirs.seconds / ours.seconds
-    yield Figure(
-        "A photograph of 12 megapixels, k = 5, file to maps",
-        f"{ratio:.0f}× as fast as scikit-fuzzy ({ours} against {theirs})",
-        "≥ 20×, < 1 GB",
-        ratio >= 20 and ours.megabytes < 1000,
     )

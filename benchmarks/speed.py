@@ -1,12 +1,14 @@
 """The time to the answer: whole commands, beside a script for hard k-means or a mixture."""
 
 import sys
+import warnings
 from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from sklearn.cluster import KMeans
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,7 +16,6 @@ from sklearn.preprocessing import StandardScaler
 import fcm_cli
 from benchmarks.doubt import QUIET
 from benchmarks.harness import SAMPLE_DATA, Cost, Figure, absent, as_table, fcm, run, timed
-from benchmarks.images import photograph
 from fcm_cli.core.errors import counted
 
 N_ROWS, JITTER, ROUNDS = 1_000_000, 0.05, 3
@@ -85,6 +86,15 @@ def resampled(bench, name, n_rows=N_ROWS):
 def cloud(bench, n_rows, mixing):
     rows = np.random.default_rng(0).normal(size=(n_rows, len(mixing))) @ mixing
     as_table(rows).to_pandas().to_parquet(path := bench.scratch / f"cloud-{n_rows}.parquet")
+    return path
+
+
+def photograph(bench):
+    """The small photograph, enlarged to 12 megapixels, with a sensor's grain."""
+    large = Image.open(bench.real("images/coffee")).convert("RGB").resize((4_243, 2_829))
+    grain = np.random.default_rng(0).normal(0, 3, (large.height, large.width, 3))
+    cells = (np.asarray(large) + grain).clip(0, 255).astype("uint8")
+    Image.fromarray(cells).save(path := bench.scratch / "photograph.jpg", quality=92)
     return path
 
 
@@ -165,7 +175,8 @@ def in_python(table, k=8):
         )
         name = "the peer" if n_starts == 1 else f"{n_starts} starts"
         yield against(f"`fcm_cli.fit` and its memberships, {n_rows:,} rows", *calls, most, name)
-    mine, theirs = fcm_cli.FuzzyCMeans(k).fit(table[:20_000]), k_means(k).fit(table[:20_000])
+    with warnings.catch_warnings(action="ignore", category=fcm_cli.FcmWarning):
+        mine, theirs = (each.fit(table[:20_000]) for each in (fcm_cli.FuzzyCMeans(k), k_means(k)))
     for rows, most, rounds in (table, 1.5, ROUNDS), (table[:1], 2, 100):
         calls = (in_this_process(each, rows) for each in (mine.predict_proba, theirs.transform))
         work = f"`predict_proba`, {counted(len(rows), 'row')}"
