@@ -14,7 +14,6 @@ from fcm_cli.core.options import Stop
 
 # Tuned on five real tables, two Gaussian clouds and a plateau, of 100,000 to 1,000,000 rows.
 STEPS = 25  # on the sample, between two passes
-PRECISION = 1e-3  # of the plain step's fall in E; the sample foresees no finer
 LEAST_DOUBT = 0.02
 KEPT_PROMISE = 0.25  # of the fall in E that the sample foresaw; under it, the doubt doubles
 
@@ -60,13 +59,7 @@ class CorrectedSample:
         if sums.error > self._expected:
             self._doubt = min(2 * self._doubt, 1)
         correction = _Correction.at(clusters, sums, self._sample, 1 - self._doubt)
-        plain_fall = clusters.held_error(sums) - clusters.updated(sums).held_error(sums)
-        worthwhile = (
-            PRECISION * plain_fall / clusters.error_scale(sums)
-            if clusters.is_round and sums.error
-            else 0
-        )
-        stop, leaps = Stop(max(self._tol / 4, worthwhile), STEPS), clusters.converges_slowly
+        stop, leaps = Stop(self._tol / 4, STEPS), clusters.converges_slowly
         guess = cmeans(self._sample, clusters, stop, accelerate=leaps, sums_of=correction.sums)
         promise = sums.error - guess.error
         self._expected = sums.error - KEPT_PROMISE * abs(promise)

@@ -49,7 +49,7 @@ class Partition:
 
 @dataclass(frozen=True)
 class _Rough:
-    """A sample in single precision, in which a pass takes about half the time."""
+    """A sample in single precision, in which a pass is quicker."""
 
     rows: LocalRows[Block]
     order: Ints  # of its columns, by their values: the table's order must not change the rounding

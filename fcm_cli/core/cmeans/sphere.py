@@ -14,7 +14,7 @@ from fcm_cli.core.fields import Fields
 
 # The product errs by about 1e-16 ‖x‖², so above this share of ‖x‖² it keeps nine digits.
 TRUSTED_SHARE = 1e-7
-ROUGH_FLOOR = 1e-11
+ROUGH_FLOOR = 1e-11  # of the largest ‖x‖², so that it holds at any scale
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """An image's distinct values with their counts, which give the same fit as all its pixels."""
 
+from math import prod
 from threading import Lock
 
 import numpy as np
@@ -15,9 +16,7 @@ def histogram_of(image: Dataset) -> Points | None:
     """Each with the position of one of its pixels. None unless all are whole and unweighted."""
     statistics = image.statistics
     sides = statistics.high - statistics.low + 1
-    is_worthwhile = statistics.n_rows >= FEWEST_PIXELS and np.log(sides).sum() < np.log(
-        MOST_BINS + 1
-    )
+    is_worthwhile = statistics.n_rows >= FEWEST_PIXELS and prod(sides.tolist()) <= MOST_BINS
     if not is_worthwhile or statistics.has_missing.any() or (sides % 1).any():
         return None
     shape = sides.astype(int)
