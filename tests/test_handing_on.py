@@ -150,6 +150,13 @@ def test_both_models_label_data_with_another_k_and_other_columns():
     assert json.loads(piped.stdout) == told
 
 
+def test_stdin_is_refused_for_two_models_that_read_it_differently():
+    fcm("fit", IRIS, "-k", 3, "-o", "a")
+    fcm("fit", IRIS, "-k", 3, "--na", "0.2", "-o", "b")
+    piped = program("compare", "a", "b", "-", input=Path(IRIS).read_bytes(), code=1)
+    assert b"Give the data as a file" in piped.stderr
+
+
 def test_two_models_of_an_image_are_compared_by_their_smoothed_labels():
     path = tif(grey(noise=40))
     a, b = (fcm_cli.fit(path, 3, smooth=each) for each in (0, 2))

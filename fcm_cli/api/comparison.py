@@ -17,7 +17,7 @@ from fcm_cli.api.run import Run
 from fcm_cli.api.smoothing import kept_smoothing
 from fcm_cli.core.arrays import Ints
 from fcm_cli.core.clustering.matching import pair_counts
-from fcm_cli.core.clustering.model import NOISE
+from fcm_cli.core.clustering.model import NOISE, Model
 from fcm_cli.core.errors import FcmError, counted
 from fcm_cli.core.events import OnEvent, WarningEvent
 from fcm_cli.core.options import JobOptions
@@ -132,11 +132,19 @@ class _Clusters(list[Ints]):
         super().append(table["cluster"].fill_null(NOISE).to_numpy().astype(np.int16))
 
 
+def _way_of_reading(model: Model) -> tuple[object, ...]:
+    return model.preparation.codes.declared, model.bands, model.options.bias_field
+
+
 def _by_labelling(runs: Sequence[Run], names: Sequence[str], source: Input, current: Job) -> Moves:
+    is_stdin = isinstance(source, str) and source == STDIN  # which can be opened only once
+    if is_stdin and _way_of_reading(runs[0].model) != _way_of_reading(runs[1].model):
+        problem = "The two models read their data in different ways, and stdin can be read once."
+        raise FcmError(problem, "Give the data as a file.")
     labels, figures, table = [], [], None
     for run, name in zip(runs, names, strict=True):
         run._refuse_bare_centers()
-        if not (table and isinstance(source, str) and source == STDIN):  # which can be opened once
+        if not (table and is_stdin):
             table = current.open_table(source, True, run.model)
         smoothing = kept_smoothing(run.model.smoothing, table, current.on_event)
         model = replace(run.model, smoothing=smoothing)
