@@ -15,7 +15,15 @@ from fcm_cli.io.store.json_file import to_json
 from fcm_cli.io.store.run_view import RunView
 from fcm_cli.io.store.summary import Summary
 from fcm_cli.report.measures import DIFFERS, FeatureTable, Trait
-from fcm_cli.report.outcomes import Crosstab, Finding, crosstab, findings, shown_outcomes, totals
+from fcm_cli.report.outcomes import (
+    Crosstab,
+    Finding,
+    Total,
+    crosstab,
+    findings,
+    shown_outcomes,
+    totals,
+)
 from fcm_cli.report.words import aligned, amount, percent, printable, shortened
 
 OVERLAPS, LEVELS_SHOWN, EXAMPLE_CHARS = 3, 12, 100
@@ -82,6 +90,7 @@ def descriptions(run: RunView) -> list[Description]:
     model, summary, table = run.model, run.summary, FeatureTable.from_model(run.model, run.summary)
     assert summary.labelled is not None
     columns, is_apart = model.encoding.readable_names, _stand_apart(summary)
+    summed = totals(run)
     outcomes = [findings(outcome, table) for outcome in shown_outcomes(run)]
     overlaps: list[list[Overlap]] = [[] for _ in summary.sizes]
     for cluster, other, share in sorted(summary.labelled.overlaps, key=lambda each: -each[2]):
@@ -110,7 +119,7 @@ def descriptions(run: RunView) -> list[Description]:
                         "sum": None if np.isnan(t.sums[index]) else t.sums[index],
                         "share": t.shares[index] if t.share(index) else None,
                     }
-                    for t in totals(run)
+                    for t in summed
                 ],
                 membership=summary.labelled.memberships[index],
                 stands_apart=is_apart[index],
@@ -217,9 +226,10 @@ def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]
     yield f"{overview(run)}; {method_line(run.model)}; {outliers_line(run.summary)}"
     yield f"{means_line(run.model)} Examples are {examples_by(run)}."
     features = FeatureTable.from_model(run.model, run.summary)
+    summed = totals(run)
     for each in clusters:
         yield ""
-        yield from _cluster_lines(run, features, each)
+        yield from _cluster_lines(run, features, summed, each)
     for table in tables:
         yield ""
         yield f"{crosstab_line(table, run.model)} ({agreement_line(table)}):"
@@ -233,7 +243,9 @@ def _run_lines(run: RunView, clusters: list[Description], tables: list[Crosstab]
             yield f"  (the commonest {LEVELS_SHOWN} of {len(table.levels):,} levels)"
 
 
-def _cluster_lines(run: RunView, features: FeatureTable, each: Description) -> Iterator[str]:
+def _cluster_lines(
+    run: RunView, features: FeatureTable, summed: list[Total], each: Description
+) -> Iterator[str]:
     share = percent(each.share) + (" of the weight" if run.model.weights else "")
     size = counted(each.size, run.summary.noun)
     if run.summary.image and each.area is not None:
@@ -245,7 +257,7 @@ def _cluster_lines(run: RunView, features: FeatureTable, each: Description) -> I
     outcomes = (f.text for f in each.outcomes if run.by or abs(f.deviations) >= DIFFERS)
     standing = each.firmness, f"mean membership {each.membership:.2f}", each.neighbours(run.model)
     of_rows = share if run.model.weights else f"{share} of the {run.summary.noun}s"
-    sums = ", ".join([of_rows, *(total.text(each.cluster) for total in totals(run))])
+    sums = ", ".join([of_rows, *(total.text(each.cluster) for total in summed)])
     details = [sums if run.totals else "", "; ".join(outcomes), "; ".join(filter(None, standing))]
     if is_told_by_text(run):
         yield heading
