@@ -27,6 +27,7 @@ from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.clustering.plan import StartMemberships
 from fcm_cli.core.errors import FcmError, OptionError
 from fcm_cli.core.events import OnEvent, to_both
+from fcm_cli.core.limits import MAX_CLUSTERS
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.options import STARTS, AutoKOptions, FitOptions, ReadOptions
 from fcm_cli.core.parallel import ordered_map
@@ -195,7 +196,9 @@ def _check_output(backend: Backend, stage: Path, options: FitOptions) -> None:
         if options.format:
             advice = "Leave out `format`. For a table of the pixels, use `print=memberships`."
             raise OptionError("An image's run has maps in the image's own format.", advice)
-        legend = Legend(options.k or 1, False, has_field=options.bias_field)
+        # Any k may come. A set would have too many such names, and is checked again at the end.
+        k = (options.k or 1) if pixels.is_set else MAX_CLUSTERS
+        legend = Legend(k, not pixels.is_set, has_field=options.bias_field)
         names = ImageFigures.from_pixels(pixels, legend, 0, []).files
         refuse_foreign_maps(stage.parent, [*names, PREVIEW, AREAS])
 

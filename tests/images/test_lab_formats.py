@@ -341,3 +341,29 @@ def test_an_envi_file_is_measured_from_its_header_offset():
     data = bytes(512) + Path("scene.img").read_bytes()
     assert np.array_equal(fitted(written(data, "scene.img")).maps.labels, TRUTH)
     assert "shorter than its header" in refusal("fit", written(data[:-8], "scene.img"), "-k", 3)
+
+
+def test_skewed_bands_get_no_logarithm():
+    noise = np.random.default_rng(1).normal(0, 0.01, TRUTH.shape)
+    run = fcm_cli.fit(npy(np.dstack([np.exp(grey() / 100), noise])), 3)
+    assert not run.model.encoding.steps
+
+
+def test_a_picture_that_changes_while_it_is_decoded_is_refused(monkeypatch):
+    Image.fromarray(TRUTH.astype("uint8")).save("image.png")
+    convert = Image.Image.tobytes
+
+    def convert_and_append(picture, *arguments):
+        with open("image.png", "ab") as file:
+            file.write(b"more")
+        return convert(picture, *arguments)
+
+    monkeypatch.setattr(Image.Image, "tobytes", convert_and_append)
+    assert "changed while it was being read" in refusal("fit", "image.png", "-k", 2)
+
+
+def test_a_map_of_any_k_that_is_not_the_run_s_is_refused():
+    Image.fromarray(TRUTH.astype("uint8")).save("image.png")
+    fcm("fit", "image.png", "-k", 2, "-o", "run")
+    written("mine", "run/memberships_9.png")
+    assert "memberships_9.png that is not part" in refusal("fit", "image.png", "-k", 2, "-o", "run")

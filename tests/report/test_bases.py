@@ -53,7 +53,8 @@ def test_another_column_gives_its_base_or_is_left_out(n_known, band, income, cel
     assert f"  {band}\n" in first_cluster("--by", "band")
     assert f"  {income}" in first_cluster("--by", "income")
     if weights and n_known > 1:  # a weighted share stands without its count
-        cells = cells - {"5 of 5 known", "40 (100%)"}
+        weighted = {"5 of 5 known": "100% (5 of 50 known)", "40 (100%)": "100%"}
+        cells = {weighted.get(cell, cell) for cell in cells}
     assert cells <= set(cells_of_page("--by", "band,income"))
     assert "where it is known" in fcm("explain", "run", "--by", "band").stdout
 

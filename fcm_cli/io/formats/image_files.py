@@ -17,7 +17,14 @@ from fcm_cli.core.events import Choice, WarningEvent
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.core.prepare.steps.codes import listed_codes, negative_codes
 from fcm_cli.io.formats.pixels import Pixels
-from fcm_cli.io.formats.streams import STDIN, Stamp, display_name, open_data, stamp_of_path
+from fcm_cli.io.formats.streams import (
+    STDIN,
+    Stamp,
+    display_name,
+    open_data,
+    refuse_if_changed,
+    stamp_of_path,
+)
 from fcm_cli.io.images import arrays
 from fcm_cli.io.images.background import Background
 from fcm_cli.io.images.formats import IMAGE_KINDS, open_rasters
@@ -79,7 +86,11 @@ def content_of(path: str, stream: IO[bytes], kind: str, stack: ExitStack) -> Con
     """The images in a file, or the array in a .npy file."""
     name = display_name(path)
     source = Path(path).absolute() if path != STDIN and os.path.isfile(path) else stream
-    return arrays.load(name, source) if kind == "npy" else open_rasters(name, source, kind, stack)
+    stamp = stamp_of_path(path)
+    found = arrays.load(name, source) if kind == "npy" else open_rasters(name, source, kind, stack)
+    if isinstance(source, Path):  # it was not read through the stream, which checks itself
+        refuse_if_changed(name, source, stamp)
+    return found
 
 
 def _stems(paths: Sequence[str]) -> list[str]:

@@ -95,6 +95,12 @@ def stamp_of_path(path: str) -> Stamp:
         raise unreadable(path, error) from error
 
 
+def refuse_if_changed(name: str, file: Path | int, stamp: Stamp) -> None:
+    """Fail if a file has been written to since its `stamp` was taken."""
+    if stamp_of(file) != stamp:
+        raise FcmError(f"{name} changed while it was being read. Run this again.")
+
+
 class _UnchangingFile(io.FileIO):
     """A file that checks after each read that nobody has written to it since it was opened."""
 
@@ -109,8 +115,7 @@ class _UnchangingFile(io.FileIO):
         return self._checked(super().readall())
 
     def _checked(self, result: T) -> T:
-        if stamp_of(self.fileno()) != self.stamp:
-            raise FcmError(f"{self.shown_name} changed while it was being read. Run this again.")
+        refuse_if_changed(self.shown_name, self.fileno(), self.stamp)
         return result
 
 
