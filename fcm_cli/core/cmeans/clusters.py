@@ -65,7 +65,7 @@ def weighted_moments(weights: Floats, tile: Block) -> tuple[Floats, Floats]:
     """Σ weights and Σ weights · x for each cluster. `weights` is (k, n)."""
     if tile.observed is not None:
         weights *= tile.stretch  # as the distances were, so that E still falls
-    both = np.asarray(weights @ tile.augmented.T, float)
+    both = np.asarray(tile.augmented @ weights.T, float).T
     mass = both[:, -2:-1]
     if tile.observed is not None:
         mass = np.repeat(mass, len(tile.columns), axis=1)

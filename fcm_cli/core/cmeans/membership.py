@@ -56,7 +56,7 @@ def center_weights(squared: Floats, weights: Floats, m: float) -> tuple[Floats, 
     ratios = _ratios(squared, nearest)
     shares = _shares(ratios, m)
     sums = shares.sum(axis=0)
-    factors = weights * sums ** (1 - m)
+    factors = weights * raised(1 / sums, m - 1)
     ratios *= shares
     ratios *= factors / sums
     return ratios, float(factors @ nearest)

@@ -35,23 +35,20 @@ class Spheres(Clusters):
         """Spheres store nothing more."""
         return cls(centers, m, noise)
 
-    def _augmented(self, block: Block) -> Floats:
-        """(k, d + 2): times the augmented block, this gives squared distances."""
-        augmented = np.ones((len(self), len(block.augmented)), block.augmented.dtype)
-        augmented[:, :-2], augmented[:, -2] = -2 * self.centers, squared_norms(self.centers)
-        return augmented
-
     def _write_distances(self, block: Block, squared: Floats) -> None:
+        augmented = np.empty((len(self), len(block.augmented)), squared.dtype)
+        augmented[:, :-2], augmented[:, -1] = -2 * self.centers, 1
         if block.observed is None:
-            np.matmul(self._augmented(block), block.augmented, out=squared)
-        else:
-            augmented, incomplete = self._augmented(block), block.incomplete
-            augmented[:, -2] = squared_norms(np.delete(self.centers, incomplete, axis=1))
+            augmented[:, -2] = squared_norms(self.centers)
             np.matmul(augmented, block.augmented, out=squared)
-            squared += np.dot(self.centers[:, incomplete] ** 2, block.seen)
+        else:
+            augmented[:, -2] = squared_norms(np.delete(self.centers, block.incomplete, axis=1))
+            np.matmul(augmented, block.augmented, out=squared)
+            squares = self.centers[:, block.incomplete] ** 2
+            squared += np.dot(squares.astype(squared.dtype), block.seen)
         if block.is_rough:
             if self.m > 1:  # rounding must leave no distance at 0 or below
-                np.maximum(squared, ROUGH_FLOOR * block.largest_norm, out=squared)
+                squared.clip(ROUGH_FLOOR * block.largest_norm, np.inf, out=squared)
         elif squared.min() <= TRUSTED_SHARE * block.largest_norm:
             self._subtract_where_inexact(block, squared)
         if block.observed is not None:

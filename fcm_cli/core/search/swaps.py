@@ -101,20 +101,20 @@ def halves(sample: Sample, rows: Ints, center: Floats) -> Halves:
     weights = weights / (mass := weights.sum())
     mean = weights @ offsets
     offsets -= mean
-    axis = offsets[np.argmax(weights * squared_norms(offsets))]
+    spreads = weights * squared_norms(offsets)
+    if not (variance := spreads.sum()):
+        return whole
+    along, pulls = offsets @ offsets[spreads.argmax()], weights / variance  # these keep it in range
     for _ in range(POWER_STEPS):
-        if not axis.any():
-            return whole
-        axis = (weights * (offsets @ (axis / np.abs(axis).max()))) @ offsets
-    along = offsets @ (axis / np.abs(axis).max())
+        along = offsets @ ((pulls * along) @ offsets)
 
-    order = np.argsort(along)
-    left = np.cumsum(weights[order])[:-1]
-    right = np.cumsum(weights[order[::-1]])[-2::-1]
-    moments = np.cumsum((weights * along)[order])[:-1]
-    cut = int(np.argmax(np.abs(moments) / np.sqrt(left * right)))
-    sides = order[: cut + 1], order[cut + 1 :]
-    means = np.array([weights[side] @ offsets[side] / weights[side].sum() for side in sides])
+    order = along.argsort()
+    weights = weights[order]
+    left, right = weights.cumsum()[:-1], weights[::-1].cumsum()[-2::-1]
+    moments = (weights * along[order]).cumsum()[:-1]
+    cut = int((np.abs(moments) / np.sqrt(left * right)).argmax())
+    offsets, end = offsets[order], cut + 1
+    means = weights[:end] @ offsets[:end] / left[cut], weights[end:] @ offsets[end:] / right[cut]
     gain = mass * left[cut] * right[cut] * float(squared_norms(means[0] - means[1]))
     return Halves(center + mean + means, gain)
 

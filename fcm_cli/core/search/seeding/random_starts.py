@@ -19,9 +19,10 @@ def kmeanspp(sample: Sample, k: int, rng: np.random.Generator) -> Floats:
     odds = weights
     chosen: list[int] = []
     while len(chosen) < k:
-        tried = rng.choice(len(values), 2 + int(np.log(k)) if chosen else 1, p=odds / odds.sum())
-        squared = np.minimum(squared_distances(values[tried], block), nearest)
-        best = np.argmin(squared @ weights)
+        ends, draws = np.cumsum(odds), rng.random(2 + int(np.log(k)) if chosen else 1)
+        tried = np.searchsorted(ends, draws * ends[-1])
+        squared = squared_distances(values[tried], block)
+        best = np.argmin(np.minimum(squared, nearest, out=squared) @ weights)
         chosen.append(tried[best])
         nearest = squared[best]
         odds = weights * nearest
