@@ -163,11 +163,16 @@ class Dataset:
         chance = size / self.statistics.n_rows
         return np.vstack(self.rows.reduce(partial(drawn_evenly, chance, self.seed)))
 
-    def resample(self) -> Floats:
+    @cached_property
+    def _usual_draw(self) -> Points:
+        return self.draw(self.affordable(SEARCH_ROWS))
+
+    @cached_property
+    def even_sample(self) -> Floats:
         """The values of a sample whose rows all weigh the same, by systematic resampling."""
         most, n_rows = self.affordable(SEARCH_ROWS), self.statistics.n_rows
         is_by_content = most < n_rows <= CONTENT_CELLS / len(self.columns)
-        points = self.draw_by_content(most) if is_by_content else self.draw(most)
+        points = self.draw_by_content(most) if is_by_content else self._usual_draw
         if np.ptp(points.weights) == 0:
             return np.asfortranarray(points.values)
         weight = points.weights.sum()
@@ -204,7 +209,7 @@ class Dataset:
     @cached_property
     def medians(self) -> Floats:
         """Each column's median in a sample. Unlike a mean, one wild value cannot move it far."""
-        sample = self.draw(self.affordable(SEARCH_ROWS))
+        sample = self._usual_draw
         if np.ptp(sample.weights) == 0 and not np.isnan(sample.values).any():
             middle = (len(sample) - 1) // 2
             return np.array(np.partition(sample.values, middle, axis=0)[middle])

@@ -21,14 +21,14 @@ def histogram_of(image: Dataset) -> Points | None:
         return None
     shape = sides.astype(int)
     counts, positions = (np.zeros(shape.prod(), int) for _ in range(2))
-    lock = Lock()
+    strides, lock = len(counts) / np.cumprod(sides), Lock()
 
     def count(block: Points) -> int:
         """The number of blocks that cannot be counted."""
         offsets = (block.values - statistics.low).T
-        if ((whole := offsets.astype(int)) != offsets).any() or (block.weights != 1).any():
+        if (np.floor(offsets) != offsets).any() or (block.weights != 1).any():
             return 1
-        bins = np.ravel_multi_index(whole, shape)
+        bins = (strides @ offsets).astype(int)
         with lock:  # neither depends on the order of the blocks
             np.add.at(counts, bins, 1)
             np.maximum.at(positions, bins, block.positions)

@@ -20,21 +20,22 @@ def uniform_by_position(positions: Ints, seed: int) -> Floats:
     state = positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     state += np.random.SeedSequence(seed).generate_state(1, np.uint64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
-    tickets: Floats = (state >> np.uint64(11)) / 2.0**53
-    return tickets
+        state ^= state >> np.uint64(shift)
+        state *= np.uint64(factor)
+    return (state >> np.uint64(11)).view(np.int64).astype(float) * 2.0**-53
 
 
 def drawn_evenly(chance: float, seed: int, block: Points) -> list[Floats]:
     """The values of a block's rows, each drawn with `chance`, in a list so that blocks add up."""
-    return [block.values[uniform_by_position(block.positions, seed) < chance]]
+    return [block.values[np.flatnonzero(uniform_by_position(block.positions, seed) < chance)]]
 
 
 def content_keys(values: Floats) -> Ints:
     """A hash of each row's cells."""
     bits = (np.fmin(values, np.inf) + 0.0).view(np.uint64)  # NaN is one value, and −0 is 0
-    salts = np.random.SeedSequence(0).generate_state(values.shape[1], np.uint64) | np.uint64(1)
-    keys: Ints = ((bits ^ (bits >> np.uint64(32))) * salts).sum(axis=1).view(np.int64)
+    bits ^= bits >> np.uint64(32)
+    bits *= np.random.SeedSequence(0).generate_state(values.shape[1], np.uint64) | np.uint64(1)
+    keys: Ints = bits.sum(axis=1).view(np.int64)
     return keys
 
 
@@ -62,9 +63,9 @@ def drawn_from(
         if statistics.has_missing.any():
             offsets[np.isnan(offsets)] = 0
         chance = (chance + block.weights * squared_norms(offsets) / statistics.varies.sum()) / 2
-    chance = np.minimum(size * chance, 1)
-    drawn = uniform_by_position(block.positions, seed) < chance
-    weights = block.weights[drawn] / chance[drawn]
+    chance *= size
+    drawn = np.flatnonzero(uniform_by_position(block.positions, seed) < chance)
+    weights = block.weights[drawn] / np.minimum(chance[drawn], 1)
     return [Points(block.values[drawn], weights, block.positions[drawn])]
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -41,10 +40,10 @@ class DataProfile:
     dataset: Dataset
     _findings: dict[object, Any] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def sample(self) -> Floats:
         """Rows of equal weight, so that no step needs to handle weights."""
-        return self.dataset.resample()
+        return self.dataset.even_sample
 
     @property
     def extremes(self) -> Floats:

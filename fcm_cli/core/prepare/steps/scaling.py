@@ -142,7 +142,7 @@ def _deviations_by_feature(encoded: Dataset, encoding: Encoding) -> Floats:
 
 def _fit_to_columns(spreads: Floats, encoded: Dataset, encoding: Encoding) -> list[str]:
     """Mend `spreads` where a deviation misleads, and name the columns that breaks part."""
-    statistics, sample, parted = encoded.statistics, encoded.resample(), []
+    statistics, sample, parted = encoded.statistics, encoded.even_sample, []
     ends = bulk(sample)
     for index in np.flatnonzero(statistics.varies[: len(encoding.measures)]):
         values = present(sample[:, index])
