@@ -22,7 +22,8 @@ def uniform_by_position(positions: Ints, seed: int) -> Floats:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         state ^= state >> np.uint64(shift)
         state *= np.uint64(factor)
-    return (state >> np.uint64(11)).view(np.int64).astype(float) * 2.0**-53
+    tickets: Floats = (state >> np.uint64(11)).view(np.int64).astype(float)  # quicker if signed
+    return tickets * 2.0**-53
 
 
 def drawn_evenly(chance: float, seed: int, block: Points) -> list[Floats]:
