@@ -1,11 +1,12 @@
 """Each cluster's rows in sum, as a pivot table of the labelled file gives them."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, first_least, picked
+from fcm_cli.core.arrays import Bools, Floats, Ints, first_least, picked
 from fcm_cli.core.clustering.model import Labels, Model
 from fcm_cli.core.data.rows import Points, added
 from fcm_cli.core.prepare.encoding import Encoding
@@ -35,15 +36,18 @@ class ClusterSums:
         if not values.size:
             return cls(*np.zeros((3, k, values.shape[1])))
         weights = np.ones(len(cluster)) if weights is None else weights
-        counted = (cluster == np.arange(k)[:, None]).astype(float)
-        weighted, is_known = counted * weights, ~np.isnan(values)
-        counted *= weights > 0
-        if is_known.all():
-            known, seen = (
-                np.outer(each.sum(axis=1), np.ones(values.shape[1])) for each in (counted, weighted)
+        weighted = (cluster == np.arange(k)[:, None]) * weights
+        sizes = _by_cluster(k, cluster, [weights > 0, weights])
+        known, seen = np.repeat(sizes[:, :, None], values.shape[1], axis=2)
+        is_missing = np.isnan(values)
+        if (incomplete := is_missing.any(axis=0)).any():
+            is_known = 1.0 - is_missing[:, incomplete]
+            known[:, incomplete], seen[:, incomplete] = (
+                (weighted > 0) @ is_known,
+                weighted @ is_known,
             )
-            return cls(known, seen, weighted @ values)
-        return cls(counted @ is_known, weighted @ is_known, weighted @ np.nan_to_num(values))
+            values = np.where(is_missing, 0, values)
+        return cls(known, seen, weighted @ values)
 
     def __add__(self, other: "ClusterSums") -> "ClusterSums":
         return added(self, other)
@@ -83,8 +87,8 @@ class ClusterTotals:
             values = np.hstack([values[:, encoding.numbers], encoding.shares(labels.rows.values)])
         circles = [labels.rows.values[:, span] for _, span in _round_steps(encoding)]
         points = Points.from_values(values, weights)
-        sizes = np.bincount(cluster + 1, points.weights, k + 1)[1:]
-        weighted = (u * points.weights for u in labels.memberships[:k])
+        [sizes] = _by_cluster(k, cluster, [points.weights])
+        weighted = labels.memberships[:k] if weights is None else labels.memberships[:k] * weights
         wild = ClusterSums.from_rows(k, cluster[labels.rows.wild], values[labels.rows.wild])
         features = ClusterSums.from_rows(k, inliers, values, weights)
         return cls(
@@ -94,7 +98,7 @@ class ClusterTotals:
             circles=ClusterSums.from_rows(
                 k, inliers, np.hstack([values[:, :0], *circles]), weights
             ),
-            memberships=np.transpose([np.bincount(cluster + 1, u, k + 1)[1:] for u in weighted]),
+            memberships=_by_cluster(k, cluster, weighted).T,
             borders=_borders(model, labels, cluster),
         )
 
@@ -114,6 +118,12 @@ class ClusterTotals:
         return added(self, other)
 
 
+def _by_cluster(k: int, cluster: Ints, columns: Iterable[Floats | Bools]) -> Floats:
+    """Each column's sum over each cluster's rows, (columns, k)."""
+    bins = cluster + 1  # the first takes the rows without a cluster
+    return np.array([np.bincount(bins, column, k + 1)[1:] for column in columns], float)
+
+
 def _round_steps(encoding: Encoding) -> list[tuple[Step, slice]]:
     return [(step, span) for step, span in encoding.expansions if isinstance(step, Cycle | Place)]
 
@@ -125,9 +135,8 @@ def _borders(model: Model, labels: Labels, cluster: Ints) -> Counter[tuple[int, 
     own_costs = picked(others, own)
     others[own, np.arange(len(own))] = np.inf
     second = first_least(others)
-    is_near = (picked(u, second) >= BORDER_ODDS * picked(u, own)) | (
-        model.clusters.closeness(own_costs, picked(others, second)) >= BORDER_RATIO
-    )
+    is_near = picked(u, second) >= BORDER_ODDS * picked(u, own)
+    is_near |= model.clusters.closeness(own_costs, others.min(axis=0)) >= BORDER_RATIO
     pairs, counts = np.unique(
         (own * model.k + second)[is_near & (cluster >= 0)], return_counts=True
     )
