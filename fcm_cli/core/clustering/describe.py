@@ -13,7 +13,7 @@ from fcm_cli.core.clustering.stability import stability
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.loop import Solution
 from fcm_cli.core.cmeans.sample import Partition, Sample
-from fcm_cli.core.cmeans.validity import Indices, fuzzy_silhouette, validity_indices
+from fcm_cli.core.cmeans.validity import IndexSums, Indices, fuzzy_silhouette
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Block, Points, Rows, added, total
 from fcm_cli.core.data.sampling import lowest_tickets
@@ -147,7 +147,6 @@ def describe(
     _warn_of_one_column(model, plan.sample, partition)
     _warn_of_noise(prepared.preparation, plan.sample, model.k, options.seed)
 
-    error, indices = validity_indices(fitted.rows, clusters, scaling.apply(statistics.mean))
     resampled = plan.sample.points if options.stability else None
     examples = found.thinned().examples.positions
     shown = _with_examples(fitted.shown.positions, examples, prepared.dataset)
@@ -156,8 +155,8 @@ def describe(
     return Clustering(
         model=model,
         solution=fitted.solution,
-        error=error,
-        summed_indices=indices,
+        error=found.index_sums.error + clusters.penalty,
+        summed_indices=found.index_sums.indices(clusters, scaling.apply(statistics.mean)),
         slow=SlowFigures(clusters, resampled, scaling.points(fitted.shown), options.seed),
         counts=counts,
         n_rows=statistics.n_rows,
@@ -318,11 +317,12 @@ class Examples:
 
 @dataclass(frozen=True)
 class FittedRows:
-    """What a pass over the rows of a fit finds: their counts, weights and examples."""
+    """What a pass over the rows of a fit finds: their counts, weights, examples and indices."""
 
     counts: LabelCounts
     weights: Floats  # (k,), of each cluster's rows
     examples: Examples
+    index_sums: IndexSums
 
     @classmethod
     def from_block(cls, model: Model, are_counted: bool, block: Block) -> "FittedRows":
@@ -339,6 +339,7 @@ class FittedRows:
                 LabelCounts.from_rows(model.k, cluster, confident, outlier, copies),
                 np.bincount(cluster + 1, tile.weights, model.k + 1)[1:].astype(float),
                 Examples(tile.positions, cluster, distance_ratios(model.clusters, costs, cluster)),
+                IndexSums.from_tile(model.clusters, tile, costs),  # last, as it uses up the costs
             )
 
         return total(map(of_tile, model.clusters.tiles(block))).thinned()

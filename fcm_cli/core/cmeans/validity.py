@@ -5,7 +5,7 @@ The indices are those of Bezdek (1974), Davé (1996), Xie and Beni (1991), Fukuy
 """
 
 from dataclasses import dataclass
-from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -19,52 +19,21 @@ Indices = dict[str, float | None]
 
 
 @dataclass(frozen=True)
-class _Totals:
+class IndexSums:
+    """The sums over rows from which E and the indices follow."""
+
     weight: float
     squares: float  # Σ w u²
     entropy: float  # −Σ w u ln u
-    error: float
+    error: float  # without the clusters' penalty
     plain_error: float  # Σ w u^m d²
     mass: Floats  # Σ w u^m, by cluster
 
-    def __add__(self, other: "_Totals") -> "_Totals":
-        return added(self, other)
-
-
-def validity_indices(rows: Rows[Block], clusters: Clusters, mean: Floats) -> tuple[float, Indices]:
-    """E and the indices, in one pass; the silhouette is left as None. `mean` is scaled."""
-    totals = rows.reduce(partial(_block_totals, clusters))
-    k, n_memberships = len(clusters), len(totals.mass)
-    coefficient = totals.squares / totals.weight
-    least_separation = float(separations(clusters.centers).min()) ** 2
-    within = totals.plain_error - totals.mass[k:].sum() * (clusters.noise or 0) ** 2
-    between = totals.mass[:k] @ squared_norms(clusters.centers - mean)
-    separation = totals.weight * least_separation
-    xie_beni = totals.plain_error / separation if 0 < separation < np.inf else np.nan
-    entropy, modified, normalised = totals.entropy / totals.weight + 0.0, np.nan, np.nan
-    if n_memberships > 1:
-        normalised = entropy / np.log(n_memberships)
-        modified = 1 - n_memberships * (1 - coefficient) / (n_memberships - 1)
-    indices = {
-        "partition_coefficient": coefficient,
-        "modified_partition_coefficient": modified,
-        "partition_entropy": entropy,
-        "xie_beni": xie_beni,
-        "fukuyama_sugeno": within - between,
-        "fuzzy_silhouette": np.nan,
-        "fpi": 1 - modified,
-        "nce": normalised,
-    }
-    return totals.error + clusters.penalty, {
-        name: float(value) if np.isfinite(value) else None for name, value in indices.items()
-    }
-
-
-def _block_totals(clusters: Clusters, block: Block) -> _Totals:
-    def tile_totals(tile: Block) -> _Totals:
-        costs, weights = clusters.costs_and_distances(tile)[0], tile.weights
-        u = clusters.memberships(costs)
-        logs = np.log(np.maximum(u, np.finfo(float).tiny))
+    @classmethod
+    def from_tile(cls, clusters: Clusters, tile: Block, costs: Floats) -> Self:
+        """The tile's `costs` are overwritten."""
+        u, weights = clusters.memberships(costs), tile.weights
+        logs = np.log(u + np.finfo(float).tiny)
         in_centers, error = clusters.center_weights(costs, weights)
         plain_error, k = error, len(clusters)
         if not clusters.costs_are_distances:  # the indices that compare distances take plain ones
@@ -72,11 +41,46 @@ def _block_totals(clusters: Clusters, block: Block) -> _Totals:
             plain_error = float(np.sum(in_centers[:k] * squared_distances(clusters.centers, tile)))
             plain_error += float(in_centers[k:].sum()) * (clusters.noise or 0) ** 2
         squares, entropy = (float(np.einsum("kn,kn->n", u, by) @ weights) for by in (u, logs))
-        return _Totals(
-            float(weights.sum()), squares, -entropy, error, plain_error, in_centers.sum(axis=1)
-        )
+        mass = in_centers.sum(axis=1)
+        return cls(float(weights.sum()), squares, -entropy, error, plain_error, mass)
 
-    return total(map(tile_totals, clusters.tiles(block)))
+    def __add__(self, other: "IndexSums") -> "IndexSums":
+        return added(self, other)
+
+    def indices(self, clusters: Clusters, mean: Floats) -> Indices:
+        """The silhouette is left as None. `mean` is that of the scaled rows."""
+        k, n_memberships = len(clusters), len(self.mass)
+        coefficient = self.squares / self.weight
+        least_separation = float(separations(clusters.centers).min()) ** 2
+        within = self.plain_error - self.mass[k:].sum() * (clusters.noise or 0) ** 2
+        between = self.mass[:k] @ squared_norms(clusters.centers - mean)
+        separation = self.weight * least_separation
+        xie_beni = self.plain_error / separation if 0 < separation < np.inf else np.nan
+        entropy, modified, normalised = self.entropy / self.weight + 0.0, np.nan, np.nan
+        if n_memberships > 1:
+            normalised = entropy / np.log(n_memberships)
+            modified = 1 - n_memberships * (1 - coefficient) / (n_memberships - 1)
+        indices = {
+            "partition_coefficient": coefficient,
+            "modified_partition_coefficient": modified,
+            "partition_entropy": entropy,
+            "xie_beni": xie_beni,
+            "fukuyama_sugeno": within - between,
+            "fuzzy_silhouette": np.nan,
+            "fpi": 1 - modified,
+            "nce": normalised,
+        }
+        return {name: float(n) if np.isfinite(n) else None for name, n in indices.items()}
+
+
+def validity_indices(rows: Rows[Block], clusters: Clusters, mean: Floats) -> Indices:
+    """As `IndexSums.indices`, in one pass."""
+
+    def of_tile(tile: Block) -> IndexSums:
+        return IndexSums.from_tile(clusters, tile, clusters.costs_and_distances(tile)[0])
+
+    sums = rows.reduce(lambda block: total(map(of_tile, clusters.tiles(block))))
+    return sums.indices(clusters, mean)
 
 
 def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float | None:

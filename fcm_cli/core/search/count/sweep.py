@@ -51,7 +51,7 @@ def _best_k(search: KSearch) -> TrialFit | None:
     for k in range(search.limits.min_k, search.limits.top + 1):
         sample.on_event(Progress("Sweeping k", k, search.limits.top))
         current = search.best_at(k)
-        indices = validity_indices(sample.rows, current.clusters, mean)[1]
+        indices = validity_indices(sample.rows, current.clusters, mean)
         indices["fuzzy_silhouette"] = fuzzy_silhouette(sample.points[few], current.clusters)
         search.seen[k] |= indices
         value = indices[index]
