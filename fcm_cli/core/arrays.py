@@ -38,6 +38,12 @@ def even_spans(length: int, pieces: int) -> Iterator[slice]:
     return spans(length, -(-length // max(1, pieces)))
 
 
+def as_slice(rising: Ints) -> slice | Ints:
+    """Indices without a gap as a slice, through which NumPy copies several times as fast."""
+    has_gap = not len(rising) or rising[-1] - rising[0] >= len(rising)
+    return rising if has_gap else slice(rising[0], rising[-1] + 1)
+
+
 def side_by_side(parts: list[Floats]) -> Floats:
     """Arrays (k, n) joined along their rows. A lone one is not copied."""
     return parts[0] if len(parts) == 1 else np.hstack(parts)

@@ -78,7 +78,9 @@ class Vote:
             return own
         odds = evidence = self._evidence(costs)
         for _ in range(VOTING_ROUNDS):
-            odds = evidence + self.strength * neighbours.votes(_softmax(odds))
+            odds = neighbours.votes(_softmax(odds))
+            odds *= self.strength
+            odds += evidence
         winners = first_least(-odds)
         outvoted = np.flatnonzero(winners != first_least(costs))
         memberships = own.copy()
@@ -88,9 +90,10 @@ class Vote:
 
     def _evidence(self, costs: Floats) -> Values:
         """Each cluster's log odds against the row's best, by its value alone."""
-        with np.errstate(divide="ignore", invalid="ignore"):  # a cluster may have no noise
-            odds = (costs.min(axis=0) - costs) / (2 * self.noise**2)
-        return np.asarray(np.fmin(np.maximum(odds, -HOPELESS), 0), np.float32)
+        odds = costs.min(axis=0) - costs
+        with np.errstate(over="ignore"):  # a cluster may have no noise
+            odds *= 1 / (2 * self.noise**2 + np.finfo(float).tiny)
+        return np.asarray(odds.clip(-HOPELESS, 0, out=odds), np.float32)
 
 
 def _noise(

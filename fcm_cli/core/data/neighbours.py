@@ -11,7 +11,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.arrays import Bools, Floats, Ints, as_slice
 
 NEAREST = 8  # as many as a pixel has
 RADIUS_STEPS = 2 * np.sqrt(2)  # the `neighbour_radius` of a square grid
@@ -57,7 +57,7 @@ class GridNeighbours:
 
     @cached_property
     def _places(self) -> Ints | slice:
-        return slice(None) if self.has_data.all() else np.flatnonzero(self.has_data)
+        return as_slice(np.flatnonzero(self.has_data))
 
     def _window_sums(self, values: Values, weights: Sequence[float]) -> Values:
         """Axis by axis, where `weights` are those of the two pixels on either side."""

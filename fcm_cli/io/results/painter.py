@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints, spans
+from fcm_cli.core.arrays import Floats, Ints, as_slice, spans
 from fcm_cli.core.clustering.model import NOISE, Labels
 from fcm_cli.io.formats.pixels import PIXEL_STRIDE
 from fcm_cli.io.images.image import WINDOW_CELLS, Scan
@@ -36,7 +36,7 @@ class Painter:
             numbers, columns = numbers[placed], [column[placed] for column in columns]
         while len(numbers):
             inside = int(np.searchsorted(numbers, self._first + len(self._bands[0])))
-            at = numbers[:inside] - self._first
+            at = as_slice(numbers[:inside] - self._first)
             for band, column in zip(self._bands, columns, strict=True):
                 band[at] = column[:inside]
             numbers, columns = numbers[inside:], [column[inside:] for column in columns]

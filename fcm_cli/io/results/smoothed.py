@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from fcm_cli.core.arrays import Bools, Floats
-from fcm_cli.core.clustering.model import Labels, Model
+from fcm_cli.core.clustering.model import Measured, Model
 from fcm_cli.core.clustering.smoothing import VOTING_ROUNDS, Vote
 from fcm_cli.core.data.neighbours import GridNeighbours, Neighbours, PointNeighbours
 from fcm_cli.core.events import OnEvent, WarningEvent, ignore
@@ -62,14 +62,14 @@ def coordinates_of(
 
 def _of_points(model: Model, reader: FeatureReader, table: Table) -> Floats:
     values = np.vstack(list(ordered_map(reader.values, table.batches())))
-    smoothing, labels = model.smoothing, model.label(values)
+    smoothing, found = model.smoothing, model.measure(values)
     places = coordinates_of(table, smoothing.coordinates, reader.weights)
-    counts = labels.rows.placed & ~np.isnan(places).any(axis=1)
+    counts = found.rows.placed & ~np.isnan(places).any(axis=1)
     if not counts.any():
-        return labels.memberships
+        return found.memberships
     neighbours = PointNeighbours(places[counts], smoothing.radius)
-    vote = _measured(model, labels, counts, neighbours) if smoothing.smooth == "auto" else Vote()
-    return _smoothed(model, labels, counts, neighbours, vote)
+    vote = _vote(model, found, counts, neighbours) if smoothing.smooth == "auto" else Vote()
+    return _smoothed(model, found, counts, neighbours, vote)
 
 
 def _of_pixels(model: Model, reader: FeatureReader, pixels: Pixels) -> Iterator[Floats]:
@@ -77,29 +77,29 @@ def _of_pixels(model: Model, reader: FeatureReader, pixels: Pixels) -> Iterator[
     smooth, names = model.smoothing.smooth, [each.column for each in reader.features]
     margin = smooth if isinstance(smooth, int) else VOTING_ROUNDS
 
-    def labelled(cells: Cells, is_row: Bools, steps: Floats) -> tuple[Labels, GridNeighbours]:
+    def measured(cells: Cells, is_row: Bools, steps: Floats) -> tuple[Measured, GridNeighbours]:
         """The pixels that are rows of the table, and the neighbours of those that are placed."""
         values = cells.reshape(len(cells), -1).compress(is_row.ravel(), axis=1)
-        labels, is_placed = model.label(values.T.astype(float)), is_row.copy()
-        is_placed[is_row] = labels.rows.placed
-        return labels, GridNeighbours(is_placed, steps)
+        found, is_placed = model.measure(values.T.astype(float)), is_row.copy()
+        is_placed[is_row] = found.rows.placed
+        return found, GridNeighbours(is_placed, steps)
 
-    def measured(tiles: Cells, steps: Floats) -> Vote:
-        sample, neighbours = labelled(tiles, np.asarray(~np.isnan(tiles).all(axis=0)), steps)
-        return _measured(model, sample, sample.rows.placed, neighbours)
+    def vote_of(tiles: Cells, steps: Floats) -> Vote:
+        sample, neighbours = measured(tiles, np.asarray(~np.isnan(tiles).all(axis=0)), steps)
+        return _vote(model, sample, sample.rows.placed, neighbours)
 
     def smoothed(
         cells: Cells, is_row: Bools, inner: slice, steps: Floats, vote: Callable[[], Vote]
     ) -> Floats:
-        labels, neighbours = labelled(cells, is_row, steps)
+        found, neighbours = measured(cells, is_row, steps)
         rows = slice(is_row[: inner.start].sum(), is_row[: inner.stop].sum())
-        return _smoothed(model, labels, labels.rows.placed, neighbours, vote())[:, rows]
+        return _smoothed(model, found, found.rows.placed, neighbours, vote())[:, rows]
 
     def tasks() -> Iterator[Callable[[], Floats]]:
         for image in pixels.images():
             vote: Callable[[], Vote] = Vote
             if smooth == "auto":
-                vote = once(partial(measured, pixels.sample(image, names), image.sample_steps))
+                vote = once(partial(vote_of, pixels.sample(image, names), image.sample_steps))
             for lines in image.windows(model.k, margin):
                 wide = image.widened(lines, margin)
                 inner = slice(lines.start - wide.start, lines.stop - wide.start)
@@ -110,21 +110,19 @@ def _of_pixels(model: Model, reader: FeatureReader, pixels: Pixels) -> Iterator[
     return ordered_map(operator.call, tasks())
 
 
-def _measured(model: Model, labels: Labels, counts: Bools, neighbours: Neighbours) -> Vote:
-    return Vote.measured(
-        model.clusters, model.scaling.apply(labels.rows.values[counts]), neighbours
-    )
+def _vote(model: Model, found: Measured, counts: Bools, neighbours: Neighbours) -> Vote:
+    return Vote.measured(model.clusters, model.scaling.apply(found.rows.values[counts]), neighbours)
 
 
 def _smoothed(
-    model: Model, labels: Labels, counts: Bools, neighbours: Neighbours, vote: Vote
+    model: Model, found: Measured, counts: Bools, neighbours: Neighbours, vote: Vote
 ) -> Floats:
     """The memberships of all rows. Only those that `counts` marks have neighbours."""
-    memberships, rows = labels.memberships, slice(None) if counts.all() else counts
+    memberships, rows = found.memberships, slice(None) if counts.all() else counts
     if isinstance(rounds := model.smoothing.smooth, int):
         memberships[:, rows] = neighbours.averaged(memberships[:, rows], rounds)
     else:
         memberships[:, rows] = vote.memberships(
-            memberships[:, rows], labels.costs[:, rows], neighbours
+            memberships[:, rows], found.costs[:, rows], neighbours
         )
     return memberships
