@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 import fcm_cli
 from fcm_cli import FcmError, FcmWarning, FuzzyCMeans
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import TRIANGLE, blobs, saved, written
 
 ROWS, GROUPS = blobs(TRIANGLE, 20)
@@ -92,9 +93,11 @@ def test_a_test_table_without_targets_is_refused():
 
 def test_predictions_are_counted_across_batches():
     rules = fcm_cli.fit_rules(TABLE, "b", columns=["a"], k=2, tune=0)
-    rows = pd.DataFrame({"a": np.tile([ROWS[0, 0], ROWS[1, 0], np.nan, 500.5], 10_000)})
+    rows = pd.DataFrame(
+        {"a": np.tile([ROWS[0, 0], ROWS[1, 0], np.nan, 500.5], n := BATCH_ROWS // 3)}
+    )
     tally = rules.write_predictions(rows, "out.parquet", keep="none")
-    assert (tally.n_rows, tally.lacking, tally.outliers) == (40_000, 10_000, 10_000)
+    assert (tally.n_rows, tally.lacking, tally.outliers) == (4 * n, n, n)
 
 
 @pytest.mark.parametrize(

@@ -10,11 +10,12 @@ from fcm_cli.io.columns.profile import count_later_values, profiles_of
 from fcm_cli.io.columns.ranks import Ranking
 from fcm_cli.io.columns.select import select
 from fcm_cli.io.formats.open import open_table
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import fcm, frame, refusal, saved
 
 N = 60
 ROWS = np.arange(N)
-LONG = 70_000  # over two batches
+LONG = 2 * BATCH_ROWS + 6_000
 
 
 def drawn(low, high, n=N):
@@ -121,18 +122,20 @@ def test_a_constant_column_does_not_tip_the_balance():
 def test_a_long_sorted_table_is_judged_past_its_first_batch():
     rows = np.arange(LONG)
     table = measures(LONG).assign(
-        panel=rows % 35_000,
+        panel=rows % (LONG // 2),
         grams=np.sort(among(drawn(1900, 2000, LONG), 2500)),
         family=among(rows // 4, "136A"),
-        variety=rows // 35_000,
+        variety=rows // (LONG // 2),
     )
     assert choice(table) == (["a", "b", "panel", "grams"], {"family": "text", "variety": "label"})
 
 
 def test_levels_are_counted_past_the_first_batch():
     rows = np.arange(LONG)
-    table = pd.DataFrame({"town": [f"t{n}" for n in rows // 200], "plan": "p", "paid": "no"})
-    table.loc[60_000:, ["plan", "paid"]] = "q", "yes"
+    table = pd.DataFrame(
+        {"town": [f"t{n}" for n in rows // (LONG // 350)], "plan": "p", "paid": "no"}
+    )
+    table.loc[LONG - 10_000 :, ["plan", "paid"]] = "q", "yes"
     assert choice(table) == (["plan", "paid"], {"town": "too many levels"})
 
 
@@ -240,7 +243,9 @@ def test_a_wide_sorted_table_is_judged_by_all_its_rows():
 
 def test_counting_ends_at_its_limit(monkeypatch):
     monkeypatch.setattr("fcm_cli.io.columns.profile.MAX_COUNTED_CELLS", 1)
-    with open_table(str(saved({"n": np.arange(LONG) // 50_000})), ReadOptions(), True) as table:
+    with open_table(
+        str(saved({"n": np.arange(LONG) // (LONG - 10_000)})), ReadOptions(), True
+    ) as table:
         [profile] = profiles_of(table, ["n"]).values()
         count_later_values(table, [profile])
         assert profile.values.counts.tolist() == [len(table.head)]

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import fcm_cli
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import fcm, saved, summary
 
 pytestmark = pytest.mark.filterwarnings("ignore::fcm_cli.FcmWarning")
@@ -33,7 +34,7 @@ def test_a_wild_row_under_the_least_membership_counts_in_no_size(rng):
 
 def test_a_stray_level_in_the_first_row_of_a_long_table_leaves_a_category():
     order = ["never", "rarely", "often"]
-    table = pd.DataFrame({"a": order * 24_000, "b": order[::-1] * 24_000})  # over two batches
+    table = pd.DataFrame({"a": order * BATCH_ROWS, "b": order[::-1] * BATCH_ROWS})
     table.loc[0, "b"] = "refused"
     with pytest.warns(fcm_cli.FcmWarning, match="Not ranked.*b also has 'refused'"):
         run = fcm_cli.fit(table, 2, order=order, include="b", stability=False, memberships=False)

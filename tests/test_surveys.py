@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import adjusted_rand_score
 
 import fcm_cli
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import CASES, IRIS_ROWS, blobs, fcm, frame, refusal, saved, summary, written
 
 TABLES = CASES / "tables"
@@ -64,8 +65,8 @@ def test_what_is_no_tick_box(name, cells):
     ("early", "late", "is_box"), [("x", None, True), (None, "x", True), ("x", "y", False)]
 )
 def test_all_rows_decide_what_is_a_tick_box(early, late, is_box):
-    table = pd.DataFrame(blobs([[0, 0], [9, 9]], 20_000)[0], columns=["a", "b"])
-    table["box"] = [early] * 39_000 + [late, None] * 500
+    table = pd.DataFrame(blobs([[0, 0], [9, 9]], BATCH_ROWS // 2 + 500)[0], columns=["a", "b"])
+    table["box"] = [early] * BATCH_ROWS + [late, None] * 500
     assert ("box" in fcm_cli.fit(saved(table), 2, memberships=False).centers) == is_box
 
 

@@ -123,6 +123,7 @@ def ordered_sum(term: Callable[[int], Any], count: int, progress: OnProgress = i
 
     def work(report: OnProgress) -> None:
         nonlocal result, added
+        token = _pool.set(None)  # all threads are busy, so nested work runs in place
         try:
             while True:
                 with lock:
@@ -137,6 +138,7 @@ def ordered_sum(term: Callable[[int], Any], count: int, progress: OnProgress = i
                         added += 1
                 report(added, count)
         finally:
+            _pool.reset(token)
             with lock:
                 unclaimed.clear()  # a failure or a signal stops the other threads too
 

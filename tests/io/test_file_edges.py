@@ -8,6 +8,7 @@ from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.columns.profile import count_later_values, profiles_of
 from fcm_cli.io.formats.open import open_table
 from fcm_cli.io.results import memberships
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import fcm, saved, workbook
 
 HEADER = ("name", "x", "town")
@@ -60,10 +61,10 @@ def test_percentages_of_a_table_that_starts_in_column_b_match_those_of_text():
 
 @pytest.mark.parametrize(("last", "is_measured"), [("2.5", True), ("2", False)])
 def test_a_fraction_after_the_first_batch_makes_whole_numbers_a_measure(last, is_measured):
-    data = saved({"dose": ["1", "2", "3"] * 12_000 + [last], "weight": 70.5})
+    data = saved({"dose": ["1", "2", "3"] * BATCH_ROWS + [last], "weight": 70.5})
     with open_table(str(data), ReadOptions(), reread=True) as table:
-        assert len(table.head) < 36_000
+        assert len(table.head) == BATCH_ROWS
         [profile] = profiles_of(table, ["dose"]).values()
         count_later_values(table, [profile])
-        assert profile.values.n_filled == 36_001
+        assert profile.values.n_filled == 3 * BATCH_ROWS + 1
         assert profile.is_measured == is_measured

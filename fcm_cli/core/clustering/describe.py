@@ -342,7 +342,7 @@ class FittedRows:
                 IndexSums.from_tile(model.clusters, tile, costs),  # last, as it uses up the costs
             )
 
-        return total(map(of_tile, model.clusters.tiles(block))).thinned()
+        return model.clusters.over_tiles(of_tile, block).thinned()
 
     def thinned(self) -> "FittedRows":
         """The same counts, with only the best examples kept."""

@@ -25,7 +25,7 @@ from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.levels import UNRANKED, Order
 from fcm_cli.core.data.names import expand_names
-from fcm_cli.core.data.rows import Block, Points, total
+from fcm_cli.core.data.rows import Block, Points
 from fcm_cli.core.errors import FcmError, Message, listed
 from fcm_cli.core.events import Choice, OnEvent, WarningEvent
 from fcm_cli.core.option_base import Given
@@ -233,7 +233,7 @@ def _moves_in(earlier: Clusters, later: Clusters, are_counted: bool, block: Bloc
             before, after, len(earlier), len(later), tile.weights if are_counted else None
         )
 
-    return total(map(of_tile, later.tiles(block)))
+    return later.over_tiles(of_tile, block)
 
 
 def _warn_of_unfamiliar_cells(earlier: Model, raw: Dataset, on_event: OnEvent) -> None:

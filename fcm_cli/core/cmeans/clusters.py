@@ -1,7 +1,7 @@
 """Clusters in prepared space, the sums that rows add to them, and what each shape must supply."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Self
 
@@ -9,9 +9,10 @@ import numpy as np
 
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, even_spans, work_array
 from fcm_cli.core.cmeans.membership import center_weights, memberships
-from fcm_cli.core.data.rows import Block, total
+from fcm_cli.core.data.rows import Block, S
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import ROUNDING
+from fcm_cli.core.parallel import ordered_sum
 from fcm_cli.core.stats.columns import ColumnStatistics
 
 if TYPE_CHECKING:
@@ -148,15 +149,18 @@ class Clusters(ABC):
     def __getitem__(self, which: Ints) -> Self:
         return replace(self, centers=self.centers[which])
 
-    def tiles(self, block: Block) -> Iterator[Block]:
-        """Even pieces of a block, each with few enough distances and cells to stay in cache."""
+    def over_tiles(self, function: Callable[[Block], S], block: Block) -> S:
+        """The sum of `function` over pieces of a block that are small enough to stay in cache.
+
+        The threads share the tiles, unless they are sharing several blocks already.
+        """
         by_width = max(CACHE_CELLS / len(block.augmented), WIDE_TILE_ROWS)
         pieces = round(len(block) / min(CACHE_CELLS / len(self), by_width))
-        return (
-            iter([block])
-            if pieces <= 1
-            else (block[span] for span in even_spans(len(block), pieces))
-        )
+        if pieces <= 1:
+            return function(block)
+        tiles = list(even_spans(len(block), pieces))
+        result: S = ordered_sum(lambda at: function(block[tiles[at]]), len(tiles))
+        return result
 
     def distances(self, block: Block, reuse_memory: bool = False) -> Floats:
         """Squared distances (k, n), with the noise cluster's in one more row.
@@ -204,7 +208,7 @@ class Clusters(ABC):
 
     def sums(self, block: Block) -> Sums:
         """What a block adds to one iteration: O(n k d) time, and memory for one tile."""
-        return total(map(self._tile_sums, self.tiles(block)))
+        return self.over_tiles(self._tile_sums, block)
 
     def _tile_sums(self, tile: Block) -> Sums:
         weights, error = self.center_weights(self.distances(tile, reuse_memory=True), tile.weights)

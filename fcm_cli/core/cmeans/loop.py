@@ -94,7 +94,8 @@ def _reseeded(rows: Rows[Block], clusters: Clusters, sums: Sums) -> Clusters:
     """Move each center that has no weight to the row that is farthest from all centers."""
     for empty in () if sums.mass.all() else np.flatnonzero(~sums.mass.any(axis=1)):
         centers = clusters.centers.copy()
-        centers[empty] = rows.reduce(partial(_farthest_row, clusters)).values
+        farthest = partial(clusters.over_tiles, partial(_farthest_row, clusters))
+        centers[empty] = rows.reduce(farthest).values
         clusters = replace(clusters, centers=centers)
     return clusters
 
@@ -108,11 +109,9 @@ class _Farthest:
         return other if other.squared > self.squared else self
 
 
-def _farthest_row(clusters: Clusters, block: Block) -> _Farthest:
-    nearest = np.concatenate(
-        [clusters.distances(tile).min(axis=0) for tile in clusters.tiles(block)]
-    )
-    return _Farthest(nearest.max(), block.columns[:, nearest.argmax()])
+def _farthest_row(clusters: Clusters, tile: Block) -> _Farthest:
+    nearest = clusters.distances(tile).min(axis=0)
+    return _Farthest(nearest.max(), tile.columns[:, nearest.argmax()])
 
 
 def best_of(fits: Iterable[Solution]) -> Solution:

@@ -146,19 +146,16 @@ class Sample:
 
     def partition(self, clusters: Clusters) -> Partition:
         """Give each row to the cluster where it costs least, and note its second choice."""
-        tiles = self.rows.reduce(partial(_nearest_two, clusters))
+        tiles = self.rows.reduce(partial(clusters.over_tiles, partial(_nearest_two, clusters)))
         labels, rivals, nearest, second = map(np.concatenate, zip(*tiles, strict=True))
         labels = np.where(labels < len(clusters), labels, -1)
         return Partition(len(clusters), labels, rivals, nearest, second)
 
 
-def _nearest_two(clusters: Clusters, block: Block) -> list[tuple[Ints, Ints, Floats, Floats]]:
-    found = []
-    for tile in clusters.tiles(block):
-        costs, squared = clusters.costs_and_distances(tile)
-        labels = first_least(costs)
-        nearest = picked(squared, labels)
-        costs[labels, np.arange(len(tile))] = np.inf
-        rivals = first_least(costs)
-        found.append((labels, rivals, nearest, picked(squared, rivals)))
-    return found
+def _nearest_two(clusters: Clusters, tile: Block) -> list[tuple[Ints, Ints, Floats, Floats]]:
+    costs, squared = clusters.costs_and_distances(tile)
+    labels = first_least(costs)
+    nearest = picked(squared, labels)
+    costs[labels, np.arange(len(tile))] = np.inf
+    rivals = first_least(costs)
+    return [(labels, rivals, nearest, picked(squared, rivals))]

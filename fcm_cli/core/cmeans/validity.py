@@ -5,6 +5,7 @@ The indices are those of Bezdek (1974), Davé (1996), Xie and Beni (1991), Fukuy
 """
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,7 +13,7 @@ import numpy as np
 from fcm_cli.core.arrays import CACHE_CELLS, Floats, separations, spans, squared_norms
 from fcm_cli.core.cmeans.clusters import Clusters
 from fcm_cli.core.cmeans.sphere import squared_distances
-from fcm_cli.core.data.rows import Block, Points, Rows, added, total
+from fcm_cli.core.data.rows import Block, Points, Rows, added
 from fcm_cli.core.parallel import ordered_map
 
 Indices = dict[str, float | None]
@@ -79,8 +80,7 @@ def validity_indices(rows: Rows[Block], clusters: Clusters, mean: Floats) -> Ind
     def of_tile(tile: Block) -> IndexSums:
         return IndexSums.from_tile(clusters, tile, clusters.costs_and_distances(tile)[0])
 
-    sums = rows.reduce(lambda block: total(map(of_tile, clusters.tiles(block))))
-    return sums.indices(clusters, mean)
+    return rows.reduce(partial(clusters.over_tiles, of_tile)).indices(clusters, mean)
 
 
 def fuzzy_silhouette(sample: Points, clusters: Clusters) -> float | None:

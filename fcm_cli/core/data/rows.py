@@ -14,7 +14,7 @@ from fcm_cli.core.errors import FcmError
 from fcm_cli.core.events import OnProgress, ignore
 from fcm_cli.core.parallel import ordered_map, ordered_sum
 
-BLOCK_ROWS = 16_000  # tuned for speed on 1,000,000 × 10 blobs; it also fixes the order of sums
+BLOCK_ROWS = 32_000  # tuned for speed on a photograph and three tables; it fixes the order of sums
 BLOCK_CELLS, FEWEST_BLOCK_ROWS = 1 << 20, 50  # wide tables get shorter blocks
 
 
@@ -221,7 +221,10 @@ class Block:
     @functools.cached_property
     def missing_patterns(self) -> list[MissingPattern]:
         """The rows that lack cells, grouped by how many."""
-        return [] if self.observed is None else missing_patterns(~self.observed.T)
+        if self.observed is None:
+            return []
+        patterns = missing_patterns(~self.observed[self.incomplete].T)
+        return [(rows, self.incomplete[cells]) for rows, cells in patterns]
 
 
 class Summable(Protocol):

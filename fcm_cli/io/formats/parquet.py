@@ -19,7 +19,7 @@ from fcm_cli.core.arrays import spans
 from fcm_cli.core.data.levels import Order
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.io.formats.streams import Stamp, open_bytes, stamp_of
-from fcm_cli.io.tables.batch import arrays_of, frame_of_columns
+from fcm_cli.io.tables.batch import BATCH_ROWS, arrays_of, frame_of_columns
 from fcm_cli.io.tables.cells import is_number
 from fcm_cli.io.tables.source import (
     WIDE_COLUMNS,
@@ -31,7 +31,7 @@ from fcm_cli.io.tables.source import (
     plain_type,
 )
 
-READ_BYTES, READ_ROWS = 1 << 22, 32_000
+READ_BYTES = 1 << 23
 WHOLE_GROUP_BYTES = 1 << 28
 COLUMNS_AT_ONCE = 32
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -163,7 +163,7 @@ class ParquetParts(Source):
         # The columns' own metadata would tell more, but in an encrypted file it aborts the process.
         group = reader.metadata.row_group(piece.group)
         row_bytes = max(group.total_byte_size // max(1, group.num_rows), 8 * group.num_columns)
-        batch_rows = int(np.clip(READ_BYTES // row_bytes, 1, READ_ROWS))
+        batch_rows = int(np.clip(READ_BYTES // row_bytes, 1, BATCH_ROWS))
         start = 0
         if group.num_columns > WIDE_COLUMNS and row_bytes * group.num_rows < WHOLE_GROUP_BYTES:
             # Streaming holds a page and a dictionary for each column, which is more than the rows.

@@ -15,7 +15,7 @@ from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.data.rows import BLOCK_ROWS
 from fcm_cli.io.tables.cells import is_number, is_text
 
-BATCH_CELLS, BATCH_BYTES = 1 << 19, 1 << 23
+BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 2 * BLOCK_ROWS, 1 << 20, 1 << 24
 FEWEST_BATCH_ROWS = 30
 PACKED = "rows"  # the one column of a frame that holds each row as a list
 
@@ -145,7 +145,7 @@ def _batch_rows(frame: pd.DataFrame, n_columns: int) -> int:
     columns = [] if PACKED in frame.columns else arrays_of(frame)
     lists = [cells.drop_null()[:1] for cells in columns if is_list(cells.type)]
     width = n_columns + sum(len(cell) for cells in lists for cell in cells)
-    size = 2 * BLOCK_ROWS
+    size = BATCH_ROWS
     while size * width > BATCH_CELLS and size >= 2 * FEWEST_BATCH_ROWS:
         size //= 2
     return size

@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from sklearn.metrics import adjusted_rand_score
 
 from fcm_cli import FuzzyCMeans
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import (
     CASES,
     IRIS,
@@ -154,7 +155,7 @@ def test_what_training_never_saw_is_counted_and_marked():
 
 
 def test_every_way_in_applies_the_same_preparation():
-    table = customers(40_000).sort_values("plan")
+    table = customers(BATCH_ROWS + 8_000).sort_values("plan")
     data = saved(table)
     fcm("fit", data, "-k", 3, "-o", "run", "--keep", "none")
     fcm("fit", data, "-k", 3, "-o", "spooled", "--keep", "none", "--memory", "1M")

@@ -78,7 +78,7 @@ def test_ten_iterations_match_scikit_fuzzy(m):
     assert_allclose(ours.model.centers, theirs[0], atol=1e-9, rtol=0)
 
 
-@pytest.mark.parametrize("shape", [(500, 3), (1_777, 3), (17_003, 70)])
+@pytest.mark.parametrize("shape", [(500, 3), (1_777, 3), (33_003, 70)])
 def test_strips_tiles_and_blocks_count_each_row_once(shape):
     rows = np.random.default_rng(0).normal(size=shape)
     start = rows[:4] + 0.1

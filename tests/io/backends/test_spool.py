@@ -10,14 +10,14 @@ import pandas as pd
 import pytest
 
 from fcm_cli.core import machine
-from fcm_cli.core.data.rows import Points
+from fcm_cli.core.data.rows import BLOCK_ROWS, Points
 from fcm_cli.io.backends.spool import Spool
 from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, frame, program, saved, summary
 
 
 @pytest.fixture
 def data():
-    rows, _ = blobs(TRIANGLE, 25_000)
+    rows, _ = blobs(TRIANGLE, BLOCK_ROWS)
     rows[::997, 0] = np.nan
     return saved(np.random.default_rng(0).permutation(rows))
 

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fcm_cli
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import PENGUINS, fcm, frame, refusal, saved, written
 
 BARE = ("-m", 2, "--scale", "none")
@@ -133,5 +134,5 @@ def test_a_run_in_json_lines_is_explained_as_one_in_csv():
 def test_long_ids_and_late_codes_keep_their_digits():
     ids = [12345678901234567890, 12345678901234567891]
     assert [int(row["id"]) for row in assigned(as_lines({"a": 1, "id": n} for n in ids))] == ids
-    data = written("a,version\n" + "1,1.5\n" * 33_000 + "1,1.10\n")
+    data = written("a,version\n" + "1,1.5\n" * BATCH_ROWS + "1,1.10\n")
     assert [row["version"] for row in assigned(data)[-2:]] == [1.5, "1.10"]

@@ -11,6 +11,7 @@ import pytest
 
 import fcm_cli
 from fcm_cli.io.store.staging import STAGE_PREFIX
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import FIXTURES, IRIS, TRIANGLE, blobs, fcm, refusal, saved, view, written
 
 ROWS, GROUPS = blobs(TRIANGLE, 20)
@@ -131,12 +132,12 @@ def test_text_with_too_many_levels_is_not_counted_by_level():
 
 
 def test_the_sample_is_complete_when_a_batch_holds_none_of_its_rows():
-    rows = blobs([[0, 0]], 32_001)[0]  # the last row is a batch by itself
+    rows = blobs([[0, 0]], BATCH_ROWS + 1)[0]  # the last row is a batch by itself
     pd.DataFrame(rows, columns=["a", "b"]).to_parquet("data.parquet")
     fcm("fit", "data.parquet", "-k", 1, *FIT[2:], "--keep", "none")
     sample = pd.read_csv("run/sample.csv", index_col="row")
     assert 4_500 < len(sample) < 5_500
-    assert sample.index.max() <= 32_000
+    assert sample.index.max() <= BATCH_ROWS
     np.testing.assert_allclose(sample, rows[sample.index - 1])
 
 

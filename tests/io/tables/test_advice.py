@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from fcm_cli.cli.main import fcm as command
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import CASES, fcm, frame, refusal, saved, workbook, written
 
 FILES = CASES / "files"
@@ -148,11 +149,12 @@ def test_a_firm_called_total_may_come_first():
 
 
 def test_a_long_table_with_a_total_on_top_or_a_mean_below():
-    table = pd.DataFrame(np.random.default_rng(0).random((40_000, 2)), columns=["a", "b"])
+    n = BATCH_ROWS + 8_000
+    table = pd.DataFrame(np.random.default_rng(0).random((n, 2)), columns=["a", "b"])
     text = table.to_csv()
-    on_top = text.replace("\n", "\nTotal,20000,20000\n", 1)
+    on_top = text.replace("\n", f"\nTotal,{n // 2},{n // 2}\n", 1)
     assert "line 2: 'Total'" in refusal("fit", written(on_top), "-k", 2)
-    assert "line 40002: 'Mean'" in refusal("fit", written(text + "Mean,0.5,0.5\n"), "-k", 2)
+    assert f"line {n + 2}: 'Mean'" in refusal("fit", written(text + "Mean,0.5,0.5\n"), "-k", 2)
     fcm("fit", written(text + "Max,0.2,0.5\n"), "-k", 2)
 
 

@@ -249,7 +249,7 @@ def test_a_wide_table_passes_through_and_names_a_bad_cell():
 
 
 def test_a_workbook_written_in_batches_has_one_header_and_every_row():
-    """A table this wide is cut into batches of 1,000 rows."""
+    """A table this wide is cut into batches of 2,000 rows."""
     table = pd.DataFrame(np.random.default_rng(0).integers(10, size=(2100, 300))).add_prefix("v")
     table.insert(0, "name", [f"row {index}" for index in table.index])
     fcm("fit", saved(table[:50]), "-k", 2, "--columns", "v0,v1", "-o", "run")

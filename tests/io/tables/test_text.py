@@ -24,6 +24,7 @@ from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.columns.select import select
 from fcm_cli.io.formats.open import open_table
 from fcm_cli.io.formats.text import chunks, delimited
+from fcm_cli.io.tables.batch import BATCH_ROWS
 from tests.helpers import IRIS, PENGUINS, fcm, frame, refusal, saved, written
 
 
@@ -290,7 +291,7 @@ def test_a_stray_cell_late_in_a_long_file_is_found():
 
 
 def test_a_column_that_starts_empty_is_still_a_feature():
-    names, values = read("a,b,c\n" + "1.5,,\n" * 40_000 + "2,7,\n")
+    names, values = read("a,b,c\n" + "1.5,,\n" * BATCH_ROWS + "2,7,\n")
     assert (names, values[-1].tolist()) == (["a", "b"], [2, 7])
 
 
@@ -352,9 +353,10 @@ def test_an_earlier_result_is_no_feature():
 
 
 def test_what_the_first_batch_leaves_open_is_not_guessed_later():
-    late_mark = written("a;b\n" + "950;4\n12;7\n" * 20_000 + "3.500;4\n")
-    assert "line 40002, column 'a': '3.500' is ambiguous" in refusal("fit", late_mark, "-k", 2)
-    late_numbers = written("a,c\n5,pending\n" + "7,\n" * 40_000 + "9,3\n" * 100)
+    late_mark = written("a;b\n" + "950;4\n12;7\n" * BATCH_ROWS + "3.500;4\n")
+    where = f"line {2 * BATCH_ROWS + 2}, column 'a'"
+    assert f"{where}: '3.500' is ambiguous" in refusal("fit", late_mark, "-k", 2)
+    late_numbers = written("a,c\n5,pending\n" + "7,\n" * BATCH_ROWS + "9,3\n" * 100)
     assert "line 2, column 'c': 'pending'" in refusal("fit", late_numbers, "-k", 2)
 
 
@@ -390,7 +392,7 @@ def test_a_file_without_a_header_or_early_numbers_keeps_its_first_row():
 
 
 def test_limits_and_a_change_of_currency_are_found_late_in_a_long_file():
-    rows = "a,b\n" + "1.5,$2\n7,$9\n" * 16_000
+    rows = "a,b\n" + "1.5,$2\n7,$9\n" * (BATCH_ROWS // 2)
     assert "half of it (<4 as 2), in a" in fcm("fit", written(rows + "<0.5,$2\n"), "-k", 2).stderr
     assert "both $ and €" in refusal("fit", written(rows + "1,€2\n"), "-k", 2)
 
