@@ -66,8 +66,7 @@ class Fences:
         if found.outside(transforms_only.encode(profile.extremes)).any():
             found = _leaving_few_outside(found, transforms_only, raw, widths)
 
-        with np.errstate(over="ignore"):
-            low, high = transforms_only.readable(np.array([found.low, found.high]))
+        low, high = found.undone(transforms_only)
         for index, transform in natural.transforms.items():
             if isinstance(transform, Log) and raw.statistics.low[index] >= low[index]:
                 low[index] = -np.inf  # a new 0 is a value without a logarithm, and not wild
@@ -75,6 +74,11 @@ class Fences:
             if np.ptp(ends := profile.extremes[:, index]) <= period:
                 low[index], high[index] = ends[0] - period, ends[1] + period
         return cls(low, high)
+
+    def undone(self, transforms: Encoding) -> Floats:
+        """Fences that were set after these transforms, in the data's units: (2, d)."""
+        with np.errstate(over="ignore"):
+            return transforms.readable(np.array([self.low, self.high]))
 
     def __getitem__(self, columns: slice) -> "Fences":
         return Fences(self.low[columns], self.high[columns])
@@ -184,4 +188,5 @@ def _widened(fences: Fences, far: Floats, widths: Floats) -> Fences:
 
 
 def _far_rows(transforms_only: Encoding, fences: Fences, points: Points) -> FarRows:
+    points = points[Fences(*fences.undone(transforms_only)).outside(points.values)]  # spares logs
     return FarRows.from_points(fences, points.with_values(transforms_only.encode(points.values)))
