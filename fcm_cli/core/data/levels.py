@@ -42,6 +42,11 @@ class LevelWeights:
     weights: dict[str, dict[float, float]]
     names: Mapping[tuple[str, float], str]
 
+    def __post_init__(self) -> None:
+        for name, levels in self.weights.items():
+            if len(levels) > MAX_LEVELS:
+                raise too_many_levels(name)
+
     @classmethod
     def from_points(cls, categories: Mapping[str, int], points: Points) -> "LevelWeights":
         """The weights in one block. `categories` gives each category's column index."""
@@ -59,8 +64,6 @@ class LevelWeights:
         for name, own in self.weights.items():
             theirs = other.weights[name]
             weights[name] = own | {level: own.get(level, 0) + w for level, w in theirs.items()}
-            if len(weights[name]) > MAX_LEVELS:
-                raise too_many_levels(name)
         return LevelWeights(weights, {**other.names, **self.names})
 
     def by_text(self, category: str) -> dict[str, float]:
