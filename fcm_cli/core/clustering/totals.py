@@ -120,7 +120,7 @@ class ClusterTotals:
 
 def _by_cluster(k: int, cluster: Ints, columns: Iterable[Floats | Bools]) -> Floats:
     """Each column's sum over each cluster's rows, (columns, k)."""
-    bins = cluster + 1  # the first takes the rows without a cluster
+    bins = np.maximum(cluster + 1, 0)  # the first takes the rows without a cluster
     return np.array([np.bincount(bins, column, k + 1)[1:] for column in columns], float)
 
 

@@ -133,6 +133,7 @@ def test_text_with_too_many_levels_is_not_counted_by_level():
 
 def test_the_sample_is_complete_when_a_batch_holds_none_of_its_rows():
     rows = blobs([[0, 0]], BATCH_ROWS + 1)[0]  # the last row is a batch by itself
+    rows[-1] = np.nan  # and so it cannot be drawn
     pd.DataFrame(rows, columns=["a", "b"]).to_parquet("data.parquet")
     fcm("fit", "data.parquet", "-k", 1, *FIT[2:], "--keep", "none")
     sample = pd.read_csv("run/sample.csv", index_col="row")
