@@ -31,7 +31,7 @@ from fcm_cli.io.tables.source import (
     plain_type,
 )
 
-READ_BYTES = 1 << 23
+READ_BYTES = 1 << 22
 WHOLE_GROUP_BYTES = 1 << 28
 COLUMNS_AT_ONCE = 32
 HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
