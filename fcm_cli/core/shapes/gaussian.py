@@ -28,6 +28,7 @@ from fcm_cli.core.stats.quantiles import weighted_quantiles
 
 ERROR_PER_ROW = 1e4  # so the default tolerance stops at a fall of 1e-5 for each row
 LEAST_SHARE = 1e-12
+FEW_NEAR = 0.4  # if a smaller share of rows has any weight in a cluster, picking them out pays
 # The odds of a row's best cluster against its second that tempering aims for: at the median row,
 # and at least at the lower quartile, as one tight cluster can make the median's odds immense.
 # Set on the labelled tables.
@@ -262,9 +263,9 @@ class Gaussians(Clusters):
         mass = weights.sum(axis=1, keepdims=True)
         moments, scatter = mass * self.centers, np.empty_like(self.covariances.values)
         for index, own in enumerate(weights):
-            # Most rows have next to no weight in any one cluster.
-            rows = np.flatnonzero(own > 1e-12 * tile.weights)
-            near, own = tile.take(rows), own[rows]
+            near, rows = tile, np.flatnonzero(own > 1e-12 * tile.weights)
+            if len(rows) < FEW_NEAR * len(tile):
+                near, own = tile.take(rows), own[rows]
             offsets = self._offsets(index, near)
             moments[index] += offsets @ own
             scatter[index] = self.covariances.scatter(index, offsets, own, near)
