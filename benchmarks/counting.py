@@ -46,12 +46,6 @@ def measure(bench):
         yield Figure(f"k = 1, {name}", f"{ones} of 10 draws", "10", ones == 10)
     k = count(pd.read_csv(SAMPLE_DATA / "penguins.csv").iloc[:, 2:6].to_numpy())
     yield Figure("k, penguins", str(k), "3", k == 3)
-
-    data = bench.blobs_csv(1_000_000, 10)
-    ratio = fcm("auto-k", data, repeats=2).seconds / fcm("fit", data, "-k", 10, repeats=2).seconds
-    yield Figure(
-        "`auto-k`, 1,000,000 × 10", f"{ratio:.2f}× the time of `fit -k 10`", "≤ 3×", ratio <= 3
-    )
     yield from on_the_suite(bench) if bench.suite else [absent("The 22 counting sets")]
 
 

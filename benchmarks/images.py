@@ -43,14 +43,14 @@ def count_patches(rows):
     return connected_components(graph, directed=False)[0]
 
 
-def plate(bench):
-    """A folder of noisy images, and one image of the same pixels."""
-    rng, folder = np.random.default_rng(0), bench.scratch / "plate"
+def plate(bench, n_rows=25):
+    """A folder of noisy images, 20 to a row, and one image of the same pixels."""
+    rng, folder = np.random.default_rng(0), bench.scratch / f"plate-{n_rows}"
     folder.mkdir()
     whole = tifffile.memmap(
-        bench.scratch / "mosaic.tif", shape=(25 * 512, 20 * 512), dtype="uint16"
+        bench.scratch / "mosaic.tif", shape=(n_rows * 512, 20 * 512), dtype="uint16"
     )
-    for row, column in np.ndindex(25, 20):
+    for row, column in np.ndindex(n_rows, 20):
         classes = np.kron(rng.integers(3, size=(32, 32)), np.ones((16, 16)))
         image = rng.normal(400 + 300 * classes, 90).clip(0).astype("uint16")
         tifffile.imwrite(folder / f"{row}-{column}.tif", image)

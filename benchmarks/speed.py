@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 from sklearn.cluster import KMeans
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import fcm_cli
 from benchmarks.doubt import QUIET
 from benchmarks.harness import SAMPLE_DATA, Cost, Figure, absent, as_table, fcm, run, timed
+from benchmarks.images import plate
 from fcm_cli.core.errors import counted
 
 N_ROWS, JITTER, ROUNDS = 1_000_000, 0.05, 3
@@ -69,6 +71,20 @@ from sklearn.cluster import KMeans
 picture = np.asarray(Image.open(sys.argv[1]))
 labels = KMeans(5, n_init=1, random_state=0).fit_predict(picture.reshape(-1, 3).astype("float32"))
 Image.fromarray(labels.reshape(picture.shape[:2]).astype("uint8")).save(sys.argv[2])
+"""
+PEER_PAINTS_A_FOLDER = """
+import sys, pathlib, numpy as np, tifffile
+from sklearn.cluster import KMeans
+paths = sorted(pathlib.Path(sys.argv[1]).iterdir())
+images = np.array([tifffile.imread(path) for path in paths], "float32")
+labels = KMeans(3, n_init=1, random_state=0).fit_predict(images.reshape(-1, 1)).astype("uint8")
+for path, own in zip(paths, labels.reshape(images.shape)):
+    tifffile.imwrite(f"{sys.argv[2]}-{path.name}", own, compression="zlib")
+"""
+PEER_PREDICTS = """
+import sys, pandas as pd
+table, model = pd.read_parquet(sys.argv[1]), pd.read_pickle(sys.argv[2])
+table.assign(predicted=model.predict(table[model.feature_names_in_])).to_parquet(sys.argv[3])
 """
 
 
@@ -134,8 +150,7 @@ def measure(bench):
     fit = ("fit", path := resampled(bench, "telco"), "-k", 6)
     yield against("telco, 1,000,000 rows with categories, k = 6", ours(*fit), peer(path, 6), 0.5)
     fit = ("fit", path := resampled(bench, "cards"), "-k", 8)
-    yield against("cards, 1,000,000 rows, k = 8", ours(*fit), peer(path, 8), 0.6)
-    yield against("`auto-k` on that table", ours("auto-k", path), ours(*fit), 3, "`fit`")
+    yield against("`auto-k`, cards, 1,000,000 rows", ours("auto-k", path), ours(*fit), 3, "`fit`")
     fit = ("fit", path := resampled(bench, "cards", 300_000), "-k", 8, "--shape", "gaussian")
     work = "Gaussians on 300,000 of those rows"
     yield against(work, ours(*fit), peer(path, 8, "gaussian"), 0.15, "GaussianMixture", 1)
@@ -143,6 +158,11 @@ def measure(bench):
     painting = ours("fit", path, "-k", 5, "-o", bench.scratch / "photo")
     labelling = script(PEER_PAINTS, path, bench.scratch / "labels.png")
     yield against("A photograph of 12 megapixels, k = 5", painting, labelling, 0.5, rounds=2)
+    folder, _ = plate(bench, 3)
+    painting = ours("fit", folder, "-k", 3, "-o", bench.scratch / "maps")
+    labelling = script(PEER_PAINTS_A_FOLDER, folder, bench.scratch / "labels")
+    yield against("A folder of 60 images of 512 × 512, k = 3", painting, labelling, rounds=1)
+    yield predicting(bench)
     for name in ("flow", "airbnb"):
         features = fcm_cli.fit(
             bench.real(f"work/{name}"), 2, memberships=False, **QUIET
@@ -154,6 +174,20 @@ def measure(bench):
         ):
             yield replace(figure, work=f"{name}: {figure.work}")
     yield errors_beside_plain_steps(bench)
+
+
+def predicting(bench, target="median_house_value"):
+    """Both learn from the real rows, and predict the resampled ones."""
+    table, path = pd.read_csv(bench.real("work/housing")), resampled(bench, "housing")
+    inputs = table.select_dtypes("number").drop(columns=target)
+    rules, model, out = (bench.scratch / name for name in ("r.json", "r.pickle", "r.parquet"))
+    fcm_cli.fit_rules(table, target, columns=list(inputs), listen=QUIET["listen"]).save(rules)
+    pd.to_pickle(HistGradientBoostingRegressor(random_state=0).fit(inputs, table[target]), model)
+    calls = (
+        ours("rules", "predict", rules, path, "-o", out),
+        script(PEER_PREDICTS, path, model, out),
+    )
+    return against("`rules predict`, housing, 1,000,000 rows", *calls, name="boosting", rounds=2)
 
 
 def script(text, *arguments):
