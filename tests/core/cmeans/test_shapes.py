@@ -4,7 +4,7 @@ from sklearn.datasets import load_wine
 from sklearn.metrics import adjusted_rand_score
 
 from fcm_cli.core.errors import FcmError
-from tests.helpers import TRIANGLE, blobs, fit, grid, memberships
+from tests.helpers import IRIS_ROWS, TRIANGLE, blobs, fit, grid, memberships
 from tests.mixtures import centroid_index, parallel_ellipses
 
 
@@ -67,3 +67,9 @@ def test_ellipsoids_that_coincide_are_doubted():
     rows, _ = blobs(np.random.default_rng(0).uniform(-10, 10, (3, 30)), 200)
     [doubt] = fit(rows, 3, shape="ellipsoid", m=4).warnings
     assert "coincide" in doubt.problem
+
+
+def test_the_error_that_is_reported_includes_the_prior_s_part():
+    result = fit(IRIS_ROWS[::5], 3, shape="ellipsoid")
+    assert result.model.clusters.penalty > 0.1 * result.error
+    assert result.error == pytest.approx(result.solution.error)

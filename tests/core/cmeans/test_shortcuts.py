@@ -92,7 +92,7 @@ def test_the_estimator_still_refuses_bad_cells_and_reads_codes():
 )
 @pytest.mark.parametrize("has_fraction", [False, True])
 def test_an_image_s_histogram_gives_the_fit_of_its_pixels(options, has_fraction, monkeypatch):
-    image = coloured(squares((90, 120)), noise=25) // 16 * 16.0
+    image = coloured(squares((90, 120)), noise=25) // 16 * [16.0, 8, 12]
     image[50, 50] += 0.5 * has_fraction
 
     def fits():

@@ -130,3 +130,11 @@ def test_rare_levels_are_pooled_unless_there_is_only_one():
         (0,), ("a", "b"), ("c", "d")
     )
     assert Category.from_weights(0, {"b": 500, "a": 495, "c": 3}).names == ("a", "b", "c")
+
+
+def test_a_small_far_cluster_in_a_logged_column_is_not_wild():
+    rng = np.random.default_rng(0)
+    rows = np.c_[rng.lognormal(0, 1.5, 1000), rng.normal(size=1000)]
+    rows[:8, 0] = 1e-13 * np.arange(10, 18)
+    result = fit(rows, 2)
+    assert (result.n_wild, result.counts.sizes.tolist()) == (0, [8, 992, 0])
