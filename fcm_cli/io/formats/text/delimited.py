@@ -183,9 +183,11 @@ class DelimitedText(Source):
             return self._split_plain(data, lengths, first)
         if lengths.max() > MAX_CELL_CHARS or not self._quotes_are_plain(data):
             return None
+        # Older pandas infers types first, and turns 001 into 1. A row of words keeps all as text.
+        words = self.delimiter.join("x" * layout.n_fields).encode() + b"\n"
         try:
             frame = pd.read_csv(
-                pa.BufferReader(data),
+                pa.BufferReader(words + data),
                 sep=self.delimiter,
                 header=None,
                 dtype=pd.ArrowDtype(pa.string()),
@@ -195,9 +197,9 @@ class DelimitedText(Source):
             )
         except ValueError:
             return None
-        if frame.shape != (len(lengths), layout.n_fields):
+        if frame.shape != (1 + len(lengths), layout.n_fields):
             return None
-        columns = arrays_of(frame)
+        columns = [column[1:] for column in arrays_of(frame)]
         if layout.padded and self.delimiter != SPACES:
             columns = [pc.utf8_ltrim(column, " ") for column in columns]
         has_blank_line = len(columns) == 1 and _is_blank(columns[0]).any()
@@ -205,7 +207,7 @@ class DelimitedText(Source):
             _is_blank(extra).all() for extra in columns[len(self.columns) :]
         ):
             return None
-        return frame_of_columns(columns[: len(self.columns)], first + np.arange(len(frame)))
+        return frame_of_columns(columns[: len(self.columns)], first + np.arange(len(lengths)))
 
     def _split_plain(self, data: bytes, lengths: Ints, first: int) -> pd.DataFrame | None:
         """As `_parse_plain`, for a wide table: Arrow splits the lines into one packed column."""
