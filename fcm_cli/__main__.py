@@ -1,5 +1,7 @@
 import gc
+import io
 import signal
+import sys
 
 
 def main() -> None:
@@ -10,10 +12,13 @@ def main() -> None:
     # The libraries make many objects as they load and little garbage later. Collecting it often,
     # and once more at the exit, would cost a few tenths of a second.
     gc.set_threshold(100_000)
+    for stream in (sys.stdout, sys.stderr) if sys.platform == "win32" else ():
+        if isinstance(stream, io.TextIOWrapper):  # a pipe's default code page lacks most letters
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
     from fcm_cli.cli.main import fcm
 
     try:
-        fcm(prog_name="fcm")
+        fcm(prog_name="fcm", windows_expand_args=False)  # click would expand `--na ?` too
     finally:
         gc.freeze()
 

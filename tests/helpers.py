@@ -1,11 +1,13 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import xlsxwriter
 from click.testing import CliRunner
 
@@ -15,6 +17,7 @@ from fcm_cli.core.clustering.plan import Centers
 from fcm_cli.core.data.dataset import Dataset
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.events import ignore
+from fcm_cli.core.machine import IS_WINDOWS
 from fcm_cli.core.options import ClusterOptions
 from fcm_cli.io.store.run_reader import read_run
 from fcm_cli.io.store.run_view import view_of
@@ -25,6 +28,10 @@ TRAIN, TEST = (ROOT / f"sample_data/mackey_glass_{part}.csv" for part in ("train
 FIXTURES = ROOT / "tests/fixtures"
 CASES = FIXTURES / "cases"
 PROGRAM = [sys.executable, "-m", "fcm_cli"]
+
+IS_ROOT = not IS_WINDOWS and os.geteuid() == 0
+posix_only = pytest.mark.skipif(IS_WINDOWS, reason="needs signals, modes, links or bash")
+windows_only = pytest.mark.skipif(not IS_WINDOWS, reason="other systems do not behave so")
 
 IRIS_ROWS = pd.read_csv(IRIS).iloc[:, :4].to_numpy()
 IRIS_CENTERS = [
@@ -40,6 +47,17 @@ def fcm(*arguments, code=0, env=None):
     assert result.exit_code == code, result.stderr
     assert "Unexpected" not in result.stderr
     return result
+
+
+def killed_by(number):
+    """The exit code of a job that a signal has stopped."""
+    return 128 + number if IS_WINDOWS else -number
+
+
+def limited(resource_name, most):
+    """For `preexec_fn`."""
+    resource = pytest.importorskip("resource")
+    return lambda: resource.setrlimit(getattr(resource, resource_name), (most, most))
 
 
 def refusal(*arguments):

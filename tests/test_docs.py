@@ -10,13 +10,15 @@ from pathlib import Path
 import pytest
 
 from tests.help_pages import contexts, page
-from tests.helpers import ROOT
+from tests.helpers import ROOT, posix_only
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(path, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", path.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```", path.read_text("utf-8"), re.MULTILINE | re.DOTALL
+    )
 
 
 def bash(script):
@@ -29,6 +31,7 @@ def bash(script):
 @pytest.mark.parametrize(
     "path", [path for path in PAGES if blocks(path, "(?:sh|python)")], ids=lambda path: path.name
 )
+@posix_only
 def test_the_examples_run(path):
     shutil.copytree(ROOT / "sample_data", "sample_data")
     for script in blocks(path, "sh"):
@@ -36,6 +39,7 @@ def test_the_examples_run(path):
     subprocess.run([sys.executable, "-c", "\n".join(blocks(path, "python"))], check=True)
 
 
+@posix_only
 def test_every_help_has_examples_that_run():
     shutil.copytree(ROOT / "sample_data", ".", dirs_exist_ok=True)
     examples = []
@@ -46,10 +50,10 @@ def test_every_help_has_examples_that_run():
 
 
 def test_the_options_page_is_current():
-    assert (ROOT / "docs/options.md").read_text() == page(), "run `make docs`"
+    assert (ROOT / "docs/options.md").read_text("utf-8") == page(), "run `make docs`"
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(path):
-    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text())
+    links = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text("utf-8"))
     assert [link for link in links if not (path.parent / link).exists()] == []

@@ -9,10 +9,11 @@ from typing import Any, NoReturn
 import click
 
 from fcm_cli.core.errors import FcmError, OptionError, as_flag
-from fcm_cli.io.store.staging import STOP_SIGNALS
+from fcm_cli.core.machine import IS_WINDOWS, STOP_SIGNALS
 from fcm_cli.report.words import printable
 
 FAILED, IN_DOUBT = 1, 3
+SIGPIPE = 13  # Windows has no such signal, but its pipes break too
 
 
 class Signalled(BaseException):
@@ -35,7 +36,7 @@ def signal_behind(error: BaseException) -> int | None:
         if isinstance(cause, Signalled):
             return cause.number
         if isinstance(cause, BrokenPipeError):
-            return signal.SIGPIPE
+            return SIGPIPE
         cause = cause.__context__
     return None
 
@@ -43,7 +44,7 @@ def signal_behind(error: BaseException) -> int | None:
 def reason(error: BaseException) -> str:
     """An error as the user and the log get it, with options spelled as flags."""
     if number := signal_behind(error):
-        return f"Stopped by {signal.Signals(number).name}."
+        return f"Stopped by {'SIGPIPE' if number == SIGPIPE else signal.Signals(number).name}."
     if isinstance(error, FcmError):
         return error.message.worded(as_flag)
     if isinstance(error, click.ClickException):
@@ -73,8 +74,7 @@ class GuardedGroup(click.Group):
             raise click.UsageError(printable(error.format_message()), error.ctx) from None
         except (Exception, Signalled) as error:
             if number := signal_behind(error):
-                signal.signal(number, signal.SIG_DFL)
-                signal.raise_signal(number)
+                _die_by(number)
             if os.environ.get("FCM_TRACEBACK"):
                 traceback.print_exc()
             print(f"Error: {printable(reason(error))}", file=sys.stderr)
@@ -83,6 +83,14 @@ class GuardedGroup(click.Group):
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+
+def _die_by(number: int) -> None:
+    if IS_WINDOWS:  # where any signal would give the code of IN_DOUBT
+        _drop_unwritable_output()
+        sys.exit(128 + number)
+    signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
 
 
 def _drop_unwritable_output() -> None:

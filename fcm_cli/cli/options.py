@@ -1,5 +1,6 @@
 """Click's options, made from their declarations, and those that several commands share."""
 
+import glob
 import os
 from collections.abc import Callable, Collection
 from itertools import chain
@@ -198,7 +199,17 @@ def trace(steps: str) -> Decorator:
     return option("--trace", type=OUTPUT, metavar="FILE", section=Section.FILES, help=help)
 
 
-data = click.argument("data", type=INPUT, nargs=-1, required=True)
+def expanded(ctx: click.Context, param: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Each pattern replaced by the files that match it, since the shells of Windows leave that."""
+
+    def matches(path: str) -> list[str]:
+        pattern = os.path.expanduser(path).replace("[", "[[]")  # only * and ? are special
+        return [] if path == "-" or os.path.lexists(path) else sorted(glob.glob(pattern))
+
+    return tuple(each for path in paths for each in matches(path) or [path])
+
+
+data = click.argument("data", type=INPUT, nargs=-1, required=True, callback=expanded)
 table_out = out(
     "FILE",
     "Write here, and not to stdout: .csv, .tsv or .jsonl, each also as .gz; .parquet; .xlsx.",

@@ -21,6 +21,7 @@ from fcm_cli.core.events import Event, WarningEvent
 from fcm_cli.core.machine import usable_cores
 from fcm_cli.core.option_base import Given
 from fcm_cli.io.store.destinations import check_destination
+from fcm_cli.io.store.locks import append
 from fcm_cli.io.store.log import EventLog
 from fcm_cli.io.store.run_files import NAMES
 from fcm_cli.io.store.staging import output, protect, writing
@@ -74,7 +75,9 @@ class _Terminal(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         self.display.stop()
-        return os.write(sys.stdout.fileno(), data)
+        sys.stdout.buffer.write(data)  # which a console of Windows takes as UTF-8
+        sys.stdout.buffer.flush()
+        return len(data)
 
 
 @contextmanager
@@ -131,14 +134,14 @@ def _log_file(
         raise click.UsageError("--log needs a file of its own: -o would replace this one.")
     check_destination(path, "log")
 
-    def append(line: bytes) -> None:
+    def write(line: bytes) -> None:
         with writing(path):
-            file.write(line)
+            append(file, line)
 
     with writing(path):
         # Unbuffered, so that each line is one write and jobs that share a log do not mix.
         file = path.open("ab", buffering=0)
     with file:
-        log, context = EventLog(append), click.get_current_context()
+        log, context = EventLog(write), click.get_current_context()
         log.start(context.command_path, context.params, str(inputs[0]))
         yield log

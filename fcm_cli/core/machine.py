@@ -1,11 +1,15 @@
-"""What this process may use of the machine, which in a container is less than it sees."""
+"""The system, and what this process may use of it, which in a container is less than it sees."""
 
 import math
 import os
-import resource
+import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 
+IS_WINDOWS = sys.platform == "win32"
+HANG_UP = signal.Signals["SIGBREAK" if IS_WINDOWS else "SIGHUP"]
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, HANG_UP)
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 SAFE_SHARE = 0.5
@@ -48,11 +52,9 @@ def _limits(controller: str, *files: str) -> list[list[int]]:
 
 def default_budget() -> int:
     """A safe share of the memory that is available to this process."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    with suppress(OSError, IndexError):
-        limits.append(
-            1024 * int(Path("/proc/meminfo").read_text().split("MemAvailable:")[1].split()[0])
-        )
-    if (address_space := resource.getrlimit(resource.RLIMIT_AS)[0]) > 0:
-        limits.append(address_space // 2)  # libraries reserve much that they never touch
-    return int(SAFE_SHARE * min(limits + memory_limits()))
+    import psutil  # which `--help` need not wait for
+
+    limits = [psutil.virtual_memory().available, *memory_limits()]
+    if hasattr(psutil, "RLIMIT_AS") and (space := psutil.Process().rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        limits.append(space // 2)  # libraries reserve much that they never touch
+    return int(SAFE_SHARE * min(limits))

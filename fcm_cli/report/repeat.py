@@ -11,6 +11,7 @@ import numpy as np
 
 from fcm_cli.core.clustering.model import Model
 from fcm_cli.core.errors import as_flag
+from fcm_cli.core.machine import IS_WINDOWS
 from fcm_cli.core.option_base import Given
 from fcm_cli.core.option_types import NAMED_DELIMITERS
 from fcm_cli.core.options import ModelOptions, ReadOptions
@@ -32,7 +33,17 @@ def command_line(command: str, files: Sequence[str], given: Given) -> str:
     """As it is typed into a shell."""
     words = (word for name, value in given.items() for word in _words(name, value))
     paths = (f"./{path}" if path.startswith("-") and path != "-" else path for path in files)
-    return f"{command} {shlex.join([*paths, *words])}"
+    quoted = windows_quoted if IS_WINDOWS else shlex.quote
+    return " ".join([command, *map(quoted, [*paths, *words])])
+
+
+def windows_quoted(word: str) -> str:
+    """For both PowerShell and cmd; or for PowerShell, if no quotes keep it as text in both."""
+    if re.fullmatch(r"[\w./:=\\+-]+", word):
+        return word
+    if not re.search(r'[$`%!"“”„]|\\$', word):
+        return f'"{word}"'
+    return "'" + re.sub("['‘’‚‛]", r"\g<0>\g<0>", word) + "'"
 
 
 def _spelled_out(model: Model, given: Given, is_fit: bool) -> Given:

@@ -11,10 +11,11 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from fcm_cli.cli.exits import GuardedGroup
+from fcm_cli.cli.exits import SIGPIPE, GuardedGroup
 from fcm_cli.cli.session import session
-from fcm_cli.io.store.staging import STOP_SIGNALS, output, signals_deferred
-from tests.helpers import FIXTURES, IRIS, fcm
+from fcm_cli.core.machine import IS_WINDOWS, STOP_SIGNALS
+from fcm_cli.io.store.staging import output, signals_deferred
+from tests.helpers import FIXTURES, IRIS, fcm, killed_by
 
 RUN = FIXTURES / "v1/run"
 
@@ -71,18 +72,18 @@ def test_a_traceback_is_shown_on_request():
 
 @pytest.fixture
 def deaths(monkeypatch):
-    """A signal that would kill this process is noted, and ends only the command."""
-    noted, really_raise = [], signal.raise_signal
+    """A signal that would kill this process ends only the command."""
+    really_raise = signal.raise_signal
 
     def raise_signal(number):
         if signal.getsignal(number) != signal.SIG_DFL:
             return really_raise(number)
-        noted.append(number)
-        sys.exit(128 + number)
+        sys.exit(killed_by(number))
 
     monkeypatch.setattr(signal, "raise_signal", raise_signal)
-    before = {number: signal.getsignal(number) for number in (signal.SIGPIPE, *STOP_SIGNALS)}
-    yield noted
+    numbers = STOP_SIGNALS if IS_WINDOWS else (SIGPIPE, *STOP_SIGNALS)
+    before = {number: signal.getsignal(number) for number in numbers}
+    yield
     for number, handler in before.items():
         signal.signal(number, handler)
 
@@ -96,8 +97,8 @@ def test_a_signal_that_a_library_wraps_still_stops_the_program_and_a_second_woul
             raise RuntimeError("A callback failed.") from error
 
     handlers = []
-    assert ending(work)[1] == ""
-    assert (deaths, logged_reason()) == ([signal.SIGTERM], "Stopped by SIGTERM.")
+    assert ending(work) == (killed_by(signal.SIGTERM), "")
+    assert logged_reason() == "Stopped by SIGTERM."
     assert handlers == [signal.SIG_DFL] * 3
 
 
@@ -109,8 +110,8 @@ def test_a_signal_during_the_renames_is_acted_on_after_them(deaths):
         steps.append("went on")
 
     steps = []
-    ending(work)
-    assert (steps, deaths) == (["renamed"], [signal.SIGTERM])
+    assert ending(work) == (killed_by(signal.SIGTERM), "")
+    assert steps == ["renamed"]
 
 
 def test_a_reader_that_has_left_ends_the_program_without_a_word(deaths):
@@ -120,8 +121,8 @@ def test_a_reader_that_has_left_ends_the_program_without_a_word(deaths):
         with open(writer, "wb", buffering=0) as pipe, output(pipe) as out:
             out.write(b"rows")
 
-    assert ending(work)[1] == ""
-    assert (deaths, logged_reason()) == ([signal.SIGPIPE], "Stopped by SIGPIPE.")
+    assert ending(work) == (killed_by(SIGPIPE), "")
+    assert logged_reason() == "Stopped by SIGPIPE."
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="no /dev/full")

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from tests.cli.test_unattended import FOR_EVER, is_iterating, running, wait_for
-from tests.helpers import IRIS, TRAIN, fcm, refusal, summary, written
+from tests.helpers import IRIS, TRAIN, fcm, posix_only, refusal, summary, written
 
 WRITERS = {
     "csv": ("assign", "run", IRIS, "-o"),
@@ -113,6 +113,7 @@ def test_assign_fails_when_its_input_is_rewritten_in_mid_run(form, change):
     assert b"changed while it was being read" in message or b"is truncated" in message
 
 
+@posix_only
 def test_an_input_that_is_replaced_by_a_rename_is_read_whole_as_it_was():
     header, *rows = IRIS.read_text().splitlines(keepends=True)
     data = written(header + "".join(rows) * 3000)

@@ -10,7 +10,8 @@ import pandas as pd
 import pytest
 
 import fcm_cli
-from tests.helpers import IRIS, contents, fcm, program, refusal, saved, workbook, written
+from fcm_cli.core.machine import IS_WINDOWS
+from tests.helpers import IRIS, IS_ROOT, contents, fcm, program, refusal, saved, workbook, written
 from tests.images.scenes import coloured, png
 
 ROWS = pd.read_csv(IRIS)
@@ -76,6 +77,8 @@ def test_the_log_is_appended_to_other_logs():
 
 @pytest.fixture
 def _usual_umask():
+    if IS_WINDOWS:
+        pytest.skip("files have no modes")
     earlier = os.umask(0o022)
     yield
     os.umask(earlier)
@@ -120,7 +123,7 @@ def test_a_private_part_image_or_redirection_counts_and_a_pipe_does_not(run):
 
 
 @pytest.mark.usefixtures("_usual_umask")
-@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to any group")
+@pytest.mark.skipif(not IS_ROOT, reason="only root can give a file to any group")
 def test_what_another_group_may_read_is_not_shown_to_ours(run):
     (data := saved(ROWS)).chmod(0o640)
     os.chown(data, -1, os.getegid() + 1)

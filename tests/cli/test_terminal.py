@@ -1,10 +1,9 @@
 """What only a person at a terminal sees: the live line, and completion."""
 
 import io
-import pty
+import os
 import re
 import sys
-import tty
 
 import pytest
 
@@ -81,7 +80,8 @@ def test_a_sparkline_magnifies_the_low_end_but_not_rounding():
 
 
 def test_the_live_line_stops_before_results_reach_the_same_terminal(live, monkeypatch):
-    display, (ours, theirs) = live(), pty.openpty()
+    tty = pytest.importorskip("tty")
+    display, (ours, theirs) = live(), os.openpty()
     tty.setraw(theirs)
     with open(ours, "rb", 0) as screen, open(theirs, "w") as stdout, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", stdout)

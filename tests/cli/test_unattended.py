@@ -1,10 +1,7 @@
 """The real program, in subprocesses, when things go wrong."""
 
-import fcntl
 import json
 import os
-import pty
-import resource
 import select
 import signal
 import subprocess
@@ -15,6 +12,9 @@ from pathlib import Path
 
 import pytest
 
+from fcm_cli.cli.exits import SIGPIPE
+from fcm_cli.core.machine import IS_WINDOWS
+from fcm_cli.io.store.locks import locked
 from tests.helpers import (
     IRIS,
     PENGUINS,
@@ -23,6 +23,9 @@ from tests.helpers import (
     blobs,
     contents,
     fcm,
+    killed_by,
+    limited,
+    posix_only,
     program,
     refusal,
     saved,
@@ -65,6 +68,7 @@ def last_event(log="job.jsonl"):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@posix_only
 def test_a_signal_cleans_up_and_then_kills(number, earlier):
     def as_from_a_terminal():
         signal.signal(signal.SIGINT, signal.SIG_DFL)
@@ -100,12 +104,9 @@ def test_a_kill_between_renames_leaves_a_folder_that_is_refused(earlier):
         "import os, sys; from fcm_cli.cli.main import fcm; replace = os.replace\n"
         "os.replace = lambda *paths: (replace(*paths), os.kill(os.getpid(), 9)); fcm(sys.argv[1:])"
     )
-    assert (
-        subprocess.run(
-            [sys.executable, "-c", code, "fit", IRIS, "-k", "3", "-o", "run", "-q"]
-        ).returncode
-        == -9
-    )
+    assert subprocess.run(
+        [sys.executable, "-c", code, "fit", IRIS, "-k", "3", "-o", "run", "-q"]
+    ).returncode in (-9, 9)
     for reader in (("assign", "run", IRIS), ("assign", "run/model.json", IRIS), ("explain", "run")):
         assert "incomplete" in refusal(*reader)
     fcm("fit", IRIS, "-k", 3, "-o", "run")
@@ -115,10 +116,11 @@ def test_a_kill_between_renames_leaves_a_folder_that_is_refused(earlier):
 def test_a_signal_between_renames_waits_until_the_run_is_whole(earlier):
     code = (
         "import os, sys; from fcm_cli.cli.main import fcm; replace = os.replace\n"
-        "os.replace = lambda *paths: (replace(*paths), os.kill(os.getpid(), 15)); fcm(sys.argv[1:])"
+        "os.replace = lambda *paths: (replace(*paths), signal.raise_signal(15))\n"
+        "import signal; fcm(sys.argv[1:])"
     )
     done = subprocess.run([sys.executable, "-c", code, "fit", IRIS, "-k", "3", "-o", "run", "-q"])
-    assert done.returncode == -signal.SIGTERM
+    assert done.returncode == killed_by(signal.SIGTERM)
     fcm("fit", IRIS, "-k", 3, "-o", "undisturbed")
     written("mine", "undisturbed/notes.txt")
     assert contents("run", log=False) == contents("undisturbed", log=False)
@@ -129,20 +131,16 @@ def test_two_jobs_wait_for_the_lock_and_never_mix(earlier):
         running("fit", IRIS, "-k", 3, "-o", "run") as one,
         running("fit", PENGUINS, "-k", 4, "-o", "run") as two,
     ):
-        reader = os.open("run", os.O_RDONLY)
-        fcntl.flock(reader, fcntl.LOCK_SH)
-        wait_for(lambda: len(list(Path("run").glob(".fcm-stage-*/log.jsonl"))) == 2)
-        assert earlier.items() <= contents("run").items()
-        os.close(reader)
+        with locked(Path("run"), shared=True):
+            wait_for(lambda: len(list(Path("run").glob(".fcm-stage-*/log.jsonl"))) == 2)
+            assert earlier.items() <= contents("run").items()
         assert (one.wait(), two.wait()) == (0, 0)
     data = {3: IRIS, 4: PENGUINS}[json.loads(Path("run/summary.json").read_text())["k"]]
     assert fcm("assign", "run", data).stdout_bytes == Path("run/memberships.csv").read_bytes()
 
 
 def test_a_full_disk_leaves_the_earlier_results(earlier):
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-
+    small_disk = limited("RLIMIT_FSIZE", 20_000)
     # Coverage's own data file would not fit either.
     env = {name: value for name, value in os.environ.items() if not name.startswith("COVERAGE_")}
     for arguments in (
@@ -183,14 +181,15 @@ def test_head_ends_it_quietly(earlier, unbuffered):
     with running("assign", "run", saved_iris(), stdout=subprocess.PIPE, env=environment) as job:
         job.stdout.read(1000)
         job.stdout.close()
-        assert (job.wait(), job.stderr.read()) == (-signal.SIGPIPE, b"")
+        assert (job.wait(), job.stderr.read()) == (killed_by(SIGPIPE), b"")
 
 
 def test_only_the_earlier_runs_own_files_are_replaced(earlier):
     Path("run/model.json").chmod(0o600)
+    mode = Path("run/model.json").stat().st_mode
     fcm("fit", IRIS, "-k", 3, "-o", "run", "--format", "parquet")
     assert contents("run").keys() ^ earlier.keys() == {"memberships.csv", "memberships.parquet"}
-    assert Path("run/model.json").stat().st_mode & 0o777 == 0o600
+    assert Path("run/model.json").stat().st_mode == mode
     written("converted by hand", "run/memberships.csv")
     fcm("fit", IRIS, "-k", 3, "-o", "run", "--format", "parquet")
     assert Path("run/memberships.csv").read_text() == "converted by hand"
@@ -202,7 +201,7 @@ def test_only_the_earlier_runs_own_files_are_replaced(earlier):
 
 def test_an_output_never_replaces_an_input(earlier):
     data = written(IRIS.read_bytes())
-    Path("link.csv").symlink_to(data)
+    (Path.hardlink_to if IS_WINDOWS else Path.symlink_to)(Path("link.csv"), data)
     for arguments in (
         ("assign", "run", data, "-o", "link.csv"),
         ("assign", "run", data, "-o", "run/model.json"),
@@ -225,6 +224,7 @@ def test_outputs_are_checked_before_the_input_is_read():
             assert job.wait(120) == 1
 
 
+@posix_only
 def test_odd_paths_pipes_and_an_ascii_locale():
     data = written("größe,東京\n1,1\n2,3\n9,9\n", "http:mes données (2).CSV")
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
@@ -248,9 +248,7 @@ def test_odd_paths_pipes_and_an_ascii_locale():
 
 
 def test_limits_are_refused_under_a_memory_cap():
-    def capped():
-        resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
-
+    capped = limited("RLIMIT_DATA", 1 << 30)
     for content in (b"1," * 4_000_000, b'a,b\n1,"' + b"x\n" * 30_000_000):
         assert (
             b"limit"
@@ -261,8 +259,9 @@ def test_limits_are_refused_under_a_memory_cap():
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])
+@posix_only
 def test_a_terminal_shows_e_falling(no_color):
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": no_color, "COLUMNS": "100"}
     shown, deadline = b"", time.monotonic() + 120
     with running("fit", IRIS, *FOR_EVER, stderr=theirs, env=environment):

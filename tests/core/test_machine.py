@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from fcm_cli.core import machine
+from tests.helpers import posix_only
 
 
 @pytest.fixture
@@ -64,6 +65,7 @@ main()
 
 
 @pytest.mark.parametrize("module", ["click", "fcm_cli.cli.options", "numpy", "pandas"])
+@posix_only
 def test_ctrl_c_during_start_up_prints_nothing(module):
     script = INTERRUPTED.format(module=module)
     done = subprocess.run(

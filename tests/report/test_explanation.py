@@ -1,7 +1,6 @@
 """What `explain` and `report` say of a run, held to pivot tables of the labelled file."""
 
 import json
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -16,6 +15,7 @@ from fcm_cli.report.figures import figures_of
 from fcm_cli.report.figures.style import cluster_styles
 from tests.helpers import (
     CASES,
+    IS_ROOT,
     PENGUINS,
     blobs,
     customers,
@@ -156,7 +156,7 @@ def test_the_page_opens_in_a_browser_with_the_search_closed():
     fcm("report", "run", "-o", "run.html")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
     flags += " --disable-component-update --disable-sync --user-data-dir=profile --dump-dom"
-    flags += " --no-sandbox" if os.geteuid() == 0 else ""
+    flags += " --no-sandbox" if IS_ROOT else ""
     command = [
         "chromium",
         *flags.split(),

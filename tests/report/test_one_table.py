@@ -2,7 +2,6 @@
 
 import json
 import os
-import pty
 import re
 import subprocess
 from contextlib import suppress
@@ -37,7 +36,7 @@ def page(*options):
 
 def on_a_terminal(*arguments):
     """What is left on a screen of 80 columns, once the progress line has been erased."""
-    screen, terminal = pty.openpty()
+    screen, terminal = pytest.importorskip("pty").openpty()
     env = os.environ | {"COLUMNS": "80", "TERM": "dumb", "NO_COLOR": "1"}
     with subprocess.Popen(
         [*PROGRAM, *map(str, arguments)], stdout=terminal, stderr=terminal, env=env

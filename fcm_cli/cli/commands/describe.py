@@ -159,7 +159,7 @@ def report(run: str, out: Path, by: Names, total: Names, **options: Any) -> None
 @click.command(cls=Command)
 @click.argument("a", type=shared.INPUT)
 @click.argument("b", type=shared.INPUT)
-@click.argument("data", type=shared.INPUT, nargs=-1)
+@click.argument("data", type=shared.INPUT, nargs=-1, callback=shared.expanded)
 @option("--json", is_flag=True, help="Write JSON, for scripts.")
 @flags_for(JobOptions)
 @shared.reporting

@@ -1,11 +1,11 @@
 """Blocks in memory as far as a budget allows, and on disk past it."""
 
 import mmap
-import os
 import pickle
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class Spool:
         self.reserved: list[int] = []  # of the budget, by each entry
         self.file: Any = None
         self.size = 0
+        self.turn = Lock()  # the threads share the file's position
 
     def append(self, block: Points) -> None:
         """Add a block: in memory if the budget has room for it, and otherwise on disk."""
@@ -50,7 +51,10 @@ class Spool:
         if not isinstance(entry, _Record):
             return entry
         buffers = [np.empty(size, np.uint8) for size in entry.sizes]
-        os.preadv(self.file.fileno(), [buffer.data for buffer in buffers], entry.offset)
+        with self.turn:
+            self.file.seek(entry.offset)
+            for buffer in buffers:
+                self.file.readinto(buffer)
         return pickle.loads(entry.skeleton, buffers=buffers)
 
     def __setitem__(self, index: int, block: Points | Block) -> None:
@@ -65,8 +69,9 @@ class Spool:
     def _write(self, block: object) -> _Record:
         buffers: list[pickle.PickleBuffer] = []
         skeleton = pickle.dumps(block, protocol=5, buffer_callback=buffers.append)
-        with temporary_space():
+        with temporary_space(), self.turn:
             self.file = self.file or tempfile.TemporaryFile()  # noqa: SIM115
+            self.file.seek(self.size)
             sizes = [self.file.write(buffer.raw()) for buffer in buffers]
             self.file.flush()
         self.size += sum(sizes)
@@ -83,7 +88,7 @@ def _in_own_pages(values: Floats) -> Floats:
 
     Other threads make the blocks that replace it, and glibc would not give them this thread's heap.
     """
-    pages = mmap.mmap(-1, values.nbytes, mmap.MAP_PRIVATE)
+    pages = mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY)
     copy: Floats = np.ndarray(values.shape, values.dtype, pages, order="F")
     copy[:] = values
     return copy

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.events import Choice, WarningEvent
-from fcm_cli.io.formats.streams import open_bytes, unreadable
+from fcm_cli.io.formats.streams import identity_of, open_bytes, unreadable
 from fcm_cli.io.images.sidecars import has_envi_header, sidecars_of
 
 # These keep deleted and overwritten rows in their files, and say elsewhere which are live.
@@ -121,10 +121,9 @@ def _to_read(name: str, files: list[Path], as_images: bool) -> set[Path]:
     return tables
 
 
-def _identity(path: Path) -> tuple[int, int]:
-    """The same for all links to one file."""
+def _identity(path: Path) -> object:
     try:
-        return (status := path.stat()).st_dev, status.st_ino
+        return identity_of(path)
     except OSError as error:
         raise unreadable(str(path), error) from error
 

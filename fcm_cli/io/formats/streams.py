@@ -87,6 +87,12 @@ def stamp_of(file: Path | int) -> Stamp:
     return (status.st_size, status.st_mtime_ns) if stat.S_ISREG(status.st_mode) else None
 
 
+def identity_of(path: str | Path) -> object:
+    """The same for all names of one file. Some of Windows' drives do not number their files."""
+    status = os.stat(0 if path == STDIN else path)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(path)
+
+
 def stamp_of_path(path: str) -> Stamp:
     """As `stamp_of`, for an input."""
     try:
@@ -107,6 +113,9 @@ class _UnchangingFile(io.FileIO):
     def __init__(self, path: str, stamp: Stamp) -> None:
         super().__init__(sys.stdin.fileno() if path == STDIN else path, closefd=path != STDIN)
         self.shown_name, self.stamp = display_name(path), stamp or stamp_of(self.fileno())
+
+    def seekable(self) -> bool:
+        return self.stamp is not None and super().seekable()  # Windows says so of pipes too
 
     def readinto(self, buffer: Any) -> int | None:
         return self._checked(super().readinto(buffer))

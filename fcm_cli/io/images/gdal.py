@@ -134,7 +134,10 @@ def _confined(name: str, source: Path | IO[bytes], stack: ExitStack) -> Path:
     for path in {source, *sidecars_of(source)}:
         if path.name.lower() == f"{source.name}.msk".lower():
             _check_mask(name, path)
-        (folder / path.name).symlink_to(path)
+        try:
+            (folder / path.name).symlink_to(path)
+        except OSError:  # most accounts on Windows may make no links
+            shutil.copyfile(path, folder / path.name)
     return folder / source.name
 
 

@@ -1,6 +1,5 @@
 """The run folder: replaced as a whole, and read only when it is whole."""
 
-import fcntl
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -17,6 +16,7 @@ from fcm_cli.io.results.maps import Legend
 from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store.destinations import checked_output
 from fcm_cli.io.store.json_file import to_json
+from fcm_cli.io.store.locks import locked, patiently
 from fcm_cli.io.store.map_files import rename_maps
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.run_files import (
@@ -35,10 +35,10 @@ from fcm_cli.io.store.run_files import (
 )
 from fcm_cli.io.store.staging import (
     KeepEarlierFile,
+    check_replaceable,
     durable,
     is_being_staged,
     keep_private,
-    locked,
     move_into_place,
     protect,
     signals_deferred,
@@ -60,7 +60,7 @@ def new_run(folder: Path, memberships: str | None, inputs: Sequence[str | Path])
             if folder.exists() and not folder.is_dir():
                 raise FcmError(f"{folder} is a file.", "`out` needs a folder for the run.")
             folder.mkdir(parents=True, exist_ok=True)
-            with locked(folder, fcntl.LOCK_SH):
+            with locked(folder, shared=True):
                 _earlier_files(folder, memberships)
             with stage_in(folder, "run") as stage, suppress(KeepEarlierFile):
                 yield stage
@@ -126,10 +126,11 @@ def _commit(stage: Path, folder: Path, earlier: list[str]) -> None:
     staged = [*(name for name in NAMES if (stage / name).exists()), *maps_in(stage)]
     refuse_foreign_maps(folder, staged)
     earlier = [*earlier, *own_maps(folder)]
+    check_replaceable(folder / name for name in earlier)
     (folder / INCOMPLETE).write_text("\n".join([*earlier, *staged]), "utf-8")
     for index, name in enumerate(earlier):
         if name not in staged or (folder / name).is_dir() or (stage / name).is_dir():
-            (folder / name).rename(stage / f"earlier-{index}")
+            move_into_place(folder / name, stage / f"earlier-{index}")
     for name in staged:
         move_into_place(stage / name, folder / name)
     for emptied in sorted(
@@ -137,7 +138,7 @@ def _commit(stage: Path, folder: Path, earlier: list[str]) -> None:
     ):
         with suppress(OSError):
             (folder / emptied).rmdir()  # unless it holds new maps, or a user's files
-    (folder / INCOMPLETE).unlink()
+    patiently((folder / INCOMPLETE).unlink)
 
 
 @contextmanager
@@ -147,7 +148,7 @@ def whole_run(folder: Path, to_write: bool = False) -> Iterator[None]:
         raise FcmError(
             f"{folder} is not a run folder.", "Make one with `fcm fit DATA `k` K `out` RUN`."
         )
-    with locked(folder, fcntl.LOCK_EX if to_write else fcntl.LOCK_SH):
+    with locked(folder, shared=not to_write):
         if (folder / INCOMPLETE).exists():
             raise FcmError(f"{folder} is incomplete: a job was killed while writing it. Fit again.")
         if to_write and is_being_staged(folder, "run"):
@@ -193,6 +194,7 @@ def name_clusters(path: Path, given: Mapping[int, str]) -> Model:
 
 def _replace_files(stage: Path, folder: Path, names: Sequence[str]) -> None:
     """In this order. A map's sidecar goes if it has no new one."""
+    check_replaceable(folder / name for name in names)
     for name in names:
         move_into_place(stage / name, folder / name)
     labels = (name for name in names if Path(name).stem == "labels")

@@ -1,38 +1,30 @@
 """Writing results so that a failure at any moment leaves the earlier ones whole."""
 
-import fcntl
+import errno
 import io
 import os
+import secrets
 import shutil
 import signal
 import stat
-import tempfile
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.core.machine import IS_WINDOWS, STOP_SIGNALS
+from fcm_cli.io.formats.streams import identity_of
+from fcm_cli.io.store.locks import LOCK_FILE, is_locked, locked, patiently
 
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 STAGE_PREFIX = ".fcm-stage-"
 DESCRIPTOR_FOLDERS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 class KeepEarlierFile(Exception):
     """Ends an `output` block quietly, and drops what it wrote."""
-
-
-@contextmanager
-def locked(folder: Path, mode: int = fcntl.LOCK_EX) -> Iterator[None]:
-    """Lock the folder itself: no lock file is left behind, and a killed job lets go."""
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, mode)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 @contextmanager
@@ -69,29 +61,21 @@ def stage_in(folder: Path, purpose: str = "file") -> Iterator[Path]:
     for stale in folder.glob(f"{STAGE_PREFIX}*"):
         # A live job locks its stage before it puts anything in it.
         with suppress(OSError):
-            if any(stale.iterdir()):
-                with locked(stale, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                    shutil.rmtree(stale)
-    stage = Path(tempfile.mkdtemp(prefix=f"{STAGE_PREFIX}{purpose}-", dir=folder))
-    with locked(stage):
-        try:
+            if set(os.listdir(stale)) - {LOCK_FILE} and not is_locked(stale):
+                shutil.rmtree(stale)
+    stage = folder / f"{STAGE_PREFIX}{purpose}-{secrets.token_hex(6)}"
+    stage.mkdir(0o777 if IS_WINDOWS else 0o700)  # there a file keeps the rights of its first folder
+    try:
+        with locked(stage):
             (stage / ".owned").touch()
             yield stage
-        finally:
-            shutil.rmtree(stage, ignore_errors=True)
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
 
 
 def is_being_staged(folder: Path, purpose: str) -> bool:
     """Does a live job hold a stage for this purpose? That of a killed job has no lock."""
-    for stage in folder.glob(f"{STAGE_PREFIX}{purpose}-*"):
-        try:
-            with locked(stage, fcntl.LOCK_SH | fcntl.LOCK_NB):
-                pass
-        except FileNotFoundError:
-            continue
-        except (BlockingIOError, PermissionError):  # another account's stage cannot be tested
-            return True
-    return False
+    return any(map(is_locked, folder.glob(f"{STAGE_PREFIX}{purpose}-*")))
 
 
 @contextmanager
@@ -103,12 +87,24 @@ def durable(path: Path) -> Iterator[IO[bytes]]:
         os.fsync(file.fileno())
 
 
+def check_replaceable(paths: Iterable[Path]) -> None:
+    """Before the first of several renames: Windows keeps a file that is open or read-only."""
+    for path in filter(Path.exists, paths) if IS_WINDOWS else ():
+        try:
+            patiently(partial(path.rename, path))
+        except PermissionError:
+            advice = "Close it there, or choose another `out`."
+            raise FcmError(f"{path} seems to be open in another program.", advice) from None
+        if not os.access(path, os.W_OK):
+            raise FcmError(f"{path} is read-only.", "Change that, or choose another `out`.")
+
+
 def move_into_place(staged: Path, target: Path) -> None:
     """Replace `target`, and keep its permissions: a private result stays private."""
     if target.is_file() and staged.is_file():
         shutil.copymode(target, staged)
     target.parent.mkdir(parents=True, exist_ok=True)
-    staged.replace(target)
+    patiently(lambda: staged.replace(target))
 
 
 def keep_private(paths: Iterable[Path], rows_from: Iterable[str | Path]) -> None:
@@ -138,13 +134,12 @@ def protect(inputs: Iterable[str | Path], *targets: Path) -> None:
     sources = {}
     for source in inputs:
         with suppress(OSError, ValueError):
-            found = os.fstat(0) if source == "-" else os.stat(source)
-            if not stat.S_ISCHR(found.st_mode):
-                sources[found.st_dev, found.st_ino] = source
+            if not stat.S_ISCHR(os.stat(0 if source == "-" else source).st_mode):
+                sources[identity_of(source)] = source
     for target in targets:
         for path in (target, *Path(os.path.realpath(target)).parents):
             with suppress(OSError):
-                if source := sources.get(((found := path.stat()).st_dev, found.st_ino), ""):
+                if source := sources.get(identity_of(path), ""):
                     problem = f"Writing {target} would change the input {source}."
                     where = "another name" if path == target else "a place outside that folder"
                     raise FcmError(f"{problem} Choose {where}.")
@@ -153,6 +148,16 @@ def protect(inputs: Iterable[str | Path], *targets: Path) -> None:
 def is_appended_to(path: Path) -> bool:
     """A pipe, a device or an open descriptor cannot be replaced by a rename."""
     return path.exists() and (not path.is_file() or path.parent in DESCRIPTOR_FOLDERS)
+
+
+@contextmanager
+def _to_a_pipe() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if IS_WINDOWS and error.errno == errno.EINVAL:  # its word for a reader that has left
+            raise BrokenPipeError from error
+        raise
 
 
 @contextmanager
@@ -167,6 +172,7 @@ def output(target: Path | IO[bytes], rows_from: Iterable[str | Path] = ()) -> It
         if not isinstance(target, Path):
             if isinstance(target, io.FileIO):  # without a buffer, a write could stop half way
                 target = stack.enter_context(open(target.fileno(), "wb", closefd=False))
+            stack.enter_context(_to_a_pipe())
             yield target
             target.flush()
         elif is_appended_to(target):
@@ -178,4 +184,5 @@ def output(target: Path | IO[bytes], rows_from: Iterable[str | Path] = ()) -> It
                 with durable(staged) as file:
                     yield file
                 keep_private([staged], rows_from)
+                check_replaceable([real])
                 move_into_place(staged, real)

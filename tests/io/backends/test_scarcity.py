@@ -1,11 +1,11 @@
 """Too little room, too few workers and too few rows. The Dask cluster is one in this process."""
 
-import resource
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 
@@ -19,8 +19,9 @@ TABLE = pd.DataFrame(blobs(TRIANGLE, 20)[0], columns=["a", "b"])
 FIT = ("fit", "data.parquet", "-k", 1, "--columns", "a,b", "--scale", "none")
 
 
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="no such limit")
 def test_a_limit_on_the_address_space_lowers_the_budget(monkeypatch):
-    monkeypatch.setattr(resource, "getrlimit", {resource.RLIMIT_AS: (4_000_000, -1)}.get)
+    monkeypatch.setattr(psutil.Process, "rlimit", {psutil.RLIMIT_AS: (4_000_000, -1)}.get)
     assert machine.default_budget() == 1_000_000
 
 

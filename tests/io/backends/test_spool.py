@@ -1,8 +1,7 @@
 import mmap
 import os
-import resource
-import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +11,18 @@ import pytest
 from fcm_cli.core import machine
 from fcm_cli.core.data.rows import BLOCK_ROWS, Points
 from fcm_cli.io.backends.spool import Spool
-from tests.helpers import PROGRAM, TRIANGLE, blobs, contents, fcm, frame, program, saved, summary
+from tests.helpers import (
+    PROGRAM,
+    TRIANGLE,
+    blobs,
+    contents,
+    fcm,
+    frame,
+    limited,
+    program,
+    saved,
+    summary,
+)
 
 
 @pytest.fixture
@@ -80,7 +90,7 @@ def test_the_spool_is_in_tmpdir_and_has_no_name(data):
     with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) as job:
         try:
             assert any(b"on disk" in line for line in job.stderr)
-            if Path("/proc").exists():
+            if sys.platform == "linux":
                 [spool] = [
                     fd
                     for fd in Path(f"/proc/{job.pid}/fd").iterdir()
@@ -88,14 +98,12 @@ def test_the_spool_is_in_tmpdir_and_has_no_name(data):
                 ]
                 assert spool.stat().st_mode & 0o077 == 0
         finally:
-            job.send_signal(signal.SIGKILL)
+            job.kill()
     assert os.listdir("spool") == []
 
 
 def test_a_full_disk_names_tmpdir(data):
-    def small_disk():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 16, 1 << 16))
-
+    small_disk = limited("RLIMIT_FSIZE", 1 << 16)
     # Coverage's own data file would not fit either.
     env = {name: value for name, value in os.environ.items() if not name.startswith("COVERAGE_")}
     arguments = ("fit", data, "-k", 3, "--memory", "1K", "-q")

@@ -12,7 +12,18 @@ import pytest
 import fcm_cli
 from fcm_cli.io.store.staging import STAGE_PREFIX
 from fcm_cli.io.tables.batch import BATCH_ROWS
-from tests.helpers import FIXTURES, IRIS, TRIANGLE, blobs, fcm, refusal, saved, view, written
+from tests.helpers import (
+    FIXTURES,
+    IRIS,
+    TRIANGLE,
+    blobs,
+    fcm,
+    posix_only,
+    refusal,
+    saved,
+    view,
+    written,
+)
 
 ROWS, GROUPS = blobs(TRIANGLE, 20)
 TABLE = pd.DataFrame(ROWS, columns=["a", "b"])
@@ -149,6 +160,7 @@ def test_an_empty_stage_is_left_for_the_job_that_is_about_to_lock_it():
     assert list(Path("run").glob(f"{STAGE_PREFIX}*")) == [stage]
 
 
+@posix_only
 def test_a_stage_that_has_just_gone_does_not_block_naming():
     fcm("fit", saved(TABLE), *FIT)
     Path("run", f"{STAGE_PREFIX}run-gone").symlink_to("nowhere")  # listed, but not there to open
@@ -156,6 +168,7 @@ def test_a_stage_that_has_just_gone_does_not_block_naming():
     assert fcm_cli.load("run").model.names == ("First", "", "")
 
 
+@posix_only
 def test_a_pipe_named_as_the_output_is_written_into():
     fcm("fit", data := saved(TABLE), *FIT)
     os.mkfifo("pipe")
