@@ -110,7 +110,7 @@ def written(content, name="data.csv"):
 
 
 def summary(run="run"):
-    return json.loads(Path(run, "summary.json").read_text())
+    return json.loads(Path(run, "summary.json").read_text("utf-8"))
 
 
 def contents(folder, log=True):

@@ -174,10 +174,9 @@ def test_names_show_everywhere_and_reach_the_disk_on_save(penguins):
 
     held = fcm_cli.fit(penguins, 3).name(names)
     held.save("held")
-    assert (
-        fcm("assign", "held", saved(penguins)).stdout.split("\n")[0]
-        in Path("held/memberships.csv").read_text()
-    )
+    assert fcm("assign", "held", saved(penguins)).stdout.split("\n")[0] in Path(
+        "held/memberships.csv"
+    ).read_text("utf-8")
     assert read("held/memberships.csv").cluster_name.value_counts().Gentoo == 123
 
 
@@ -193,7 +192,7 @@ def test_assign_gives_the_commands_rows_drift_and_summary(penguins):
     assert result.drift[0].after - result.drift[0].before == pytest.approx(900)
     fcm("assign", "run", saved(feed), "--min-membership", 0.6, "-o", "o.csv", "--summary", "s.json")
     assert_frame_equal(result.memberships, read("o.csv"), atol=1e-6)
-    assert result.summary == json.loads(Path("s.json").read_text())
+    assert result.summary == json.loads(Path("s.json").read_text("utf-8"))
     assert "<table" in result._repr_html_()
 
     streamed = run.assign(penguins, out="o.parquet")
@@ -251,10 +250,9 @@ def test_a_model_alone_assigns_is_named_and_is_explained_by_its_centers(penguins
 def test_a_run_saves_its_model_alone_but_not_into_another_run():
     run = fcm_cli.fit(IRIS, 3, memberships=False)
     run.save("m.json")
-    assert (
-        fcm("fit", IRIS, "-k", 3, "-o", "run", "--print", "model").stdout
-        == Path("m.json").read_text()
-    )
+    assert fcm("fit", IRIS, "-k", 3, "-o", "run", "--print", "model").stdout == Path(
+        "m.json"
+    ).read_text("utf-8")
     with pytest.raises(FcmError, match="part of a run"):
         run.save("run/model.json")
 
@@ -278,7 +276,7 @@ def test_a_run_shows_its_clusters_and_users_text_stays_text(penguins):
     assert all(f"<td>{size}</td>" in page for size in run.summary["sizes"])
     assert repr(run.explain(by="species")) == run.explain("species").rstrip()
     run.report("run.html", by="species")
-    assert "Rows by species" in Path("run.html").read_text()
+    assert "Rows by species" in Path("run.html").read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -342,7 +340,7 @@ def test_rules_are_those_of_the_command():
         "-o",
         "r.json",
     )
-    stored = json.loads(Path("r.json").read_text())
+    stored = json.loads(Path("r.json").read_text("utf-8"))
     assert rules.validation == stored["validation"]
     assert f"{rules}\n" == fcm("rules", "show", "saved.json").stdout
     expected = frame(fcm("rules", "predict", "r.json", data), dtype={"rule": "Int64"} | NULLABLE)

@@ -36,7 +36,7 @@ def labels(run="run"):
 
 
 def stored_steps(run="run"):
-    return json.loads(Path(run, "model.json").read_text())["steps"]
+    return json.loads(Path(run, "model.json").read_text("utf-8"))["steps"]
 
 
 def test_a_cluster_across_midnight_stays_whole_and_has_midnight_as_its_mean():
@@ -94,7 +94,7 @@ def test_the_report_marks_a_cluster_at_its_mean_on_the_circle():
     assert apart(scatter._means(run, run.drawn)[:, 0], [0, 8, 16]).max() < 1e-6
     assert view("run", by=("hour",)).outcomes[0].numbers is None
     fcm("report", "run", "-o", "page.html")
-    assert re.search(r"<th>hour</th>.*>0\.0<", Path("page.html").read_text())
+    assert re.search(r"<th>hour</th>.*>0\.0<", Path("page.html").read_text("utf-8"))
 
 
 def test_the_heat_map_of_a_wide_table_shows_a_cycle_that_parts_the_clusters():
@@ -112,7 +112,7 @@ def test_assign_tells_drift_on_the_circle():
     assert "its mean is 6.0, from 0.50 in training" in " ".join(moved.split())
     spread = fcm("assign", "run", saved(shifts(), "new.csv"), "--summary", "found.json").stderr
     assert "it is spread over its cycle differently" in spread
-    assert json.loads(Path("found.json").read_text())["drift"][0]["after"] is None
+    assert json.loads(Path("found.json").read_text("utf-8"))["drift"][0]["after"] is None
 
 
 def test_a_refit_and_a_start_from_centers_keep_the_cycle():
@@ -166,7 +166,7 @@ def as_ordered(table):
 
 
 def centers(run="run"):
-    return Path(run, "centers.csv").read_text()
+    return Path(run, "centers.csv").read_text("utf-8")
 
 
 @pytest.mark.parametrize("others", [{}, {"income": np.linspace(1e4, 9e4, 120) % 7919}])
@@ -210,7 +210,7 @@ def test_explain_and_the_report_name_the_nearest_level():
     phrase = f"low a ({mean:.1f}, near rarely)"
     assert phrase in fcm("explain", "run").stdout
     fcm("report", "run", "-o", "page.html")
-    assert f"{mean:.1f}<br><small>near rarely" in Path("page.html").read_text()
+    assert f"{mean:.1f}<br><small>near rarely" in Path("page.html").read_text("utf-8")
 
 
 def test_an_order_that_fits_no_column_is_refused():

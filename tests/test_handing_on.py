@@ -58,7 +58,7 @@ def test_a_total_is_told_in_words_and_on_the_page():
     assert f"{of_rows:.0%} of the rows, {share:.0%} of bonus (" in text
     assert re.search(r"a total refund of -?[\d.]+, \d+ of \d+ known", text)
     fcm("report", "run", "-o", "page.html", "--total", "bonus")
-    assert f"Share of bonus</th><td><b>{share:.0%}" in Path("page.html").read_text()
+    assert f"Share of bonus</th><td><b>{share:.0%}" in Path("page.html").read_text("utf-8")
     assert "cannot be added up" in refusal("explain", "run", "--total", "plan")
 
 
@@ -250,7 +250,7 @@ def test_the_page_of_a_weighted_run_with_many_clusters():
     )
     fcm("name", "run", *(f"{n}=name{n}" for n in range(10)))
     fcm("report", "run", "-o", "page.html", "--by", "age")
-    shown, collapsed = Path("page.html").read_text().split("<details>", 1)
+    shown, collapsed = Path("page.html").read_text("utf-8").split("<details>", 1)
     shown = re.sub(r'src="[^"]*"', "", shown)
     headers = re.findall(r"<thead>.*?</thead>", shown, re.DOTALL)
     assert [header.count("name") for header in headers] == [8, 2, 8, 2]

@@ -241,7 +241,7 @@ def test_too_many_levels_are_refused():
 
 def test_the_log_is_never_replaced():
     fcm("pivot", written(LOG), *RFM, "-o", "data.csv", code=1)
-    assert Path("data.csv").read_text() == LOG
+    assert Path("data.csv").read_text("utf-8") == LOG
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ def test_a_tick_box_among_measurements(tick, form):
 )
 def test_what_is_no_tick_box(name, cells):
     fitted(saved(pd.DataFrame(IRIS_ROWS, columns=list("abcd")).assign(**{name: cells})))
-    assert "answers" not in json.loads(Path("run/model.json").read_text())
+    assert "answers" not in json.loads(Path("run/model.json").read_text("utf-8"))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_all_rows_decide_what_is_a_tick_box(early, late, is_box):
 @pytest.mark.parametrize(("name", "options"), [("checkboxes.csv", ()), ("multi-select.csv", SPLIT)])
 def test_answers_are_read_alike_by_every_command(name, options):
     fitted(data := TABLES / name, *options)
-    labelled = Path("run/memberships.csv").read_text()
+    labelled = Path("run/memberships.csv").read_text("utf-8")
     assert fcm("assign", "run", data, "--fail-on-drift").stdout == labelled
     clusters = list(pd.read_csv("run/memberships.csv").cluster)
     command = shlex.split(
@@ -231,7 +231,7 @@ def test_questions_are_shown_as_text():
     for run in ("run", "run/model.json"):
         assert fcm("explain", run).stdout.endswith("\nq: Is <b> bold?\n")
     fcm("report", "run", "-o", "page.html")
-    assert "Is &lt;b&gt; bold?" in Path("page.html").read_text()
+    assert "Is &lt;b&gt; bold?" in Path("page.html").read_text("utf-8")
 
 
 def test_one_column_that_makes_the_clusters_is_named():

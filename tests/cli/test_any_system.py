@@ -54,12 +54,12 @@ def test_readers_share_a_folder_and_a_writer_has_it_alone():
 def test_writers_take_turns():
     def add_one(_):
         with locked(HERE):
-            count.write_text(str(int(count.read_text()) + 1))
+            count.write_text(str(int(count.read_text("utf-8")) + 1))
 
     count = written("0", "count")
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add_one, range(200)))
-    assert count.read_text() == "200"
+    assert count.read_text("utf-8") == "200"
 
 
 def test_jobs_that_share_a_log_lose_no_line():
@@ -69,7 +69,10 @@ def test_jobs_that_share_a_log_lose_no_line():
         job.stdout.readline()
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda job: job.communicate(b"\n"), jobs))
-    assert sorted(Path("shared.log").read_text().split()) == ["a" * 50] * 2000 + ["b" * 50] * 2000
+    assert (
+        sorted(Path("shared.log").read_text("utf-8").split())
+        == ["a" * 50] * 2000 + ["b" * 50] * 2000
+    )
 
 
 @pytest.mark.parametrize(("is_windows", "n_tries"), [(True, 3), (False, 1)])

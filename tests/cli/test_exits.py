@@ -35,7 +35,7 @@ def ending(work, **env):
 
 
 def logged_reason():
-    return json.loads(Path("job.jsonl").read_text().splitlines()[-1])["reason"]
+    return json.loads(Path("job.jsonl").read_text("utf-8").splitlines()[-1])["reason"]
 
 
 def raising(error):
@@ -131,7 +131,7 @@ def test_output_that_cannot_be_flushed_is_dropped_and_the_exit_code_stays(capsys
         print("rows")
         raise click.ClickException("No such luck.")
 
-    with open("/dev/full", "w") as full, monkeypatch.context() as patch:
+    with open("/dev/full", "w", encoding="utf-8") as full, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", full)
         assert program_that(work).main(["job"], standalone_mode=False) == 1
         full.flush()  # as Python does on its way out

@@ -115,7 +115,7 @@ def test_assign_fails_when_its_input_is_rewritten_in_mid_run(form, change):
 
 @posix_only
 def test_an_input_that_is_replaced_by_a_rename_is_read_whole_as_it_was():
-    header, *rows = IRIS.read_text().splitlines(keepends=True)
+    header, *rows = IRIS.read_text("utf-8").splitlines(keepends=True)
     data = written(header + "".join(rows) * 3000)
     with running("assign", "run", data, "-q", "--threads", 1, stdout=subprocess.PIPE) as job:
         first = job.stdout.read(1000)

@@ -64,15 +64,15 @@ def test_a_workbook_of_earlier_results_is_replaced(run):
 )
 def test_the_log_is_not_appended_to_data(name, content):
     assert "may hold data" in refusal("fit", IRIS, "-k", 2, "--log", written(content, name))
-    assert Path(name).read_text() == content
+    assert Path(name).read_text("utf-8") == content
 
 
 def test_the_log_is_appended_to_other_logs():
     fcm("fit", IRIS, "-k", 2, "--log", "own.jsonl")
-    own = Path("own.jsonl").read_text()
+    own = Path("own.jsonl").read_text("utf-8")
     for name, content in {"own.jsonl": own, "cron.log": "up\n", "cron.out": f"up\n{own}"}.items():
         fcm("fit", IRIS, "-k", 2, "--log", written(content, name))
-        assert Path(name).read_text().startswith(content + '{"event": "start"')
+        assert Path(name).read_text("utf-8").startswith(content + '{"event": "start"')
 
 
 @pytest.fixture
@@ -164,4 +164,4 @@ def test_rows_that_have_only_moved_are_written(run):
 def test_the_summary_tells_why_the_earlier_output_stays(run):
     options = "--fail-on-drift", "--summary", "why.json", "-o", written("a\n1\n", "scores.csv")
     fcm("assign", run, saved(ROWS[:0]), *options, code=3)
-    assert json.loads(Path("why.json").read_text())["drift"][0]["kind"] == "rows"
+    assert json.loads(Path("why.json").read_text("utf-8"))["drift"][0]["kind"] == "rows"

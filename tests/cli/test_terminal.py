@@ -83,7 +83,11 @@ def test_the_live_line_stops_before_results_reach_the_same_terminal(live, monkey
     tty = pytest.importorskip("tty")
     display, (ours, theirs) = live(), os.openpty()
     tty.setraw(theirs)
-    with open(ours, "rb", 0) as screen, open(theirs, "w") as stdout, monkeypatch.context() as patch:
+    with (
+        open(ours, "rb", 0) as screen,
+        open(theirs, "w", encoding="utf-8") as stdout,
+        monkeypatch.context() as patch,
+    ):
         patch.setattr(sys, "stdout", stdout)
         with Session(display.screen, display, None).stdout() as out:
             assert out.isatty()

@@ -64,7 +64,7 @@ def is_iterating(log="job.jsonl"):
 
 
 def last_event(log="job.jsonl"):
-    return json.loads(Path(log).read_text().splitlines()[-1])
+    return json.loads(Path(log).read_text("utf-8").splitlines()[-1])
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -135,7 +135,7 @@ def test_two_jobs_wait_for_the_lock_and_never_mix(earlier):
             wait_for(lambda: len(list(Path("run").glob(".fcm-stage-*/log.jsonl"))) == 2)
             assert earlier.items() <= contents("run").items()
         assert (one.wait(), two.wait()) == (0, 0)
-    data = {3: IRIS, 4: PENGUINS}[json.loads(Path("run/summary.json").read_text())["k"]]
+    data = {3: IRIS, 4: PENGUINS}[json.loads(Path("run/summary.json").read_text("utf-8"))["k"]]
     assert fcm("assign", "run", data).stdout_bytes == Path("run/memberships.csv").read_bytes()
 
 
@@ -153,7 +153,7 @@ def test_a_full_disk_leaves_the_earlier_results(earlier):
 
 
 def saved_iris(times=200):
-    header, *rows = IRIS.read_text().splitlines(keepends=True)
+    header, *rows = IRIS.read_text("utf-8").splitlines(keepends=True)
     return written(header + "".join(rows) * times)
 
 
@@ -192,11 +192,11 @@ def test_only_the_earlier_runs_own_files_are_replaced(earlier):
     assert Path("run/model.json").stat().st_mode == mode
     written("converted by hand", "run/memberships.csv")
     fcm("fit", IRIS, "-k", 3, "-o", "run", "--format", "parquet")
-    assert Path("run/memberships.csv").read_text() == "converted by hand"
+    assert Path("run/memberships.csv").read_text("utf-8") == "converted by hand"
 
     written("mine", "centers.csv")
     assert "not part of a run" in refusal("fit", IRIS, "-k", 3, "-o", ".")
-    assert Path("centers.csv").read_text() == "mine"
+    assert Path("centers.csv").read_text("utf-8") == "mine"
 
 
 def test_an_output_never_replaces_an_input(earlier):

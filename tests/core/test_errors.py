@@ -24,5 +24,5 @@ def outside_declarations(source):
 def test_only_the_command_line_names_flags():
     sources = [*ROOT.glob("fcm_cli/core/**/*.py"), *ROOT.glob("fcm_cli/io/**/*.py")]
     assert len(sources) > 50
-    texts = {path: outside_declarations(path.read_text()) for path in sources}
+    texts = {path: outside_declarations(path.read_text("utf-8")) for path in sources}
     assert [path for path, text in texts.items() if re.search(r"[ \"']--[a-z]", text)] == []

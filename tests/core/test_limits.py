@@ -118,18 +118,18 @@ def test_ellipsoids_cannot_label_a_row_with_a_missing_cell():
 
 def test_a_gaussian_model_with_a_negative_variance_is_damaged():
     fcm_cli.fit(ROWS, 3, shape="gaussian", scale="none").save(path := Path("model.json"))
-    model = json.loads(path.read_text())
+    model = json.loads(path.read_text("utf-8"))
     model["covariances"][1] = (-np.array(model["covariances"][1])).tolist()
-    path.write_text(json.dumps(model))
+    path.write_text(json.dumps(model), encoding="utf-8")
     with pytest.raises(FcmError, match=r"model\.json.*'covariances' must be positive definite"):
         fcm_cli.load(path)
 
 
 def test_a_summary_that_lacks_a_field_is_damaged():
     fcm("fit", saved(ROWS), "-k", 3, "-o", "run", *PLAIN)
-    summary = json.loads((path := Path("run/summary.json")).read_text())
+    summary = json.loads((path := Path("run/summary.json")).read_text("utf-8"))
     del summary["stopped_by"]
-    path.write_text(json.dumps(summary))
+    path.write_text(json.dumps(summary), encoding="utf-8")
     assert "'stopped_by' is missing" in refusal("explain", "run")
 
 

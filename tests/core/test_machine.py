@@ -18,12 +18,12 @@ def container(monkeypatch):
     monkeypatch.setattr(machine, "CGROUPS", Path("groups"))
     monkeypatch.setattr(machine, "MEMBERSHIP", Path("self"))
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
-    Path("self").write_text("0::/jobs/mine\n")
+    Path("self").write_text("0::/jobs/mine\n", encoding="utf-8")
 
     def write(files):
         for name, text in files.items():
             Path("groups", name).parent.mkdir(parents=True, exist_ok=True)
-            Path("groups", name).write_text(f"{text}\n")
+            Path("groups", name).write_text(f"{text}\n", encoding="utf-8")
 
     return write
 

@@ -335,7 +335,9 @@ def test_a_turned_image_is_written_in_windows(monkeypatch):
 
 def test_an_envi_file_is_measured_from_its_header_offset():
     rasterio.shutil.copy(tif(grey()), "scene.img", "ENVI")
-    header = Path("scene.hdr").read_text().replace("header offset = 0", "header offset = 512")
+    header = (
+        Path("scene.hdr").read_text("utf-8").replace("header offset = 0", "header offset = 512")
+    )
     written(header, "scene.hdr")
     Path("scene.img.aux.xml").unlink(missing_ok=True)
     data = bytes(512) + Path("scene.img").read_bytes()

@@ -107,7 +107,7 @@ def test_a_run_replaces_its_own_maps_and_nobody_else_s():
     assert {name for name in contents("run") if name[-3:] in ("png", "npz", "tif")} == {
         "labels.tif"
     }
-    assert own[0].read_text() == "mine"
+    assert own[0].read_text("utf-8") == "mine"
 
 
 def test_the_maps_of_a_killed_job_are_replaced(monkeypatch):
@@ -192,7 +192,7 @@ def test_the_report_draws_every_pixel_without_the_input():
         drawn = shown["red, green, blue"][..., band].ravel()
         assert np.corrcoef(drawn, picture[..., band].ravel())[0, 1] > 0.999
     fcm("report", "run", "-o", "run.html")
-    assert "The maps" in Path("run.html").read_text()
+    assert "The maps" in Path("run.html").read_text("utf-8")
     assert "keeps no columns" in refusal("explain", "run", "--by", "red")
 
 

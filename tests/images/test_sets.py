@@ -263,7 +263,7 @@ def test_every_description_gives_the_areas():
     assert "Cluster 1: 288 pixels (25.9 ha), 33%" in fcm("explain", "run").stdout
     assert "25.9" in fcm("assign", "run", path, "-o", "out.tif").stderr
     fcm("report", "run", "-o", "run.html")
-    assert "<th>ha</th><td>25.9</td>" in Path("run.html").read_text()
+    assert "<th>ha</th><td>25.9</td>" in Path("run.html").read_text("utf-8")
 
 
 def test_noise_has_a_row_and_weak_pixels_count_only_by_their_memberships():
@@ -312,7 +312,7 @@ def test_names_go_into_the_labels_and_the_areas(make):
 def test_a_gis_finds_the_names_and_no_stale_ones():
     fcm("fit", path := tif(grey()), "-k", 3, "-o", "run")
     fcm_cli.load("run").name("a&b", "c").assign(path, out="out.tif")
-    assert "<Category>a&amp;b</Category><Category>c<" in Path("out.tif.aux.xml").read_text()
+    assert "<Category>a&amp;b</Category><Category>c<" in Path("out.tif.aux.xml").read_text("utf-8")
     fcm("assign", "run", path, "-o", "out.tif")
     assert not Path("out.tif.aux.xml").exists()
 
@@ -332,7 +332,10 @@ def test_a_run_of_version_3_has_no_areas_and_can_be_named():
     labels = read("run/labels.png")
     written("mine", "run/areas.csv")
     fcm("name", "run", "0=dark")
-    assert (key_in("run/labels.png"), Path("run/areas.csv").read_text()) == ("0 dark", "mine")
+    assert (key_in("run/labels.png"), Path("run/areas.csv").read_text("utf-8")) == (
+        "0 dark",
+        "mine",
+    )
     assert np.array_equal(fcm_cli.load("run").maps.labels, labels)
     with pytest.raises(fcm_cli.FcmError, match="no areas"):
         _ = fcm_cli.load("run").areas

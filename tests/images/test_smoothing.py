@@ -186,7 +186,7 @@ def test_a_stored_run_of_an_image_opens_whole_and_claims_no_vote():
 
 
 def test_a_stored_model_of_a_clean_image_votes_too():
-    stored = json.loads((STORED / "run/model.json").read_text())
+    stored = json.loads((STORED / "run/model.json").read_text("utf-8"))
     del stored["smoothing"]
     assert fcm_cli.load(written(json.dumps(stored), "old.json")).model.smoothing.smooth == "auto"
 

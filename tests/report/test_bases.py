@@ -30,7 +30,7 @@ def first_cluster(*by):
 
 def cells_of_page(*by):
     fcm("report", "run", "-o", "run.html", *by)
-    cells = re.findall(r"<td[^>]*>(.*?)</td>", Path("run.html").read_text())
+    cells = re.findall(r"<td[^>]*>(.*?)</td>", Path("run.html").read_text("utf-8"))
     return [" ".join(re.sub("<.*?>", " ", cell).split()) for cell in cells]
 
 
@@ -71,7 +71,7 @@ def test_a_feature_gives_its_base_or_is_left_out(n_known, traits):
     assert [each["text"] for each in first["traits"] if each["column"] == "income"] == traits
     assert summary()["labelled"]["known"] == [[50, 50, n_known], [50, 50, 50]]
     fcm("report", "run", "-o", "means.svg", "--figure", "centers")
-    assert ("90 (of 12)" in Path("means.svg").read_text()) == (n_known == 12)
+    assert ("90 (of 12)" in Path("means.svg").read_text("utf-8")) == (n_known == 12)
 
 
 def test_a_small_cluster_whose_cells_are_all_known_keeps_its_figures():

@@ -68,7 +68,9 @@ def test_species_shows_by_default_and_by_gives_its_crosstab():
 
 
 def test_outcomes_that_were_typed_with_decimal_commas():
-    Path("data.csv").write_text("a;b\n" + "1,5;2,5\n9,5;7,25\n1;3,5\n9;7,75\n" * 5)
+    Path("data.csv").write_text(
+        "a;b\n" + "1,5;2,5\n9,5;7,25\n1;3,5\n9;7,75\n" * 5, encoding="utf-8"
+    )
     fcm("fit", "data.csv", "-k", 2, "--columns", "a", "-o", "run")
     assert [each["outcomes"][0]["value"] for each in explained()["clusters"]] == [3, 7.5]
 
@@ -105,7 +107,7 @@ def test_names_show_everywhere_and_survive_a_refit():
         labelled.groupby("cluster").cluster_name.first().fillna("").tolist() == summary()["names"]
     )
     fcm("report", "run", "-o", "run.html")
-    assert "Big, &lt;b&gt;heavy" in Path("run.html").read_text()
+    assert "Big, &lt;b&gt;heavy" in Path("run.html").read_text("utf-8")
     assert len(frame(fcm("fit", PENGUINS, "--init", "run/centers.csv"))) == 3
     assert "Long bills" in fcm("fit", PENGUINS, "--init", "run", "-o", "run").stderr
     assert summary()["names"] == ["Big, <b>heavy</b>", "", "Long bills"]
@@ -132,9 +134,9 @@ def test_ordered_columns_get_profiles_and_any_figure_can_be_asked_for():
     fcm("fit", CASES / "expression-shapes.csv", "-k", 3, "--row-scale", "standard", "-o", "run")
     assert next(iter(figures_of(view(Path("run"))))) == "profiles"
     fcm("report", "run", "-o", "first.svg")
-    assert all(f">t{index}<" in Path("first.svg").read_text() for index in range(4))
+    assert all(f">t{index}<" in Path("first.svg").read_text("utf-8") for index in range(4))
     fcm("report", "run", "-o", "error.svg", "--figure", "error")
-    assert ">iteration<" in Path("error.svg").read_text()
+    assert ">iteration<" in Path("error.svg").read_text("utf-8")
     assert "no figure 'count'" in refusal("report", "run", "-o", "a.png", "--figure", "count")
 
 

@@ -17,7 +17,7 @@ def shop(seed=0):
 def drift(feed, *options):
     """The share or mean in the feed, by each change's kind and subject."""
     fcm("assign", "run", saved(feed), "--summary", "s.json", *options)
-    found = json.loads(Path("s.json").read_text())["drift"]
+    found = json.loads(Path("s.json").read_text("utf-8"))["drift"]
     return {(each["kind"], each["subject"]): each["after"] for each in found}
 
 

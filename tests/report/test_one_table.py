@@ -31,7 +31,7 @@ def explained(*options, run="run"):
 
 def page(*options):
     fcm("report", "run", "-o", "run.html", *options)
-    return Path("run.html").read_text()
+    return Path("run.html").read_text("utf-8")
 
 
 def on_a_terminal(*arguments):
@@ -184,7 +184,7 @@ def test_the_page_opens_with_what_differs_shaded_by_how_far():
     counts = pd.crosstab(group, table.bought)
     assert f"{counts.yes[1]:,} ({counts.yes[1] / 2000:.0%})" in page("--by", "bought")
     fcm("report", "run", "-o", "run.svg", "--title", "Q3 plan")
-    assert ">Q3 plan<" in Path("run.svg").read_text()
+    assert ">Q3 plan<" in Path("run.svg").read_text("utf-8")
 
 
 def test_an_outcome_that_does_not_differ_in_a_cluster_is_left_out_of_its_line():
@@ -220,7 +220,7 @@ def test_an_older_run_gets_the_figures_that_it_did_not_store():
     fcm("fit", CASES / "watch/weights.csv", "-k", 2, "--weights", "wt", "-o", "run")
     expected, stored = explained(), summary()
     stored["labelled"] = {"means": [[0, 0]] * 3, "borders": [], "decimal": ".", "thousands": ""}
-    Path("run/summary.json").write_text(json.dumps(stored))
+    Path("run/summary.json").write_text(json.dumps(stored), encoding="utf-8")
     assert explained() == expected
     Path("run/memberships.csv").unlink()
     assert [each["share"] for each in explained()["clusters"]] == pytest.approx([0.9, 0.1])

@@ -16,7 +16,7 @@ from tests.helpers import TEST, TRAIN, fcm, frame, saved
 def test_rmse_ndei_and_r2_are_those_of_the_predictions():
     arguments = ("--target", "y", "-k", 3, "--tune", 0, "--test", TEST, "-o", "rules.json")
     shown = fcm("rules", "fit", TRAIN, *arguments).stderr.partition("on the test file")[2]
-    stored = json.loads(Path("rules.json").read_text())["validation"]["test"]["y"]
+    stored = json.loads(Path("rules.json").read_text("utf-8"))["validation"]["test"]["y"]
 
     train, test = pd.read_csv(TRAIN), pd.read_csv(TEST)
     line = LinearRegression().fit(train.drop(columns="y"), train.y)

@@ -95,7 +95,7 @@ def _grid_of(file: Any, path: Path, kind: str) -> Grid:
     (points, of_points), crs = file.gcps, file.crs
     if not crs and affine is not None and path.with_suffix(".prj").exists():
         with suppress(ValueError):  # GDAL reads this file only beside some formats
-            crs = rasterio.CRS.from_wkt(path.with_suffix(".prj").read_text())
+            crs = rasterio.CRS.from_wkt(path.with_suffix(".prj").read_text("utf-8"))
     place = {"crs": crs or of_points or rasterio.CRS(), "gcps": points or None, "rpcs": file.rpcs}
     place |= {} if affine is None else {"transform": file.transform}
     form = "png" if kind in ("png", "jpeg") else "tif"

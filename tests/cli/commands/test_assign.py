@@ -47,7 +47,7 @@ def test_bare_centers_need_m_and_scale():
 
 
 def test_no_rows_give_a_header(run):
-    header = written(PENGUINS.read_text().splitlines()[0])
+    header = written(PENGUINS.read_text("utf-8").splitlines()[0])
     assert fcm("assign", run, header, "--keep", "sex").stdout.startswith("sex,cluster,membership")
 
 
@@ -148,7 +148,7 @@ def test_training_shares_are_the_clusters_shares_of_the_weight():
     fcm("fit", data, "-k", 3, "--weights", "w", "-o", "run")
     weights = pd.read_csv("run/memberships.csv").groupby("cluster").w.sum()
     shares = (weights / weights.sum()).tolist()
-    stored = json.loads(Path("run/model.json").read_text())["training"]["shares"]
+    stored = json.loads(Path("run/model.json").read_text("utf-8"))["training"]["shares"]
     assert stored == pytest.approx(shares)
     shown = re.findall(r"% +(\d+)%", fcm("assign", "run", data).stderr)
     rows = pd.read_csv("run/memberships.csv").cluster.value_counts(normalize=True).sort_index()

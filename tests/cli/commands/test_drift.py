@@ -45,9 +45,9 @@ def test_more_of_the_same_passes_in_silence(n_rows):
 def test_what_moved_is_named_and_logged(feed, kind, said):
     options = ("--summary", "figures.json", "--log", "job.jsonl", "-q")
     assert said in fcm("assign", "run", saved(feed), *options).stderr
-    assert said in Path("job.jsonl").read_text()
+    assert said in Path("job.jsonl").read_text("utf-8")
     assert said in fcm("assign", "run", "data.csv", "--fail-on-drift", *options, code=3).stderr
-    figures = json.loads(Path("figures.json").read_text())
+    figures = json.loads(Path("figures.json").read_text("utf-8"))
     assert kind in {change["kind"] for change in figures["drift"]}
     assert figures["rows"] == len(feed)
 
@@ -84,7 +84,7 @@ def test_the_summary_counts_the_rows_that_were_kept():
     fcm("fit", IRIS, "-k", 3, "-o", "run")
     fcm("assign", "run", IRIS, "--min-membership", 0.8, "--summary", "s.json", "-o", "out.csv")
     sizes = pd.read_csv("out.csv").cluster.value_counts().sort_index().tolist()
-    assert json.loads(Path("s.json").read_text())["sizes"] == sizes
+    assert json.loads(Path("s.json").read_text("utf-8"))["sizes"] == sizes
     assert sum(sizes) < 150
 
 
@@ -96,7 +96,7 @@ def test_before_is_the_training_tables_figure_and_after_is_the_feeds():
     then, now = table(400, 400, 0, 20), table(100, 400, 5, 4)
     fcm("fit", saved(then), "-k", 2, "--transform", "none", "-o", "run")
     said = fcm("assign", "run", saved(now), "--summary", "figures.json", "-q").stderr
-    drift = json.loads(Path("figures.json").read_text())["drift"]
+    drift = json.loads(Path("figures.json").read_text("utf-8"))["drift"]
     found = {(each["kind"], each["subject"]): (each["before"], each["after"]) for each in drift}
     for column in "xy":
         assert found["column", column] == pytest.approx((then[column].mean(), now[column].mean()))
@@ -112,5 +112,5 @@ def test_before_is_the_training_tables_figure_and_after_is_the_feeds():
 def test_rows_too_empty_to_assign_are_a_share_of_the_feed(n_empty):
     feed = FEED[: 500 - n_empty].reindex(range(500)).assign(name="someone")
     fcm("assign", "run", saved(feed), "--summary", "figures.json")
-    [change] = json.loads(Path("figures.json").read_text())["drift"]
+    [change] = json.loads(Path("figures.json").read_text("utf-8"))["drift"]
     assert (change["kind"], change["before"], change["after"]) == ("missing", 0, n_empty / 500)

@@ -49,7 +49,7 @@ def drift(feed, *options):
     """Each change by its kind and subject. The exit code must agree."""
     data = feed if isinstance(feed, Path) else saved(feed)
     fcm("assign", "run", data, "--summary", "s.json", *options)
-    found = json.loads(Path("s.json").read_text())["drift"]
+    found = json.loads(Path("s.json").read_text("utf-8"))["drift"]
     fcm("assign", "run", data, "--fail-on-drift", *options, code=3 if found else 0)
     return {(each["kind"], each["subject"]): each for each in found}
 

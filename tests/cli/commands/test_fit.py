@@ -26,7 +26,7 @@ from tests.helpers import (
 
 
 def events(path="run/log.jsonl"):
-    return list(map(json.loads, Path(path).read_text().splitlines()))
+    return list(map(json.loads, Path(path).read_text("utf-8").splitlines()))
 
 
 def test_without_o_the_centers_go_to_stdout_and_nothing_to_disk():
@@ -128,11 +128,17 @@ def test_a_feature_called_cluster_survives_the_centers_table():
 def test_a_refit_keeps_the_cluster_numbers(seed):
     table = pd.read_csv(PENGUINS).dropna(subset="body_mass_g")
     fcm("fit", saved(table[table.year <= 2008]), "-k", 3, "-o", "run", "--seed", seed)
-    before, old = pd.read_csv("run/memberships.csv"), json.loads(Path("run/model.json").read_text())
+    before, old = (
+        pd.read_csv("run/memberships.csv"),
+        json.loads(Path("run/model.json").read_text("utf-8")),
+    )
     result = fcm(
         "fit", saved(table[table.year >= 2008]), "--init", "run", "-o", "run", "--seed", seed
     )
-    after, new = pd.read_csv("run/memberships.csv"), json.loads(Path("run/model.json").read_text())
+    after, new = (
+        pd.read_csv("run/memberships.csv"),
+        json.loads(Path("run/model.json").read_text("utf-8")),
+    )
 
     assert (
         np.mean(
@@ -261,7 +267,7 @@ def test_a_refit_keeps_weights_noise_and_m_unless_told_otherwise():
     )
     assert_allclose(centers_of(fcm("fit", data, "--init", "old")), centers_of(first), atol=1e-4)
     fcm("fit", data, "--init", "old", "-m", "auto", "--noise", "none", "--weights", "", "-o", "run")
-    model = json.loads(Path("run/model.json").read_text())
+    model = json.loads(Path("run/model.json").read_text("utf-8"))
     assert [model[key] for key in ("m", "noise", "weights")] == [2, None, None]
 
 
@@ -275,7 +281,7 @@ def test_a_refit_warns_of_a_column_that_is_no_longer_constant():
 
 
 def test_a_cluster_taken_by_a_typo_and_a_center_that_strays_are_warned_of():
-    typo = written(PENGUINS.read_text().replace("3750", "37500", 1))
+    typo = written(PENGUINS.read_text("utf-8").replace("3750", "37500", 1))
     assert (
         "--noise" in fcm("fit", typo, "-k", 3, "--wild", "keep", "--scale", "standard", "-q").stderr
     )

@@ -98,7 +98,9 @@ def test_the_summary_has_the_seed_the_versions_and_the_checksum():
 
 def test_both_the_search_s_and_the_fit_s_iterations_are_told():
     result = fcm("fit", PENGUINS, "-k", 3, "-o", "run", "-v")
-    events = [json.loads(line)["event"] for line in Path("run/log.jsonl").read_text().splitlines()]
+    events = [
+        json.loads(line)["event"] for line in Path("run/log.jsonl").read_text("utf-8").splitlines()
+    ]
     searched = events.count("search")
     assert summary()["search_iterations"] == searched > 10
     assert f"Converged in 1 iteration; the search before took {searched}." in result.stderr

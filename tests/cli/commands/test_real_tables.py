@@ -112,7 +112,7 @@ def test_a_label_is_skipped_and_said_so_unless_it_is_included():
 def test_every_column_is_listed_somewhere():
     said = fcm("fit", saved(np.random.default_rng(0).random((9, 99))), "-k", 2, "-o", "run").stderr
     assert "v98 (the log lists all 99)" in said
-    assert '"v50"' in Path("run/log.jsonl").read_text()
+    assert '"v50"' in Path("run/log.jsonl").read_text("utf-8")
 
 
 def test_ranges_and_patterns_and_that_a_name_wins():
@@ -194,4 +194,4 @@ def test_rare_levels_are_pooled_and_still_known(counts, pooled):
     shares = shop.mask(shop.isin(pooled), "(other)").value_counts(normalize=True)
     assert dict(center) == pytest.approx(dict(shares.add_prefix("shop=")))
     fcm("assign", "run", "data.csv", "--summary", "figures.json")
-    assert json.loads(Path("figures.json").read_text())["unseen"] == {}
+    assert json.loads(Path("figures.json").read_text("utf-8"))["unseen"] == {}

@@ -31,7 +31,7 @@ from tests.helpers import (
 
 
 def model(run="run"):
-    return json.loads(Path(run, "model.json").read_text())
+    return json.loads(Path(run, "model.json").read_text("utf-8"))
 
 
 def labels(run):
@@ -228,7 +228,8 @@ def test_transforms_by_column_add_up_and_go_with_their_column():
     fcm("fit", IRIS, "--init", "run", "--transform", "none", "-o", "run")
     assert model()["steps"] == []
     assert (
-        json.loads(Path("run/log.jsonl").read_text().splitlines()[0])["arguments"]["init"] == "run"
+        json.loads(Path("run/log.jsonl").read_text("utf-8").splitlines()[0])["arguments"]["init"]
+        == "run"
     )
 
 
@@ -241,7 +242,7 @@ def test_a_version_2_run_that_is_refitted_with_its_own_scale_keeps_its_m_and_pre
 
 def test_a_version_2_run_folder_has_in_its_log_what_its_model_cannot_show():
     shutil.copytree(FIXTURES / "v2/run", "old")
-    start, rest = Path("old/log.jsonl").read_text().split("\n", 1)
+    start, rest = Path("old/log.jsonl").read_text("utf-8").split("\n", 1)
     entry = json.loads(start)
     entry["arguments"] |= {"m": 1.3, "scale": "standard", "transform": [["spend", "log"]]}
     written(f"{json.dumps(entry)}\n{rest}", "old/log.jsonl")

@@ -60,7 +60,7 @@ def test_users_text_stays_text_and_the_page_asks_for_nothing():
     Path("data.csv").unlink()
     Path("run/memberships.csv").unlink()
     fcm("report", "run", "-o", "run.html")
-    page = Path("run.html").read_text()
+    page = Path("run.html").read_text("utf-8")
     assert "<script" not in page
     assert "&lt;script&gt;alert(1)" in page
     links = re.findall(r'(?:src|href)="([^"]*)"', page)
@@ -133,4 +133,4 @@ def test_the_page_names_typical_rows_by_their_identifiers():
     fcm("fit", PENGUINS.with_name("customers.csv"), "-k", 3, "-o", "run")
     typical = json.loads(fcm("explain", "run", "--json").stdout)["clusters"][0]["typical"]
     fcm("report", "run", "-o", "page.html")
-    assert ", ".join(typical) in Path("page.html").read_text()
+    assert ", ".join(typical) in Path("page.html").read_text("utf-8")

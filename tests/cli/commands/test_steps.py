@@ -202,7 +202,8 @@ def test_annealing_s_moves_fail_the_rules_that_they_name():
     assert moves.query("action == 'merge'").eval("radii >= distance and cluster < other").all()
     assert moves.k.tolist() == (20 + np.where(moves.action == "split", 1, -1).cumsum()).tolist()
     logged = [
-        json.loads(line).get("reason") for line in Path("run/log.jsonl").read_text().splitlines()
+        json.loads(line).get("reason")
+        for line in Path("run/log.jsonl").read_text("utf-8").splitlines()
     ]
     assert set(moves.reason) <= set(logged)
 
@@ -220,7 +221,7 @@ def test_annealing_s_moves_fail_the_rules_that_they_name():
 )
 def test_a_trace_can_be_a_picture(command, text, columns):
     fcm(*command, IRIS, "--columns", columns, "--trace", "steps.svg")
-    assert text in Path("steps.svg").read_text()
+    assert text in Path("steps.svg").read_text("utf-8")
 
 
 def test_a_count_without_a_move_has_an_empty_trace():

@@ -19,7 +19,7 @@ def gaussian_run(*options):
     fcm(
         "fit", saved(rows), "-k", 3, "--shape", "gaussian", "--scale", "none", *options, "-o", "run"
     )
-    return pd.read_csv("run/memberships.csv"), json.loads(Path("run/model.json").read_text())
+    return pd.read_csv("run/memberships.csv"), json.loads(Path("run/model.json").read_text("utf-8"))
 
 
 def log_densities(rows, model):
@@ -48,10 +48,9 @@ def test_posteriors_that_are_vague_are_not_sharpened():
     path = saved(blobs([[0, 0], [2, 0]], 300)[0])
     for run, options in {"default": (), "posteriors": ("-m", 2)}.items():
         fcm("fit", path, "-k", 2, "--shape", "gaussian", *options, "-o", run)
-    assert (
-        Path("default/memberships.csv").read_text()
-        == Path("posteriors/memberships.csv").read_text()
-    )
+    assert Path("default/memberships.csv").read_text("utf-8") == Path(
+        "posteriors/memberships.csv"
+    ).read_text("utf-8")
 
 
 def stability_by_size(rows, *options):

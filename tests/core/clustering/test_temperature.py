@@ -34,7 +34,7 @@ def test_an_m_that_is_given_to_a_refit_switches_the_temperature_off():
 def test_a_refit_keeps_the_m_of_gaussians_whose_settings_lack_it():
     """An older model does not show that its m was asked for."""
     fcm_cli.fit(PENGUINS, 3, shape="gaussian", m=1.5, out="run")
-    model = json.loads(Path("run/model.json").read_text())
+    model = json.loads(Path("run/model.json").read_text("utf-8"))
     del model["settings"]["m"]
     assert fcm_cli.fit(PENGUINS, init=written(json.dumps(model), "older.json")).model.m == 1.5
 

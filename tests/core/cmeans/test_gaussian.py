@@ -120,7 +120,7 @@ def test_each_gaussian_keeps_its_share_and_spread_when_the_clusters_are_numbered
     rng, kinds = np.random.default_rng(0), zip(places, (300, 150, 50), (1, 2, 0.5), strict=True)
     rows = np.vstack([rng.normal([x, 0], deviation, (size, 2)) for x, size, deviation in kinds])
     fcm("fit", saved(rows), "-k", 3, "--shape", "gaussian", "--scale", "none", "-o", "run")
-    model = json.loads(Path("run/model.json").read_text())
+    model = json.loads(Path("run/model.json").read_text("utf-8"))
     members = pd.read_csv("run/memberships.csv").groupby("cluster")[["v0", "v1"]]
     assert sorted(members.size()) == [50, 150, 300]
     assert_allclose(model["centers"], members.mean(), atol=0.01)

@@ -149,7 +149,7 @@ def test_wild_rows_count_in_sizes_but_in_no_mean(rng, tmp_path):
         run = fcm_cli.fit(table, k=2)
     assert "Left 2 rows out of the fit, as far from all others in a, b." in str(caught[0].message)
     run.save(tmp_path / "run")
-    summary = json.loads((tmp_path / "run/summary.json").read_text())
+    summary = json.loads((tmp_path / "run/summary.json").read_text("utf-8"))
     assert summary["sizes"] == np.bincount(run.memberships.cluster).tolist() == [100, 62]
     assert (summary["rows_fitted"], summary["wild_rows"]) == (160, 2)
     assert summary["outliers"] == run.memberships.outlier.sum()

@@ -38,7 +38,7 @@ def policies(n_rows=600, seed=0):
 def fitted(table, target, *options):
     data = saved(table, "train.csv") if isinstance(table, pd.DataFrame) else table
     said = fcm("rules", "fit", data, "--target", target, "-o", "rules.json", *options).stderr
-    return json.loads(Path("rules.json").read_text()), said
+    return json.loads(Path("rules.json").read_text("utf-8")), said
 
 
 def predicted(table):

@@ -235,7 +235,7 @@ def test_importance_is_the_share_of_the_variance_that_a_column_explains():
 def test_older_rules_claim_nothing_of_their_rows_limits_and_still_estimate_wild_cells():
     old = FIXTURES / "v2/rules.json"
     assert "Its own rows may lie outside it" in fcm("rules", "show", old).stdout
-    stored = json.loads(old.read_text())
+    stored = json.loads(old.read_text("utf-8"))
     rules = sorted(fcm_cli.load(old).rules, key=lambda rule: rule["rule"])
     limits = [
         (each, own)
@@ -328,7 +328,7 @@ def test_rules_learn_from_a_category_that_is_often_missing(share, discrete):
     y = x + flag + 2 * (kind == "a") + 9 * pd.isna(kind)
     table = pd.DataFrame({"x": x, "flag": flag, "kind": kind, "y": y})
     rules = fcm_cli.fit_rules(table, "y", out="rules.json", listen=id)
-    assert json.loads(Path("rules.json").read_text())["discrete"] == discrete
+    assert json.loads(Path("rules.json").read_text("utf-8"))["discrete"] == discrete
     assert r2_score(y, rules.predict(table).y_predicted) > 0.95 or "kind" in discrete
 
 
@@ -336,4 +336,4 @@ def test_readable_rules_do_not_try_the_values_of_a_missing_category():
     """They keep an input for every level, so the row with all of them at 0 is no level."""
     table = customers()[["plan", "spend"]]
     fcm_cli.fit_rules(table, "spend", readable=True, out="rules.json", listen=id)
-    assert json.loads(Path("rules.json").read_text())["discrete"] == []
+    assert json.loads(Path("rules.json").read_text("utf-8"))["discrete"] == []

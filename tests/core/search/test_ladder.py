@@ -132,12 +132,12 @@ def test_the_printed_command_keeps_every_option():
     options = ("--columns", "spend,age,visits", "--weights", "w", "--row-scale", "unit")
     options += ("--delimiter", ";", "--min-k", 2, "--keep", "name", "-o", "run")
     said = fcm("auto-k", "my data.csv", *options, env={"FCM_AUTO_K_SEED": "7"}).stderr
-    before = json.loads(Path("run/model.json").read_text())["settings"]
+    before = json.loads(Path("run/model.json").read_text("utf-8"))["settings"]
     [command] = re.findall(r"^For another k: fcm (.*)$", said, re.MULTILINE)
     k = summary()["auto_k"]["runner_up"]
     fcm(*shlex.split(command))
     del before["min_k"]
-    assert json.loads(Path("run/model.json").read_text())["settings"] == before | {"k": k}
+    assert json.loads(Path("run/model.json").read_text("utf-8"))["settings"] == before | {"k": k}
     assert before["seed"] == 7
     assert list(pd.read_csv("run/memberships.csv"))[:2] == ["name", "cluster"]
 
@@ -161,7 +161,7 @@ def test_the_tree_has_a_bar_for_each_cluster_that_is_as_wide_as_its_share():
     assert list(map(len, bars)) == list(range(1, 9))
     assert [min(each) / sum(each) for each in bars[1:]] == pytest.approx(cuts().smallest.tolist())
     fcm("report", "run", "-o", "run.html")
-    assert "Fewer or more clusters" in Path("run.html").read_text()
+    assert "Fewer or more clusters" in Path("run.html").read_text("utf-8")
 
 
 def test_the_tree_marks_the_cluster_that_splits_off():
@@ -182,6 +182,6 @@ def test_a_count_by_merit_is_still_described_and_repeated():
     stored = summary()
     by_k = [{"k": 5, "m": 1.0, "steadiness": 0.8, "gain": 0.1, "smallest": 0.1, "merit": 0.8}]
     stored["auto_k"] |= {"criterion": "merit", "by_k": by_k}
-    Path("run/summary.json").write_text(json.dumps(stored))
+    Path("run/summary.json").write_text(json.dumps(stored), encoding="utf-8")
     assert "--max-k 5" in fcm("explain", "run", "--methods").stdout
     fcm("report", "run", "-o", "run.html")

@@ -57,7 +57,9 @@ def cluster(tmp_path):
 
 
 def assert_same_run(one, other):
-    centers = [json.loads(Path(run, "model.json").read_text())["centers"] for run in (one, other)]
+    centers = [
+        json.loads(Path(run, "model.json").read_text("utf-8"))["centers"] for run in (one, other)
+    ]
     assert_allclose(*centers, rtol=1e-9)
     tables = [pd.read_parquet(Path(run, "memberships.parquet")) for run in (one, other)]
     pd.testing.assert_frame_equal(*tables, atol=1e-9)

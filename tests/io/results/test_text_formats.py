@@ -126,9 +126,9 @@ def test_a_run_in_json_lines_is_explained_as_one_in_csv():
     for form in "csv", "jsonl":
         fcm("fit", PENGUINS, "-k", 3, "-o", "run", "--format", form)
         assert [path.name for path in Path("run").glob("memberships.*")] == [f"memberships.{form}"]
-        Path(f"{form}.txt").write_text(fcm("explain", "run").stdout)
+        Path(f"{form}.txt").write_text(fcm("explain", "run").stdout, encoding="utf-8")
         assert fcm_cli.load("run").memberships.cluster.value_counts().sum() == 342
-    assert Path("csv.txt").read_text() == Path("jsonl.txt").read_text()
+    assert Path("csv.txt").read_text("utf-8") == Path("jsonl.txt").read_text("utf-8")
 
 
 def test_long_ids_and_late_codes_keep_their_digits():

@@ -32,7 +32,7 @@ FIT = ("-k", 3, "--columns", "a,b", "-o", "run")
 
 
 def edited(fixture, change):
-    content = json.loads((FIXTURES / fixture).read_text())
+    content = json.loads((FIXTURES / fixture).read_text("utf-8"))
     return written(json.dumps(content | change(content)), "edited.json")
 
 

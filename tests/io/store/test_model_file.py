@@ -59,7 +59,9 @@ def test_a_stored_run_labels_and_refits_as_it_did(version, data):
 
 
 def test_each_kind_has_its_own_version():
-    rules = written(json.dumps(json.loads(RULES.read_text()) | {"format_version": 9}), "r.json")
+    rules = written(
+        json.dumps(json.loads(RULES.read_text("utf-8")) | {"format_version": 9}), "r.json"
+    )
     assert f"reads up to version {VERSIONS['fcm-rules']}" in refusal("rules", "show", rules)
     assert json.loads(fcm("fit", IRIS, "-k", 2, "--print", "model").stdout)["format_version"] == 4
 
@@ -88,7 +90,7 @@ def test_a_model_survives_its_file_exactly(options):
     ],
 )
 def test_nonsense_is_refused_with_the_reason(change, reason):
-    model = written(json.dumps(json.loads(MODEL.read_text()) | change), "edited.json")
+    model = written(json.dumps(json.loads(MODEL.read_text("utf-8")) | change), "edited.json")
     assert reason in refusal("assign", model, IRIS)
 
 
@@ -125,7 +127,9 @@ def edited(data, node):
 )
 def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source):
     try:
-        model = parse_model("m", json.dumps(edited(data, json.loads(source.read_text()))).encode())
+        model = parse_model(
+            "m", json.dumps(edited(data, json.loads(source.read_text("utf-8")))).encode()
+        )
     except FcmError:
         count(False)
         return
@@ -140,7 +144,9 @@ def test_any_edit_of_a_model_is_refused_or_gives_memberships(count, data, source
 def test_any_edit_of_rules_is_refused_or_gives_finite_predictions(count, data):
     path = data.draw(st.sampled_from([RULES, FIXTURES / "v2/rules.json"]))
     try:
-        rules = parse_rules("r", json.dumps(edited(data, json.loads(path.read_text()))).encode())
+        rules = parse_rules(
+            "r", json.dumps(edited(data, json.loads(path.read_text("utf-8")))).encode()
+        )
     except FcmError:
         count(False)
         return

@@ -26,7 +26,7 @@ def test_a_header_may_begin_with_a_hash_and_repeat_a_name():
     fcm("fit", TABLES / "hash-header.csv", "-k", 2, "-o", "run")
     assert summary()["rows"] == 60
     assert summary()["columns"] == ["Where do you work?", "Your level", "Tool"]
-    assert "Other,Your level,Other.1" in Path("run/memberships.csv").read_text()
+    assert "Other,Your level,Other.1" in Path("run/memberships.csv").read_text("utf-8")
 
 
 def test_values_inside_objects_are_features():
@@ -121,7 +121,7 @@ def test_the_command_of_a_run_takes_odd_names():
     saved(IRIS.rename(columns={"a": "line\nbreak"}), "-d.csv")
     fcm("fit", "-k", 2, "-o", "run", "--", "-d.csv")
     command = fcm("explain", "run", "--methods").stdout.splitlines()[-1]
-    assert fcm(*shlex.split(command)[1:]).stdout == Path("run/centers.csv").read_text()
+    assert fcm(*shlex.split(command)[1:]).stdout == Path("run/centers.csv").read_text("utf-8")
 
 
 @pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])

@@ -131,7 +131,7 @@ def test_names_match_in_another_case_and_a_file_may_have_no_rows():
 def test_each_files_total_is_found():
     paths = parts()
     for path in paths:
-        written(Path(path).read_text() + "Total,,,,,,,\n", path)
+        written(Path(path).read_text("utf-8") + "Total,,,,,,,\n", path)
     message = refusal("fit", *paths, "-k", 3)
     assert "9.csv, line 117: 'Total'" in message
     assert "as --skip-footer" in message
@@ -186,7 +186,7 @@ def test_nor_is_it_in_a_single_column():
 
 
 def test_a_second_header_in_another_order_is_refused():
-    joined = written("".join(Path(path).read_text() for path in parts()))
+    joined = written("".join(Path(path).read_text("utf-8") for path in parts()))
     assert "line 117: a second header" in refusal("fit", joined, "-k", 3)
 
 

@@ -292,7 +292,7 @@ def test_a_wide_table_reads_currencies():
 
 def test_a_wide_table_refuses_a_cell_after_the_trailing_separator():
     data = wide(*["1.5"] * 300, end=",")
-    written(data.read_text().removesuffix("\n") + "stray\n")
+    written(data.read_text("utf-8").removesuffix("\n") + "stray\n")
     assert refusal("fit", data, "-k", 2).startswith(
         "Error: data.csv, line 301: 102 cells where the table has 101: '0.5,0.5,"
     )

@@ -112,7 +112,7 @@ def test_the_same_numbers_as_the_clean_file(name, sample, way, monkeypatch):
     if way == "small chunks":
         monkeypatch.setattr(chunks, "CHUNK_CHARS", 333)
     expected = pd.read_csv(sample).select_dtypes("number").drop(columns="year", errors="ignore")
-    names, values = read(SAME[name](sample.read_text()))
+    names, values = read(SAME[name](sample.read_text("utf-8")))
     assert names == list(expected)
     assert_array_equal(values, expected)
 
@@ -298,7 +298,7 @@ def test_a_column_that_starts_empty_is_still_a_feature():
 def test_cells_pass_through_as_typed():
     notes = ["007", "NA", "", 'say "hi"', "two\r\nlines", " padded ", "Київ 東京", "a,b", "=1+1"]
     rows = [[note, str(1234567890123456789 + 7 * n), f"{n * n}.50"] for n, note in enumerate(notes)]
-    with open("data.csv", "w", newline="") as file:
+    with open("data.csv", "w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([["note", "order_id", "distance"], *rows])
     output = fcm("fit", "data.csv", "-k", 2, "--print", "memberships").stdout_bytes.decode()
     header, *found = csv.reader(io.StringIO(output, newline=""))

@@ -182,7 +182,7 @@ def test_a_model_reads_percentages_as_it_was_trained(forms):
     assert_allclose(found.distance, own.distance, rtol=1e-9)
     refit = fcm("fit", other, "--init", "run", "--print", "centers", "-o", "again")
     assert_allclose(frame(refit), pd.read_csv("run/centers.csv"), rtol=1e-4)
-    assert json.loads(Path("again/model.json").read_text())["percents"] == {
+    assert json.loads(Path("again/model.json").read_text("utf-8"))["percents"] == {
         "share": 1 if trained == PERCENT_SHEET else 100
     }
 
@@ -202,7 +202,7 @@ def test_a_refit_with_other_columns_reads_percentages_as_it_was_trained():
 
 def test_plain_numbers_are_not_taken_for_percentages():
     fcm("fit", PERCENT_TEXT, "-k", 2, "-o", "run")
-    plain = pd.read_csv(written(PERCENT_TEXT.read_text().replace("%", "")))
+    plain = pd.read_csv(written(PERCENT_TEXT.read_text("utf-8").replace("%", "")))
     sheet = workbook(only=[list(plain), *plain.to_numpy().tolist()])
     own, found = (frame(fcm("assign", "run", each)) for each in (PERCENT_TEXT, sheet))
     assert_allclose(found.distance, own.distance)
