@@ -131,6 +131,10 @@ def fit(rows, k, weights=None, start=None, listen=ignore, **settings):
     return cluster(rows, settings, start, listen)
 
 
+def indices(result):
+    return result.summed_indices | result.slow.indices
+
+
 def view(run, by=(), axes=()):
     model, files = read_run(Path(run))
     return view_of(files, model, by, axes)

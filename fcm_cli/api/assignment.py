@@ -121,10 +121,8 @@ def assign(
     model = replace(model, smoothing=kept_smoothing(model.smoothing, table, current.on_event))
     writer = MembershipsWriter.from_model(model, table, options.keep)
     check = DriftCheck.from_options(model.detector, options, table)
-    rows, legend = (
-        _NewRows(table, writer, check, options, current.on_event),
-        Legend.from_model(model),
-    )
+    rows = _NewRows(table, writer, check, options, current.on_event)
+    legend = Legend.from_model(model)
     if table.is_image and out is None:
         held = HeldMaps()
         return replace(rows.painted(partial(held.output, legend)), _rows=held)

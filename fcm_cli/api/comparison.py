@@ -27,7 +27,6 @@ from fcm_cli.io.results.memberships import MembershipsWriter
 from fcm_cli.io.store.other_columns import clusters_in, possible_keys
 from fcm_cli.io.store.summary import ClusterFigures
 from fcm_cli.io.tables.cells import level_cells
-from fcm_cli.io.tables.source import as_text
 from fcm_cli.io.tables.table import Table
 from fcm_cli.report.explanation import Explanation
 from fcm_cli.report.measures import FeatureTable
@@ -119,7 +118,7 @@ def _clusters_by(key: str, table: Table) -> "pd.Series[int]":
     parts = [
         (level_cells(batch.column(key), ("",)), clusters_in(batch)) for batch in table.batches()
     ]
-    texts = pa.chunked_array([as_text(pa.chunked_array([cells])) for cells, _ in parts])
+    texts = pa.chunked_array([c for cells, _ in parts for c in cells.chunks], pa.string())
     texts = pc.replace_substring_regex(texts, r"^(\d+)\.0$", r"\1")  # as pandas writes some
     index = pd.Index(pd.arrays.ArrowExtensionArray(texts))
     return pd.Series(np.concatenate([clusters for _, clusters in parts]), index)

@@ -106,11 +106,8 @@ class Recorder:
     def _label_pixels(
         self, writer: MembershipsWriter, table: Table, pixels: Pixels, stage: Path | None
     ) -> tuple[Tally, RunFiles]:
-        legend, previewer, held = (
-            Legend.from_model(writer.model),
-            Previewer(pixels.first),
-            HeldMaps(),
-        )
+        legend = Legend.from_model(writer.model)
+        previewer, held = Previewer(pixels.first), HeldMaps()
         output = (
             folder_output(stage, legend, pixels.is_set) if stage else partial(held.output, legend)
         )

@@ -122,9 +122,8 @@ class RuleModel:
             for warning in (*warnings_of(table.name, tally.notes), *alarms):
                 current.on_event(warning)
             check.spare(out, drift, current.on_event)
-        return tally, HeldRows.from_parts(sink, table, kept.names) if isinstance(
-            sink, list
-        ) else None
+        rows = HeldRows.from_parts(sink, table, kept.names) if isinstance(sink, list) else None
+        return tally, rows
 
     def save(self, out: Destination) -> None:
         """Write the file that `fcm rules predict` and `fcm rules show` take."""

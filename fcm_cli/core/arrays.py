@@ -55,6 +55,12 @@ def squared_norms(vectors: Floats) -> Floats:
     return norms
 
 
+def divided(part: Floats, whole: Floats, otherwise: float = 0) -> Floats:
+    """`part / whole`, or `otherwise` where the whole is not above 0."""
+    out: Floats = np.divide(part, whole, out=np.full_like(part, otherwise, float), where=whole > 0)
+    return out
+
+
 def separations(centers: Floats) -> Floats:
     """Each center's distance to the nearest other one; infinite for a lone center."""
     apart = np.empty(len(centers))

@@ -98,11 +98,6 @@ class Clustering:
     mismatch: str | None = None  # after a refit whose clusters are mostly not the earlier ones
     relabelled: int | None = None  # the rows that smoothing gave another cluster
 
-    @cached_property
-    def indices(self) -> Indices:
-        """All of them."""
-        return self.summed_indices | self.slow.indices
-
     def smoothed(self, counts: LabelCounts, relabelled: int) -> "Clustering":
         """With the counts of the rows as they were labelled: neighbours move some."""
         model = self.model if counts.weak else self.model.with_sizes(counts.sizes)
@@ -177,7 +172,7 @@ def _warn_of_lone_rows(sizes: Ints, model: Model, on_event: OnEvent) -> None:
 
 def _warn_of_one_column(model: Model, sample: Sample, partition: Partition) -> None:
     """A code or a design column takes over the clusters, whatever its name."""
-    groups = model.encoding.groups[model.scaling.used]
+    groups = model.preparation.groups
 
     def scatter(rows: Ints) -> Floats:
         return np.asarray(np.bincount(groups, sample.scatter(rows)), float)
@@ -278,11 +273,6 @@ def distance_ratios(clusters: Clusters, costs: Floats, cluster: Ints) -> Floats:
     others = costs.copy()
     others[own] = np.inf
     return clusters.closeness(costs[own], others.min(axis=0))
-
-
-def by_distance_ratio(cluster: Ints, ratios: Floats, k: int) -> list[Ints]:
-    """Each cluster's rows, from the most typical to the most borderline."""
-    return [rows[np.argsort(ratios[rows], kind="stable")] for rows in members(cluster, k)]
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.arrays import Floats, Ints, divided
 from fcm_cli.core.cmeans.clusters import Clusters, Sums, weighted_moments
 from fcm_cli.core.cmeans.loop import best_of
 from fcm_cli.core.cmeans.sample import CONVERGED, Sample
@@ -63,9 +63,7 @@ class StartMemberships:
             raise FcmError(
                 f"In the start, no fitted row has a membership in u_{has_rows.argmin()}."
             )
-        return np.divide(
-            sums.moments, sums.mass, out=np.zeros_like(sums.moments), where=sums.mass > 0
-        )
+        return divided(sums.moments, sums.mass)
 
     def _sums(self, scaling: Scaling, m: float, points: Points) -> Sums:
         weights = points.weights * self.values[:, points.positions] ** m

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints, first_least, picked
+from fcm_cli.core.arrays import Bools, Floats, Ints, divided, first_least, picked
 from fcm_cli.core.clustering.model import Labels, Model
 from fcm_cli.core.data.rows import Points, added
 from fcm_cli.core.prepare.encoding import Encoding
@@ -56,8 +56,7 @@ class ClusterSums:
     def means(self) -> Floats:
         """(k + 1, columns), the last for all clusters together. NaN where nothing was seen."""
         seen, sums = (np.vstack([each, each.sum(axis=0)]) for each in (self.seen, self.sums))
-        means: Floats = np.divide(sums, seen, out=np.full(sums.shape, np.nan), where=seen > 0)
-        return means
+        return divided(sums, seen, np.nan)
 
 
 @dataclass(frozen=True)

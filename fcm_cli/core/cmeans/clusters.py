@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
-from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, even_spans, work_array
+from fcm_cli.core.arrays import CACHE_CELLS, Floats, Ints, divided, even_spans, work_array
 from fcm_cli.core.cmeans.membership import center_weights, memberships
-from fcm_cli.core.data.rows import Block, S
+from fcm_cli.core.data.rows import Block, S, added
 from fcm_cli.core.fields import Fields
 from fcm_cli.core.limits import ROUNDING
 from fcm_cli.core.parallel import ordered_sum
@@ -33,12 +33,7 @@ class Sums:
     scatter: Floats  # as the shape needs it; empty for spheres
 
     def __add__(self, other: "Sums") -> "Sums":
-        return Sums(
-            self.error + other.error,
-            self.mass + other.mass,
-            self.moments + other.moments,
-            self.scatter + other.scatter,
-        )
+        return added(self, other)
 
     def __mul__(self, factor: float) -> "Sums":
         return Sums(*(factor * part for part in vars(self).values()))
@@ -203,8 +198,7 @@ class Clusters(ABC):
 
     def closeness(self, own: Floats, other: Floats) -> Floats:
         """From rows' costs in two clusters, the ratio of their memberships at m = 2."""
-        ratios: Floats = np.divide(own, other, out=np.ones(len(other)), where=other > 0)
-        return ratios
+        return divided(own, other, 1)
 
     def sums(self, block: Block) -> Sums:
         """What a block adds to one iteration: O(n k d) time, and memory for one tile."""

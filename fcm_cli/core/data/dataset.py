@@ -116,9 +116,9 @@ class Dataset:
             return replace(changed, ranks=self.ranks, band_groups=self.band_groups)
         return Dataset.read(read, columns, self.seed)
 
-    def affordable(self, n_rows: float, least: int = FEWEST_SAMPLE_ROWS) -> float:
+    def affordable(self, n_rows: float) -> float:
         """A sample size: `n_rows`, or fewer if the table is wide, since a search copies them."""
-        return min(n_rows, max(SAMPLE_CELLS // len(self.columns), least))
+        return min(n_rows, max(SAMPLE_CELLS // len(self.columns), FEWEST_SAMPLE_ROWS))
 
     def draw(self, size: float, favour_far: bool = False) -> Points:
         """About `size` rows, chosen by position and seed, weighted to stand for all the rows.
@@ -185,7 +185,7 @@ class Dataset:
         sample = self.draw(
             max(self.affordable(SEARCH_ROWS), SEARCH_ROWS_PER_CLUSTER * k), favour_far=True
         )
-        if len(self._distinct(k, sample).points) < k:
+        if self.count_distinct(sample, k) < k:
             distinct = self.rows.reduce(partial(DistinctRows.from_points, self.medians, k)).points
             distinct = distinct[distinct.weights > 0]
             if len(distinct) < k:
@@ -201,10 +201,7 @@ class Dataset:
 
     def count_distinct(self, points: Points, most: int) -> int:
         """The number of distinct rows, up to `most`. A missing cell counts as the median."""
-        return len(self._distinct(most, points).points)
-
-    def _distinct(self, most: int, points: Points) -> DistinctRows:
-        return DistinctRows.from_points(self.medians, most, points)
+        return len(DistinctRows.from_points(self.medians, most, points).points)
 
     @cached_property
     def medians(self) -> Floats:

@@ -72,9 +72,9 @@ class Points:
         points = self if kept.all() else self[kept]
         return points.with_values(np.asfortranarray(points.values))
 
-    def blocks(self, missing: str = "partial") -> list["Points"]:
-        """The rows cut into blocks, less those with no weight or too many missing cells."""
-        return list(blocks_of([self], missing))
+    def blocks(self) -> list["Points"]:
+        """The rows cut into blocks, less those with no weight or no cell."""
+        return list(blocks_of([self], "partial"))
 
 
 def blocks_of(parts: Iterable[Points], missing: str) -> Iterator[Points]:

@@ -41,9 +41,6 @@ class Roles:
     decode: Callable[[Floats], Floats] = np.asarray  # from outputs to predictions
 
 
-NO_ROLES = Roles()
-
-
 @dataclass(frozen=True)
 class Learned:
     """The rules at each stage of learning, with their cross-validated predictions."""
@@ -56,11 +53,7 @@ class Learned:
 
 
 def learn(
-    dataset: Dataset,
-    n_targets: int,
-    options: RuleOptions,
-    on_event: OnEvent = ignore,
-    roles: Roles = NO_ROLES,
+    dataset: Dataset, n_targets: int, options: RuleOptions, on_event: OnEvent, roles: Roles
 ) -> Learned:
     """Learn rules from complete, encoded rows that hold the inputs and then the targets."""
     if options.k:

@@ -94,7 +94,7 @@ class Seeder:
             return mountain.centers(dataset, PeakOptions(k, "none", sigma=sigma))
 
         def attempt(width: float) -> Floats:
-            return points.values[list(subtractive.find_peaks(points, width, PeakOptions(k)))]
+            return points.values[list(subtractive.find_peaks(points, width, PeakOptions(k)).taken)]
 
         return attempt(radius) if fixed else narrowing(attempt, radius)
 

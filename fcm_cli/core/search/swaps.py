@@ -37,15 +37,10 @@ class Halves:
 def hard_search(sample: Sample, k: int, seed: int, restarts: int | None = None) -> Solution:
     """The best hard (m = 1) partition found."""
     rng = np.random.default_rng(seed)
-    n_starts = restarts or affordable_starts(sample, k)
+    n_starts = restarts or int(np.clip(CHEAP_WORK / (sample.filled.size * k), 1, MAX_STARTS))
     starts = (Spheres(kmeanspp(sample, k, rng)) for _ in range(n_starts))
     fits = (improve(sample, sample.fit(start, "start")) for start in starts)
     return best_of(fits)
-
-
-def affordable_starts(sample: Sample, work_per_cell: int) -> int:
-    """Small tables get several starts, as they are cheap."""
-    return int(np.clip(CHEAP_WORK / (sample.filled.size * work_per_cell), 1, MAX_STARTS))
 
 
 def improve(sample: Sample, fit: Solution, most: float = np.inf) -> Solution:

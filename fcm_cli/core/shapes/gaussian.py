@@ -214,9 +214,8 @@ class Gaussians(Clusters):
         """Costs and squared Mahalanobis distances, each (k, n), with a row more for any noise."""
         costs, squared = np.empty((2, len(self) + (self.noise is not None), len(block)))
         for index in range(len(self)):
-            measured = self.covariances.measure(index, self._offsets(index, block), block)
-            squared[index] = measured.squared
-            costs[index] = measured.squared + (measured.log_volume + self.charges[index])
+            own, volume = self.covariances.measure(index, self._offsets(index, block), block)
+            squared[index], costs[index] = own, own + (volume + self.charges[index])
         if self.noise is not None:
             costs[-1], squared[-1] = self.noise_cost, np.inf
         if block.observed is not None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fcm_cli.core.arrays import Bools, Floats, Ints
+from fcm_cli.core.arrays import Bools, Floats, Ints, divided
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.limits import MIN_MAGNITUDE, ROUNDING
@@ -41,7 +41,7 @@ class ColumnStatistics:
         seen[has_missing] = weights @ ~is_missing[:, has_missing]
         offsets = values - base
         offsets[missing] = 0
-        shift = _share(weights @ offsets, seen)
+        shift = divided(weights @ offsets, seen)
         offsets -= shift
         offsets[missing] = 0
         scatter = weights @ np.square(offsets, out=offsets)
@@ -49,7 +49,7 @@ class ColumnStatistics:
 
     def __add__(self, other: "ColumnStatistics") -> "ColumnStatistics":
         seen = self.seen + other.seen
-        share, step = _share(other.seen, seen), other.mean - self.mean
+        share, step = divided(other.seen, seen), other.mean - self.mean
         return ColumnStatistics(
             self.n_rows + other.n_rows,
             self.weight + other.weight,
@@ -64,7 +64,7 @@ class ColumnStatistics:
     @property
     def deviation(self) -> Floats:
         """Each column's weighted standard deviation, dividing by n; 0 for an empty column."""
-        return np.sqrt(_share(self.scatter, self.seen))
+        return np.sqrt(divided(self.scatter, self.seen))
 
     @property
     def varies(self) -> Bools:
@@ -83,11 +83,6 @@ class ColumnStatistics:
                     f"Column '{name}' varies by less than the limit of {MIN_MAGNITUDE:g}.",
                     "Change its unit, or leave it out with `exclude`.",
                 )
-
-
-def _share(part: Floats, whole: Floats) -> Floats:
-    share: Floats = np.divide(part, whole, out=np.zeros_like(part), where=whole > 0)
-    return share
 
 
 def by_cluster(points: Points, members: Iterable[Ints]) -> list[ColumnStatistics]:

@@ -42,14 +42,6 @@ def _among(precision: Floats, cells: Ints) -> Floats:
 
 
 @dataclass(frozen=True)
-class Measured:
-    """A block's rows as one cluster sees them."""
-
-    squared: Floats  # (n,), Mahalanobis distances over the observed cells
-    log_volume: Floats | float  # ln det of the covariance of the observed cells
-
-
-@dataclass(frozen=True)
 class Diagonal:
     """A variance for each cluster and column."""
 
@@ -87,12 +79,12 @@ class Diagonal:
             offsets[block.incomplete] *= block.seen
         return offsets
 
-    def measure(self, index: int, offsets: Floats, block: Block) -> Measured:
-        """A block's rows as one cluster sees them, from their filled `offsets`."""
+    def measure(self, index: int, offsets: Floats, block: Block) -> tuple[Floats, Floats | float]:
+        """Over each row's observed cells: its squared distance, and ln det of the covariance."""
         volume = self.log_volumes[index]
         if block.observed is not None:
             volume = volume - np.log(self.values[index, block.incomplete]) @ (1 - block.seen)
-        return Measured((1 / self.values[index]) @ (offsets * offsets), volume)
+        return (1 / self.values[index]) @ (offsets * offsets), volume
 
     def scatter(self, index: int, offsets: Floats, weights: Floats, block: Block) -> Floats:
         """One cluster's weighted squared offsets, (d,). A missing cell adds the variance."""
@@ -150,12 +142,12 @@ class Full:
         fill_expected(offsets, self._precisions[index], block.missing_patterns)
         return offsets
 
-    def measure(self, index: int, offsets: Floats, block: Block) -> Measured:
-        """A block's rows as one cluster sees them, from their filled `offsets`."""
+    def measure(self, index: int, offsets: Floats, block: Block) -> tuple[Floats, Floats | float]:
+        """Over each row's observed cells: its squared distance, and ln det of the covariance."""
         volume = np.full(len(block), self.log_volumes[index])
         for rows, cells in block.missing_patterns:
             volume[rows] += np.linalg.slogdet(_among(self._precisions[index], cells))[1]
-        return Measured(whitened_norms(self.whiteners[index], offsets), volume)
+        return whitened_norms(self.whiteners[index], offsets), volume
 
     def scatter(self, index: int, offsets: Floats, weights: Floats, block: Block) -> Floats:
         """One cluster's weighted scatter, plus the conditional covariance of missing cells."""

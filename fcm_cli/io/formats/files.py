@@ -11,11 +11,7 @@ from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.errors import FcmError
 from fcm_cli.io.formats.parquet import UNNAMED_INDEX
-from fcm_cli.io.formats.streams import (
-    Stamp,
-    display_name,
-    stamp_of_path,
-)
+from fcm_cli.io.formats.streams import Stamp, display_name, stamp_of_path
 from fcm_cli.io.formats.text.delimited import DelimitedText
 from fcm_cli.io.tables.batch import Batch
 from fcm_cli.io.tables.cells import BadCell, NumberFormat, is_number, is_text

@@ -2,7 +2,7 @@
 
 Two pixels of one kind differ only by the field. So its logarithm, a polynomial, is fitted to the
 ratios of many pairs, and a pair counts only as far as the field makes its two values equal. That
-needs no clusters. docs/images.md gives the method.
+needs no clusters.
 """
 
 from collections.abc import Sequence

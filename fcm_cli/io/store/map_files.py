@@ -22,7 +22,6 @@ from fcm_cli.io.store.staging import durable, output
 @contextmanager
 def written_maps(folder: Path, legend: Legend, grid: Grid) -> Iterator[WriteWindow]:
     """The maps of one image, in its own format."""
-    folder.mkdir(parents=True, exist_ok=True)
     writers = [_map_file(folder / name, each) for name, each in legend.files_on(grid).items()]
     with ExitStack() as stack:
         own = [stack.enter_context(ExitStack()) for _ in writers]
@@ -68,6 +67,7 @@ def label_file(
 
 @contextmanager
 def _map_file(path: Path, content: Map) -> Iterator[WriteLines]:
+    path.parent.mkdir(parents=True, exist_ok=True)
     with durable(path) as file, map_writer(file, content.grid.form, content) as write:
         yield write
     for name, text in sidecars_for(path.name, content.grid.form, content).items():
@@ -99,6 +99,5 @@ def rename_maps(folder: Path, stage: Path, figures: ImageFigures, legend: Legend
             with ExitStack() as stack:
                 [[raster]] = open_rasters(str(path), path, image.form, stack).values()
                 grid, labels = raster.grid, stored_map(path, image.form)
-            (stage / name).parent.mkdir(parents=True, exist_ok=True)
             with _map_file(stage / name, legend.labels_on(grid)) as write:
                 write(slice(0, grid.shape[0]), grid.as_cells(labels))

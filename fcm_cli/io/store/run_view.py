@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints
-from fcm_cli.core.clustering.describe import EXAMPLES, by_distance_ratio, distance_ratios
+from fcm_cli.core.arrays import Floats, Ints, members
+from fcm_cli.core.clustering.describe import EXAMPLES, distance_ratios
 from fcm_cli.core.clustering.model import NOISE, Labels, Model
 from fcm_cli.core.data.reading import Reading
 from fcm_cli.core.errors import FcmError
@@ -62,7 +62,8 @@ class RunView:
         """Each cluster's rows in the sample, from the most typical to the most borderline."""
         cluster = np.where(self.labels.confident, self.labels.cluster, NOISE)
         ratios = distance_ratios(self.model.clusters, self.labels.costs, self.labels.cluster)
-        return by_distance_ratio(cluster, ratios, self.model.k)
+        own = members(cluster, self.model.k)
+        return [rows[np.argsort(ratios[rows], kind="stable")] for rows in own]
 
     @property
     def examples(self) -> Ints:

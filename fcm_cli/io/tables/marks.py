@@ -26,12 +26,8 @@ def detect_format(
     decimal = options.decimal or {".": ",", ",": "."}.get(options.thousands or "")
     if decimal or not n_columns:
         return NumberFormat.from_options(options, decimal or ".", options.thousands or "")
-    marks = _marks(
-        NumberFormat.from_options(options).stripped(cells),
-        n_columns,
-        delimiter,
-        options.thousands or "",
-    )
+    cells = NumberFormat.from_options(options).stripped(cells)
+    marks = _marks(cells, n_columns, delimiter, options.thousands or "")
     return NumberFormat.from_options(options, *marks)
 
 

@@ -11,7 +11,7 @@ from sklearn.metrics import adjusted_rand_score
 from fcm_cli.core.arrays import separations
 from fcm_cli.core.errors import FcmError
 from tests import reference
-from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, fit, grid, memberships
+from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, fit, grid, indices, memberships
 from tests.mixtures import centroid_index
 
 
@@ -78,7 +78,7 @@ def test_weights_equal_repeated_rows():
     assert_allclose(weighted.model.centers, repeated.model.centers)
     assert_allclose(weighted.model.training.reach, repeated.model.training.reach)
     assert weighted.error == pytest.approx(repeated.error)
-    assert weighted.indices == pytest.approx(repeated.indices)
+    assert indices(weighted) == pytest.approx(indices(repeated))
 
 
 def test_wide_data_keeps_distinct_centers():
@@ -123,7 +123,7 @@ def test_a_small_far_cluster_in_a_large_table_is_found():
 def test_a_silhouette_of_80_000_rows_needs_no_square_array():
     rows, _ = blobs([[0, 0], [9, 9]], 40_000)
     tracemalloc.start()
-    silhouette = fit(rows, 2).indices["fuzzy_silhouette"]
+    silhouette = indices(fit(rows, 2))["fuzzy_silhouette"]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 0.8 < silhouette < 0.9

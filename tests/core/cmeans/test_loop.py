@@ -14,7 +14,7 @@ from fcm_cli.core.data.rows import Points, packed
 from fcm_cli.core.options import Stop
 from fcm_cli.core.shapes.ellipsoid import Ellipsoids
 from tests import reference
-from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, fit
+from tests.helpers import IRIS_CENTERS, IRIS_ROWS, TRIANGLE, blobs, fit, indices
 
 
 def random_case(seed, gaps=False, weighted=True):
@@ -103,10 +103,11 @@ def test_iris_gives_the_published_values(seed):
     assert_allclose(result.model.centers, IRIS_CENTERS, atol=2e-6)
     assert result.error == pytest.approx(60.505711, abs=1e-6)
     assert result.counts.sizes[:-1].tolist() == [50, 60, 40]
-    assert result.indices.pop("fukuyama_sugeno") == pytest.approx(-444.5639, abs=2e-4)
-    assert result.indices.pop("fpi") == pytest.approx(1 - 0.675096, abs=2e-6)
-    assert result.indices.pop("nce") == pytest.approx(0.395492 / np.log(3), abs=2e-6)
-    assert result.indices == pytest.approx(
+    found = indices(result)
+    assert found.pop("fukuyama_sugeno") == pytest.approx(-444.5639, abs=2e-4)
+    assert found.pop("fpi") == pytest.approx(1 - 0.675096, abs=2e-6)
+    assert found.pop("nce") == pytest.approx(0.395492 / np.log(3), abs=2e-6)
+    assert found == pytest.approx(
         {
             "partition_coefficient": 0.783397,
             "modified_partition_coefficient": 0.675096,
@@ -124,11 +125,11 @@ def test_fuzzy_silhouette_matches_scikit_learn():
     labels = result.model.label(rows)
     second, first = np.sort(labels.memberships, axis=0)[-2:]
     expected = np.average(silhouette_samples(rows, labels.cluster), weights=first - second)
-    assert result.indices["fuzzy_silhouette"] == pytest.approx(expected)
+    assert indices(result)["fuzzy_silhouette"] == pytest.approx(expected)
 
 
 def test_indices_that_need_two_clusters_are_null_for_one():
-    undefined = {name for name, value in fit(IRIS_ROWS, 1).indices.items() if value is None}
+    undefined = {name for name, value in indices(fit(IRIS_ROWS, 1)).items() if value is None}
     assert undefined == {
         "modified_partition_coefficient",
         "xie_beni",

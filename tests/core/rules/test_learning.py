@@ -8,8 +8,9 @@ from sklearn.datasets import load_diabetes, make_friedman1
 from sklearn.linear_model import LinearRegression
 
 from fcm_cli.core.data.rows import Points
+from fcm_cli.core.events import ignore
 from fcm_cli.core.options import RuleOptions
-from fcm_cli.core.rules.learning import learn
+from fcm_cli.core.rules.learning import Roles, learn
 from fcm_cli.core.rules.model import Premises
 from fcm_cli.core.rules.outputs import Form, Readable
 from fcm_cli.core.rules.tuning import Objective, flatten
@@ -20,7 +21,8 @@ MACKEY_GLASS = [np.loadtxt(path, delimiter=",", skiprows=1) for path in (TRAIN, 
 
 
 def learned(rows, n_targets=1, weights=None, **settings):
-    *_, rules = learn(dataset(rows, weights), n_targets, RuleOptions(**settings)).stages.values()
+    learned = learn(dataset(rows, weights), n_targets, RuleOptions(**settings), ignore, Roles())
+    *_, rules = learned.stages.values()
     return rules
 
 
@@ -80,7 +82,7 @@ def test_noisy_data_is_not_overfitted():
 def test_linear_data_gets_linear_regression_as_one_rule():
     inputs, target = load_diabetes(return_X_y=True)
     weights = np.random.default_rng(0).uniform(1, 2, len(target))
-    result = learn(dataset(np.c_[inputs, target], weights), 1, RuleOptions())
+    result = learn(dataset(np.c_[inputs, target], weights), 1, RuleOptions(), ignore, Roles())
     [rules] = result.stages.values()
     assert (len(rules.premises), result.beats_linear) == (1, False)
     expected = LinearRegression().fit(inputs, target, weights).predict(inputs)

@@ -6,7 +6,7 @@ from fcm_cli.core.cmeans.sample import Sample
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.data.rows import Points
 from fcm_cli.core.search.fuzzifier import keeps_clusters
-from tests.helpers import blobs, fit, memberships
+from tests.helpers import blobs, fit, indices, memberships
 
 
 def test_a_large_cluster_does_not_draw_in_the_center_of_a_small_one():
@@ -29,7 +29,7 @@ def test_noise_comes_out_less_crisp_than_data():
 def test_wide_noise_is_not_hard():
     result = fit(np.random.default_rng(0).normal(size=(200, 100)), 3)
     assert result.model.m >= 1.05
-    assert result.indices["partition_coefficient"] < 0.6
+    assert indices(result)["partition_coefficient"] < 0.6
 
 
 @pytest.mark.parametrize(("n_small", "is_kept"), [(80, False), (200, True)])

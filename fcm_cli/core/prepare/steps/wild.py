@@ -124,12 +124,6 @@ class FarRows:
     count: int
     points: Points
 
-    @classmethod
-    def from_points(cls, fences: Fences, points: Points) -> "FarRows":
-        """Those of one block."""
-        far = points[fences.outside(points.values)]
-        return cls(len(far), _thinned(far))
-
     def __add__(self, other: "FarRows") -> "FarRows":
         both = Points.joined([self.points, other.points])
         return FarRows(self.count + other.count, _thinned(both))
@@ -189,4 +183,6 @@ def _widened(fences: Fences, far: Floats, widths: Floats) -> Fences:
 
 def _far_rows(transforms_only: Encoding, fences: Fences, points: Points) -> FarRows:
     points = points[Fences(*fences.undone(transforms_only)).outside(points.values)]  # spares logs
-    return FarRows.from_points(fences, points.with_values(transforms_only.encode(points.values)))
+    far = points.with_values(transforms_only.encode(points.values))
+    far = far[fences.outside(far.values)]
+    return FarRows(len(far), _thinned(far))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fcm_cli.core.arrays import Floats, Ints
+from fcm_cli.core.arrays import Floats, Ints, divided
 from fcm_cli.core.cmeans.sphere import Spheres
 from fcm_cli.core.errors import counted
 from fcm_cli.core.events import Move
@@ -47,7 +47,7 @@ def _count(search: KSearch, current: TrialFit) -> TrialFit | None:
 def _uniformity(search: KSearch, current: TrialFit) -> TrialFit | None:
     sums = current.partition.sizes(search.sample.weights * np.sqrt(current.partition.nearest))
     spans = current.sizes * current.radii
-    ratios = np.divide(sums, spans, out=np.ones(len(current)), where=spans > 0)
+    ratios = divided(sums, spans, 1)
     index = int(ratios.argmin())
     if ratios[index] >= search.options.uniformity or len(current) >= search.limits.top:
         return None
@@ -73,9 +73,7 @@ def _separability(search: KSearch, current: TrialFit) -> TrialFit | None:
     if search.options.separability == "ellipsoid":
         directions = steps / np.where(distances > 0, distances, 1)[:, :, None]
         reach = np.array([_ellipsoid_radii(current, *each) for each in enumerate(directions)])
-    overlap = np.divide(
-        reach + reach.T, distances, out=np.full_like(reach, np.inf), where=distances > 0
-    )
+    overlap = divided(reach + reach.T, distances, np.inf)
     overlap[np.tril_indices(len(current))] = 0
     first, second = map(int, np.unravel_index(overlap.argmax(), overlap.shape))
     if overlap[first, second] < 1:

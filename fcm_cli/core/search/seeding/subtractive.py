@@ -36,7 +36,7 @@ def centers(dataset: Dataset, options: PeakOptions, on_event: OnEvent = ignore) 
     scaled = scaling.points(points)
 
     def attempt(radius: float) -> tuple[float, Landscape]:
-        return radius, _with_peaks_taken(scaled, radius, options, on_event)
+        return radius, find_peaks(scaled, radius, options, on_event)
 
     if options.radius is not None:
         _, landscape = attempt(options.radius)
@@ -56,14 +56,10 @@ def centers(dataset: Dataset, options: PeakOptions, on_event: OnEvent = ignore) 
     return rows[list(peaks)]
 
 
-def find_peaks(points: Points, radius: float, options: PeakOptions) -> dict[int, float]:
-    """Index in the scaled `points` → potential, in the order found."""
-    return _with_peaks_taken(points, radius, options, ignore).taken
-
-
-def _with_peaks_taken(
-    points: Points, radius: float, options: PeakOptions, on_event: OnEvent
+def find_peaks(
+    points: Points, radius: float, options: PeakOptions, on_event: OnEvent = ignore
 ) -> Landscape:
+    """The landscape of the scaled `points`, with its peaks taken."""
     landscape = landscape_of(points, radius, options, on_event)
     if options.k:
         landscape.take_highest(options.k, "`radius`")
