@@ -29,7 +29,7 @@ from fcm_cli.core.arrays import Floats, Ints, spans
 from fcm_cli.core.clustering.model import NOISE, Labels, Measured, Model
 from fcm_cli.core.data.names import match_names
 from fcm_cli.core.data.rows import BLOCK_ROWS, total
-from fcm_cli.core.errors import FcmError, FcmWarning, as_parameter
+from fcm_cli.core.errors import FcmError, FcmWarning, OptionError, as_parameter
 from fcm_cli.core.events import Event, WarningEvent, ignore
 from fcm_cli.core.limits import MAX_MAGNITUDE
 from fcm_cli.core.option_base import Given
@@ -315,4 +315,5 @@ def _errors_naming_parameters() -> Iterator[None]:
     try:
         yield
     except FcmError as error:
-        raise type(error)(error.message.worded(_as_estimator_parameter)) from None
+        kind = OptionError if isinstance(error, OptionError) else FcmError
+        raise kind(error.message.worded(_as_estimator_parameter)) from None

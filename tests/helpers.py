@@ -1,6 +1,7 @@
 import io
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -58,6 +59,11 @@ def limited(resource_name, most):
     """For `preexec_fn`."""
     resource = pytest.importorskip("resource")
     return lambda: resource.setrlimit(getattr(resource, resource_name), (most, most))
+
+
+def words_of(command):
+    """As a shell would split it. On Windows a backslash is part of a path."""
+    return shlex.split(command.replace("\\", "/") if IS_WINDOWS else command)
 
 
 def refusal(*arguments):

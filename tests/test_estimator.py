@@ -14,6 +14,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fcm_cli
 from fcm_cli import FuzzyCMeans
+from fcm_cli.core.errors import FcmError
 from tests.helpers import IRIS_CENTERS, IRIS_ROWS, PENGUINS, fcm
 
 
@@ -184,3 +185,8 @@ def test_a_declared_code_is_a_missing_cell_in_new_rows_too():
     coded[::30, 2], blank[::30, 2] = 99, np.nan
     model = FuzzyCMeans(3, na=99).fit(coded)
     assert model.predict(coded).tolist() == model.predict(blank).tolist()
+
+
+def test_too_few_peaks_are_an_error_of_the_usual_kind():
+    with pytest.raises(FcmError, match="only 2 peaks.*smaller n_clusters"):
+        FuzzyCMeans(3, init="subtractive").fit([[0], [1e-12], [1], [1 + 1e-12]])

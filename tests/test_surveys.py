@@ -1,5 +1,4 @@
 import json
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,18 @@ from sklearn.metrics import adjusted_rand_score
 
 import fcm_cli
 from fcm_cli.io.tables.batch import BATCH_ROWS
-from tests.helpers import CASES, IRIS_ROWS, blobs, fcm, frame, refusal, saved, summary, written
+from tests.helpers import (
+    CASES,
+    IRIS_ROWS,
+    blobs,
+    fcm,
+    frame,
+    refusal,
+    saved,
+    summary,
+    words_of,
+    written,
+)
 
 TABLES = CASES / "tables"
 BOXES = ["Bus", "Tram", "Bike", "Car", "Taxi", "Scooter"]
@@ -76,9 +86,7 @@ def test_answers_are_read_alike_by_every_command(name, options):
     labelled = Path("run/memberships.csv").read_text("utf-8")
     assert fcm("assign", "run", data, "--fail-on-drift").stdout == labelled
     clusters = list(pd.read_csv("run/memberships.csv").cluster)
-    command = shlex.split(
-        json.loads(fcm("explain", "run", "--methods", "--json").stdout)["command"]
-    )
+    command = words_of(json.loads(fcm("explain", "run", "--methods", "--json").stdout)["command"])
     for again in (
         command[1:],
         ("fit", data, "--init", "run"),
@@ -296,3 +304,9 @@ def test_explain_counts_an_empty_box_as_an_answer():
     clusters = json.loads(fcm("explain", "run", "--by", "Bus", "--json").stdout)["clusters"]
     for each, share in zip(clusters, rows.Bus.notna().groupby(rows.cluster).mean(), strict=True):
         assert each["outcomes"][0]["value"] == pytest.approx(share)
+
+
+def test_init_splits_answers_as_fit_does():
+    data = saved(pd.DataFrame({"q": ["a|b", "c", "c|d"] * 9}))
+    found = fcm("init", "subtractive", data, "-k", 3, "--transform", "q=split").stdout
+    assert found.startswith("cluster,q=a,q=b,q=c,q=d\n")

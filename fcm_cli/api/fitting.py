@@ -85,7 +85,7 @@ def _fit(
         ranking = Ranking(options.order, spared=[f.name for f in features if f.is_category])
         selection = select_like(table, features, options, ranking, on_event)
     else:
-        selection = select(table, options, Ranking(options.order), on_event, split=options.split)
+        selection = select(table, options, Ranking(options.order), on_event)
     if start:
         options = replace(options, k=len(start.values), init="given")
     if isinstance(start, Centers) and not start.columns:
@@ -109,9 +109,7 @@ def _count(
 ) -> tuple[Clustering, Selection, Given]:
     """Of several values of m, the model stores the one that the sweep has chosen."""
     ms = options.m if isinstance(options.m, tuple) else ()
-    selection = select(
-        backend.table, options, Ranking(options.order), on_event, split=options.split
-    )
+    selection = select(backend.table, options, Ranking(options.order), on_event)
     dataset = read_dataset(backend, selection, options.missing, options.seed, on_event)
     source, means = backend.table.source, None
     if isinstance(source, Pixels) and smoothing.smooth:
@@ -137,7 +135,7 @@ def _refit(
     merged = again.options
     ranking = Ranking(merged.order, again.kept_orders, must_match=options.order is not None)
     if again.other_columns:
-        selection = select(table, merged, ranking, on_event, split=merged.split)
+        selection = select(table, merged, ranking, on_event)
         percents = earlier.reading.percents
         features = [replace(f, percent=percents.get(f.name, f.percent)) for f in selection.features]
         selection = replace(selection, features=features)

@@ -18,8 +18,18 @@ from fcm_cli.core.options import ClusterOptions
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 OF_IMAGES = ("image", "mask", "band")
-INPUT = click.Path(allow_dash=True, readable=False)
-OUTPUT = click.Path(path_type=Path, readable=False)
+
+
+class HomePath(click.Path):
+    """With `~` expanded, which no shell does after `--log=`, and those of Windows never do."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        """See `click.Path`."""
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
+INPUT = HomePath(allow_dash=True, readable=False)
+OUTPUT = HomePath(path_type=Path, readable=False)
 
 
 class Flag(click.Option):
@@ -203,7 +213,7 @@ def expanded(ctx: click.Context, param: click.Parameter, paths: tuple[str, ...])
     """Each pattern replaced by the files that match it, since the shells of Windows leave that."""
 
     def matches(path: str) -> list[str]:
-        pattern = os.path.expanduser(path).replace("[", "[[]")  # only * and ? are special
+        pattern = path.replace("[", "[[]")  # only * and ? are special
         return [] if path == "-" or os.path.lexists(path) else sorted(glob.glob(pattern))
 
     return tuple(each for path in paths for each in matches(path) or [path])

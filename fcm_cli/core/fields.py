@@ -30,9 +30,10 @@ class Fields:
     def parse(cls, name: str, data: bytes) -> "Fields":
         """The top object of a JSON file. `name` is what errors call the file."""
         try:
-            return cls(name, json.loads(data))
+            content = json.loads(data)
         except (ValueError, RecursionError) as error:
             raise FcmError(f"{name} is damaged: it is not valid JSON ({error}).") from error
+        return cls(name, content)
 
     def updated(self, changes: Mapping[str, object]) -> "Fields":
         """A copy with some fields added or replaced."""

@@ -66,7 +66,7 @@ STARTS = {
 }
 COUNTS = {
     "valley": "by the valleys in density between the clusters",
-    "explained": "at the elbow of the variance that hard k-means explained, for k from 1 to 8",
+    "explained": "at the elbow of the variance that hard k-means explained, for k up to {}",
     "gain": "as no cut fitted clearly better than that of one smooth cloud with the same columns",
     "merit": "by how well cuts of random subsamples agree, how much better they fit than cuts of "
     "one smooth cloud, and any valleys in density between them",
@@ -146,7 +146,7 @@ def _data(model: Model, summary: Summary) -> Iterator[str]:
 
 def _preparation(model: Model) -> Iterator[str]:
     encoding, codes, names = model.encoding, model.preparation.codes, model.columns
-    found = [f"{code:g} in {names[index]}" for index, own in codes.found.items() for code in own]
+    found = [f"{code:.12g} in {names[index]}" for index, own in codes.found.items() for code in own]
     if coded := [*(codes.declared or ()), *found]:
         yield f"These codes counted as missing: {listed(coded, NAMES_SHOWN)}."
     if model.options.bias_field:
@@ -280,7 +280,9 @@ def _count(count: KChoice, options: ModelOptions) -> Iterator[str]:
     else:
         others = " and ".join(str(k) for k in count.plausible if k != count.k)
         doubt = f"; {others} would have been about as good" if others else ""
-        yield f"Here k was chosen {COUNTS.get(count.criterion) or COUNTS[count.method]}{doubt}."
+        how = COUNTS.get(count.criterion) or COUNTS[count.method]
+        highest = max((row["k"] for row in count.by_k), default=count.k)
+        yield f"Here k was chosen {how.format(highest)}{doubt}."
         if count.criterion == "explained" and count.elbow != count.k:
             yield "Limits on k or on sizes ruled out the elbow, so we took the nearest k."
         if options.min_k:

@@ -11,12 +11,14 @@ import pandas as pd
 import pytest
 
 import fcm_cli
+from fcm_cli.io.formats.image_files import _stems
 from fcm_cli.io.formats.streams import identity_of
 from fcm_cli.io.store import locks
 from fcm_cli.io.store.locks import is_locked, locked, patiently
 from fcm_cli.report.repeat import windows_quoted
 from tests.helpers import (
     IRIS,
+    ROOT,
     TRIANGLE,
     blobs,
     contents,
@@ -164,3 +166,31 @@ def test_a_drive_that_numbers_no_files_loses_none(monkeypatch):
 )
 def test_a_word_of_a_command_stays_text_on_windows(word, quoted):
     assert windows_quoted(word) == quoted
+
+
+def test_a_tilde_is_the_home_folder_in_every_path(monkeypatch):
+    for name in "HOME", "USERPROFILE":
+        monkeypatch.setenv(name, os.getcwd())
+    fcm("fit", IRIS, "-k", 2, "-o", "~/run", "--log=~/job.log")
+    fcm("name", "~/run", "0=first")
+    assert (summary()["names"], sorted(os.listdir())) == (["first", ""], ["job.log", "run"])
+
+
+@windows_only
+def test_a_map_replaces_no_file_whose_name_differs_only_in_case():
+    image = written((ROOT / "sample_data/cells.png").read_bytes(), "Labels.png")
+    earlier = contents(".")
+    assert "not part of a run" in refusal("fit", image, "-k", 3, "-o", ".")
+    assert contents(".") == earlier
+
+
+@windows_only
+def test_images_on_two_drives_get_names_that_a_folder_can_have():
+    assert _stems(["C:/a/x.png", "D:/a/x.png"]) == ["C_a_x", "D_a_x"]
+    assert _stems(["scan .png", "b.png"]) == ["scan _", "b"]
+
+
+def test_a_bad_cell_is_named_though_a_workbook_was_being_written():
+    fcm("fit", saved(blobs(TRIANGLE, 4)[0]), "-k", 2, "-o", "run")
+    data = written("v0,v1\n1,2\n3,inf\n")
+    assert "is infinite" in refusal("assign", "run", data, "-o", "out.xlsx")

@@ -9,7 +9,7 @@ from fcm_cli.core.data.levels import Order
 from fcm_cli.core.data.names import expand_names, match_names
 from fcm_cli.core.errors import FcmError, listed
 from fcm_cli.core.events import Choice, OnEvent, WarningEvent
-from fcm_cli.core.options import ColumnOptions, FitRulesOptions
+from fcm_cli.core.options import ColumnOptions, FitRulesOptions, PrepareOptions
 from fcm_cli.io.columns.answers import with_answers
 from fcm_cli.io.columns.features import Feature, Selection, features_in, find_features
 from fcm_cli.io.columns.hints import advise_on_skipped, hint_at_weights
@@ -47,7 +47,6 @@ def select(
     ranking: Ranking,
     on_event: OnEvent,
     targets: Sequence[str] = (),
-    split: Sequence[str] = (),
 ) -> Selection:
     """The features that were asked for, or the default ones. With `targets`, inputs of rules."""
     if not len(table.head):
@@ -55,6 +54,7 @@ def select(
         raise FcmError(f"{table.name} has {lack}.")
     is_by_default = not (options.columns or options.include)
     options, available = _with_declared(table, options, on_event), features_in(table)
+    split = options.split if isinstance(options, PrepareOptions) else []
     split = expand_names(split, table.names, table.name)
     options = replace(options, include=(*options.include, *split))
     named, candidates, ragged = _candidates(table, available, options, targets)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, Self
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from fcm_cli.core.errors import FcmError, counted, listed
 from fcm_cli.core.events import Choice, WarningEvent
+from fcm_cli.core.machine import IS_WINDOWS
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.core.prepare.steps.codes import listed_codes, negative_codes
 from fcm_cli.io.formats.pixels import Pixels
@@ -96,13 +98,15 @@ def content_of(path: str, stream: IO[bytes], kind: str, stack: ExitStack) -> Con
 def _stems(paths: Sequence[str]) -> list[str]:
     """The files' names, with as much of their folders and endings as tells them apart."""
     full = [os.path.abspath(display_name(path)) for path in paths]
-    root = os.path.commonpath(list(map(os.path.dirname, full)))
-    inner = [os.path.relpath(each, root).replace(os.sep, "_") for each in full]
+    folders = zip(*(Path(each).parent.parts for each in full), strict=False)
+    shared = len(list(takewhile(lambda names: len(set(names)) == 1, folders)))
+    inner = ["_".join(Path(each).parts[shared:]).replace(":\\", "") for each in full]  # as in C:\
     for stems in (list(map(stem_of, full)), list(map(stem_of, inner)), inner):
         if len(set(map(str.casefold, stems))) == len(paths):
             break
     # Each names a folder and a cell, so it must be neither hidden nor a formula.
-    return [re.sub(r"^(?=[-.=+@]|$)|[\0-\x1f\ud800-\udfff]", "_", each) for each in stems]
+    unfit = r"^(?=[-.=+@]|$)|[\0-\x1f\ud800-\udfff]" + IS_WINDOWS * r"|(?<=[ .])$"
+    return [re.sub(unfit, "_", each) for each in stems]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from math import prod
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -75,7 +76,10 @@ class ImageFigures:
             n_clusters = max(k, min(k + 1, len(each.array("pixels", None, low=0))))
             for key in ("pixels", "sizes", "fuzzy_sizes"):
                 each.array(key, n_clusters, low=0)
-            if not re.fullmatch(r"[^./\0][^/\0]*", each.text("name")):
+            if (
+                not re.fullmatch(r"[^.\0][^\0]*", name := each.text("name"))
+                or Path(name).name != name
+            ):
                 raise stored.damaged("an image's name must be that of a folder")
         return stored.record(cls, areas=[each.record(Areas) for each in parts])
 

@@ -4,7 +4,7 @@ import datetime
 import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from decimal import Decimal
 from functools import cache
 from typing import IO, Any, TypeVar
@@ -52,10 +52,11 @@ def write_workbook(
     """Write the parts to one sheet. Each is a table, and a note to yield."""
     import xlsxwriter
 
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         options = {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         book = xlsxwriter.Workbook(out, options)
         sheet, n_rows = _Sheet(book), 0
+        stack.callback(book.worksheets()[0].fh.close)  # Windows deletes no file that is open
         for table, note in parts:
             if table.num_columns > SHEET_COLUMNS:
                 raise FcmError(

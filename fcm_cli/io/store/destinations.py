@@ -83,6 +83,7 @@ def check_destination(path: Path, form: str) -> None:
     """Refuse a name that promises another format, a file that holds one, and a file of a run."""
     with writing(path):
         refuse_part_of_a_run(path)
+        found = _content_of(path)
     wanted, own = OUTPUTS[form]
     suffix = path.suffix.lower()
     names_a_format = OTHER_ENDINGS.fullmatch(suffix) or any(
@@ -94,7 +95,6 @@ def check_destination(path: Path, form: str) -> None:
         if form == "csv" and suffix in PICTURES:
             problem += " A map is .png, .tif, .nii.gz or .npy."
         raise FcmError(problem)
-    found = _content_of(path)
     if form == "log" and found in ("plain text", "JSON lines"):
         if not _is_shared_log(path):
             advice = "Choose another name. A log that other programs share must end in .log."
@@ -114,17 +114,16 @@ def _is_shared_log(path: Path) -> bool:
 
 def _content_of(path: Path) -> str | None:
     """What a file holds, in words. None if nothing can be lost: no file, empty, or a pipe."""
-    with writing(path):
-        if is_appended_to(path) or not path.is_file() or not path.stat().st_size:
-            return None
-        with path.open("rb") as file:
-            start = file.read(PEEK_BYTES)
-        if start.startswith(b"PK\x03\x04") and zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                return _described_archive(archive)
-        if start.startswith(b"\x1f\x8b"):
-            with suppress(gzip.BadGzipFile, EOFError, zlib.error), gzip.open(path) as packed:
-                return f"{_described(packed.read(PEEK_BYTES))} in gzip"
+    if is_appended_to(path) or not path.is_file() or not path.stat().st_size:
+        return None
+    with path.open("rb") as file:
+        start = file.read(PEEK_BYTES)
+    if start.startswith(b"PK\x03\x04") and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            return _described_archive(archive)
+    if start.startswith(b"\x1f\x8b"):
+        with suppress(gzip.BadGzipFile, EOFError, zlib.error), gzip.open(path) as packed:
+            return f"{_described(packed.read(PEEK_BYTES))} in gzip"
     return _described(start)
 
 

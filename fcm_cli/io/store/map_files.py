@@ -16,7 +16,7 @@ from fcm_cli.io.results.areas import ImageFigures, folder_of
 from fcm_cli.io.results.maps import FULL, UNBIASED, Layers, Legend, Maps, WriteWindow, as_bytes
 from fcm_cli.io.results.painter import Output
 from fcm_cli.io.store.destinations import checked_output
-from fcm_cli.io.store.staging import durable, output
+from fcm_cli.io.store.staging import check_replaceable, durable, output
 
 
 @contextmanager
@@ -58,6 +58,7 @@ def label_file(
                 yield lambda lines, layers: write(lines, layers[0])
 
         yield labels
+        check_replaceable(map(path.with_name, [path.name, *stale]))
         for name in stale if path.is_file() else ():
             path.with_name(name).unlink(missing_ok=True)
         for name, text in sidecars.items():

@@ -16,7 +16,7 @@ from fcm_cli.io.results.maps import Legend
 from fcm_cli.io.results.write import csv_bytes
 from fcm_cli.io.store.destinations import checked_output
 from fcm_cli.io.store.json_file import to_json
-from fcm_cli.io.store.locks import locked, patiently
+from fcm_cli.io.store.locks import is_locked, locked, patiently
 from fcm_cli.io.store.map_files import rename_maps
 from fcm_cli.io.store.model_file import dump_model, parse_model
 from fcm_cli.io.store.run_files import (
@@ -61,7 +61,9 @@ def new_run(folder: Path, memberships: str | None, inputs: Sequence[str | Path])
                 raise FcmError(f"{folder} is a file.", "`out` needs a folder for the run.")
             folder.mkdir(parents=True, exist_ok=True)
             with locked(folder, shared=True):
-                _earlier_files(folder, memberships)
+                earlier = _earlier_files(folder, memberships)
+            if not is_locked(folder):  # a job that reads it will close its files by the end
+                check_replaceable(folder / name for name in earlier)
             with stage_in(folder, "run") as stage, suppress(KeepEarlierFile):
                 yield stage
                 of_rows = (stage / name for name in (SAMPLE, *MEMBERSHIPS, *maps_in(stage)))
@@ -111,7 +113,9 @@ def _earlier_files(folder: Path, memberships: str | None) -> list[str]:
 
 def refuse_foreign_maps(folder: Path, names: Collection[str]) -> None:
     """Refuse if a file that is not part of the run has one of these names."""
-    if foreign := set(maps_in(folder)).intersection(names).difference(own_maps(folder)):
+    # Each name is tried, since to Windows and macOS `Labels.png` is `labels.png` too.
+    maps = {name for name in names if name not in NAMES and (folder / name).exists()}
+    if foreign := maps.difference(own_maps(folder)):
         raise _not_replaced(folder, min(foreign))
 
 
@@ -165,7 +169,8 @@ def name_clusters(path: Path, given: Mapping[int, str]) -> Model:
     """Rename clusters in a run folder or a model file. All else in the files stays as it is."""
     model_path = path.resolve() if path.is_file() else path / MODEL
     folder, is_run = model_path.parent, not path.is_file() or is_in_run(model_path)
-    with whole_run(folder, to_write=bool(given)) if is_run else locked(folder), writing(path):
+    lock = whole_run(folder, to_write=bool(given)) if is_run else locked(folder, shared=not given)
+    with lock, writing(path):
         stored = read_bytes(str(model_path))
         model = parse_model(str(model_path), stored).renamed(given)
         if not given:

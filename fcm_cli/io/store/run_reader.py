@@ -1,9 +1,8 @@
 """Reading what a fit has left: a model or bare centers, and the rest of a run."""
 
-import os
 import shutil
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -171,11 +170,12 @@ class _Lazy(Mapping[str, Maps]):
 def read_run(folder: Path) -> tuple[Model, RunFiles]:
     """A run's model, summary, sample and log, read while no fit can replace them."""
     with whole_run(folder):
-        paths = {name: folder / name for name in (SUMMARY, SAMPLE, LOG, PREVIEW)}
-        # A job that only labels rows may not be allowed to read the others.
-        files = {
-            n: p.read_bytes() for n, p in paths.items() if p.is_file() and os.access(p, os.R_OK)
-        }
+        files: dict[str, bytes] = {}
+        for name in SUMMARY, SAMPLE, LOG, PREVIEW:
+            # A job that only labels rows may not be allowed to read the others.
+            with suppress(PermissionError):
+                if (folder / name).is_file():
+                    files[name] = (folder / name).read_bytes()
         model = parse_model(
             str(folder / MODEL), read_bytes(str(folder / MODEL)), files.get(LOG, b"")
         )

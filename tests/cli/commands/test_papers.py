@@ -1,6 +1,5 @@
 import hashlib
 import json
-import shlex
 import shutil
 from importlib.metadata import version
 from pathlib import Path
@@ -24,6 +23,7 @@ from tests.helpers import (
     refusal,
     saved,
     summary,
+    words_of,
     written,
 )
 
@@ -208,7 +208,7 @@ RUNS = {
 @pytest.mark.parametrize("name", RUNS)
 def test_the_last_line_repeats_the_run_to_the_byte(name):
     fcm(*RUNS[name](), "-o", "run")
-    first, *arguments = shlex.split(fcm("explain", "run", "--methods").stdout.splitlines()[-1])
+    first, *arguments = words_of(fcm("explain", "run", "--methods").stdout.splitlines()[-1])
     fcm(*arguments, "-o", "again")
     assert first == "fcm"
     for file, content in contents("run").items():
@@ -363,3 +363,13 @@ def test_a_refit_tells_of_restarts_only_if_it_searched():
     earlier = fcm_cli.fit(IRIS, 3, restarts=5)
     runs = earlier, fcm_cli.fit(IRIS, init=earlier), fcm_cli.fit(IRIS, 4, init=earlier)
     assert ["best of 5 starts" in run.methods() for run in runs] == [True, False, True]
+
+
+def test_the_paragraph_has_a_long_code_and_a_short_ladder_as_they_were():
+    rows = np.random.default_rng(0).random((50, 2)) + 1
+    rows[0, 0] = -9999999
+    fcm("auto-k", saved(rows), "--min-k", 2, "-o", "run")
+    highest, told = summary()["auto_k"]["by_k"][-1]["k"], fcm("explain", "run", "--methods").stdout
+    assert highest < 8
+    assert f"for k up to {highest}" in told
+    assert "-9999999 in v0" in told

@@ -1,10 +1,8 @@
-import shlex
-
 import numpy as np
 import pandas as pd
 import pytest
 
-from tests.helpers import TRIANGLE, blobs, contents, fcm, saved, summary
+from tests.helpers import TRIANGLE, blobs, contents, fcm, saved, summary, words_of
 
 
 def density_moves(rows, *options):
@@ -49,6 +47,6 @@ def test_the_last_line_keeps_a_code_missing_in_a_table_that_kept_its_scale():
     told = fcm("explain", "run", "--methods").stdout
     assert "These codes counted as missing: -999 in v0." in told
     assert "The features kept their own scale." in told
-    fcm(*shlex.split(told.splitlines()[-1])[1:], "-o", "again")
+    fcm(*words_of(told.splitlines()[-1])[1:], "-o", "again")
     assert summary("again")["rows_fitted"] == 120
     assert contents("again")["centers.csv"] == contents("run")["centers.csv"]

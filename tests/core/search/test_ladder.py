@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,7 @@ from fcm_cli.core.search.count.k_search import KSearch, Limits
 from fcm_cli.report.figures import ladder
 from fcm_cli.report.figures.style import render
 from tests.core.search.test_structure import banana, cuts
-from tests.helpers import IRIS, blobs, customers, fcm, saved, summary, view
+from tests.helpers import IRIS, blobs, customers, fcm, saved, summary, view, words_of
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -135,7 +134,7 @@ def test_the_printed_command_keeps_every_option():
     before = json.loads(Path("run/model.json").read_text("utf-8"))["settings"]
     [command] = re.findall(r"^For another k: fcm (.*)$", said, re.MULTILINE)
     k = summary()["auto_k"]["runner_up"]
-    fcm(*shlex.split(command))
+    fcm(*words_of(command))
     del before["min_k"]
     assert json.loads(Path("run/model.json").read_text("utf-8"))["settings"] == before | {"k": k}
     assert before["seed"] == 7

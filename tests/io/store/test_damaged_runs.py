@@ -176,3 +176,8 @@ def test_a_pipe_named_as_the_output_is_written_into():
         fcm("assign", "run", data, "--keep", "none", "-o", "pipe")
         assert pipe.read() == fcm("assign", "run", data, "--keep", "none").stdout_bytes
     assert Path("pipe").is_fifo()
+
+
+def test_json_that_is_no_object_is_not_called_invalid():
+    Path("m.json").write_bytes(b"[]")
+    assert refusal("explain", "m.json").startswith("Error: m.json is damaged: the file must be")

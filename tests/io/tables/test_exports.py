@@ -1,14 +1,13 @@
 """Files as forms, logs and other programs write them."""
 
 import json
-import shlex
 from pathlib import Path
 
 import openpyxl
 import pandas as pd
 import pytest
 
-from tests.helpers import CASES, IRIS_ROWS, fcm, frame, refusal, saved, summary, written
+from tests.helpers import CASES, IRIS_ROWS, fcm, frame, refusal, saved, summary, words_of, written
 
 TABLES = CASES / "tables"
 IRIS = pd.DataFrame(IRIS_ROWS, columns=list("abcd"))
@@ -121,7 +120,7 @@ def test_the_command_of_a_run_takes_odd_names():
     saved(IRIS.rename(columns={"a": "line\nbreak"}), "-d.csv")
     fcm("fit", "-k", 2, "-o", "run", "--", "-d.csv")
     command = fcm("explain", "run", "--methods").stdout.splitlines()[-1]
-    assert fcm(*shlex.split(command)[1:]).stdout == Path("run/centers.csv").read_text("utf-8")
+    assert fcm(*words_of(command)[1:]).stdout == Path("run/centers.csv").read_text("utf-8")
 
 
 @pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
