@@ -188,5 +188,5 @@ def test_a_declared_code_is_a_missing_cell_in_new_rows_too():
 
 
 def test_too_few_peaks_are_an_error_of_the_usual_kind():
-    with pytest.raises(FcmError, match="only 2 peaks.*smaller n_clusters"):
+    with pytest.raises(FcmError, match=r"only 2 peaks.*smaller n_clusters"):
         FuzzyCMeans(3, init="subtractive").fit([[0], [1e-12], [1], [1 + 1e-12]])

@@ -15,7 +15,7 @@ from fcm_cli.cli.exits import SIGPIPE, GuardedGroup
 from fcm_cli.cli.session import session
 from fcm_cli.core.machine import IS_WINDOWS, STOP_SIGNALS
 from fcm_cli.io.store.staging import output, signals_deferred
-from tests.helpers import FIXTURES, IRIS, fcm, killed_by
+from tests.helpers import FIXTURES, IRIS, fcm, killed_by, posix_only
 
 RUN = FIXTURES / "v1/run"
 
@@ -126,6 +126,7 @@ def test_a_reader_that_has_left_ends_the_program_without_a_word(deaths):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="no /dev/full")
+@posix_only
 def test_output_that_cannot_be_flushed_is_dropped_and_the_exit_code_stays(capsys, monkeypatch):
     def work():
         print("rows")

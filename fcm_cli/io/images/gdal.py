@@ -17,6 +17,7 @@ import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
 
 from fcm_cli.core.errors import FcmError
+from fcm_cli.core.machine import IS_WINDOWS
 from fcm_cli.io.images.raster import (
     COLOURS,
     Cells,
@@ -134,10 +135,8 @@ def _confined(name: str, source: Path | IO[bytes], stack: ExitStack) -> Path:
     for path in {source, *sidecars_of(source)}:
         if path.name.lower() == f"{source.name}.msk".lower():
             _check_mask(name, path)
-        try:
-            (folder / path.name).symlink_to(path)
-        except OSError:  # most accounts on Windows may make no links
-            shutil.copyfile(path, folder / path.name)
+        # Most accounts on Windows may make no links.
+        (shutil.copyfile if IS_WINDOWS else os.symlink)(path, folder / path.name)
     return folder / source.name
 
 

@@ -18,6 +18,7 @@ from tests.helpers import (
     contents,
     fcm,
     frame,
+    posix_only,
     refusal,
     saved,
     summary,
@@ -253,6 +254,7 @@ def test_a_trace_replaces_nothing_that_matters_and_a_failure_leaves_none():
     assert not Path("t.csv").exists()
 
 
+@posix_only
 def test_no_output_replaces_a_file_of_another_run():
     fcm("fit", IRIS, "-k", 3, "-o", "run")
     fcm("fit", IRIS, "-k", 2, "-o", "other")

@@ -7,7 +7,18 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from tests.helpers import CASES, IRIS_ROWS, fcm, frame, refusal, saved, summary, words_of, written
+from tests.helpers import (
+    CASES,
+    IRIS_ROWS,
+    fcm,
+    frame,
+    posix_only,
+    refusal,
+    saved,
+    summary,
+    words_of,
+    written,
+)
 
 TABLES = CASES / "tables"
 IRIS = pd.DataFrame(IRIS_ROWS, columns=list("abcd"))
@@ -123,7 +134,9 @@ def test_the_command_of_a_run_takes_odd_names():
     assert fcm(*words_of(command)[1:]).stdout == Path("run/centers.csv").read_text("utf-8")
 
 
-@pytest.mark.parametrize("link", [Path.symlink_to, Path.hardlink_to])
+@pytest.mark.parametrize(
+    "link", [pytest.param(Path.symlink_to, marks=posix_only), Path.hardlink_to]
+)
 def test_a_link_to_another_part_counts_once(link):
     Path("parts").mkdir()
     link(Path("parts/latest.csv"), saved(IRIS, "parts/may.csv").absolute())

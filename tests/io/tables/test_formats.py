@@ -18,6 +18,7 @@ from tests.helpers import (
     PENGUINS,
     fcm,
     frame,
+    posix_only,
     refusal,
     saved,
     summary,
@@ -198,6 +199,7 @@ def test_a_lake_table_is_refused_by_name(marker, name):
         assert name in refusal("fit", folder, "-k", 3)
 
 
+@posix_only
 def test_parts_behind_a_link_or_with_another_ending_are_read_once():
     table = pd.read_csv(IRIS)
     for folder in ("parts", "elsewhere"):
