@@ -62,8 +62,15 @@ def limited(resource_name, most):
 
 
 def words_of(command):
-    """As a shell would split it. On Windows a backslash is part of a path."""
-    return shlex.split(command.replace("\\", "/") if IS_WINDOWS else command)
+    """As a shell would split it. PowerShell keeps a backslash, and doubles a quote."""
+    if IS_WINDOWS:
+        command = command.replace("\\", "/").replace("''", "'\"'\"'")
+    return shlex.split(command)
+
+
+def native(text):
+    """With the system's own mark between folders."""
+    return text.replace("/", os.sep)
 
 
 def refusal(*arguments):

@@ -19,6 +19,7 @@ from pandas.testing import assert_frame_equal
 
 import fcm_cli
 from fcm_cli import FcmError, FcmWarning, FuzzyCMeans
+from fcm_cli.core.machine import IS_WINDOWS
 from tests.helpers import (
     IRIS,
     IRIS_CENTERS,
@@ -428,6 +429,6 @@ def test_example_rows_are_index_labels_and_a_filtered_index_is_saved(penguins, m
         for each in run.explain().figures["clusters"]:
             labels = list(map(int, each["typical"]))
             assert labels == table.index[np.subtract(each["typical_rows"], 1)].tolist()
-    monkeypatch.setenv("HOME", str(Path.cwd()))
+    monkeypatch.setenv("USERPROFILE" if IS_WINDOWS else "HOME", str(Path.cwd()))
     run.save("~/run")
     assert read("run/memberships.csv")["index"].tolist() == table.index.tolist()

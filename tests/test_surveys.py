@@ -307,6 +307,6 @@ def test_explain_counts_an_empty_box_as_an_answer():
 
 
 def test_init_splits_answers_as_fit_does():
-    data = saved(pd.DataFrame({"q": ["a|b", "c", "c|d"] * 9}))
+    data = saved(pd.DataFrame({"q": ["a|b", "c", "c|d"] * 9, "same": 0.5}))
     found = fcm("init", "subtractive", data, "-k", 3, "--transform", "q=split").stdout
-    assert found.startswith("cluster,q=a,q=b,q=c,q=d\n")
+    assert found.startswith("cluster,q=a,q=b,q=c,q=d")

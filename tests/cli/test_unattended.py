@@ -162,7 +162,7 @@ def test_a_full_stdout_is_one_message():
     with open("/dev/full", "wb") as full, running("fit", IRIS, "-k", 3, "-q", stdout=full) as job:
         assert (job.wait(), job.stderr.read()) == (
             1,
-            b"Error: Cannot write to stdout: No space left on device.\n",
+            f"Error: Cannot write to stdout: No space left on device.{os.linesep}".encode(),
         )
 
 

@@ -14,7 +14,18 @@ import tifffile
 from PIL import Image
 
 import fcm_cli
-from tests.helpers import FIXTURES, IRIS, contents, fcm, frame, refusal, summary, written
+from tests.helpers import (
+    FIXTURES,
+    IRIS,
+    contents,
+    fcm,
+    frame,
+    native,
+    posix_only,
+    refusal,
+    summary,
+    written,
+)
 from tests.images.scenes import TRUTH, brain, coloured, grey, nii, npy, png, read, squares, tif
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -120,7 +131,7 @@ def test_names_stay_apart_and_stay_text():
 def test_what_else_lies_in_a_folder():
     written("notes", f"{plate()}/notes.txt")
     fcm("fit", "plate/a.tif", "-k", 3, "-o", "plate/run")
-    assert "not read: plate/notes.txt\n" in fcm("fit", "plate", "-k", 3).stderr
+    assert native("not read: plate/notes.txt\n") in fcm("fit", "plate", "-k", 3).stderr
     written(IRIS.read_bytes(), "plate/layout.csv")
     assert "3 images and 1 table" in refusal("fit", "plate", "-k", 3)
     assert len(fcm_cli.fit("plate", 3, image=True, listen=id).maps) == 3
@@ -167,6 +178,7 @@ def fit_copy():
     return "copy"
 
 
+@posix_only
 def test_maps_are_as_private_as_their_images():
     Path(plate(), "a.tif").chmod(0o600)
     fcm("fit", "plate", "-k", 3, "-o", "run")

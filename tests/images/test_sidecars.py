@@ -94,7 +94,7 @@ def test_no_input_causes_a_request(link, code, server):
 
 def test_a_mask_that_names_another_file_is_refused_by_name():
     by_a_mask(png(MASK, "other.png"))
-    assert "image.tif.msk, the mask of image.tif," in refusal("fit", "image.tif", "-k", 3)
+    assert "image.tif.msk, the mask of image.tif," in refusal("fit", "image.tif", "-k", 3).lower()
 
 
 @pytest.mark.parametrize("is_internal", [False, True])

@@ -96,7 +96,9 @@ def _cluster_name(value: str) -> tuple[int, str]:
 
 @click.command()
 @_run
-@click.argument("names", nargs=-1, type=_cluster_name, metavar="[NUMBER=NAME]...")
+@click.argument(
+    "names", nargs=-1, type=shared.checked_by(_cluster_name), metavar="[NUMBER=NAME]..."
+)
 @shared.reporting
 def name(run: str, names: tuple[tuple[int, str], ...], **options: Any) -> None:
     """Name a run's clusters.

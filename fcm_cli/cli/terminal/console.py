@@ -30,6 +30,7 @@ class Screen:
             stderr=True,
             force_terminal=terminal,
             color_system=None if os.environ.get("NO_COLOR") else "auto",
+            no_color=False,  # older rich heeds an empty NO_COLOR too
             width=None if terminal else PLAIN_WIDTH,
         )
         self.lines_left = LINES  # of the first screen

@@ -19,6 +19,7 @@ from fcm_cli.io.tables.cells import (
     level_cells,
     matches,
     number_pattern,
+    only_where,
 )
 
 # Set by hand.
@@ -211,5 +212,5 @@ def _numbers_among(cells: pa.ChunkedArray, written: NumberFormat) -> tuple[Float
         return values, bool(signs)
     bare = matches(cells, rf"^\s*{number_pattern(written.decimal, written.thousands)}\s*$")
     with suppress(BadCell):
-        return written.parse(pc.if_else(bare, cells, None)), False
+        return written.parse(only_where(bare, cells)), False
     return nothing

@@ -69,6 +69,7 @@ def as_frame(name: str, data: Any) -> Frame:
 
 def _of_pandas(name: str, data: pd.DataFrame) -> Frame:
     """The index passes through, unless it only numbers the rows."""
+    data = data.copy()  # Arrow shares its memory, and pandas 2 lets the caller's changes through
     index = {str(label): _cells(column) for label, column in _index_columns(data).items()}
     columns = [Column(label, cells.type, "index") for label, cells in index.items()]
     cells = list(index.values())
@@ -79,8 +80,7 @@ def _of_pandas(name: str, data: pd.DataFrame) -> Frame:
             ordered[len(cells)] = {tuple(map(str, column.cat.categories))}
         cells.append(_cells(column))
         columns.append(Column(str(label), cells[-1].type, is_category=is_category))
-    # With this copy alive, pandas copies before it writes to the memory that Arrow shares.
-    return Frame(name, columns, cells, ordered, data.copy(deep=False))
+    return Frame(name, columns, cells, ordered, data)
 
 
 def _of_arrow(name: str, table: pa.Table) -> Frame:

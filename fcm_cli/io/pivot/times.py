@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from fcm_cli.core.arrays import Floats
 from fcm_cli.core.errors import FcmError
 from fcm_cli.core.options import PivotOptions
-from fcm_cli.io.tables.cells import BadCell, NumberFormat, filled_cells, is_text
+from fcm_cli.io.tables.cells import BadCell, NumberFormat, filled_cells, is_text, only_where
 
 NUMERIC_DATE = r"^(?P<first>\d\d?)[./-](?P<second>\d\d?)[./-](?P<year>\d{4}|\d\d)\b"
 OFFSET = r"(:\d\d(?:\.\d+)?) ?(?:Z|UTC|[-+]\d\d(?::?\d\d)?)$"
@@ -72,7 +72,7 @@ def times_of(
     distinct = _with_the_year_first(filled_cells(encoded.dictionary), day_first)
     if as_on_the_clock:
         distinct = pc.replace_substring_regex(distinct, OFFSET, r"\1")
-    dated = pc.if_else(pc.match_substring_regex(distinct, YEAR), distinct, None).to_pandas()
+    dated = only_where(pc.match_substring_regex(distinct, YEAR), distinct).to_pandas()
     found = pd.to_datetime(dated, format="ISO8601", utc=True, errors="coerce")
     if (found.isna() & dated.notna()).any():
         found = pd.to_datetime(dated, format="mixed", utc=True, errors="coerce")

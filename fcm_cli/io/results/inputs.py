@@ -25,6 +25,7 @@ from fcm_cli.io.tables.cells import (
     level_cells,
     matches,
     number_pattern,
+    only_where,
 )
 from fcm_cli.io.tables.source import Column
 from fcm_cli.io.tables.table import Table
@@ -98,7 +99,7 @@ class InputCells:
         are_numbers = self._are_numbers(cells)
         if self.kept.names[at] not in self.measured and self.decimals[at] is None:
             are_numbers &= ~self._end_in_zero(cells)
-        return replace(self.table.numbers, na=()).parse(pc.if_else(are_numbers, cells, None))
+        return replace(self.table.numbers, na=()).parse(only_where(are_numbers, cells))
 
     def _end_in_zero(self, cells: pa.ChunkedArray) -> Bools:
         return matches(cells, rf"{re.escape(self.table.numbers.decimal or '.')}\d+0\s*$")
@@ -188,4 +189,4 @@ def _typed(cells: pa.ChunkedArray, numbers: NumberFormat) -> pa.ChunkedArray:
             return typed.cast(pa.int64()) if is_whole else typed
     has_level = na_is_a_level(level_cells(cells, numbers.missing).drop_null())
     missing = numbers.missing_but_na if has_level else numbers.missing
-    return pc.if_else(level_cells(cells, missing).is_null(), None, cells)
+    return only_where(level_cells(cells, missing).is_valid(), cells)

@@ -18,7 +18,7 @@ from fcm_cli.core.parallel import ordered_map
 from fcm_cli.io.results.inputs import UNTYPED, InputCells
 from fcm_cli.io.results.xlsx import write_workbook
 from fcm_cli.io.tables.batch import BATCH_CELLS, FEWEST_BATCH_ROWS
-from fcm_cli.io.tables.cells import filled_cells, is_number, looks_numeric, matches
+from fcm_cli.io.tables.cells import filled_cells, is_number, looks_numeric, matches, only_where
 from fcm_cli.io.tables.source import as_text
 
 T = TypeVar("T")
@@ -152,13 +152,13 @@ def json_lines(table: pa.Table, inputs: InputCells | None) -> pa.Buffer:
     parts: list[pa.Array | str] = []
     for at, (field, cells) in enumerate(zip(table.schema, table.columns, strict=True)):
         if field.metadata == UNTYPED:
-            cells = pc.if_else(pc.equal(cells, ""), None, cells)
+            cells = only_where(pc.not_equal(cells, ""), cells)
         declared = inputs and inputs.declared(at)
         values = as_text(cells) if declared and declared.is_json else _json_values(field, cells)
         if inputs and at in inputs.decimals:
             numbers = pa.array(inputs.numbers(at, cells), from_pandas=True).cast(pa.string())
             filled = filled_cells(cells, inputs.table.numbers.missing).combine_chunks()
-            values = pc.coalesce(numbers, pc.if_else(filled.is_valid(), values, None))
+            values = pc.coalesce(numbers, only_where(filled.is_valid(), values))
         key = json.dumps(field.name, ensure_ascii=False)
         parts += [f"{',' if at else '{'}{key}:", values.fill_null("null")]
     return _bytes_of(pc.binary_join_element_wise(*parts, "}\n", ""))
@@ -166,7 +166,7 @@ def json_lines(table: pa.Table, inputs: InputCells | None) -> pa.Buffer:
 
 def _json_values(field: pa.Field, cells: pa.ChunkedArray) -> pa.Array:
     if pa.types.is_floating(field.type):
-        cells = pc.if_else(pc.is_finite(cells), cells, None)
+        cells = only_where(pc.is_finite(cells), cells)
     if is_number(field.type):
         return _number_text(field, cells)
     texts = as_text(cells)
@@ -189,7 +189,7 @@ def _six_decimals(cells: pa.Array) -> pa.Array:
     text = _LEADS[leads] | _TAILS[millionths - 1000 * leads]
     offsets = np.arange(0, 8 * len(cells) + 1, 8, dtype=np.int32)
     strings = pa.StringArray.from_buffers(len(cells), pa.py_buffer(offsets), pa.py_buffer(text))
-    return pc.if_else(cells.is_valid(), strings, None) if cells.null_count else strings
+    return only_where(cells.is_valid(), strings) if cells.null_count else strings
 
 
 def _quoted(cells: pa.Array, delimiter: str) -> pa.Array:

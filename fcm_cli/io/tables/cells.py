@@ -54,6 +54,11 @@ def looks_numeric(cell: str) -> bool:
     return _number_like.match(cell.strip()) is not None
 
 
+def only_where(kept: Bools | pa.ChunkedArray, cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """With null for the others. Given a bare None, older Arrow garbles text that is a slice."""
+    return pc.if_else(kept, cells, pa.nulls(len(cells), cells.type))
+
+
 def filled_cells(column: pa.ChunkedArray, missing: Sequence[str] = MISSING) -> pa.ChunkedArray:
     """The text cells, trimmed, with null for each way of writing a missing one."""
     trimmed = pc.utf8_trim_whitespace(column)

@@ -13,6 +13,7 @@ from fcm_cli.io.tables.cells import (
     filled_cells,
     matches,
     number_pattern,
+    only_where,
     without_signs,
 )
 
@@ -102,6 +103,6 @@ def respelled(cells: pa.ChunkedArray, written: NumberFormat, decimal: str) -> pa
     unsigned = without_signs(pc.utf8_trim_whitespace(cells))
     numeric = matches(unsigned, pattern)
     if (unclear := ~numeric & matches(unsigned, r"^-?[1-9]\d{0,2}([.,]\d{3})+$")).any():
-        written.parse(pc.if_else(unclear, cells, None))
+        written.parse(only_where(unclear, cells))
     bare = pc.replace_substring(cells, written.thousands, "") if written.thousands else cells
     return pc.if_else(numeric, pc.replace_substring(bare, written.decimal, decimal), cells)

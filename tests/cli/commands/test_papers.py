@@ -256,7 +256,7 @@ def test_the_paragraph_tells_what_was_done_and_cites_only_what_it_uses():
         "--shape sphere",
         "--tol 1e-09",
     ):
-        assert words in told["command"]
+        assert words in " ".join(words_of(told["command"]))
 
 
 def test_a_column_with_a_divisor_of_its_own_is_named():

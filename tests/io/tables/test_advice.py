@@ -17,7 +17,7 @@ VALUE = r"(?: (?:'[^']*'|\d+|[a-z]+-?\d+))?"
 FIRST_ADVICE = re.compile(rf"(?:--[a-z-]+{VALUE} ?)+")
 
 TABLE = pd.read_csv(FILES / "total-on-top.csv")[1:]
-HEADER, *ROWS = TABLE.to_csv(index=False).splitlines(keepends=True)
+HEADER, *ROWS = TABLE.to_csv(index=False, lineterminator="\n").splitlines(keepends=True)
 BODY = "".join(ROWS)
 TOTAL, MEAN, DEVIATION = "Total,637.7,638.9\n", "Mean,39.9,39.9\n", "Std. dev.,20.1,21.4\n"
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fcm_cli
-from tests.helpers import CASES, PENGUINS, fcm, frame, program, refusal, saved, written
+from tests.helpers import CASES, PENGUINS, fcm, frame, native, program, refusal, saved, written
 
 TABLE = pd.read_csv(PENGUINS)
 WRITERS = {
@@ -83,7 +83,8 @@ def test_a_folders_other_files_are_named_and_not_read():
     for name in ("notes.txt", "README", "_SUCCESS", "~$9.xlsx"):
         written("words", f"parts/{name}")
     done = fcm("fit", "parts", "-k", 3)
-    assert "3, as one table; not read: parts/README, parts/notes.txt\n" in done.stderr
+    unread = sorted(map(Path, ["parts/README", "parts/notes.txt"]))
+    assert f"3, as one table; not read: {unread[0]}, {unread[1]}\n" in done.stderr
 
 
 def test_a_folder_of_text_files_only():
@@ -118,7 +119,7 @@ def test_wide_files_are_matched_by_name_too():
 def test_a_file_that_does_not_fit_is_named(change, message):
     parts()
     saved(change(TABLE[:9]), "parts/11.csv")
-    assert message in refusal("fit", "parts", "-k", 3)
+    assert native(message) in refusal("fit", "parts", "-k", 3)
 
 
 def test_names_match_in_another_case_and_a_file_may_have_no_rows():

@@ -19,7 +19,7 @@ from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.columns.features import Feature
 from fcm_cli.io.columns.reader import FeatureReader
 from fcm_cli.io.formats.open import open_table, table_from
-from tests.helpers import centers_of, fcm, refusal, saved, written
+from tests.helpers import centers_of, fcm, native, refusal, saved, written
 
 PLAIN = "a,b\n1.5,2.5\n2.5,0.5\n4.5,1.5\n"
 FRAME = pd.read_csv(io.StringIO(PLAIN))
@@ -229,7 +229,7 @@ def test_a_folder_that_cannot_be_listed_is_not_silently_left_out(monkeypatch):
     Path("parts/private").mkdir(parents=True)
     FRAME.to_parquet("parts/0.parquet")
     monkeypatch.setattr(os, "scandir", scandir)
-    assert refusal("fit", "parts", "-k", 2) == ("Error: parts/private: Permission denied.")
+    assert refusal("fit", "parts", "-k", 2) == native("Error: parts/private: Permission denied.")
 
 
 def test_a_workbooks_dates_times_and_huge_numbers_read_as_excel_shows_them():

@@ -95,7 +95,7 @@ def test_parquet_out_keeps_types_and_full_precision():
     table.to_parquet("data.parquet")
     fcm("fit", "data.parquet", "-k", 3, "-o", "run", "--format", "parquet")
     labelled = pd.read_parquet("run/memberships.parquet")
-    pd.testing.assert_frame_equal(labelled[list(table)], table)
+    pd.testing.assert_frame_equal(labelled[list(table)], pd.read_parquet("data.parquet"))
     assert_allclose(labelled[["u_0", "u_1", "u_2"]].dropna().sum(axis=1), 1, atol=1e-14)
     fcm("assign", "run", "data.parquet", "-o", "again.parquet")
     assert pd.read_parquet("again.parquet").equals(labelled)
