@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.help_pages import contexts, page
-from tests.helpers import ROOT, posix_only
+from tests.helpers import ROOT, fcm, posix_only
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
@@ -57,3 +57,9 @@ def test_the_options_page_is_current():
 def test_links_lead_somewhere(path):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", path.read_text("utf-8"))
     assert [link for link in links if not (path.parent / link).exists()] == []
+
+
+def test_the_readme_shows_what_its_first_command_says():
+    shutil.copytree(ROOT / "sample_data", "sample_data")
+    command, shown = (blocks(ROOT / "README.md", language)[0] for language in ("sh", "text"))
+    assert fcm(*command.split()[1:]).stderr == shown
