@@ -16,7 +16,15 @@ from typing import IO, Any, TypeVar, cast
 import numpy as np
 
 from fcm_cli.core.clustering.model import Model
-from fcm_cli.core.errors import FcmError, FcmWarning, Message, OptionError, counted, listed
+from fcm_cli.core.errors import (
+    FcmError,
+    FcmWarning,
+    Message,
+    OptionError,
+    counted,
+    how_to_add,
+    listed,
+)
 from fcm_cli.core.events import Choice, Event, OnEvent, WarningEvent
 from fcm_cli.core.machine import usable_cores
 from fcm_cli.core.option_base import Options
@@ -167,9 +175,7 @@ class Job:
         try:
             from fcm_cli.io.backends.dask import dask_backend
         except ImportError as error:
-            advice = (
-                "`scheduler` needs the extra 'dask'. In fcm's source folder: pip install '.[dask]'"
-            )
+            advice = f"`scheduler` needs the extra 'dask'. {how_to_add('dask')}"
             raise FcmError("", advice) from error
         n_threads = options.threads or usable_cores()
         return self.stack.enter_context(

@@ -49,6 +49,11 @@ class Message:
         return f"{self.problem} {advice}".strip()
 
 
+def how_to_add(extra: str) -> str:
+    """The advice for an extra that is not installed."""
+    return f"In fcm's source folder, install '.[{extra}]' with the pip, pipx or uv that you used."
+
+
 class FcmError(ValueError):
     """A problem that the user can mend."""
 

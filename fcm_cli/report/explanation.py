@@ -309,7 +309,9 @@ def stability_line(stability: list[float], model: Model, in_full: bool) -> str:
             if _firmness(value) == word
         ]
         if own:
-            parts.append(f"{word}: {listed(own, 12 if in_full else 4)}")
+            parts.append(
+                f"{word}: cluster{'s' * (len(own) > 1)} {listed(own, 12 if in_full else 4)}"
+            )
     return f"Under resampling, {'; '.join(parts)}."
 
 

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,8 @@ from fcm_cli.io.formats.image_files import _stems
 from fcm_cli.io.formats.streams import identity_of
 from fcm_cli.io.store import locks
 from fcm_cli.io.store.locks import is_locked, locked, patiently
+from fcm_cli.io.store.run_folder import whole_run
+from fcm_cli.io.store.staging import stage_in
 from fcm_cli.report.repeat import windows_quoted
 from tests.helpers import (
     IRIS,
@@ -23,6 +26,7 @@ from tests.helpers import (
     blobs,
     contents,
     fcm,
+    posix_only,
     program,
     refusal,
     saved,
@@ -51,6 +55,32 @@ def test_readers_share_a_folder_and_a_writer_has_it_alone():
         pass
     assert not is_locked(HERE)
     assert os.listdir() == []
+
+
+@pytest.mark.parametrize("to_write", [False, True])
+def test_only_a_writer_keeps_readers_out_of_a_run(to_write):
+    fcm("fit", IRIS, "-k", 2, "-o", run := Path("run"))
+    outcome = pytest.raises((BlockingIOError, PermissionError)) if to_write else nullcontext()
+    with whole_run(run, to_write), outcome, locked(run, shared=True, wait=False):
+        assert is_locked(run)
+
+
+@posix_only
+def test_no_other_account_can_enter_a_stage():
+    with stage_in(HERE) as stage:
+        assert stage.stat().st_mode & 0o777 == 0o700
+
+
+def test_images_are_told_apart_by_the_folders_that_differ():
+    assert _stems(["s/a/raw/x.png", "s/b/raw/x.png"]) == ["a_raw_x", "b_raw_x"]
+
+
+@pytest.mark.parametrize("name", ["a/../../b", pytest.param(r"a\..\..\b", marks=windows_only)])
+def test_a_stored_image_s_name_is_no_path(name):
+    fcm("fit", ROOT / "sample_data/cells.png", "-k", 2, "--smooth", 0, "-o", "run")
+    (stored := summary())["image"]["areas"][0]["name"] = name
+    written(json.dumps(stored), "run/summary.json")
+    assert "must be that of a folder" in refusal("name", "run", "0=ground")
 
 
 def test_writers_take_turns():
@@ -124,6 +154,7 @@ def test_a_pattern_is_expanded_in_the_data_and_in_no_option():
     program("fit", "part[1]*.csv", "-k", 3, "--na", "?", "-o", "run")
     start = json.loads(Path("run/log.jsonl").read_bytes().splitlines()[0])["arguments"]
     assert (start["files"], start["na"]) == (["part[1]-a.csv", "part[1]-b.csv"], ["?"])
+    assert json.loads(fcm("compare", "run", "run", "part*.csv", "--json").stdout)["rows"] == 24
     assert "Cannot read none*.csv" in refusal("fit", "none*.csv", "-k", 3)
 
 

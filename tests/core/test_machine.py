@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from fcm_cli.core import machine
@@ -86,3 +87,9 @@ with threads(1):
 assert max(each["num_threads"] for each in threadpool_info()) >= before
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_budget_is_half_of_the_memory_that_is_free(container, monkeypatch):
+    memory = psutil.virtual_memory()._replace(available=1000)
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
+    assert machine.default_budget() == 500

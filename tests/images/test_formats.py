@@ -292,6 +292,6 @@ def test_a_missing_library_is_named_by_its_extra(monkeypatch):
     for module in ("tiff", "gdal"):
         monkeypatch.delitem(sys.modules, f"fcm_cli.io.images.{module}", raising=False)
         monkeypatch.delattr(f"fcm_cli.io.images.{module}", raising=False)
-    assert "pip install '.[images]'" in refusal("fit", path, "-k", 3)
+    assert "install '.[images]' with" in refusal("fit", path, "-k", 3)
     assert labels_of(png(coloured())).shape == TRUTH.shape
     assert Path("run/labels.png").exists()

@@ -95,7 +95,7 @@ def test_a_cluster_that_smoothing_has_emptied_is_in_doubt_and_not_solid(out):
     options = "-k", 2, "--smooth", 2, "--print", "summary"
     result = fcm("fit", tif(grey(1 * spots)), *options, *out, code=3)
     assert "No row is in cluster 1. Lower --smooth or -k." in result.stderr
-    assert "dissolves: 1" in result.stderr
+    assert "dissolves: cluster 1" in result.stderr
     figures = json.loads(result.stdout)
     assert (figures["sizes"][1], figures["stability"]) == (0, [1, 0])
     assert len(figures["warnings"]) == 1

@@ -165,7 +165,7 @@ def test_a_logarithm_that_was_asked_for_is_not_put_down_to_a_tail():
     table = customers().assign(age=np.arange(300) % 40 + 20)
     said = fcm("fit", saved(table), "-k", 2, "--transform", "age=log").stderr
     assert "age, as asked" in said
-    assert "spend, for their long tails" in said
+    assert "spend, for long tails" in said
 
 
 def test_the_page_opens_with_what_differs_shaded_by_how_far():

@@ -8,7 +8,7 @@ from typing import IO, Any
 import pandas as pd
 from pandas.io.sas.sas_constants import sas_date_formats, sas_datetime_formats
 
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, how_to_add
 from fcm_cli.core.options import ReadOptions
 from fcm_cli.io.formats.codebook import Codebook
 from fcm_cli.io.formats.frame import Frame, as_frame
@@ -21,7 +21,7 @@ XPORT_ZERO = 16.0**-65  # pandas reads a 0 in these files as this, the smallest 
 def statistical_table(name: str, stream: IO[bytes], kind: str, options: ReadOptions) -> Frame:
     """The file's table. Only a SAS transport file does not name its own encoding."""
     if kind == "sav" and not find_spec("pyreadstat"):
-        advice = "In fcm's source folder: pip install '.[spss]'"
+        advice = how_to_add("spss")
         raise FcmError(f"{name} is an SPSS file, which needs the extra 'spss'.", advice)
     try:
         with warnings.catch_warnings(action="ignore"):

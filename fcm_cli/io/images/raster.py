@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fcm_cli.core.arrays import Floats
-from fcm_cli.core.errors import FcmError
+from fcm_cli.core.errors import FcmError, how_to_add
 from fcm_cli.core.limits import MAX_COLUMNS, MAX_PIXELS
 
 Cells = NDArray[Any]  # (bands, lines, ...). A volume's lines are its slices
@@ -202,5 +202,5 @@ def needing_the_extra(what: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        advice = "In fcm's source folder: pip install '.[images]'"
+        advice = how_to_add("images")
         raise FcmError(f"{what} needs the extra 'images'.", advice) from error

@@ -130,3 +130,11 @@ def test_rows_in_memory_lie_in_pages_of_their_own():
 def results(run):
     """All that a run has, but its log and the checksum of its input."""
     return contents(run, log=False) | {"summary.json": summary(run) | {"input_sha256": None}}
+
+
+def test_a_block_that_is_written_after_a_read_overwrites_no_other():
+    blocks, spool = [Points.from_values(np.full((5, 2), at)) for at in (1.0, 2.0, 3.0)], Spool(0)
+    for block in blocks:
+        spool.append(block)
+        assert spool[0].values.max() == 1
+    assert [spool[at].values.mean() for at in range(3)] == [1, 2, 3]

@@ -73,7 +73,7 @@ class Transform(Step):
         """A line for the columns that were asked for, and one for those that were chosen."""
         return [
             Choice(cls.name, f"{listed(columns)}, {why}", "transform", columns)
-            for is_given, why in ((True, "as asked"), (False, f"for their {cls.suits}"))
+            for is_given, why in ((True, "as asked"), (False, f"for {cls.suits}"))
             if (columns := [names[step.columns[0]] for step in steps if step.is_given == is_given])
         ]
 
