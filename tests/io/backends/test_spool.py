@@ -34,7 +34,8 @@ def data():
 
 def test_memory_threads_format_and_row_groups_never_change_the_bytes(data):
     fcm("fit", data, "-k", 3, "-o", "plain", "--keep", "none", "--threads", 1)
-    pd.read_csv(data).to_parquet("data.parquet", row_group_size=7001)
+    exact = pd.read_csv(data, engine="pyarrow")  # pandas 2's own parser is off in the last digit
+    exact.to_parquet("data.parquet", row_group_size=7001)
     for source, *options in (
         (data, "--memory", "1M"),
         ("data.parquet", "--memory", "1K", "--threads", 5),
