@@ -35,7 +35,7 @@ def measure(bench):
         "`assign`, JSON lines in and out: 1,000,000 and 4,000,000 rows",
         f"{few}; {many}",
         "< 500 MB, and ≤ 1.2× as much",
-        few.megabytes < 500 and many.megabytes < min(500, 1.2 * few.megabytes),
+        max(few.megabytes, many.megabytes) < 500 and many.megabytes < 1.2 * few.megabytes,
     )
 
     pd.DataFrame(rows[:100_000]).add_prefix("v").to_excel(

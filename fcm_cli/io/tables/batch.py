@@ -15,6 +15,7 @@ from fcm_cli.core.data.names import indices_of
 from fcm_cli.core.data.rows import BLOCK_ROWS
 from fcm_cli.io.tables.cells import is_number, is_text
 
+# More cells are a little quicker, but take a streamed `assign` over 500 MB.
 BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 2 * BLOCK_ROWS, 1 << 19, 1 << 23
 FEWEST_BATCH_ROWS = 30
 PACKED = "rows"  # the one column of a frame that holds each row as a list
